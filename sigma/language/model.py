@@ -1,0 +1,228 @@
+"""A checked model: every name resolved and every number worked out. The engine reads nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.piecewise.domains import Domain, Region
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was written. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Name:
+    """A variable, a named value or a parameter. A variable of a symbolic type stands for its symbol's index."""
+
+    name: str
+    kind: Literal["variable", "value", "parameter"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operator or built-in function: `+ - * / ^`, `neg`, a comparison, `exp`, `normal` and so on.
+
+    `min` and `max` have two operands here, however many were written.
+    """
+
+    operator: str
+    operands: tuple[Expression, ...]
+
+
+Expression = Number | Name | Call
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A piecewise-linear function, with one axis of `values` per domain.
+
+    A real axis has `cuts` that run from its type's low to its high, and two entries per piece: the values at
+    the piece's left and right ends. Any other axis has no cuts, and one entry per value of its type.
+    """
+
+    domains: tuple[Domain, ...]
+    cuts: tuple[tuple[float, ...], ...]
+    values: NDArray[np.float64]
+    fitted: bool = False
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    filter: Table | None = None
+
+
+@dataclass(frozen=True)
+class Affine:
+    """The sum of `offset` and each variable times its coefficient. It has at least one variable."""
+
+    coefficients: tuple[tuple[str, float], ...]
+    offset: float
+    clamp: bool = False
+
+
+Term = Variable | Affine | Region
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    domain: Domain
+    unique: bool = False
+
+
+@dataclass(frozen=True)
+class Predicate:
+    """`select` is None unless an argument is marked `!`. `twin_of` is "P" on the open twin `P*Next`."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    kind: Literal["fact", "distribution", "signal"]
+    closed: bool = False
+    select: Literal["best", "sample", "boltzmann", "mean"] | None = None
+    temperature: float = 1.0
+    twin_of: str | None = None
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """One term per argument of the predicate, in declared order; an argument left out is `EVERYTHING`.
+
+    `named` is a condition's `= v`. `expression` is an action's `= ...`, or a percept's weight as a Number.
+    """
+
+    predicate: str
+    terms: tuple[Term, ...]
+    negated: bool = False
+    named: str | None = None
+    expression: Expression | None = None
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Learning:
+    """How a function learns, in all its uses. An objective makes the rule "maximize" or "minimize"."""
+
+    rule: Literal["natural", "gradient", "maximize", "minimize"]
+    rate: float | None = None
+    prior: float = 1.0
+    smoothing: float | None = None
+    objective: str | None = None
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function, under the name of the conditional that holds its entries.
+
+    `table` is normalised over the axes in `children`. With `random` it only gives the shape, and each agent
+    draws the entries from that range. `learning` is None if no use teaches it.
+    """
+
+    name: str
+    variables: tuple[str, ...]
+    children: tuple[int, ...]
+    table: Table
+    random: tuple[float, float] | None = None
+    learning: Learning | None = None
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Use:
+    """A conditional's use of a function: its own variables, by position. `Learning: off` clears `teaches`."""
+
+    function: str
+    variables: tuple[str, ...]
+    teaches: bool
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """Condacts and actions on a predicate with a twin already name the twin. Each `where` is a comparison."""
+
+    name: str
+    variables: Mapping[str, Domain]
+    unique: frozenset[str]
+    conditions: tuple[Pattern, ...] = ()
+    condacts: tuple[Pattern, ...] = ()
+    actions: tuple[Pattern, ...] = ()
+    where: tuple[Call, ...] = ()
+    use: Use | None = None
+    maximises: bool = False
+    backup: bool = False
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Perceive:
+    percepts: tuple[Pattern, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    cycles: int
+    fails_naming: str | None = None
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Expect:
+    """One expectation. For "function", the pattern names a conditional and has a region per variable."""
+
+    reading: Literal["value", "mean", "function"]
+    pattern: Pattern
+    value: float
+    tolerance: float = 1e-6
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    clauses: tuple[Perceive | Run | Expect, ...]
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Open predicates that are solved together: distributions linked by condacts, or a loop of facts."""
+
+    predicates: tuple[str, ...]
+    recursive: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Types, predicates and conditionals are in the order written; built-in ones and twins are included.
+
+    `strata` lists every open predicate once, after all that it reads, in an order that depends on names alone.
+    `shaping` holds the parameters that shape a type or an initial function. `live` holds those that appear only
+    in `Where` tests and the expressions of actions, which can change without a new plan.
+    """
+
+    types: Mapping[str, Domain]
+    predicates: Mapping[str, Predicate]
+    conditionals: Mapping[str, Conditional]
+    functions: Mapping[str, Function]
+    parameters: Mapping[str, float]
+    shaping: frozenset[str]
+    live: frozenset[str]
+    strata: tuple[Stratum, ...]
+    evidence: tuple[Pattern, ...]
+    tests: tuple[Test, ...]

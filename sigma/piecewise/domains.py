@@ -1,0 +1,69 @@
+"""The types that an argument or variable ranges over, and the regions of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+Label = str | int | float
+
+# The label of the symbol that stands for all that a growing type has not met.
+UNMET = "..."
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """Named values. A growing type has one more, last, for all that are not yet met."""
+
+    name: str
+    symbols: tuple[str, ...]
+    growing: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.symbols) + self.growing
+
+
+@dataclass(frozen=True)
+class Integers:
+    """The integers from `low` to `high`, both included."""
+
+    name: str
+    low: int
+    high: int
+
+    @property
+    def size(self) -> int:
+        return self.high - self.low + 1
+
+
+@dataclass(frozen=True)
+class Reals:
+    """The interval [low, high)."""
+
+    name: str
+    low: float
+    high: float
+
+
+Domain = Symbols | Integers | Reals
+
+BOOLEAN = Symbols("boolean", ("false", "true"))
+STATE = Integers("state", 0, 0)
+
+
+@dataclass(frozen=True)
+class Region:
+    """Part of a type: single labels and spans. With neither it is the whole type.
+
+    A span of integers includes both ends; a span of reals is [low, high), and a real label is an exact point.
+    """
+
+    labels: tuple[Label, ...] = ()
+    spans: tuple[tuple[float, float], ...] = ()
+
+    @property
+    def everything(self) -> bool:
+        return not self.labels and not self.spans
+
+
+EVERYTHING = Region()
