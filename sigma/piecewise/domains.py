@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 Label = str | int | float
 
 # The label of the symbol that stands for all that a growing type has not met.
 UNMET = "..."
+
+
+def loosely(text: str) -> str:
+    """Text with its letter case and the encoding of its accents set aside."""
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,18 @@ class Symbols:
     @property
     def size(self) -> int:
         return len(self.symbols) + self.growing
+
+    @cached_property
+    def indices(self) -> dict[str, int]:
+        return {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def loose_indices(self) -> dict[str, int | None]:
+        """Indices by `loosely(symbol)`, with None where several symbols look alike."""
+        found: dict[str, int | None] = {}
+        for index, spelling in enumerate(map(loosely, self.symbols)):
+            found[spelling] = None if spelling in found else index
+        return found
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,46 @@
+"""Writing a file so that a crash or a full disk leaves the old one whole."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from sigma.errors import SigmaError
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str], *, binary: bool = False) -> Iterator[IO[Any]]:
+    """A stream, of UTF-8 text or of bytes, whose contents replace `path` once the block ends without an error."""
+    try:
+        target = Path(os.path.expanduser(path))
+        if target.exists() and not target.is_file():  # A pipe or a device must be written to, not replaced.
+            with _open(target, "w", binary) as stream:
+                yield stream
+        else:
+            with _replacing(Path(os.path.realpath(target)), binary) as stream:
+                yield stream
+    except OSError as error:
+        raise SigmaError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _replacing(target: Path, binary: bool) -> Iterator[IO[Any]]:
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with _open(draft, "x", binary) as stream:
+            with suppress(OSError):  # There may be no old file, or no permissions on this file system.
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _open(path: Path, mode: str, binary: bool) -> IO[Any]:
+    return open(path, mode + "b") if binary else open(path, mode, encoding="utf-8", newline="")

@@ -1,0 +1,28 @@
+"""Users' text: reading numbers from it, and showing it safely."""
+
+from __future__ import annotations
+
+import math
+
+_DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{FIGURE DASH}\N{HYPHEN}", "-"))
+
+
+def parse_number(text: str) -> float | None:
+    """The finite number that `text` spells, typographic minus signs included, or None."""
+    try:
+        number = float(text if text.isascii() else text.translate(_DASHES))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def printable(text: str, width: int = 60) -> str:
+    """`text` on one line of at most about `width` characters, with control characters spelled out."""
+    if len(text) > width:
+        text = text[: width - 3] + "..."
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def quoted(value: object) -> str:
+    """A user's value as a message shows it."""
+    return f'"{printable(value)}"' if isinstance(value, str) else printable(str(value))
