@@ -1,0 +1,40 @@
+"""The Sigma language: text to a checked, immutable `Model`, and back."""
+
+from sigma.language.diagnostics import ModelError
+from sigma.language.loading import load, parse, parse_percepts, parse_reading, parse_standalone
+from sigma.language.model import Diagnostic, Model
+from sigma.language.writing import (
+    identifier,
+    quote,
+    write_domain,
+    write_expression,
+    write_list,
+    write_number,
+    write_pattern,
+    write_region,
+    write_symbol,
+    write_table,
+    write_term,
+)
+
+__all__ = [
+    "Diagnostic",
+    "Model",
+    "ModelError",
+    "identifier",
+    "load",
+    "parse",
+    "parse_percepts",
+    "parse_reading",
+    "parse_standalone",
+    "quote",
+    "write_domain",
+    "write_expression",
+    "write_list",
+    "write_number",
+    "write_pattern",
+    "write_region",
+    "write_symbol",
+    "write_table",
+    "write_term",
+]

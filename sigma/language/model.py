@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.piecewise.domains import Domain, Region
+from sigma.piecewise.domains import Domain, Region, Symbols
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,30 @@ class Place:
     file: str
     line: int
     column: int
+
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """An error or a warning. `excerpt` is the source line with a caret under it, and `fix` the likely remedy."""
+
+    place: Place
+    severity: Severity
+    message: str
+    fix: str = ""
+    excerpt: str = ""
+
+    def __str__(self) -> str:
+        heading = f"{self.place.file}:{self.place.line}:{self.place.column}: {self.severity}: {self.message}"
+        details = [*self.excerpt.split("\n"), self.fix]
+        return "\n".join(map(_printable, [heading, *(f"    {line}" for line in details if line)]))
+
+
+def _printable(line: str) -> str:
+    """A line without the control characters that could take over a terminal."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in line)
 
 
 @dataclass(frozen=True)
@@ -207,7 +232,15 @@ class Stratum:
     recursive: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+class Origin(Protocol):
+    """The text from which a model was made."""
+
+    def with_parameters(self, values: Mapping[str, float]) -> Model: ...
+
+    def text(self, tables: Mapping[str, Table]) -> str: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Types, predicates and conditionals are in the order written; built-in ones and twins are included.
 
@@ -226,3 +259,25 @@ class Model:
     strata: tuple[Stratum, ...]
     evidence: tuple[Pattern, ...]
     tests: tuple[Test, ...]
+    origin: Origin
+    warnings: tuple[Diagnostic, ...] = ()
+
+    def with_parameters(self, /, **values: float) -> Model:
+        """This model, checked again with other values for some of its parameters."""
+        return self.origin.with_parameters(values)
+
+    def text(self, tables: Mapping[str, Table] | None = None) -> str:
+        """A model file that needs no other, with `tables` in place of the entries of the functions that they name."""
+        return self.origin.text(tables or {})
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return f"<Model: {len(self.predicates)} predicates, {len(self.conditionals)} conditionals>"
+
+    @cached_property
+    def symbol_indexes(self) -> Mapping[str, Mapping[str, int]]:
+        """For each symbolic type, the position of each symbol."""
+        symbolic = (domain for domain in self.types.values() if isinstance(domain, Symbols))
+        return {domain.name: {symbol: i for i, symbol in enumerate(domain.symbols)} for domain in symbolic}

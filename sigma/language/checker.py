@@ -1,0 +1,123 @@
+"""Declarations to a checked model, and back to text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+
+from sigma.errors import DataError, UnknownNameError, did_you_mean
+from sigma.language import syntax
+from sigma.language.conditionals import check_conditional, function_variables
+from sigma.language.declarations import (
+    BUILT_IN_PREDICATES,
+    BUILT_IN_TYPES,
+    by_name,
+    check_parameters,
+    check_predicates,
+    check_types,
+    parameter_sources,
+    with_twins,
+)
+from sigma.language.diagnostics import Report, Sources
+from sigma.language.functions import check_backups, check_functions
+from sigma.language.model import Conditional, Model, Table
+from sigma.language.percepts import check_percepts, check_test
+from sigma.language.scope import Scope
+from sigma.language.strata import check_strata, reach
+from sigma.language.writing import write_number, write_table
+
+
+@dataclass(frozen=True)
+class Script:
+    """A model as written, with its imports read, and the values that were given for its parameters."""
+
+    sources: Sources
+    declarations: Sequence[syntax.Declaration]
+    given: Mapping[str, float]
+
+    def with_parameters(self, values: Mapping[str, float], report: Report | None = None) -> Model:
+        """The checked model. `report` holds what was found while reading."""
+        report = report or Report(self.sources)
+        known = [node.name.text for node in self.declarations if isinstance(node, syntax.Parameter)]
+        numbers = {} if report.errors else {name: _number(name, value, known) for name, value in values.items()}
+        script = replace(self, given={**self.given, **numbers})
+        model, scope = _check(script, report.copy(), {})
+        if scope.met:
+            # The types grow by the symbols that were met, and all that is built on them is built again.
+            model, scope = _check(script, report, scope.met)
+        scope.report.raise_errors()
+        return model
+
+    def text(self, tables: Mapping[str, Table]) -> str:
+        conditionals = (node for node in self.declarations if isinstance(node, syntax.Conditional))
+        holders = {node.name.text for node in conditionals if node.function and not node.function.same_as}
+        for name in tables.keys() - holders:
+            raise UnknownNameError(f"no conditional {name} holds a function{did_you_mean(name, holders)}")
+        parts, end = [], 0
+        for node in self.declarations:
+            lead = self.sources.text(node.lead, node.at)
+            parts += [lead if node.lead == end or lead[:1].isspace() else f"\n{lead}", self._written(node, tables)]
+            end = -1 if isinstance(node, syntax.Import) else node.end
+        main = self.sources.files[0]
+        last = max((node.end for node in self.declarations if node.end <= len(main.text)), default=0)
+        return "".join([*parts, main.text[last:]]).strip() + "\n"
+
+    def _written(self, node: syntax.Declaration, tables: Mapping[str, Table]) -> str:
+        text = self.sources.text
+        if isinstance(node, syntax.Import):
+            return ""
+        if isinstance(node, syntax.Parameter) and node.name.text in self.given:
+            return f"PARAMETER {node.name.text} = {write_number(self.given[node.name.text])} "
+        if isinstance(node, syntax.Conditional) and node.function and node.name.text in tables:
+            body = write_table(tables[node.name.text], function_variables(node.function)[0]).replace("\n", "\n    ")
+            return f"{text(node.at, node.function.start)} {body}{text(node.function.end, node.end)} "
+        return text(node.at, node.end)
+
+
+def _number(name: str, value: object, known: list[str]) -> float:
+    if name not in known:
+        hint = did_you_mean(name, known) or (f"; it has {', '.join(known)}" if known else "")
+        raise UnknownNameError(f"the model has no parameter {name}{hint}")
+    try:
+        if isinstance(value, Real) and math.isfinite(value):
+            return float(value)
+    except OverflowError:
+        raise DataError(f"the parameter {name} is given too large a number") from None
+    raise DataError(f"the parameter {name} must be a finite number, not {value!r}")
+
+
+def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple[Model, Scope]:
+    """One pass over the declarations. The model is whole only if the scope's report has no errors."""
+    declarations = script.declarations
+    scope = Scope(report, {}, {}, {})
+    scope.broken.update(name for node in declarations if isinstance(node, syntax.Unreadable) for name in node.names)
+    parameters = by_name(declarations, syntax.Parameter, report)
+    nodes = by_name(declarations, syntax.Conditional, report)
+    check_parameters(parameters, script.given, scope)
+    types = check_types(by_name(declarations, syntax.Type, report, BUILT_IN_TYPES), met, scope)
+    declared = check_predicates(by_name(declarations, syntax.Predicate, report, BUILT_IN_PREDICATES), types, scope)
+    scope.predicates = with_twins(declared, nodes.values())
+
+    conditionals: dict[str, Conditional] = {}
+    for name, node in nodes.items():
+        with report:
+            conditionals[name] = check_conditional(node, scope)
+    functions = check_functions(nodes, conditionals, scope)
+    if not report.errors:
+        check_backups(nodes, conditionals, functions, scope)
+    strata = check_strata(nodes, conditionals, scope)
+
+    scope.perceiving = True
+    percepts = (pattern for node in declarations if isinstance(node, syntax.Evidence) for pattern in node.patterns)
+    evidence = check_percepts(percepts, scope, stored=True)
+    # Tests change neither the types nor what depends on a parameter.
+    faulty = {n for n, node in nodes.items() if n not in conditionals or (node.function and not conditionals[n].use)}
+    testing = replace(scope, met={}, consumed=set(), broken=scope.broken | faulty)
+    tests = [check_test(node, conditionals, testing) for node in by_name(declarations, syntax.Test, report).values()]
+
+    shaping = frozenset(reach(parameter_sources(parameters, script.given), scope.shaping))
+    live = frozenset(scope.parameters.keys() - shaping - scope.consumed)
+    contents = (types, scope.predicates, conditionals, functions, scope.parameters, shaping, live, strata, evidence)
+    return Model(*contents, tuple(tests), script, report.diagnostics()), scope

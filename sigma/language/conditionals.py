@@ -1,0 +1,206 @@
+"""Checks the patterns, tests and function variables of one conditional."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sigma.language import syntax
+from sigma.language.declarations import named_options
+from sigma.language.diagnostics import AlreadyReported, Fault, suggest
+from sigma.language.expressions import names_in, resolve
+from sigma.language.limits import MAX_FUNCTION_VARIABLES
+from sigma.language.model import Affine, Call, Conditional, Expression, Number, Pattern, Predicate, Variable
+from sigma.language.scope import Scope
+from sigma.language.syntax import Token
+from sigma.language.variables import ACTION, CONDACT, CONDITION, Slot, Variables
+from sigma.piecewise.domains import EVERYTHING, Reals, Region, Symbols
+
+
+def check_conditional(node: syntax.Conditional, scope: Scope) -> Conditional:
+    """A conditional without its `use`, which depends on the other uses of its function."""
+    return _Checker(node, scope).check()
+
+
+def function_variables(node: syntax.Function) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """The names of a function's variables, and the positions of those marked as children."""
+    names = [variable.text for variable in node.variables]
+    children = tuple(i for i, name in enumerate(names) if len(name) > 2 and name[0] == name[-1] == "_")
+    return tuple(name[1:-1] if i in children else name for i, name in enumerate(names)), children
+
+
+def is_open_distribution(predicate: Predicate) -> bool:
+    return predicate.kind == "distribution" and not predicate.closed
+
+
+class _Checker:
+    def __init__(self, node: syntax.Conditional, scope: Scope) -> None:
+        self.node, self.scope, self.report = node, scope, scope.report
+        self.variables = Variables(scope)
+        self.failures = scope.report.failures
+
+    def check(self) -> Conditional:
+        node, variables = self.node, self.variables
+        conditions = self._patterns(node.conditions, CONDITION)
+        condacts = self._patterns(node.condacts, CONDACT)
+        actions = self._patterns(node.actions, ACTION)
+        with self.report:
+            maximises = self._maximises()
+        self._stop_if_faulty()
+        variables.settle_types()
+        typed = self.report.failures
+        expressions, where = self._expressions(), self._where()
+        with self.report:
+            self._check_function_variables()
+        if self.report.failures == typed:
+            variables.check_all_used()
+        self._stop_if_faulty()
+        read = {p.predicate for p in conditions if is_open_distribution(self.scope.predicates[p.predicate])}
+        conditional = Conditional(
+            node.name.text,
+            dict(sorted(variables.domains.items())),
+            variables.unique(),
+            tuple(map(self._finished, conditions)),
+            tuple(map(self._finished, condacts)),
+            tuple(map(self._finished, actions, expressions)),
+            tuple(where),
+            maximises=maximises,
+            backup=any(action.predicate in read for action in actions),
+            place=self.report.sources.place(node.name.at),
+        )
+        if condacts:
+            self._check_factor(conditional)
+        return conditional
+
+    def _stop_if_faulty(self) -> None:
+        if self.report.failures > self.failures:
+            raise AlreadyReported
+
+    def _maximises(self) -> bool:
+        options = named_options(self.node.summary, flags=("max", "sum"))
+        if len(options) > 1:
+            raise Fault(options["max"].name.at, "a Summary is either max or sum")
+        return "max" in options
+
+    def _patterns(self, nodes: list[syntax.Pattern], role: int) -> list[Pattern]:
+        patterns = []
+        for node in nodes:
+            with self.report:
+                patterns.append(self._pattern(node, role))
+        return patterns
+
+    def _pattern(self, node: syntax.Pattern, role: int) -> Pattern:
+        predicate = self.scope.predicate(node.predicate)
+        self._check_role(node, predicate, role)
+        terms = []
+        for argument, term in zip(predicate.arguments, self.scope.bindings(node, predicate), strict=True):
+            with self.report:
+                terms.append(self.variables.term(term, Slot(role, predicate, argument)))
+        named = self.variables.name_value(node.value) if role == CONDITION and node.value else None
+        if role != CONDITION:
+            predicate = self.scope.predicates.get(f"{predicate.name}*Next", predicate)
+        return Pattern(predicate.name, tuple(terms), node.negated, named, place=self.report.sources.place(node.at))
+
+    def _check_role(self, node: syntax.Pattern, predicate: Predicate, role: int) -> None:
+        name = predicate.name
+        if role == CONDACT and predicate.kind != "distribution":
+            fix = "make it a condition or an action" + ", or mark an argument with %" * (predicate.kind == "fact")
+            raise Fault(node.at, f"{name} is a {predicate.kind}, and only a distribution can be a condact", fix)
+        if role == CONDACT and node.negated:
+            raise Fault(node.at, f"the condact {name} cannot be negated", "negate a condition or an action")
+        if role == CONDACT and node.value:
+            raise Fault(node.value.at, f"the condact {name} cannot take =", "weigh it with a Function")
+        if role == ACTION and name == "Cycle":
+            raise Fault(node.at, "Cycle is the number of the cycle, and cannot be written")
+        if role == CONDITION and predicate.kind == "signal" and self.node.condacts and not node.value:
+            fix = f"write {name}(...) = v, and test v in Where"
+            raise Fault(node.at, f"beside condacts, the signal {name} must be read as a named value", fix)
+
+    def _finished(self, pattern: Pattern, expression: Expression | None = None) -> Pattern:
+        if expression is None and not any(isinstance(term, Affine) for term in pattern.terms):
+            return pattern
+        domains = [argument.domain for argument in self.scope.predicates[pattern.predicate].arguments]
+        terms = tuple(map(self.variables.simplified, pattern.terms, domains))
+        return replace(pattern, terms=terms, expression=expression)
+
+    def _expressions(self) -> list[Expression | None]:
+        expressions = []
+        for action in self.node.actions:
+            with self.report:
+                expressions.append(resolve(action.value, self.variables.lookup, noisy=True) if action.value else None)
+        return expressions
+
+    def _where(self) -> list[Call]:
+        tests = []
+        for node in self.node.where:
+            with self.report:
+                left, right = node.operands
+                test = Call(node.operator, (self._side(left, right), self._side(right, left)))
+                reals = sorted({n for n in names_in(test) if isinstance(self.variables.domains.get(n), Reals)})
+                if len(reals) > 1:
+                    message = f"Where cannot relate the real variables {' and '.join(reals)}"
+                    raise Fault(node.at, message, "write their difference to another predicate, and test that")
+                tests.append(test)
+        return tests
+
+    def _side(self, node: syntax.Value, other: syntax.Value) -> Expression:
+        """One side of a comparison. Opposite a symbolic variable, a name may be a symbol of its type."""
+        domain = self.variables.domains.get(other.text) if isinstance(other, Token) and other.type == "NAME" else None
+        if not isinstance(domain, Symbols) or not isinstance(node, Token) or node.type == "NUMBER":
+            return resolve(node, self.variables.lookup, noisy=True)
+        if node.type == "NAME" and (own := self.variables.domains.get(node.text)):
+            if own is not domain:
+                raise Fault(node.at, f"{node.text} has the type {own.name}, and is compared with a {domain.name}")
+            return self.variables.lookup(node)
+        if node.type == "NAME" and (node.text in self.variables.values or node.text in self.scope.parameters):
+            return self.variables.lookup(node)
+        symbol = self.scope.symbol(node, domain)
+        return Number(float(self.scope.indexes[domain.name].get(symbol, domain.size - 1)))
+
+    def _check_function_variables(self) -> None:
+        if (function := self.node.function) is None:
+            return
+        names, _ = function_variables(function)
+        if len(names) > MAX_FUNCTION_VARIABLES:
+            message = f"the function of {self.node.name.text} has {len(names)} variables"
+            raise Fault(function.at, f"{message}, and the limit is {MAX_FUNCTION_VARIABLES}")
+        for index, (name, token) in enumerate(zip(names, function.variables, strict=True)):
+            self.variables.counts[name] += 1
+            if name in names[:index]:
+                self.report.error(token.at, f"the function lists the variable {name} twice")
+            elif name not in self.variables.domains:
+                self.report.error(token.at, *self._why_no_variable(name))
+
+    def _why_no_variable(self, name: str) -> tuple[str, str]:
+        kinds = {"constant": self.variables.constants, "parameter": self.scope.parameters}
+        for kind, names in (*kinds.items(), ("named value", self.variables.values)):
+            if name in names:
+                return f"{name} is a {kind} in this conditional, so it cannot be a variable of the function", ""
+        fix = suggest(name, self.variables.domains, "bind it in a pattern")
+        return f"the variable {name} appears only once, in the function and in no pattern", fix
+
+    def _check_factor(self, conditional: Conditional) -> None:
+        """The rules for a conditional with condacts."""
+        patterns = (*conditional.conditions, *conditional.condacts)
+        filters = [t.filter for p in patterns for t in p.terms if isinstance(t, Variable) and t.filter is not None]
+        if any(table.values.min() < 0 for table in filters):
+            self.report.error(self.node.name.at, f"{conditional.name} has condacts, so no filter of it can be negative")
+        if not filters and self.node.function is None:
+            self._check_no_regions(conditional)
+        for name, occurrences in self.variables.occurrences.items():
+            in_condacts = [o for o in occurrences if o.slot.role == CONDACT]
+            rows = [o for o in in_condacts if not o.slot.argument.unique]
+            if rows and name in conditional.unique:
+                message = f"the unique variable {name} cannot pick the row of the condact {rows[0].slot.predicate.name}"
+                self.report.error(rows[0].name.at, message, f"make {rows[0].slot.argument.name} unique too, with %")
+            elif isinstance(conditional.variables[name], Reals) and len({id(o.slot) for o in in_condacts}) > 1:
+                message = f"two condacts cannot be related through the real variable {name}"
+                self.report.error(in_condacts[-1].name.at, message, "make one a condition and the other an action")
+
+    def _check_no_regions(self, conditional: Conditional) -> None:
+        for node, condact in zip(self.node.condacts, conditional.condacts, strict=True):
+            arguments = self.scope.predicates[condact.predicate].arguments
+            pairs = zip(arguments, condact.terms, strict=True)
+            if any(argument.unique and isinstance(term, Region) and term != EVERYTHING for argument, term in pairs):
+                message = f"a region in the condact {node.predicate.text} says nothing without a function or a filter"
+                fix = "make it an action to assert the value, or add a Function to give its odds"
+                self.report.error(node.at, f"{message}; it may be meant as an action", fix)

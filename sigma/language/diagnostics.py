@@ -1,0 +1,151 @@
+"""Errors and warnings about a model, each with the line that it is about."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from types import TracebackType
+
+from sigma.errors import SigmaError, did_you_mean
+from sigma.language.limits import MAX_ERRORS
+from sigma.language.model import Diagnostic, Place, Severity
+
+# Characters of a long line that are shown on each side of the caret.
+_CONTEXT = 100
+
+
+class ModelError(SigmaError):
+    """A model is at fault. `diagnostics` holds all its errors, and any warnings, in the order written."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class Fault(Exception):
+    """Abandons the check of one construct. `at` is an offset into the `Sources`."""
+
+    def __init__(self, at: int, message: str, fix: str = "") -> None:
+        self.at, self.message, self.fix = at, message, fix
+
+
+class AlreadyReported(Exception):
+    """Abandons the check of a construct that depends on a faulty one."""
+
+
+def suggest(name: str, known: Iterable[object], otherwise: str = "") -> str:
+    """The fix for a name that is not known: its nearest neighbour, if it has one."""
+    return did_you_mean(name, known).removeprefix("; ") or otherwise
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's text. Its first character has the offset `base`."""
+
+    name: str
+    text: str
+    base: int
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+
+class Sources:
+    """The files of a model laid end to end, so that one integer tells a file, a line and a column."""
+
+    def __init__(self) -> None:
+        self.files: list[Source] = []
+        self.bases: list[int] = []
+        self.size = 0
+
+    def add(self, name: str, text: str) -> Source:
+        source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), self.size)
+        self.files.append(source)
+        self.bases.append(source.base)
+        self.size += len(source.text) + 1
+        return source
+
+    def holding(self, at: int) -> Source:
+        return self.files[bisect_right(self.bases, at) - 1]
+
+    def text(self, start: int, end: int) -> str:
+        source = self.holding(start)
+        return source.text[start - source.base : end - source.base]
+
+    def place(self, at: int) -> Place:
+        source = self.holding(at)
+        line = bisect_right(source.line_starts, at - source.base)
+        return Place(source.name, line, at - source.base - source.line_starts[line - 1] + 1)
+
+    def excerpt(self, at: int) -> str:
+        """The line that holds an offset, and under it a caret."""
+        before = self.text(max(at - _CONTEXT, self.holding(at).base), at).rpartition("\n")[2].replace("\t", " ")
+        after = self.text(at, at + _CONTEXT).partition("\n")[0].replace("\t", " ")
+        return f"{before}{after}\n{' ' * sum(map(_width, before))}^"
+
+
+def _width(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+class Report:
+    """Collects diagnostics. `with report:` records a Fault raised inside it, and carries on after the block."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.found: dict[tuple[int, str], Diagnostic] = {}
+        self.errors = 0
+        # Counts the checks that were abandoned too, so that a caller can tell whether its parts are whole.
+        self.failures = 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if isinstance(error, Fault):
+            self.error(error.at, error.message, error.fix)
+        elif isinstance(error, AlreadyReported):
+            self.failures += 1
+        else:
+            return False
+        return True
+
+    def error(self, at: int, message: str, fix: str = "") -> None:
+        self._add("error", at, message, fix)
+        self.errors += 1
+        self.failures += 1
+        if self.errors == MAX_ERRORS:
+            last = Diagnostic(self.sources.place(at), "error", f"checking stopped after {MAX_ERRORS} errors")
+            raise ModelError([*self.diagnostics(), last]) from None
+
+    def warn(self, at: int, message: str, fix: str = "") -> None:
+        self._add("warning", at, message, fix)
+
+    def _add(self, severity: Severity, at: int, message: str, fix: str) -> None:
+        self.found[at, message] = Diagnostic(self.sources.place(at), severity, message, fix, self.sources.excerpt(at))
+
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return tuple(self.found[key] for key in sorted(self.found))
+
+    def raise_errors(self) -> None:
+        if self.errors:
+            raise ModelError(self.diagnostics())
+
+    def copy(self) -> Report:
+        other = Report(self.sources)
+        other.found, other.errors = dict(self.found), self.errors
+        return other

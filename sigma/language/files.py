@@ -1,0 +1,92 @@
+"""Reads a model's text and all that it imports."""
+
+from __future__ import annotations
+
+import os
+import stat
+from pathlib import Path
+
+from sigma.language import syntax
+from sigma.language.diagnostics import Fault, ModelError, Report, Sources, suggest
+from sigma.language.limits import MAX_FILE_SIZE, MAX_IMPORT_DEPTH
+from sigma.language.model import Diagnostic, Place
+from sigma.language.parser import parse_file
+
+_TOO_LARGE = f"a model and its imports may not be larger than {MAX_FILE_SIZE // 2**20} MiB"
+
+
+class Reader:
+    """Gathers declarations in the order written, those of an import following its IMPORT."""
+
+    def __init__(self) -> None:
+        self.report = Report(Sources())
+        self.declarations: list[syntax.Declaration] = []
+        self.seen: set[str] = set()
+        self.chain: dict[str, str] = {}
+        self.imports_failed = False
+
+    def read_path(self, path: Path) -> None:
+        try:
+            self._read_file(path, 0)
+        except Fault as fault:
+            raise ModelError([Diagnostic(Place(str(path), 1, 1), "error", fault.message, fault.fix)]) from None
+
+    def read_text(self, text: str, name: str, folder: Path | None) -> None:
+        """Imports are relative to `folder`. Without one they are refused."""
+        if len(text) > MAX_FILE_SIZE:
+            raise ModelError([Diagnostic(Place(name, 1, 1), "error", _TOO_LARGE)])
+        imported = bool(self.report.sources.files)
+        for declaration in parse_file(self.report.sources.add(name, text), self.report):
+            if not (imported and isinstance(declaration, syntax.Test)):
+                self.declarations.append(declaration)
+            if isinstance(declaration, syntax.Import):
+                self._import(declaration.path, folder)
+
+    def _import(self, name: syntax.Token, folder: Path | None) -> None:
+        try:
+            if folder is None:
+                raise Fault(name.at, f"this model must stand alone, so it cannot import {name.text}")
+            self._read_file(folder / name.text, name.at)
+        except Fault as fault:
+            self.imports_failed = True
+            self.report.error(fault.at, fault.message, fault.fix)
+
+    def _read_file(self, path: Path, at: int) -> None:
+        try:
+            identity = os.path.realpath(path)
+            if identity in self.chain:
+                names = list(self.chain.values())[list(self.chain).index(identity) :]
+                cycle = " -> ".join([*names, path.name])
+                raise Fault(at, f"these files import one another: {cycle}", "move what they share to another file")
+            if identity in self.seen:
+                return
+            text = self._text(path, at)
+        except FileNotFoundError:
+            raise Fault(at, f"there is no file {path}", _nearest_file(path)) from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise Fault(at, f"{path} is not UTF-8 text, at its line {line}", "save it as UTF-8") from None
+        except (OSError, ValueError) as error:
+            raise Fault(at, f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+        self.seen.add(identity)
+        self.chain[identity] = path.name
+        self.read_text(text, str(path), path.parent)
+        del self.chain[identity]
+
+    def _text(self, path: Path, at: int) -> str:
+        if len(self.chain) > MAX_IMPORT_DEPTH:
+            raise Fault(at, f"imports are nested more than {MAX_IMPORT_DEPTH} deep, which is the limit")
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Fault(at, f"{path} is {'a directory' if path.is_dir() else 'a device or a pipe'}, not a model file")
+        if self.report.sources.size + status.st_size > MAX_FILE_SIZE:
+            raise Fault(at, f"{path} has {status.st_size:,} bytes, and {_TOO_LARGE}")
+        return path.read_text(encoding="utf-8-sig")
+
+
+def _nearest_file(path: Path) -> str:
+    try:
+        stems = [name.removesuffix(".sigma") for name in os.listdir(path.parent) if name.endswith(".sigma")]
+    except OSError:
+        return ""
+    return suggest(path.stem, stems).replace("?", ".sigma?")

@@ -1,0 +1,77 @@
+"""The ways in: a model from a file or from text, and percepts and readings from text."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from sigma.errors import DataError
+from sigma.language.checker import Script
+from sigma.language.diagnostics import Report, Sources
+from sigma.language.files import Reader
+from sigma.language.model import Model, Pattern
+from sigma.language.parser import parse_fragment
+from sigma.language.percepts import check_percepts, check_reading
+from sigma.language.scope import Scope
+
+
+def load(path: str | os.PathLike[str], /, **parameters: float) -> Model:
+    """Reads and checks a model file. Keywords set its PARAMETERs."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"load takes the path of a model file, not {type(path).__name__}")
+    reader = Reader()
+    reader.read_path(Path(path))
+    return _checked(reader, parameters)
+
+
+def parse(text: str, /, **parameters: float) -> Model:
+    """Checks the text of a model. Keywords set its PARAMETERs, and imports are relative to the working directory."""
+    reader = Reader()
+    reader.read_text(_text(text), "<text>", Path())
+    return _checked(reader, parameters)
+
+
+def parse_standalone(text: str, name: str, parameters: Mapping[str, float] | None = None) -> Model:
+    """Checks text that may import nothing, such as that in a checkpoint. Diagnostics call it `name`."""
+    reader = Reader()
+    reader.read_text(_text(text), name, None)
+    return _checked(reader, parameters or {})
+
+
+def _checked(reader: Reader, parameters: Mapping[str, float]) -> Model:
+    if reader.imports_failed:
+        # Whatever the missing file declares would be reported as unknown.
+        reader.report.raise_errors()
+    return Script(reader.report.sources, reader.declarations, {}).with_parameters(parameters, reader.report)
+
+
+def parse_percepts(text: str, model: Model) -> tuple[Pattern, ...]:
+    """Percepts as they follow `Perceive:`. Each has a region for every argument, and a Number as its weight."""
+    scope = _scope(model)
+    with scope.report:
+        source = scope.report.sources.add("<percepts>", _text(text))
+        percepts = check_percepts(parse_fragment(source, "patterns", "PERCEIVE"), scope)
+    scope.report.raise_errors()
+    return percepts
+
+
+def parse_reading(text: str, model: Model) -> tuple[Literal["value", "mean", "function"], Pattern]:
+    """What `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>` reads, as in an `Expect`."""
+    scope = _scope(model)
+    with scope.report:
+        source = scope.report.sources.add("<reading>", _text(text))
+        reading = check_reading(parse_fragment(source, "reading", "EXPECT"), model.conditionals, scope)
+    scope.report.raise_errors()
+    return reading
+
+
+def _scope(model: Model) -> Scope:
+    return Scope(Report(Sources()), model.parameters, model.predicates, model.symbol_indexes, perceiving=True)
+
+
+def _text(text: object) -> str:
+    if not isinstance(text, str):
+        raise DataError(f"expected text in the Sigma language, not {type(text).__name__}")
+    return text

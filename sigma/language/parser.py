@@ -1,0 +1,231 @@
+"""Tokens to syntax, one declaration at a time."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Transformer, UnexpectedToken, v_args
+
+from sigma.language import mistakes, syntax
+from sigma.language.diagnostics import Fault, Report, Source
+from sigma.language.lexer import CLAUSES, DECLARATIONS, Lexer
+from sigma.language.limits import MAX_NESTING, MAX_TOKENS
+from sigma.language.syntax import Operation, Token, Value
+
+_STARTS = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
+# The parser's stack holds a few items for each bracket or operator that waits for its right-hand side.
+_MAX_STACK = 4 * MAX_NESTING
+
+
+def _too_deep(at: int) -> Fault:
+    message = f"this expression nests or chains more than {MAX_NESTING} operators, which is the limit"
+    return Fault(at, message, "group a long sum in brackets, or work it out in several steps")
+
+
+def _operation(operator: str, operands: list[Value], at: int) -> Operation:
+    below = max((operand.depth for operand in operands if isinstance(operand, Operation)), default=0)
+    depth = below + max(1, len(operands) - 1)
+    if depth > MAX_NESTING:
+        raise _too_deep(at)
+    return Operation(operator, operands, at, depth)
+
+
+def _listed(_: object, *items: Any) -> list[Any]:
+    return list(items)
+
+
+@v_args(inline=True)
+class _Build(Transformer):
+    """Makes the node of each rule of the grammar."""
+
+    arguments = options = patterns = comparisons = names = regions = _listed
+    type = syntax.Type
+    parameter = syntax.Parameter
+    import_ = syntax.Import
+    predicate = syntax.Predicate
+    evidence = syntax.Evidence
+    argument = syntax.Argument
+    option = syntax.Option
+    entry = syntax.Entry
+    expectation = syntax.Expectation
+    function_reading = syntax.FunctionReading
+
+    def conditional(self, name: Token, *clauses: tuple[Token, list[Any]] | syntax.Function) -> syntax.Conditional:
+        conditional = syntax.Conditional(name)
+        for clause in clauses:
+            if not isinstance(clause, syntax.Function):
+                getattr(conditional, clause[0].type.lower()).extend(clause[1])
+            elif conditional.function is None:
+                conditional.function = clause
+            else:
+                raise Fault(clause.at, f"{name.text} has a second Function", "give each its own conditional")
+        return conditional
+
+    def conditional_clause(self, keyword: Token, items: list[Any]) -> tuple[Token, list[Any]]:
+        return keyword, items
+
+    def pattern(self, negation: Token | None, head: Token, *rest: Any) -> syntax.Pattern:
+        return syntax.Pattern(head, list(rest[:-1]), negation is not None, rest[-1], (negation or head).at)
+
+    def binding(self, name: Token, term: Any) -> tuple[Token, Any]:
+        return name, term
+
+    def filtered(self, variable: Token, body: syntax.Entries | syntax.Nested) -> syntax.Filtered:
+        return syntax.Filtered(variable, body, variable.at)
+
+    def function(self, keyword: Token, _: Token, variables: list[Token], colon: Token, body: Any) -> syntax.Function:
+        return syntax.Function(variables, body, keyword.at, colon.at + 1)
+
+    def same(self, title: Token) -> Token:
+        return title
+
+    def entries(self, *entries: syntax.Entry) -> syntax.Entries:
+        return syntax.Entries(list(entries), entries[0].value.at)
+
+    def nested(self, bracket: Token, *items: Any) -> syntax.Nested:
+        return syntax.Nested(list(items), bracket.at)
+
+    def test(self, name: Token, *clauses: list[Any]) -> syntax.Test:
+        return syntax.Test(name, [step for clause in clauses for step in clause])
+
+    def perceive(self, _: Token, patterns: list[syntax.Pattern]) -> list[syntax.Perceive]:
+        return [syntax.Perceive(patterns)]
+
+    def run(self, keyword: Token, cycles: Value, naming: Token | None) -> list[syntax.Run]:
+        return [syntax.Run(cycles, naming, keyword.at)]
+
+    def expect(self, _: Token, *expectations: syntax.Expectation) -> list[syntax.Expectation]:
+        return list(expectations)
+
+    def reading(self, mean: Token | None, negation: Token | None, head: Token, *bindings: Any) -> syntax.Reading:
+        return syntax.Reading(self.pattern(negation, head, *bindings, None), mean is not None)
+
+    def range(self, low: Value, high: Value) -> syntax.Span:
+        return syntax.Span(low, high, False, low.at)
+
+    def interval(self, bracket: Token, low: Value, high: Value) -> syntax.Span:
+        return syntax.Span(low, high, True, bracket.at)
+
+    def set(self, brace: Token, *members: Value | syntax.Span) -> syntax.Set:
+        return syntax.Set(list(members), brace.at)
+
+    def binary(self, left: Value, operator: Token, right: Value) -> Operation:
+        return _operation(operator.text, [left, right], left.at)
+
+    def signed(self, sign: Token, operand: Value) -> Value:
+        if isinstance(operand, Token) and operand.type == "NUMBER" and operand.text[0] not in "+-":
+            return Token("NUMBER", sign.text + operand.text, sign.at)
+        return operand if sign.text == "+" else _operation("-", [operand], sign.at)
+
+    def bracketed(self, _: Token, inner: Value) -> Value:
+        return inner
+
+    def call(self, function: Token, *operands: Value) -> Operation:
+        return _operation(function.text, list(operands), function.at)
+
+
+@cache
+def _lark() -> Lark:
+    grammar = files("sigma.grammars").joinpath("sigma.lark").read_text(encoding="utf-8")
+    starts = ["declaration", "patterns", "reading"]
+    return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Build())
+
+
+class _Parse:
+    """One run of the LALR parser."""
+
+    def __init__(self, start: str, lexer: Lexer) -> None:
+        self.lexer = lexer
+        self.parser = _lark().parse_interactive("", start=start)
+        self.state: Any = self.parser.parser_state
+        self.end = lexer.base + lexer.position
+
+    def feed(self, token: Token) -> Any:
+        if len(self.state.value_stack) > _MAX_STACK:
+            raise _too_deep(token.at)
+        try:
+            result = self.state.feed_token(token, token.type == "$END")
+        except UnexpectedToken:
+            raise mistakes.unexpected(token, self.parser.accepts(), self.lexer) from None
+        if token.type != "$END":
+            self.end = self.lexer.base + self.lexer.position
+        return result
+
+    def finish(self) -> Any:
+        return self.feed(Token("$END", "", self.end))
+
+
+def parse_fragment(source: Source, start: str, clause: str) -> Any:
+    """The syntax of a text that holds one rule of the grammar, as it would be written under `clause`."""
+    lexer = Lexer(source, clause=clause)
+    parse = _Parse(start, lexer)
+    for token in lexer:
+        parse.feed(token)
+    return parse.finish()
+
+
+def parse_file(source: Source, report: Report) -> list[syntax.Declaration]:
+    """The declarations of a file. After a syntax error, it goes on at the next line that starts one."""
+    reader = _FileReader(source, report)
+    position: int | None = 0
+    while position is not None:
+        lexer = Lexer(source, position)
+        try:
+            reader.read(lexer)
+            break
+        except Fault as fault:
+            position = reader.recover(fault, lexer)
+    return reader.declarations
+
+
+class _FileReader:
+    def __init__(self, source: Source, report: Report) -> None:
+        self.source, self.report = source, report
+        self.declarations: list[syntax.Declaration] = []
+        self.start = source.base
+        self.function_end = 0
+        self.tokens = 0
+
+    def read(self, lexer: Lexer) -> None:
+        self.start = lexer.base + lexer.position
+        parse, in_function = None, False
+        for token in lexer:
+            if in_function and parse and (token.type in _STARTS or token.type in CLAUSES):
+                self.function_end, in_function = parse.end, False
+            if parse is None or token.type in _STARTS:
+                self._finish(parse)
+                parse, self.start = _Parse("declaration", lexer), token.at
+            in_function |= token.type == "FUNCTION"
+            parse.feed(token)
+            self._count(token)
+        if in_function and parse:
+            self.function_end = parse.end
+        self._finish(parse)
+
+    def _count(self, token: Token) -> None:
+        self.tokens += 1
+        if self.tokens > MAX_TOKENS:
+            self.report.error(
+                token.at, f"the file has over {MAX_TOKENS:,} names, numbers and marks, which is the limit"
+            )
+            self.report.raise_errors()
+
+    def _finish(self, parse: _Parse | None) -> None:
+        if parse is not None:
+            declaration = parse.finish()
+            declaration.lead = self.declarations[-1].end if self.declarations else self.source.base
+            declaration.at, declaration.end = self.start, parse.end
+            if isinstance(declaration, syntax.Conditional) and declaration.function:
+                declaration.function.end = self.function_end
+            self.declarations.append(declaration)
+
+    def recover(self, fault: Fault, lexer: Lexer) -> int | None:
+        """Reports a syntax error, and gives the position of the next declaration, if there is one."""
+        base, text = self.source.base, self.source.text
+        resume = mistakes.next_declaration(text, self.start - base + 1)
+        fault = mistakes.likelier_cause(fault, lexer, resume)
+        self.report.error(fault.at, fault.message, fault.fix)
+        self.declarations.append(syntax.Unreadable(mistakes.names_declared(text[self.start - base : resume])))
+        return resume

@@ -1,0 +1,182 @@
+"""The numerical side of functions: entries to arrays, fitting by linear pieces, and the totals of rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.language.expressions import evaluate
+from sigma.language.limits import MAX_FITTED_PIECES, MAX_TABLE_CELLS
+from sigma.language.model import Expression, Number
+from sigma.piecewise.domains import Domain, Integers, Reals, Region, Symbols
+
+Values = NDArray[np.float64]
+# The cuts of each real axis, by the number of the axis.
+Cuts = dict[int, Values]
+
+FIT_TOLERANCE = 1e-4
+# Points at which a fit is tested along each real axis, shared among its pieces, for one, two or more real axes.
+_PROBES = (16384, 512, 48)
+# Cells that a test of a fit may take, unless its pieces need more.
+_PROBE_CELLS = 2**22
+# A jump is never fitted, so halving stops at this share of the type.
+_NARROWEST = 2.0**-30
+_ENDS = np.array([0.0, 1.0])
+
+
+class TooLarge(Exception):
+    """A table would have `args[0]` cells."""
+
+
+def allocate(shape: Sequence[int], value: float = 0.0) -> Values:
+    if (cells := math.prod(shape)) > MAX_TABLE_CELLS:
+        raise TooLarge(cells)
+    try:
+        return np.full(shape, value) if value else np.zeros(shape)
+    except MemoryError:
+        raise TooLarge(cells) from None
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A function as written. `indexes` gives the position of each symbol of each symbolic type."""
+
+    variables: Sequence[str]
+    domains: Sequence[Domain]
+    entries: Sequence[tuple[Expression, Sequence[Region]]]
+    indexes: Mapping[str, Mapping[str, int]]
+
+    def bounds(self) -> Cuts:
+        """Each real axis, cut wherever an entry begins or ends."""
+        return {
+            axis: np.unique([domain.low, domain.high, *(x for _, e in self.entries for s in e[axis].spans for x in s)])
+            for axis, domain in enumerate(self.domains)
+            if isinstance(domain, Reals)
+        }
+
+    def corners(self, cuts: Cuts) -> Values:
+        """The values at the two ends of each piece."""
+        return self.sample(cuts, dict.fromkeys(cuts, _ENDS))
+
+    def sample(self, cuts: Cuts, fractions: Cuts) -> Values:
+        """The values at some fractions of the way along each piece. At an end, 0/0 and its like take their limit."""
+        values = self._sample(cuts, fractions)
+        if cuts and (undefined := np.isnan(values)).any():
+            inside = {axis: np.clip(along, 1e-9, 1 - 1e-9) for axis, along in fractions.items()}
+            values[undefined] = self._sample(cuts, inside)[undefined]
+        return values
+
+    def _sample(self, cuts: Cuts, fractions: Cuts) -> Values:
+        points = {
+            a: (np.outer(c[:-1], 1 - fractions[a]) + np.outer(c[1:], fractions[a])).ravel() for a, c in cuts.items()
+        }
+        values = allocate([len(points[a]) if isinstance(d, Reals) else d.size for a, d in enumerate(self.domains)])
+        for value, regions in self.entries:
+            parts = [self._part(axis, region, cuts, fractions) for axis, region in enumerate(regions)]
+            where: Any = tuple(parts)
+            if sum(not isinstance(part, slice) for part in parts) > 1:
+                where = np.ix_(*map(_positions, parts, values.shape))
+            if isinstance(value, Number):
+                values[where] = value.value
+            else:
+                values[where] = evaluate(value, self._coordinates(parts, values.shape, points))
+        return values
+
+    def _part(self, axis: int, region: Region, cuts: Cuts, fractions: Cuts) -> slice | NDArray[np.intp]:
+        """The positions along an axis that a region covers."""
+        domain = self.domains[axis]
+        if region.everything:
+            return slice(None)
+        runs: list[Any]
+        if isinstance(domain, Symbols):
+            # A symbol that a growing type has yet to take in is written again once it has.
+            known = self.indexes[domain.name]
+            runs = [(index := known.get(str(label), domain.size - 1), index + 1) for label in region.labels]
+        elif isinstance(domain, Integers):
+            spans = [*((int(label), int(label)) for label in region.labels), *region.spans]
+            runs = [(low - domain.low, high - domain.low + 1) for low, high in spans]
+        else:
+            runs = (np.searchsorted(cuts[axis], region.spans) * len(fractions[axis])).tolist()
+        return slice(*runs[0]) if len(runs) == 1 else np.concatenate([np.arange(*run) for run in runs])
+
+    def _coordinates(self, parts: list[Any], shape: tuple[int, ...], points: Cuts) -> dict[str, Values]:
+        coordinates = {}
+        for axis, (name, domain) in enumerate(zip(self.variables, self.domains, strict=True)):
+            if isinstance(domain, Reals):
+                along = points[axis][parts[axis]]
+            else:
+                along = _positions(parts[axis], shape[axis]) + float(domain.low if isinstance(domain, Integers) else 0)
+            coordinates[name] = _on_axis(along, axis, len(shape))
+        return coordinates
+
+
+def _positions(part: slice | NDArray[np.intp], size: int) -> NDArray[np.intp]:
+    return np.arange(*part.indices(size)) if isinstance(part, slice) else part
+
+
+def _on_axis(along: Values, axis: int, axes: int) -> Values:
+    return along.reshape([-1 if other == axis else 1 for other in range(axes)])
+
+
+def row_totals(values: Values, cuts: Cuts, children: Sequence[int]) -> Values:
+    """The sum or integral over the children, whose axes are kept. Pieces are sampled evenly, ends included."""
+    for axis in children:
+        if axis in cuts:
+            widths = np.diff(cuts[axis])
+            weights = np.ones(values.shape[axis] // len(widths))
+            weights[[0, -1]] = 0.5
+            values = values * _on_axis(np.outer(widths, weights / weights.sum()).ravel(), axis, values.ndim)
+    return values.sum(axis=tuple(children), keepdims=True)
+
+
+def fit(sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int) -> tuple[Cuts, float]:
+    """Halves pieces until lines fit them, and gives the cuts with the error left, as a share of the peak.
+
+    `rows` is the number of cells of the other axes. Each has its own peak, since each may be normalised apart.
+    """
+    grade = min(len(cuts), 3) - 1
+    probes = min(_PROBES[grade], int((_PROBE_CELLS / rows) ** (1 / len(cuts))))
+    while True:
+        fractions = {axis: np.linspace(0, 1, max(4, probes // (len(along) - 1)) + 1) for axis, along in cuts.items()}
+        values = sample(cuts, fractions)
+        if not np.isfinite(values).all():
+            return _cut_at_fault(values, cuts, fractions), math.inf
+        values /= np.maximum(np.abs(values).max(axis=tuple(cuts), keepdims=True), np.finfo(float).tiny)
+        errors = {axis: _errors(values, axis, cuts[axis], fractions[axis]) for axis in cuts}
+        # The margin allows for the worst point lying between two probes.
+        allowed = 0.9 * FIT_TOLERANCE / len(cuts)
+        finer = {axis: _halved(cuts[axis], errors[axis], allowed, MAX_FITTED_PIECES[grade]) for axis in cuts}
+        if all(len(finer[axis]) == len(cuts[axis]) for axis in cuts):
+            return cuts, sum(float(error.max()) for error in errors.values())
+        cuts = finer
+
+
+def _errors(values: Values, axis: int, cuts: Values, fractions: Values) -> Values:
+    """How far each piece of an axis is from the line between its ends."""
+    pieces = np.moveaxis(values, axis, 0).reshape(len(cuts) - 1, len(fractions), -1)
+    lines = pieces[:, :1] + (pieces[:, -1:] - pieces[:, :1]) * fractions[:, None]
+    narrowest = max(_NARROWEST * (cuts[-1] - cuts[0]), 8 * np.spacing(np.abs(cuts).max()))
+    return np.abs(pieces - lines).max(axis=(1, 2)) * (np.diff(cuts) > narrowest)
+
+
+def _halved(cuts: Values, errors: Values, allowed: float, most: int) -> Values:
+    """Halves the pieces that are within a halving of the worst, so that a limited number goes where it is needed."""
+    worst = np.argsort(-errors, kind="stable")[: max(0, most - len(errors))]
+    worst = worst[errors[worst] > max(allowed, errors.max() / 16)]
+    return np.union1d(cuts, cuts[worst] / 2 + cuts[worst + 1] / 2)
+
+
+def _cut_at_fault(values: Values, cuts: Cuts, fractions: Cuts) -> Cuts:
+    """Cuts through a point at which the value is no number, so that the table shows it."""
+    cell = np.argwhere(~np.isfinite(values))[0]
+    result = {}
+    for axis, along in cuts.items():
+        piece, probe = divmod(cell[axis], len(fractions[axis]))
+        fraction = fractions[axis][probe]
+        result[axis] = np.union1d(along, [along[piece] * (1 - fraction) + along[piece + 1] * fraction])
+    return result

@@ -1,0 +1,215 @@
+"""A model as written, before any name is looked up. Each `at` is an offset into the model's `Sources`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(slots=True)
+class Token:
+    """`type` is a terminal of the grammar. The text of a name is normalised, and that of a string unquoted."""
+
+    type: str
+    text: str
+    at: int
+
+
+@dataclass(slots=True)
+class Array(Token):
+    """A nested list of plain numbers."""
+
+    values: NDArray[np.float64]
+
+
+@dataclass(slots=True)
+class Operation:
+    """An operator, or a call of a function, with the `depth` of the operations that it stacks up."""
+
+    operator: str
+    operands: list[Value]
+    at: int
+    depth: int
+
+
+Value = Token | Operation
+
+
+@dataclass(slots=True)
+class Span:
+    """`low..high`, or `[low, high)` if it is `half_open`."""
+
+    low: Value
+    high: Value
+    half_open: bool
+    at: int
+
+
+@dataclass(slots=True)
+class Set:
+    members: list[Value | Span]
+    at: int
+
+
+Region = Value | Span | Set
+
+
+@dataclass(slots=True)
+class Entry:
+    value: Value
+    regions: list[Region]
+
+
+@dataclass(slots=True)
+class Entries:
+    entries: list[Entry]
+    at: int
+
+
+@dataclass(slots=True)
+class Nested:
+    items: list[Nested | Value]
+    at: int
+
+
+@dataclass(slots=True)
+class Filtered:
+    variable: Token
+    body: Entries | Nested
+    at: int
+
+
+@dataclass(slots=True)
+class Pattern:
+    predicate: Token
+    bindings: list[tuple[Token, Region | Filtered]]
+    negated: bool
+    value: Value | None
+    at: int
+
+
+@dataclass(slots=True)
+class Option:
+    name: Token
+    value: Value | None
+
+
+@dataclass(slots=True)
+class Function:
+    """The body of a shared function is the TITLE of the conditional that it is the same as."""
+
+    variables: list[Token]
+    body: Entries | Nested | Value
+    at: int
+    # Where the body is written, so that a learned one can take its place.
+    start: int
+    end: int = 0
+
+    @property
+    def same_as(self) -> Token | None:
+        return self.body if isinstance(self.body, Token) and self.body.type == "TITLE" else None
+
+
+@dataclass(slots=True)
+class Reading:
+    """`Pattern`, or `mean Pattern`."""
+
+    pattern: Pattern
+    mean: bool
+
+
+@dataclass(slots=True)
+class FunctionReading:
+    conditional: Token
+    regions: list[Region]
+
+
+@dataclass(slots=True)
+class Expectation:
+    reading: Reading | FunctionReading
+    value: Value
+    tolerance: Value | None
+
+
+@dataclass(slots=True)
+class Perceive:
+    patterns: list[Pattern]
+
+
+@dataclass(slots=True)
+class Run:
+    cycles: Value
+    fails_naming: Token | None
+    at: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Declaration:
+    """It is written from `at` to `end`, after comments and blank lines that begin at `lead`."""
+
+    lead: int = 0
+    at: int = 0
+    end: int = 0
+
+
+@dataclass(slots=True)
+class Named(Declaration):
+    name: Token
+
+
+@dataclass(slots=True)
+class Type(Named):
+    values: Set | Span
+
+
+@dataclass(slots=True)
+class Parameter(Named):
+    value: Value
+
+
+@dataclass(slots=True)
+class Import(Declaration):
+    path: Token
+
+
+@dataclass(slots=True)
+class Argument:
+    name: Token
+    type: Token
+    mark: Token | None
+
+
+@dataclass(slots=True)
+class Predicate(Named):
+    arguments: list[Argument]
+    options: list[Option]
+
+
+@dataclass(slots=True)
+class Evidence(Declaration):
+    patterns: list[Pattern]
+
+
+@dataclass(slots=True)
+class Conditional(Named):
+    conditions: list[Pattern] = field(default_factory=list)
+    condacts: list[Pattern] = field(default_factory=list)
+    actions: list[Pattern] = field(default_factory=list)
+    where: list[Operation] = field(default_factory=list)
+    learning: list[Option] = field(default_factory=list)
+    summary: list[Option] = field(default_factory=list)
+    function: Function | None = None
+
+
+@dataclass(slots=True)
+class Test(Named):
+    clauses: list[Perceive | Run | Expectation]
+
+
+@dataclass(slots=True)
+class Unreadable(Declaration):
+    """A declaration with a syntax error. What it meant to declare is not also reported as unknown."""
+
+    names: frozenset[str]

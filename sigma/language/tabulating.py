@@ -1,0 +1,206 @@
+"""Checks the body of a function or a filter, and makes its table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sigma.language import sampling, syntax
+from sigma.language.diagnostics import AlreadyReported, Fault, counted, suggest
+from sigma.language.expressions import is_linear, resolve
+from sigma.language.limits import MAX_TABLE_CELLS
+from sigma.language.model import Expression, Name, Table
+from sigma.language.sampling import Cuts, Values
+from sigma.language.scope import Scope
+from sigma.language.syntax import Token
+from sigma.language.writing import write_number, write_symbol
+from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols
+
+# How far from 1 a row of plain numbers may sum without a warning.
+_ROW_TOLERANCE = 0.001 + 1e-12
+
+
+@dataclass
+class Tabulator:
+    """`title` is what errors call the function, and `at` is where they point."""
+
+    scope: Scope
+    title: str
+    at: int
+    variables: Sequence[str]
+    domains: Sequence[Domain]
+    children: Sequence[int] = ()
+
+    def table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
+        """The table of a body, normalised over the children. With no body it is uniform."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._table(body)
+        except sampling.TooLarge as error:
+            cells = error.args[0]
+            limit = f"the limit is {MAX_TABLE_CELLS:,}" if cells > MAX_TABLE_CELLS else "there is not the memory"
+            message = f"{self.title} is too large: it has {cells:,} cells, and {limit}"
+            raise Fault(self.at, message, "give it fewer variables or smaller types") from None
+        except MemoryError:
+            raise Fault(self.at, f"{self.title} is too large to work out in the memory that there is") from None
+
+    def _table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
+        fitted = False
+        cuts = {a: np.array([d.low, d.high]) for a, d in enumerate(self.domains) if isinstance(d, Reals)}
+        if body is None:
+            values = sampling.allocate([2 if isinstance(d, Reals) else d.size for d in self.domains], 1.0)
+        elif isinstance(body, syntax.Entries):
+            values, cuts, fitted = self._from_entries(body)
+        else:
+            values = self._from_list(body)
+        self._refuse(~np.isfinite(values), cuts, "is infinite or undefined at", "overwrite that with a later entry")
+        if self.children:
+            self._normalise(values, cuts, body is not None and _is_plain(body))
+        values.flags.writeable = False
+        edges = tuple(tuple(cuts[axis].tolist()) if axis in cuts else () for axis in range(values.ndim))
+        return Table(tuple(self.domains), edges, values, fitted)
+
+    def _from_entries(self, body: syntax.Entries) -> tuple[Values, Cuts, bool]:
+        written = []
+        for entry in body.entries:
+            with self.scope.report:
+                written.append((resolve(entry.value, self._lookup), self._regions(entry)))
+        if len(written) < len(body.entries):
+            raise AlreadyReported
+        entries = sampling.Entries(self.variables, self.domains, written, self.scope.indexes)
+        cuts = entries.bounds()
+        values = entries.corners(cuts)
+        curved = any(not is_linear(value, self.variables[axis]) for axis in cuts for value, _ in written)
+        if not curved and not self._totals_slope(values, cuts):
+            return values, cuts, False
+        cuts = self._fit(entries, cuts)
+        return entries.corners(cuts), cuts, True
+
+    def _lookup(self, name: Token) -> Expression:
+        if name.text in self.variables:
+            return Name(name.text, "variable")
+        if name.text in self.scope.parameters or name.text in self.scope.broken:
+            return self.scope.parameter(name)
+        fix = suggest(name.text, [*self.variables, *self.scope.parameters])
+        raise Fault(name.at, f"{name.text} is neither a parameter nor a variable of {self.title}", fix)
+
+    def _regions(self, entry: syntax.Entry) -> list[Region]:
+        if len(entry.regions) != len(self.domains):
+            wanted, given = counted(len(self.domains), "variable"), counted(len(entry.regions), "region")
+            fix = f"write one region for each: <{' '.join(self.variables)}>"
+            raise Fault(entry.value.at, f"{self.title} has {wanted}, but this entry has {given}", fix)
+        regions = list(map(self.scope.region, entry.regions, self.domains))
+        for node, region, domain in zip(entry.regions, regions, self.domains, strict=True):
+            if region.labels and isinstance(domain, Reals):
+                raise Fault(node.at, f"a single point of the real type {domain.name} has no width", "write [low, high)")
+        return regions
+
+    def _totals_slope(self, values: Values, cuts: Cuts) -> bool:
+        """Whether rows have totals that change along a real parent, so that normalising bends the lines."""
+        parents = [axis for axis in cuts if axis not in self.children]
+        if not parents or not self.children:
+            return False
+        totals = sampling.row_totals(values, cuts, self.children)
+        ends = (np.moveaxis(totals, axis, 0) for axis in parents)
+        return any(not np.allclose(along[::2], along[1::2], rtol=1e-12, atol=0) for along in ends)
+
+    def _fit(self, entries: sampling.Entries, cuts: Cuts) -> Cuts:
+        has_real_parent = bool(self.children) and any(axis not in self.children for axis in cuts)
+
+        def sample(cuts: Cuts, fractions: Cuts) -> Values:
+            values = entries.sample(cuts, fractions)
+            if has_real_parent:
+                totals = sampling.row_totals(values, cuts, self.children)
+                values /= np.where(totals > 0, totals, 1.0)
+            return values
+
+        rows = math.prod(domain.size for domain in self.domains if not isinstance(domain, Reals))
+        cuts, error = sampling.fit(sample, cuts, rows)
+        if sampling.FIT_TOLERANCE < error < math.inf:
+            message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"
+            self.scope.report.warn(self.at, message, "narrower types would fit better")
+        return cuts
+
+    def _from_list(self, body: syntax.Nested | syntax.Array) -> Values:
+        for variable, domain in zip(self.variables, self.domains, strict=True):
+            if isinstance(domain, Reals):
+                message = f"{self.title} cannot be a list, since {variable} is real"
+                raise Fault(body.at, message, "write entries such as 1<[0,5)>")
+        return self._items(body, 0)
+
+    def _items(self, node: syntax.Nested | syntax.Value, axis: int) -> Values:
+        """The values of a list that runs along `axis`, or of a number when no axis is left."""
+        left = len(self.domains) - axis
+        depth = node.values.ndim if isinstance(node, syntax.Array) else None
+        if (depth is not None and depth != left) or (depth is None and isinstance(node, syntax.Nested) != bool(left)):
+            message = f"{self.title} has {counted(len(self.domains), 'variable')}, so its lists must nest that deep"
+            raise Fault(node.at, message, "" if self.domains else "write one entry, such as .5<>")
+        if isinstance(node, syntax.Array):
+            values = node.values.copy()
+            for offset in range(left):
+                values = self._spread(values, offset, axis + offset, node.at)
+            return values
+        if isinstance(node, syntax.Nested):
+            self._check_count(len(node.items), axis, node.at)
+            return self._spread(np.array([self._items(item, axis + 1) for item in node.items]), 0, axis, node.at)
+        return np.array(self.scope.number(node))
+
+    def _check_count(self, count: int, axis: int, at: int) -> None:
+        domain = self.domains[axis]
+        assert not isinstance(domain, Reals)
+        growing = isinstance(domain, Symbols) and domain.growing
+        wanted = len(self.scope.listed[domain.name]) if growing else domain.size
+        if count == 0 or count not in (wanted, wanted + growing):
+            message = f"in {self.title}, a list over {self.variables[axis]} has {counted(count, 'item')}"
+            more = ", and one more may stand for all others" if growing else ""
+            raise Fault(at, f"{message}, but {domain.name} has {counted(wanted, 'value')}{more}")
+
+    def _spread(self, values: Values, along: int, axis: int, at: int) -> Values:
+        """Fills an axis of a growing type. The symbols that it does not list take the extra item, or else 0."""
+        domain, count = self.domains[axis], values.shape[along]
+        self._check_count(count, axis, at)
+        if not isinstance(domain, Symbols) or count == domain.size:
+            return values
+        widths = [(0, domain.size - count if other == along else 0) for other in range(values.ndim)]
+        return np.pad(values, widths, "edge") if count > len(self.scope.listed[domain.name]) else np.pad(values, widths)
+
+    def _normalise(self, values: Values, cuts: Cuts, plain: bool) -> None:
+        self._refuse(values < 0, cuts, "is a distribution, but is negative at", "")
+        totals = sampling.row_totals(values, cuts, self.children)
+        if totals.min() == 0 or totals.max() == math.inf:
+            problem = "has only zeros in" if totals.min() == 0 else "has too large a sum in"
+            row = self._row(np.argwhere((totals == 0) | np.isinf(totals))[0], cuts)
+            raise Fault(self.at, f"{self.title} {problem} {row}", "each row must be a distribution over the children")
+        if plain and (missing := np.abs(totals - 1) > _ROW_TOLERANCE).any():
+            cell = np.argwhere(missing)[0]
+            message = f"in {self.title}, {self._row(cell, cuts)} sums to {totals[tuple(cell)]:.6g}, and is scaled to 1"
+            self.scope.report.warn(self.at, message, "check its numbers, and which variable is marked as the child")
+        values /= totals
+
+    def _refuse(self, faulty: np.ndarray, cuts: Cuts, problem: str, fix: str) -> None:
+        if faulty.any():
+            cell = np.unravel_index(faulty.argmax(), faulty.shape)
+            labels = " ".join(self._label(axis, int(index), cuts) for axis, index in enumerate(cell))
+            raise Fault(self.at, f"{self.title} {problem} <{labels}>", fix)
+
+    def _row(self, cell: Sequence[int], cuts: Cuts) -> str:
+        parents = [axis for axis in range(len(cell)) if axis not in self.children]
+        bound = ", ".join(f"{self.variables[axis]} = {self._label(axis, int(cell[axis]), cuts)}" for axis in parents)
+        return f"the row {bound}" if parents else "its one row"
+
+    def _label(self, axis: int, index: int, cuts: Cuts) -> str:
+        domain = self.domains[axis]
+        if isinstance(domain, Symbols):
+            return write_symbol(domain.symbols[index]) if index < len(domain.symbols) else UNMET
+        return write_number(domain.low + index if isinstance(domain, Integers) else cuts[axis][(index + 1) // 2])
+
+
+def _is_plain(node: syntax.Entries | syntax.Nested | syntax.Value) -> bool:
+    if isinstance(node, syntax.Entries):
+        return all(_is_plain(entry.value) for entry in node.entries)
+    if isinstance(node, syntax.Nested):
+        return all(map(_is_plain, node.items))
+    return isinstance(node, Token) and node.type in ("NUMBER", "ARRAY")

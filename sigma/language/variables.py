@@ -1,0 +1,200 @@
+"""The names within one conditional: which are variables, their types, and the checks that catch misspellings."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from sigma.language import syntax
+from sigma.language.diagnostics import AlreadyReported, Fault, suggest
+from sigma.language.expressions import as_affine, resolve, words_in
+from sigma.language.model import Affine, Argument, Expression, Name, Predicate, Term, Variable
+from sigma.language.scope import Scope, numeric_label
+from sigma.language.syntax import Token
+from sigma.language.tabulating import Tabulator
+from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols
+
+CONDITION, CONDACT, ACTION = range(3)
+
+
+@dataclass(slots=True)
+class Slot:
+    """An argument of one of a conditional's patterns."""
+
+    role: int
+    predicate: Predicate
+    argument: Argument
+
+
+@dataclass(slots=True)
+class Occurrence:
+    name: Token
+    slot: Slot
+    in_affine: bool = False
+
+
+class Variables:
+    """Learns a conditional's variables from the terms of its patterns, and then gives names their meaning."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.occurrences: dict[str, list[Occurrence]] = {}
+        self.counts: Counter[str] = Counter()
+        self.constants: set[str] = set()
+        self.values: dict[str, Token] = {}
+        self.domains: dict[str, Domain] = {}
+
+    def term(self, node: syntax.Region | syntax.Filtered | None, slot: Slot) -> Term:
+        domain = slot.argument.domain
+        if isinstance(node, syntax.Filtered):
+            return self._filtered(node, slot)
+        if isinstance(node, Token) and node.type == "NAME":
+            if self._is_variable(node, domain):
+                self._occurs(Occurrence(node, slot))
+                return Variable(node.text)
+            if isinstance(domain, Symbols) and node.text in self.scope.parameters:
+                fix = f'write "{node.text}" for a symbol, or rename the parameter'
+                raise Fault(node.at, f"{node.text} is a parameter, but {domain.name} is a type of symbols", fix)
+        if isinstance(node, syntax.Operation) and not isinstance(domain, Symbols):
+            return self._affine(node, slot)
+        if isinstance(domain, Symbols) and node is not None:
+            members = node.members if isinstance(node, syntax.Set) else [node]
+            self.constants.update(m.text for m in members if isinstance(m, Token) and m.type == "NAME")
+        return self.scope.region(node, domain)
+
+    def _is_variable(self, name: Token, domain: Domain) -> bool:
+        is_constant = isinstance(domain, Symbols) and self.scope.listed[domain.name].get(name.text, False)
+        return not (is_constant or self._is_parameter(name))
+
+    def _is_parameter(self, name: Token) -> bool:
+        return name.text in self.scope.parameters or name.text in self.scope.broken
+
+    def _occurs(self, occurrence: Occurrence) -> None:
+        self.occurrences.setdefault(occurrence.name.text, []).append(occurrence)
+        self.counts[occurrence.name.text] += 1
+
+    def _filtered(self, node: syntax.Filtered, slot: Slot) -> Variable:
+        name, domain = node.variable.text, slot.argument.domain
+        if not self._is_variable(node.variable, domain):
+            raise Fault(node.at, f"{name} is a constant, and only a variable can have a filter")
+        self._occurs(Occurrence(node.variable, slot))
+        self.counts[name] += 1
+        return Variable(
+            name, Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain]).table(node.body)
+        )
+
+    def _affine(self, node: syntax.Operation, slot: Slot) -> Term:
+        domain = slot.argument.domain
+        assert not isinstance(domain, Symbols)
+        clamp = node.operator.lower() == "clamp" and len(node.operands) == 1
+        inner = node.operands[0] if clamp else node
+        words = [word for word in words_in(inner) if not self._is_parameter(word)]
+        parts = as_affine(resolve(inner, self._in_affine))
+        if parts is None or not all(map(math.isfinite, parts.values())):
+            names = " and ".join(dict.fromkeys(word.text for word in words))
+            fix = "an argument can only add up variables times numbers; a Function can relate them in any way"
+            raise Fault(node.at, f"this term is not affine in {names}", fix)
+        offset = parts.pop("", 0.0)
+        coefficients = tuple(sorted((name, scale) for name, scale in parts.items() if scale))
+        for word in words:
+            self._occurs(Occurrence(word, slot, in_affine=True))
+        if coefficients:
+            return Affine(coefficients, offset, clamp)
+        if clamp:
+            top = domain.high if isinstance(domain, Integers) else math.nextafter(domain.high, -math.inf)
+            offset = min(max(offset, domain.low), top)
+        return Region((numeric_label(offset, domain, node.at),))
+
+    def simplified(self, term: Term, domain: Domain) -> Term:
+        """An affine that changes nothing is its variable, unless it carries that from one type to another."""
+        if isinstance(term, Affine) and term == Affine((((name := term.coefficients[0][0]), 1.0),), 0.0):
+            return Variable(name) if self.domains[name] is domain else term
+        return term
+
+    def _in_affine(self, name: Token) -> Expression:
+        return self.scope.parameter(name) if self._is_parameter(name) else Name(name.text, "variable")
+
+    def name_value(self, node: syntax.Value) -> str:
+        """Takes in the `= v` of a condition."""
+        if not isinstance(node, Token) or node.type != "NAME":
+            fix = "write = v, and then test v in Where"
+            raise Fault(node.at, "= after a condition names the value that it reads, so a name must follow", fix)
+        if node.text in self.values or node.text in self.scope.parameters:
+            what = "the value of another condition" if node.text in self.values else "a parameter"
+            raise Fault(node.at, f"{node.text} already names {what}", "choose another name")
+        self.values[node.text] = node
+        return node.text
+
+    def settle_types(self) -> None:
+        """Gives each variable the type of the arguments that it fills, once all the patterns have been read."""
+        for name, occurrences in self.occurrences.items():
+            filling = [o for o in occurrences if not o.in_affine] or [min(occurrences, key=_precedence)]
+            first = filling[0].slot
+            domain = self.domains[name] = first.argument.domain
+            with self.scope.report:
+                self.check_not_constant(occurrences[0].name)
+                if name in self.values:
+                    raise Fault(self.values[name].at, f"{name} is both a variable and the name of a value")
+                for other in filling:
+                    if (theirs := other.slot.argument.domain) is not domain:
+                        here = f"{theirs.name} in {other.slot.predicate.name}"
+                        message = f"{name} has the type {domain.name} in {first.predicate.name}, but {here}"
+                        raise Fault(other.name.at, message, "use two variables, or give the arguments one type")
+                if isinstance(domain, Symbols) and (summed := [o for o in occurrences if o.in_affine]):
+                    raise Fault(summed[0].name.at, f"{name} is a symbol of {domain.name}, and cannot be in an affine")
+
+    def check_not_constant(self, name: Token) -> None:
+        if name.text in self.constants:
+            message = f"{name.text} is a variable here, but a constant elsewhere in this conditional"
+            raise Fault(name.at, message, "check the spelling and the argument's type, or rename the variable")
+
+    def unique(self) -> frozenset[str]:
+        """The variables that fill a unique argument. One that is read only inside affines takes after those."""
+        found = set()
+        for name, occurrences in self.occurrences.items():
+            read = [o for o in occurrences if o.slot.role != ACTION]
+            filling = [o for o in read if not o.in_affine]
+            picks_condact_row = any(o.slot.role == CONDACT and not o.slot.argument.unique for o in read)
+            if any(o.slot.argument.unique for o in filling or ([] if picks_condact_row else read)):
+                found.add(name)
+        return frozenset(found)
+
+    def lookup(self, name: Token) -> Expression:
+        """The meaning of a name in a `Where` test or in the expression of an action."""
+        self.counts[name.text] += 1
+        if name.text in self.scope.parameters:
+            return Name(name.text, "parameter")
+        if name.text in self.domains:
+            return Name(name.text, "variable")
+        if name.text in self.values:
+            return Name(name.text, "value")
+        if name.text in self.scope.broken:
+            raise AlreadyReported
+        fix = suggest(name.text, [*self.domains, *self.values, *self.scope.parameters], "bind it in a pattern")
+        raise Fault(name.at, f"{name.text} is no parameter, named value or variable of a pattern", fix)
+
+    def check_all_used(self) -> None:
+        for name, (first, *_) in self.occurrences.items():
+            domain = self.domains[name]
+            if self.counts[name] == 1 and domain is not STATE and name not in self.constants:
+                self.scope.report.error(
+                    first.name.at, f"the variable {name} appears only once", self._fix(name, domain)
+                )
+        for name, token in self.values.items():
+            if not self.counts[name]:
+                fix = f"remove = {name} for the condition to count in the match"
+                self.scope.report.warn(token.at, f"the value {name} is named, but never used", fix)
+
+    def _fix(self, name: str, domain: Domain) -> str:
+        if isinstance(domain, Symbols) and name in self.scope.indexes[domain.name]:
+            return f'write "{name}", as its type does'
+        others = [other for other in self.domains if other != name]
+        constants = self.scope.listed[domain.name] if isinstance(domain, Symbols) else self.scope.parameters
+        growing = isinstance(domain, Symbols) and domain.growing
+        return suggest(name, [*constants, *others], "write * for any value" + f', or "{name}" for a symbol' * growing)
+
+
+def _precedence(occurrence: Occurrence) -> tuple[int, str, str]:
+    """An order of arguments that does not depend on the order in which patterns are written."""
+    return occurrence.slot.role, occurrence.slot.predicate.name, occurrence.slot.argument.name
