@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from sigma.piecewise.domains import STATE, Domain, Integers, Reals, Symbols
-from sigma.piecewise.grid import EMPTY_GRID, Grid
+from sigma.piecewise.grid import EMPTY_GRID, Floats, Grid
 from sigma.piecewise.labels import label_of
 
 Kind = Literal["fact", "distribution", "signal", "function"]
@@ -41,6 +43,12 @@ class Axis:
     @property
     def size(self) -> int:
         return (self.grid or EMPTY_GRID).size if self.real else self.discrete.size
+
+    @cached_property
+    def moments(self) -> Floats:
+        """On an axis of numbers, what each entry counts for in the mass and in the first moment: [entries, 2]."""
+        weights = (self.grid or EMPTY_GRID).weights if self.real else np.ones(self.size)
+        return np.array([weights, weights * np.array(self.labels)]).T
 
     @property
     def labels(self) -> list[str | int | float]:

@@ -20,7 +20,7 @@ MOST_CELLS = 2**27
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Entries that share their grids.
+    """Entries that share their grids, in order of their coordinates.
 
     `coordinates[i]` has an index for each axis, which is 0 for a real one. `blocks[i]` is the value there: an
     array with a dimension for each real axis. `grids` has those axes' grids by position, in order.
@@ -30,7 +30,7 @@ class Part:
     blocks: Floats
     grids: dict[int, Grid]
 
-    def take(self, which: Indices | NDArray[np.bool_]) -> Part:
+    def take(self, which: slice | NDArray[np.bool_]) -> Part:
         return Part(self.coordinates[which], self.blocks[which], self.grids)
 
     def along(self, position: int, change: Callable[[Floats], Floats], grid: Grid | None) -> Part:
@@ -104,7 +104,7 @@ def in_row(axes: Sequence[Axis], row: Sequence[int], inner_axes: Sequence[Axis],
 
 
 def joined(axes: Sequence[Axis], parts: Sequence[Part]) -> Part:
-    """All the parts as one, on common grids."""
+    """All the parts as one, on common grids. Its entries are in order only once it is `summed`."""
     if len(parts) == 1:
         return parts[0]
     if not parts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable
-from numbers import Rational
+from fractions import Fraction
 
 import numpy as np
 
@@ -55,8 +55,8 @@ def number_of(value: object) -> float | None:
     """The finite number that a value is or spells, or None."""
     if isinstance(value, float | np.floating):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, int | Rational):
-        return float(value) if abs(value) <= sys.float_info.max else None
+    if isinstance(value, int | np.integer | Fraction):
+        return float(value) if abs(int(value)) <= sys.float_info.max else None
     if isinstance(value, np.bool_):
         return float(value)
     return parse_number(str(value))

@@ -32,7 +32,7 @@ class Numeric:
         return values if values.ndim else float(values)
 
     __lt__, __le__, __gt__, __ge__ = map(_forward, (operator.lt, operator.le, operator.gt, operator.ge))
-    __neg__, __abs__, __round__ = map(_forward, (operator.neg, operator.abs, round))
+    __neg__, __abs__, __round__ = _forward(operator.neg), _forward(abs), _forward(round)
     __add__, __radd__ = _forward(operator.add), _reflected(operator.add)
     __sub__, __rsub__ = _forward(operator.sub), _reflected(operator.sub)
     __mul__, __rmul__ = _forward(operator.mul), _reflected(operator.mul)

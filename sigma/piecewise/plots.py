@@ -181,7 +181,9 @@ def _surface(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
     for position, axis in zip(value.shown, axes, strict=True):
         assert isinstance(axis.domain, Reals)
         extent += [axis.domain.low, axis.domain.high]
-        part = part.on(position, Grid(np.linspace(*extent[-2:], _BINS + 1), 1, np.empty(0)), axis.unique)
+        part = part.on(
+            position, Grid(np.linspace(axis.domain.low, axis.domain.high, _BINS + 1), 1, np.empty(0)), axis.unique
+        )
     _image(ax, part.blocks.sum(axis=0).T, "density" if axes[0].unique else "value", origin="lower", extent=extent)
     ax.set(xlabel=label_text(axes[0].name), ylabel=label_text(axes[1].name))
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +27,13 @@ def cover_of(axis: Axis, region: Region, kind: Kind) -> Cover:
     return region if axis.real else ranges_of(axis.discrete, region, unmet=kind == "function")
 
 
+def single_index(cover: Cover | None) -> int | None:
+    return cover[0][0] if isinstance(cover, list) and len(cover) == 1 and len(cover[0]) == 1 else None
+
+
 def restrict(axes: Sequence[Axis], part: Part, covers: Mapping[int, Cover]) -> Part:
     """The part with 0 outside the covers."""
+    part = _bisected(part, covers)
     for position, cover in covers.items():
         if not isinstance(cover, Region):
             part = part.take(_inside(part.coordinates[:, position], [(r.start, r.stop) for r in cover]))
@@ -81,6 +88,17 @@ def peaks(axes: Sequence[Axis], part: Part) -> tuple[Floats, Floats]:
         top = np.unravel_index(np.argmax(block >= block.max() - 1e-14 * abs(block.max())), block.shape)
         heights[entry], points[entry] = block[top], [where[i] for where, i in zip(places, top, strict=True)]
     return heights, points
+
+
+def _bisected(part: Part, covers: Mapping[int, Cover]) -> Part:
+    """Leading axes that are fixed to one index pick a run of the entries, which takes no scan to find."""
+    for position in range(part.coordinates.shape[1]):
+        index = single_index(covers.get(position))
+        if index is None:
+            break
+        column: Any = part.coordinates[:, position]
+        part = part.take(slice(bisect_left(column, index), bisect_right(column, index)))
+    return part
 
 
 def _summits(grid: Grid, values: Floats, unique: bool) -> tuple[Floats, Floats]:

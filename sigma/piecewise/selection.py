@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from sigma.errors import DataError
 from sigma.piecewise.axis import Axis, Kind
 from sigma.piecewise.domains import UNMET, Integers, Reals, Region, Symbols
-from sigma.piecewise.labels import index_of, number_of, ranges_of, real_of
+from sigma.piecewise.labels import index_of, number_of, ranges_of, real_of, symbol_of
 from sigma.piecewise.regions import Cover
 from sigma.piecewise.summaries import Span
 from sigma.text import quoted
@@ -17,6 +18,15 @@ from sigma.text import quoted
 def is_whole(label: object) -> bool:
     """Whether a label is `:`, which keeps its axis."""
     return isinstance(label, slice) and label == slice(None)
+
+
+def plain_index(domain: Symbols | Integers | Reals, label: Any) -> int | None:
+    """The index of a label in its usual spelling, found quickly; None leaves the rest to `cover_of_label`."""
+    if type(domain) is Symbols and type(label) in (str, bool):
+        return domain.indices.get(label if type(label) is str else symbol_of(label))
+    if type(domain) is Integers and type(label) is int and domain.low <= label <= domain.high:
+        return label - domain.low
+    return None
 
 
 def cover_of_label(axis: Axis, label: object, kind: Kind) -> Cover:

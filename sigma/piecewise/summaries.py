@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.piecewise.axis import Axis
-from sigma.piecewise.domains import Integers, Region
+from sigma.piecewise.domains import Integers
 from sigma.piecewise.entries import Part, check_size
 from sigma.piecewise.grid import Floats, Indices
 from sigma.piecewise.labels import label_of
-from sigma.piecewise.regions import Cover, peaks, total
+from sigma.piecewise.regions import peaks
 
 
 class Span(NamedTuple):
@@ -93,19 +93,21 @@ def best_of_parts(
     )
 
 
+def vector_mean(axis: Axis, values: Floats) -> float:
+    """`row_means` for one dense row, at a tenth of the cost."""
+    mass, moment = (values.ravel() @ axis.moments).tolist()
+    return moment / mass if mass else float("nan")
+
+
 def row_means(
     axes: Sequence[Axis], parts: Sequence[Part], rows: Sequence[int], position: int
 ) -> tuple[Indices, Floats]:
     """The bindings of the axes `rows` that have any mass, and the mean of the axis at `position` in each."""
-    everything: dict[int, Cover] = {
-        p: Region() if axis.real else [range(axis.size)] for p, axis in enumerate(axes) if p not in rows
-    }
-    masses = total(axes, parts, everything)
-    moments = total(axes, [_times_label(axes[position], part, position) for part in parts], everything)
-    if not masses:
-        return np.empty((0, len(rows)), np.int64), np.empty(0)
-    filled = masses[0].blocks != 0
-    return masses[0].coordinates[filled][:, list(rows)], moments[0].blocks[filled] / masses[0].blocks[filled]
+    coordinates = np.concatenate([np.empty((0, len(axes)), np.int64), *(part.coordinates for part in parts)])
+    sums = np.concatenate([np.empty((0, 2)), *(_mass_and_moment(axes[position], part, position) for part in parts)])
+    totals = Part(coordinates[:, list(rows)], sums, {}).summed()
+    totals = totals.take(totals.blocks[:, 0] != 0)
+    return totals.coordinates, totals.blocks[:, 1] / totals.blocks[:, 0]
 
 
 def _per_piece(part: Part, position: int, unique: bool) -> Part:
@@ -113,12 +115,14 @@ def _per_piece(part: Part, position: int, unique: bool) -> Part:
     return part.along(position, lambda values: grid.per_piece(values, unique), grid)
 
 
-def _times_label(axis: Axis, part: Part, position: int) -> Part:
+def _mass_and_moment(axis: Axis, part: Part, position: int) -> Floats:
+    masses = moments = part.blocks
+    for other, grid in reversed(part.grids.items()):
+        masses = masses @ grid.weights
+        moments = moments @ (grid.weights * grid.points if other == position else grid.weights)
     if isinstance(axis.domain, Integers):
-        labels = part.coordinates[:, position] + axis.domain.low
-        return Part(part.coordinates, (part.blocks.T * labels).T, part.grids)
-    grid = part.grids[position]
-    return part.along(position, lambda values: values * grid.points, grid)
+        moments = moments * (part.coordinates[:, position] + axis.domain.low)
+    return np.array([masses, moments]).T
 
 
 def _flat_rows(coordinates: Indices, rows: Sequence[int], shape: Sequence[int]) -> Indices:

@@ -17,7 +17,7 @@ from sigma.piecewise.grid import Floats, Indices
 from sigma.piecewise.labels import label_of
 from sigma.piecewise.numeric import Numeric
 from sigma.piecewise.regions import Cover
-from sigma.piecewise.selection import cover_of_label, is_whole, narrowed
+from sigma.piecewise.selection import cover_of_label, is_whole, narrowed, plain_index
 
 
 class Piecewise(Numeric):
@@ -27,7 +27,7 @@ class Piecewise(Numeric):
     their input and keep it without copying, so the caller must not change it afterwards.
     """
 
-    __slots__ = ("_axes", "_dense", "_kind", "_name", "_parts", "_source")
+    __slots__ = ("_axes", "_by_first_index", "_dense", "_kind", "_name", "_parts", "_source")
 
     def __init__(
         self,
@@ -95,10 +95,10 @@ class Piecewise(Numeric):
 
     def __getitem__(self, key: Any) -> Any:
         """Fix the leading axes: a float if none is left, and otherwise a Piecewise. See `at`."""
-        if type(key) is str and self._dense is not None and self._is_vector():
-            domain = self._axes[-1].domain
-            if type(domain) is Symbols and key in domain.indices:
-                return self._dense.item(domain.indices[key])
+        if self._dense is not None and self._is_vector():
+            index = plain_index(self._axes[-1].domain, key)
+            if index is not None:
+                return self._dense.item(index)
         labels = key if type(key) is tuple else (key,)
         positions = range(len(self._axes)) if len(labels) == len(self._axes) else self.shown
         if len(labels) > len(positions):
@@ -144,6 +144,10 @@ class Piecewise(Numeric):
         It is a float if at most one row holds anything, and otherwise (always, in a history) an array with each
         row's mean. With no unique axis, it is NumPy's mean of the values, and takes NumPy's `options`.
         """
+        if axis is None and self._dense is not None and self._is_vector():
+            last = self._axes[-1]
+            if last.unique and type(last.domain) is not Symbols:
+                return summaries.vector_mean(last, self._dense)
         if not any(each.unique for each in self._axes):
             return self._average(axis, options)
         rows = self._split()[0]
@@ -332,7 +336,7 @@ class Piecewise(Numeric):
         if isinstance(self._source, tuple):
             return [entries.from_sparse(axes, *self._source)]
         parts = [entries.in_row(axes, index, row.axes, part) for index, row in self._source for part in row.parts]
-        return parts if any(axis.real for axis in axes) else [entries.joined(axes, parts)]
+        return parts if any(axis.real for axis in axes) else [entries.joined(axes, parts).summed()]
 
     def _of_parts(self, axes: Sequence[Axis], parts: list[Part]) -> Piecewise:
         if len(parts) == 1:
@@ -367,14 +371,26 @@ class Piecewise(Numeric):
         parts = [regions.restrict(axes, part, {position: cover}) for part in self.parts]
         return self._of_parts(axes, [replace(part, coordinates=part.coordinates - shift) for part in parts])
 
+    def _near(self, indices: Mapping[int, int]) -> list[Part]:
+        """The parts that can hold these indices. A long history has a part for each cycle, too many to search."""
+        if len(self.parts) <= 1 or 0 not in indices:
+            return self.parts
+        if not hasattr(self, "_by_first_index"):
+            groups: dict[int, list[Part]] = {}
+            for part in self.parts:
+                for index in set(part.coordinates[:, 0].tolist()):
+                    groups.setdefault(index, []).append(part)
+            self._by_first_index = groups
+        return self._by_first_index.get(indices[0], [])
+
     def _sum(self, covers: dict[int, Cover]) -> Any:
         left = [axis for position, axis in enumerate(self._axes) if position not in covers]
         single = all(position in covers for position in self.shown)
-        indices = {p: c[0][0] for p, c in covers.items() if isinstance(c, list) and len(c) == 1 and len(c[0]) == 1}
+        indices = {p: index for p, cover in covers.items() if (index := regions.single_index(cover)) is not None}
         if self._dense is not None and len(indices) == len(covers):
             values = self._dense[tuple(indices.get(position, slice(None)) for position in range(len(self._axes)))]
             return self._settled(float(values.item())) if single else Piecewise(self._name, left, self._kind, values)
-        parts = [regions.without(part, covers) for part in regions.total(self._axes, self.parts, covers)]
+        parts = [regions.without(part, covers) for part in regions.total(self._axes, self._near(indices), covers)]
         return self._settled(float(sum(part.blocks.sum() for part in parts))) if single else self._of_parts(left, parts)
 
 

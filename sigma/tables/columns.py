@@ -1,0 +1,191 @@
+"""One column of a table, in the form that is cheapest to turn into percepts."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.errors import DataError
+from sigma.text import parse_number, printable, quoted
+
+_THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where some rows came from: a source's name, and each row's number in it."""
+
+    source: str
+    rows: NDArray[np.int64]
+    decimal_comma: bool = False
+
+    def where(self, index: int) -> str:
+        return f"{self.source}, row {self.rows[index]}" if self.source else f"row {self.rows[index]}"
+
+    def take(self, indices: Any) -> Origin:
+        return replace(self, rows=self.rows[indices])
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells in one of three forms; the fields of the other two are None.
+
+    - `labels`, the distinct cells in order of first appearance, and `codes` into them, with -1 for missing;
+    - `numbers` [rows, ...], with NaN for missing;
+    - `objects`, such as lists and mappings, with None for missing.
+    """
+
+    name: str
+    origin: Origin
+    labels: list[Any] | None = None
+    codes: NDArray[np.int64] | None = None
+    numbers: NDArray[np.float64] | None = None
+    objects: list[Any] | None = None
+
+    def __len__(self) -> int:
+        return len(self.origin.rows)
+
+    def take(self, indices: Any) -> Column:
+        """The rows at `indices`, which may also be a slice or a mask. Labels that they do not use are dropped."""
+        origin = self.origin.take(indices)
+        if self.numbers is not None:
+            return Column(self.name, origin, numbers=self.numbers[indices])
+        if self.objects is not None:
+            return Column(self.name, origin, objects=[self.objects[i] for i in np.arange(len(self))[indices]])
+        labels, codes = self.as_labels()
+        used, codes = _by_first_appearance(codes[indices], len(labels))
+        return Column(self.name, origin, [labels[code] for code in used], codes)
+
+    def cells(self) -> list[Any]:
+        """Each cell as a Python value, with None for missing."""
+        if self.objects is not None:
+            return self.objects
+        if self.numbers is not None:
+            return np.where(np.isnan(self.numbers), np.array(None), self.numbers).tolist()
+        labels, codes = self.as_labels()
+        return list(map([*labels, None].__getitem__, codes.tolist()))
+
+    def as_labels(self) -> tuple[list[Any], NDArray[np.int64]]:
+        """`labels` and `codes`, also for a column that has one number in each row."""
+        if self.labels is not None and self.codes is not None:
+            return self.labels, self.codes
+        if self.numbers is None or self.numbers.ndim > 1:
+            raise DataError(f"column {printable(self.name)} must have one value in each cell")
+        distinct, codes = np.unique(self.numbers, return_inverse=True)
+        used, codes = _by_first_appearance(np.where(np.isnan(self.numbers), -1, codes), len(distinct))
+        return distinct[used].tolist(), codes
+
+    def as_numbers(self) -> NDArray[np.float64]:
+        """The cells as numbers [rows, ...], with NaN for missing, or an error that names the first bad row."""
+        if self.numbers is not None:
+            return self.numbers
+        if self.objects is not None:
+            return self._stacked(self.objects)
+        labels, codes = self.as_labels()
+        commas = any(isinstance(label, str) and "," in label for label in labels)
+        numbers = [self._number(code, label, commas) for code, label in enumerate(labels)]
+        return np.array([*numbers, np.nan], np.float64)[codes]
+
+    def _number(self, code: int, label: Any, commas: bool) -> float:
+        text = str(int(label) if isinstance(label, bool | np.bool_) else label)
+        number, fault = parse_number(text.replace(",", ".")), "is not a number"
+        if commas and _THOUSANDS.fullmatch(text) and ("," in text) != self.origin.decimal_comma:
+            number, fault = None, "could have a decimal mark or a thousands mark; write numbers as 1234.5"
+        if number is None:
+            raise self._fault(int(np.argmax(self.codes == code)), f"{quoted(label)} {fault}")
+        return number
+
+    def _stacked(self, objects: list[Any]) -> NDArray[np.float64]:
+        rows = {}
+        for index, cell in enumerate(objects):
+            try:
+                if cell is not None:
+                    rows[index] = np.asarray(cell, np.float64)
+            except (TypeError, ValueError, OverflowError):
+                raise self._fault(index, f"{quoted(cell)} is not a number or an array of numbers") from None
+        shape = next(iter(rows.values())).shape if rows else ()
+        numbers = np.full((len(objects), *shape), np.nan)
+        for index, row in rows.items():
+            if row.shape != shape:
+                raise self._fault(index, f"the cell has shape {row.shape}, but earlier ones have {shape}")
+            numbers[index] = row
+        return numbers
+
+    def _fault(self, index: int, message: str) -> DataError:
+        return DataError(f"{self.origin.where(index)}, column {printable(self.name)}: {message}")
+
+
+def encode(
+    name: str, origin: Origin, cells: Any, missing: Collection[str], tidy: Callable[[str], str] = str.strip
+) -> Column:
+    """A column from a list or an array. Text goes through `tidy`, and is missing if then empty or in `missing`."""
+    if isinstance(cells, np.ndarray):
+        if _is_numeric(cells):
+            return Column(name, origin, numbers=_numbers(cells, missing))
+        cells = (cells.astype(str) if cells.dtype.kind in "SMm" else cells).tolist()
+    try:
+        distinct, codes = _factorise(cells)
+    except TypeError:  # Lists and mappings have no hash.
+        distinct = None
+    if distinct is None or any(isinstance(cell, tuple | frozenset) for cell in distinct):
+        return Column(name, origin, objects=[_tidied(cell, missing, tidy) for cell in cells])
+    tidied = [_tidied(cell, missing, tidy) for cell in distinct]
+    if tidied == distinct and None not in tidied:
+        return Column(name, origin, tidied, codes)
+    labels = [label for label in dict.fromkeys(tidied) if label is not None]
+    places = dict(zip(labels, count()))
+    return Column(name, origin, labels, np.array([places.get(label, -1) for label in tidied], np.int64)[codes])
+
+
+def _factorise(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
+    """The distinct cells and each cell's code, with no Python code run per cell."""
+    places: dict[Any, int] = defaultdict(count().__next__)
+    codes = itemgetter(*cells)(places) if len(cells) > 1 else [places[cell] for cell in cells]
+    if len(places) <= 256:
+        return list(places), np.frombuffer(bytes(codes), np.uint8).astype(np.int64)
+    return list(places), np.fromiter(codes, np.int64, len(codes))
+
+
+def _tidied(cell: Any, missing: Collection[str], tidy: Callable[[str], str]) -> Any:
+    if isinstance(cell, str):
+        text = tidy(cell)
+        return None if not text or text in missing else text
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    if isinstance(cell, float | int) and (cell != cell or (missing and cell in map(parse_number, missing))):
+        return None
+    return None if type(cell).__name__ in ("NAType", "NaTType") else cell  # pandas' own marks for missing.
+
+
+def _is_numeric(cells: NDArray[Any]) -> bool:
+    """Whether floats hold the cells without loss. A column of booleans is better kept as labels."""
+    if cells.dtype.kind in "iu":
+        plain = np.asarray(cells)
+        return max(int(plain.max(initial=0)), -int(plain.min(initial=0))) <= _LARGEST_EXACT_INTEGER
+    return cells.dtype.kind == "f" or (cells.dtype.kind == "b" and cells.ndim > 1)
+
+
+def _numbers(cells: NDArray[Any], missing: Collection[str]) -> NDArray[np.float64]:
+    numbers = cells.astype(np.float64, copy=False)
+    numbers = np.asarray(numbers if type(numbers) is np.ndarray else np.ma.filled(numbers, np.nan))
+    markers = [number for number in map(parse_number, missing) if number is not None]
+    return np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers
+
+
+def _by_first_appearance(codes: NDArray[np.int64], size: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The codes in use, in order of first appearance, and `codes` renumbered to match. -1 stays."""
+    first = np.full(size + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    used = codes[np.sort(first[:-1][first[:-1] < len(codes)])]
+    renumbered = np.full(size + 1, -1)
+    renumbered[used] = np.arange(len(used))
+    return used, renumbered[codes]

@@ -1,0 +1,51 @@
+"""Tables that are already in memory: mappings of columns, and DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from sigma.errors import DataError
+from sigma.tables.columns import Origin, encode
+from sigma.tables.table import Chunk, Table, distinct_names
+from sigma.text import printable, quoted
+
+
+def memory_table(source: Any, columns: Sequence[str] | None, missing: Collection[str]) -> Table:
+    """`source` is anything whose `items()` are names and columns. `columns` renames them."""
+    items = list(source.items())
+    names = distinct_names([name for name, _ in items] if columns is None else columns, "the table")
+    if len(names) != len(items):
+        raise DataError(f"the table has {len(items)} columns, but {len(names)} names were given")
+    data = {name: _cells(name, cells) for name, (_, cells) in zip(names, items, strict=True)}
+    length = len(data[names[0]]) if names else 0
+    for name, cells in data.items():
+        if len(cells) != length:
+            raise DataError(f"column {printable(name)} has {len(cells)} rows, but {printable(names[0])} has {length}")
+
+    def rows(start: int, stop: int) -> Chunk:
+        origin = Origin("", np.arange(start + 1, stop + 1))
+        return Chunk({name: encode(name, origin, cells[start:stop], missing) for name, cells in data.items()}, origin)
+
+    return Table(names, length, rows)
+
+
+def _cells(name: str, cells: Any) -> Any:
+    """A column as a list, a tuple or an array."""
+    if isinstance(cells, list | tuple):
+        return np.array(cells, np.float64) if _are_floats(cells) else cells
+    if hasattr(cells, "__array__"):
+        array = np.asanyarray(cells)
+        if array.ndim:
+            return array
+    elif isinstance(cells, Iterable) and not isinstance(cells, str | bytes | Mapping | Set):
+        return _cells(name, list(cells))
+    raise DataError(
+        f"column {printable(name)} must be a list or an array with a cell for each row, not {quoted(cells)}"
+    )
+
+
+def _are_floats(cells: Sequence[Any]) -> bool:
+    return bool(cells) and isinstance(cells[0], float) and set(map(type, cells)) <= {float, np.float64, type(None)}

@@ -1,0 +1,64 @@
+"""A table, and the runs of rows in which it is read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sigma.errors import DataError
+from sigma.tables.columns import Column, Origin
+from sigma.text import quoted
+
+# A chunk of a wide table has fewer rows, so that it holds no more cells than this.
+_MOST_CELLS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows of a table. Each chunk's columns have labels of their own."""
+
+    columns: dict[str, Column]
+    origin: Origin
+
+    @property
+    def length(self) -> int:
+        return len(self.origin.rows)
+
+    def where(self, index: int) -> str:
+        """A row's place, for messages: "train.csv, row 17".
+
+        A file's rows are numbered as a spreadsheet shows them, header included. Other rows count from 1.
+        """
+        return self.origin.where(index)
+
+    def take(self, indices: Any) -> Chunk:
+        """The rows at `indices`, which may also be a slice or a mask."""
+        return Chunk({name: column.take(indices) for name, column in self.columns.items()}, self.origin.take(indices))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns of `length` rows, which can be read any number of times. `rows(start, stop)` reads a run."""
+
+    names: tuple[str, ...]
+    length: int
+    rows: Callable[[int, int], Chunk]
+
+    def chunks(self, size: int = 65536) -> Iterator[Chunk]:
+        """All the rows in order, at most `size` at a time."""
+        size = max(min(size, _MOST_CELLS // max(len(self.names), 1)), 1)
+        return (self.rows(start, min(start + size, self.length)) for start in range(0, self.length, size))
+
+    def whole(self) -> Chunk:
+        return self.rows(0, self.length)
+
+
+def distinct_names(names: Sequence[object], place: str) -> tuple[str, ...]:
+    """The names as text, or an error if one is used twice."""
+    texts = tuple(str(name).strip() for name in names)
+    for name, uses in Counter(texts).items():
+        if uses > 1:
+            raise DataError(f"{place}: {uses} columns are named {quoted(name)}; give each its own name")
+    return texts
