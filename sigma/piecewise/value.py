@@ -165,7 +165,7 @@ class Piecewise(Numeric):
 
         A piece of a real axis is a `Span`, with its mass if the axis is unique and otherwise its average.
         """
-        columns, values = summaries.listing(self._axes, self.parts, limit)
+        columns, values = summaries.listing(self._axes, self._first_parts(limit), limit)
         labels = summaries.keys([columns[position] for position in self.shown], len(values))
         return list(zip(labels, (values if self._signed() else np.maximum(values, 0)).tolist(), strict=True))
 
@@ -370,6 +370,14 @@ class Piecewise(Numeric):
         shift = span.start * (np.arange(len(axes)) == position)
         parts = [regions.restrict(axes, part, {position: cover}) for part in self.parts]
         return self._of_parts(axes, [replace(part, coordinates=part.coordinates - shift) for part in parts])
+
+    def _first_parts(self, count: int | None) -> list[Part]:
+        """Parts that hold the first `count` entries, so that showing a long history need not go through all of it."""
+        if count is not None and self._dense is not None and self._axes and not any(axis.real for axis in self._axes):
+            head = entries.from_dense(self._axes, self._dense[:count])
+            if len(head.blocks) >= count:
+                return [head]
+        return self.parts
 
     def _near(self, indices: Mapping[int, int]) -> list[Part]:
         """The parts that can hold these indices. A long history has a part for each cycle, too many to search."""

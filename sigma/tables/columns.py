@@ -97,6 +97,8 @@ class Column:
 
     def _number(self, code: int, label: Any, commas: bool) -> float:
         text = str(int(label) if isinstance(label, bool | np.bool_) else label)
+        if text.casefold() == "nan":
+            return np.nan
         number, fault = parse_number(text.replace(",", ".")), "is not a number"
         if commas and _THOUSANDS.fullmatch(text) and ("," in text) != self.origin.decimal_comma:
             number, fault = None, "could have a decimal mark or a thousands mark; write numbers as 1234.5"

@@ -40,6 +40,7 @@ def cells(table):
         CLEAN.replace("\n", ",,\n"),
         "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
         "My pets\n\n" + CLEAN,
+        CLEAN.replace(",\n", ",NaN\n"),
         "My pets,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         '"Pet","Weight"\n"dog", "1.5"\n"café",-2\ndog,""\n',
