@@ -1,6 +1,8 @@
 """The Sigma language: text to a checked, immutable `Model`, and back."""
 
+from sigma.language.builder import ModelBuilder
 from sigma.language.diagnostics import ModelError
+from sigma.language.formulas import apply, interval, variables
 from sigma.language.loading import load, parse, parse_percepts, parse_reading, parse_standalone
 from sigma.language.model import Diagnostic, Model
 from sigma.language.writing import (
@@ -20,14 +22,18 @@ from sigma.language.writing import (
 __all__ = [
     "Diagnostic",
     "Model",
+    "ModelBuilder",
     "ModelError",
+    "apply",
     "identifier",
+    "interval",
     "load",
     "parse",
     "parse_percepts",
     "parse_reading",
     "parse_standalone",
     "quote",
+    "variables",
     "write_domain",
     "write_expression",
     "write_list",

@@ -22,7 +22,7 @@ from sigma.language.declarations import (
 )
 from sigma.language.diagnostics import Report, Sources
 from sigma.language.functions import check_backups, check_functions
-from sigma.language.model import Conditional, Model, Table
+from sigma.language.model import Model, Table
 from sigma.language.percepts import check_percepts, check_test
 from sigma.language.scope import Scope
 from sigma.language.strata import check_strata, reach
@@ -46,6 +46,7 @@ class Script:
         model, scope = _check(script, report.copy(), {})
         if scope.met:
             # The types grow by the symbols that were met, and all that is built on them is built again.
+            del model
             model, scope = _check(script, report, scope.met)
         scope.report.raise_errors()
         return model
@@ -55,11 +56,10 @@ class Script:
         holders = {node.name.text for node in conditionals if node.function and not node.function.same_as}
         for name in tables.keys() - holders:
             raise UnknownNameError(f"no conditional {name} holds a function{did_you_mean(name, holders)}")
-        parts, end = [], 0
+        parts = []
         for node in self.declarations:
             lead = self.sources.text(node.lead, node.at)
-            parts += [lead if node.lead == end or lead[:1].isspace() else f"\n{lead}", self._written(node, tables)]
-            end = -1 if isinstance(node, syntax.Import) else node.end
+            parts += [lead if lead[:1].isspace() else f"\n{lead}", self._written(node, tables)]
         main = self.sources.files[0]
         last = max((node.end for node in self.declarations if node.end <= len(main.text)), default=0)
         return "".join([*parts, main.text[last:]]).strip() + "\n"
@@ -69,10 +69,10 @@ class Script:
         if isinstance(node, syntax.Import):
             return ""
         if isinstance(node, syntax.Parameter) and node.name.text in self.given:
-            return f"PARAMETER {node.name.text} = {write_number(self.given[node.name.text])} "
+            return f"PARAMETER {node.name.text} = {write_number(self.given[node.name.text])}"
         if isinstance(node, syntax.Conditional) and node.function and node.name.text in tables:
             body = write_table(tables[node.name.text], function_variables(node.function)[0]).replace("\n", "\n    ")
-            return f"{text(node.at, node.function.start)} {body}{text(node.function.end, node.end)} "
+            return f"{text(node.at, node.function.start)} {body}{text(node.function.end, node.end)}"
         return text(node.at, node.end)
 
 
@@ -100,10 +100,7 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     declared = check_predicates(by_name(declarations, syntax.Predicate, report, BUILT_IN_PREDICATES), types, scope)
     scope.predicates = with_twins(declared, nodes.values())
 
-    conditionals: dict[str, Conditional] = {}
-    for name, node in nodes.items():
-        with report:
-            conditionals[name] = check_conditional(node, scope)
+    conditionals = {name: check_conditional(node, scope) for name, node in nodes.items()}
     functions = check_functions(nodes, conditionals, scope)
     if not report.errors:
         check_backups(nodes, conditionals, functions, scope)
@@ -113,7 +110,7 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     percepts = (pattern for node in declarations if isinstance(node, syntax.Evidence) for pattern in node.patterns)
     evidence = check_percepts(percepts, scope, stored=True)
     # Tests change neither the types nor what depends on a parameter.
-    faulty = {n for n, node in nodes.items() if n not in conditionals or (node.function and not conditionals[n].use)}
+    faulty = {n for n, node in nodes.items() if node.function and not conditionals[n].use}
     testing = replace(scope, met={}, consumed=set(), broken=scope.broken | faulty)
     tests = [check_test(node, conditionals, testing) for node in by_name(declarations, syntax.Test, report).values()]
 

@@ -17,7 +17,10 @@ from sigma.piecewise.domains import EVERYTHING, Reals, Region, Symbols
 
 
 def check_conditional(node: syntax.Conditional, scope: Scope) -> Conditional:
-    """A conditional without its `use`, which depends on the other uses of its function."""
+    """A conditional without its `use`, which depends on the other uses of its function.
+
+    One that is at fault keeps only its variables, so that its function can still be checked.
+    """
     return _Checker(node, scope).check()
 
 
@@ -43,37 +46,33 @@ class _Checker:
         conditions = self._patterns(node.conditions, CONDITION)
         condacts = self._patterns(node.condacts, CONDACT)
         actions = self._patterns(node.actions, ACTION)
+        variables.settle_types()
+        expressions, where = self._expressions(), self._where()
+        self._check_function_variables()
+        maximises = False
         with self.report:
             maximises = self._maximises()
-        self._stop_if_faulty()
-        variables.settle_types()
-        typed = self.report.failures
-        expressions, where = self._expressions(), self._where()
-        with self.report:
-            self._check_function_variables()
-        if self.report.failures == typed:
-            variables.check_all_used()
-        self._stop_if_faulty()
+        variables.check_all_used()
+        name, place = node.name.text, self.report.sources.place(node.name.at)
+        domains, unique = dict(sorted(variables.domains.items())), variables.unique()
+        if self.report.failures > self.failures:
+            return Conditional(name, domains, unique, place=place)
         read = {p.predicate for p in conditions if is_open_distribution(self.scope.predicates[p.predicate])}
         conditional = Conditional(
-            node.name.text,
-            dict(sorted(variables.domains.items())),
-            variables.unique(),
+            name,
+            domains,
+            unique,
             tuple(map(self._finished, conditions)),
             tuple(map(self._finished, condacts)),
             tuple(map(self._finished, actions, expressions)),
             tuple(where),
             maximises=maximises,
             backup=any(action.predicate in read for action in actions),
-            place=self.report.sources.place(node.name.at),
+            place=place,
         )
         if condacts:
             self._check_factor(conditional)
         return conditional
-
-    def _stop_if_faulty(self) -> None:
-        if self.report.failures > self.failures:
-            raise AlreadyReported
 
     def _maximises(self) -> bool:
         options = named_options(self.node.summary, flags=("max", "sum"))
@@ -84,8 +83,11 @@ class _Checker:
     def _patterns(self, nodes: list[syntax.Pattern], role: int) -> list[Pattern]:
         patterns = []
         for node in nodes:
+            failures = self.report.failures
             with self.report:
                 patterns.append(self._pattern(node, role))
+            if self.report.failures > failures:
+                self.variables.excuse(node)
         return patterns
 
     def _pattern(self, node: syntax.Pattern, role: int) -> Pattern:
@@ -125,6 +127,7 @@ class _Checker:
     def _expressions(self) -> list[Expression | None]:
         expressions = []
         for action in self.node.actions:
+            self.variables.count(action.value)
             with self.report:
                 expressions.append(resolve(action.value, self.variables.lookup, noisy=True) if action.value else None)
         return expressions
@@ -132,6 +135,7 @@ class _Checker:
     def _where(self) -> list[Call]:
         tests = []
         for node in self.node.where:
+            self.variables.count(node)
             with self.report:
                 left, right = node.operands
                 test = Call(node.operator, (self._side(left, right), self._side(right, left)))
@@ -153,6 +157,8 @@ class _Checker:
             return self.variables.lookup(node)
         if node.type == "NAME" and (node.text in self.variables.values or node.text in self.scope.parameters):
             return self.variables.lookup(node)
+        if node.text in self.variables.excused:
+            raise AlreadyReported
         symbol = self.scope.symbol(node, domain)
         return Number(float(self.scope.indexes[domain.name].get(symbol, domain.size - 1)))
 
@@ -162,12 +168,12 @@ class _Checker:
         names, _ = function_variables(function)
         if len(names) > MAX_FUNCTION_VARIABLES:
             message = f"the function of {self.node.name.text} has {len(names)} variables"
-            raise Fault(function.at, f"{message}, and the limit is {MAX_FUNCTION_VARIABLES}")
+            self.report.error(function.at, f"{message}, and the limit is {MAX_FUNCTION_VARIABLES}")
         for index, (name, token) in enumerate(zip(names, function.variables, strict=True)):
             self.variables.counts[name] += 1
             if name in names[:index]:
                 self.report.error(token.at, f"the function lists the variable {name} twice")
-            elif name not in self.variables.domains:
+            elif name not in self.variables.domains and name not in self.variables.excused:
                 self.report.error(token.at, *self._why_no_variable(name))
 
     def _why_no_variable(self, name: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from sigma.language import syntax
 from sigma.language.conditionals import function_variables, is_open_distribution
 from sigma.language.declarations import named_options
 from sigma.language.diagnostics import AlreadyReported, Fault, counted, suggest
+from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Affine, Conditional, Function, Learning, Term, Use, Variable
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
@@ -31,16 +32,15 @@ Settings = dict[str, tuple[Any, int]]
 def check_functions(
     nodes: Mapping[str, syntax.Conditional], conditionals: dict[str, Conditional], scope: Scope
 ) -> dict[str, Function]:
-    """The functions of the conditionals that are sound, each of which is given its `use`."""
+    """The model's functions. Each conditional that has one is given its `use`."""
     functions: dict[str, Function] = {}
     users: dict[str, list[syntax.Conditional]] = {}
     holders: dict[str, str] = {}
     for name, node in nodes.items():
         with scope.report:
             if node.function is None:
-                if node.learning:
-                    raise Fault(node.learning[0].name.at, f"{name} has Learning, but no Function", "add or remove one")
-            elif name in conditionals:
+                _check_no_learning(node, scope)
+            elif _can_tabulate(node.function, conditionals[name]):
                 if not node.function.same_as:
                     functions[name] = _function(node.function, conditionals[name], scope)
                 users.setdefault(_holder(name, nodes, holders, scope), []).append(node)
@@ -48,6 +48,19 @@ def check_functions(
         with scope.report:
             functions[name] = _with_uses(function, users[name], conditionals, scope)
     return functions
+
+
+def _check_no_learning(node: syntax.Conditional, scope: Scope) -> None:
+    if node.learning:
+        harmless = all(option.name.text.lower() == "off" for option in node.learning)
+        say = scope.report.warn if harmless else scope.report.error
+        say(node.learning[0].name.at, f"{node.name.text} has Learning, but no Function", "add one, or remove Learning")
+
+
+def _can_tabulate(node: syntax.Function, conditional: Conditional) -> bool:
+    """Whether a function's variables are sound. If not, that has been reported with its conditional."""
+    names, _ = function_variables(node)
+    return len(conditional.variables.keys() & names) == len(names) <= MAX_FUNCTION_VARIABLES
 
 
 def _holder(name: str, nodes: Mapping[str, syntax.Conditional], holders: dict[str, str], scope: Scope) -> str:

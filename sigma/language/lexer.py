@@ -20,14 +20,13 @@ CLAUSES = ("CONDITIONS", "CONDACTS", "ACTIONS", "WHERE", "LEARNING", "SUMMARY", 
 
 _TOKEN = re.compile(
     rf"{GAP}(?:({WORD})(?={GAP}(.?))|({spelling.NUMBER})({spelling.AFTER_NUMBER})?|({spelling.STRING})"
-    r"|(\.\.\.?|[<>!=]=|\+[-−]|.))"
+    rf"|(\.\.\.?|[<>!=]=|\+[-{spelling.DASHES}]|.))"
 )
 _TITLE = re.compile(f"{GAP}({spelling.TITLE})")
 _OPENING = re.compile(rf"{GAP}(\*{GAP}(?i:next){GAP})?\(")
 _ARGUMENTS = rf"{GAP}\({GAP}(?:{WORD}{GAP}:|\)(?!{GAP}:))"
 _PATTERN_TAIL = re.compile(_ARGUMENTS)
 _PATTERN = re.compile(rf"{GAP}(?!(?:normal|uniform){GAP}\({GAP}\)){WORD}(?:\*(?i:next))?{_ARGUMENTS}")
-_GAP = re.compile(GAP)
 _SECOND_WORDS = {"SAME": re.compile(rf"{GAP}(?i:as)\b"), "FAILS": re.compile(rf"{GAP}(?i:naming)\b")}
 _ARRAY = re.compile(r"(?:(?:[-+0-9.eE,\s\[]++|\#[^\n]*+)*+\])++")
 _ROW = re.compile(r"\[[-+0-9.eE,\s]*+\]")
@@ -35,7 +34,8 @@ _ROW = re.compile(r"\[[-+0-9.eE,\s]*+\]")
 _PATTERN_CLAUSES = frozenset({"EVIDENCE", "CONDITIONS", "CONDACTS", "ACTIONS", "PERCEIVE", "EXPECT"})
 _BEFORE_TITLE = frozenset({"_CONDITIONAL", "_TEST", "_SAME_AS", "_FAILS_NAMING", "_FUNCTION_OF"})
 _BEFORE_VALUE = frozenset({"EQUALS", "COMPARE", "ADD", "MULTIPLY", "POWER", "SIGN", "DOTS", "_PLUS_OR_MINUS"})
-_BEFORE_NAME = _BEFORE_VALUE | {"_TYPE", "_PARAMETER", "_PREDICATE"}
+_BEFORE_NAME = _BEFORE_VALUE | {"_TYPE", "_PARAMETER", "_PREDICATE", "RUN"}
+_AFTER_NAME = frozenset("(<>=!+-*/^,").union(spelling.TYPOGRAPHY)
 _VALUE_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CLOSE"})
 _OPENERS = frozenset({"OPEN", "HEAD", "CALL", "BRACKET", "BRACE", "_FILTER", "_REGIONS"})
 _CLOSERS = frozenset({"CLOSE", "CLOSE_BRACKET", "CLOSE_BRACE", "CLOSE_REGIONS"})
@@ -128,7 +128,7 @@ class Lexer:
         if upper == "FUNCTION" and following == "(" and not _PATTERN_TAIL.match(self.text, self.position):
             self.clause = upper
             return upper
-        if following and following in "(<>=!+*/^,-−" and not (upper == "EVIDENCE" and self._before_negation()):
+        if following in _AFTER_NAME and not (upper == "EVIDENCE" and self._before_negation()):
             return None
         if upper in DECLARATIONS:
             self.clause, self.in_value = upper, False
@@ -145,7 +145,7 @@ class Lexer:
 
     def _before_negation(self) -> bool:
         dash = _TOKEN.match(self.text, self.position)
-        return bool(dash and dash[6] in ("-", "−") and _PATTERN.match(self.text, dash.end()))
+        return bool(dash and spelling.TYPOGRAPHY.get(dash[6], dash[6]) == "-" and _PATTERN.match(self.text, dash.end()))
 
     def _clause(self, name: str, at: int) -> str:
         if name.upper() == "FUNCTION":
@@ -153,7 +153,8 @@ class Lexer:
         if name.upper() not in CLAUSES:
             known = [f"{clause.title()}:" for clause in CLAUSES]
             raise Fault(at, f"unknown clause {name}:", suggest(f"{name}:", known, f"use one of {' '.join(known)}"))
-        self.position = self.text.index(":", _skip_gap(self.text, self.position)) + 1
+        if colon := _TOKEN.match(self.text, self.position):
+            self.position = colon.end()
         self.clause, self.in_value = name.upper(), False
         return self.clause
 
@@ -210,8 +211,3 @@ class Lexer:
             return None
         self.position = found.end()
         return Array("ARRAY", "[", self.base + start, values)
-
-
-def _skip_gap(text: str, position: int) -> int:
-    found = _GAP.match(text, position)
-    return found.end() if found else position

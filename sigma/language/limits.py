@@ -14,6 +14,8 @@ MAX_TYPE_SIZE = 2**32
 MAX_INTEGER = 2**53 - 1
 # Cells in the table of one function or filter, at 8 bytes each.
 MAX_TABLE_CELLS = 2**27
+# Cells in all the tables of a model.
+MAX_MODEL_CELLS = 2**28
 # Variables of one function. NumPy's broadcasting takes no more axes.
 MAX_FUNCTION_VARIABLES = 32
 # Pieces into which fitting cuts a real axis, in a function of one, two, or more real variables.

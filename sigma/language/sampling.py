@@ -33,13 +33,9 @@ class TooLarge(Exception):
     """A table would have `args[0]` cells."""
 
 
-def allocate(shape: Sequence[int], value: float = 0.0) -> Values:
-    if (cells := math.prod(shape)) > MAX_TABLE_CELLS:
+def check_size(cells: int) -> None:
+    if cells > MAX_TABLE_CELLS:
         raise TooLarge(cells)
-    try:
-        return np.full(shape, value) if value else np.zeros(shape)
-    except MemoryError:
-        raise TooLarge(cells) from None
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,9 @@ class Entries:
         points = {
             a: (np.outer(c[:-1], 1 - fractions[a]) + np.outer(c[1:], fractions[a])).ravel() for a, c in cuts.items()
         }
-        values = allocate([len(points[a]) if isinstance(d, Reals) else d.size for a, d in enumerate(self.domains)])
+        shape = [len(points[a]) if isinstance(d, Reals) else d.size for a, d in enumerate(self.domains)]
+        check_size(math.prod(shape))
+        values = np.zeros(shape)
         for value, regions in self.entries:
             parts = [self._part(axis, region, cuts, fractions) for axis, region in enumerate(regions)]
             where: Any = tuple(parts)

@@ -40,6 +40,8 @@ class Scope:
     # The parameters whose values have been built into something, and those that shape a type or a function.
     consumed: set[str] = field(default_factory=set)
     shaping: set[str] = field(default_factory=set)
+    # The cells of the tables made so far.
+    cells: int = 0
 
     @contextmanager
     def shapes(self) -> Iterator[None]:

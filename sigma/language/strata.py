@@ -32,6 +32,8 @@ class _Link:
 def check_strata(
     nodes: Mapping[str, syntax.Conditional], conditionals: Mapping[str, Conditional], scope: Scope
 ) -> tuple[Stratum, ...]:
+    # A conditional that is at fault has no patterns.
+    conditionals = {name: c for name, c in conditionals.items() if c.condacts or c.actions}
     links = [link for name, conditional in conditionals.items() for link in _links(nodes[name], conditional, scope)]
     graph: dict[str, list[str]] = {name: [] for name in scope.predicates}
     for conditional in conditionals.values():

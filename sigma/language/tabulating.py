@@ -11,7 +11,7 @@ import numpy as np
 from sigma.language import sampling, syntax
 from sigma.language.diagnostics import AlreadyReported, Fault, counted, suggest
 from sigma.language.expressions import is_linear, resolve
-from sigma.language.limits import MAX_TABLE_CELLS
+from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
 from sigma.language.model import Expression, Name, Table
 from sigma.language.sampling import Cuts, Values
 from sigma.language.scope import Scope
@@ -36,22 +36,28 @@ class Tabulator:
 
     def table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
         """The table of a body, normalised over the children. With no body it is uniform."""
+        fix = "give it fewer variables or smaller types"
+        least = math.prod(2 if isinstance(domain, Reals) else domain.size for domain in self.domains)
         try:
+            sampling.check_size(least)
+            if self.scope.cells + least > MAX_MODEL_CELLS:
+                message = f"{self.title}, with {least:,} cells, takes the model past its limit of {MAX_MODEL_CELLS:,}"
+                raise Fault(self.at, message, fix)
             with np.errstate(all="ignore"):
-                return self._table(body)
+                table = self._table(body)
         except sampling.TooLarge as error:
-            cells = error.args[0]
-            limit = f"the limit is {MAX_TABLE_CELLS:,}" if cells > MAX_TABLE_CELLS else "there is not the memory"
-            message = f"{self.title} is too large: it has {cells:,} cells, and {limit}"
-            raise Fault(self.at, message, "give it fewer variables or smaller types") from None
+            message = f"{self.title} is too large: it has {error.args[0]:,} cells, and the limit is {MAX_TABLE_CELLS:,}"
+            raise Fault(self.at, message, fix) from None
         except MemoryError:
-            raise Fault(self.at, f"{self.title} is too large to work out in the memory that there is") from None
+            raise Fault(self.at, f"{self.title}, with {least:,} cells, is too large for the memory", fix) from None
+        self.scope.cells += table.values.size
+        return table
 
     def _table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
         fitted = False
         cuts = {a: np.array([d.low, d.high]) for a, d in enumerate(self.domains) if isinstance(d, Reals)}
         if body is None:
-            values = sampling.allocate([2 if isinstance(d, Reals) else d.size for d in self.domains], 1.0)
+            values = np.ones([2 if isinstance(d, Reals) else d.size for d in self.domains])
         elif isinstance(body, syntax.Entries):
             values, cuts, fitted = self._from_entries(body)
         else:

@@ -44,6 +44,18 @@ class Variables:
         self.constants: set[str] = set()
         self.values: dict[str, Token] = {}
         self.domains: dict[str, Domain] = {}
+        # Names in patterns that are at fault, of which nothing more is reported.
+        self.excused: set[str] = set()
+
+    def excuse(self, pattern: syntax.Pattern) -> None:
+        for node in (pattern.value, *(term for _, term in pattern.bindings)):
+            node = node.variable if isinstance(node, syntax.Filtered) else node
+            if isinstance(node, Token | syntax.Operation):
+                self.excused.update(word.text for word in words_in(node))
+
+    def count(self, node: syntax.Value | None) -> None:
+        if node is not None:
+            self.counts.update(word.text for word in words_in(node))
 
     def term(self, node: syntax.Region | syntax.Filtered | None, slot: Slot) -> Term:
         domain = slot.argument.domain
@@ -127,27 +139,28 @@ class Variables:
         return node.text
 
     def settle_types(self) -> None:
-        """Gives each variable the type of the arguments that it fills, once all the patterns have been read."""
+        """Gives each variable its type, once all the patterns have been read."""
         for name, occurrences in self.occurrences.items():
-            filling = [o for o in occurrences if not o.in_affine] or [min(occurrences, key=_precedence)]
-            first = filling[0].slot
-            domain = self.domains[name] = first.argument.domain
             with self.scope.report:
-                self.check_not_constant(occurrences[0].name)
-                if name in self.values:
-                    raise Fault(self.values[name].at, f"{name} is both a variable and the name of a value")
-                for other in filling:
-                    if (theirs := other.slot.argument.domain) is not domain:
-                        here = f"{theirs.name} in {other.slot.predicate.name}"
-                        message = f"{name} has the type {domain.name} in {first.predicate.name}, but {here}"
-                        raise Fault(other.name.at, message, "use two variables, or give the arguments one type")
-                if isinstance(domain, Symbols) and (summed := [o for o in occurrences if o.in_affine]):
-                    raise Fault(summed[0].name.at, f"{name} is a symbol of {domain.name}, and cannot be in an affine")
+                self.domains[name] = self._type(name, occurrences)
+        self.excused.update(self.occurrences.keys() - self.domains.keys())
 
-    def check_not_constant(self, name: Token) -> None:
-        if name.text in self.constants:
-            message = f"{name.text} is a variable here, but a constant elsewhere in this conditional"
-            raise Fault(name.at, message, "check the spelling and the argument's type, or rename the variable")
+    def _type(self, name: str, occurrences: list[Occurrence]) -> Domain:
+        if name in self.constants:
+            message = f"{name} is a variable here, but a constant elsewhere in this conditional"
+            raise Fault(occurrences[0].name.at, message, "check the argument's type, or rename the variable")
+        if name in self.values:
+            raise Fault(self.values[name].at, f"{name} is both a variable and the name of a value")
+        first, *others = [o for o in occurrences if not o.in_affine] or [min(occurrences, key=_precedence)]
+        domain = first.slot.argument.domain
+        for other in others:
+            if (theirs := other.slot.argument.domain) is not domain:
+                here = f"{theirs.name} in {other.slot.predicate.name}"
+                message = f"{name} has the type {domain.name} in {first.slot.predicate.name}, but {here}"
+                raise Fault(other.name.at, message, "use two variables, or give the arguments one type")
+        if isinstance(domain, Symbols) and (summed := [o for o in occurrences if o.in_affine]):
+            raise Fault(summed[0].name.at, f"{name} is a symbol of {domain.name}, and cannot be in an affine")
+        return domain
 
     def unique(self) -> frozenset[str]:
         """The variables that fill a unique argument. One that is read only inside affines takes after those."""
@@ -162,27 +175,24 @@ class Variables:
 
     def lookup(self, name: Token) -> Expression:
         """The meaning of a name in a `Where` test or in the expression of an action."""
-        self.counts[name.text] += 1
         if name.text in self.scope.parameters:
             return Name(name.text, "parameter")
         if name.text in self.domains:
             return Name(name.text, "variable")
         if name.text in self.values:
             return Name(name.text, "value")
-        if name.text in self.scope.broken:
+        if name.text in self.scope.broken or name.text in self.excused:
             raise AlreadyReported
         fix = suggest(name.text, [*self.domains, *self.values, *self.scope.parameters], "bind it in a pattern")
         raise Fault(name.at, f"{name.text} is no parameter, named value or variable of a pattern", fix)
 
     def check_all_used(self) -> None:
-        for name, (first, *_) in self.occurrences.items():
-            domain = self.domains[name]
-            if self.counts[name] == 1 and domain is not STATE and name not in self.constants:
-                self.scope.report.error(
-                    first.name.at, f"the variable {name} appears only once", self._fix(name, domain)
-                )
+        for name, domain in self.domains.items():
+            if self.counts[name] == 1 and domain is not STATE and name not in self.excused:
+                at = self.occurrences[name][0].name.at
+                self.scope.report.error(at, f"the variable {name} appears only once", self._fix(name, domain))
         for name, token in self.values.items():
-            if not self.counts[name]:
+            if not self.counts[name] and name not in self.excused:
                 fix = f"remove = {name} for the condition to count in the match"
                 self.scope.report.warn(token.at, f"the value {name} is named, but never used", fix)
 

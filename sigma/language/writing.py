@@ -6,8 +6,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Container, Mapping, Sequence
-from functools import reduce
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -115,11 +114,11 @@ def write_term(term: Term, domain: Domain, bare: bool = True) -> str:
 
 
 def _affine(term: Affine) -> str:
-    parts = [
-        f"{write_number(scale)}*{name}" if abs(scale) != 1 else "-" * (scale < 0) + name
-        for name, scale in term.coefficients
-    ]
-    parts += [write_number(term.offset)] if term.offset or parts == [term.coefficients[0][0]] and not term.clamp else []
+    signs = {1.0: "", -1.0: "-"}
+    parts = [signs.get(scale, f"{write_number(scale)}*") + name for name, scale in term.coefficients]
+    # Without its 0, x+0 would read back as the variable itself, which must have the argument's type.
+    if term.offset or (parts == [term.coefficients[0][0]] and not term.clamp):
+        parts.append(write_number(term.offset))
     return "+".join(parts).replace("+-", "-")
 
 
