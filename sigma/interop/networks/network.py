@@ -1,0 +1,126 @@
+"""A discrete network, and the checks that all its file formats share."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.errors import DataError, LimitError, did_you_mean
+from sigma.piecewise.domains import UNMET
+
+MOST_ENTRIES = 2**22
+MOST_STATES = 2**20
+MOST_AXES = 32
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A table with one axis per variable of its scope. A `conditional` one is a distribution over the last."""
+
+    scope: tuple[str, ...]
+    values: Array
+    conditional: bool
+    line: int
+
+
+@dataclass
+class Network:
+    """Variables with their states, and factors, each in the order of the file."""
+
+    file: str
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    lines: dict[str, int] = field(default_factory=dict)
+    factors: list[Factor] = field(default_factory=list)
+    entries: int = 0
+
+    def error(self, line: int, message: str) -> DataError:
+        return DataError(f"{self.file}:{line}: {message}")
+
+    def too_large(self, line: int, message: str) -> LimitError:
+        return LimitError(f"{self.file}:{line}: {message}")
+
+    def declare(self, name: str, states: Sequence[str], line: int) -> None:
+        if name in self.states:
+            raise self.error(line, f"the variable {name!r} is already declared on line {self.lines[name]}")
+        if not states:
+            raise self.error(line, f"the variable {name!r} has no states")
+        if not name or not all(states):
+            raise self.error(line, "a variable or one of its states has an empty name")
+        if UNMET in states:
+            raise self.error(line, f"{name!r} has a state called {UNMET!r}, which a model cannot hold; rename it")
+        if (state := repeated(states)) is not None:
+            raise self.error(line, f"the variable {name!r} has the state {state!r} twice")
+        self.states[name], self.lines[name] = tuple(states), line
+
+    def reserve(self, scope: Sequence[str], line: int) -> tuple[int, ...]:
+        """The shape of a new table, which is checked against the limits before anything is allocated."""
+        for name in scope:
+            if name not in self.states:
+                raise self.error(line, f"no variable is called {name!r}{did_you_mean(name, map(repr, self.states))}")
+        if (twice := repeated(scope)) is not None:
+            raise self.error(line, f"this table names {twice!r} twice")
+        if len(scope) > MOST_AXES:
+            raise self.too_large(line, f"this table has {len(scope):,} variables, and the limit is {MOST_AXES}")
+        shape = tuple(len(self.states[name]) for name in scope)
+        self.entries += math.prod(shape)
+        if self.entries > MOST_ENTRIES:
+            size = f"this table has {math.prod(shape):,} entries"
+            raise self.too_large(line, f"{size}, and the limit for all of a network's tables is {MOST_ENTRIES:,}")
+        return shape
+
+    def numbers(self, words: Sequence[str], count: int, line: int) -> Array:
+        """Exactly `count` weights."""
+        if len(words) != count:
+            raise self.error(line, f"expected {count:,} numbers, but found {len(words):,}")
+        try:
+            values = np.array(words, dtype=np.float64)
+        except ValueError as error:
+            raise self.error(line, f"expected only numbers here; {error}") from None
+        if not (values.min() >= 0 and values.max() < np.inf):
+            wrong = words[int(np.argmin((values >= 0) & (values < np.inf)))]
+            raise self.error(line, f"{wrong} is no probability: it is negative or not finite")
+        return values
+
+    def add_conditional(self, scope: Sequence[str], values: Array, line: int) -> None:
+        if not (possible := values.any(axis=-1)).all():
+            raise self.error(line, f"every state of {scope[-1]!r} has probability 0{self.given(scope, ~possible)}")
+        self.factors.append(Factor(tuple(scope), values, True, line))
+
+    def given(self, scope: Sequence[str], rows: NDArray[np.bool_] | np.bool_) -> str:
+        """Words for the first of the marked rows, such as " given 'Rain' = 'yes'"."""
+        row = np.unravel_index(np.argmax(rows), rows.shape)
+        parents = [f"{name!r} = {self.states[name][index]!r}" for name, index in zip(scope[:-1], row, strict=True)]
+        return f" given {', '.join(parents)}" if parents else ""
+
+    def check_bayesian(self) -> None:
+        """Each variable must be the child of one table, and none its own ancestor."""
+        tables: dict[str, Factor] = {}
+        for factor in self.factors:
+            child = factor.scope[-1]
+            if tables.setdefault(child, factor) is not factor:
+                raise self.error(factor.line, f"{child!r} already has a table on line {tables[child].line}")
+        for name, line in self.lines.items():
+            if name not in tables:
+                raise self.error(line, f"the variable {name!r} has no table")
+        try:
+            TopologicalSorter({child: factor.scope[:-1] for child, factor in tables.items()}).prepare()
+        except CycleError as error:
+            loop = error.args[1]
+            raise self.error(tables[loop[0]].line, f"the network has a cycle: {' -> '.join(map(repr, loop))}") from None
+
+
+def repeated(names: Sequence[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def sums_to_one(values: Array, tolerance: float) -> bool:
+    """Whether every row along the last axis does."""
+    return bool(values.max() <= 1 + tolerance and np.abs(values.sum(axis=-1) - 1).max() <= tolerance)
