@@ -1,0 +1,125 @@
+"""The decision: what each closed predicate holds next."""
+
+import math
+
+import numpy as np
+
+from oracle.grounding import Failure
+
+TIE = 1e-9
+
+
+def normalised(array):
+    """Each line divided by its sum, unless it is empty."""
+    totals = array.sum(axis=-1, keepdims=True)
+    return array / np.where(totals == 0, 1, totals)
+
+
+def twin_of(model, predicate):
+    return next((other for other in model.predicates.values() if other.twin_of == predicate.name), None)
+
+
+def probabilities(predicate, scores):
+    if min(scores.values()) < 0:
+        raise Failure(f"{predicate.name} has a negative score")
+    total = sum(scores.values())
+    return {value: score / total if total else 1 / len(scores) for value, score in scores.items()}
+
+
+def allowed(predicate, scores, old, doubts):
+    """The values that selection may take, given the score of each candidate."""
+    top = max(scores.values())
+    if predicate.select == "best":
+        tied = [value for value, score in scores.items() if doubts.within(top - score, TIE, "a tie")]
+        incumbents = [value for value in tied if old[value] and predicate.name != "Selected"]
+        return incumbents or tied
+    if predicate.select == "boltzmann":
+        return [value for value, score in scores.items() if math.exp((score - top) / predicate.temperature) > 0]
+    chances = probabilities(predicate, scores)
+    if predicate.select == "sample":
+        return [value for value, chance in chances.items() if chance > 0]
+    return [math.floor(sum(value * chance for value, chance in chances.items()) + 0.5 + TIE)]
+
+
+def candidates(solved, predicate):
+    """For each row, the score of each candidate and the share of the old row that is kept."""
+    if twin := twin_of(solved.model, predicate):
+        for line, belief in enumerate(solved.memory[twin.name]):
+            known = solved.memory[predicate.name][line].any() or (twin.name, line) in solved.spoken_of
+            yield {value: belief[value] for value in np.flatnonzero(belief) if known}, 1
+        return
+    written = solved.written(predicate)
+    for amount, reached, keep in zip(written.amount, written.reached, written.keep, strict=True):
+        values = np.flatnonzero(reached & (keep > 0))
+        yield {v: amount[v] * keep[v] if amount[v] >= 0 else amount[v] / keep[v] for v in values}, keep
+
+
+def next_distribution(solved, predicate, choose):
+    old = solved.memory[predicate.name]
+    new = np.zeros_like(old)
+    for line, (scores, keep) in enumerate(candidates(solved, predicate)):
+        if scores and predicate.select:
+            new[line, choose(predicate, line, allowed(predicate, scores, old[line], solved.doubts))] = 1
+        elif scores:
+            new[line, list(scores)] = list(probabilities(predicate, scores).values())
+        elif predicate.name != "Selected":
+            new[line] = normalised(old[line] * keep)
+    return new
+
+
+def next_value(solved, predicate, choose):
+    if predicate.kind == "distribution":
+        return next_distribution(solved, predicate, choose)
+    old, written = solved.memory[predicate.name], solved.written(predicate)
+    if predicate.kind == "fact":
+        return np.maximum(old * written.keep, written.amount)
+    return np.where(written.reached, written.amount, old)
+
+
+def sources(model, name):
+    """The predicates that the conditionals writing to a predicate read."""
+    predicate = model.predicates[name]
+    only_taught = predicate.kind == "distribution" and not predicate.closed
+    found = {predicate.twin_of} - {None}
+    for conditional in model.conditionals.values():
+        writes = conditional.condacts + (() if conditional.backup and only_taught else conditional.actions)
+        if any(pattern.predicate == name for pattern in writes):
+            found |= {pattern.predicate for pattern in conditional.conditions + conditional.condacts}
+    return found
+
+
+def proposals_read(model, name):
+    found, waiting = set(), sources(model, "Selected")
+    while waiting:
+        predicate = model.predicates[waiting.pop()]
+        found.add(predicate.name)
+        if not predicate.closed and predicate.twin_of != name:
+            waiting |= sources(model, predicate.name) - found
+    return name in found
+
+
+def changed_by_operator(solved, predicate, new):
+    """Whether an action under a positive condition on Selected wrote to a row that then changed."""
+    model = solved.model
+    applying = [
+        conditional
+        for conditional in model.conditionals.values()
+        if any(condition.predicate == "Selected" and not condition.negated for condition in conditional.conditions)
+    ]
+    written = solved.written(twin_of(model, predicate) or predicate, applying)
+    touched = (written.reached | (written.keep < 1)).any(axis=1)
+    change = np.abs(new - solved.memory[predicate.name])[touched].max(initial=0)
+    return not solved.doubts.within(change, TIE, "a change")
+
+
+def decide(solved, choose):
+    """`choose(predicate, line, values)` says which of the allowed values a selection takes."""
+    model = solved.model
+    new = {name: next_value(solved, p, choose) for name, p in model.predicates.items() if p.closed}
+    if "Selected" in new and any(
+        proposals_read(model, name) and changed_by_operator(solved, model.predicates[name], new[name])
+        for name in new
+        if name != "Selected"
+    ):
+        new["Selected"][:] = 0
+    return new

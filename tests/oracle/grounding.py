@@ -1,0 +1,231 @@
+"""Patterns as cells, and conditionals as instances."""
+
+import math
+import operator
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+
+from sigma.language.model import Affine, Name, Number, Variable
+from sigma.piecewise.domains import Integers, Region
+
+ROUNDING = 1e-14
+
+OPERATORS = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow, "neg": operator.neg,
+    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "exp": math.exp, "log": math.log, "sqrt": math.sqrt, "abs": abs, "sign": np.sign, "tanh": math.tanh,
+    "sigmoid": lambda x: (1 + math.tanh(x / 2)) / 2, "relu": lambda x: max(x, 0), "min": min, "max": max,
+}  # fmt: skip
+
+
+class Failure(Exception):
+    """The cycle has no result."""
+
+
+class Doubts(set):
+    """The thresholds that a number came so near that rounding may have settled which side it fell on."""
+
+    def within(self, value, limit, name):
+        if limit / 20 < value < limit * 20:
+            self.add(name)
+        return value <= limit
+
+    def complement(self, value):
+        if ROUNDING < 1 - value < 1e-6:
+            self.add("1 - v has lost its digits")
+        return 1 - value if 1 - value > ROUNDING else 0.0
+
+
+def evaluate(expression, names):
+    if isinstance(expression, Number):
+        return expression.value
+    if isinstance(expression, Name):
+        return names[expression.name]
+    operands = [evaluate(operand, names) for operand in expression.operands]
+    try:
+        return OPERATORS[expression.operator](*operands)
+    except (ArithmeticError, ValueError) as error:
+        raise Failure(f"{expression.operator} is undefined at {operands}") from error
+
+
+def first(domain):
+    return domain.low if isinstance(domain, Integers) else 0
+
+
+def members(region, domain):
+    """The indices that a region covers."""
+    if region.everything:
+        return list(range(domain.size))
+    if not isinstance(domain, Integers):
+        return sorted({domain.symbols.index(label) for label in region.labels})
+    spans = [*region.spans, *((label, label) for label in region.labels)]
+    return [i for i in range(domain.size) if any(low <= domain.low + i <= high for low, high in spans)]
+
+
+def variables_of(term):
+    if isinstance(term, Affine):
+        return {name for name, _ in term.coefficients}
+    return {term.name} if isinstance(term, Variable) else set()
+
+
+def position(term, domain, names, hold=False):
+    """The index that a variable or affine gives, which may be a fraction or lie outside the type."""
+    if isinstance(term, Variable):
+        return names[term.name] - first(domain)
+    index = round(term.offset + sum(weight * names[name] for name, weight in term.coefficients) - first(domain), 12)
+    return min(max(index, 0), domain.size - 1) if term.clamp or hold else index
+
+
+def parts(term, domain, names, hold):
+    """A term as (indices, share): a whole region, or the neighbours of a point that lie inside the type."""
+    if isinstance(term, Region):
+        return [(members(term, domain), 1.0)]
+    index = position(term, domain, names, hold)
+    below = math.floor(index)
+    neighbours = [(below, below + 1 - index), (below + 1, index - below)]
+    return [([i], share) for i, share in neighbours if share and 0 <= i < domain.size]
+
+
+def flatten(predicate, indices, unique):
+    """The lines, or with `unique` the columns, that one list of indices per argument covers."""
+    flat = [0]
+    for argument, chosen in zip(predicate.arguments, indices, strict=True):
+        if argument.unique == unique:
+            flat = [outer * argument.domain.size + i for outer in flat for i in chosen]
+    return flat
+
+
+def boxes(predicate, terms, names, hold=False):
+    """A pattern as (rows, values, share). `hold` keeps unique arguments at the edge of their type."""
+    pairs = zip(predicate.arguments, terms, strict=True)
+    for box in product(*(parts(term, arg.domain, names, hold and arg.unique) for arg, term in pairs)):
+        indices = [chosen for chosen, _ in box]
+        share = math.prod(share for _, share in box)
+        yield flatten(predicate, indices, False), flatten(predicate, indices, True), share
+
+
+def cells(predicate, terms, names, hold=False):
+    for rows, values, share in boxes(predicate, terms, names, hold):
+        for cell in product(rows, values):
+            yield cell, share
+
+
+def filled(predicate, value):
+    sizes = [[a.domain.size for a in predicate.arguments if a.unique == unique] for unique in (False, True)]
+    return np.full([math.prod(group) for group in sizes], value)
+
+
+def read(predicate, array, terms, names):
+    """What a condition reads, before any negation."""
+    across_rows = sum if predicate.kind == "signal" else max
+    return sum(
+        share * across_rows(sum(float(array[row, value]) for value in values) for row in rows)
+        for rows, values, share in boxes(predicate, terms, names)
+    )
+
+
+def filters(patterns, names):
+    terms = [term for pattern in patterns for term in pattern.terms if isinstance(term, Variable) and term.filter]
+    return math.prod(term.filter.values[names[term.name] - first(term.filter.domains[0])] for term in terms)
+
+
+@dataclass
+class Binding:
+    """Values of all the variables, at which the match is not 0. Signals are kept apart, since theirs may be."""
+
+    names: dict
+    match: float
+    signals: float
+    filters: float
+    entry: tuple
+
+
+@dataclass(eq=False)
+class Instance:
+    """`condacts` holds the terms of each condact, with one row picked from each region of a universal argument."""
+
+    conditional: object
+    bindings: list
+    condacts: list
+    gate: float
+    rows: list = field(default_factory=list)
+    incoming: np.ndarray = field(default_factory=lambda: np.ones(()))
+
+
+def assignments(conditional, variables):
+    domains = {name: conditional.variables[name] for name in sorted(variables)}
+    for values in product(*(range(first(d), first(d) + d.size) for d in domains.values())):
+        yield dict(zip(domains, values, strict=True))
+
+
+def arguments(model, patterns):
+    for pattern in patterns:
+        yield from zip(model.predicates[pattern.predicate].arguments, pattern.terms, strict=True)
+
+
+def in_types(model, conditional, names):
+    return all(
+        0 <= position(term, argument.domain, names) <= argument.domain.size - 1
+        for argument, term in arguments(model, conditional.conditions + conditional.condacts)
+        if isinstance(term, Affine) and not argument.unique
+    )
+
+
+def bind(model, conditional, names, memory, doubts):
+    """The binding of these values, or None if they do not match."""
+    if not in_types(model, conditional, names):
+        return None
+    match = signals = 1.0
+    for pattern in conditional.conditions:
+        predicate = model.predicates[pattern.predicate]
+        value = read(predicate, memory[predicate.name], pattern.terms, names)
+        if pattern.negated:
+            value = 1 - value if predicate.kind == "signal" else doubts.complement(value)
+        if pattern.named:
+            names[pattern.named] = value
+        elif predicate.kind == "signal":
+            signals *= value
+        else:
+            match *= value
+    if match == 0 or not all(evaluate(test, names) for test in conditional.where):
+        return None
+    used = conditional.use.variables if conditional.use else ()
+    entry = tuple(names[name] - first(conditional.variables[name]) for name in used)
+    return Binding(names, match, signals, filters(conditional.conditions + conditional.condacts, names), entry)
+
+
+def gate(model, conditional, bindings):
+    """The mass g of a match."""
+    unique_terms = [term for argument, term in arguments(model, conditional.conditions) if argument.unique]
+    summed = sorted(set().union(*map(variables_of, unique_terms)))
+    best = {}
+    for binding in bindings:
+        key = tuple(binding.names[name] for name in summed)
+        best[key] = max(best.get(key, 0), binding.match * binding.signals)
+    mass = sum(best.values())
+    return 1.0 if mass > 1 - 1e-9 else mass
+
+
+def single_rows(model, condact):
+    """The terms of a condact, once for each row that its regions cover."""
+
+    def choices(argument, term):
+        if argument.unique or not isinstance(term, Region):
+            return [term]
+        return [Affine((), first(argument.domain) + i) for i in members(term, argument.domain)]
+
+    return product(*(choices(argument, term) for argument, term in arguments(model, [condact])))
+
+
+def ground(model, conditional, memory, doubts):
+    """The instances that match."""
+    for universal in assignments(conditional, set(conditional.variables) - conditional.unique):
+        candidates = (
+            bind(model, conditional, {**model.parameters, **universal, **unique}, memory, doubts)
+            for unique in assignments(conditional, conditional.unique)
+        )
+        if bindings := [binding for binding in candidates if binding]:
+            for condacts in product(*(single_rows(model, condact) for condact in conditional.condacts)):
+                yield Instance(conditional, bindings, list(condacts), gate(model, conditional, bindings))

@@ -1,0 +1,253 @@
+"""One quiescence: what every open predicate holds, and what reached each conditional."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from oracle.grounding import Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
+from sigma.piecewise.domains import Region
+
+STORED_SHARE = 1e-12
+MOST_ROUNDS = 10_000
+
+
+@dataclass
+class Written:
+    """Merged actions: their `amount`, the cells that they `reached`, and the share that negations `keep`."""
+
+    amount: np.ndarray
+    reached: np.ndarray
+    keep: np.ndarray
+
+
+class Quiescence:
+    """A row is (predicate, line). `tables` gives each conditional's function, and `percepts` the open patterns."""
+
+    def __init__(self, model, stored, tables, percepts, cycle, doubts):
+        self.model, self.tables, self.percepts = model, tables, percepts
+        self.memory = dict(stored)
+        self.doubts = doubts
+        self.log_evidence = 0.0
+        self.linking = {}  # the instances of each conditional with condacts, with their incoming messages
+        self.group = {}  # for each row, all the rows that are linked to it
+        self.told = set()  # the rows with a percept or an action
+        self.spoken_of = set()  # those, and the rows with a message from a condact
+        for stratum in model.strata:
+            predicates = [model.predicates[name] for name in stratum.predicates]
+            if stratum.predicates == ("Cycle",):
+                self.memory["Cycle"] = np.array([[float(cycle)]])
+            elif predicates[0].kind == "distribution":
+                self.solve_distributions(predicates)
+            else:
+                self.solve_values(predicates, stratum.recursive)
+
+    def instances(self, conditional):
+        if conditional.condacts:
+            return self.linking[conditional.name]
+        return ground(self.model, conditional, self.memory, self.doubts)
+
+    def function_at(self, instance, binding):
+        return self.tables[instance.conditional.name][binding.entry] if instance.conditional.use else 1.0
+
+    def states(self, instance, binding):
+        """The joint values of an instance's rows that agree with a binding, each with its share."""
+        named = [
+            [((pattern.predicate, line), value, share) for (line, value), share in self.cells(pattern, binding, terms)]
+            for pattern, terms in zip(instance.conditional.condacts, instance.condacts, strict=True)
+        ]
+        for choice in product(*named):
+            values = {row: value for row, value, _ in choice}
+            if all(values[row] == value for row, value, _ in choice):
+                yield tuple(values[row] for row in instance.rows), math.prod(share for *_, share in choice)
+
+    def cells(self, pattern, binding, terms=None, hold=False):
+        return cells(self.model.predicates[pattern.predicate], terms or pattern.terms, binding.names, hold)
+
+    # Actions
+
+    def write(self, instance, action):
+        """What one instance writes to each cell that it gives weight, or on a signal that it matches."""
+        summary = max if instance.conditional.maximises else sum
+        on_signal = self.model.predicates[action.predicate].kind == "signal"
+        amounts = defaultdict(list)
+        for binding in instance.bindings:
+            heard = summary([0, *(share * instance.incoming[state] for state, share in self.states(instance, binding))])
+            weight = binding.match * self.function_at(instance, binding) * binding.filters * heard
+            weight *= filters([action], binding.names)
+            scale = binding.signals * (evaluate(action.expression, binding.names) if action.expression else 1)
+            if weight or on_signal:
+                for cell, share in self.cells(action, binding, hold=not action.negated):
+                    amounts[cell].append(weight * share * scale)
+        return {cell: summary(parts) for cell, parts in amounts.items()}
+
+    def merge_instances(self, conditional, action):
+        amounts = defaultdict(list)
+        for instance in self.instances(conditional):
+            for cell, amount in self.write(instance, action).items():
+                amounts[cell].append(amount)
+        merge = sum if self.model.predicates[action.predicate].kind == "signal" else max
+        return {cell: merge(parts) for cell, parts in amounts.items()}
+
+    def written(self, predicate, conditionals=None):
+        """What these conditionals, by default all that are believed, and negated percepts write to a predicate."""
+        if conditionals is None:
+            teach_only = predicate.kind == "distribution" and not predicate.closed
+            conditionals = [c for c in self.model.conditionals.values() if not (c.backup and teach_only)]
+        actions = [
+            (action.negated, self.merge_instances(conditional, action))
+            for conditional in conditionals
+            for action in conditional.actions
+            if action.predicate == predicate.name
+        ]
+        result = Written(filled(predicate, 0.0), filled(predicate, False), filled(predicate, 1.0))
+        for negated, amounts in [*actions, (True, perceived(predicate, self.percepts, negated=True))]:
+            for cell, amount in amounts.items():
+                if negated and predicate.kind != "signal":
+                    result.keep[cell] *= self.doubts.complement(max(amount, 0))
+                    continue
+                result.reached[cell] = True
+                if predicate.kind == "fact":
+                    result.amount[cell] = max(result.amount[cell], min(amount, 1))
+                else:
+                    result.amount[cell] += -amount if negated else amount
+        return result
+
+    # Facts and signals
+
+    def value_of(self, predicate):
+        written = self.written(predicate)
+        value = written.amount * written.keep
+        for cell, weight in perceived(predicate, self.percepts).items():
+            value[cell] = weight
+        return value
+
+    def solve_values(self, predicates, recursive):
+        self.memory |= {predicate.name: filled(predicate, 0.0) for predicate in predicates}
+        for _ in range(MOST_ROUNDS):
+            values = {predicate.name: self.value_of(predicate) for predicate in predicates}
+            settled = all(np.array_equal(value, self.memory[name]) for name, value in values.items())
+            self.memory |= values
+            if settled or not recursive:
+                return
+        raise Failure(f"{' '.join(values)} do not settle")
+
+    # Distributions
+
+    def size(self, row):
+        return self.memory[row[0]].shape[1]
+
+    def name_rows(self, instance):
+        rows = []
+        for pattern, terms in zip(instance.conditional.condacts, instance.condacts, strict=True):
+            predicate = self.model.predicates[pattern.predicate]
+            whole = [Region() if a.unique else term for a, term in zip(predicate.arguments, terms, strict=True)]
+            (line, _), _ = next(cells(predicate, whole, instance.bindings[0].names))
+            rows.append((pattern.predicate, line))
+        return rows
+
+    def inside_regions(self, pattern):
+        """The values of a condact's row that lie in the regions of its unique arguments."""
+        indices = [
+            members(term if isinstance(term, Region) else Region(), argument.domain)
+            for argument, term in arguments(self.model, [pattern])
+        ]
+        return flatten(self.model.predicates[pattern.predicate], indices, unique=True)
+
+    def reads_stored(self, instance, row):
+        stored = self.model.predicates[row[0]].twin_of
+        return any(condition.predicate == stored for condition in instance.conditional.conditions)
+
+    def stored_row(self, row):
+        stored = self.model.predicates[row[0]].twin_of
+        return self.memory[stored][row[1]] if stored else np.zeros(self.size(row))
+
+    def factor(self, instance):
+        """The factor of an instance, with one axis for each of its rows."""
+        conditional, named = instance.conditional, self.name_rows(instance)
+        instance.rows = list(dict.fromkeys(named))
+        factor = np.zeros([self.size(row) for row in instance.rows])
+        for binding in instance.bindings:
+            weight = binding.match * self.function_at(instance, binding) * binding.filters
+            for state, share in self.states(instance, binding):
+                factor[state] = (max if conditional.maximises else sum)([factor[state], weight * share])
+        for pattern, row in zip(conditional.condacts, named, strict=True):
+            outside = sorted(set(range(self.size(row))) - set(self.inside_regions(pattern)))
+            np.moveaxis(factor, instance.rows.index(row), 0)[outside] = instance.gate
+        otherwise = factor.mean()
+        if len(named) == 1 and self.reads_stored(instance, named[0]) and self.stored_row(named[0]).any():
+            otherwise = self.stored_row(named[0]) * factor.sum()
+        return factor + (1 - instance.gate) * otherwise / instance.gate
+
+    def local_factors(self, predicate, instances):
+        """For each row, the product of its actions, negations and stored prior, and its percept."""
+        written, percepts = self.written(predicate), perceived(predicate, self.percepts)
+        if (written.amount < 0).any():
+            raise Failure(f"{predicate.name} has a negative weight")
+        for line, (amount, keep) in enumerate(zip(written.amount, written.keep, strict=True)):
+            row, prior = (predicate.name, line), np.ones(len(amount))
+            predicted = any(row in instance.rows and self.reads_stored(instance, row) for instance in instances)
+            if amount.any():
+                prior = amount
+            elif self.stored_row(row).any() and not predicted:
+                prior = (1 - STORED_SHARE) * self.stored_row(row) + STORED_SHARE / len(amount)
+            seen = any(cell[0] == line for cell in percepts)
+            if seen or amount.any() or (keep < 1).any():
+                self.told.add(row)
+            yield row, (prior * keep, np.array([percepts.get((line, v), 0 if seen else 1) for v in range(len(amount))]))
+
+    def solve_distributions(self, predicates):
+        self.memory |= {predicate.name: filled(predicate, 0.0) for predicate in predicates}
+        factors = {}
+        for conditional in self.model.conditionals.values():
+            if any(condact.predicate == p.name for condact in conditional.condacts for p in predicates):
+                self.linking[conditional.name] = list(ground(self.model, conditional, self.memory, self.doubts))
+                factors |= {instance: self.factor(instance) for instance in self.linking[conditional.name]}
+        local = {row: pair for predicate in predicates for row, pair in self.local_factors(predicate, factors)}
+        self.group |= {row: frozenset([row]) for row in local}
+        for instance in factors:
+            linked = frozenset().union(*(self.group[row] for row in instance.rows))
+            self.group |= dict.fromkeys(linked, linked)
+            self.spoken_of |= linked
+        self.spoken_of |= self.told
+        for rows in sorted({tuple(sorted(self.group[row])) for row in local}):
+            self.enumerate(rows, local, {instance: f for instance, f in factors.items() if instance.rows[0] in rows})
+
+    def enumerate(self, rows, local, factors):
+        """Solves linked rows from their whole joint table."""
+        summary = np.max if any(instance.conditional.maximises for instance in factors) else np.sum
+
+        def spread(table, over):
+            order = np.argsort([rows.index(row) for row in over])
+            return table.transpose(order).reshape([self.size(row) if row in over else 1 for row in rows])
+
+        def marginal(joint, over):
+            moved = np.moveaxis(joint, [rows.index(row) for row in over], range(len(over)))
+            table = summary(moved, axis=tuple(range(len(over), len(rows))))
+            return table / table.sum()
+
+        priors, percepts = (math.prod(spread(local[row][part], [row]) for row in rows) for part in (0, 1))
+        spreads = {instance: spread(factor, instance.rows) for instance, factor in factors.items()}
+        unperceived = priors * math.prod(spreads.values())
+        joint = unperceived * percepts
+        if not joint.any():
+            names = [name for name, _ in rows] + [instance.conditional.name for instance in factors]
+            raise Failure(f"impossible evidence in {' '.join(names)}")
+        self.log_evidence += math.log(summary(joint) / summary(unperceived))
+        for name, line in rows:
+            self.memory[name][line] = marginal(joint, [(name, line)])
+        for instance in factors:
+            others = math.prod(table for other, table in spreads.items() if other is not instance)
+            instance.incoming = marginal(priors * percepts * others, instance.rows)
+
+
+def perceived(predicate, percepts, negated=False):
+    """The weight of each cell that percepts name. The later wins."""
+    return {
+        cell: percept.expression.value if percept.expression else 1.0
+        for percept in percepts
+        if percept.predicate == predicate.name and percept.negated == negated
+        for cell, _ in cells(predicate, percept.terms, {})
+    }

@@ -1,0 +1,53 @@
+"""The random models are valid, and do enough for agreement on them to mean something."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+from oracle.agreement import parsed, percepts_by_cycle
+from oracle.grounding import Failure
+from oracle.interpreter import Interpreter
+from oracle.random_models import CYCLES, FAMILIES, draw
+
+SEEDS = range(10)
+
+
+def history(text):
+    """Every predicate and function after each cycle that does not fail, up to the first doubtful one."""
+    model = parsed(text)
+    interpreter = Interpreter(model)
+    for percepts in percepts_by_cycle(model):
+        try:
+            interpreter.step(interpreter.store(percepts), lambda predicate, line, allowed: allowed[0])
+        except Failure:
+            continue
+        if interpreter.doubts:
+            return
+        yield interpreter.memory | {name: learned.values for name, learned in interpreter.functions.items()}
+
+
+def same(cycles, others):
+    pairs = zip(cycles, others, strict=False)
+    return all(np.allclose(one[name], other[name], 1e-9, 1e-9) for one, other in pairs for name in one.keys() & other)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_most_cycles_run_and_conditionals_matter(family):
+    cycles_run = active = 0
+    for seed in SEEDS:
+        draft = draw(family, seed)
+        cycles = list(history(draft.text()))
+        cycles_run += len(cycles)
+        draft.conditionals = []
+        draft.cycles = [percepts.replace("*Next", "") for percepts in draft.cycles]
+        active += not same(cycles, history(draft.text()))
+    assert cycles_run >= 0.6 * CYCLES * len(SEEDS)
+    assert active >= 0.7 * len(SEEDS)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_order_means_nothing_to_the_interpreter(family):
+    draft = draw(family, 0)
+    assert draft.text(Random(0)) != draft.text()
+    assert same(history(draft.text()), history(draft.text(Random(0))))
