@@ -91,6 +91,8 @@ def _number(name: str, value: object, known: list[str]) -> float:
 def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple[Model, Scope]:
     """One pass over the declarations. The model is whole only if the scope's report has no errors."""
     declarations = script.declarations
+    if not declarations:
+        report.warn(0, "this model is empty")
     scope = Scope(report, {}, {}, {})
     scope.broken.update(name for node in declarations if isinstance(node, syntax.Unreadable) for name in node.names)
     parameters = by_name(declarations, syntax.Parameter, report)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from types import TracebackType
 
 from sigma.errors import SigmaError, did_you_mean
@@ -16,6 +18,9 @@ from sigma.language.model import Diagnostic, Place, Severity
 
 # Characters of a long line that are shown on each side of the caret.
 _CONTEXT = 100
+# Characters that are kept at each end of a long message, and names that are searched for a near miss.
+_MESSAGE_END = 400
+_CANDIDATES = 20_000
 
 
 class ModelError(SigmaError):
@@ -42,7 +47,7 @@ class AlreadyReported(Exception):
 
 def suggest(name: str, known: Iterable[object], otherwise: str = "") -> str:
     """The fix for a name that is not known: its nearest neighbour, if it has one."""
-    return did_you_mean(name, known).removeprefix("; ") or otherwise
+    return did_you_mean(name[:_CONTEXT], islice(known, _CANDIDATES)).removeprefix("; ") or otherwise
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,8 +63,8 @@ class Source:
     base: int
 
     @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+    def line_starts(self) -> Sequence[int]:
+        return array("i", chain([0], (found.end() for found in re.finditer("\n", self.text))))
 
 
 class Sources:
@@ -136,6 +141,8 @@ class Report:
         self._add("warning", at, message, fix)
 
     def _add(self, severity: Severity, at: int, message: str, fix: str) -> None:
+        if len(message) > 2 * _MESSAGE_END:
+            message = f"{message[:_MESSAGE_END]} ... {message[-_MESSAGE_END:]}"
         self.found[at, message] = Diagnostic(self.sources.place(at), severity, message, fix, self.sources.excerpt(at))
 
     def diagnostics(self) -> tuple[Diagnostic, ...]:

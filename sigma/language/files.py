@@ -36,7 +36,13 @@ class Reader:
         if len(text) > MAX_FILE_SIZE:
             raise ModelError([Diagnostic(Place(name, 1, 1), "error", _TOO_LARGE)])
         imported = bool(self.report.sources.files)
-        for declaration in parse_file(self.report.sources.add(name, text), self.report):
+        try:
+            declarations = parse_file(self.report.sources.add(name, text), self.report)
+        except MemoryError:
+            raise ModelError(
+                [Diagnostic(Place(name, 1, 1), "error", "this file is too large for the memory")]
+            ) from None
+        for declaration in declarations:
             if not (imported and isinstance(declaration, syntax.Test)):
                 self.declarations.append(declaration)
             if isinstance(declaration, syntax.Import):

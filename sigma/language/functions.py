@@ -106,6 +106,8 @@ def _random_range(body: syntax.Value, variables: int, scope: Scope) -> tuple[flo
     low, high = map(scope.number, operands) if operands else (0.0, 1.0)
     if low > high:
         raise Fault(body.at, "the low end of random is above its high end")
+    if high - low == float("inf"):
+        raise Fault(body.at, "the range of random is too wide for its width to be a number")
     return low, high
 
 

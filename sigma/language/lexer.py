@@ -28,7 +28,7 @@ _ARGUMENTS = rf"{GAP}\({GAP}(?:{WORD}{GAP}:|\)(?!{GAP}:))"
 _PATTERN_TAIL = re.compile(_ARGUMENTS)
 _PATTERN = re.compile(rf"{GAP}(?!(?:normal|uniform){GAP}\({GAP}\)){WORD}(?:\*(?i:next))?{_ARGUMENTS}")
 _SECOND_WORDS = {"SAME": re.compile(rf"{GAP}(?i:as)\b"), "FAILS": re.compile(rf"{GAP}(?i:naming)\b")}
-_ARRAY = re.compile(r"(?:(?:[-+0-9.eE,\s\[]++|\#[^\n]*+)*+\])++")
+_ARRAY = re.compile(r"(?:(?>(?:[-+0-9.eE,\s\[]++|\#[^\n]*+)*)\]++)+")
 _ROW = re.compile(r"\[[-+0-9.eE,\s]*+\]")
 
 _PATTERN_CLAUSES = frozenset({"EVIDENCE", "CONDITIONS", "CONDACTS", "ACTIONS", "PERCEIVE", "EXPECT"})

@@ -16,14 +16,15 @@ DASHES = "−–—‐‑"
 TYPOGRAPHY = dict.fromkeys(DASHES, "-") | {"×": "*", "∗": "*", "≠": "!=", "≤": "<=", "≥": ">=", "…": "...", "±": "+-"}
 QUOTES = "\"'“”„‘’"
 
-GAP = r"(?:[\s\ufeff\u200b]++|\#[^\n]*+)*+"
+# Groups are atomic, and not possessive, since Python before 3.11.5 matches possessive groups wrongly.
+GAP = r"(?>[\s\ufeff\u200b]*+(?:\#[^\n]*+[\s\ufeff\u200b]*+)*)"
 # Whatever is no mark and no space is taken into a word, so that a stray character can be named in an error.
 _LETTER = rf"[^\s\ufeff\u200b\x00-/:-@\[-^`{{-\x7f{''.join(TYPOGRAPHY)}{QUOTES}]"
 WORD = rf"(?![0-9]){_LETTER}++"
-TITLE = rf"{WORD}(?:[-{DASHES}]++{_LETTER}*+)*+(?:\*Next)?"
-NUMBER = r"(?:[0-9]++(?:\.(?!\.)[0-9]*+)?+|\.[0-9]++)(?:[eE][-+−]?[0-9]++)?+"
+TITLE = rf"{WORD}(?>(?:[-{DASHES}]++{_LETTER}*+)*)(?:\*Next)?"
+NUMBER = r"(?>(?:[0-9]++(?:\.(?!\.)[0-9]*+)?|\.[0-9]++)(?:[eE][-+−]?[0-9]++)?)"
 AFTER_NUMBER = rf"{_LETTER}|\.[0-9]"
-STRING = r""""(?:[^"\\\n]++|\\.)*+"|[“„”][^“”"\n]*+[“”"]|['‘][^'’\n]*+['’]"""
+STRING = r""""(?>(?:[^"\\\n]++|\\.)*)"|[“„”][^“”"\n]*+[“”"]|['‘][^'’\n]*+['’]"""
 
 _ESCAPE = re.compile(r'\\(["\\]|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})')
 _COMMENT = re.compile(r"#[^\n]*")

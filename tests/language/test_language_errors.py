@@ -173,6 +173,10 @@ def test_a_diagnostic_shows_the_line_a_caret_and_a_fix():
     ]
 
 
+def test_an_empty_model_draws_a_warning():
+    assert [warning.message for warning in parse("# nothing").warnings] == ["this model is empty"]
+
+
 def test_control_characters_are_not_echoed():
     assert "\x1b" not in str(errors_of('PREDICATE P(x:boolean) closed EVIDENCE P(x:"\x1b[2J")'))
 
