@@ -54,10 +54,15 @@ def following(agent):
     return choose
 
 
+def by_argument_name(predicate, array):
+    """The array with its axes in an order that does not depend on how they were declared."""
+    return array.transpose(np.argsort([a.name for a in predicate.arguments if a.domain.name != "state"]))
+
+
 def results(agent, model):
     """Every predicate and function, by name."""
     functions = {f"Function {name}": agent.function(name).to_numpy() for name in model.functions}
-    return {name: agent[name].to_numpy() for name in model.predicates} | functions
+    return {name: by_argument_name(p, agent[name].to_numpy()) for name, p in model.predicates.items()} | functions
 
 
 def differs(found, expected, tolerance):

@@ -1,5 +1,6 @@
 """A model as parts, which can be written out in any order."""
 
+import re
 from dataclasses import dataclass, field
 
 TYPES = {
@@ -70,6 +71,8 @@ class Draft:
     def text(self, shuffler=None):
         """The model, with its percepts as a test so that the text alone reproduces a run."""
         order = (lambda items: shuffler.sample(items, len(items))) if shuffler else list
-        parts = order([*self.declarations, *(conditional.text(order) for conditional in self.conditionals)])
+        arguments = re.compile(r"(?<=\()\w+:[^)]*")
+        declarations = [arguments.sub(lambda m: " ".join(order(m[0].split())), line) for line in self.declarations]
+        parts = order([*declarations, *(conditional.text(order) for conditional in self.conditionals)])
         runs = [f"  Perceive: {percepts}\n  Run: 1" if percepts else "  Run: 1" for percepts in self.cycles]
         return "\n".join([*parts, "TEST Percepts", *runs, ""])

@@ -120,7 +120,7 @@ class Writer:
     def function(self, numbers=(0, *WEIGHTS, *WEIGHTS), options="", child=None):
         names = self.some_variables(2 if child or options else 3, without=child) + [child] * bool(child)
         domains = [self.variables[name] for name in names]
-        signature = (*domains, bool(child), options if not child else "")
+        signature = (*domains, bool(child), numbers, options if not child else "")
         if signature in self.functions and self.chance(0.6):
             entries = f"same as {self.functions[signature]}"
             options = "off" if options and self.chance(0.2) else ""

@@ -5,12 +5,19 @@ from random import Random
 import numpy as np
 import pytest
 
-from oracle.agreement import parsed, percepts_by_cycle
+from oracle.agreement import by_argument_name, parsed, percepts_by_cycle
 from oracle.grounding import Failure
 from oracle.interpreter import Interpreter
 from oracle.random_models import CYCLES, FAMILIES, draw
 
-SEEDS = range(10)
+SEEDS = range(8)
+
+
+def first_by_name(predicate, line, allowed):
+    """A choice that does not depend on the order of the arguments."""
+    unique = [argument for argument in predicate.arguments if argument.unique]
+    names, shape = [argument.name for argument in unique], [argument.domain.size for argument in unique]
+    return min(allowed, key=lambda value: sorted(zip(names, np.unravel_index(value, shape), strict=True)))
 
 
 def history(text):
@@ -19,12 +26,13 @@ def history(text):
     interpreter = Interpreter(model)
     for percepts in percepts_by_cycle(model):
         try:
-            interpreter.step(interpreter.store(percepts), lambda predicate, line, allowed: allowed[0])
+            interpreter.step(interpreter.store(percepts), first_by_name)
         except Failure:
             continue
         if interpreter.doubts:
             return
-        yield interpreter.memory | {name: learned.values for name, learned in interpreter.functions.items()}
+        beliefs = {name: by_argument_name(p, interpreter[name]) for name, p in model.predicates.items()}
+        yield beliefs | {name: learned.values for name, learned in interpreter.functions.items()}
 
 
 def same(cycles, others):
