@@ -94,7 +94,10 @@ class Builder:
                 linked.append(self.twin() if twin and not linked else self.distribution(room=room))
                 room //= joint_size([argument[1:] for argument in linked[-1].arguments])
         for _ in self.times(0, 2):
-            self.write(self.writer(self.readable(1, 2)), [self.random.choice(linked)])
+            writer, target = self.writer(self.readable(1, 2)), self.random.choice(linked)
+            # A value that no action writes is impossible, which should be the exception.
+            writer.conditional.actions += [Pattern(target, {}, "", " = .1")] * self.chance(0.6)
+            self.write(writer, [target])
         writers = [self.link(linked, learning, maximises) for _ in self.times(1, 4)]
         if (taught := [writer.teaches for writer in writers if writer.teaches]) and self.chance(0.4):
             target = self.random.choice(taught)
@@ -110,6 +113,8 @@ class Builder:
         """A conditional with condacts."""
         conditions = self.readable(0, 1, ["fact"]) if maximises else self.readable(0, 1)
         condacts = self.random.choices(linked, k=self.random.choice([1, 1, 2, 2, 2, 3]))
+        # Two condacts on a predicate of one row mostly contradict each other.
+        condacts = [p for i, p in enumerate(condacts) if p not in condacts[:i] or not all(a[2] for a in p.arguments)]
         if condacts[0] in self.twins and self.chance(0.5):
             conditions += [p for p in self.predicates if f"{p.name}*Next" == condacts[0].name]
         writer = self.writer(conditions)
