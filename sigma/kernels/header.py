@@ -1,0 +1,56 @@
+"""The cells at the start of every agent's memory, and what they may hold."""
+
+ZERO, ONE = 0, 1  # the constants 0.0 and 1.0; address 0 also means "none"
+FAULT, FAULT_AT, FAULT_DETAIL = 2, 3, 4
+HEAP_TOP, HEAP_END = 5, 6
+CYCLE, SEED = 7, 8
+STAMP = 9  # counts solves, so that "done in this solve" needs no clearing
+TICK = 10  # counts instances that teach, for the same reason
+MODE = 11
+TOTAL, LOG_TOTAL = 12, 13  # a network's total is TOTAL * exp(LOG_TOTAL)
+EVIDENCE, LOG_EVIDENCE = 14, 15  # and likewise the probability of the percepts
+APPROXIMATE, ITERATIONS, CHANGE = 16, 17, 18
+SAID = 19  # what the rows of the network being prepared were told
+STALE = 20  # the operator's proposals have gone stale
+UNSOLVED = 21  # a solve was cut short, so relations that are kept between cycles cannot be trusted
+DIRTY_SHEETS, DIRTY_RELATIONS = 22, 23
+HALTED, CYCLES_DONE, TAPE_AT, LAST_CYCLE_AT = 24, 25, 26, 27
+JOURNAL = 28  # the one of the two journals that is being written
+
+# Buffers, of three cells each.
+JOURNALS = (30, 33)
+OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
+
+BASIS = 48  # the weights of up to 8 nodes, twice
+MAX_AXES = 40
+ODOMETER = 64
+SIZE = ODOMETER + 5 * MAX_AXES
+
+# Bits of MODE. A step of a network runs if it shares one.
+ALWAYS, LEARNING, READING, WEIGHING, RECORDING = 1, 2, 4, 8, 16
+
+# Bits of SAID.
+PERCEIVED, ACTED = 1, 2
+
+# Faults.
+(
+    NO_ROOM,
+    NO_NODES,
+    NO_INSTANCE,
+    IMPOSSIBLE,
+    UNSETTLED,
+    NOT_FINITE,
+    NEGATIVE_SCORE,
+    DIVERGED,
+) = range(1, 9)
+
+# The cells at the start of every program: where each of its parts begins.
+(
+    CLEAR_PART,
+    SOLVE_PART,
+    CONCLUDE_PART,
+    EXPORT_PART,
+    RECORD_PART,
+    SELECTED_SHEET,
+    PARTS,
+) = range(7)

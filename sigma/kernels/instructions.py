@@ -1,0 +1,79 @@
+"""The instruction set.
+
+An instruction is its operation, the address of the next one, the address to go to if it fails, and its operands.
+A join is a nest of loops: a loop's first instruction fails when it has nothing to offer, and whatever fails inside
+goes to the loop's NEXT. Any cell of memory can serve as a register.
+
+Operands named in capitals are *forms*: the address in the code of an offset, a count, and that many pairs of an
+integer register and its coefficient. A *range* is two cells, low and high. *Terms* are a range followed by a share
+for each index in it.
+"""
+
+OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
+
+(
+    STOP,
+    # Loops.
+    EACH,  # index (and its end, in the next cell), RANGE
+    EACH_NEXT,
+    SCAN,  # cursor (then key, value, weighed value), relation, index or -1, KEY or FIRST, weight, zeros too, fields
+    SCAN_NEXT,
+    # Tests.
+    INSIDE,  # INDEX, RANGE
+    WEIGH,  # out, ADDRESS, weight: fails on 0
+    LOOK_UP,  # out, relation, KEY: gives 0 and fails if the tuple is absent
+    FIND,  # out, the address of sorted keys in the code, their count, KEY
+    WHEN,  # bits of the mode
+    ANY,  # ADDRESS, count: fails if all are 0
+    WHOLE,  # out, x: fails unless x is an integer
+    FINITE,  # x: a fault if it is not
+    # Arithmetic.
+    SET,  # ADDRESS, VALUE
+    FETCH,  # out, ADDRESS: copies a cell, integer or real
+    DIGIT,  # out, VALUE, stride, size
+    AFFINE,  # out, offset, count, (coefficient, integer register)...
+    CALCULATE,  # out, operator, a, b
+    DRAW,  # out, site, whether normal, count, VALUE...
+    SPLIT,  # terms, x: between the integers on either side
+    TOTAL,  # out, ADDRESS, RANGE
+    # Writing.
+    MERGE,  # ADDRESS, a, b, mode: merges a * b
+    FILL,  # ADDRESS, count, value
+    BLOCK,  # OUT, A, B, scale, axes: adds a contraction
+    WRITE,  # sheet, ROW, COLUMN, value, mode, a second sheet to mark or 0
+    PUT,  # relation, KEY, value, mode, tolerance: fails unless the value moved by more
+    EMPTY,  # relation
+    TIDY,  # relation
+    REMEMBER,  # ADDRESS, COUNT
+    COPY,  # TARGET, SOURCE, COUNT
+    STORE,  # sheet, ROW, COLUMN, value
+    EMIT,  # SOURCE, COUNT
+    FAIL,  # fault, detail
+    # Distributions.
+    ENSURE,  # out, distribution, ROW
+    ENSURE_TOUCHED,  # distribution
+    PREPARE,  # table of networks, count
+    SOLVE,  # table of networks, count
+    DECIDE,  # decision
+    DECIDE_ROW,  # decision, ROW
+    # Learning.
+    HEAR,  # ROW, place, value, arriving, span, COLUMN
+    TEACH,  # function, gate, child, ROW
+    LEARN,
+    DESCEND,  # function
+    ASCEND,  # weights, slopes, count, rate
+    REDRAW,  # density, ROW
+    # Real axes.
+    BEGIN_GRID,  # GRID, blank, PERCEPT
+    CUT,  # GRID, x, options
+    BORROW,  # GRID, SOURCE, scale, shift, options
+    BLUR,  # GRID, x
+    FINISH_GRID,  # GRID, least pieces
+    NEAR,  # terms, GRID, x, whether a point, how
+    ENDS,  # terms, GRID, x
+    INTERPOLATE,  # out, terms, ADDRESS, stride, weight: fails on 0
+    PROJECT,  # NEW, TARGET, OLD, SOURCE, outer, inner
+    MEND_ROW,  # GRID, VALUES, outer, inner
+    CONDENSE,  # NEW, OLD, SOURCE, outer, inner, whether smooth, whether a fact
+    RESHAPE,  # sheet, ROW, RANGE, whether lasting
+) = range(57)

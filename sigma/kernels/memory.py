@@ -1,0 +1,108 @@
+"""Faults, the heap, growable buffers, and the journal that makes every change to lasting state undoable."""
+
+from __future__ import annotations
+
+from sigma.kernels.header import FAULT, FAULT_DETAIL, HEAP_END, HEAP_TOP, JOURNAL, NO_ROOM
+from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
+
+# A buffer.
+START, USED, ROOM = range(3)
+
+# How a value is merged with the one that is there.
+SUM, MAX, REPLACE, DENY, SCALE, RAISE = range(6)
+
+SMALLEST_BUFFER = 64
+
+
+@inlined
+def merged(old: float, value: float, mode: int) -> float:
+    """DENY combines two negations; SCALE applies one. RAISE is MAX, for a relation that is being iterated."""
+    if mode == SUM:
+        return old + value
+    if mode == REPLACE:
+        return value
+    if mode == DENY:
+        return 1.0 - (1.0 - old) * (1.0 - value)
+    if mode == SCALE:
+        return old * (1.0 - value)
+    return max(old, value)
+
+
+@inlined
+def finite(value: float) -> bool:
+    return value - value == 0.0
+
+
+@inlined
+def fail(ints: Ints, fault: int, detail: int) -> None:
+    if ints[FAULT] == 0:
+        ints[FAULT] = fault
+        ints[FAULT_DETAIL] = detail
+
+
+@inlined
+def fill(reals: Reals, start: int, count: int, value: float) -> None:
+    if count == 1:  # the commonest case, and much quicker than the call that the loop compiles to
+        reals[start] = value
+    else:
+        for i in range(count):
+            reals[start + i] = value
+
+
+@inlined
+def copy(ints: Ints, target: int, source: int, count: int) -> None:
+    for i in range(count):
+        ints[target + i] = ints[source + i]
+
+
+@vectorised
+def total(reals: Reals, start: int, count: int) -> float:
+    result = 0.0
+    for i in range(count):
+        result += reals[start + i]
+    return result
+
+
+@kernel
+def allocate(ints: Ints, count: int) -> int:
+    """The address of `count` zeros, or 0 after a fault."""
+    start = ints[HEAP_TOP]
+    if start + count > ints[HEAP_END]:
+        fail(ints, NO_ROOM, count)
+        return 0
+    ints[HEAP_TOP] = start + count
+    return start
+
+
+@kernel
+def _enlarge(ints: Ints, buffer: int, needed: int) -> bool:
+    room = max(2 * needed, SMALLEST_BUFFER)
+    start = allocate(ints, room)
+    if start == 0:
+        return False
+    copy(ints, start, ints[buffer + START], ints[buffer + USED])
+    ints[buffer + START] = start
+    ints[buffer + ROOM] = room
+    return True
+
+
+@inlined
+def extend(ints: Ints, buffer: int, count: int) -> int:
+    """The address of `count` more cells of a buffer, or 0 after a fault."""
+    used = ints[buffer + USED]
+    if used + count > ints[buffer + ROOM] and not _enlarge(ints, buffer, used + count):
+        return 0
+    ints[buffer + USED] = used + count
+    return ints[buffer + START] + used
+
+
+@inlined
+def remember(ints: Ints, start: int, count: int) -> bool:
+    """Journal cells that are about to change. If this fails they must be left alone."""
+    record = extend(ints, ints[JOURNAL], count + 2)
+    if record == 0:
+        return False
+    copy(ints, record, start, count)
+    ints[record + count] = start
+    ints[record + count + 1] = count
+    return True

@@ -1,0 +1,237 @@
+"""Relations: sets of tuples with values, hashed on each combination of arguments that a join looks up.
+
+A tuple is packed into one integer key, so an index is just a mask. Entries are numbered from 1 in the order in which
+they came, and hold their key, their value, and the previous entry of their bucket in each index. A fact that is
+removed stays as a 0 until its relation is tidied.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.kernels.chance import GOLDEN
+from sigma.kernels.header import DIRTY_RELATIONS, JOURNAL
+from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.memory import RAISE, SCALE, allocate, copy, extend, merged, remember
+
+(
+    COUNT,
+    LIVE,  # entries that are not 0
+    CAPACITY,
+    ENTRIES,
+    SHIFT,
+    INDEXES,
+    MASKS,
+    LIFE,
+    CHANGES,  # a relation that collects the keys whose values change, if any rule wants them
+    NEXT_DIRTY,
+    FIELDS,
+) = range(11)
+
+# Lives: emptied before each solve; emptied by instructions; or lasting, and so journalled.
+FLEETING, MANAGED, LASTING = range(3)
+
+KEY, VALUE, LINKS = range(3)
+
+# The last cell of a journal record is a count of cells, or this.
+ENTRY_RECORD = -1
+
+SMALLEST_CAPACITY = 4
+TOLERATED_ZEROS = 8
+
+
+@inlined
+def entry_at(ints: Ints, relation: int, entry: int) -> int:
+    return ints[relation + ENTRIES] + (entry - 1) * (LINKS + ints[relation + INDEXES])
+
+
+@inlined
+def bucket_at(ints: Ints, relation: int, index: int, key: int) -> int:
+    """The address of the newest entry number among the keys that hash as this one does under an index."""
+    masked = key & ints[ints[relation + MASKS] + index]
+    bucket = np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT]))
+    return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (LINKS + ints[relation + INDEXES] + index) + bucket
+
+
+@inlined
+def follow(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+    """The first entry of a bucket, from `entry` on, that agrees with the key under the index, or 0."""
+    mask = ints[ints[relation + MASKS] + index]
+    while entry != 0:
+        at = entry_at(ints, relation, entry)
+        if ints[at + KEY] & mask == key:
+            break
+        entry = ints[at + LINKS + index]
+    return entry
+
+
+@inlined
+def find(ints: Ints, relation: int, index: int, key: int) -> int:
+    if ints[relation + COUNT] == 0:
+        return 0
+    return follow(ints, relation, index, key, ints[bucket_at(ints, relation, index, key)])
+
+
+@inlined
+def _link(ints: Ints, relation: int, entry: int) -> None:
+    at = entry_at(ints, relation, entry)
+    for index in range(ints[relation + INDEXES]):
+        bucket = bucket_at(ints, relation, index, ints[at + KEY])
+        ints[at + LINKS + index] = ints[bucket]
+        ints[bucket] = entry
+
+
+@inlined
+def _extent(ints: Ints, relation: int, capacity: int) -> int:
+    return capacity * (LINKS + 2 * ints[relation + INDEXES])
+
+
+@kernel
+def _enlarge(ints: Ints, relation: int) -> bool:
+    """Entries keep their numbers and their order, so a scan that is under way can go on."""
+    capacity = max(2 * ints[relation + CAPACITY], SMALLEST_CAPACITY)
+    start = allocate(ints, _extent(ints, relation, capacity))
+    if start == 0:
+        return False
+    copy(ints, start, ints[relation + ENTRIES], ints[relation + COUNT] * (LINKS + ints[relation + INDEXES]))
+    ints[relation + ENTRIES] = start
+    ints[relation + CAPACITY] = capacity
+    ints[relation + SHIFT] = 64
+    while capacity > 1:
+        capacity //= 2
+        ints[relation + SHIFT] -= 1
+    for entry in range(1, ints[relation + COUNT] + 1):
+        _link(ints, relation, entry)
+    return True
+
+
+@kernel
+def _append(ints: Ints, relation: int, key: int) -> int:
+    """A new entry with the value 0, or 0 after a fault."""
+    entry = ints[relation + COUNT] + 1
+    if entry > ints[relation + CAPACITY] and not _enlarge(ints, relation):
+        return 0
+    if entry == 1 and ints[relation + LIFE] == FLEETING:
+        ints[relation + NEXT_DIRTY] = ints[DIRTY_RELATIONS]
+        ints[DIRTY_RELATIONS] = relation
+    ints[relation + COUNT] = entry
+    at = entry_at(ints, relation, entry)
+    ints[at + KEY] = key
+    ints[at + VALUE] = 0
+    _link(ints, relation, entry)
+    return entry
+
+
+@kernel
+def _drop_last(ints: Ints, relation: int) -> None:
+    at = entry_at(ints, relation, ints[relation + COUNT])
+    for index in range(ints[relation + INDEXES]):
+        ints[bucket_at(ints, relation, index, ints[at + KEY])] = ints[at + LINKS + index]
+    ints[relation + COUNT] -= 1
+
+
+@kernel
+def _note_change(ints: Ints, reals: Reals, changes: int, key: int) -> None:
+    if find(ints, changes, 0, key) == 0:
+        entry = _append(ints, changes, key)
+        if entry != 0:
+            reals[entry_at(ints, changes, entry) + VALUE] = 1.0
+
+
+@inlined
+def _assign(ints: Ints, reals: Reals, relation: int, entry: int, value: float) -> None:
+    at = entry_at(ints, relation, entry)
+    ints[relation + LIVE] += int(value != 0.0) - int(reals[at + VALUE] != 0.0)
+    reals[at + VALUE] = value
+    if ints[relation + CHANGES] != 0:
+        _note_change(ints, reals, ints[relation + CHANGES], ints[at + KEY])
+
+
+@kernel
+def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: int) -> float:
+    """Merge a value into a tuple's, and return by how much that changed."""
+    entry = find(ints, relation, 0, key)
+    added = entry == 0
+    lasting = ints[relation + LIFE] == LASTING
+    old = 0.0
+    if not added:
+        old = reals[entry_at(ints, relation, entry) + VALUE]
+        value = merged(old, value, mode)
+        if value == old:
+            return 0.0
+        if mode == RAISE:  # the tuple moves to the end, where the iteration will meet it again
+            _assign(ints, reals, relation, entry, 0.0)
+            added = True
+    elif mode == SCALE or (lasting and value == 0.0):
+        return 0.0
+    if added:
+        entry = _append(ints, relation, key)
+        if entry == 0:
+            return 0.0
+    if lasting:
+        record = extend(ints, ints[JOURNAL], 4)
+        if record == 0:
+            if added:
+                _drop_last(ints, relation)
+            return 0.0
+        reals[record] = old
+        ints[record + 1] = -entry if added else entry
+        ints[record + 2] = relation
+        ints[record + 3] = ENTRY_RECORD
+    _assign(ints, reals, relation, entry, value)
+    return abs(value - old)
+
+
+@kernel
+def undo_put(ints: Ints, reals: Reals, record: int) -> None:
+    entry, relation = ints[record + 1], ints[record + 2]
+    _assign(ints, reals, relation, abs(entry), reals[record])
+    if entry < 0:
+        _drop_last(ints, relation)
+
+
+@kernel
+def _unlink_all(ints: Ints, relation: int) -> None:
+    for entry in range(1, ints[relation + COUNT] + 1):
+        key = ints[entry_at(ints, relation, entry) + KEY]
+        for index in range(ints[relation + INDEXES]):
+            ints[bucket_at(ints, relation, index, key)] = 0
+
+
+@kernel
+def empty(ints: Ints, reals: Reals, relation: int) -> None:
+    if ints[relation + CHANGES] != 0:
+        for entry in range(1, ints[relation + COUNT] + 1):
+            _assign(ints, reals, relation, entry, 0.0)
+    _unlink_all(ints, relation)
+    ints[relation + COUNT] = 0
+    ints[relation + LIVE] = 0
+
+
+@inlined
+def empty_fleeting(ints: Ints, reals: Reals) -> None:
+    while ints[DIRTY_RELATIONS] != 0:
+        relation = ints[DIRTY_RELATIONS]
+        ints[DIRTY_RELATIONS] = ints[relation + NEXT_DIRTY]
+        empty(ints, reals, relation)
+
+
+@kernel
+def tidy(ints: Ints, reals: Reals, relation: int) -> None:
+    """Drop the zeros, once they outnumber the rest."""
+    count = ints[relation + COUNT]
+    if count <= 2 * ints[relation + LIVE] + TOLERATED_ZEROS:
+        return
+    if ints[relation + LIFE] == LASTING:
+        extent = _extent(ints, relation, ints[relation + CAPACITY])
+        if not (remember(ints, relation, INDEXES) and remember(ints, ints[relation + ENTRIES], extent)):
+            return
+    _unlink_all(ints, relation)
+    kept = 0
+    for entry in range(1, count + 1):
+        at = entry_at(ints, relation, entry)
+        if reals[at + VALUE] != 0.0:
+            kept += 1
+            copy(ints, entry_at(ints, relation, kept), at, LINKS)
+            _link(ints, relation, kept)
+    ints[relation + COUNT] = kept

@@ -1,0 +1,192 @@
+"""One row of an open distribution: what it is told from outside its network, and the belief that results.
+
+A distribution is described by a table in the code. Its sheets are 0 where the model cannot write to them.
+"""
+
+from __future__ import annotations
+
+from sigma.kernels import sheets
+from sigma.kernels.header import ACTED, NEGATIVE_SCORE, PERCEIVED
+from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.memory import fail, fill
+
+(
+    PERCEPTS,
+    DENIALS,  # negated percepts
+    ACTIONS,
+    NEGATIONS,
+    BACKUPS,  # actions that only teach
+    BACKUP_NEGATIONS,
+    PRIOR,  # what is stored, if this is a twin
+    SPOKEN,
+    BELIEF,
+    PREDICTION,  # the belief apart from the row's own percept, if it is recorded
+    WHOLE,  # the address of the live range of a row, and how far apart those of two rows are
+    WHOLE_STEP,
+    MEASURE,  # the same for the weights of a row's cells, where they are not all 1
+    MEASURE_STEP,
+    NARROWS,  # whether a percept or an action narrows the live range
+    NETWORKS,  # a table of each row's network, or 0 if no row has one
+    STAMPS,
+    WORK,  # a live range and a row of cells
+    FIELDS,
+) = range(19)
+
+# Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
+ANY_INSTANCE, READING_INSTANCE = range(2)
+
+# The share of a stored prior that is spread evenly, so that a percept can overrule it.
+PRIOR_DOUBT = 1e-12
+
+
+@inlined
+def whole(code: Ints, ints: Ints, distribution: int, row: int) -> int:
+    return ints[code[distribution + WHOLE] + row * code[distribution + WHOLE_STEP] + 1]
+
+
+@inlined
+def measure_at(code: Ints, distribution: int, row: int) -> int:
+    return code[distribution + MEASURE] + row * code[distribution + MEASURE_STEP]
+
+
+@inlined
+def weight(reals: Reals, measure: int, column: int) -> float:
+    return 1.0 if measure == 0 else reals[measure + column]
+
+
+@inlined
+def _multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
+    source = sheets.row_at(ints, sheet, row)
+    while low < high:
+        reals[out + low] *= reals[source + low]
+        low += 1
+
+
+@kernel
+def _negate(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
+    first, last = sheets.hull(ints, sheet, row)
+    for column in range(max(low, first), min(high, last)):
+        reals[out + column] *= max(1.0 - sheets.cell(ints, reals, sheet, row, column), 0.0)
+
+
+@kernel
+def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> bool:
+    low, high = sheets.hull(ints, sheet, row)
+    found = False
+    for column in range(low, high):
+        value = sheets.cell(ints, reals, sheet, row, column)
+        if value < 0.0:
+            fail(ints, NEGATIVE_SCORE, distribution)
+        found |= value > 0.0
+    return found
+
+
+@kernel
+def _apply_prior(
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int
+) -> None:
+    prior, measure = code[distribution + PRIOR], measure_at(code, distribution, row)
+    if sheets.cell(ints, reals, code[distribution + SPOKEN], row, READING_INSTANCE) != 0.0:
+        return
+    size = whole(code, ints, distribution, row)
+    breadth = float(size)
+    if measure != 0:
+        breadth = 0.0
+        for column in range(size):
+            breadth += reals[measure + column]
+    for column in range(low, high):
+        stored = sheets.cell(ints, reals, prior, row, column)
+        reals[out + column] *= (1.0 - PRIOR_DOUBT) * stored + PRIOR_DOUBT / breadth
+
+
+@kernel
+def gather(
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int, perceiving: bool, sums: bool
+) -> int:
+    """Multiply all that a row is told into `out`, set its live range, and return what it was told by.
+
+    With `sums`, the weights of the cells are multiplied in too.
+    """
+    percepts, actions = code[distribution + PERCEPTS], code[distribution + ACTIONS]
+    seen = perceiving and sheets.written(ints, percepts, row)
+    acted = sheets.written(ints, actions, row) and has_mass(ints, reals, distribution, actions, row)
+    low, high = 0, whole(code, ints, distribution, row)
+    if code[distribution + NARROWS] != 0:
+        if seen and code[distribution + PREDICTION] == 0:
+            low, high = sheets.hull(ints, percepts, row)
+        elif acted:
+            low, high = sheets.hull(ints, actions, row)
+    ints[live], ints[live + 1] = low, high
+    fill(reals, out + low, high - low, 1.0)
+    said = 0
+    if seen:
+        _multiply(ints, reals, percepts, row, out, low, high)
+        said = PERCEIVED
+    if perceiving and sheets.written(ints, code[distribution + DENIALS], row):
+        _negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
+        said = PERCEIVED
+    if acted:
+        _multiply(ints, reals, actions, row, out, low, high)
+        said |= ACTED
+    elif sheets.written(ints, code[distribution + PRIOR], row):
+        _apply_prior(code, ints, reals, distribution, row, out, low, high)
+    if sheets.written(ints, code[distribution + NEGATIONS], row):
+        _negate(ints, reals, code[distribution + NEGATIONS], row, out, low, high)
+        said |= ACTED
+    measure = measure_at(code, distribution, row)
+    if measure != 0:
+        for column in range(low, high):
+            if sums or reals[measure + column] == 0.0:
+                reals[out + column] *= reals[measure + column]
+    return said
+
+
+@kernel
+def believe(
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, sheet: int, told: int, live: int, back: int,
+    sums: bool,
+) -> float:  # fmt: skip
+    """Store what a row was told times what came back to it (if anything), normalised. Returns the total."""
+    low, high = ints[live], ints[live + 1]
+    sheets.reshape(ints, reals, sheet, row, low, high)
+    out, measure = sheets.row_at(ints, sheet, row), measure_at(code, distribution, row)
+    mass, column = 0.0, low
+    while column < high:
+        value = reals[told + column] * (1.0 if back == 0 else reals[back + column])
+        if measure != 0 and value != 0.0:
+            mass += value if sums else value * reals[measure + column]
+            value /= reals[measure + column] if sums else 1.0
+        else:
+            mass += value
+        reals[out + column] = value
+        column += 1
+    if mass > 0.0:
+        for column in range(low, high):
+            reals[out + column] /= mass
+    return mass
+
+
+@kernel
+def predict(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, back: int, sums: bool) -> float:
+    """Store a row's belief apart from its own percept."""
+    live = code[distribution + WORK]
+    gather(code, ints, reals, distribution, row, live + 2, live, False, sums)
+    return believe(code, ints, reals, distribution, row, code[distribution + PREDICTION], live + 2, live, back, sums)
+
+
+@kernel
+def target(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, column: int) -> float:
+    """The mass that actions, backups included, ask one cell to have."""
+    value = sheets.cell(ints, reals, code[distribution + ACTIONS], row, column)
+    value += sheets.cell(ints, reals, code[distribution + BACKUPS], row, column)
+    for field in (DENIALS, NEGATIONS, BACKUP_NEGATIONS):
+        value *= 1.0 - sheets.cell(ints, reals, code[distribution + field], row, column)
+    return value * weight(reals, measure_at(code, distribution, row), column)
+
+
+@inlined
+def is_target(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int) -> bool:
+    if distribution == 0:
+        return False
+    acted = has_mass(ints, reals, distribution, code[distribution + ACTIONS], row)
+    return has_mass(ints, reals, distribution, code[distribution + BACKUPS], row) or acted

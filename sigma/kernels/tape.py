@@ -1,0 +1,74 @@
+"""The tape, on which percepts reach the machine: records of a head, a row, a column and a weight.
+
+A head is an address times KINDS, plus a kind. The tape is trusted: whatever writes it has checked every field.
+"""
+
+from __future__ import annotations
+
+from sigma.kernels import relations, sheets
+from sigma.kernels.header import FAULT, TAPE_AT
+from sigma.kernels.jit import Ints, Reals, kernel
+from sigma.kernels.machine import execute
+from sigma.kernels.memory import DENY, REPLACE, SCALE, merged, remember
+
+RECORD = 4
+KINDS = 16
+(
+    END,
+    SEE,  # a sheet that is emptied before each solve
+    SEE_NOT,
+    PUT,  # a relation, with the key as the column
+    PUT_NOT,
+    SCALE_FACT,
+    SIGNAL,  # an open signal's percepts, with its size as the row
+    ADD,
+    ASSIGN,  # any cell; the column is its new bits
+    ASSIGN_LASTING,
+    CLEAR_ROW,  # a lasting sheet
+    STORE,
+    SCALE_STORED,
+    NORMALISE,
+    CALL,  # instructions
+) = range(15)
+
+
+@kernel
+def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
+    """Read records up to the next END."""
+    at = ints[TAPE_AT]
+    while words[at] != END and ints[FAULT] == 0:
+        kind, target = words[at] % KINDS, words[at] // KINDS
+        row, column, weight = words[at + 1], words[at + 2], weights[at + 3]
+        at += RECORD
+        if kind == SEE:
+            reals[sheets.reach(ints, target, row, column)] = weight
+        elif kind == SEE_NOT:
+            address = sheets.reach(ints, target, row, column)
+            reals[address] = merged(reals[address], weight, DENY)
+        elif kind == SIGNAL:  # the values, a flag for each, and one for all
+            reals[target + column], reals[target + row + column], reals[target + 2 * row] = weight, 1.0, 1.0
+        elif kind in (PUT, PUT_NOT, SCALE_FACT):
+            relations.put(
+                ints, reals, target, column, weight, REPLACE if kind == PUT else DENY if kind == PUT_NOT else SCALE
+            )
+        elif kind == ADD:
+            reals[target + column] += weight
+        elif kind == ASSIGN:
+            ints[target] = column
+        elif kind == ASSIGN_LASTING:
+            if remember(ints, target, 1):
+                ints[target] = column
+        elif kind == CLEAR_ROW:
+            sheets.reshape_lasting(ints, reals, target, row, 0, 0)
+        elif kind == STORE:
+            sheets.store(ints, reals, target, row, column, weight)
+        elif kind == SCALE_STORED:
+            sheets.store(
+                ints, reals, target, row, column, sheets.cell(ints, reals, target, row, column) * (1.0 - weight)
+            )
+        elif kind == NORMALISE:
+            sheets.normalise_lasting(ints, reals, target, row)
+        elif kind == CALL:
+            execute(code, ints, reals, target)
+    ints[TAPE_AT] = at + RECORD
+    return ints[FAULT] == 0
