@@ -1,0 +1,1 @@
+"""Agents: their state, their percepts and their results."""

@@ -60,7 +60,7 @@ def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
         return False
     ints[CYCLE] += 1
     ints[header.STAMP] += 1
-    ints[header.APPROXIMATE] = ints[header.ITERATIONS] = ints[header.STALE] = 0
+    ints[header.APPROXIMATE] = ints[header.ITERATIONS] = ints[header.STALE] = ints[header.TEACHERS] = 0
     ints[header.MESSAGE + USED] = ints[header.LESSONS + USED] = ints[header.PUPILS + USED] = 0
     reals[header.EVIDENCE], reals[header.LOG_EVIDENCE] = 1.0, 0.0
     sheets.empty_dirty(ints, reals)

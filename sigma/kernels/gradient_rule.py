@@ -23,8 +23,7 @@ def _propose(code: Ints, reals: Reals, function: int, cells: int, slopes: int, f
     least = 1e308
     for i in range(width):
         if reals[widths + i] > 0.0:
-            mean += reals[slopes + i]
-            reals[slopes + i] /= reals[widths + i]
+            mean += reals[slopes + i] * reals[widths + i]
             least, most = min(least, reals[slopes + i]), max(most, reals[slopes + i])
     if most - least <= FLAT * most:
         return False

@@ -165,7 +165,7 @@ def finish(ints: Ints, reals: Reals, grid: int, least_pieces: int) -> None:
     low, high = reals[grid + BLUR_LOW], reals[grid + BLUR_HIGH]
     if low < high:
         ints[APPROXIMATE] = 1
-        for i in range(BLUR_PIECES + 1):
+        for i in range(-1, BLUR_PIECES + 2):  # nodes lie a little inside the sum's true ends
             cut(ints, reals, grid, low + (high - low) * i / BLUR_PIECES, 0)
     if least_pieces > 0 and pieces(ints, grid) > 0:
         ints[APPROXIMATE] = 1

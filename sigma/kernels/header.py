@@ -16,14 +16,16 @@ UNSOLVED = 21  # a solve was cut short, so relations that are kept between cycle
 DIRTY_SHEETS, DIRTY_RELATIONS = 22, 23
 HALTED, CYCLES_DONE, TAPE_AT, LAST_CYCLE_AT = 24, 25, 26, 27
 JOURNAL = 28  # the one of the two journals that is being written
+TEACHERS = 29  # the last network solved that has a function to teach
 
 # Buffers, of three cells each.
 JOURNALS = (30, 33)
 OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
 
-BASIS = 48  # the weights of up to 8 nodes, twice
+FAULT_ROW = 48
+BASIS = 49  # the weights of up to 8 nodes, twice
 MAX_AXES = 40
-ODOMETER = 64
+ODOMETER = 65
 SIZE = ODOMETER + 5 * MAX_AXES
 
 # Bits of MODE. A step of a network runs if it shares one.
@@ -41,8 +43,9 @@ PERCEIVED, ACTED = 1, 2
     UNSETTLED,
     NOT_FINITE,
     NEGATIVE_SCORE,
+    NEGATIVE_FACTOR,
     DIVERGED,
-) = range(1, 9)
+) = range(1, 10)
 
 # The cells at the start of every program: where each of its parts begins.
 (

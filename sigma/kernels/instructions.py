@@ -30,6 +30,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     # Arithmetic.
     SET,  # ADDRESS, VALUE
     FETCH,  # out, ADDRESS: copies a cell, integer or real
+    CLAMP,  # out, VALUE, RANGE
     DIGIT,  # out, VALUE, stride, size
     AFFINE,  # out, offset, count, (coefficient, integer register)...
     CALCULATE,  # out, operator, a, b
@@ -39,6 +40,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     # Writing.
     MERGE,  # ADDRESS, a, b, mode: merges a * b
     FILL,  # ADDRESS, count, value
+    OVERRIDE,  # a signal, its percepts, its size
     BLOCK,  # OUT, A, B, scale, axes: adds a contraction
     WRITE,  # sheet, ROW, COLUMN, value, mode, a second sheet to mark or 0
     PUT,  # relation, KEY, value, mode, tolerance: fails unless the value moved by more
@@ -59,6 +61,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     # Learning.
     HEAR,  # ROW, place, value, arriving, span, COLUMN
     TEACH,  # function, gate, child, ROW
+    TEACH_SOLVED,
     LEARN,
     DESCEND,  # function
     ASCEND,  # weights, slopes, count, rate
@@ -69,6 +72,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     BORROW,  # GRID, SOURCE, scale, shift, options
     BLUR,  # GRID, x
     FINISH_GRID,  # GRID, least pieces
+    NODE,  # out (its position, whether it is an atom, and its weight), GRID, NODE
     NEAR,  # terms, GRID, x, whether a point, how
     ENDS,  # terms, GRID, x
     INTERPOLATE,  # out, terms, ADDRESS, stride, weight: fails on 0
@@ -76,4 +80,4 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     MEND_ROW,  # GRID, VALUES, outer, inner
     CONDENSE,  # NEW, OLD, SOURCE, outer, inner, whether smooth, whether a fact
     RESHAPE,  # sheet, ROW, RANGE, whether lasting
-) = range(57)
+) = range(61)

@@ -170,6 +170,8 @@ def _do_seldom(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) ->
         decisions.decide_row(code, ints, reals, code[at], form(code, ints, at + 1))
     elif operation == op.TEACH:
         teaching.teach(code, ints, reals, code[at], reals[code[at + 1]], code[at + 2], form(code, ints, at + 3))
+    elif operation == op.TEACH_SOLVED:
+        networks.teach_solved(code, ints, reals)
     elif operation == op.LEARN:
         teaching.learn(code, ints, reals)
     elif operation == op.DESCEND:
@@ -232,6 +234,9 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             ints[form(code, ints, at)] = form(code, ints, at + 1)
         elif operation == op.FETCH:
             ints[code[at]] = ints[form(code, ints, at + 1)]
+        elif operation == op.CLAMP:
+            span = form(code, ints, at + 2)
+            ints[code[at]] = min(max(form(code, ints, at + 1), ints[span]), ints[span + 1] - 1)
         elif operation == op.DIGIT:
             ints[code[at]] = form(code, ints, at + 1) // code[at + 2] % code[at + 3]
         elif operation == op.AFFINE:
@@ -254,6 +259,12 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             reals[address] = merged(reals[address], reals[code[at + 1]] * reals[code[at + 2]], code[at + 3])
         elif operation == op.FILL:
             fill(reals, form(code, ints, at), code[at + 1], reals[code[at + 2]])
+        elif operation == op.OVERRIDE:
+            percepts, size = code[at + 1], code[at + 2]
+            if reals[percepts + 2 * size] != 0.0:
+                for i in range(size):
+                    if reals[percepts + size + i] != 0.0:
+                        reals[code[at] + i] = reals[percepts + i]
         elif operation == op.BLOCK:
             _block(code, ints, reals, at)
         elif operation == op.WRITE:
@@ -262,6 +273,11 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             reals[address] = merged(reals[address], reals[code[at + 3]], code[at + 4])
             if code[at + 5] != 0:
                 reals[sheets.reach(ints, code[at + 5], row, column)] = 1.0
+        elif operation == op.NODE:
+            grid, node = form(code, ints, at + 1), form(code, ints, at + 2)
+            weight = reals[grids.weights_at(ints, grid) + node]
+            reals[code[at]], reals[code[at] + 2] = reals[grids.positions_at(ints, grid) + node], weight
+            reals[code[at] + 1] = 1.0 if weight == grids.ATOM_WEIGHT else 0.0
         elif operation == op.NEAR:
             grid, point = form(code, ints, at + 1), reals[code[at + 3]] != 0.0
             passed = grids.near(ints, reals, grid, reals[code[at + 2]], point, code[at + 4], code[at])

@@ -1,8 +1,9 @@
 """Passing the messages of one network: a set of rows that condacts link.
 
-A network is three lists of steps. The first gathers what its rows are told. The second multiplies and summarises
+A network is four lists of steps. The first gathers what its rows are told. The second multiplies and summarises
 its factors down to a total, then runs backward, which gives each factor and row the product of all the others.
-The third finds the total without the percepts. Where a loop was cut, steps repeat until the two sides agree.
+The third finds the total without the percepts, and the fourth teaches. Where a loop was cut, steps repeat until
+its two sides agree.
 """
 
 from __future__ import annotations
@@ -15,14 +16,15 @@ from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fail, fill, total
 
 # A network's table in the code, and its cells in memory.
-GATHERING, PASSING, BASELINE, STATE, MAXIMISES, CONSTANT_BASELINE, FIELDS = range(7)
-GATHERED, SOLVED, TOLD, BASELINE_KNOWN, LOG_BASELINE, STATE_FIELDS = range(6)
+GATHERING, PASSING, BASELINE, TEACHING, STATE, MAXIMISES, CONSTANT_BASELINE, FIELDS = range(8)
+GATHERED, SOLVED, TOLD, BASELINE_KNOWN, LOG_BASELINE, NEXT_TEACHER, STATE_FIELDS = range(7)
 
 # A step is its kind, the modes that need it, its length, and its operands.
 KIND, NEEDS, LENGTH, OPERANDS = range(4)
 (
     END,
-    GATHER,  # distribution, row, out, live range, whether percepts count
+    GATHER,  # distribution, row, out, live range
+    GATHER_WHOLE,  # the same without the percepts, and 0 outside the live range
     CONTRACT,  # out, a, b, whether the scale counts, axes
     MULTIPLY,  # out, work, the address of the inputs, axes
     LEAVE_OUT,  # out, back, own, step, work, axes
@@ -34,7 +36,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     RESET_CUT,  # live range, copies, (guess, back) for each
     MEND_CUT,
     REPEAT,  # the step to go back to
-) = range(13)
+) = range(14)
 
 # Loopy propagation has settled when no normalised message moves by more than this.
 SETTLED = 1e-8
@@ -82,7 +84,10 @@ def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, max
 
 @inlined
 def _teach_view(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    """Teach a function that is itself a factor. The axes stride the message, the function and the child's row."""
+    """Teach a function that is itself a factor. The axes stride the message, the function and the child's row.
+
+    A row's scale is a factor of its own, so the message already holds it.
+    """
     function, message, place, column = code[at], code[at + 1], code[at + 2], 0
     depth = 0
     for axis in range(at + 6, at + 6 + tensors.AXIS * code[at + 5], tensors.AXIS):
@@ -99,8 +104,7 @@ def _teach_view(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
     while more:
         if reals[message] > 0.0:
             row = (place - code[function + teaching.CELLS]) // code[function + teaching.WIDTH]
-            value = reals[place] * reals[teaching.row_at(code, function, row) + teaching.SCALE]
-            teaching.hear(ints, reals, row, float(place), value, reals[message], 1.0, column)
+            teaching.hear(ints, reals, row, float(place), reals[place], reals[message], 1.0, column)
         more, message, place, column = tensors.turn(ints, depth, message, place, column)
     teaching.teach(code, ints, reals, function, 1.0, code[at + 3], code[at + 4])
 
@@ -121,9 +125,13 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
             )
             tensors.rescale(ints, reals, start, span, code[at + 3] != 0)
         elif kind == GATHER:
+            distribution, row = code[at], code[at + 1]
             ints[SAID] |= rows.gather(
-                code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], code[at + 4] != 0, not maximise
+                code, ints, reals, distribution, row, code[at + 2], code[at + 3], True, not maximise
             )
+        elif kind == GATHER_WHOLE:
+            fill(reals, code[at + 2], rows.whole(code, ints, code[at], code[at + 1]), 0.0)
+            rows.gather(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], False, not maximise)
         elif kind == MULTIPLY:
             first, span = tensors.live_span(code, ints, at + 3)
             tensors.multiply(code, ints, reals, code[at + 2], first, span, code[at], code[at + 1])
@@ -203,6 +211,8 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     prepare(code, ints, reals, network)
     ints[state + SOLVED] = ints[STAMP]
     _run(code, ints, reals, network, code[network + PASSING])
+    if code[network + TEACHING] != 0:
+        ints[state + NEXT_TEACHER], ints[header.TEACHERS] = ints[header.TEACHERS], network
     if ints[MODE] & header.WEIGHING == 0 or ints[state + TOLD] & header.PERCEIVED == 0 or ints[FAULT] != 0:
         return
     accumulate(reals, EVIDENCE, reals[TOTAL])
@@ -212,6 +222,15 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         reals[state + LOG_BASELINE] = np.log(reals[TOTAL]) + reals[LOG_TOTAL]
         ints[state + BASELINE_KNOWN] = code[network + CONSTANT_BASELINE] if ints[FAULT] == 0 else 0
     reals[LOG_EVIDENCE] -= reals[state + LOG_BASELINE]
+
+
+@kernel
+def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
+    """Teaching waits until every network is solved, since a backup reads the rows whose targets it sets."""
+    network = ints[header.TEACHERS]
+    while network != 0:
+        _run(code, ints, reals, network, code[network + TEACHING])
+        network = ints[code[network + STATE] + NEXT_TEACHER]
 
 
 @kernel
@@ -235,6 +254,7 @@ def _solve_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: i
     mass = rows.believe(code, ints, reals, distribution, row, code[distribution + rows.BELIEF], live + 2, live, 0, True)
     if not mass > 0.0:
         fail(ints, IMPOSSIBLE, distribution)
+        ints[header.FAULT_ROW] = row
     elif ints[MODE] & header.WEIGHING != 0 and said & header.PERCEIVED != 0:
         accumulate(reals, EVIDENCE, mass / _baseline_alone(code, ints, reals, distribution, row, said))
     if code[distribution + rows.PREDICTION] != 0:

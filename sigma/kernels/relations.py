@@ -23,7 +23,7 @@ from sigma.kernels.memory import RAISE, SCALE, allocate, copy, extend, merged, r
     INDEXES,
     MASKS,
     LIFE,
-    CHANGES,  # a relation that collects the keys whose values change, if any rule wants them
+    CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
     NEXT_DIRTY,
     FIELDS,
 ) = range(11)
@@ -131,20 +131,20 @@ def _drop_last(ints: Ints, relation: int) -> None:
 
 
 @kernel
-def _note_change(ints: Ints, reals: Reals, changes: int, key: int) -> None:
+def _note_change(ints: Ints, reals: Reals, changes: int, key: int, old: float) -> None:
     if find(ints, changes, 0, key) == 0:
         entry = _append(ints, changes, key)
         if entry != 0:
-            reals[entry_at(ints, changes, entry) + VALUE] = 1.0
+            reals[entry_at(ints, changes, entry) + VALUE] = old
 
 
 @inlined
 def _assign(ints: Ints, reals: Reals, relation: int, entry: int, value: float) -> None:
     at = entry_at(ints, relation, entry)
     ints[relation + LIVE] += int(value != 0.0) - int(reals[at + VALUE] != 0.0)
-    reals[at + VALUE] = value
     if ints[relation + CHANGES] != 0:
-        _note_change(ints, reals, ints[relation + CHANGES], ints[at + KEY])
+        _note_change(ints, reals, ints[relation + CHANGES], ints[at + KEY], reals[at + VALUE])
+    reals[at + VALUE] = value
 
 
 @kernel

@@ -12,7 +12,7 @@ from sigma.kernels.machine import execute
 from sigma.kernels.memory import DENY, REPLACE, SCALE, merged, remember
 
 RECORD = 4
-KINDS = 16
+KINDS = 32
 (
     END,
     SEE,  # a sheet that is emptied before each solve
@@ -22,14 +22,16 @@ KINDS = 16
     SCALE_FACT,
     SIGNAL,  # an open signal's percepts, with its size as the row
     ADD,
-    ASSIGN,  # any cell; the column is its new bits
-    ASSIGN_LASTING,
+    SET,  # any cell, to the bits of the weight
+    SET_LASTING,
+    SCALE_LASTING,
     CLEAR_ROW,  # a lasting sheet
     STORE,
     SCALE_STORED,
     NORMALISE,
     CALL,  # instructions
-) = range(15)
+    NOTHING,
+) = range(17)
 
 
 @kernel
@@ -53,11 +55,11 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
             )
         elif kind == ADD:
             reals[target + column] += weight
-        elif kind == ASSIGN:
-            ints[target] = column
-        elif kind == ASSIGN_LASTING:
+        elif kind == SET:
+            reals[target] = weight
+        elif kind in (SET_LASTING, SCALE_LASTING):
             if remember(ints, target, 1):
-                ints[target] = column
+                reals[target] = weight if kind == SET_LASTING else merged(reals[target], weight, SCALE)
         elif kind == CLEAR_ROW:
             sheets.reshape_lasting(ints, reals, target, row, 0, 0)
         elif kind == STORE:

@@ -270,6 +270,10 @@ class Model:
         """A model file that needs no other, with `tables` in place of the entries of the functions that they name."""
         return self.origin.text(tables or {})
 
+    def __getstate__(self) -> dict[str, object]:
+        """What has been worked out from the model, such as its programs, stays behind."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     def __str__(self) -> str:
         return self.text()
 

@@ -1,0 +1,1 @@
+"""From a model's factor graph to a `Program`: its memory layout, its joins, and the order of its messages."""

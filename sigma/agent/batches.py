@@ -1,0 +1,246 @@
+"""A table's rows as tape, a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent.core import Call, Core
+from sigma.agent.encoding import encode
+from sigma.agent.machine import END, record
+from sigma.agent.percepts import Item
+from sigma.agent.tapes import ValueTapes
+from sigma.errors import DataError, LimitError, did_you_mean
+from sigma.kernels import tape
+from sigma.piecewise import Integers, Reals
+from sigma.plan.stores import ClosedRows, SignalStore
+from sigma.tables import Chunk, Column
+from sigma.text import quoted
+
+Words = NDArray[np.int64]
+
+_NOTHING = record(tape.NOTHING)
+
+
+def _words(data: bytes) -> Words:
+    return np.frombuffer(data, np.int64).reshape(-1, tape.RECORD)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Each cycle's tape is the records of `pool` that a row of `picks` names. Without picks, `starts` divides the pool."""
+
+    length: int
+    pool: Words
+    picks: Words | None = None
+    starts: Words | None = None
+
+    @property
+    def records_per_cycle(self) -> int:
+        return (
+            self.picks.shape[1]
+            if self.picks is not None
+            else -(-len(self.pool) // (1 if self.starts is None else self.length))
+        )
+
+    def tape(self, start: int, stop: int) -> bytes:
+        if self.picks is not None:
+            return self.pool.take(self.picks[start:stop], axis=0).tobytes()
+        if self.starts is not None:
+            return self.pool[self.starts[start] : self.starts[stop]].tobytes()
+        return self.pool.tobytes() * (stop - start)
+
+
+def repeated(core: Core, calls: Sequence[Call], length: int) -> Batch:
+    """The same percepts in each cycle. They may bring no new symbols."""
+    return Batch(length, _words(core.prepare([core.items(calls)], learning=True)[0] + END))
+
+
+def keys_for(names: Sequence[str], predicates: Collection[str], ignore: Collection[str]) -> dict[str, str]:
+    """The keyword that each column stands for. A predicate's name may be in any letter case that leaves no doubt."""
+    keys = {}
+    for name in ignore:
+        if name not in names:
+            raise DataError(f"there is no column {quoted(name)} to ignore{did_you_mean(name, names)}")
+    for name in (name for name in names if name not in ignore):
+        head, dot, row = name.partition(".")
+        alike = [head] if head in predicates else [other for other in predicates if other.casefold() == head.casefold()]
+        if len(alike) != 1:
+            hint = did_you_mean(head, predicates) or "; rename it, or ignore it"
+            raise DataError(f"column {quoted(name)} names no predicate{hint}")
+        keys[name] = alike[0] + dot + row
+    if len(set(keys.values())) < len(keys):
+        raise DataError(f"two of the columns {', '.join(map(quoted, keys))} name the same thing")
+    return keys
+
+
+def row_by_row(core: Core, rows: Iterator[Sequence[Call]], chunk: Chunk | None = None) -> Batch:
+    items, sizes = [], [core.vocabulary.sizes()]
+    for index, calls in enumerate(rows):
+        try:
+            items.append(core.items(calls))
+        except (DataError, LimitError) as error:
+            raise type(error)(f"{chunk.where(index)}: {error}" if chunk else str(error)) from None
+        sizes.append(core.vocabulary.sizes())
+    bodies = core.prepare(items, learning=True)
+    tapes = [
+        core.growth(before, after) + body + END for before, after, body in zip(sizes, sizes[1:], bodies, strict=False)
+    ]
+    starts = np.cumsum([0, *map(len, tapes)]) // len(END)
+    return Batch(len(tapes), _words(b"".join(tapes)), starts=starts)
+
+
+def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    cells = {key: _as_read(core.tapes[key], chunk.columns[name]).cells() for name, key in keys.items()}
+    return (
+        (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        if cells
+        else iter([{}] * chunk.length)
+    )
+
+
+def _as_read(tapes: ValueTapes, column: Column) -> Column:
+    """Text is read as numbers where only numbers can be meant, so that decimal commas work."""
+    last = tapes.rest[-1].domain if tapes.rest else None
+    numeric = isinstance(last, Reals) or (not tapes.rest and tapes.store.predicate.kind != "fact")
+    texts = column.labels is not None and all(isinstance(label, str) for label in column.labels)
+    with_commas = (
+        texts and any("," in label for label in column.labels or ()) and (isinstance(last, Integers) or not tapes.rest)
+    )
+    if texts and (numeric or with_commas):
+        try:
+            return Column(column.name, column.origin, numbers=column.as_numbers())
+        except DataError as error:
+            raise DataError(f"{error}, which {tapes.store.name} needs") from None
+    return column
+
+
+def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
+    parts = [part for name, key in keys.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
+    if any(part is None for part in parts) or (always and core.vocabulary):
+        return row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
+    return _Columns(core, chunk, [part for part in parts if part]).batch(always)
+
+
+def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Column] | None]:
+    """A column as some that can each be written whole, or None where it must go row by row."""
+    store, column = tapes.store, _as_read(tapes, column)
+    if tapes.shares_rows or tapes.cuts_histograms or (isinstance(store, ClosedRows) and store.reals):
+        return [None]
+    if (
+        column.objects is not None
+        and isinstance(store, SignalStore)
+        and not any(isinstance(c, Mapping) for c in column.objects)
+    ):
+        column = Column(column.name, column.origin, numbers=column.as_numbers())
+    if column.numbers is None or column.numbers.ndim == 1:
+        return [None if column.objects is not None or (tapes.row and store.growing) else (key, column)]
+    template = tapes.array_template()
+    if template is not None and template.shape[:-1] == column.numbers.shape[1:]:
+        return [(key, column)]
+    values_by_row = len(tapes.rest) == column.numbers.ndim == 2 and tapes.rest[1].unique and not tapes.rest[0].unique
+    if not values_by_row or store.growing or tapes.row or column.numbers.shape[1] != tapes.reader.size(0):
+        return [None]
+    labels = tapes.reader.labels(0)
+    return [(f"{key}.{label}", replace(column, numbers=column.numbers[:, k])) for k, label in enumerate(labels)]
+
+
+class _Columns:
+    def __init__(self, core: Core, chunk: Chunk, parts: Sequence[tuple[str, Column]]) -> None:
+        self.core, self.chunk, self.parts = core, chunk, parts
+        self.pool: list[Words] = [_words(END + _NOTHING)]
+        self.size = 2
+        self.picks: list[Words] = []
+
+    def _add(self, words: Words, picks: Words) -> None:
+        """`picks` [rows, records] index the words, with -1 for none."""
+        self.picks.append(np.where(picks < 0, 1, picks + self.size))
+        self.pool.append(words.reshape(-1, tape.RECORD))
+        self.size += len(self.pool[-1])
+
+    def batch(self, always: Sequence[Call]) -> Batch:
+        self._take_in_symbols()
+        if always:
+            words = repeated(self.core, always, 1).pool[:-1]
+            self._add(words, np.tile(np.arange(len(words)), (self.chunk.length, 1)))
+        for key, column in self.parts:
+            tapes = self.core.tapes[key]
+            if column.numbers is None or not self._add_numbers(tapes, column.numbers):
+                self._add_labels(tapes, column)
+        picks = np.concatenate([*self.picks, np.zeros((self.chunk.length, 1), np.int64)], axis=1)
+        return Batch(self.chunk.length, np.concatenate(self.pool), picks)
+
+    def _items(self, tapes: ValueTapes, value: Any, rows: NDArray[np.bool_] | int) -> list[Item]:
+        try:
+            return tapes.reader.items(value, tapes.row)
+        except DataError as error:
+            raise DataError(
+                f"{self.chunk.where(rows if isinstance(rows, int) else int(rows.argmax()))}: {error}"
+            ) from None
+
+    def _take_in_symbols(self) -> None:
+        """Each new symbol joins its type in the cycle in which it first appears, as it would step by step."""
+        core, firsts = self.core, []
+        for order, (key, column) in enumerate(self.parts):
+            if core.tapes[key].store.growing:
+                labels, codes = column.as_labels()
+                used, rows = np.unique(codes, return_index=True)
+                firsts += [
+                    (row, order, labels[code])
+                    for code, row in zip(used.tolist(), rows.tolist(), strict=True)
+                    if code >= 0
+                ]
+        grown: dict[tuple[int, str], list[int]] = {}
+        for row, order, label in sorted(firsts, key=lambda first: first[:2]):
+            before = core.vocabulary.sizes()
+            self._items(core.tapes[self.parts[order][0]], label, row)
+            for name, lexicon in core.vocabulary.items():
+                for extra in range(lexicon.size - before[name]):
+                    grown.setdefault((order + extra * len(self.parts), name), []).append(row)
+        core.make_room_for_symbols()
+        for (_, name), grown_at in grown.items():
+            picks = np.full((self.chunk.length, 1), -1)
+            picks[grown_at] = 0
+            self._add(_words(record(tape.CALL, core.program.planner.growths[name])), picks)
+
+    def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
+        labels, codes = column.as_labels()
+        encoded = []
+        for code, label in enumerate(labels):
+            known = tapes.get(label) if isinstance(label, str) else None
+            try:
+                encoded.append(known or encode(tapes.store, tapes.reader.items(label, tapes.row)))
+            except DataError:
+                self._items(tapes, label, codes == code)
+        width = max(map(len, encoded), default=0) // len(END)
+        padded = b"".join(data + _NOTHING * (width - len(data) // len(END)) for data in encoded)
+        self._add(_words(padded), np.where(codes[:, None] < 0, -1, codes[:, None] * width + np.arange(width)))
+
+    def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:
+        """Whether the numbers are weights or positions, and so could be put through a template."""
+        missing = np.isnan(numbers).reshape(len(numbers), -1)
+        if numbers.ndim == 1 and (template := tapes.number_template()):
+            before, after, low, high = template
+            words = np.tile(np.frombuffer(before + bytes(8) + after, np.int64), (len(numbers), 1))
+            words.view(np.float64)[:, len(before) // 8] = numbers
+            wrong = (numbers < low) | (numbers >= high)
+            missing = missing.repeat(words.shape[1] // tape.RECORD, axis=1)
+        elif (numbers.ndim > 1 or not tapes.rest) and (cells := tapes.array_template()) is not None:
+            words = np.tile(cells, (len(numbers),) + (1,) * cells.ndim)
+            words.view(np.float64)[..., 3] = numbers
+            present = np.where(np.isnan(numbers), 0, numbers)
+            wrong = (
+                np.zeros(1, bool)
+                if tapes.are_weights(present)
+                else np.array([not tapes.are_weights(x) for x in present])
+            )
+        else:
+            return False
+        if wrong.any():
+            self._items(tapes, np.where(np.isnan(numbers[wrong.argmax()]), None, numbers[wrong.argmax()]), wrong)  # type: ignore[call-overload]
+        self._add(words, np.where(missing, -1, np.arange(missing.size).reshape(missing.shape)))
+        return True

@@ -1,0 +1,188 @@
+"""Reading what the machine exports as labelled values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent.painting import RealRow, as_masses
+from sigma.kernels import cycle
+from sigma.kernels.grids import ATOM_WEIGHT
+from sigma.piecewise import Axis, Domain, Grid, Kind, Piecewise
+from sigma.plan.exports import is_whole
+from sigma.plan.linear import strides_of
+from sigma.plan.program import Program
+from sigma.plan.stores import FactStore, Layout, RowStore, SignalStore, Store
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+# Gives a type as it now is, which for a growing one is not as declared.
+Naming = Callable[[Domain], Domain]
+
+
+@dataclass(frozen=True)
+class Content:
+    """A predicate's content, whatever its layout: `coordinates` [entries, arguments] and their `values`.
+
+    A predicate with real arguments has `rows` instead, by the indices of its other universal arguments.
+    """
+
+    coordinates: Indices
+    values: Floats
+    rows: dict[tuple[int, ...], RealRow] = field(default_factory=dict)
+
+
+def digits(numbers: Indices, strides: Sequence[int], sizes: Sequence[int]) -> Indices:
+    return numbers[:, None] // np.array(strides, np.int64) % np.array(sizes, np.int64)
+
+
+def row_key(layout: Layout, row: int) -> tuple[int, ...]:
+    """A row's indices, in the order in which their arguments are declared."""
+    indices = {
+        p: row // stride % size for p, stride, size in zip(layout.positions, layout.strides, layout.sizes, strict=True)
+    }
+    return tuple(indices[position] for position in sorted(indices))
+
+
+class Decoder:
+    def __init__(self, store: Store) -> None:
+        self.store, self.name, self.kind = store, store.name, store.predicate.kind
+        self.axes = tuple(
+            Axis(argument.name, argument.domain, argument.unique) for argument in store.predicate.arguments
+        )
+        self.whole = is_whole(store)
+        order = list(range(len(self.axes)))
+        if isinstance(store, SignalStore):
+            order = store.layout.positions
+        elif isinstance(store, RowStore):
+            order = store.rows.positions + store.columns.positions
+        self.shape = tuple(store.capacities[position] for position in order)
+        self.transposition = tuple(np.argsort(order).tolist())
+        self.strides = [strides_of(self.shape)[position] for position in self.transposition]
+        self.is_vector = self.whole and len(self.axes) == 1 and not store.growing
+
+    def length(self, cells: Floats, start: int) -> int:
+        return self.store.size if self.whole else 1 + cells[start : start + 1].view(np.int64).item()
+
+    def named_axes(self, naming: Naming) -> Sequence[Axis]:
+        return [replace(axis, domain=naming(axis.domain)) for axis in self.axes] if self.store.growing else self.axes
+
+    def arranged(self, cells: Floats, axes: Sequence[Axis]) -> Floats:
+        """Whole copies [..., cells] with an axis for each argument, in declared order."""
+        lead = cells.ndim - 1
+        values = cells.reshape(cells.shape[:-1] + self.shape).transpose(
+            *range(lead), *(k + lead for k in self.transposition)
+        )
+        return values[..., *(slice(axis.size) for axis in axes)] if self.store.growing else values
+
+    def value(self, cells: Floats, naming: Naming) -> Piecewise:
+        """`cells` is one export of the predicate."""
+        axes = self.named_axes(naming)
+        if self.whole:
+            return Piecewise.dense(self.name, axes, self.arranged(cells, axes), self.kind)
+        return self.labelled(self.content(cells), axes)
+
+    def labelled(self, content: Content, axes: Sequence[Axis]) -> Piecewise:
+        store = self.store
+        if isinstance(store, RowStore) and store.reals:
+            rows = [(key, self._real_row(store, row, axes)) for key, row in content.rows.items()]
+            return Piecewise.rows(self.name, axes, rows, self.kind)
+        return Piecewise.sparse(self.name, axes, content.coordinates, content.values, self.kind)
+
+    def _real_row(self, store: RowStore, row: RealRow, axes: Sequence[Axis]) -> Piecewise:
+        grids = dict(zip(store.reals, row.grids, strict=True))
+        own = [replace(axes[position], grid=grids.get(position)) for position in sorted(store.columns.positions)]
+        values = row.values
+        if self.kind == "distribution":
+            values = as_masses(row, store)
+            values = np.where(
+                as_masses(row, store, integrated=True) < ATOM_WEIGHT**0.75 * _at_atoms(row, store), 0, values
+            )
+        values = values.transpose(np.argsort(store.columns.positions))[*(slice(axis.size) for axis in own)]
+        return Piecewise.dense(self.name, own, values, self.kind)
+
+    def content(self, cells: Floats) -> Content:
+        store = self.store
+        if self.whole:
+            flat = np.flatnonzero(cells)
+            return Content(digits(flat, self.strides, store.capacities), cells[flat])
+        if isinstance(store, FactStore):
+            return Content(digits(cells[1::2].view(np.int64), store.content.strides, store.content.sizes), cells[2::2])
+        assert isinstance(store, RowStore)
+        flats, values, rows = [np.zeros(0, np.int64)], [np.zeros(0)], {}
+        for row, low, hull, grids in self._rows(store, cells):
+            if grids:
+                rows[row_key(store.rows, row)] = self._cropped(store, low, hull, grids)
+            else:
+                flats.append(np.flatnonzero(hull) + row * store.columns.size + low)
+                values.append(hull[hull != 0])
+        return Content(digits(np.concatenate(flats), self.strides, store.capacities), np.concatenate(values), rows)
+
+    @staticmethod
+    def _rows(store: RowStore, cells: Floats) -> Iterator[tuple[int, int, Floats, list[Grid]]]:
+        at, words = 1, cells.view(np.int64)
+        while at < len(cells):
+            row, low, high = words[at : at + 3].tolist()
+            hull, grids = cells[at + 3 : at + 3 + high - low], []
+            at += 3 + high - low
+            for _ in store.reals:
+                cuts, atoms = words[at : at + 2].tolist()
+                grids.append(
+                    Grid(
+                        cells[at + 2 : at + 2 + cuts], store.extents.order, cells[at + 2 + cuts : at + 2 + cuts + atoms]
+                    )
+                )
+                at += 2 + cuts + atoms
+            yield row, low, hull, grids
+
+    @staticmethod
+    def _cropped(store: RowStore, low: int, hull: Floats, grids: Sequence[Grid]) -> RealRow:
+        values = np.zeros(store.columns.size)
+        values[low : low + len(hull)] = hull
+        sizes = {position: grid.size for position, grid in zip(store.reals, grids, strict=True)}
+        return RealRow(
+            grids, values.reshape(store.columns.sizes)[*(slice(sizes.get(p)) for p in store.columns.positions)].copy()
+        )
+
+
+def _at_atoms(row: RealRow, store: RowStore) -> Floats:
+    """1 at the cells that lie on an atom. One that holds only the density around it has no mass."""
+    return 1.0 * (as_masses(RealRow(row.grids, np.ones(row.values.shape)), store) < 1)
+
+
+class Decoders(dict[str, Decoder]):
+    """Those of one program, made as they are needed, and where each predicate lies in a query's output."""
+
+    def __init__(self, program: Program) -> None:
+        self.stores, self.declared = program.stores, list(program.model.predicates)
+        self.vectors: dict[str, tuple[Sequence[Axis], Kind, slice]] = {}  # the commonest case, ready to hand
+        self._whole: dict[str, slice] = {}
+        self._end = cycle.SUMMARY
+        for store in filter(is_whole, program.planner.exported):
+            self._whole[store.name] = slice(self._end, self._end + store.size)
+            self._end += store.size
+        self._rest = [store.name for store in program.planner.exported if store.name not in self._whole]
+
+    def find(self, name: str, output: Floats) -> Floats:
+        decoder = self[name]
+        if decoder.is_vector:
+            self.vectors[name] = decoder.axes, decoder.kind, self._whole[name]
+        if decoder.whole:
+            return output[self._whole[name]]
+        start = self._end
+        for other in self._rest[: self._rest.index(name)]:
+            start += self[other].length(output, start)
+        return output[start : start + decoder.length(output, start)]
+
+    def __missing__(self, name: str) -> Decoder:
+        self[name] = Decoder(self.stores[name])
+        return self[name]
+
+    @staticmethod
+    def of(program: Program) -> Decoders:
+        if "decoders" not in program.shared:
+            program.shared["decoders"] = Decoders(program)
+        return program.shared["decoders"]

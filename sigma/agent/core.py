@@ -1,0 +1,207 @@
+"""An agent's machine, the plan that it runs, and the upkeep of both."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sigma.agent import percepts
+from sigma.agent.contents import Decoders, row_key
+from sigma.agent.encoding import NeedsNodes, encode
+from sigma.agent.faults import cycle_error
+from sigma.agent.machine import END, Machine, record
+from sigma.agent.painting import RealRow
+from sigma.agent.percepts import Item
+from sigma.agent.snapshot import Memory, capture, content_of, restore, tuples_of
+from sigma.agent.tapes import Tapes, histogram_types
+from sigma.agent.vocabulary import Vocabulary
+from sigma.errors import LimitError
+from sigma.kernels import cycle, header, tape
+from sigma.language.model import Model, Pattern
+from sigma.plan.assembler import site
+from sigma.plan.program import Program, program_for
+from sigma.plan.shape import Shape
+from sigma.plan.stores import FactStore, RowStore
+
+# The percepts of one clause or call: patterns of the language, or values by keyword.
+Call = Mapping[str, Any] | Sequence[Pattern]
+
+MAX_NODES = 2**18
+MOST_HISTOGRAM_CUTS = 256
+# Planned instances that no longer match are kept, in case they do again, while there are no more than this many
+# beyond those that do.
+MOST_IDLE = 64
+
+
+class Core:
+    def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
+        self.model, self.vocabulary = model, vocabulary
+        self._take(machine)
+
+    def _take(self, machine: Machine) -> None:
+        self.machine, self.program = machine, machine.program
+        self.tapes, self.decoders = Tapes.of(self.program, self.vocabulary), Decoders.of(self.program)
+
+    @staticmethod
+    def new(model: Model, seed: int, budget: int) -> Core:
+        program = program_for(model, Shape(budget))
+        machine = Machine(program)
+        machine.memory[header.SEED] = seed
+        for name, function in program.functions.items():
+            if function.function.random:
+                cells = function.drawn(np.random.default_rng([seed, site(name)]))
+                machine.reals[function.cells : function.cells + function.size] = cells.ravel()
+        if any(function.has_density for function in program.functions.values()):
+            machine.read(program.planner.redraw)
+        return Core(model, machine, Vocabulary.of(model))
+
+    @staticmethod
+    def restored(model: Model, shape: Shape, memory: Memory, symbols: Mapping[str, Sequence[str]]) -> Core:
+        return Core(model, _restore(model, shape, memory), Vocabulary.of(model, symbols))
+
+    def copy(self) -> Core:
+        return Core(self.model, self.machine.copy(), copy.deepcopy(self.vocabulary))
+
+    # Plans
+
+    def replan(self, model: Model | None = None, **changes: Any) -> None:
+        shape = replace(self.program.shape, **changes)
+        self._take(_restore(model or self.model, shape, capture(self.machine)))
+        self.model = model or self.model
+
+    def adapt(self) -> bool:
+        """Give the machine what the task that failed lacked, if it failed for want of room."""
+        machine = self.machine
+        if machine.fault == header.NO_NODES:
+            self.replan(nodes=_more_nodes(self.program))
+        elif machine.fault == header.NO_INSTANCE:
+            self._plan_instances(machine.memory.item(header.FAULT_DETAIL))
+        return machine is not self.machine or machine.make_room()
+
+    def _plan_instances(self, address: int) -> None:
+        instances = next(i for i in self.program.planner.linking.values() if i.wanted and i.wanted.address == address)
+        assert instances.wanted
+        planned = dict(self.program.shape.instances)
+        live = set(map(tuple, tuples_of(self.machine, instances.wanted).coordinates.tolist()))
+        both = live.union(planned.get(instances.rule.name, ()))
+        planned[instances.rule.name] = tuple(sorted(both if len(both) <= 2 * len(live) + MOST_IDLE else live))
+        self.replan(instances=tuple(sorted(planned.items())))
+
+    def make_room_for_symbols(self) -> None:
+        extents, types = self.program.space.extents, self.program.model.types
+        wanted = {
+            name: 2 * lex.size for name, lex in self.vocabulary.items() if lex.size > extents.capacity(types[name])
+        }
+        if wanted:
+            self.replan(capacities=tuple(sorted((dict(self.program.shape.capacities) | wanted).items())))
+
+    def _cut_histograms(self, items: Mapping[str, Sequence[Item]]) -> None:
+        cuts = {name: set(dict(self.program.shape.cuts).get(name, ())) for name in histogram_types(self.program)}
+        for name, its in items.items():
+            for position, domain in enumerate(self.program.stores[name].domains):
+                if domain.name in cuts:
+                    ends = {end for item in its for span in item.place[position].spans for end in span}
+                    cuts[domain.name] |= ends if len(cuts[domain.name] | ends) <= MOST_HISTOGRAM_CUTS else set()
+        wanted = tuple((name, tuple(sorted(ends))) for name, ends in sorted(cuts.items()) if ends)
+        if wanted != self.program.shape.cuts:
+            self.replan(cuts=wanted)
+
+    # Percepts
+
+    def items(self, calls: Sequence[Call]) -> dict[str, list[Item]]:
+        """Check percepts, and find the cells that they cover. New symbols become fresh ones."""
+        patterns = [pattern for call in calls if not isinstance(call, Mapping) for pattern in call]
+        for pattern in patterns:  # first, so that `*` covers the new symbols too
+            percepts.meet_symbols(self.program.model.predicates[pattern.predicate], pattern, self.vocabulary)
+        found: dict[str, list[Item]] = defaultdict(list)
+        for call in calls:
+            if isinstance(call, Mapping):
+                for key, value in call.items():
+                    tapes = self.tapes[key]
+                    found[tapes.store.name] += tapes.reader.items(value, tapes.row)
+            else:
+                for pattern in call:
+                    found[pattern.predicate] += self._items_in(pattern)
+        return found
+
+    def _items_in(self, pattern: Pattern) -> list[Item]:
+        """Only what is stored can be removed, so a large region is not walked if that is less."""
+        store = self.program.stores[pattern.predicate]
+        covered = percepts.ranges_in(store.predicate, pattern, self.vocabulary)
+        if pattern.negated and store.predicate.closed and not getattr(store, "reals", ()):
+            held = self.machine.memory[store.content.address] if isinstance(store, FactStore) else 0
+            if percepts.cell_count(covered) > 64 + held // 16:
+                coordinates = content_of(self.machine, store).coordinates
+                for position, ranges in enumerate(covered):
+                    index = coordinates[:, position]
+                    coordinates = coordinates[np.any([(index >= r.start) & (index < r.stop) for r in ranges], axis=0)]
+                return [Item(tuple(place), percepts.weight_of(pattern), True) for place in coordinates.tolist()]
+        return percepts.items_in(pattern, covered)
+
+    def growth(self, before: Mapping[str, int], after: Mapping[str, int]) -> bytes:
+        """The records that take growing types from some sizes to others."""
+        growths = self.program.planner.growths
+        return b"".join(record(tape.CALL, growths[name]) * (size - before[name]) for name, size in after.items())
+
+    def encoded(self, items: Mapping[str, Sequence[Item]]) -> bytes:
+        def stored_row(name: str, row: int) -> RealRow | None:
+            store = self.program.stores[name]
+            assert isinstance(store, RowStore)
+            needed = store.predicate.kind == "fact" or all(item.negated for item in items[name])
+            return content_of(self.machine, store).rows.get(row_key(store.rows, row)) if needed else None
+
+        stores = self.program.stores
+        return b"".join(
+            encode(stores[name], its, lambda row, name=name: stored_row(name, row)) for name, its in items.items()
+        )  # type: ignore[misc]
+
+    def prepare(self, rows: Sequence[Mapping[str, Sequence[Item]]], learning: bool) -> list[bytes]:
+        """Fit the plan to some cycles' percepts, and encode each."""
+        self.make_room_for_symbols()
+        for items in rows if learning and histogram_types(self.program) else ():
+            self._cut_histograms(items)
+        while True:
+            try:
+                return [self.encoded(items) for items in rows]
+            except NeedsNodes:
+                self.replan(nodes=_more_nodes(self.program))
+
+    def perform(self, calls: Sequence[Call], task: int, clearing: bool = False) -> tuple[int, bytes]:
+        """Do a task with any percepts, however the plan must change. Gives its result, and its tape."""
+        self.vocabulary.forget_fresh()
+        before, items = self.vocabulary.sizes(), self.items(calls)
+        while True:
+            (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY)
+            first = record(tape.CALL, self.program.planner.clear_closed) if clearing else b""
+            records = self.growth(before, self.vocabulary.sizes()) + first + body + END
+            result = self.machine.perform(records, task)
+            if result != cycle.FAILED:
+                return result, records
+            if not self.adapt():
+                raise cycle_error(self.machine, self.vocabulary.now())
+
+    def settle_symbols(self) -> None:
+        """Keep the fresh symbols that the machine has kept, and forget the rest."""
+        if self.vocabulary:
+            self.vocabulary.keep(self.machine.sizes())
+            self.vocabulary.forget_fresh()
+
+
+def _more_nodes(program: Program) -> int:
+    if program.space.extents.nodes >= MAX_NODES:
+        raise LimitError(f"a real variable is cut into too many pieces: it needs more than {MAX_NODES:,} nodes")
+    return 2 * program.space.extents.nodes
+
+
+def _restore(model: Model, shape: Shape, memory: Memory) -> Machine:
+    while True:
+        program = program_for(model, shape)
+        try:
+            return restore(program, memory)
+        except NeedsNodes:
+            shape = replace(shape, nodes=_more_nodes(program))

@@ -1,0 +1,89 @@
+"""Gathering the records of a run's cycles into a history."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent.contents import Decoder, Decoders
+from sigma.agent.results import History
+from sigma.agent.vocabulary import Labels
+from sigma.kernels import cycle
+from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, stack
+from sigma.plan.program import Program
+
+Floats = NDArray[np.float64]
+
+
+class Recorder:
+    """A cycle's record is its summary and, if anything is recorded, the sizes of the growing types and each export."""
+
+    def __init__(self, first_cycle: int, names: Sequence[str]) -> None:
+        self.first_cycle, self.names = first_cycle, names
+        self.approximate = False
+        self._evidence: list[Floats] = [np.zeros(0)]
+        self._sizes: list[NDArray[np.int64]] = []
+        self._exports: dict[str, list[tuple[Decoder, Floats | list[Floats]]]] = {name: [] for name in names}
+
+    def add(self, program: Program, output: Floats, count: int) -> None:
+        decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
+        head = cycle.SUMMARY + (len(program.space.extents.growing) if decoders else 0)
+        exports: list[Floats | list[Floats]]
+        if all(decoder.whole for decoder in decoders):
+            ends = np.cumsum([head, *(decoder.store.size for decoder in decoders)])
+            heads, *exports = np.split(output.reshape(count, -1), ends[:-1], axis=1)
+        else:
+            heads, exports = _split_uneven(output, head, decoders)  # type: ignore[assignment]
+        self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())
+        self.approximate |= bool(heads[:, cycle.APPROXIMATE].any())
+        if decoders:
+            self._sizes.append(heads[:, cycle.SUMMARY :].copy().view(np.int64))
+        for decoder, export in zip(decoders, exports, strict=True):
+            self._exports[decoder.name].append((decoder, export))
+
+    def history(self, program: Program, labels: Labels, cycles: int, halted: bool) -> History:
+        evidence = np.concatenate(self._evidence) if len(self._evidence) > 1 else np.zeros(cycles)
+        recorded = {name: self._recorded(name, program, labels, cycles) for name in self.names}
+        return History(self.first_cycle, evidence, "approximate" if self.approximate else "exact", halted, recorded)
+
+    def _recorded(self, name: str, program: Program, labels: Labels, cycles: int) -> Piecewise:
+        exports, decoder = self._exports[name], Decoders.of(program)[name]
+        axes, leading = (
+            decoder.named_axes(labels),
+            Axis(CYCLE, Integers(CYCLE, self.first_cycle, self.first_cycle + cycles - 1), False),
+        )
+        if not cycles:
+            return stack(name, [], self.first_cycle)
+        if decoder.whole and not decoder.store.growing:
+            values = np.concatenate([decoder.arranged(np.asarray(block), axes) for _, block in exports])
+            return Piecewise.dense(name, [leading, *axes], values, decoder.kind)
+        sizes = [
+            dict(zip(program.space.extents.growing, row, strict=True)) for row in np.concatenate(self._sizes).tolist()
+        ]
+        each = [(own, cells) for own, block in exports for cells in block]
+        if getattr(decoder.store, "reals", ()):
+            return stack(name, [own.labelled(own.content(cells), axes) for own, cells in each], self.first_cycle)
+        contents = [own.content(cells) for own, cells in each]
+        counts = [len(content.values) for content in contents]
+        coordinates = np.concatenate([content.coordinates for content in contents])
+        for position, axis in enumerate(axes):  # the unmet symbol is always last, so its index has moved
+            if axis.domain.name in sizes[0]:
+                unmet = np.repeat([size[axis.domain.name] - 1 for size in sizes], counts)
+                coordinates[coordinates[:, position] == unmet, position] = axis.size - 1
+        coordinates = np.column_stack([np.repeat(np.arange(cycles), counts), coordinates])
+        values = np.concatenate([content.values for content in contents])
+        return Piecewise.sparse(name, [leading, *axes], coordinates, values, decoder.kind)
+
+
+def _split_uneven(output: Floats, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[list[Floats]]]:
+    heads, at = [], 0
+    exports: list[list[Floats]] = [[] for _ in decoders]
+    while at < len(output):
+        heads.append(output[at : at + head])
+        at += head
+        for decoder, export in zip(decoders, exports, strict=True):
+            export.append(output[at : at + decoder.length(output, at)])
+            at += len(export[-1])
+    return np.array(heads), exports

@@ -1,0 +1,98 @@
+"""A program with one agent's memory."""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sigma.errors import LimitError
+from sigma.kernels import cycle, header, tape
+from sigma.kernels.entry import entry
+from sigma.kernels.memory import START, USED
+from sigma.plan.assembler import MAX_MEMORY
+from sigma.plan.program import Program
+
+_RECORD = struct.Struct("qqqd")
+END = bytes(_RECORD.size)
+
+
+def record(kind: int, target: int = 0, row: int = 0, column: int = 0, weight: float = 0.0) -> bytes:
+    """One record of the tape."""
+    return _RECORD.pack(target * tape.KINDS + kind, row, column, weight)
+
+
+def records(
+    kind: ArrayLike, target: ArrayLike, row: ArrayLike, column: ArrayLike, weight: ArrayLike
+) -> NDArray[np.int64]:
+    """Many records at once, as [..., 4] words."""
+    head = np.asarray(target, np.int64) * tape.KINDS + np.asarray(kind, np.int64)
+    return np.stack(np.broadcast_arrays(head, row, column, np.asarray(weight, np.float64).view(np.int64)), axis=-1)
+
+
+def integer(value: int) -> float:
+    """The weight of a record that sets a cell to an integer."""
+    return struct.unpack("d", struct.pack("q", value))[0]
+
+
+def request(task: int, mode: int = 0) -> int:
+    return task + cycle.TASKS * (mode | header.ALWAYS)
+
+
+class Machine:
+    __slots__ = ("code", "enter", "memory", "program")
+
+    def __init__(self, program: Program, memory: NDArray[np.int64] | None = None) -> None:
+        self.program, self.code, self.enter = program, program.code, entry()
+        self.memory = program.new_memory() if memory is None else memory
+
+    @property
+    def reals(self) -> NDArray[np.float64]:
+        return self.memory.view(np.float64)
+
+    @property
+    def fault(self) -> int:
+        return self.memory.item(header.FAULT)
+
+    def copy(self) -> Machine:
+        memory, used = np.zeros(len(self.memory), np.int64), self.memory.item(header.HEAP_TOP)
+        memory[:used] = self.memory[:used]
+        return Machine(self.program, memory)
+
+    def perform(self, records: bytes, task: int, count: int = 1) -> int:
+        """Do a task of at most one cycle, with as much heap as it takes."""
+        while (result := self.enter(self.code, self.memory, records, task, count)) == cycle.FAILED and self.make_room():
+            pass
+        return result
+
+    def make_room(self) -> bool:
+        """Enlarge the heap, if that is what the last task lacked."""
+        if self.fault != header.NO_ROOM:
+            return False
+        used = self.memory.item(header.HEAP_TOP)
+        wanted = used + self.memory.item(header.FAULT_DETAIL)
+        if wanted > MAX_MEMORY // 2:
+            origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
+            raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
+        memory = np.zeros(min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY), np.int64)
+        memory[:used] = self.memory[:used]
+        memory[header.HEAP_END] = len(memory)
+        self.memory = memory
+        return True
+
+    def forget_journal(self) -> None:
+        self.memory[self.memory.item(header.JOURNAL) + USED] = 0
+
+    def output(self) -> NDArray[np.float64]:
+        memory = self.memory
+        start = memory.item(header.OUTPUT + START)
+        return memory[start : start + memory.item(header.OUTPUT + USED)].view(np.float64).copy()
+
+    def read(self, routine: int) -> NDArray[np.float64]:
+        self.perform(END, request(cycle.READ), routine)
+        return self.output()
+
+    def sizes(self) -> dict[str, int]:
+        """The size of each growing type, the unmet symbol included."""
+        return {name: self.memory.item(live + 1) for name, live in self.program.space.extents.growing.items()}

@@ -1,0 +1,124 @@
+"""What a query and a run give back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent.contents import Decoders, Naming
+from sigma.errors import UnknownNameError, did_you_mean
+from sigma.kernels import cycle
+from sigma.piecewise import Piecewise
+
+Floats = NDArray[np.float64]
+
+BUILT_IN = ("Cycle", "Halt")
+
+
+def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameError:
+    return UnknownNameError(f"there is no predicate {name}{did_you_mean(name, known)}")
+
+
+class Beliefs(Mapping[str, Piecewise]):
+    """Every predicate as one solve left it. It does not change when the agent goes on."""
+
+    __slots__ = ("_cells", "_decoders", "_naming")
+
+    def __init__(self, cells: Floats, decoders: Decoders, naming: Naming) -> None:
+        self._cells, self._decoders, self._naming = cells, decoders, naming
+
+    def __getitem__(self, name: str) -> Piecewise:
+        decoders = self._decoders
+        if (vector := decoders.vectors.get(name)) is not None:
+            return Piecewise(name, vector[0], vector[1], self._cells[vector[2]])
+        if name not in decoders.stores:
+            raise unknown_predicate(name, decoders.stores)
+        return decoders[name].value(decoders.find(name, self._cells), self._naming)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._decoders.declared)
+
+    def __len__(self) -> int:
+        return len(self._decoders.declared)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._decoders.stores
+
+    @property
+    def log_evidence(self) -> float:
+        """ln P(percepts)."""
+        return self._cells.item(cycle.LOG_EVIDENCE)
+
+    @property
+    def status(self) -> str:
+        """ "exact", or "approximate" if a loop had to be cut or a real variable was no polynomial."""
+        return "approximate" if self._cells.item(cycle.APPROXIMATE) else "exact"
+
+    @property
+    def iterations(self) -> int:
+        """The iterations of loopy propagation, if any."""
+        return int(self._cells.item(cycle.ITERATIONS))
+
+    def __reduce__(self) -> Any:
+        return _Kept, (self._cells[: cycle.SUMMARY].copy(), dict(self))
+
+    def __repr__(self) -> str:
+        shown = [repr(self[name]) for name in self if name not in BUILT_IN]
+        return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
+
+
+class _Kept(Beliefs):
+    """Beliefs that have left their program behind, as after pickling."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, summary: Floats, values: dict[str, Piecewise]) -> None:
+        self._cells, self._values = summary, values
+
+    def __getitem__(self, name: str) -> Piecewise:
+        if name not in self._values:
+            raise unknown_predicate(name, self._values)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+
+@dataclass(frozen=True, repr=False)
+class History:
+    """What a run recorded: for each predicate, its prediction in each cycle, along a leading axis."""
+
+    first_cycle: int
+    log_evidence: Floats
+    status: str
+    halted: bool
+    recorded: Mapping[str, Piecewise] = field(default_factory=dict)
+
+    @property
+    def cycles(self) -> int:
+        return len(self.log_evidence)
+
+    def __len__(self) -> int:
+        return self.cycles
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.recorded
+
+    def __getitem__(self, name: str) -> Piecewise:
+        if name not in self.recorded:
+            raise UnknownNameError(f"{name} was not recorded{did_you_mean(name, self.recorded)}; list it in record=")
+        return self.recorded[name]
+
+    def __repr__(self) -> str:
+        recorded = f", recording {', '.join(self.recorded)}" if self.recorded else ""
+        return f"<History: {self.cycles:,} cycles{recorded}{', halted' if self.halted else ''}>"

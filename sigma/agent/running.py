@@ -1,0 +1,154 @@
+"""Many cycles at once, in slices short enough for Ctrl-C and a progress bar to get a turn."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sigma.agent import batches
+from sigma.agent.batches import Batch
+from sigma.agent.core import Call
+from sigma.agent.faults import cycle_error
+from sigma.agent.histories import Recorder
+from sigma.agent.recall import LastCycle
+from sigma.agent.results import History
+from sigma.kernels import cycle, header
+from sigma.kernels.memory import USED
+from sigma.tables import Chunk, Table
+
+if TYPE_CHECKING:
+    from sigma.agent.agent import Agent
+
+SLICE_SECONDS = 0.05
+# A slice's tape and its records stay small enough to be in the processor's cache.
+MOST_SLICE_CELLS = 2**17
+ROWS_AT_ONCE = 16384
+
+
+@dataclass
+class Stretch:
+    """Some cycles: the rows of a chunk, or a number with the same percepts."""
+
+    length: int
+    chunk: Chunk | None = None
+
+
+def stretches_of(table: Table, passes: int, shuffling: np.random.Generator | None) -> Iterator[Stretch]:
+    whole = table.whole() if shuffling or table.length <= ROWS_AT_ONCE else None
+    for _ in range(passes):
+        if whole is None:
+            chunks = table.chunks(4 * ROWS_AT_ONCE)
+        elif shuffling:
+            order = shuffling.permutation(table.length)
+            chunks = (whole.take(order[start : start + ROWS_AT_ONCE]) for start in range(0, table.length, ROWS_AT_ONCE))
+        else:
+            chunks = iter([whole] if table.length else [])
+        yield from (Stretch(chunk.length, chunk) for chunk in chunks)
+
+
+class Run:
+    def __init__(
+        self, agent: Agent, keys: Mapping[str, str], always: Sequence[Call], record: Sequence[str], limit: int | None
+    ) -> None:
+        self.agent, self.core, self.keys, self.always, self.limit = agent, agent._core, keys, always, limit
+        self.recorder = Recorder(agent.cycle + 1, record)
+        self.watch: Callable[[Agent], object] | None = None
+        self.progress: Callable[[int], object] | None = None
+        self.done, self.halted, self._stride = 0, False, 1
+        self._recording = bool(keys or always or record or agent._pending)
+        self._ready: tuple[Chunk | None, object, Batch] | None = None
+
+    def perform(self, stretches: Iterator[Stretch]) -> History:
+        core = self.core
+        if self.recorder.names or core.program.shape.recorded:
+            recorded = tuple(sorted(set(self.recorder.names)))
+            if recorded != core.program.shape.recorded:
+                core.replan(recorded=recorded)
+        try:
+            for stretch in stretches:
+                if self._finished():
+                    break
+                self._run_stretch(stretch)
+        finally:
+            core.settle_symbols()
+        return self.recorder.history(core.program, core.vocabulary.now(), self.done, self.halted)
+
+    def _finished(self) -> bool:
+        return self.halted or self.done == self.limit
+
+    def _run_stretch(self, stretch: Stretch) -> None:
+        start = 0
+        while start < stretch.length and not self._finished():
+            self.core.settle_symbols()
+            chunk = stretch.chunk.take(slice(start, None)) if stretch.chunk and start else stretch.chunk
+            if self.done == 0 and (self.agent._pending or self.always):
+                if chunk:  # a bad row is found before any is learned from
+                    batches.batch_of(self.core, chunk, self.keys, ())
+                    self.core.settle_symbols()
+                row = list(batches.rows_of(self.core, chunk.take(slice(1)), self.keys)) if chunk else []
+                batch = batches.row_by_row(self.core, iter([[*self.agent._pending, *self.always, *row]]), chunk)
+            else:
+                batch = self._batch(chunk, stretch.length - start)
+            start += self._run_batch(batch, chunk)
+
+    def _batch(self, chunk: Chunk | None, length: int) -> Batch:
+        """Further passes over a small table reuse its tape, unless that takes in symbols."""
+        core = self.core
+        if chunk is None:
+            return batches.repeated(core, self.always, length)
+        if self._ready and self._ready[0] is chunk and self._ready[1] is core.program:
+            return self._ready[2]
+        batch = batches.batch_of(core, chunk, self.keys, self.always)
+        self._ready = (
+            None if any(lexicon.fresh for lexicon in core.vocabulary.values()) else (chunk, core.program, batch)
+        )
+        return batch
+
+    def _run_batch(self, batch: Batch, chunk: Chunk | None) -> int:
+        """Gives the cycles done, which are fewer than all if the plan has changed."""
+        core, machine, start = self.core, self.core.machine, 0
+        while start < batch.length and not self._finished() and core.machine is machine:
+            count = min(self._stride, batch.length - start, MOST_SLICE_CELLS // 4 // batch.records_per_cycle + 1)
+            count = count if self.limit is None else min(count, self.limit - self.done)
+            began = time.perf_counter()
+            done, failed = self._run_slice(batch.tape(start, start + count), count)
+            start += done
+            if failed and not core.adapt():
+                raise cycle_error(machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
+            if self.watch and done:
+                with core.vocabulary.fresh_set_aside():
+                    self.watch(self.agent)
+            elif done == self._stride:
+                room = MOST_SLICE_CELLS * done // max(machine.memory.item(header.OUTPUT + USED), 1)
+                self._stride = max(
+                    1, min(8 * done, room, int(done * SLICE_SECONDS / (time.perf_counter() - began + 1e-9)))
+                )
+            if self.progress:
+                self.progress(self.done)
+        return start
+
+    def _run_slice(self, records: bytes, count: int) -> tuple[int, bool]:
+        agent, machine = self.agent, self.core.machine
+        task = agent._task | cycle.TASKS * (header.RECORDING | header.WEIGHING if self._recording else 0)
+        task |= cycle.TASKS * header.READING if self.watch else 0
+        before = agent.cycle
+        try:
+            failed = machine.enter(machine.code, machine.memory, records, task, count) == cycle.FAILED
+        finally:  # Ctrl-C arrives just as the machine returns
+            done = agent.cycle - before
+            if done:
+                last = records[8 * machine.memory.item(header.LAST_CYCLE_AT) :]
+                agent._last, agent._pending = LastCycle(machine, last, task), []
+                self.core.vocabulary.keep(machine.sizes())
+            if agent._last and machine.fault:
+                agent._last.intact = False
+        self.done += done
+        self.halted = bool(done and machine.memory.item(header.HALTED))
+        if done and self._recording:
+            self.recorder.add(machine.program, machine.output(), done)
+        self.recorder.approximate |= bool(machine.memory.item(header.APPROXIMATE))
+        return done, failed

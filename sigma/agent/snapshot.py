@@ -1,0 +1,158 @@
+"""An agent's lasting state as plain arrays, apart from any program: what a new plan and a checkpoint start from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent import learned
+from sigma.agent.contents import Content, Decoders, digits
+from sigma.agent.encoding import real_row
+from sigma.agent.machine import END, Machine, record, records, request
+from sigma.agent.painting import RealRow, moved
+from sigma.errors import DataError
+from sigma.kernels import cycle, header, relations, tape
+from sigma.piecewise import Grid, Reals
+from sigma.plan.program import Program
+from sigma.plan.relations import Relation
+from sigma.plan.stores import ClosedRows, FactStore, Layout, SignalStore, Store
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`contents` has the closed predicates, and `functions` those that learn or are random."""
+
+    seed: int
+    cycle: int
+    sizes: Mapping[str, int]
+    contents: Mapping[str, Content]
+    functions: Mapping[str, Mapping[str, Floats]]
+    matched: tuple[str, ...]
+
+
+def tuples_of(machine: Machine, relation: Relation) -> Content:
+    fields = machine.memory[relation.address :][: relations.FIELDS].tolist()
+    stride = relations.LINKS + fields[relations.INDEXES]
+    entries = machine.memory[fields[relations.ENTRIES] :][: fields[relations.COUNT] * stride]
+    return Content(
+        digits(entries[::stride], relation.strides, relation.sizes), entries[1::stride].view(np.float64).copy()
+    )
+
+
+def content_of(machine: Machine, store: Store) -> Content:
+    """A closed fact keeps its order and its zeros, so that sums over it come out the same to the last bit."""
+    if isinstance(store, FactStore) and store.predicate.closed:
+        return tuples_of(machine, store.content)
+    return Decoders.of(machine.program)[store.name].content(machine.read(machine.program.planner.exports[store.name]))
+
+
+def capture(machine: Machine) -> Memory:
+    program = machine.program
+    functions = {
+        name: {
+            **{part: view.copy() for part, view in learned.state_of(machine, function).items()},
+            **learned.cuts_of(function),
+        }
+        for name, function in program.functions.items()
+        if function.rule or function.function.random
+    }
+    return Memory(
+        machine.memory.item(header.SEED),
+        machine.memory.item(header.CYCLE),
+        machine.sizes(),
+        {name: content_of(machine, store) for name, store in program.stores.items() if store.predicate.closed},
+        functions,
+        tuple(name for name, address in program.space.matched.items() if machine.memory[address]),
+    )
+
+
+def restore(program: Program, memory: Memory) -> Machine:
+    """Everything is checked, since it may come from a file, and the kernels check nothing."""
+    machine = Machine(program)
+    machine.memory[[header.SEED, header.CYCLE]] = memory.seed, memory.cycle
+    for name, size in machine.sizes().items():
+        if not size <= memory.sizes[name] <= program.space.extents.capacity(program.model.types[name]):
+            raise DataError(f"the saved symbols of type {name} do not fit it")
+        _store(machine, record(tape.CALL, program.planner.growths[name]), memory.sizes[name] - size)
+    for name, state in memory.functions.items():
+        learned.restore_function(machine, program.functions[name], state)
+    _store(machine, record(tape.CALL, program.planner.redraw))
+    for name, content in memory.contents.items():
+        store = program.stores[name]
+        check_content(store, content, memory.sizes)
+        _store(machine, _encoded(store, content))
+    for name in memory.matched:
+        machine.memory[program.space.matched[name]] = 1
+    return machine
+
+
+def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
+    """Nothing will be undone, so the journal is dropped as it fills."""
+    for done in range(0, times, 256):
+        if machine.perform(changes * min(256, times - done) + END, request(cycle.STORE)) == cycle.FAILED:
+            raise DataError("the saved state does not fit its model")
+        machine.forget_journal()
+
+
+def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> None:
+    limits = [0 if isinstance(domain, Reals) else sizes.get(domain.name, domain.size) for domain in store.domains]
+    fits = content.coordinates.shape == (len(content.values), len(limits)) and _are_values(store, content.values)
+    fits = fits and bool(((content.coordinates >= 0) & (content.coordinates < np.array(limits, np.int64))).all())
+    if not (fits and all(_row_fits(store, key, row, limits) for key, row in content.rows.items())):
+        raise DataError(f"the saved content of {store.name} does not fit it")
+
+
+def _are_values(store: Store, values: Floats) -> bool:
+    return bool(np.isfinite(values).all() and (store.predicate.kind == "signal" or (values >= 0).all()))
+
+
+def _row_fits(store: Store, key: tuple[int, ...], row: RealRow, limits: list[int]) -> bool:
+    reals, rows = getattr(store, "reals", []), sorted(store.rows.positions) if hasattr(store, "rows") else []
+    if not reals or len(key) != len(rows) or len(row.grids) != len(reals):
+        return False
+    columns: Layout = store.columns  # type: ignore[attr-defined]
+    sizes = {position: grid.size for position, grid in zip(reals, row.grids, strict=True)}
+    ordered = all(
+        np.isfinite(x).all() and (np.diff(x) > 0).all() for grid in row.grids for x in (grid.cuts, grid.atoms)
+    )
+    shaped = row.values.ndim == len(columns.positions) and all(
+        size == sizes[position] if position in sizes else size >= limits[position]
+        for position, size in zip(columns.positions, row.values.shape, strict=True)
+    )
+    inside = all(0 <= index < limits[position] for position, index in zip(rows, key, strict=True))
+    return ordered and shaped and inside and _are_values(store, row.values)
+
+
+def _encoded(store: Store, content: Content) -> bytes:
+    def offsets(layout: Layout) -> NDArray[np.int64]:
+        return content.coordinates[:, layout.positions] @ np.array(layout.strides, np.int64)
+
+    if isinstance(store, FactStore):
+        keys, address = content.coordinates @ np.array(store.content.strides, np.int64), store.content.address
+        placed = records(tape.PUT, address, 0, keys, np.where(content.values == 0, 1.0, content.values))
+        return placed.tobytes() + records(tape.PUT, address, 0, keys[content.values == 0], 0.0).tobytes()
+    if isinstance(store, SignalStore):
+        return records(tape.SET_LASTING, store.content + offsets(store.layout), 0, 0, content.values).tobytes()
+    assert isinstance(store, ClosedRows)
+    if not store.reals:
+        return records(
+            tape.STORE, store.content.address, offsets(store.rows), offsets(store.columns), content.values
+        ).tobytes()
+    strides = [store.rows.stride(position) for position in sorted(store.rows.positions)]
+    return b"".join(
+        real_row(store, int(np.dot(key, strides)), _fitted(store, row)) for key, row in content.rows.items()
+    )
+
+
+def _fitted(store: ClosedRows, row: RealRow) -> RealRow:
+    """A row at the program's order, and within its room for symbols."""
+    room = (slice(None if p in store.reals else store.capacities[p]) for p in store.columns.positions)
+    row = RealRow(row.grids, row.values[*room])
+    if all(grid.order == store.extents.order for grid in row.grids):
+        return row
+    return moved(row, store, [Grid(grid.cuts, store.extents.order, grid.atoms) for grid in row.grids])

@@ -1,0 +1,105 @@
+"""The symbols that an agent's growing types have met."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+
+from sigma.errors import DataError
+from sigma.language.model import Model
+from sigma.piecewise import UNMET, Domain, Symbols, symbol_of
+
+
+class Lexicon:
+    """One type's symbols. Those in `fresh` are on their way to the machine, and are kept only if it keeps them."""
+
+    def __init__(self, name: str, symbols: Sequence[str]) -> None:
+        self.name, self.symbols = name, list(symbols)
+        self.indices = {symbol: index for index, symbol in enumerate(symbols)}
+        self.fresh: dict[str, int] = {}
+        self._domain: Symbols | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.symbols) + len(self.fresh) + 1
+
+    def meet(self, value: object) -> int:
+        symbol = symbol_of(value)
+        if symbol == UNMET:
+            raise DataError(f'"{UNMET}" stands for the symbols that {self.name} has not met, so it cannot be one')
+        index = self.indices.get(symbol)
+        return self.fresh.setdefault(symbol, self.size - 1) if index is None else index
+
+    def keep(self, size: int) -> None:
+        """Keep as many fresh symbols as bring the type to this size."""
+        for symbol in list(islice(self.fresh, size - 1 - len(self.symbols))):
+            self.indices[symbol] = self.fresh.pop(symbol)
+            self.symbols.append(symbol)
+
+    def domain(self, size: int, extra: Sequence[str] = ()) -> Symbols:
+        """The type as it was at some size, followed by symbols that were not kept."""
+        if extra:
+            return Symbols(self.name, (*self.symbols[: size - 1], *extra), True)
+        if self._domain is None or self._domain.size != size:
+            self._domain = Symbols(self.name, tuple(self.symbols[: size - 1]), True)
+        return self._domain
+
+
+class Vocabulary(dict[str, Lexicon]):
+    @staticmethod
+    def of(model: Model, symbols: Mapping[str, Sequence[str]] | None = None) -> Vocabulary:
+        growing = (domain for domain in model.types.values() if isinstance(domain, Symbols) and domain.growing)
+        return Vocabulary({d.name: Lexicon(d.name, (symbols or {}).get(d.name, d.symbols)) for d in growing})
+
+    def symbols(self) -> dict[str, list[str]]:
+        return {name: list(lexicon.symbols) for name, lexicon in self.items()}
+
+    def sizes(self) -> dict[str, int]:
+        return {name: lexicon.size for name, lexicon in self.items()}
+
+    def forget_fresh(self) -> None:
+        for lexicon in self.values():
+            lexicon.fresh.clear()
+
+    @contextmanager
+    def fresh_set_aside(self) -> Iterator[None]:
+        """Let the agent be used between the cycles of a run, whose later rows have fresh symbols waiting."""
+        waiting = {name: lexicon.fresh for name, lexicon in self.items()}
+        for lexicon in self.values():
+            lexicon.fresh = {}
+        try:
+            yield
+        finally:
+            for name, fresh in waiting.items():
+                self[name].fresh = fresh
+
+    def keep(self, sizes: Mapping[str, int]) -> None:
+        for name, lexicon in self.items():
+            if lexicon.fresh:
+                lexicon.keep(sizes[name])
+
+    def at(self, sizes: Mapping[str, int]) -> Labels:
+        return Labels(self, {name: (size, ()) for name, size in sizes.items()})
+
+    def now(self) -> Labels:
+        if not self:
+            return _AS_DECLARED
+        return Labels(self, {name: (len(lexicon.symbols) + 1, tuple(lexicon.fresh)) for name, lexicon in self.items()})
+
+
+class Labels:
+    """The types as they were at one moment. A large one is spelt out only if it is asked for."""
+
+    def __init__(self, vocabulary: Vocabulary, sizes: Mapping[str, tuple[int, Sequence[str]]]) -> None:
+        self._vocabulary, self._sizes = vocabulary, sizes
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: size for name, (size, _) in self._sizes.items()}
+
+    def __call__(self, domain: Domain) -> Domain:
+        return self._vocabulary[domain.name].domain(*self._sizes[domain.name]) if domain.name in self._sizes else domain
+
+
+_AS_DECLARED = Labels(Vocabulary(), {})

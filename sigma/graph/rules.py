@@ -1,0 +1,170 @@
+"""A conditional in the form in which it is joined."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sigma.language.model import (
+    Affine,
+    Argument,
+    Call,
+    Conditional,
+    Expression,
+    Model,
+    Name,
+    Pattern,
+    Table,
+    Term,
+    Use,
+    Variable,
+)
+from sigma.piecewise.domains import Domain, Reals, Region, Symbols
+
+NOISE = ("normal", "uniform")
+
+
+def term_variables(term: Term) -> tuple[str, ...]:
+    if isinstance(term, Variable):
+        return (term.name,)
+    return tuple(name for name, _ in term.coefficients) if isinstance(term, Affine) else ()
+
+
+def pattern_variables(*patterns: Pattern) -> list[str]:
+    """Each occurrence of a variable in the patterns' terms."""
+    return [name for pattern in patterns for term in pattern.terms for name in term_variables(term)]
+
+
+def parts(expression: Expression | None) -> Iterator[Expression]:
+    if expression is not None:
+        yield expression
+    if isinstance(expression, Call):
+        for operand in expression.operands:
+            yield from parts(operand)
+
+
+def names_in(kind: str, *expressions: Expression | None) -> list[str]:
+    """Each variable, named value or parameter that the expressions use."""
+    found = (part for expression in expressions for part in parts(expression))
+    return [part.name for part in found if isinstance(part, Name) and part.kind == kind]
+
+
+def is_noisy(*expressions: Expression | None) -> bool:
+    found = (part for expression in expressions for part in parts(expression))
+    return any(isinstance(part, Call) and part.operator in NOISE for part in found)
+
+
+def is_single(domain: Domain) -> bool:
+    """Whether a type has one value, as `state` has, and always will."""
+    return not isinstance(domain, Reals) and domain.size == 1 and not (isinstance(domain, Symbols) and domain.growing)
+
+
+def canonical(pattern: Pattern, model: Model) -> str:
+    """What a pattern says, whatever the order of its arguments: for ordering patterns, and for seeding their noise."""
+    arguments = model.predicates[pattern.predicate].arguments
+    terms = sorted(
+        (argument.name, term.name if isinstance(term, Variable) else repr(_sorted(term)))
+        for argument, term in zip(arguments, pattern.terms, strict=True)
+    )
+    return repr((pattern.predicate, pattern.negated, terms, pattern.named, pattern.expression))
+
+
+def _sorted(term: Affine | Region) -> Affine | Region:
+    return replace(term, coefficients=tuple(sorted(term.coefficients))) if isinstance(term, Affine) else term
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A conditional whose patterns are in an order of their own, so that the order written changes nothing.
+
+    Each region of a condact has become a variable, held to that region by `regions`.
+    """
+
+    model: Model
+    name: str
+    variables: Mapping[str, Domain]
+    unique: frozenset[str]
+    regions: Mapping[str, Region]
+    conditions: tuple[Pattern, ...]
+    condacts: tuple[Pattern, ...]
+    actions: tuple[Pattern, ...]
+    where: tuple[Call, ...]
+    use: Use | None
+    maximises: bool
+    backup: bool
+
+    @staticmethod
+    def of(model: Model, conditional: Conditional) -> Rule:
+        def ordered(patterns: Iterable[Pattern]) -> tuple[Pattern, ...]:
+            return tuple(sorted(patterns, key=lambda pattern: canonical(pattern, model)))
+
+        rule = Rule(
+            model,
+            conditional.name,
+            dict(sorted(conditional.variables.items())),
+            conditional.unique,
+            {},
+            ordered(conditional.conditions),
+            ordered(conditional.condacts),
+            ordered(conditional.actions),
+            tuple(sorted(conditional.where, key=repr)),
+            conditional.use,
+            conditional.maximises,
+            conditional.backup,
+        )
+        for position in range(len(rule.condacts)):
+            rule = rule.with_regions_named("condacts", position, unique_only=False)
+        return rule
+
+    def with_regions_named(self, clause: str, position: int, unique_only: bool) -> Rule:
+        patterns = list(getattr(self, clause))
+        variables, regions, unique, terms = dict(self.variables), dict(self.regions), set(self.unique), []
+        for argument, term in self.arguments(patterns[position]):
+            if isinstance(term, Region) and (argument.unique or not unique_only):
+                name = f"{clause} {position} {argument.name}"
+                variables[name] = argument.domain
+                regions.update({} if term.everything else {name: term})
+                unique.update([name] if argument.unique else [])
+                term = Variable(name)
+            terms.append(term)
+        patterns[position] = replace(patterns[position], terms=tuple(terms))
+        changes = {"variables": variables, "regions": regions, "unique": frozenset(unique), clause: tuple(patterns)}
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+    def arguments(self, pattern: Pattern) -> list[tuple[Argument, Term]]:
+        return list(zip(self.model.predicates[pattern.predicate].arguments, pattern.terms, strict=True))
+
+    def kind(self, pattern: Pattern) -> str:
+        return self.model.predicates[pattern.predicate].kind
+
+    def is_real(self, variable: str) -> bool:
+        return isinstance(self.variables[variable], Reals)
+
+    def has_reals(self, pattern: Pattern) -> bool:
+        """Whether a pattern has a real argument or uses a real variable."""
+        real_argument = any(isinstance(argument.domain, Reals) for argument, _ in self.arguments(pattern))
+        return real_argument or any(map(self.is_real, pattern_variables(pattern)))
+
+    @cached_property
+    def universal(self) -> list[str]:
+        """The variables that tell one instance from another."""
+        return sorted(
+            name for name, domain in self.variables.items() if name not in self.unique and not is_single(domain)
+        )
+
+    @cached_property
+    def function_variables(self) -> tuple[str, ...]:
+        return self.use.variables if self.use else ()
+
+    def filters(self, *actions: Pattern) -> list[tuple[str, Table]]:
+        """The filters of the conditions, the condacts and these actions."""
+        terms = (term for pattern in (*self.conditions, *self.condacts, *actions) for term in pattern.terms)
+        return [(term.name, term.filter) for term in terms if isinstance(term, Variable) and term.filter]
+
+    def unique_terms(self, *patterns: Pattern) -> list[Term]:
+        return [term for pattern in patterns for argument, term in self.arguments(pattern) if argument.unique]
+
+    def teaches_only(self, action: Pattern) -> bool:
+        predicate = self.model.predicates[action.predicate]
+        return self.backup and predicate.kind == "distribution" and not predicate.closed

@@ -1,0 +1,271 @@
+"""Feedback: the message that runs back from an objective, along the links that fed it, to the functions that name it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from sigma.errors import LimitError
+from sigma.graph.rules import Rule
+from sigma.kernels import instructions as op
+from sigma.kernels.header import ONE, ZERO
+from sigma.kernels.memory import SUM
+from sigma.language.model import Pattern
+from sigma.language.strata import reach
+from sigma.plan import gamma, reading
+from sigma.plan.actions import Writing
+from sigma.plan.functions import FunctionStore
+from sigma.plan.instances import Instances
+from sigma.plan.join import Join
+from sigma.plan.linear import Linear
+from sigma.plan.slopes import NOUGHT, slope
+from sigma.plan.space import Space
+from sigma.plan.stores import FactStore, Layout, OpenRows, SignalStore, Store
+from sigma.plan.writing import SignalSweep, writings
+
+
+def _carries(condition: Pattern, action: Pattern) -> bool:
+    """Whether what an action writes has a slope in what a condition reads."""
+    return condition.named is None or slope(action.expression, condition.named) != NOUGHT
+
+
+class Feedback:
+    """`path` lists the open predicates that lie between the objective and its functions, nearest to it first."""
+
+    def __init__(self, space: Space, objective: str, linking: Mapping[str, Instances]) -> None:
+        self.space, self.asm, self.objective, self.linking = space, space.asm, objective, linking
+        self.functions = [
+            f for f in space.functions.values() if f.function.learning and f.function.learning.objective == objective
+        ]
+        self.path = self._path()
+        start = self.asm.size
+        self.adjoints = {name: self.asm.cells(self._dense(name).size, f"feedback through {name}") for name in self.path}
+        self.taught = {function.name: self.asm.cells() for function in self.functions}
+        self.cells = range(start, self.asm.size)
+
+    def _teaches(self, rule: Rule) -> bool:
+        return rule.use is not None and rule.use.teaches and self.space.functions[rule.use.function] in self.functions
+
+    def _path(self) -> list[str]:
+        fed_by: dict[str, list[str]] = {}
+        feeds: dict[str, list[str]] = {}
+        starts = []
+        for rule in self.space.rules:
+            for pattern in (*rule.condacts, *(action for action in rule.actions if not rule.teaches_only(action))):
+                if not self.space.model.predicates[pattern.predicate].closed:
+                    starts += [pattern.predicate] if self._teaches(rule) else []
+                    for read in (*(c for c in rule.conditions if _carries(c, pattern)), *rule.condacts):
+                        fed_by.setdefault(pattern.predicate, []).append(read.predicate)
+                        feeds.setdefault(read.predicate, []).append(pattern.predicate)
+        between = reach(feeds, starts).keys() & reach(fed_by, [self.objective]).keys()
+        for stratum in self.space.model.strata:
+            if stratum.recursive and between.intersection(stratum.predicates):
+                self._refuse(stratum.predicates[0], "it is on a loop")
+        return [name for stratum in reversed(self.space.model.strata) for name in stratum.predicates if name in between]
+
+    def _refuse(self, name: str, reason: str) -> None:
+        raise LimitError(
+            f"feedback from {self.objective} cannot pass through {name} to {self.functions[0].name}, because {reason}; "
+            "carry the value in a signal instead"
+        )
+
+    def _dense(self, name: str) -> Layout:
+        store = self.space.stores[name]
+        store.check_dense()
+        return Layout(store.predicate, self.space.extents, range(len(store.domains)))
+
+    def _adjoint(self, name: str, indices: Mapping[int, Linear] | Sequence[Linear]) -> Linear:
+        return self._dense(name).index(indices) + self.adjoints[name]  # type: ignore[arg-type]
+
+    def pass_back(self) -> None:
+        asm = self.asm
+        if not self.path:
+            return
+        asm.do(op.FILL, Linear(self.cells.start), len(self.cells), ZERO)
+        asm.merge(self.adjoints[self.objective], ONE)
+        for name in self.path:
+            store = self.space.stores[name]
+            with asm.block():
+                asm.test(op.ANY, Linear(self.adjoints[name]), store.size)
+                self._to_actions(store)
+                for writing in writings(self.space, self.linking, name):
+                    if not writing.rule.teaches_only(writing.action):
+                        self._through(writing)
+
+    def update(self) -> None:
+        for function in self.functions if self.path else ():
+            learning = function.function.learning
+            assert learning and learning.rate is not None
+            with self.asm.block():
+                self.asm.attribute(function.name)
+                self.asm.weigh(self.taught[function.name])
+                rate = self.asm.constant(learning.rate if learning.rule == "maximize" else -learning.rate)
+                self.asm.do(op.ASCEND, function.cells, function.slopes, function.size, rate)
+
+    def _to_actions(self, store: Store) -> None:
+        """Turn the slope in a predicate's content into the slope in its merged actions."""
+        asm = self.asm
+        with asm.block():
+            if isinstance(store, SignalStore):
+                asm.weigh(store.percepts + 2 * store.size)
+                cell = asm.count(store.size)
+                asm.weigh(cell + store.percepts + store.size)
+                asm.merge(cell + self.adjoints[store.name], ZERO)
+            elif isinstance(store, FactStore):
+                asm.merge(self._adjoint(store.name, store.percepts.scan({}, zeros=True)[0]), ZERO)
+            elif isinstance(store, OpenRows) and store.actions and not (store.reals or store.uses.condacts):
+                self._through_normalising(store)
+            else:
+                self._refuse(store.name, "it has a real argument or a condact")
+
+    def _through_normalising(self, store: OpenRows) -> None:
+        asm = self.asm
+        assert store.actions
+        place = {p: store.extents.each(store.domains[p]) for p in store.rows.positions}
+        row, mean = store.rows.index(place), asm.zeroed()
+        store.ensure(row)
+        for summing in (True, False):
+            with asm.block():
+                indices = place | store.each_column(row)
+                adjoint, cell = (
+                    self._adjoint(store.name, indices),
+                    row * store.columns.size + store.columns.index(indices),
+                )
+                belief, old = asm.fetch(cell + store.content.data), asm.fetch(adjoint)
+                if summing:
+                    asm.merge(mean, old, belief, SUM)
+                    continue
+                centred = asm.calculate("*", asm.calculate("-", old, mean), belief)
+                asm.merge(adjoint, ZERO)
+                asm.merge(adjoint, asm.calculate("/", centred, asm.weigh(cell + store.actions.data)))
+
+    def _through(self, writing: Writing) -> None:
+        asm, rule, action = self.asm, writing.rule, writing.action
+        wanted = [c for c in rule.conditions if c.predicate in self.path and _carries(c, action)]
+        function = self.space.function_of(rule) if self._teaches(rule) else None
+        if not wanted and not function:
+            return
+        self._check(writing)
+        asm.attribute(rule.name)
+        trial = SignalSweep(writing, writing.to_signal)
+        trial(Join(self.space, rule))
+        sweeping = SignalSweep(writing, bool(trial.sweep) and all(condition is trial.read for condition in wanted))
+        with asm.block():
+            writing.keeps_all = True
+            join, place = writing.bind(sweeping)
+            place = dict(enumerate(writing.spread(place)))
+            if sweeping.sweep:
+                self._through_sweep(writing, sweeping, join, place, function, bool(wanted))
+            else:
+                self._through_binding(writing, join, place, function, wanted)
+
+    def _check(self, writing: Writing) -> None:
+        rule, store = writing.rule, writing.store
+        if any(condact.predicate in self.path for condact in rule.condacts) or (rule.maximises and writing.sums):
+            self._refuse(rule.name, "it has a condact or takes a maximum")
+        if writing.to_signal:
+            return
+        alone = len(self.space.writers[store.name]) == 1 and not writing.rivals
+        if writing.action.negated:
+            self._refuse(store.name, f"{rule.name} negates it")
+        if not (
+            alone
+            if isinstance(store, FactStore) and writing.sums
+            else isinstance(store, FactStore) or not writing.rivals
+        ):
+            self._refuse(store.name, f"the sums that {rule.name} writes to it compete")
+
+    def _mark_taught(self, function: FunctionStore) -> None:
+        with self.asm.block():
+            self.asm.weigh(self.taught[function.name], passing=False)
+            self.asm.do(op.FILL, Linear(function.slopes), function.size, ZERO)
+            self.asm.merge(self.taught[function.name], ONE)
+
+    def _product(self, *factors: int) -> int:
+        product = ONE
+        for factor in factors:
+            product = self.asm.calculate("*", product, factor)
+        return product
+
+    def _sign(self, writing: Writing) -> int:
+        return self.asm.constant(-1.0) if writing.action.negated else ONE
+
+    def _through_sweep(
+        self, writing: Writing, sweeping: SignalSweep, join: Join, place: dict[int, Linear],
+        function: FunctionStore | None, to_read: bool,
+    ) -> None:  # fmt: skip
+        assert sweeping.sweep
+        entry, read = sweeping.operands(join)
+        filters = gamma.filter_values(join, writing.action)
+        scale = self._product(join.weight, *filters, *writing.factors(join, place), self._sign(writing))
+        above = self._adjoint(writing.store.name, place)
+        if function:
+            self._mark_taught(function)
+            sweeping.sweep.add(entry - function.cells + function.slopes, above, read, scale)
+        if to_read and sweeping.read:
+            sweeping.sweep.add(sweeping.read_cell(join) + self.adjoints[sweeping.read.predicate], entry, above, scale)
+
+    def _through_binding(
+        self,
+        writing: Writing,
+        join: Join,
+        place: dict[int, Linear],
+        function: FunctionStore | None,
+        wanted: Sequence[Pattern],
+    ) -> None:
+        asm = self.asm
+        above = asm.weigh(self._adjoint(writing.store.name, place))
+        fixed = self._product(join.weight, *gamma.filter_values(join, writing.action))
+        entry, expression = gamma.function_value(join), writing.expression(join, place)
+        signals = [value for _, value in join.signals]
+
+        def value() -> int:
+            return join.evaluate(expression) if expression else ONE
+
+        if isinstance(writing.store, FactStore):
+            above = self._if_winning(writing, place, above, self._product(fixed, entry, *signals, value()))
+        above = self._product(above, fixed, self._sign(writing))
+        if function:
+            self._mark_taught(function)
+            amount = self._product(*signals, value())
+            with asm.block():
+                inner = join.fork(above)
+                indices = gamma.entries(inner, function, join.rule.function_variables, function.order)
+                asm.merge(function.offset_of(indices) + function.slopes, amount, inner.weight, SUM)
+        for condition in wanted:
+            others = [value for pattern, value in join.signals if pattern is not condition]
+            outer = join.evaluate(slope(expression, condition.named)) if condition.named else value()
+            self._to_condition(join, condition, self._product(above, entry, *others), outer)
+
+    def _if_winning(self, writing: Writing, place: dict[int, Linear], above: int, amount: int) -> int:
+        """Only the action that gave a fact its degree moves it, and none does once it is held at 0 or 1."""
+        asm, store, indices = self.asm, writing.store, [place[position] for position in sorted(place)]
+        assert isinstance(store, FactStore)
+        kept = asm.calculate("-", ONE, store.negations.value(indices))
+        degree = asm.calculate("/", asm.weigh(store.content.value(indices)), kept)
+        asm.require(degree, "<", asm.constant(1 - 1e-12))
+        if not writing.sums:
+            asm.require(amount, ">", asm.calculate("*", degree, asm.constant(1 - 1e-12)))
+        return asm.calculate("*", above, kept)
+
+    def _to_condition(self, join: Join, condition: Pattern, above: int, outer: int) -> None:
+        asm, store = self.asm, self.space.stores[condition.predicate]
+        if condition.negated:
+            above = asm.calculate("neg", above)
+        with asm.block():
+            if isinstance(store, SignalStore):
+                cell, share = reading.signal_cell(join, condition)
+                asm.merge(cell + self.adjoints[store.name], self._product(above, share), outer, SUM)
+                return
+            sums, maxes = reading.summarised_positions(join, condition)
+            if maxes and sums:
+                self._refuse(store.name, f"{join.rule.name} both sums and maximises over it")
+            read = reading.read_value(join, condition)
+            if not condition.named:  # the weight already has it as a factor
+                above = asm.calculate("/", above, asm.calculate("-", ONE, read) if condition.negated else read)
+            inner = join.fork(ONE)
+            if maxes:
+                indices, found = reading.cells(inner, condition, [], ONE)
+                asm.require(found, "=", read)
+            else:
+                indices = {p: inner.locate(term, store.domains[p]) for p, term in enumerate(condition.terms)}
+            asm.merge(self._adjoint(store.name, indices), self._product(above, inner.weight), outer, SUM)

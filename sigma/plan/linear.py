@@ -1,0 +1,48 @@
+"""Integers that are worked out at run time as a sum of registers: indices, addresses and keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Linear:
+    """`offset`, plus each register's content times its coefficient."""
+
+    offset: int = 0
+    terms: tuple[tuple[int, int], ...] = ()
+
+    def __add__(self, other: Linear | int) -> Linear:
+        if isinstance(other, int):
+            return Linear(self.offset + other, self.terms)
+        terms = dict(self.terms)
+        for register, coefficient in other.terms:
+            terms[register] = terms.get(register, 0) + coefficient
+        return Linear(self.offset + other.offset, tuple(term for term in terms.items() if term[1]))
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: int) -> Linear:
+        terms = tuple((register, coefficient * factor) for register, coefficient in self.terms if factor)
+        return Linear(self.offset * factor, terms)
+
+    def __sub__(self, other: Linear | int) -> Linear:
+        return self + other * -1
+
+
+def held_in(register: int) -> Linear:
+    return Linear(0, ((register, 1),))
+
+
+def dot(indices: Iterable[Linear], strides: Iterable[int]) -> Linear:
+    return sum((index * stride for index, stride in zip(indices, strides, strict=True)), Linear())
+
+
+def strides_of(sizes: Iterable[int]) -> list[int]:
+    """Row-major strides."""
+    strides, stride = [], 1
+    for size in reversed(list(sizes)):
+        strides.append(stride)
+        stride *= size
+    return strides[::-1]

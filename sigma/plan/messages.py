@@ -1,0 +1,222 @@
+"""The steps that pass a network's messages.
+
+Factors are multiplied and summed, two at a time, down to a total. Run backward, the same tree gives each factor the
+product of all the others. If the tables would pass the budget, a bucket is split into mini-buckets, each of which
+sums out its own copy of the variable against a guess at the rest; the guesses are then mended until they settle.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from sigma.kernels import networks
+from sigma.kernels.header import ALWAYS, ONE
+from sigma.plan.assembler import Assembler
+from sigma.plan.elimination import Elimination
+from sigma.plan.instances import LONG_AXIS
+
+# A need that marks what a guess depends on, and which is therefore repeated.
+GUESSING = 1 << 20
+# The cells that one iteration of loopy propagation may take, beyond those of the factors.
+LOOPY_CELLS = 2**21
+# With more tensors than this in a bucket, they are taken in order of size instead of by best pair.
+MOST_PAIRED = 6
+# A few tensors of one large shape are multiplied in pairs, which vectorises; more need an exponent per cell.
+LARGE_SHAPE, MOST_PLAIN_FACTORS = 64, 4
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    """`needs` has the modes in which the message back to it is wanted, and `back` is where that goes."""
+
+    address: int
+    strides: dict[int, int]
+    needs: int = 0
+    back: Tensor | None = None
+
+
+@dataclass(slots=True)
+class _Node:
+    out: Tensor
+    inputs: Sequence[Tensor]
+    work: int = 0  # only a product of many has any
+
+
+class Steps:
+    def __init__(self) -> None:
+        self.words = array("q")
+
+    def add(self, kind: int, needs: int, *operands: int) -> None:
+        self.words.extend((kind, needs, len(operands) + networks.OPERANDS, *operands))
+
+
+_UNIT = Tensor(ONE, {})
+
+
+class Passing:
+    """`sizes` and `spans` give each variable's capacity and the address of its live range."""
+
+    def __init__(self, asm: Assembler, name: str, sizes: Sequence[int], spans: Sequence[int], budget: int) -> None:
+        self.asm, self.name, self.sizes, self.spans, self.budget = asm, name, sizes, spans, budget
+        self.steps = Steps()
+        self._nodes: list[_Node] = []
+        self._holders: dict[int, dict[Tensor, None]] = defaultdict(dict)
+        self._ranks: dict[int, tuple[bool, int]] = {}
+        self._cuts: list[tuple[int, list[Tensor]]] = []
+        self._restart: int | None = None
+
+    def plan(self, leaves: Sequence[Tensor]) -> None:
+        order, exact = Elimination([frozenset(leaf.strides) for leaf in leaves], self.sizes).best_order(self.budget)
+        self._ranks = {variable: (self.sizes[variable] < LONG_AXIS, rank) for rank, variable in enumerate(order)}
+        limit = math.inf if exact else min(self.budget, LOOPY_CELLS) // len(order)
+        for leaf in leaves:
+            self._enter(leaf)
+        for variable in order:
+            if self._holders[variable]:
+                self._eliminate(variable, limit)
+        if self._cuts:
+            self._repeat_until_settled()
+        self._pass_back(repeated=False)
+
+    def write(self) -> int:
+        """Put the steps in the code, and give their address."""
+        start = self.asm.table(self.steps.words)
+        self.asm.table([networks.END])
+        if self._restart is not None:
+            self.asm.code[start + self._restart] += start
+        return start
+
+    def axes(self, *tensors: Tensor) -> list[int]:
+        """The axes of a step on up to three tensors, in the order that walks the largest as it lies in memory."""
+        out, a, b = (tensor.strides for tensor in (*tensors, _UNIT, _UNIT)[:3])
+        variables = list({**out, **a, **b})
+        if len(variables) > 1:
+            third, second, first = sorted((out, a, b), key=self._size)
+            variables.sort(
+                key=lambda v: (v not in first, first.get(v, 0), second.get(v, 0), third.get(v, 0)), reverse=True
+            )
+        words = [len(variables)]
+        for variable in variables:
+            words += (self.spans[variable], out.get(variable, 0), a.get(variable, 0), b.get(variable, 0))
+        return words
+
+    def _size(self, scope: Collection[int]) -> int:
+        return math.prod([self.sizes[variable] for variable in scope])
+
+    def _layout(self, scope: Collection[int]) -> tuple[dict[int, int], int]:
+        strides, size = {}, 1
+        for variable in sorted(scope, key=self._ranks.__getitem__, reverse=True) if len(scope) > 1 else scope:
+            strides[variable] = size
+            size *= self.sizes[variable]
+        return strides, size
+
+    def _new(self, scope: Collection[int], needs: int = 0) -> Tensor:
+        strides, size = self._layout(scope)
+        return Tensor(self.asm.cells(size, self.name), strides, needs)
+
+    def _enter(self, tensor: Tensor) -> None:
+        for variable in tensor.strides:
+            self._holders[variable][tensor] = None
+        if not tensor.strides:
+            tensor.back = _UNIT
+            self.steps.add(networks.TALLY, ALWAYS, tensor.address)
+
+    def _eliminate(self, variable: int, limit: float) -> None:
+        buckets = self._mini_buckets(list(self._holders[variable]), limit)
+        if len(buckets) > 1:
+            guesses = [self._new([variable], ALWAYS | GUESSING) for _ in buckets]
+            self._cuts.append((variable, guesses))
+            buckets = [[*bucket, guess] for bucket, guess in zip(buckets, guesses, strict=True)]
+        for bucket in buckets:
+            for tensor in bucket:
+                for other in tensor.strides:
+                    self._holders[other].pop(tensor, None)
+            scope = {other for tensor in bucket for other in tensor.strides}
+            self._enter(self._combine(bucket, {v for v in scope if v != variable and self._holders[v]}))
+
+    def _mini_buckets(self, tensors: list[Tensor], limit: float) -> list[list[Tensor]]:
+        if limit == math.inf:
+            return [tensors]
+        buckets: list[tuple[set[int], list[Tensor]]] = []
+        for tensor in sorted(tensors, key=lambda tensor: -len(tensor.strides)):
+            for scope, members in buckets:
+                if tensor.strides.keys() <= scope or self._size(scope | tensor.strides.keys()) <= limit:
+                    scope.update(tensor.strides)
+                    members.append(tensor)
+                    break
+            else:
+                buckets.append((set(tensor.strides), [tensor]))
+        return [members for _, members in buckets]
+
+    def _combine(self, bucket: list[Tensor], kept: set[int]) -> Tensor:
+        """The product of a bucket, summed down to the kept variables."""
+        if len(bucket) > 2:
+            alike: dict[frozenset[int], list[Tensor]] = defaultdict(list)
+            for tensor in bucket:
+                alike[frozenset(tensor.strides)].append(tensor)
+            bucket = [tensor for group in alike.values() for tensor in self._multiply(group)]
+            bucket.sort(key=lambda tensor: self._size(tensor.strides))
+        while len(bucket) > 2:
+            pairs = combinations(bucket[:MOST_PAIRED], 2)
+            a, b = min(pairs, key=lambda pair: self._size({**pair[0].strides, **pair[1].strides}))
+            bucket = [tensor for tensor in bucket if tensor is not a and tensor is not b]
+            needed = kept.union(*(tensor.strides for tensor in bucket))
+            bucket.insert(0, self._contract(a, b, {**a.strides, **b.strides}.keys() & needed))
+        return self._contract(bucket[0], bucket[1] if len(bucket) > 1 else _UNIT, kept)
+
+    def _contract(self, a: Tensor, b: Tensor, scope: Collection[int]) -> Tensor:
+        out = self._new(scope, a.needs | b.needs)
+        self.steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, *self.axes(out, a, b))
+        self._nodes.append(_Node(out, (a, b)))
+        return out
+
+    def _multiply(self, group: list[Tensor]) -> list[Tensor]:
+        strides, size = self._layout(group[0].strides)
+        if len(group) <= (MOST_PLAIN_FACTORS if size >= LARGE_SHAPE else 2):
+            return group
+        inputs = [
+            tensor
+            if (len(strides) == 1 or tensor.strides == strides) and (not tensor.back or tensor.back.strides == strides)
+            else self._contract(tensor, _UNIT, strides)
+            for tensor in group
+        ]
+        out = self._new(strides)
+        for tensor in inputs:
+            out.needs |= tensor.needs
+        work = self.asm.cells(1 + 3 * size, self.name)
+        table = self.asm.table([len(inputs), *(word for t in inputs for word in (t.address, min(t.strides.values())))])
+        self.steps.add(networks.MULTIPLY, ALWAYS, out.address, work, table, *self.axes(out))
+        self._nodes.append(_Node(out, inputs, work))
+        return [out]
+
+    def _pass_back(self, repeated: bool) -> None:
+        for node in reversed(self._nodes):
+            back = node.out.back
+            for position, tensor in enumerate(node.inputs):
+                if tensor.needs and bool(tensor.needs & GUESSING) == repeated:
+                    assert back
+                    tensor.back = out = tensor.back or self._new(tensor.strides)
+                    if node.work:
+                        operands = out.address, back.address, tensor.address, min(tensor.strides.values()), node.work
+                        self.steps.add(networks.LEAVE_OUT, tensor.needs, *operands, *self.axes(out))
+                    else:
+                        other = node.inputs[1 - position]
+                        operands = out.address, back.address, other.address, 0, *self.axes(out, back, other)  # type: ignore[assignment]
+                        self.steps.add(networks.CONTRACT, tensor.needs, *operands)
+
+    def _repeat_until_settled(self) -> None:
+        self._pass_back(repeated=True)
+        resets = Steps()
+        for variable, guesses in self._cuts:
+            pairs = [word for guess in guesses if guess.back for word in (guess.address, guess.back.address)]
+            operands = self.spans[variable], len(guesses), self.asm.cells(self.sizes[variable]), *pairs
+            resets.add(networks.RESET_CUT, ALWAYS, *operands)
+            self.steps.add(networks.MEND_CUT, ALWAYS, *operands)
+        self.steps.add(networks.REPEAT, ALWAYS, len(resets.words))
+        self.steps.words = resets.words + self.steps.words
+        self._restart = len(self.steps.words) - 1

@@ -1,0 +1,256 @@
+"""A stratum's rows and factors, sorted into the networks that are solved separately."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sigma.kernels import networks, rows, teaching
+from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING
+from sigma.plan.instances import Instances
+from sigma.plan.linear import Linear
+from sigma.plan.messages import Passing, Steps, Tensor
+from sigma.plan.space import Space
+from sigma.plan.stores import OpenRows
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    """`variables` has the network's variable for each unique argument, by position."""
+
+    store: OpenRows
+    number: int
+    variables: dict[int, int]
+    factors: list[Factor] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Factor:
+    """`tensors` has the factor, and then the scales of its function's rows if those are a factor of their own."""
+
+    instances: Instances
+    number: int
+    rows: list[Row]
+    tensors: list[Tensor] = field(default_factory=list)
+
+    @property
+    def child(self) -> Row | None:
+        return None if self.instances.child is None else self.rows[self.instances.child]
+
+
+@dataclass
+class Network:
+    """A `quiet` one can neither teach nor fail until it is told something."""
+
+    rows: list[Row]
+    factors: list[Factor]
+    address: int = 0
+    quiet: bool = False
+
+
+def barren_factors(network: Network, untold: bool = False) -> set[Factor]:
+    """The factors that sum to 1 when nothing is perceived: those over a childless child, again and again."""
+    remaining = {row: len(row.factors) for row in network.rows}
+    barren: set[Factor] = set()
+    waiting = [row for row in network.rows if remaining[row] == 1]
+    while waiting:
+        row = waiting.pop()
+        told = row.store.prior or (not untold and (row.store.actions or row.store.negations))
+        for factor in () if told else row.factors:
+            if factor.child is row and factor not in barren:
+                barren.add(factor)
+                for other in dict.fromkeys(factor.rows):
+                    remaining[other] -= 1
+                    waiting += [other] if remaining[other] == 1 else []
+    return barren
+
+
+class Networks:
+    def __init__(self, space: Space, linking: Sequence[Instances]) -> None:
+        self.space, self.asm = space, space.asm
+        self.sizes: list[int] = []
+        self.spans: list[int] = []  # of each variable, narrowed by percepts
+        self.whole_spans: list[int] = []
+        self.rows: dict[tuple[str, int], Row] = {}
+        for instances in linking:
+            self._add_factors(instances)
+        self.networks = self._connected()
+        for row in self.rows.values():
+            row.store.barren = True
+        for network in self.networks:
+            self._plan(network)
+        self._index_rows()
+
+    def _add_factors(self, instances: Instances) -> None:
+        numbers = zip(*(rows.tolist() for rows in instances.rows), strict=True)
+        starts = self._starts(instances)
+        for number, named in enumerate(numbers):
+            factor = Factor(instances, number, [self._row(*pair) for pair in zip(instances.stores, named, strict=True)])
+            factor.tensors = self._tensors(factor, starts[number])
+            for row in dict.fromkeys(factor.rows):
+                row.factors.append(factor)
+
+    @staticmethod
+    def _starts(instances: Instances) -> list[int]:
+        """Where each instance's factor begins: in its function, or among the built ones."""
+        function = instances.function
+        if not (instances.viewed and function):
+            return [number * instances.size for number in range(instances.count)]
+        pairs = zip(instances.rule.function_variables, function.strides, strict=True)
+        return sum(
+            (instances.column(name, instances.values) * stride for name, stride in pairs), 0 * instances.rows[0]
+        ).tolist()
+
+    def _row(self, store: OpenRows, number: int) -> Row:
+        if (store.name, number) not in self.rows:
+            variables = {}
+            for position in store.columns.positions:
+                variables[position] = len(self.sizes)
+                self.sizes.append(store.capacities[position])
+                self.whole_spans.append(store.live(position, Linear(number)).offset)
+                self.spans.append(self.whole_spans[-1] if store.joint else store.narrowed + 2 * number)
+            self.rows[store.name, number] = Row(store, number, variables)
+        return self.rows[store.name, number]
+
+    def _tensors(self, factor: Factor, start: int) -> list[Tensor]:
+        instances, function = factor.instances, factor.instances.function
+        rule = instances.rule
+        needs = (LEARNING if rule.use and rule.use.teaches else 0) | (READING if self.space.shape.explaining else 0)
+        strides: dict[int, int] = defaultdict(int)
+        for axis, stride in zip(
+            instances.axes, instances.view_strides if instances.viewed else instances.strides, strict=True
+        ):
+            if stride:
+                strides[factor.rows[axis.condact].variables[axis.position]] += stride
+        strides = dict(strides)
+        if not (instances.viewed and function):
+            back = Tensor(instances.incoming + start, strides)
+            return [Tensor(instances.factors + start, strides, needs | (ALWAYS if rule.actions else 0), back)]
+        tensors = [Tensor(function.cells + start, strides, needs)]
+        if function.scaled:
+            by_row = {variable: stride // function.width * teaching.ROW_FIELDS for variable, stride in strides.items()}
+            scales = function.scale_of(Linear(start // function.width)).offset
+            tensors.append(Tensor(scales, {variable: stride for variable, stride in by_row.items() if stride}))
+        return tensors
+
+    def _connected(self) -> list[Network]:
+        found, seen = [], set()
+        for first in self.rows.values():
+            if first not in seen:
+                seen.add(first)
+                members, factors = [first], {}
+                for row in members:
+                    factors.update(dict.fromkeys(row.factors))
+                    for other in (other for factor in row.factors for other in factor.rows if other not in seen):
+                        seen.add(other)
+                        members.append(other)
+                found.append(Network(members, list(factors)))
+        return found
+
+    def _plan(self, network: Network) -> None:
+        asm, name = self.asm, f"the network of {network.factors[0].instances.rule.name}"
+        maximises = any(factor.instances.rule.maximises for factor in network.factors)
+        barren = set() if maximises else barren_factors(network)
+        children = {factor.child for factor in barren}
+        for factor in network.factors:
+            factor.instances.barren &= factor in barren
+        for row in network.rows:
+            row.store.barren &= row in children
+        if all(factor.instances.viewed for factor in network.factors) and not maximises:
+            network.quiet = len(network.factors) in (len(barren), len(barren_factors(network, untold=True)))
+        gathering = Steps()
+        told = [self._gather(gathering, row) for row in network.rows]
+        passing = Passing(asm, name, self.sizes, self.spans, self.space.shape.budget)
+        passing.plan(told + [tensor for factor in network.factors for tensor in factor.tensors])
+        for row, tensor in zip(network.rows, told, strict=True):
+            self._believe(passing.steps, row, tensor)
+        lessons = Steps()
+        for factor in network.factors:
+            self._pass_on(passing, lessons, factor)
+        factors = [factor for factor in network.factors if factor not in barren]
+        rest = [row for row in network.rows if row not in children]
+        fields = {
+            networks.GATHERING: asm.table([*gathering.words, networks.END]),
+            networks.PASSING: passing.write(),
+            networks.BASELINE: self._baseline(name, rest, factors),
+            networks.TEACHING: asm.table([*lessons.words, networks.END]) if lessons.words else 0,
+            networks.STATE: asm.cells(networks.STATE_FIELDS),
+            networks.MAXIMISES: int(maximises),
+            networks.CONSTANT_BASELINE: int(all(map(_is_constant, factors)) and all(map(_is_untold, rest))),
+        }
+        network.address = asm.record(networks.FIELDS, fields)
+
+    @staticmethod
+    def _strides(row: Row) -> dict[int, int]:
+        columns = row.store.columns
+        return {
+            row.variables[position]: stride for position, stride in zip(columns.positions, columns.strides, strict=True)
+        }
+
+    def _gather(self, steps: Steps, row: Row) -> Tensor:
+        store, strides = row.store, self._strides(row)
+        needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
+        told = store.told + row.number * store.columns.size
+        steps.add(networks.GATHER, ALWAYS, store.table, row.number, told, store.narrowed + 2 * row.number)
+        return Tensor(told, strides, needs, Tensor(self.asm.cells(store.columns.size, store.name), strides))
+
+    @staticmethod
+    def _believe(steps: Steps, row: Row, told: Tensor) -> None:
+        store = row.store
+        assert told.back
+        operands = store.table, row.number, told.address, store.narrowed + 2 * row.number, told.back.address
+        steps.add(networks.BELIEVE, told.needs & ~RECORDING, *operands)
+        if store.prediction:
+            steps.add(networks.PREDICT, RECORDING, store.table, row.number, told.back.address)
+
+    @staticmethod
+    def _pass_on(passing: Passing, lessons: Steps, factor: Factor) -> None:
+        """Teach a viewed factor's function from the message back to it. A built one's is kept, normalised."""
+        instances, tensor = factor.instances, factor.tensors[0]
+        if not (tensor.needs and tensor.back):
+            return
+        if not instances.viewed:
+            passing.steps.add(networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back))
+        elif tensor.needs & LEARNING and instances.function:
+            child, columns = (0, 0), Tensor(0, {})
+            if (condact := instances.targeted) is not None:
+                row = factor.rows[condact]
+                child, columns = (row.store.table, row.number), Tensor(0, Networks._strides(row))
+            operands = instances.function.table, tensor.back.address, tensor.address, *child
+            lessons.add(networks.TEACH, LEARNING, *operands, *passing.axes(tensor.back, tensor, columns))
+
+    def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> int:
+        """The steps that find the total without the percepts."""
+        passing, leaves = Passing(self.asm, name, self.sizes, self.whole_spans, self.space.shape.budget), []
+        gathering = Steps()
+        for row in rest:
+            store = row.store
+            told = self.asm.cells(2 + store.columns.size, store.name)
+            gathering.add(networks.GATHER_WHOLE, ALWAYS, store.table, row.number, told + 2, told)
+            leaves.append(Tensor(told + 2, self._strides(row)))
+        passing.plan(leaves + [Tensor(t.address, t.strides) for factor in factors for t in factor.tensors])
+        start = self.asm.table(gathering.words)
+        passing.write()
+        return start
+
+    def _index_rows(self) -> None:
+        tables: dict[OpenRows, list[int]] = {}
+        for network in self.networks:
+            for row in network.rows:
+                if row.store not in tables:
+                    tables[row.store] = [0] * row.store.rows.size
+                tables[row.store][row.number] = network.address
+        for store, table in tables.items():
+            store.barren &= all(table)
+            self.asm.code[store.table + rows.NETWORKS] = self.asm.table(table)
+
+
+def _is_constant(factor: Factor) -> bool:
+    function = factor.instances.function
+    return factor.instances.viewed and function is not None and function.rule is None
+
+
+def _is_untold(row: Row) -> bool:
+    store = row.store
+    return not (store.actions or store.negations or store.prior or store.growing or store.reals)

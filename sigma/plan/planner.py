@@ -1,0 +1,242 @@
+"""Putting a program together: the parts of a cycle, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from sigma.graph.operators import SELECTED
+from sigma.kernels import header
+from sigma.kernels import instructions as op
+from sigma.kernels.header import LEARNING, ONE, READING, RECORDING, ZERO
+from sigma.kernels.memory import REPLACE
+from sigma.language.model import Stratum
+from sigma.plan import factors, regridding
+from sigma.plan.deciding import decide
+from sigma.plan.exports import export, is_whole
+from sigma.plan.facts import FactStratum
+from sigma.plan.feedback import Feedback
+from sigma.plan.growth import Growth
+from sigma.plan.instances import Instances
+from sigma.plan.lessons import Lesson
+from sigma.plan.linear import Linear, held_in
+from sigma.plan.networks import Networks
+from sigma.plan.space import Space
+from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore
+from sigma.plan.writing import write, writings
+
+
+class Planner:
+    """`exports` and `growths` give the routine that copies out each predicate, and that grows each type."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.asm, self.stores = space, space.asm, space.stores
+        self.linking = {rule.name: Instances(space, rule) for rule in space.rules if rule.condacts}
+        self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
+        self.exported = sorted(self.stores.values(), key=lambda store: not is_whole(store))
+        code = self.asm.code
+        code[header.CLEAR_PART] = self.routine(self._clear)
+        code[header.SOLVE_PART] = self.routine(self._solve)
+        code[header.CONCLUDE_PART] = self.routine(self._conclude)
+        code[header.EXPORT_PART] = self.routine(self._export_all)
+        code[header.RECORD_PART] = self.routine(self._record)
+        selected = self.stores.get(SELECTED)
+        code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
+        self.exports = {name: self.routine(export, store) for name, store in self.stores.items()}
+        self.clear_closed = self.routine(self._clear_closed)
+        self.redraw = self.routine(lambda: [function.redraw_all() for function in space.functions.values()])
+        for store in self.stores.values():
+            if isinstance(store, ClosedRows) and store.reals:
+                store.finish_grids = self.routine(self._finish_stored_grids, store)
+        self.growths = {
+            name: self.routine(Growth(space, space.model.types[name]).grow) for name in space.extents.growing
+        }
+
+    def routine(self, body: Callable[..., object], *arguments: object) -> int:
+        with self.asm.routine() as entry:
+            body(*arguments)
+        return entry[0]
+
+    def _linking_of(self, stratum: Stratum) -> list[Instances]:
+        names = {rule.name for name in stratum.predicates for rule in self.space.linkers[name]}
+        return [self.linking[name] for name in sorted(names)]
+
+    def _networks(self, stratum: Stratum) -> Networks | None:
+        linking = self._linking_of(stratum)
+        return Networks(self.space, linking) if linking else None
+
+    def _clear(self) -> None:
+        self.asm.do(op.FILL, Linear(self.space.signal_cells.start), len(self.space.signal_cells), ZERO)
+
+    def _solve(self) -> None:
+        asm, space = self.asm, self.space
+        if any(function.function.table.fitted for function in space.tables()):
+            asm.set(header.APPROXIMATE, 1)
+        for stratum in space.model.strata:
+            first = self.stores[stratum.predicates[0]]
+            if isinstance(first, SignalStore):
+                self._solve_signal(first)
+            elif isinstance(first, FactStore) or stratum.recursive:
+                FactStratum(space, stratum, self.linking).solve()
+            else:
+                self._solve_rows(
+                    stratum, [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
+                )
+        self._require_finite_signals()
+        for store in self.stores.values():
+            if isinstance(store, FactStore) and store.content.changes:
+                store.content.changes.empty()
+        if space.kept:
+            asm.set(header.UNSOLVED, 0)
+
+    def _require_finite_signals(self) -> None:
+        sums = self.space.signal_sums
+        if len(sums) > 1:
+            self.asm.attribute("")
+            self.asm.do(op.FINITE, self.asm.result(op.TOTAL, Linear(), Linear(self.asm.span(sums.start, sums.stop))))
+
+    def _solve_all(self, mode: int, stores: Sequence[object]) -> None:
+        """Solve the rows that nothing has needed so far."""
+        lazy = [store for store in stores if isinstance(store, OpenRows) and store.predicate.kind == "distribution"]
+        with self.asm.block():
+            if lazy and mode != header.ALWAYS:
+                self.asm.test(op.WHEN, mode)
+            for store in lazy:
+                self.asm.attribute(store.name)
+                with self.asm.block():
+                    store.ensure(store.each_row())
+
+    def _solve_signal(self, store: SignalStore) -> None:
+        asm = self.asm
+        if store.name == "Cycle":
+            asm.do(op.AFFINE, store.content, ZERO, 1, ONE, header.CYCLE)
+        for writing in writings(self.space, self.linking, store.name):
+            write(writing)
+        if store.prediction:
+            asm.do(op.COPY, Linear(store.prediction), Linear(store.content), Linear(store.size))
+        if store.name != "Cycle":
+            asm.do(op.OVERRIDE, store.content, store.percepts, store.size)
+
+    def _write_rows(self, store: RowStore, teaching: bool = False) -> None:
+        """A backup reads the stratum that it teaches, so its actions wait until all are solved."""
+        if not teaching and store.reals:
+            regridding.make_grids(self.space, store)
+        if not teaching and store.measure:
+            regridding.weigh_columns(store)
+        for writing in writings(self.space, self.linking, store.name):
+            if writing.rule.teaches_only(writing.action) == teaching:
+                write(writing)
+        if store.reals:
+            regridding.mend_deposits(store, teaching)
+
+    def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
+        asm, linking, networks = self.asm, self._linking_of(stratum), self.networks[stratum]
+        for store in stores:
+            self._write_rows(store)
+        if stores[0].predicate.kind == "fact":
+            regridding.settle_open_fact(stores[0])
+            return
+        every = networks.networks if networks else []
+        eager = [network for network in every if not network.quiet or len(every) == 1]
+        table = asm.table(network.address for network in eager)
+        for instances in linking:
+            asm.attribute(instances.rule.name)
+            factors.check_planned(instances)
+            factors.open_gates(instances)
+        if not all(instances.viewed for instances in linking):
+            asm.do(op.PREPARE, table, len(eager))
+        for instances in linking:
+            asm.attribute(instances.rule.name)
+            factors.build_factors(instances)
+        if eager:
+            asm.do(op.SOLVE, table, len(eager))
+        solved = sum(len(network.rows) for network in eager)
+        for store in stores if solved < sum(store.rows.size for store in stores) else ():
+            asm.attribute(store.name)
+            asm.do(op.ENSURE_TOUCHED, store.table)
+
+    def _conclude(self) -> None:
+        asm, space = self.asm, self.space
+        closed = [store for store in self.stores.values() if store.predicate.closed]
+        for store in closed:
+            if isinstance(store, ClosedRows) and not store.twin:
+                if store.uses.actions or store.uses.negations or store.name == SELECTED:
+                    self._write_rows(store)
+            else:
+                for writing in writings(space, self.linking, store.name):
+                    write(writing)
+        if any(isinstance(store, SignalStore) for store in closed):
+            self._require_finite_signals()
+        self._solve_all(header.ALWAYS, [store.twin for store in closed if isinstance(store, ClosedRows)])
+        learnings = [function.learning for function in space.model.functions.values() if function.learning]
+        objectives = sorted({learning.objective for learning in learnings if learning.objective})
+        feedbacks = [Feedback(space, objective, self.linking) for objective in objectives]
+        self._when_learning(self._teach, feedbacks)
+        self._solve_all(READING, list(self.stores.values()))
+        self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
+        decide(space)
+        self._when_learning(self._learn, feedbacks)
+
+    def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
+        if any(function.rule for function in self.space.functions.values()):
+            with self.asm.block():
+                self.asm.test(op.WHEN, LEARNING)
+                part(feedbacks)
+
+    def _teach(self, feedbacks: Sequence[Feedback]) -> None:
+        for store in self.stores.values():
+            if isinstance(store, OpenRows) and (store.backups or store.backup_negations):
+                self._write_rows(store, teaching=True)
+                self.asm.do(op.ENSURE_TOUCHED, store.table)
+        if any(
+            instances.viewed and instances.rule.use and instances.rule.use.teaches
+            for instances in self.linking.values()
+        ):
+            self.asm.do(op.TEACH_SOLVED)
+        for rule in self.space.rules:
+            function, instances = self.space.function_of(rule), self.linking.get(rule.name)
+            if function and function.table and rule.use and rule.use.teaches:
+                if instances and instances.viewed:
+                    continue
+                Lesson(self.space, rule, function, instances).teach()
+        for feedback in feedbacks:
+            feedback.pass_back()
+
+    def _learn(self, feedbacks: Sequence[Feedback]) -> None:
+        if any(function.rule == "natural" for function in self.space.functions.values()):
+            self.asm.do(op.LEARN)
+        for function in self.space.functions.values():
+            if function.rule == "gradient":
+                self.asm.do(op.DESCEND, function.table)
+        for feedback in feedbacks:
+            feedback.update()
+
+    def _export_all(self) -> None:
+        self._solve_all(header.ALWAYS, self.exported)
+        for store in self.exported:
+            export(store)
+
+    def _clear_closed(self) -> None:
+        asm = self.asm
+        for store in self.stores.values():
+            with asm.block():
+                if isinstance(store, ClosedRows):
+                    row = store.each_row()
+                    asm.is_zero(store.content.end(row), passing=False)
+                    asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
+                elif isinstance(store, FactStore) and store.predicate.closed:
+                    store.content.put(store.content.scan({})[0], ZERO, REPLACE)
+                elif isinstance(store, SignalStore) and store.predicate.closed:
+                    asm.do(op.REMEMBER, Linear(store.content), Linear(store.size))
+                    asm.do(op.FILL, Linear(store.content), store.size, ZERO)
+
+    def _record(self) -> None:
+        for live in self.space.extents.growing.values() if self.space.shape.recorded else ():
+            self.asm.do(op.EMIT, Linear(live + 1), Linear(1))
+        for name in self.space.shape.recorded:
+            export(self.stores[name], prediction=True)
+
+    def _finish_stored_grids(self, store: ClosedRows) -> None:
+        for position in store.reals:
+            grid = store.grid(store.grids, position, held_in(store.row_register))
+            self.asm.do(op.REMEMBER, grid, Linear(store.extents.grid_size))
+            self.asm.do(op.FINISH_GRID, grid, 0)

@@ -1,0 +1,286 @@
+"""Real variables in a join: the grids that they are integrated on, and reading and writing between grids."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sigma.graph.rules import names_in, term_variables
+from sigma.kernels import grids
+from sigma.kernels import instructions as op
+from sigma.kernels.header import ONE, ZERO
+from sigma.kernels.memory import SUM
+from sigma.language.model import Affine, Call, Pattern, Term, Variable
+from sigma.piecewise import Integers, Reals, Region
+from sigma.plan.degrees import ROUGH_PIECES, degree_of
+from sigma.plan.functions import FunctionStore
+from sigma.plan.join import Join, Point, as_affine
+from sigma.plan.linear import Linear
+from sigma.plan.stores import RowStore
+
+# An integer type with more values than this is not cut at each of them.
+MOST_INTEGER_CUTS = 1024
+
+# A term that a variable will be written through, and the grid that it will land on.
+Target = tuple[Variable | Affine, Linear]
+
+
+@dataclass(frozen=True)
+class Image:
+    """Where the cuts of a variable x go: to `scale * x + shift` on a grid. `shift` is a register."""
+
+    grid: Linear
+    scale: float = 1.0
+    shift: int = ZERO
+    held: int = 0
+
+
+def real_variables(join: Join, term: Term) -> list[str]:
+    return [name for name in term_variables(term) if join.rule.is_real(name)]
+
+
+def slope(term: Variable | Affine, name: str) -> float:
+    return dict(as_affine(term).coefficients)[name]
+
+
+def point_at(join: Join, grid: Linear, node: Linear) -> Point:
+    point = join.asm.cells(3)
+    join.asm.do(op.NODE, point, grid, node)
+    return Point(point, point + 1, point + 2, node)
+
+
+def each_node(join: Join, grid: Linear, atoms_only: bool = False) -> Point:
+    point = point_at(join, grid, join.asm.each(grid))
+    if atoms_only:
+        join.asm.weigh(point.exact)
+    return point
+
+
+def point_of(join: Join, term: Variable | Affine, domain: Reals, clamping: bool = True) -> Point:
+    """Where a bound term lies. It is exact if all of its variables are."""
+    asm, x, exact = join.asm, join.value_of(term), ONE
+    for name in real_variables(join, term):
+        exact = asm.calculate("*", exact, join.points[name].exact)
+    if isinstance(term, Affine) and term.clamp and clamping:
+        x = asm.calculate("min", asm.calculate("max", x, asm.constant(domain.low)), asm.constant(domain.high))
+    return Point(x, exact)
+
+
+def require_within(join: Join, point: Point, domain: Reals, region: Region) -> None:
+    if region.everything:
+        return
+    asm, inside = join.asm, ZERO
+    for low, high in region.spans:
+        above = asm.calculate(">=", point.x, asm.constant(low))
+        below = asm.calculate("<=" if high >= domain.high else "<", point.x, asm.constant(high))
+        inside = asm.calculate("+", inside, asm.calculate("*", above, below))
+    for label in region.labels:
+        there = asm.calculate("=", point.x, asm.constant(float(label)))
+        inside = asm.calculate("+", inside, asm.calculate("*", there, point.exact))
+    asm.weigh(inside)
+
+
+def cut_region(join: Join, image: Image, region: Region) -> None:
+    asm = join.asm
+    ends = [(end, 0) for span in region.spans for end in span]
+    for x, options in ends + [(float(label), grids.WITH_ATOMS) for label in region.labels]:
+        asm.do(op.CUT, image.grid, _shifted(join, asm.constant(x * image.scale), image.shift), options)
+
+
+def _shifted(join: Join, x: int, shift: int) -> int:
+    return x if shift == ZERO else join.asm.calculate("+", x, shift)
+
+
+def _borrow(join: Join, image: Image, source: Linear, term: Variable | Affine, name: str, atoms: int = 0) -> None:
+    """The source is a grid over the term, so its cuts go back through the term to the variable, and on."""
+    asm, scale = join.asm, image.scale / slope(term, name)
+    rest = join.value_of(term, without=name)
+    shift = image.shift if rest == ZERO else _shifted(join, asm.calculate("*", rest, asm.constant(-scale)), image.shift)
+    asm.do(op.BORROW, image.grid, source, asm.constant(scale), shift, atoms | image.held)
+
+
+def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], action: Pattern | None = None) -> None:
+    """Cut a grid wherever something that a real variable is multiplied by is cut."""
+    rule, space, asm = join.rule, join.space, join.asm
+    for pattern in (*patterns, *filter(None, [action])):
+        for position, term in enumerate(pattern.terms):
+            if not isinstance(term, Region) and join.unbound(real_variables(join, term)) == [name]:
+                with asm.block():
+                    _cut_for_term(join.fork(ONE), name, image, pattern, position, read=pattern is not action)
+    tables = [(space.filter(rule.name, table), (other,)) for other, table in rule.filters(*filter(None, [action]))]
+    if function := space.function_of(rule):
+        tables.append((function, rule.function_variables))
+    for table, variables in tables:
+        if name in variables:
+            with asm.block():
+                _borrow(join, image, _grid_of(join, table, variables, variables.index(name)), Variable(name), name)
+    for test in rule.where:
+        if name in names_in("variable", test) and all(value in join.values for value in names_in("value", test)):
+            with asm.block():
+                _cut_at_threshold(join.fork(ONE), name, image, test)
+    if name in rule.regions:
+        cut_region(join, image, rule.regions[name])
+
+
+def _cut_for_term(join: Join, name: str, image: Image, pattern: Pattern, position: int, read: bool) -> None:
+    store, term = join.space.stores[pattern.predicate], pattern.terms[position]
+    domain = store.domains[position]
+    assert not isinstance(term, Region)
+    join.enumerate(term_variables(term))
+    if isinstance(domain, Integers) and domain.size <= MOST_INTEGER_CUTS:
+        integers = join.extents.fixed_grid([float(k) for k in range(domain.low - 1, domain.high + 2)])
+        _borrow(join, Image(image.grid, image.scale, image.shift), Linear(integers), term, name)
+    elif isinstance(domain, Reals) and read:
+        assert isinstance(store, RowStore)
+        _borrow(
+            join, image, store.grid(store.grids, position, row_of(join, store, pattern)), term, name, grids.WITH_ATOMS
+        )
+
+
+def row_of(join: Join, store: RowStore, pattern: Pattern) -> Linear:
+    """Loop over the rows that a pattern may name: all of them, where it depends on a real that is not yet bound."""
+    indices = {}
+    for position in store.rows.positions:
+        term = pattern.terms[position]
+        join.enumerate(term_variables(term))
+        indices[position] = join.locate(
+            Region() if join.unbound(term_variables(term)) else term, store.domains[position]
+        )
+    return store.rows.index(indices)
+
+
+def _grid_of(join: Join, table: FunctionStore, variables: Sequence[str], axis: int) -> Linear:
+    if not (table.has_density and axis in table.function.children):
+        return Linear(table.axes[axis].grid)
+    known = {p: join.indices[variables[p]] for p in table.parents if variables[p] in join.indices}
+    return table.drawing_of(table.row_of({p: known[p] if p in known else table.each(p) for p in table.parents}))
+
+
+def _cut_at_threshold(join: Join, name: str, image: Image, test: Call) -> None:
+    difference, asm = Call("-", test.operands), join.asm
+    join.enumerate(names_in("variable", test))
+    if degree_of(difference, {name: 1}) == 1:
+        drawn = join.with_draws(difference, repr(test))
+        at_zero, at_one = (join.at(name, x).evaluate(drawn) for x in (ZERO, ONE))
+        root = asm.calculate("/", at_zero, asm.calculate("-", at_zero, at_one))
+        place = _shifted(join, asm.calculate("*", root, asm.constant(image.scale)), image.shift)
+        asm.do(op.CUT, image.grid, place, grids.WITH_ATOMS if test.operator == "=" else 0)
+
+
+def integrate(
+    join: Join,
+    name: str,
+    pieces: int = 0,
+    targets: Sequence[Target] = (),
+    action: Pattern | None = None,
+    atoms_only: bool = False,
+) -> None:
+    """Bind a real variable to each node of a grid of its own. A unique one multiplies in the node's weight."""
+    rule, asm, domain = join.rule, join.asm, join.rule.variables[name]
+    assert isinstance(domain, Reals)
+    grid = Linear(join.extents.grids(domain))
+    asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), Linear())
+    cut_for(join, name, Image(grid), (*rule.conditions, *(rule.condacts if action else ())), action)
+    for term, target in targets:
+        if name in term_variables(term):
+            with asm.block():
+                inner = join.fork(ONE)
+                pin_others(inner, term, name, action)
+                _borrow(inner, Image(grid), target, term, name)
+    asm.do(op.FINISH_GRID, grid, pieces)
+    join.points[name] = point = each_node(join, grid, atoms_only)
+    require_within(join, point, domain, rule.regions.get(name, Region()))
+    if name in rule.unique and not rule.maximises:
+        join.weight = asm.calculate("*", join.weight, point.weight)
+
+
+def pin_others(join: Join, term: Variable | Affine, name: str, action: Pattern | None) -> None:
+    """Loop over the atoms of a term's other real variables: with those fixed, it is a line in this one."""
+    for other in join.unbound(real_variables(join, term)):
+        if other != name:
+            integrate(join, other, action=action, atoms_only=True)
+
+
+def drive(join: Join, term: Variable | Affine, name: str, grid: Linear) -> Linear:
+    """Bind a real variable so that a term lies at each node of the grid that it is written to. Gives the node."""
+    asm, domain, point = join.asm, join.rule.variables[name], each_node(join, grid)
+    assert isinstance(domain, Reals)
+    x = point.x
+    if isinstance(term, Affine):
+        x = asm.calculate(
+            "/", asm.calculate("-", x, join.value_of(term, without=name)), asm.constant(slope(term, name))
+        )
+        asm.require(x, ">=", asm.constant(domain.low))
+        asm.require(x, "<=", asm.constant(domain.high))
+    join.points[name] = Point(x, point.exact, point.weight, point.node)
+    require_within(join, join.points[name], domain, join.rule.regions.get(name, Region()))
+    return point.node
+
+
+def near(join: Join, grid: Linear, point: Point, how: int) -> int:
+    terms = join.asm.cells(2 + grids.MAX_ORDER)
+    join.asm.test(op.NEAR, terms, grid, point.x, point.exact, how)
+    return terms
+
+
+def deposit(join: Join, grid: Linear, point: Point, how: int = grids.DEPOSIT) -> Linear:
+    """Loop over the nodes that stand for a point, multiplying in their shares."""
+    node, join.weight = join.asm.terms(near(join, grid, point, how), join.weight)
+    return node
+
+
+def read_row(
+    join: Join, store: RowStore, pattern: Pattern, row: Linear, known: dict[int, Linear]
+) -> tuple[Mapping[int, Linear], int]:
+    """Loop over the real regions of a condition, and read the row at each place."""
+    asm, sums = join.asm, store.predicate.kind == "distribution"
+    points: dict[int, Point] = {}
+    pinned = []
+    for position in store.reals:
+        term, domain, grid = pattern.terms[position], store.domains[position], store.grid(store.grids, position, row)
+        assert isinstance(domain, Reals)
+        if not isinstance(term, Region):
+            points[position] = point_of(join, term, domain)
+            pinned += [] if real_variables(join, term) else [position]
+        elif len(term.labels) == 1 and not term.spans:
+            points[position] = Point(asm.constant(float(term.labels[0])))
+            pinned.append(position)
+        else:
+            points[position] = _each_within(join, grid, domain, term, 0 if sums else _pieces_to_peak(join, store))
+            join.weight = asm.calculate("*", join.weight, points[position].weight if sums else ONE)
+    start = store.content.row(row) + store.columns.index(known | dict.fromkeys(store.reals, Linear()))
+    value = _interpolate(join, store, row, start, points)
+    for _ in pinned if sums else ():  # an exact point reads the mass there if there is one, and otherwise the density
+        mass = asm.calculate("*", value, asm.constant(grids.ATOM_WEIGHT))
+        massive = asm.calculate(">", mass, asm.constant(grids.ATOM_WEIGHT**0.5))
+        density = asm.calculate("*", value, asm.calculate("-", ONE, massive))
+        value = asm.calculate("+", asm.calculate("*", mass, massive), density)
+    return known | {position: point.node for position, point in points.items()}, asm.weigh(value, join.weight)
+
+
+def _pieces_to_peak(join: Join, store: RowStore) -> int:
+    return ROUGH_PIECES if join.space.degrees.stored[store.name] else 0
+
+
+def _each_within(join: Join, source: Linear, domain: Reals, region: Region, pieces: int) -> Point:
+    grid = Linear(join.extents.grids(domain))
+    join.asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), Linear())
+    join.asm.do(op.BORROW, grid, source, ONE, ZERO, grids.WITH_ATOMS)
+    cut_region(join, Image(grid), region)
+    join.asm.do(op.FINISH_GRID, grid, pieces)
+    point = each_node(join, grid)
+    require_within(join, point, domain, region)
+    return point
+
+
+def _interpolate(join: Join, store: RowStore, row: Linear, start: Linear, points: dict[int, Point]) -> int:
+    asm, (*outer, last) = join.asm, store.reals
+    value = asm.zeroed()
+    with asm.block():
+        inner = join.fork(ONE)
+        for position in outer:
+            node = deposit(inner, store.grid(store.grids, position, row), points[position], grids.READ)
+            start += node * store.columns.stride(position)
+        terms = near(join, store.grid(store.grids, last, row), points[last], grids.READ)
+        asm.merge(value, asm.result(op.INTERPOLATE, terms, start, store.columns.stride(last), inner.weight), mode=SUM)
+    return asm.calculate("relu", value)
