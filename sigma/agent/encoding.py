@@ -25,7 +25,8 @@ def offset(layout: Layout, place: Place) -> int:
 
 def encode(store: Store, items: Sequence[Item], stored_row: StoredRow = lambda row: None) -> bytes:
     """Negations come first, since on a closed predicate they remove before the rest is stored."""
-    items = sorted(items, key=lambda item: not item.negated)
+    if any(item.negated for item in items):  # of two negations of one cell, the later wins
+        items = [*{item.place: item for item in items if item.negated}.values(), *(i for i in items if not i.negated)]
     if isinstance(store, FactStore):
         return b"".join([_fact(store, item) for item in items])
     if isinstance(store, SignalStore):

@@ -97,7 +97,7 @@ def _teach_target(code: Ints, ints: Ints, reals: Reals, function: int, gate: flo
 
 
 @kernel
-def _teach_gradient(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, child: int, row: int) -> None:
+def _teach_gradient(code: Ints, ints: Ints, reals: Reals, function: int, child: int, row: int) -> None:
     first, last = ints[MESSAGE + START], ints[MESSAGE + START] + ints[MESSAGE + USED]
     backups, negations = (code[child + rows.BACKUPS], code[child + rows.BACKUP_NEGATIONS]) if child != 0 else (0, 0)
     backed_up = rows.has_mass(ints, reals, child, backups, row)
@@ -111,7 +111,7 @@ def _teach_gradient(code: Ints, ints: Ints, reals: Reals, function: int, gate: f
         for entry in range(first, last, ENTRY):
             column = int(reals[entry + PLACE]) - code[function + CELLS] - ints[entry + ROW] * code[function + WIDTH]
             slope = sheets.reach(ints, code[function + SLOPES], ints[entry + ROW], column)
-            reals[slope] += gate * reals[entry + ARRIVING] / joint
+            reals[slope] += reals[entry + ARRIVING] / joint
 
 
 @inlined
@@ -150,7 +150,7 @@ def teach(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, chil
     """Turn the message heard into lessons. `child` is the distribution whose `row` actions may have written."""
     if ints[FAULT] == 0:
         if code[function + RULE] == GRADIENT:
-            _teach_gradient(code, ints, reals, function, gate, child, row)
+            _teach_gradient(code, ints, reals, function, child, row)
         elif rows.is_target(code, ints, reals, child, row):
             _teach_target(code, ints, reals, function, gate, child, row)
         else:

@@ -17,6 +17,7 @@ from sigma.plan import gamma, matching, reals
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join, Point
 from sigma.plan.linear import Linear
+from sigma.plan.reading import SUM_ROUNDING
 from sigma.plan.relations import Stream, summarised
 from sigma.plan.space import Space
 from sigma.plan.stores import RowStore
@@ -124,15 +125,10 @@ class Writing:
                     join, [n for term, _ in targets for n in term_variables(term)], targets, self.action
                 )
             instance.hear_incoming(join, self.action)
-        matching.bind_discrete(join, self._unjoined(join))
+        matching.bind_discrete(join, self.variables)
         matching.bind_reals(join, self.variables, targets, self.action)
         if has_reals and not instance:
             self.asm.set(self.space.matched[self.rule.name], 1)
-
-    def _unjoined(self, join: Join) -> list[str]:
-        """The variables that no condition binds. Those that conditions bound may have been summarised away."""
-        joined = set(pattern_variables(*self.rule.conditions))
-        return [name for name in self.variables if name not in joined]
 
     def _locate(self, join: Join, position: int) -> Linear:
         argument = self.store.predicate.arguments[position]
@@ -144,7 +140,7 @@ class Writing:
         """A degree is found at each node of the row's grid. Mass is carried there from the nodes of its own."""
         store = self.store
         assert isinstance(store, RowStore)
-        matching.bind_discrete(join, self._unjoined(join))
+        matching.bind_discrete(join, self.variables)
         matching.bind_reals(
             join, [n for p in store.rows.positions for n in term_variables(self.action.terms[p])], (), self.action
         )
@@ -228,6 +224,8 @@ class Writing:
             indices, amount = stream()
             if self.is_degree and (self.sums or not self.is_product):
                 amount = asm.weigh(asm.calculate("min", asm.calculate("max", amount, ZERO), ONE))
+            if self.action.negated and any(self.rule.kind(read) != "fact" for read in self.rule.conditions + self.rule.condacts):
+                amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
             sink({position: indices[position] for position in places if isinstance(position, int)}, amount)
 
     def spread(self, place: dict[int, Linear]) -> list[Linear]:

@@ -43,6 +43,7 @@ class Join:
         self.indices = {name: Linear() for name, domain in rule.variables.items() if is_single(domain)}
         self.points: dict[str, Point] = {}
         self.values: dict[str, int] = {}
+        self.dropped: frozenset[str] = frozenset()  # variables that have been summarised away
         self.weight = ONE
         self.signals: list[tuple[Pattern, int]] = []
         self.conditions, self.tests = list(rule.conditions), list(rule.where)  # those still to be joined
@@ -57,7 +58,8 @@ class Join:
         return twin
 
     def unbound(self, variables: Iterable[str]) -> list[str]:
-        return [name for name in dict.fromkeys(variables) if name not in self.indices and name not in self.points]
+        known = self.indices, self.points, self.dropped
+        return [name for name in dict.fromkeys(variables) if not any(name in part for part in known)]
 
     def enumerate(self, variables: Iterable[str]) -> None:
         """Loop over those of the discrete variables that are not bound."""

@@ -107,6 +107,7 @@ def _join_dropping(join: Join, order: Sequence[Pattern], stages: Sequence[tuple[
         capacities = {name: join.extents.capacity(join.rule.variables[name]) for name in kept}
         indices, value = summarised(join.asm, join.rule.name, earlier, capacities, mode)()
         join.indices.update(indices)
+        join.dropped = join.dropped.union(join.unbound(pattern_variables(*order[:count])))
         join.weight = join.asm.calculate("*", join.weight, value)
         for condition in order[:count]:
             join.conditions.remove(condition)

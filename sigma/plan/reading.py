@@ -18,6 +18,9 @@ from sigma.plan.linear import Linear, held_in
 from sigma.plan.relations import Stream, summarised
 from sigma.plan.stores import FactStore, OpenRows, RowStore, SignalStore
 
+# A sum of probabilities can miss 1 by this much, and its negation must then still be whole.
+SUM_ROUNDING = 1e-14
+
 Found = tuple[Mapping[int, Linear], int]
 
 
@@ -47,10 +50,9 @@ def join_condition(join: Join, pattern: Pattern) -> None:
 
 
 def _complement(join: Join, value: int, signed: bool) -> int:
-    """1 - v. A sum of probabilities can miss 1 by rounding, and must then still not match."""
     asm = join.asm
     rest = asm.calculate("-", ONE, value)
-    return rest if signed else asm.calculate("*", rest, asm.calculate(">", rest, asm.constant(1e-14)))
+    return rest if signed else asm.calculate("*", rest, asm.calculate(">", rest, asm.constant(SUM_ROUNDING)))
 
 
 def _free_positions(join: Join, pattern: Pattern) -> list[int]:

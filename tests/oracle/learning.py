@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 
 from oracle.deciding import normalised
-from oracle.grounding import arguments, variables_of
+from oracle.grounding import arguments, members, variables_of
+from sigma.piecewise import Region
 
 FLAT = 1e-9
 OBSERVED = 1e-6
@@ -105,11 +106,22 @@ class Lesson:
                 parts[cell][binding.entry] += weight * part / sum(read.values())
         return parts
 
+    def names_one_row(self, conditional, pattern):
+        """Otherwise there is no such thing as the child's row, and so no target."""
+        return not pattern.negated and all(
+            len(members(term, argument.domain)) == 1
+            if isinstance(term, Region)
+            else not variables_of(term) & conditional.unique
+            for argument, term in arguments(self.model, [pattern])
+            if not argument.unique
+        )
+
     def acted_on(self, instance, written_to):
         """If actions wrote to the child's row: their merged message, and the instance's message by cell."""
         conditional, children = instance.conditional, self.children(instance.conditional)
         patterns = holding(self.model, conditional.condacts, children)
-        patterns = patterns or holding(self.model, conditional.conditions, children)
+        conditions = holding(self.model, conditional.conditions, children)
+        patterns = patterns or [pattern for pattern in conditions if self.names_one_row(conditional, pattern)]
         for pattern in sorted(patterns, key=lambda pattern: pattern.predicate):
             if not self.model.predicates[pattern.predicate].closed:
                 written, parts = written_to(pattern.predicate), self.message_by_cell(instance, pattern)

@@ -91,7 +91,7 @@ class Quiescence:
         merge = sum if self.model.predicates[action.predicate].kind == "signal" else max
         return {cell: merge(parts) for cell, parts in amounts.items()}
 
-    def written(self, predicate, conditionals=None):
+    def written(self, predicate, conditionals=None, perceiving=True):
         """What these conditionals, by default all that are believed, and negated percepts write to a predicate."""
         if conditionals is None:
             teach_only = predicate.kind == "distribution" and not predicate.closed
@@ -103,7 +103,7 @@ class Quiescence:
             if action.predicate == predicate.name
         ]
         result = Written(filled(predicate, 0.0), filled(predicate, False), filled(predicate, 1.0))
-        for negated, amounts in [*actions, (True, perceived(predicate, self.percepts, negated=True))]:
+        for negated, amounts in [*actions, (True, perceived(predicate, self.percepts if perceiving else (), negated=True))]:
             for cell, amount in amounts.items():
                 if negated and predicate.kind != "signal":
                     result.keep[cell] *= self.doubts.complement(max(amount, 0))
@@ -172,7 +172,7 @@ class Quiescence:
         for binding in instance.bindings:
             weight = binding.match * self.function_at(instance, binding) * binding.filters
             for state, share in self.states(instance, binding):
-                factor[state] = (max if conditional.maximises else sum)([factor[state], weight * share])
+                factor[state] += weight * share
         for pattern, row in zip(conditional.condacts, named, strict=True):
             outside = sorted(set(range(self.size(row))) - set(self.inside_regions(pattern)))
             np.moveaxis(factor, instance.rows.index(row), 0)[outside] = instance.gate
@@ -183,7 +183,8 @@ class Quiescence:
 
     def local_factors(self, predicate, instances):
         """For each row, the product of its actions, negations and stored prior, and its percept."""
-        written, percepts = self.written(predicate), perceived(predicate, self.percepts)
+        written, percepts = self.written(predicate, perceiving=False), perceived(predicate, self.percepts)
+        denied = perceived(predicate, self.percepts, negated=True)
         if (written.amount < 0).any():
             raise Failure(f"{predicate.name} has a negative weight")
         for line, (amount, keep) in enumerate(zip(written.amount, written.keep, strict=True)):
@@ -194,9 +195,11 @@ class Quiescence:
             elif self.stored_row(row).any() and not predicted:
                 prior = (1 - STORED_SHARE) * self.stored_row(row) + STORED_SHARE / len(amount)
             seen = any(cell[0] == line for cell in percepts)
-            if seen or amount.any() or (keep < 1).any():
+            allowed = np.array([1 - denied.get((line, v), 0) for v in range(len(amount))])
+            if seen or amount.any() or (keep * allowed < 1).any():
                 self.told.add(row)
-            yield row, (prior * keep, np.array([percepts.get((line, v), 0 if seen else 1) for v in range(len(amount))]))
+            percept = np.array([percepts.get((line, v), 0 if seen else 1) for v in range(len(amount))])
+            yield row, (prior * keep, percept * allowed)
 
     def solve_distributions(self, predicates):
         self.memory |= {predicate.name: filled(predicate, 0.0) for predicate in predicates}
