@@ -1,0 +1,1 @@
+"""The commands. Each module defines a function `command`, which takes the name of the module."""

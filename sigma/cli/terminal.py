@@ -1,0 +1,68 @@
+"""Results go to standard output, and all else to standard error. No text is ever taken for markup or control codes."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+
+from sigma.text import printable
+
+Progress = Callable[[int, int | None], object]
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def safe(text: object) -> str:
+    """Text of any number of lines, with its control characters spelled out."""
+    return "\n".join(printable(line, len(line)) for line in str(text).split("\n"))
+
+
+def say(text: object = "", style: str | None = None) -> None:
+    """Print a result. Long lines are not wrapped."""
+    _print(out, text, style)
+
+
+def note(text: object, style: str | None = None) -> None:
+    """Print something that is no result, such as a warning."""
+    _print(err, text, style)
+
+
+def _print(console: Console, text: object, style: str | None) -> None:
+    if style and console.is_terminal:
+        console.out(safe(text), style=style)
+    else:
+        print(safe(text), file=console.file, flush=True)
+
+
+def warn(text: object) -> None:
+    note(f"warning: {text}", "yellow")
+
+
+def complain(error: object) -> None:
+    """Print an error. A model's diagnostics say for themselves what they are."""
+    note(error if hasattr(error, "diagnostics") else f"error: {error}", "red")
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, allow_nan=False), flush=True)
+
+
+@contextmanager
+def progress_bar(label: str = "cycles") -> Iterator[Progress | None]:
+    """A callback that takes the amounts done and due, or None if standard error is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+
+    count = progress.TextColumn("{task.completed:,.0f} {task.description}", markup=False)
+    columns = progress.BarColumn(), count, progress.TimeRemainingColumn()
+    with progress.Progress(*columns, console=err, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, due: bar.update(task, completed=done, total=due)
