@@ -19,8 +19,9 @@ from sigma.language.declarations import (
     check_types,
     parameter_sources,
     with_twins,
+    without_overridden,
 )
-from sigma.language.diagnostics import Report, Sources
+from sigma.language.diagnostics import Report, Sources, suggest
 from sigma.language.functions import check_backups, check_functions
 from sigma.language.model import Model, Table
 from sigma.language.percepts import check_percepts, check_test
@@ -40,7 +41,7 @@ class Script:
     def with_parameters(self, values: Mapping[str, float], report: Report | None = None) -> Model:
         """The checked model. `report` holds what was found while reading."""
         report = report or Report(self.sources)
-        known = [node.name.text for node in self.declarations if isinstance(node, syntax.Parameter)]
+        known = list({node.name.text: None for node in self.declarations if isinstance(node, syntax.Parameter)})
         numbers = {} if report.errors else {name: _number(name, value, known) for name, value in values.items()}
         script = replace(self, given={**self.given, **numbers})
         model, scope = _check(script, report.copy(), {})
@@ -69,7 +70,8 @@ class Script:
         if isinstance(node, syntax.Import):
             return ""
         if isinstance(node, syntax.Parameter) and node.name.text in self.given:
-            return f"PARAMETER {node.name.text} = {write_number(self.given[node.name.text])}"
+            value = write_number(self.given[node.name.text])
+            return f"PARAMETER {node.name.text} = {value}{' default' * bool(node.default)}"
         if isinstance(node, syntax.Conditional) and node.function and node.name.text in tables:
             body = write_table(tables[node.name.text], function_variables(node.function)[0]).replace("\n", "\n    ")
             return f"{text(node.at, node.function.start)} {body}{text(node.function.end, node.end)}"
@@ -90,7 +92,7 @@ def _number(name: str, value: object, known: list[str]) -> float:
 
 def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple[Model, Scope]:
     """One pass over the declarations. The model is whole only if the scope's report has no errors."""
-    declarations = script.declarations
+    declarations = without_overridden(script.declarations)
     if not declarations:
         report.warn(0, "this model is empty")
     scope = Scope(report, {}, {}, {})
@@ -116,7 +118,24 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     testing = replace(scope, met={}, consumed=set(), broken=scope.broken | faulty)
     tests = [check_test(node, conditionals, testing) for node in by_name(declarations, syntax.Test, report).values()]
 
+    shown = _shown(declarations, nodes, scope)
+
     shaping = frozenset(reach(parameter_sources(parameters, script.given), scope.shaping))
     live = frozenset(scope.parameters.keys() - shaping - scope.consumed)
     contents = (types, scope.predicates, conditionals, functions, scope.parameters, shaping, live, strata, evidence)
-    return Model(*contents, tuple(tests), script, report.diagnostics()), scope
+    return Model(*contents, tuple(tests), script, report.diagnostics(), shown), scope
+
+
+def _shown(
+    declarations: Sequence[syntax.Declaration], conditionals: Mapping[str, syntax.Conditional], scope: Scope
+) -> tuple[str, ...]:
+    names = [name for node in declarations if isinstance(node, syntax.Show) for name in node.names]
+    known = {*scope.predicates, *(name for name, node in conditionals.items() if node.function)}
+    for name in names:
+        if name.text in known or name.text in scope.broken:
+            continue
+        if name.text in conditionals:
+            scope.report.error(name.at, f"{name.text} has no function to show", "show a predicate that it writes")
+        else:
+            scope.report.error(name.at, f"unknown predicate or conditional {name.text}", suggest(name.text, known))
+    return tuple(dict.fromkeys(name.text for name in names))

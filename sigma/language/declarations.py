@@ -44,6 +44,14 @@ def by_name(
     return found
 
 
+def without_overridden(declarations: Sequence[syntax.Declaration]) -> list[syntax.Declaration]:
+    """A type or parameter marked `default` gives way to one of the same name that is not."""
+    settings = [node for node in declarations if isinstance(node, syntax.Type | syntax.Parameter)]
+    firm = {(type(node), node.name.text) for node in settings if not node.default}
+    overridden = {id(node) for node in settings if node.default and (type(node), node.name.text) in firm}
+    return [node for node in declarations if id(node) not in overridden]
+
+
 def check_parameters(nodes: Mapping[str, syntax.Parameter], given: Mapping[str, float], scope: Scope) -> None:
     """Works out each parameter after those that it is defined by. Those in `given` take the value given."""
     values: dict[str, float] = dict(given)

@@ -43,7 +43,7 @@ class Reader:
                 [Diagnostic(Place(name, 1, 1), "error", "this file is too large for the memory")]
             ) from None
         for declaration in declarations:
-            if not (imported and isinstance(declaration, syntax.Test)):
+            if not (imported and isinstance(declaration, syntax.Test | syntax.Show)):
                 self.declarations.append(declaration)
             if isinstance(declaration, syntax.Import):
                 self._import(declaration.path, folder)

@@ -15,7 +15,7 @@ from sigma.language.limits import MAX_NESTING
 from sigma.language.spelling import GAP, WORD, read_name
 from sigma.language.syntax import Array, Token
 
-DECLARATIONS = ("TYPE", "PARAMETER", "IMPORT", "PREDICATE", "EVIDENCE", "CONDITIONAL", "TEST")
+DECLARATIONS = ("TYPE", "PARAMETER", "IMPORT", "PREDICATE", "EVIDENCE", "CONDITIONAL", "TEST", "SHOW")
 CLAUSES = ("CONDITIONS", "CONDACTS", "ACTIONS", "WHERE", "LEARNING", "SUMMARY", "PERCEIVE", "RUN", "EXPECT")
 
 _TOKEN = re.compile(
@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     rf"|(\.\.\.?|[<>!=]=|\+[-{spelling.DASHES}]|.))"
 )
 _TITLE = re.compile(f"{GAP}({spelling.TITLE})")
+_SHOWN = re.compile(rf"({spelling.TITLE})(\*(?i:next)\b)?")
 _OPENING = re.compile(rf"{GAP}(\*{GAP}(?i:next){GAP})?\(")
 _ARGUMENTS = rf"{GAP}\({GAP}(?:{WORD}{GAP}:|\)(?!{GAP}:))"
 _PATTERN_TAIL = re.compile(_ARGUMENTS)
@@ -34,7 +35,7 @@ _ROW = re.compile(r"\[[-+0-9.eE,\s]*+\]")
 _PATTERN_CLAUSES = frozenset({"EVIDENCE", "CONDITIONS", "CONDACTS", "ACTIONS", "PERCEIVE", "EXPECT"})
 _BEFORE_TITLE = frozenset({"_CONDITIONAL", "_TEST", "_SAME_AS", "_FAILS_NAMING", "_FUNCTION_OF"})
 _BEFORE_VALUE = frozenset({"EQUALS", "COMPARE", "ADD", "MULTIPLY", "POWER", "SIGN", "DOTS", "_PLUS_OR_MINUS"})
-_BEFORE_NAME = _BEFORE_VALUE | {"_TYPE", "_PARAMETER", "_PREDICATE", "RUN"}
+_BEFORE_NAME = _BEFORE_VALUE | {"_TYPE", "_PARAMETER", "_PREDICATE", "_SHOW", "RUN"}
 _AFTER_NAME = frozenset("(<>=!+-*/^,").union(spelling.TYPOGRAPHY)
 _VALUE_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CLOSE"})
 _OPENERS = frozenset({"OPEN", "HEAD", "CALL", "BRACKET", "BRACE", "_FILTER", "_REGIONS"})
@@ -103,6 +104,9 @@ class Lexer:
             return Token("NAME", name, at)
         if keyword := self._keyword(name, following, at):
             return Token(keyword, name, at)
+        if self.clause == "SHOW" and (shown := _SHOWN.match(self.text, at - self.base)):
+            self.position = shown.end()
+            return Token("TITLE", read_name(shown[1], at) + "*Next" * bool(shown[2]), at)
         return self._call_or_head(name, at) if following in ("(", "*", "∗") else Token("NAME", name, at)
 
     def _call_or_head(self, name: str, at: int) -> Token:
@@ -133,6 +137,8 @@ class Lexer:
         if upper in DECLARATIONS:
             self.clause, self.in_value = upper, False
             return f"_{upper}"
+        if upper == "DEFAULT" and self.clause in ("TYPE", "PARAMETER"):
+            return upper
         if upper in _SECOND_WORDS and (second := _SECOND_WORDS[upper].match(self.text, self.position)):
             self.position = second.end()
             return "_SAME_AS" if upper == "SAME" else "_FAILS_NAMING"

@@ -30,6 +30,7 @@ _FORMS = {
     "PARAMETER": "write PARAMETER name = number",
     "IMPORT": 'write IMPORT "file.sigma"',
     "PREDICATE": "write PREDICATE Name(argument:type ...), and then any options",
+    "SHOW": "write SHOW and then the names of predicates, or of conditionals that have a function",
     "FUNCTION": "write Function(x,_y_): and then entries such as .5<red *>, a nested list, or uniform",
     "WHERE": "write comparisons with commas between them, such as a != b, x < 6",
     "EXPECT": "write Name(argument:value) = number",

@@ -246,7 +246,8 @@ class Model:
 
     `strata` lists every open predicate once, after all that it reads, in an order that depends on names alone.
     `shaping` holds the parameters that shape a type or an initial function. `live` holds those that appear only
-    in `Where` tests and the expressions of actions, which can change without a new plan.
+    in `Where` tests and the expressions of actions, which can change without a new plan. `shown` names the
+    predicates and functions that a run prints unless it is asked for others.
     """
 
     types: Mapping[str, Domain]
@@ -261,6 +262,7 @@ class Model:
     tests: tuple[Test, ...]
     origin: Origin
     warnings: tuple[Diagnostic, ...] = ()
+    shown: tuple[str, ...] = ()
 
     def with_parameters(self, /, **values: float) -> Model:
         """This model, checked again with other values for some of its parameters."""

@@ -90,6 +90,9 @@ class _Build(Transformer):
     def test(self, name: Token, *clauses: list[Any]) -> syntax.Test:
         return syntax.Test(name, [step for clause in clauses for step in clause])
 
+    def show(self, *names: Token) -> syntax.Show:
+        return syntax.Show(list(names))
+
     def perceive(self, _: Token, patterns: list[syntax.Pattern]) -> list[syntax.Perceive]:
         return [syntax.Perceive(patterns)]
 

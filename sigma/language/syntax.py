@@ -162,11 +162,13 @@ class Named(Declaration):
 @dataclass(slots=True)
 class Type(Named):
     values: Set | Span
+    default: Token | None = None
 
 
 @dataclass(slots=True)
 class Parameter(Named):
     value: Value
+    default: Token | None = None
 
 
 @dataclass(slots=True)
@@ -206,6 +208,11 @@ class Conditional(Named):
 @dataclass(slots=True)
 class Test(Named):
     clauses: list[Perceive | Run | Expectation]
+
+
+@dataclass(slots=True)
+class Show(Declaration):
+    names: list[Token]
 
 
 @dataclass(slots=True)
