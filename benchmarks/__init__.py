@@ -1,0 +1,1 @@
+"""Sigma beside the specialists, and at ten times the size: `python -m benchmarks --help`."""
