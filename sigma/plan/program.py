@@ -15,6 +15,7 @@ from sigma.language.model import Model
 from sigma.plan.planner import Planner
 from sigma.plan.shape import Shape
 from sigma.plan.space import Space
+from sigma.plan.witnesses import Witnesses
 
 # Cells of heap that an agent starts with. It grows when a cycle needs more.
 FIRST_HEAP = 1024
@@ -28,6 +29,7 @@ class Program:
         self.model, self.shape = model, shape
         self.space = Space(model, shape)
         self.planner = Planner(self.space)
+        self.witnesses = Witnesses(self.planner) if shape.explaining else None
         self.stores, self.functions = self.space.stores, self.space.functions
         self.code = np.frombuffer(self.space.asm.code, np.int64)
         self.size = self.space.asm.size
