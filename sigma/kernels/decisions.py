@@ -63,11 +63,11 @@ def _score_row(ints: Ints, reals: Reals, sheet: int, negations: int, row: int, w
 
 
 @kernel
-def _anything_said(code: Ints, ints: Ints, twin: int, row: int) -> bool:
-    said = False
-    for field in (rows.PERCEPTS, rows.DENIALS, rows.ACTIONS, rows.NEGATIONS, rows.SPOKEN, rows.PRIOR):
-        said |= sheets.written(ints, code[twin + field], row)
-    return said
+def _anything_said(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) -> bool:
+    for field in (rows.PRIOR, rows.PERCEPTS, rows.DENIALS, rows.NEGATIONS, rows.SPOKEN):
+        if sheets.written(ints, code[twin + field], row):
+            return True
+    return rows.has_mass(ints, reals, twin, code[twin + rows.ACTIONS], row)
 
 
 @inlined
@@ -164,7 +164,7 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) ->
     if not (operator and ints[STALE] != 0):
         if twin == 0:
             low, high = _score_actions(code, ints, reals, decision, row)
-        elif _anything_said(code, ints, twin, row):
+        elif _anything_said(code, ints, reals, twin, row):
             low, high = _score_row(ints, reals, code[twin + rows.BELIEF], 0, row, work)
     if high == 0 and not operator:
         low, high = _score_row(ints, reals, code[decision + STORED], code[decision + NEGATIONS], row, work)

@@ -35,7 +35,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     AFFINE,  # out, offset, count, (coefficient, integer register)...
     CALCULATE,  # out, operator, a, b
     DRAW,  # out, site, whether normal, count, VALUE...
-    SPLIT,  # terms, x: between the integers on either side
+    SPLIT,  # terms, x, a range to hold it in or 0: between the integers on either side
     TOTAL,  # out, ADDRESS, RANGE
     # Writing.
     MERGE,  # ADDRESS, a, b, mode: merges a * b

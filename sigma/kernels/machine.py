@@ -250,7 +250,10 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
         elif operation == op.DRAW:
             reals[code[at]] = _draw(code, ints, at)
         elif operation == op.SPLIT:
-            _split(ints, reals, code[at], reals[code[at + 1]])
+            value = reals[code[at + 1]]
+            if code[at + 2] != 0:
+                value = min(max(value, 0.0), ints[code[at + 2] + 1] - 1.0)
+            _split(ints, reals, code[at], value)
         elif operation == op.TOTAL:
             span = form(code, ints, at + 2)
             reals[code[at]] = total(reals, form(code, ints, at + 1) + ints[span], ints[span + 1] - ints[span])

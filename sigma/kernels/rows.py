@@ -26,11 +26,12 @@ from sigma.kernels.memory import fail, fill
     MEASURE,  # the same for the weights of a row's cells, where they are not all 1
     MEASURE_STEP,
     NARROWS,  # whether a percept or an action narrows the live range
+    IS_REAL,
     NETWORKS,  # a table of each row's network, or 0 if no row has one
     STAMPS,
     WORK,  # a live range and a row of cells
     FIELDS,
-) = range(19)
+) = range(20)
 
 # Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
 ANY_INSTANCE, READING_INSTANCE = range(2)
@@ -96,7 +97,9 @@ def _apply_prior(
             breadth += reals[measure + column]
     for column in range(low, high):
         stored = sheets.cell(ints, reals, prior, row, column)
-        reals[out + column] *= (1.0 - PRIOR_DOUBT) * stored + PRIOR_DOUBT / breadth
+        if stored == 0.0 or code[distribution + IS_REAL] == 0:  # a density's thin tails are where later evidence may lead
+            stored = (1.0 - PRIOR_DOUBT) * stored + PRIOR_DOUBT / breadth
+        reals[out + column] *= stored
 
 
 @kernel

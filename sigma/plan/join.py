@@ -117,15 +117,18 @@ class Join:
             return self.indices[term.name]
         if isinstance(term, Region):
             return self.extents.each(domain, term)
+        asm, live = self.asm, self.extents.live(domain)
         if self.is_whole(term):
             index = self._whole_index(term, domain)
+            if hold or term.clamp:
+                return held_in(asm.result(op.CLAMP, index, Linear(live)))
         else:
-            neighbours = self.asm.cells(4)
-            self.asm.do(op.SPLIT, neighbours, self.value_of(term, shift=-lowest(domain)))
-            index, self.weight = self.asm.terms(neighbours, self.weight)
-        if hold or term.clamp:
-            return held_in(self.asm.result(op.CLAMP, index, Linear(self.extents.live(domain))))
-        self.asm.inside(index, self.extents.live(domain))
+            neighbours, held = asm.cells(4), hold or term.clamp
+            asm.do(op.SPLIT, neighbours, self.value_of(term, shift=-lowest(domain)), live if held else 0)
+            index, self.weight = asm.terms(neighbours, self.weight)
+            if held:
+                return index
+        asm.inside(index, live)
         return index
 
     def can_unify(self, term: Term) -> bool:

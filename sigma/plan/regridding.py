@@ -243,7 +243,7 @@ def store_point(store: ClosedRows, row: Linear) -> None:
             place[position] = Linear()
         else:
             neighbours = asm.cells(4)
-            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)))
+            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)
             place[position] = held_in(neighbours)
     asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
     density = asm.constant(grids.ATOM_WEIGHT ** -len(store.reals))

@@ -221,6 +221,7 @@ class OpenRows(RowStore):
             *start_and_step(self.whole(row)),
             *start_and_step(self.weights(row)),
             int(not self.joint and not self.reals),
+            int(bool(self.reals)),
             0,
             self.asm.cells(2 * self.rows.size),
             self.asm.cells(2 + self.columns.size),
