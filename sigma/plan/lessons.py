@@ -178,6 +178,7 @@ class Lesson:
         if isinstance(store, OpenRows):
             told = self.asm.zeroed()
             with self.asm.block():
-                self.asm.is_zero(store.ensure(reals.row_of(join.fork(), store, condition)), passing=False)
+                row = reals.row_of(join.fork(), store, condition)
+                self.asm.is_zero(store.ensure(row) + (store.backups.end(row) if store.backups else 0), passing=False)
                 self.asm.merge(told, ONE)
             self.asm.weigh(told)
