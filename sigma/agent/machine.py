@@ -12,7 +12,7 @@ from sigma.kernels import cycle, header, tape
 from sigma.kernels.entry import entry
 from sigma.kernels.memory import START, USED
 from sigma.plan.assembler import MAX_MEMORY
-from sigma.plan.program import Program
+from sigma.plan.program import Program, memory_from
 
 _RECORD = struct.Struct("qqqd")
 END = bytes(_RECORD.size)
@@ -56,9 +56,7 @@ class Machine:
         return self.memory.item(header.FAULT)
 
     def copy(self) -> Machine:
-        memory, used = np.zeros(len(self.memory), np.int64), self.memory.item(header.HEAP_TOP)
-        memory[:used] = self.memory[:used]
-        return Machine(self.program, memory)
+        return Machine(self.program, memory_from(self.memory[: self.memory.item(header.HEAP_TOP)], len(self.memory)))
 
     def perform(self, records: bytes, task: int, count: int = 1) -> int:
         """Do a task of at most one cycle, with as much heap as it takes."""
@@ -75,10 +73,8 @@ class Machine:
         if wanted > MAX_MEMORY // 2:
             origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
-        memory = np.zeros(min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY), np.int64)
-        memory[:used] = self.memory[:used]
-        memory[header.HEAP_END] = len(memory)
-        self.memory = memory
+        self.memory = memory_from(self.memory[:used], min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY))
+        self.memory[header.HEAP_END] = len(self.memory)
         return True
 
     def forget_journal(self) -> None:

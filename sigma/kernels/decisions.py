@@ -7,7 +7,7 @@ import numpy as np
 from sigma.kernels import chance, rows, sheets
 from sigma.kernels.header import NEGATIVE_SCORE, STALE
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import fail
+from sigma.kernels.memory import copy, fail
 
 (
     STORED,
@@ -138,9 +138,9 @@ def _mean(code: Ints, reals: Reals, decision: int, low: int, high: int) -> int:
     return chosen
 
 
-@inlined
-def _store(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int) -> None:
-    stored, work = code[decision + STORED], code[decision + WORK]
+@kernel
+def _store(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, work: int, low: int, high: int) -> None:
+    stored = code[decision + STORED]
     measure = code[decision + MEASURE] + row * code[decision + MEASURE_STEP]
     start = sheets.row_at(ints, stored, row)
     if sheets.written(ints, code[decision + APPLIED], row):
@@ -151,9 +151,9 @@ def _store(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: i
         if change > TIE:
             ints[STALE] = 1
     if sheets.reshape_lasting(ints, reals, stored, row, low, high):
-        for column in range(low, high):
-            mass = reals[work + column]
-            reals[start + column] = mass if measure == 0 or mass == 0.0 else mass / reals[measure + column]
+        copy(ints, start + low, work + low, high - low)
+        for column in range(low, high if measure != 0 else low):
+            reals[start + column] /= reals[measure + column] if reals[start + column] != 0.0 else 1.0
 
 
 @kernel
@@ -165,7 +165,12 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) ->
         if twin == 0:
             low, high = _score_actions(code, ints, reals, decision, row)
         elif _anything_said(code, ints, reals, twin, row):
-            low, high = _score_row(ints, reals, code[twin + rows.BELIEF], 0, row, work)
+            belief = code[twin + rows.BELIEF]
+            if how == KEEP and code[decision + MEASURE] == 0:  # the belief is already what is to be stored
+                low, high = sheets.hull(ints, belief, row)
+                _store(code, ints, reals, decision, row, sheets.row_at(ints, belief, row), low, high)
+                return
+            low, high = _score_row(ints, reals, belief, 0, row, work)
     if high == 0 and not operator:
         low, high = _score_row(ints, reals, code[decision + STORED], code[decision + NEGATIONS], row, work)
         how = KEEP
@@ -182,7 +187,7 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) ->
             low = _sample(code, ints, reals, decision, row, low, high)
     if high != 0 and how != KEEP:
         high, reals[work + low] = low + 1, 1.0
-    _store(code, ints, reals, decision, row, low, high)
+    _store(code, ints, reals, decision, row, work, low, high)
 
 
 @inlined

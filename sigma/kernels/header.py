@@ -24,9 +24,10 @@ OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
 
 FAULT_ROW = 48
 BASIS = 49  # the weights of up to 8 nodes, twice
-MAX_AXES = 40
-ODOMETER = 65
-SIZE = ODOMETER + 5 * MAX_AXES
+# There is room for two odometers. No table of at most 2^31 cells has more axes that turn.
+ODOMETER, SECOND_ODOMETER = 65, 34
+OFFSET_TABLE, TABLE_CELLS = ODOMETER + 10 * SECOND_ODOMETER, 128
+SIZE = OFFSET_TABLE + 3 * TABLE_CELLS
 
 # Bits of MODE. A step of a network runs if it shares one.
 ALWAYS, LEARNING, READING, WEIGHING, RECORDING = 1, 2, 4, 8, 16

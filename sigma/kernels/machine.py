@@ -14,9 +14,9 @@ from sigma.kernels import (
     relations,
     sheets,
     teaching,
-    tensors,
 )
 from sigma.kernels import instructions as op
+from sigma.kernels.contraction import ADD, contract
 from sigma.kernels.gradient_rule import descend
 from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
@@ -96,7 +96,7 @@ def _split(ints: Ints, reals: Reals, terms: int, x: float) -> None:
 @kernel
 def _block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
     out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
-    tensors.contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], False, False)
+    contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, False)
 
 
 @kernel

@@ -42,8 +42,9 @@ def fail(ints: Ints, fault: int, detail: int) -> None:
 
 @inlined
 def fill(reals: Reals, start: int, count: int, value: float) -> None:
-    if count == 1:  # the commonest case, and much quicker than the call that the loop compiles to
-        reals[start] = value
+    if count <= 2:  # the commonest cases, and much quicker than the call that the loop compiles to
+        if count > 0:
+            reals[start] = reals[start + count - 1] = value
     else:
         for i in range(count):
             reals[start + i] = value
@@ -51,8 +52,12 @@ def fill(reals: Reals, start: int, count: int, value: float) -> None:
 
 @inlined
 def copy(ints: Ints, target: int, source: int, count: int) -> None:
-    for i in range(count):
-        ints[target + i] = ints[source + i]
+    if count <= 2:
+        if count > 0:
+            ints[target], ints[target + count - 1] = ints[source], ints[source + count - 1]
+    else:
+        for i in range(count):
+            ints[target + i] = ints[source + i]
 
 
 @vectorised

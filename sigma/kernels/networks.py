@@ -10,7 +10,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from sigma.kernels import header, rows, sheets, teaching, tensors
+from sigma.kernels import header, odometer, products, rows, sheets, teaching
+from sigma.kernels.contraction import AXIS, contract, live_span, scale_live
 from sigma.kernels.header import EVIDENCE, FAULT, IMPOSSIBLE, LOG_EVIDENCE, LOG_TOTAL, MODE, SAID, STAMP, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fail, fill, total
@@ -25,7 +26,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     END,
     GATHER,  # distribution, row, out, live range
     GATHER_WHOLE,  # the same without the percepts, and 0 outside the live range
-    CONTRACT,  # out, a, b, whether the scale counts, axes
+    CONTRACT,  # out, a, b, whether the scale counts, how to clear, axes
     MULTIPLY,  # out, work, the address of the inputs, axes
     LEAVE_OUT,  # out, back, own, step, work, axes
     TALLY,  # a root
@@ -90,7 +91,7 @@ def _teach_view(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
     """
     function, message, place, column = code[at], code[at + 1], code[at + 2], 0
     depth = 0
-    for axis in range(at + 6, at + 6 + tensors.AXIS * code[at + 5], tensors.AXIS):
+    for axis in range(at + 6, at + 6 + AXIS * code[at + 5], AXIS):
         low, high = ints[code[axis]], ints[code[axis] + 1]
         message, place, column = (
             message + low * code[axis + 1],
@@ -98,14 +99,14 @@ def _teach_view(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
             column + low * code[axis + 3],
         )
         if high - low > 1:
-            tensors.wind(ints, depth, high - low, code[axis + 1], code[axis + 2], code[axis + 3])
+            odometer.wind(ints, depth, high - low, code[axis + 1], code[axis + 2], code[axis + 3])
             depth += 1
     more = True
     while more:
         if reals[message] > 0.0:
             row = (place - code[function + teaching.CELLS]) // code[function + teaching.WIDTH]
             teaching.hear(ints, reals, row, float(place), reals[place], reals[message], 1.0, column)
-        more, message, place, column = tensors.turn(ints, depth, message, place, column)
+        more, message, place, column = odometer.turn(ints, depth, message, place, column, 0)
     teaching.teach(code, ints, reals, function, 1.0, code[at + 3], code[at + 4])
 
 
@@ -120,10 +121,9 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
         if not needed:
             continue
         if kind == CONTRACT:
-            start, span = tensors.contract(
-                code, ints, reals, at + 4, code[at], code[at + 1], code[at + 2], 1.0, True, maximise
-            )
-            tensors.rescale(ints, reals, start, span, code[at + 3] != 0)
+            peak = contract(code, ints, reals, at + 5, code[at], code[at + 1], code[at + 2], 1.0, code[at + 4], maximise)
+            if products.needs_rescaling(peak):
+                scale_live(code, ints, reals, at + 5, code[at], products.rescaling(reals, peak, code[at + 3] != 0))
         elif kind == GATHER:
             distribution, row = code[at], code[at + 1]
             ints[SAID] |= rows.gather(
@@ -133,11 +133,11 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
             fill(reals, code[at + 2], rows.whole(code, ints, code[at], code[at + 1]), 0.0)
             rows.gather(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], False, not maximise)
         elif kind == MULTIPLY:
-            first, span = tensors.live_span(code, ints, at + 3)
-            tensors.multiply(code, ints, reals, code[at + 2], first, span, code[at], code[at + 1])
+            first, span = live_span(code, ints, at + 3)
+            products.multiply(code, ints, reals, code[at + 2], first, span, code[at], code[at + 1])
         elif kind == LEAVE_OUT:
-            first, span = tensors.live_span(code, ints, at + 5)
-            tensors.leave_one_out(
+            first, span = live_span(code, ints, at + 5)
+            products.leave_one_out(
                 ints, reals, first, span, code[at], code[at + 1], code[at + 2], code[at + 3], code[at + 4]
             )
         elif kind == TALLY:
@@ -162,7 +162,7 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
         elif kind == PREDICT:
             rows.predict(code, ints, reals, code[at], code[at + 1], code[at + 2], not maximise)
         elif kind == NORMALISE:
-            first, span = tensors.live_span(code, ints, at + 1)
+            first, span = live_span(code, ints, at + 1)
             mass = total(reals, code[at] + first, span)
             for i in range(code[at] + first, code[at] + first + span):
                 reals[i] /= mass

@@ -6,8 +6,9 @@ A distribution is described by a table in the code. Its sheets are 0 where the m
 from __future__ import annotations
 
 from sigma.kernels import sheets
+from sigma.kernels.contraction import SHORT
 from sigma.kernels.header import ACTED, NEGATIVE_SCORE, PERCEIVED
-from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.kernels.memory import fail, fill
 
 (
@@ -144,6 +145,15 @@ def gather(
     return said
 
 
+@vectorised
+def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
+    mass = 0.0
+    for i in range(count):
+        reals[out + i] = reals[a + i] * reals[b + i]
+        mass += reals[out + i]
+    return mass
+
+
 @kernel
 def believe(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, sheet: int, told: int, live: int, back: int,
@@ -151,9 +161,11 @@ def believe(
 ) -> float:  # fmt: skip
     """Store what a row was told times what came back to it (if anything), normalised. Returns the total."""
     low, high = ints[live], ints[live + 1]
-    sheets.reshape(ints, reals, sheet, row, low, high)
+    sheets.overwrite(ints, reals, sheet, row, low, high)
     out, measure = sheets.row_at(ints, sheet, row), measure_at(code, distribution, row)
     mass, column = 0.0, low
+    if measure == 0 and back != 0 and high - low >= SHORT:
+        mass, column = _product(reals, out + low, told + low, back + low, high - low), high
     while column < high:
         value = reals[told + column] * (1.0 if back == 0 else reals[back + column])
         if measure != 0 and value != 0.0:

@@ -67,6 +67,13 @@ def reshape(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int)
 
 
 @inlined
+def overwrite(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> None:
+    """Give a row a new hull, all of which is about to be written."""
+    if hull(ints, sheet, row) != (low, high):
+        reshape(ints, reals, sheet, row, low, high)
+
+
+@inlined
 def empty_dirty(ints: Ints, reals: Reals) -> None:
     while ints[DIRTY_SHEETS] != 0:
         sheet = ints[DIRTY_SHEETS]

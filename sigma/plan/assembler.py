@@ -21,6 +21,8 @@ from sigma.plan.linear import Linear, held_in
 
 # Cells of 8 bytes. Memory that is never written to costs nothing, so most models use far less than they lay out.
 MAX_MEMORY = 2**31
+# An array of this many cells starts on a cache line, where vector loads are quickest.
+LEAST_ALIGNED, CACHE_LINE = 32, 8
 
 Operand = int | Linear
 
@@ -58,8 +60,8 @@ class Assembler:
     # Memory
 
     def cells(self, count: int = 1, purpose: str = "the model") -> int:
-        start = self.size
-        self.size += count
+        start = self.size if count < LEAST_ALIGNED else self.size + -self.size % CACHE_LINE
+        self.size = start + count
         if self.size > MAX_MEMORY:
             raise LimitError(f"{purpose} is too large to hold: it needs {count:,} cells, and all have {MAX_MEMORY:,}")
         return start

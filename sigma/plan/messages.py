@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from sigma.kernels import networks
+from sigma.kernels.contraction import FRESH, FRESH_SPAN
 from sigma.kernels.header import ALWAYS, ONE
 from sigma.plan.assembler import Assembler
 from sigma.plan.elimination import Elimination
@@ -38,6 +39,8 @@ class Tensor:
     strides: dict[int, int]
     needs: int = 0
     back: Tensor | None = None
+    made_at: int = 0  # where its contraction says how to clear it
+    spanned: bool = False  # whether it is read from its first live cell to its last
 
 
 @dataclass(slots=True)
@@ -171,7 +174,8 @@ class Passing:
 
     def _contract(self, a: Tensor, b: Tensor, scope: Collection[int]) -> Tensor:
         out = self._new(scope, a.needs | b.needs)
-        self.steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, *self.axes(out, a, b))
+        out.made_at = len(self.steps.words) + networks.OPERANDS + 4
+        self.steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, FRESH, *self.axes(out, a, b))
         self._nodes.append(_Node(out, (a, b)))
         return out
 
@@ -188,6 +192,9 @@ class Passing:
         out = self._new(strides)
         for tensor in inputs:
             out.needs |= tensor.needs
+            if tensor.made_at:
+                self.steps.words[tensor.made_at] = FRESH_SPAN
+        out.spanned = True
         work = self.asm.cells(1 + 3 * size, self.name)
         table = self.asm.table([len(inputs), *(word for t in inputs for word in (t.address, min(t.strides.values())))])
         self.steps.add(networks.MULTIPLY, ALWAYS, out.address, work, table, *self.axes(out))
@@ -206,8 +213,9 @@ class Passing:
                         self.steps.add(networks.LEAVE_OUT, tensor.needs, *operands, *self.axes(out))
                     else:
                         other = node.inputs[1 - position]
-                        operands = out.address, back.address, other.address, 0, *self.axes(out, back, other)  # type: ignore[assignment]
-                        self.steps.add(networks.CONTRACT, tensor.needs, *operands)
+                        clearing = FRESH_SPAN if tensor.spanned or out.spanned else FRESH
+                        words = out.address, back.address, other.address, 0, clearing
+                        self.steps.add(networks.CONTRACT, tensor.needs, *words, *self.axes(out, back, other))
 
     def _repeat_until_settled(self) -> None:
         self._pass_back(repeated=True)

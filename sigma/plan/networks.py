@@ -125,7 +125,7 @@ class Networks:
                 strides[factor.rows[axis.condact].variables[axis.position]] += stride
         strides = dict(strides)
         if not (instances.viewed and function):
-            back = Tensor(instances.incoming + start, strides)
+            back = Tensor(instances.incoming + start, strides, spanned=True)
             return [Tensor(instances.factors + start, strides, needs | (ALWAYS if rule.actions else 0), back)]
         tensors = [Tensor(function.cells + start, strides, needs)]
         if function.scaled:

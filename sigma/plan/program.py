@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sigma.kernels import header
 from sigma.language.model import Model
+from sigma.plan.assembler import CACHE_LINE
 from sigma.plan.planner import Planner
 from sigma.plan.shape import Shape
 from sigma.plan.space import Space
@@ -22,6 +23,14 @@ FIRST_HEAP = 1024
 # Up to this many cells, a new agent copies a ready image of memory.
 LARGEST_IMAGE = 2**15
 PROGRAMS_KEPT = 4
+
+
+def memory_from(used: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """Memory that starts on a cache line, with these cells and then zeros, which cost nothing until written."""
+    cells = np.zeros(size + CACHE_LINE, np.int64)
+    memory = cells[-(cells.__array_interface__["data"][0] // 8) % CACHE_LINE :][:size]
+    memory[: len(used)] = used
+    return memory
 
 
 class Program:
@@ -37,14 +46,14 @@ class Program:
         self.shared: dict[str, Any] = {}  # what agents work out about it, once for all of them
 
     def new_memory(self) -> NDArray[np.int64]:
-        return self._image.copy() if self.size <= LARGEST_IMAGE else self._lay_out()
+        return self._lay_out() if self.size > LARGEST_IMAGE else memory_from(self._image, len(self._image))
 
     @cached_property
     def _image(self) -> NDArray[np.int64]:
         return self._lay_out()
 
     def _lay_out(self) -> NDArray[np.int64]:
-        memory = np.zeros(self.size + FIRST_HEAP + self.size // 8, np.int64)
+        memory = memory_from(np.zeros(0, np.int64), self.size + FIRST_HEAP + self.size // 8)
         for index, bits in self._initial:
             memory[index] = bits
         memory[[header.HEAP_TOP, header.HEAP_END]] = self.size, len(memory)
