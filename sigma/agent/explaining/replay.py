@@ -1,0 +1,115 @@
+"""The last cycle, run again on an explaining program and held at quiescence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent.contents import Content, Decoders
+from sigma.agent.faults import cycle_error
+from sigma.agent.machine import END, Machine, request
+from sigma.agent.recall import LastCycle
+from sigma.agent.snapshot import capture, content_of, restore
+from sigma.agent.vocabulary import Vocabulary
+from sigma.kernels import cycle, header, tape
+from sigma.language.model import Pattern
+from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, ranges_of
+from sigma.plan.program import Program, program_for
+from sigma.plan.stores import ClosedRows, Sheet
+
+Floats = NDArray[np.float64]
+
+
+class Replay:
+    """The machines are the agent `before` the cycle, at `quiescence`, and `after` the decision and learning."""
+
+    def __init__(self, last: LastCycle, vocabulary: Vocabulary) -> None:
+        self.before, ran = last.before(), last.machine.program
+        self.program = program_for(ran.model, replace(ran.shape, explaining=True))
+        assert self.program.witnesses
+        self.model, self.witnesses = ran.model, self.program.witnesses
+        self.learning = bool(last.task // cycle.TASKS & header.LEARNING)
+        self.quiescence = machine = restore(self.program, capture(self.before))
+        for address in ran.space.parameters.values():
+            machine.memory[address] = self.before.memory[address]
+        self.naming = vocabulary.now()
+        self._perform(machine, _relocated(last.records, ran, self.program), request(cycle.CYCLES, header.READING), 1)
+        self.naming, self.cycle = vocabulary.at(machine.sizes()), machine.memory.item(header.CYCLE)
+        self._values: dict[tuple[int, str], Piecewise] = {}
+        self._contents: dict[str, Content] = {}
+
+    def _perform(self, machine: Machine, records: bytes, task: int, count: int) -> None:
+        if machine.perform(records, task, count) == cycle.FAILED:
+            raise cycle_error(machine, self.naming)
+
+    @cached_property
+    def after(self) -> Machine:
+        machine, mode = self.quiescence.copy(), header.READING | (header.LEARNING if self.learning else 0)
+        self._perform(machine, END, request(cycle.READ, mode), self.witnesses.conclude)
+        return machine
+
+    def emitted_by(self, routine: int) -> Floats:
+        self._perform(self.quiescence, END, request(cycle.READ, header.READING), routine)
+        return self.quiescence.output()
+
+    def value(self, name: str, machine: Machine | None = None) -> Piecewise:
+        """A predicate, by default as conditions read it."""
+        machine = machine or self.quiescence
+        if (id(machine), name) not in self._values:
+            decoder = Decoders.of(machine.program)[name]
+            cells = machine.read(machine.program.planner.exports[name])
+            self._values[id(machine), name] = decoder.value(cells, self.naming)
+        return self._values[id(machine), name]
+
+    def content(self, name: str) -> Content:
+        if name not in self._contents:
+            self._contents[name] = content_of(self.quiescence, self.program.stores[name])
+        return self._contents[name]
+
+    def read(self, pattern: Pattern, machine: Machine | None = None) -> float:
+        return self.value(pattern.predicate, machine).read(regions_of(pattern))
+
+    def domains(self, name: str) -> list[Domain]:
+        return [self.naming(domain) for domain in self.program.stores[name].domains]
+
+    def ranges(self, pattern: Pattern) -> list[Sequence[range]]:
+        """The indices that a pattern of regions covers in each argument; a real one has the single index 0."""
+        return [covered(*pair) for pair in zip(self.domains(pattern.predicate), regions_of(pattern), strict=True)]
+
+
+def covered(domain: Domain, region: Region) -> Sequence[range]:
+    return [range(1)] if isinstance(domain, Reals) else ranges_of(domain, region, unmet=UNMET in region.labels)
+
+
+def regions_of(pattern: Pattern) -> list[Region]:
+    """What is not yet bound in a pattern may be anything."""
+    return [term if isinstance(term, Region) else Region() for term in pattern.terms]
+
+
+def row_in(machine: Machine, sheet: Sheet | None, row: int) -> Floats | None:
+    """One row of a sheet, if anything was written to it."""
+    if sheet is None or not machine.memory[sheet.hulls + 2 * row + 1]:
+        return None
+    low, high = machine.memory[sheet.hulls + 2 * row :][:2]
+    values = np.zeros(sheet.width)
+    values[low:high] = machine.reals[sheet.data + row * sheet.width :][low:high]
+    return values
+
+
+def _called(program: Program) -> list[int]:
+    """The routines that a tape can call."""
+    finishers = [store.finish_grids for store in program.stores.values() if isinstance(store, ClosedRows)]
+    return [program.planner.clear_closed, *program.planner.growths.values(), *finishers]
+
+
+def _relocated(records: bytes, old: Program, new: Program) -> bytes:
+    """The two programs lay out their stores alike, but not their code."""
+    words = np.frombuffer(records, np.int64).reshape(-1, tape.RECORD).copy()
+    heads = words[:, 0].copy()
+    for source, target in zip(_called(old), _called(new), strict=True):
+        words[heads == source * tape.KINDS + tape.CALL, 0] = target * tape.KINDS + tape.CALL
+    return words.tobytes()

@@ -1,0 +1,82 @@
+"""Patterns with their bindings filled in, and how they are written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sigma.graph.rules import Rule, term_variables
+from sigma.language import write_expression, write_pattern, write_symbol
+from sigma.language.model import Call, Model, Pattern, Term, Variable
+from sigma.piecewise import EVERYTHING, STATE, Domain, Integers, Label, Reals, Region, Symbols
+
+Binding = Mapping[str, Label]
+
+
+def number(value: float) -> str:
+    """Four digits, or more where those would round a doubt away."""
+    return f"{value:.9g}" if 0.99995 <= value < 1 - 1e-9 else f"{value + 0.0:.4g}"
+
+
+def label_text(label: object) -> str:
+    return write_symbol(label) if isinstance(label, str) else number(label) if isinstance(label, float) else str(label)
+
+
+def binding_text(binding: Binding) -> str:
+    """A condact's region is a variable whose name ends in that of its argument."""
+    pairs = ", ".join(f"{name.split()[-1]}={label_text(label)}" for name, label in binding.items())
+    return f" with {pairs}" if pairs else ""
+
+
+def conditional_text(model: Model, name: str) -> str:
+    place = model.conditionals[name].place
+    return f"{name} (line {place.line})" if place else name
+
+
+def pattern_text(model: Model, pattern: Pattern | Call) -> str:
+    """A pattern without its state, which is always 0; or a test."""
+    if isinstance(pattern, Call):
+        return f"Where {write_expression(pattern)}"
+    predicate = model.predicates[pattern.predicate]
+    terms = (EVERYTHING if a.domain == STATE else t for a, t in zip(predicate.arguments, pattern.terms, strict=True))
+    return write_pattern(replace(pattern, terms=tuple(terms), expression=None), predicate)
+
+
+def grounded(rule: Rule, pattern: Pattern, binding: Binding) -> Pattern:
+    """The pattern with a region for each term whose variables are bound."""
+    return replace(pattern, terms=tuple(_grounded(t, a.domain, rule, binding) for a, t in rule.arguments(pattern)))
+
+
+def _grounded(term: Term, domain: Domain, rule: Rule, binding: Binding) -> Term:
+    if isinstance(term, Region):
+        return term
+    if domain == STATE:
+        return Region((0,))
+    if isinstance(term, Variable):
+        return (
+            Region((binding[term.name],)) if term.name in binding else rule.regions.get(term.name, Variable(term.name))
+        )
+    if isinstance(domain, Symbols) or not all(name in binding for name in term_variables(term)):
+        return term
+    value = term.offset + sum(scale * float(binding[name]) for name, scale in term.coefficients)
+    value = min(max(value, domain.low), domain.high) if term.clamp else round(value, 9)
+    if isinstance(domain, Reals):
+        return Region((value,))
+    return Region((int(value),)) if value == int(value) else Region(spans=((math.floor(value), math.ceil(value)),))
+
+
+def plain(pattern: Pattern) -> Pattern:
+    """What a condition asks about, whatever it does with the answer."""
+    return Pattern(pattern.predicate, tuple(term if isinstance(term, Region) else EVERYTHING for term in pattern.terms))
+
+
+def is_inside(pattern: Pattern, domains: Sequence[Domain]) -> bool:
+    """Whether grounding has left every number within its type."""
+    pairs = ((t, d) for t, d in zip(pattern.terms, domains, strict=True) if isinstance(d, Integers | Reals))
+    return all(d.low <= float(x) <= d.high for t, d in pairs if isinstance(t, Region) for x in t.labels)
+
+
+def with_labels(pattern: Pattern, labels: Mapping[int, Label]) -> Pattern:
+    terms = (Region((labels[p],)) if p in labels else term for p, term in enumerate(pattern.terms))
+    return replace(pattern, terms=tuple(terms))
