@@ -32,11 +32,15 @@ from sigma.language.writing import write_number, write_table
 
 @dataclass(frozen=True)
 class Script:
-    """A model as written, with its imports read, and the values that were given for its parameters."""
+    """A model as written, with its imports read, and the values that were given for its parameters.
+
+    `implied` holds what its options expand into, which is checked with the rest but never written out.
+    """
 
     sources: Sources
     declarations: Sequence[syntax.Declaration]
     given: Mapping[str, float]
+    implied: Sequence[syntax.Declaration] = ()
 
     def with_parameters(self, values: Mapping[str, float], report: Report | None = None) -> Model:
         """The checked model. `report` holds what was found while reading."""
@@ -92,7 +96,7 @@ def _number(name: str, value: object, known: list[str]) -> float:
 
 def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple[Model, Scope]:
     """One pass over the declarations. The model is whole only if the scope's report has no errors."""
-    declarations = without_overridden(script.declarations)
+    declarations = without_overridden([*script.declarations, *script.implied])
     if not declarations:
         report.warn(0, "this model is empty")
     scope = Scope(report, {}, {}, {})

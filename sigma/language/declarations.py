@@ -164,7 +164,9 @@ def with_twins(predicates: Mapping[str, Predicate], conditionals: Iterable[synta
     for name, predicate in predicates.items():
         result[name] = predicate
         if (twin := f"{name}*Next") in wanted and predicate.closed and predicate.kind == "distribution":
-            result[twin] = replace(predicate, name=twin, closed=False, select=None, temperature=1.0, twin_of=name)
+            result[twin] = replace(
+                predicate, name=twin, closed=False, select=None, temperature=1.0, twin_of=name, lasting=False
+            )
     return result
 
 
@@ -173,7 +175,7 @@ def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope
     if name.endswith("*Next"):
         raise Fault(node.name.at, f"{name} cannot be declared", "a closed distribution gets its twin when it is used")
     arguments = _arguments(node, types, scope)
-    options = named_options(node.options, flags=("closed", "signal"), settings=("select",))
+    options = named_options(node.options, flags=("closed", "signal", "episodic", "lasting"), settings=("select",))
     marks = [argument.mark for argument in node.arguments if argument.mark]
     if marks and "signal" in options:
         raise Fault(marks[0].at, f"the signal {name} cannot have a unique argument", f"remove {marks[0].text}")
@@ -185,8 +187,24 @@ def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope
         if kind != "fact" and isinstance(argument.domain, Reals) and not argument.unique:
             message = f"the {kind} {name} has the real universal argument {argument.name}, which only a fact may have"
             raise Fault(written.name.at, message, "give it an integer type")
-    predicate = Predicate(name, arguments, kind, "closed" in options, place=scope.report.sources.place(node.name.at))
+    place = scope.report.sources.place(node.name.at)
+    predicate = Predicate(name, arguments, kind, "closed" in options, lasting="lasting" in options, place=place)
+    _check_memory(predicate, options)
     return _with_selection(predicate, marks, options.get("select"), scope)
+
+
+def _check_memory(predicate: Predicate, options: Mapping[str, syntax.Option]) -> None:
+    name = predicate.name
+    for option in ("episodic", "lasting"):
+        if option in options and not predicate.closed:
+            raise Fault(options[option].name.at, f"{name} is {option}, so it must be closed", "add closed")
+    if "episodic" not in options:
+        return
+    at = options["episodic"].name.at
+    if predicate.kind == "signal" or any(isinstance(argument.domain, Reals) for argument in predicate.arguments):
+        raise Fault(at, f"{name} holds real numbers, but episodes hold symbols and integers", "use an integer type")
+    if any(argument.name == "episode" for argument in predicate.arguments):
+        raise Fault(at, f"{name} is episodic, so it cannot have an argument named episode", "rename the argument")
 
 
 def _arguments(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope) -> tuple[Argument, ...]:

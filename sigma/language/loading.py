@@ -10,6 +10,7 @@ from typing import Literal
 from sigma.errors import DataError
 from sigma.language.checker import Script
 from sigma.language.diagnostics import Report, Sources
+from sigma.language.episodic import expand_episodic
 from sigma.language.files import Reader
 from sigma.language.model import Model, Pattern
 from sigma.language.parser import parse_fragment
@@ -44,7 +45,8 @@ def _checked(reader: Reader, parameters: Mapping[str, float]) -> Model:
     if reader.imports_failed:
         # Whatever the missing file declares would be reported as unknown.
         reader.report.raise_errors()
-    return Script(reader.report.sources, reader.declarations, {}).with_parameters(parameters, reader.report)
+    implied = expand_episodic(reader.declarations, reader.report)
+    return Script(reader.report.sources, reader.declarations, {}, implied).with_parameters(parameters, reader.report)
 
 
 def parse_percepts(text: str, model: Model) -> tuple[Pattern, ...]:

@@ -114,7 +114,10 @@ class Argument:
 
 @dataclass(frozen=True)
 class Predicate:
-    """`select` is None unless an argument is marked `!`. `twin_of` is "P" on the open twin `P*Next`."""
+    """`select` is None unless an argument is marked `!`. `twin_of` is "P" on the open twin `P*Next`.
+
+    A `lasting` predicate is long-term memory, which a reset leaves alone.
+    """
 
     name: str
     arguments: tuple[Argument, ...]
@@ -123,6 +126,7 @@ class Predicate:
     select: Literal["best", "sample", "boltzmann", "mean"] | None = None
     temperature: float = 1.0
     twin_of: str | None = None
+    lasting: bool = False
     place: Place | None = field(default=None, compare=False)
 
 
