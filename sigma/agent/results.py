@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.agent import displays
 from sigma.agent.contents import Decoders, Naming
 from sigma.errors import UnknownNameError, did_you_mean
 from sigma.kernels import cycle
@@ -70,6 +71,9 @@ class Beliefs(Mapping[str, Piecewise]):
         shown = [repr(self[name]) for name in self if name not in BUILT_IN]
         return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
 
+    def _repr_html_(self) -> str:
+        return displays.beliefs_html(self)
+
 
 class _Kept(Beliefs):
     """Beliefs that have left their program behind, as after pickling."""
@@ -118,6 +122,17 @@ class History:
         if name not in self.recorded:
             raise UnknownNameError(f"{name} was not recorded{did_you_mean(name, self.recorded)}; list it in record=")
         return self.recorded[name]
+
+    def plot(self, *names: str, figure: Any = None) -> Any:
+        """Draw the named records, or all, on a Matplotlib figure, and return it."""
+        return displays.plot_history(self, names, figure)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each cycle, and columns such as `Concept.dog` and `log_evidence`."""
+        return displays.history_frame(self)
+
+    def _repr_html_(self) -> str:
+        return displays.history_html(self)
 
     def __repr__(self) -> str:
         recorded = f", recording {', '.join(self.recorded)}" if self.recorded else ""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +19,7 @@ from sigma.piecewise.grid import Floats, Grid
 from sigma.piecewise.labels import label_of
 from sigma.piecewise.value import Piecewise
 
+MOST_PANELS = 36
 _MOST_LINES = 10
 _MOST_TICKS = 40
 _MOST_WRITTEN_CELLS = 100
@@ -25,15 +28,43 @@ _BINS = 200
 _QUANTITY = {"fact": "degree", "distribution": "probability", "signal": "value", "function": "value"}
 
 
+def plain_text() -> Any:
+    """A context in which a $ in a symbol is text, not the start of a formula."""
+    return require("matplotlib", "plot").rc_context({"text.parse_math": False})
+
+
+def plot_all(values: Sequence[Piecewise], figure: Any = None) -> Any:
+    """Draw a panel for each value on `figure`, which is resized to fit, or on a new one, and return the figure."""
+    if not 0 < len(values) <= MOST_PANELS:
+        raise DataError(f"a figure holds from 1 to {MOST_PANELS} predicates and functions, not {len(values):,}")
+    figure = figure or require("matplotlib.pyplot", "plot").figure()
+    stacked = len(values) <= 4 and all(value.is_history for value in values)
+    columns = 1 if stacked else math.ceil(math.sqrt(len(values)))
+    rows = math.ceil(len(values) / columns)
+    figure.set_size_inches(max(5 * columns, 7), max(3.2 * rows, 4))
+    figure.set_layout_engine("constrained")
+    for place, value in enumerate(values, 1):
+        with plain_text():
+            plot(value, figure.add_subplot(rows, columns, place))
+    return figure
+
+
+def picture_of(values: Sequence[Piecewise], kind: str) -> bytes:
+    """`plot_all` as the contents of a file of a kind such as "png". It needs no window."""
+    stream = io.BytesIO()
+    with plain_text():
+        plot_all(values, require("matplotlib.figure", "plot").Figure()).savefig(stream, format=kind)
+    return stream.getvalue()
+
+
 def plot(value: Piecewise, ax: Any = None) -> Any:
     """Draw `value` on `ax`, or on a new figure, and return the axes."""
-    pyplot = require("matplotlib.pyplot", "plot")
     axes = [value.axes[position] for position in value.shown]
     reals = [axis for axis in axes if axis.real]
     if len(reals) > 1 and len(axes) > 2:
         raise DataError(f"{value.name} has too many axes to draw; fix one with at({axes[0].name}=...)")
-    with pyplot.rc_context({"text.parse_math": False}):  # A $ in a symbol is text.
-        ax = ax or pyplot.subplots(layout="constrained")[1]
+    with plain_text():
+        ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
         ax.set_title(label_text(value.name))
         if len(reals) > 1:
             _surface(ax, value, axes)
@@ -100,17 +131,17 @@ def _filled_cells(value: Piecewise, down: Sequence[int], across: int) -> tuple[l
     entries.check_size([len(rows), len(columns)])
     table = np.zeros((len(rows), len(columns)))
     table[row, column] = part.blocks
-    return _names([value.axes[shown[p]] for p in down], rows), _names([value.axes[shown[across]]], columns), table
+    return row_names([value.axes[shown[p]] for p in down], rows), row_names([value.axes[shown[across]]], columns), table
 
 
 def _columns(value: Piecewise, down: Sequence[int], across: Sequence[int]) -> tuple[list[str], Floats]:
     """The value as a table with the dimensions `down` run together, and the names of its rows."""
     axes = [value.axes[value.shown[position]] for position in down]
-    names = _names(axes, np.argwhere(np.ones([axis.size for axis in axes])))
+    names = row_names(axes, np.argwhere(np.ones([axis.size for axis in axes])))
     return names, value.to_numpy().transpose(*down, *across).reshape(len(names), -1)
 
 
-def _names(axes: Sequence[Axis], rows: Any) -> list[str]:
+def row_names(axes: Sequence[Axis], rows: Any) -> list[str]:
     return [
         " ".join(label_text(label_of(a.discrete, i)) for a, i in zip(axes, row, strict=True)) for row in rows.tolist()
     ]
@@ -121,7 +152,7 @@ def _densities(ax: Any, value: Piecewise, real: Axis) -> None:
     others = [p for p in value.shown if not value.axes[p].real]
     axes = [value.axes[position] for position in others]
     rows = [(grid, block) for part in value.parts for grid in part.grids.values() for block in part.blocks]
-    names = [name for part in value.parts for name in _names(axes, part.coordinates[:, others])]
+    names = [name for part in value.parts for name in row_names(axes, part.coordinates[:, others])]
     quantity = "density" if real.unique else _QUANTITY[value.kind]
     if len(rows) > _MOST_LINES or (value.is_history and len(rows) > 1):
         _density_map(ax, rows, real, axes, names)
@@ -153,24 +184,25 @@ def _density_map(
     ax: Any, rows: Sequence[tuple[Grid, Floats]], real: Axis, axes: Sequence[Axis], names: list[str]
 ) -> None:
     """Each row's mass, or its average, in each of a number of equal bins."""
-    filled = np.concatenate([_support(grid, values) for grid, values in rows])
+    filled = np.concatenate([support(grid, values) for grid, values in rows])
     edges = np.histogram_bin_edges(filled, _BINS)
     step = -(-len(rows) // _MOST_CELLS_A_SIDE)
-    table = np.array([_binned(grid, values, edges) for grid, values in rows[::step]]).T / (edges[1] - edges[0])
+    table = np.array([binned(grid, values, edges) for grid, values in rows[::step]]).T / (edges[1] - edges[0])
     extent = (-0.5, table.shape[1] - 0.5, edges[0], edges[-1])
     _image(ax, table, "density" if real.unique else "value", origin="lower", extent=extent)
     _ticks(ax.xaxis, axes, names[::step])
     ax.set_ylabel(label_text(real.name))
 
 
-def _support(grid: Grid, values: Floats) -> Floats:
+def support(grid: Grid, values: Floats) -> Floats:
     """The ends of the pieces that hold anything, and the atoms that do."""
     filled = grid.per_piece(np.abs(values), False) > 0
     pieces = filled[: grid.pieces]
     return np.concatenate([grid.cuts[:-1][pieces], grid.cuts[1:][pieces], grid.atoms[filled[grid.pieces :]]])
 
 
-def _binned(grid: Grid, values: Floats, edges: Floats) -> Floats:
+def binned(grid: Grid, values: Floats, edges: Floats) -> Floats:
+    """The mass between each two of `edges`."""
     fine = Grid(np.union1d(grid.cuts, edges), grid.order, grid.atoms)
     heights = np.concatenate([grid.curve(values, fine.points[: fine.node_count]), values[grid.node_count :]])
     return np.histogram(fine.points, edges, weights=heights * fine.weights)[0]

@@ -1,0 +1,137 @@
+"""Watching a run, and writing its page."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from sigma.agent.agent import Agent
+from sigma.agent.displays import graph_address
+from sigma.agent.results import BUILT_IN
+from sigma.errors import UnknownNameError, did_you_mean
+from sigma.files import atomic_write
+from sigma.graph.operators import SELECTED
+from sigma.interop.reports.decisions import Decisions, makes_one_choice
+from sigma.interop.reports.views import View, view_of
+from sigma.piecewise import Piecewise
+from sigma.text import printable
+
+MOST_FRAMES = 100
+MOST_PANELS = 30  # of predicates, and again of functions
+MOST_DECIDERS = 4
+MOST_NAMES_LISTED = 50
+
+_PLACEHOLDER = "{{report}}"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The agent after one cycle: a view for each panel, and the totals of each decider."""
+
+    cycle: int
+    views: list[View]
+    totals: list[list[int]]
+
+
+class Reporter:
+    """Pass it to a run as `watch`, or call it after each step, and then `write` the page.
+
+    It keeps evenly spaced frames, and drops every other one when it has too many. `show` names the predicates and
+    functions to follow; by default it follows them all, those of the model's SHOW first.
+    """
+
+    def __init__(self, agent: Agent, show: Sequence[str] | str = (), title: str | None = None) -> None:
+        model, show = agent.model, [show] if isinstance(show, str) else show
+        uses = {name for name, conditional in model.conditionals.items() if conditional.use}
+        for name in show:
+            if name not in model.predicates and name not in uses:
+                hint = did_you_mean(name, [*model.predicates, *uses])
+                raise UnknownNameError(f"there is no predicate or function {name}{hint}")
+        every = [*model.shown, *(name for name in model.predicates if name not in BUILT_IN), *model.functions]
+        wanted = list(dict.fromkeys(show or every))
+        self._agent, self._title = agent, title or _model_name(agent)
+        self._predicates = [name for name in wanted if name in model.predicates][:MOST_PANELS]
+        functions = [name for name in wanted if name in uses]
+        self._functions = sorted(functions, key=lambda name: not self._learns(name))[:MOST_PANELS]
+        self._left_out = [name for name in wanted if name not in self._predicates and name not in self._functions]
+        choosers = [name for name, predicate in model.predicates.items() if makes_one_choice(predicate)]
+        self._deciders = [Decisions(name) for name in sorted(choosers, key=SELECTED.__ne__)[:MOST_DECIDERS]]
+        self._calls, self._spacing = 0, 1
+        self._frames = [self._frame()]
+
+    def __call__(self, agent: Agent | None = None) -> None:
+        self._agent = agent = agent or self._agent
+        for decider in self._deciders:
+            decider.add(agent.cycle, agent[decider.name].best())
+        self._calls += 1
+        if self._calls % self._spacing == 0:
+            self._frames.append(self._frame())
+            if len(self._frames) > MOST_FRAMES:
+                self._frames, self._spacing = self._frames[::2], 2 * self._spacing
+
+    def html(self) -> str:
+        """The page, which ends with the agent as it is now."""
+        # With no "<" in it, nothing in the data can close its script element.
+        data = json.dumps(self._report(), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+        return files(__package__).joinpath("page.html").read_text(encoding="utf-8").replace(_PLACEHOLDER, data)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        page = self.html()
+        with atomic_write(path) as stream:
+            stream.write(page)
+
+    def _learns(self, name: str) -> bool:
+        model = self._agent.model
+        use = model.conditionals[name].use
+        return bool(use and model.functions[use.function].learning)
+
+    def _values(self) -> list[Piecewise]:
+        return [*map(self._agent.__getitem__, self._predicates), *map(self._agent.function, self._functions)]
+
+    def _frame(self) -> Frame:
+        return Frame(self._agent.cycle, list(map(view_of, self._values())), [each.totals() for each in self._deciders])
+
+    def _report(self) -> dict[str, Any]:
+        agent, frames = self._agent, self._frames
+        frames = frames if frames[-1].cycle == agent.cycle else [*frames, self._frame()]
+        panels = [self._panel(value, [frame.views[i] for frame in frames]) for i, value in enumerate(self._values())]
+        return {
+            "title": printable(self._title, 100),
+            "seed": str(agent.seed),
+            "parameters": _listed([f"{name} = {value:.6g}" for name, value in agent.model.parameters.items()]),
+            "unmatched": _listed(agent.never_matched),
+            "leftOut": _listed(self._left_out),
+            "cycles": [frame.cycle for frame in frames],
+            "panels": panels,
+            "decisions": [
+                decider.to_json() | {"totals": [frame.totals[i] for frame in frames]}
+                for i, decider in enumerate(self._deciders)
+            ],
+            "graph": graph_address(agent.model),
+        }
+
+    def _panel(self, value: Piecewise, views: Sequence[View]) -> dict[str, Any]:
+        """A view that is the same as the one before it is written as null."""
+        arguments = " ".join(value.axes[position].name for position in value.shown)
+        fixed = value.kind == "function" and not self._learns(value.name)
+        return {
+            "name": printable(value.name),
+            "arguments": printable(arguments),
+            "kind": value.kind,
+            "remark": "fixed" if fixed else "learns" if value.kind == "function" else value.kind,
+            "views": [None if view == before else view for before, view in zip([None, *views], views, strict=False)],
+        }
+
+
+def _model_name(agent: Agent) -> str:
+    file = agent.model.origin.sources.files[0].name  # type: ignore[attr-defined]
+    return "Sigma" if file.startswith("<") else os.path.splitext(os.path.basename(file))[0]
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES_LISTED:,} more" if len(names) > MOST_NAMES_LISTED else ""
+    return ", ".join(map(printable, names[:MOST_NAMES_LISTED])) + more
