@@ -1,0 +1,1 @@
+"""Munro's (1987) tables and figures, made again."""
