@@ -22,6 +22,7 @@ ONE_THREAD = {
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
 }
 LEAST_REPEATS = 3
+LAST_WORDS = 500  # characters of a traceback to show
 ENOUGH_SECONDS = 10  # after which slow sides stop at the least number of repeats
 
 
@@ -71,7 +72,7 @@ class Worker:
         if (status := self.process.wait()) < 0:
             return f"ended by signal {-status} (a reply may take {self.patience:g} s)"
         self.errors.seek(0)
-        return self.errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return self.errors.read().decode(errors="replace").strip()[-LAST_WORDS:]
 
 
 @contextmanager

@@ -1,5 +1,16 @@
 """Sigma beside each specialist, at the specialist's own job. Each side imports its library only when it is made."""
 
-from benchmarks.contests import closure, filtering, networks, operators
+from benchmarks.contests import (
+    closure,
+    corridor,
+    filtering,
+    grids,
+    networks,
+    operators,
+    paper,
+    semantic_memory,
+    signals,
+)
 
-CONTESTS = [contest for module in (operators, closure, networks, filtering) for contest in module.CONTESTS]
+MODULES = (operators, corridor, closure, networks, grids, filtering, paper, semantic_memory, signals)
+CONTESTS = [contest for module in MODULES for contest in module.CONTESTS]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from typing import Any
 
-from benchmarks.contests.soar import soar_agent
+from benchmarks.contests.soar import decider, soar_agent
 from benchmarks.trials import Contest, Fresh, Trial, agent_of
 
 RESPONSES = {"red": "stop", "amber": "slow", "green": "go"}
@@ -26,27 +26,11 @@ def sigma_reacts() -> Trial:
 
 
 def soar_reacts() -> Trial:
-    agent = soar_agent(
-        *(
-            f"sp {{propose*{move} (state <s> ^io.input-link.light {light}) --> (<s> ^operator <o> +) (<o> ^name {move})}}"
-            for light, move in RESPONSES.items()
-        ),
-        "sp {apply (state <s> ^operator.name <n> ^io.output-link <out>) --> (<out> ^move <n>)}",
-        "sp {clear (state <s> ^operator.name <n> ^io.output-link <out>) (<out> ^move {<m> <> <n>}) --> (<out> ^move <m> -)}",
-    )
-    agent.SetBlinkIfNoChange(True)
-    sensor = agent.GetInputLink().CreateStringWME("light", "red")
-    agent.Commit()
-    agent.RunSelf(1)
-    update, commit, run, read = sensor.Update, agent.Commit, agent.RunSelf, agent.GetOutputLink().GetParameterValue
-
-    def react(light: str) -> str:
-        update(light)
-        commit()
-        run(1)
-        return read("move")
-
-    return Trial(lambda: [react(light) for light in LIGHTS], len(LIGHTS), numbered)
+    rule = "sp {{{1} (state <s> ^io.input-link.light {0}) --> (<s> ^operator <o> +) (<o> ^name {1})}}"
+    agent = soar_agent(*(rule.format(light, move) for light, move in RESPONSES.items()))
+    see = agent.GetInputLink().CreateStringWME("light", "red").Update
+    decide = decider(agent)
+    return Trial(lambda: [see(light) or decide() for light in LIGHTS], len(LIGHTS), numbered)
 
 
 def clips_reacts() -> Trial:
