@@ -160,7 +160,7 @@ class Witness:
 
 
 class Witnesses:
-    """`actions` has a witness for each action on a predicate, and `instances` one for each conditional that can fail."""
+    """`actions` has a witness for each action on a predicate, and `instances` one for each rule that can fail."""
 
     def __init__(self, planner: Planner) -> None:
         space, code = planner.space, planner.asm.code

@@ -8,13 +8,13 @@ import numpy as np
 
 from sigma.agent.contents import row_key
 from sigma.agent.explaining.explanation import Explanation, more
-from sigma.agent.explaining.replay import row_in
+from sigma.agent.explaining.replay import regions_of, row_in
 from sigma.agent.explaining.tracing import Tracer
 from sigma.agent.explaining.wording import number, pattern_text, with_labels
 from sigma.graph.operators import SELECTED
 from sigma.kernels import decisions, header
 from sigma.language.model import Pattern
-from sigma.piecewise import label_of
+from sigma.piecewise import Reals, label_of
 from sigma.plan.stores import ClosedRows
 
 MOST_CANDIDATES = 6
@@ -56,11 +56,13 @@ def _decided(tracer: Tracer, pattern: Pattern) -> Explanation:
         remark = f"set by {decision}" if not old else f"removed by {decision}" if not new else f"changed by {decision}"
         remark += f" from {number(old)}" if old and new else ""
     elif any(reason.kind in ("action", "negation", "selection") for reason in reasons):
-        remark = f"as it was before {decision}"
+        remark = f"left unchanged by {decision}"
     elif new or replay.read(pattern, replay.before):
         return replace(tracer.explain(pattern), reasons=reasons)
     else:
         remark = f"not set by {decision}" if reasons else "not stored, and no conditional writes it"
+    if new and [isinstance(a.domain, Reals) for a in store.predicate.arguments if a.unique] == [True]:
+        remark += f"; its mean is {number(replay.value(store.name, replay.after).within(regions_of(pattern)).mean())}"
     return replace(tracer.statement("decision", pattern, new, remark), reasons=reasons)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from sigma.agent.explaining.replay import Replay, covered
 from sigma.agent.explaining.wording import Binding
-from sigma.language.model import Call, Pattern
-from sigma.piecewise import Label, Reals, Region, label_of
+from sigma.language.model import Call, Pattern, Variable
+from sigma.piecewise import Integers, Label, Reals, Region, label_of
 from sigma.plan.witnesses import MOST_EMITTED, UNBOUND, Probe, Witness
 
 # A region with gaps is probed a block at a time, up to this many.
@@ -51,6 +51,15 @@ class Probing:
             for (_, term), domain, span in zip(self.witness.targets, self.domains, block, strict=True)
             if isinstance(term, Region)
         )
+
+    def asked_regions(self) -> dict[str, Region]:
+        """The one range of integers to which the question holds a variable, for those that have one."""
+        held = zip(self.witness.targets, self.domains, self.blocks[0], strict=True) if len(self.blocks) == 1 else ()
+        return {
+            term.name: Region(spans=((domain.low + span.start, domain.low + span.stop - 1),))
+            for (_, term), domain, span in held
+            if isinstance(term, Variable) and isinstance(domain, Integers) and 1 < len(span) < domain.size
+        }
 
     def stages(self) -> list[Stage]:
         return self._run(self.witness.matches)

@@ -76,12 +76,12 @@ def _explained(tracer: Tracer, belief: Belief, pattern: Pattern | None, towards:
     pattern = pattern or _best(belief)
     if _is_settled_by_percept(belief):
         return _heading(tracer, belief, pattern, "percept", "perceived")
-    if remark := tracer.reason_to_stop(belief.pattern if towards else pattern or belief.pattern):
-        return _heading(tracer, belief, pattern, "unfollowed", remark)
+    if (stop := tracer.reason_to_stop(belief.pattern if towards else pattern or belief.pattern)) is not None:
+        return _heading(tracer, belief, pattern, "unfollowed", stop)
     incoming = [*belief.told, *belief.heard]
     pairs = zip(incoming, belief.without_each(incoming), strict=True) if incoming else ()
     effects = [_effect(belief, pattern, m, rest) for m, rest in pairs if not towards or m.factor is not towards]
-    effects.sort(key=lambda effect: -effect.size)
+    effects.sort(key=lambda effect: -round(effect.size, 12))
     moving, asked = [effect for effect in effects if effect.size > FLAT], not tracer.open
     shown = moving[: MOST_MESSAGES if asked else MOST_BEHIND]
     with tracer.following(belief.pattern), tracer.following(pattern or belief.pattern):
@@ -121,12 +121,12 @@ def _effect(belief: Belief, pattern: Pattern | None, message: Incoming, rest: Fl
         size, text = abs(math.log(ratio)), "multiplies" if ratio >= 1 else "divides"
         text += f" the odds by {number(max(ratio, 1 / ratio))}"
     else:
-        size, text = math.inf, "rules out all else" if ratio else "rules it out"
+        size, text = math.inf, "rules out the alternatives that were left" if ratio else "rules it out"
     return Effect(message, size, text, {"odds": ratio})
 
 
 def _odds_ratio(belief: Belief, pattern: Pattern, weights: Floats, rest: Floats) -> float:
-    """The odds with a message over those without it. Where the rest leaves no doubt, it is weighed against a flat one."""
+    """The odds with a message over those without it. Where the rest leaves no doubt, even odds stand in."""
     for background in (rest, np.ones(len(rest))):
         inside, outside = belief.split(background, pattern)
         if inside > 0 and outside > (1e-12 if belief.store.reals else 0):
@@ -161,7 +161,7 @@ def _message(tracer: Tracer, belief: Belief, pattern: Pattern | None, effect: Ef
 
 
 def _flat(effects: Sequence[Effect]) -> list[Explanation]:
-    sources = list(dict.fromkeys(effect.message.source for effect in effects))
+    sources = sorted({effect.message.source for effect in effects})
     names = ", ".join(sources[:MOST_MESSAGES]) + (", ..." if len(sources) > MOST_MESSAGES else "")
     return [Explanation("flat", f"no effect: {names}", details={"count": len(effects)})] if effects else []
 

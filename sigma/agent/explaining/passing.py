@@ -37,7 +37,7 @@ class Message:
 
 @dataclass(frozen=True, eq=False)
 class Incoming:
-    """A weight for each column of a row. `source` is a conditional if there is a `factor`, and else a constant above."""
+    """A weight for each column of a row. `source` is a conditional if it has a `factor`, else a constant above."""
 
     source: str
     weights: Floats

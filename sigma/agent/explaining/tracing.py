@@ -27,7 +27,7 @@ from sigma.agent.snapshot import tuples_of
 from sigma.graph.rules import Rule
 from sigma.kernels.machine import ROUNDING
 from sigma.language.model import Pattern
-from sigma.piecewise import STATE, Piecewise, Reals
+from sigma.piecewise import EVERYTHING, STATE, Label, Piecewise, Reals
 from sigma.plan.relations import Relation
 from sigma.plan.stores import FactStore, OpenRows, SignalStore
 
@@ -45,7 +45,7 @@ class Tracer:
     def __init__(self, replay: Replay) -> None:
         self.replay, self.model = replay, replay.model
         self.open: list[Pattern] = []  # those whose explanations are under way
-        self._deepest = DEEPEST
+        self._brief = False
         self._done: set[Pattern] = set()
         self._ranks: dict[Relation, dict[int, int]] = {}
 
@@ -54,12 +54,15 @@ class Tracer:
         line = f"{text} = {number(value)}" + (f", {remark}" if remark else "")
         return Explanation(kind, line, details={"pattern": text, "value": value})
 
-    def reason_to_stop(self, pattern: Pattern) -> str:
+    def reason_to_stop(self, pattern: Pattern) -> str | None:
+        """The remark with which a pattern is only stated, or None if it is to be followed up."""
+        if self._brief:
+            return ""
         if pattern in self.open:
             return "which closes a loop"
         if pattern in self._done:
             return "as above"
-        return "" if len(self._done) < MOST_FOLLOWED and len(set(self.open)) < self._deepest else "ask why to go on"
+        return None if len(self._done) < MOST_FOLLOWED and len(set(self.open)) < DEEPEST else "ask why to go on"
 
     @contextmanager
     def following(self, pattern: Pattern) -> Iterator[None]:
@@ -71,9 +74,9 @@ class Tracer:
     @contextmanager
     def briefly(self) -> Iterator[None]:
         """State what is read, without following it up."""
-        self._deepest = 0
+        self._brief = True
         yield
-        self._deepest = DEEPEST
+        self._brief = False
 
     def explain(self, pattern: Pattern) -> Explanation:
         replay, store = self.replay, self.replay.program.stores[pattern.predicate]
@@ -101,7 +104,7 @@ class Tracer:
         if not wide:
             return [], 0
         within = value.within(regions_of(pattern))
-        items, found = within.items(MOST_SCANNED), {}
+        items, found = within.items(MOST_SCANNED), dict[tuple[Label, ...], None]()
         for key, _ in sorted(items, key=lambda item: -abs(item[1])):
             labels = dict(zip(value.shown, key if len(value.shown) > 1 else [key], strict=True))
             found[tuple(labels[p] for p in wide)] = None
@@ -119,25 +122,26 @@ class Tracer:
         if not value:
             return self.statement("stored", pattern, value, self._held_instead(pattern))
         parts, rest = self.entries(pattern, replay.value(pattern.predicate), unique=True)
-        pattern = parts[0] if len(parts) == 1 and not rest else pattern
-        return self.statement("stored", pattern, value, f"stored before cycle {replay.cycle}")
+        remark = f"stored before cycle {replay.cycle}"
+        if len(parts) + rest <= 1:
+            return self.statement("stored", parts[0] if parts else pattern, value, remark)
+        entries = [self.statement("stored", part, replay.read(part)) for part in parts]
+        return replace(self.statement("stored", pattern, value, remark), reasons=entries + more(rest, "entries"))
 
     def _held_instead(self, pattern: Pattern) -> str:
         arguments = self.model.predicates[pattern.predicate].arguments
-        row = plain(
-            replace(
-                pattern, terms=tuple(None if a.unique else t for a, t in zip(arguments, pattern.terms, strict=True))
-            )
-        )  # type: ignore[misc]
+        terms = (EVERYTHING if a.unique else term for a, term in zip(arguments, pattern.terms, strict=True))
+        row = replace(pattern, terms=tuple(terms))
         held = self.entries(row, self.replay.value(pattern.predicate), unique=True)[0] if row != pattern else []
-        return f"not stored; {pattern_text(self.model, held[0])} is" if held else "not stored"
+        remark = f"not stored before cycle {self.replay.cycle}"
+        return f"{remark}; {pattern_text(self.model, held[0])} was" if held else remark
 
     def _derived(self, pattern: Pattern, value: float) -> Explanation:
         if self._is_perceived(pattern):
             return self.statement("percept", pattern, value, "perceived")
         if not all(self.replay.ranges(pattern)):
             return self.statement("absent", pattern, value, "for it names a symbol that has not been met")
-        if remark := self.reason_to_stop(pattern):
+        if (remark := self.reason_to_stop(pattern)) is not None:
             return self.statement("unfollowed", pattern, value, remark)
         with self.following(pattern):
             reasons = self.actions(pattern, failures=not value)
@@ -271,7 +275,7 @@ class Tracer:
                 if reached.count > 2
                 else ", as does its other binding"
             )
-        reasons = []
+        reasons, rule = [], replace(rule, regions={**probing.asked_regions(), **rule.regions})
         for pattern in (item for item in failed.applied if isinstance(item, Pattern)):
             premise = plain(grounded(rule, pattern, binding))
             domains = self.replay.domains(premise.predicate)

@@ -116,7 +116,8 @@ class Update:
         row = f"<{' '.join(self._label(p, labels[p]) if p in labels else '*' for p in range(len(self.domains)))}>"
         masses = {"observed": float(new[teaching.OBSERVED]), "inferred": float(new[teaching.INFERRED])}
         evidence = " and ".join(f"{number(mass)} {how}" for how, mass in masses.items() if mass)
-        text = f"row {row} got evidence of {evidence}; its count went from {number(old[teaching.COUNT])} to {number(new[teaching.COUNT])}"
+        counts = f"from {number(old[teaching.COUNT])} to {number(new[teaching.COUNT])}"
+        text = f"row {row} got evidence of {evidence}; its count went {counts}"
         if self.store.has_density and len(self.store.reals) == 1:
             at = {self.variables[p]: label_of(self.domains[p], index) for p, index in labels.items()}  # type: ignore[arg-type]
             machines = self.replay.quiescence, self.replay.after

@@ -1,0 +1,93 @@
+"""Carrying an agent over to an edited model."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sigma.agent.agent import Agent
+from sigma.agent.core import Call
+from sigma.agent.snapshot import Memory
+from sigma.language.model import Function, Model, Pattern
+from sigma.piecewise import Domain
+from sigma.plan.shape import Shape
+
+
+@dataclass(frozen=True)
+class Reloaded:
+    """`kept` has the functions that were carried over, and `restarted` the functions and predicates that were not."""
+
+    agent: Agent
+    kept: list[str]
+    restarted: list[str]
+
+
+def reloaded(agent: Agent, model: Model) -> Reloaded:
+    """Whatever is declared as it was is kept. An edit to a function's entries, or to EVIDENCE, takes effect."""
+    old, new = agent.snapshot(), Agent(model, agent.seed, agent.budget).snapshot()
+    fitting = {name for name in new.memory.functions if _fits(old.model.functions.get(name), model.functions[name])}
+    types = {name for name, domain in model.types.items() if old.model.types.get(name) == domain}
+    while True:  # a function that is drawn anew has entries only for the declared symbols
+        functions = {name for name in fitting if _within(model.functions[name].table.domains, types)}
+        redrawn = [model.functions[name] for name in new.memory.functions.keys() - functions]
+        lost = {d.name for f in redrawn if f.random for d in f.table.domains if d.name in types & old.symbols.keys()}
+        if not lost:
+            break
+        types -= lost
+    predicates = {
+        name
+        for name, predicate in model.predicates.items()
+        if old.model.predicates.get(name) == predicate
+        and _within((argument.domain for argument in predicate.arguments), types)
+        and _evidence(old.model, {name}) == _evidence(model, {name})
+    }
+    symbols = {name: old.symbols[name] if name in types else declared for name, declared in new.symbols.items()}
+    sizes = {name: len(met) + 1 for name, met in symbols.items()}
+    states = {name: state for name, state in new.memory.functions.items() if model.functions[name].random}
+    states |= {name: old.memory.functions[name] for name in functions}
+    contents = {name: content for name, content in old.memory.contents.items() if name in predicates}
+    capacities, cuts = dict(old.shape.capacities), dict(old.shape.cuts)
+    carried = Agent.from_snapshot(
+        replace(
+            new,
+            shape=Shape(
+                agent.budget,
+                tuple((name, room) for name, room in capacities.items() if name in types),
+                cuts=tuple((name, places) for name, places in cuts.items() if name in types),
+            ),
+            memory=Memory(agent.seed, agent.cycle, sizes, contents, states, ()),
+            symbols=symbols,
+            learning=agent.learning,
+            pending=[call for call in old.pending if predicates.issuperset(_named_in(call))],
+            belief_sizes=sizes,
+        )
+    )
+    carried.perceive(_evidence(model, model.predicates.keys() - predicates))
+    learned = [name for name in old.memory.functions if name in model.functions]
+    stored = [name for name in old.memory.contents if name in model.predicates]
+    restarted = [name for name in learned if name not in functions] + [
+        name for name in stored if name not in predicates
+    ]
+    return Reloaded(carried, sorted(functions), restarted)
+
+
+def _fits(old: Function | None, new: Function) -> bool:
+    def form(function: Function) -> object:
+        rule = function.learning and function.learning.rule
+        return function.children, function.random, rule, function.table.domains, function.table.cuts
+
+    return old is not None and form(old) == form(new) and np.array_equal(old.table.values, new.table.values)
+
+
+def _within(domains: Iterable[Domain], types: Collection[str]) -> bool:
+    return all(domain.name in types for domain in domains)
+
+
+def _evidence(model: Model, names: Collection[str]) -> list[Pattern]:
+    return [pattern for pattern in model.evidence if pattern.predicate in names]
+
+
+def _named_in(call: Call) -> list[str]:
+    return list(call) if isinstance(call, Mapping) else [pattern.predicate for pattern in call]

@@ -1,0 +1,261 @@
+"""The workbench's commands. Each is a method whose docstring gives its form, and then what it does."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from sigma.agent.agent import Agent
+from sigma.agent.results import BUILT_IN
+from sigma.cli import common
+from sigma.cli.repl.reloading import reloaded
+from sigma.cli.repl.timeline import Timeline
+from sigma.cli.terminal import note, say
+from sigma.errors import DataError, UnknownNameError, did_you_mean
+from sigma.files import atomic_write
+from sigma.graph.operators import SELECTED
+from sigma.language import parse_percepts, parse_reading, write_number
+from sigma.text import parse_number, quoted
+
+COMMANDS = (
+    *("perceive", "step", "run", "query", "show", "why", "rewind", "reload"),
+    *("set", "learning", "reset", "status", "save", "export", "help", "quit"),
+)
+# Cycles after which `run until` gives up, unless it is given a number.
+MOST_AWAITED = 100_000
+
+_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": lambda a, b: abs(a - b) <= 1e-6,
+}
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_RUN = re.compile(
+    rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{_QUOTED}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
+)
+_GOAL = re.compile(r"(?P<reading>.*[)>])\s*(?P<comparison><=|>=|<|>|=)\s*(?P<number>[^\s()<>]+)")
+
+
+class _Reached(Exception):
+    """What `run until` waited for holds."""
+
+
+class Session:
+    """`source` is the model's file, unless the agent came from a checkpoint."""
+
+    def __init__(self, agent: Agent, source: Path | None) -> None:
+        self.timeline, self.source, self.finished = Timeline(agent), source, False
+
+    @property
+    def agent(self) -> Agent:
+        return self.timeline.agent
+
+    def perform(self, line: str) -> None:
+        verb, *rest = line.split(maxsplit=1) or ["#"]
+        if not verb.startswith("#"):
+            self._command(verb)("".join(rest).strip())
+
+    def _command(self, verb: str) -> Callable[[str], None]:
+        name = {"exit": "quit", "?": "help"}.get(verb.lower(), verb.lower())
+        if name not in COMMANDS:
+            raise UnknownNameError(f"there is no command {quoted(verb)}{did_you_mean(verb, COMMANDS) or '; try help'}")
+        return getattr(self, name)
+
+    def _misuse(self, verb: str) -> DataError:
+        return DataError(f"the form is: {_manual(self._command(verb))[0]}")
+
+    def perceive(self, text: str) -> None:
+        """perceive PERCEPTS
+        Store percepts on closed predicates now, and keep those on open ones for the next cycle."""
+        if not text:
+            raise self._misuse("perceive")
+        self.agent.perceive(text)
+
+    def step(self, text: str) -> None:
+        """step [PERCEPTS]
+        Run one cycle."""
+        if text.isdecimal():
+            raise DataError(f"step runs one cycle; try run {text}")
+        self._run(1, text, None)
+
+    def run(self, text: str) -> None:
+        """run [N] [until READING [> NUMBER]] [with PERCEPTS]
+        Run N cycles, or until Halt, or until a reading is above .5 or passes a test: < <= = >= >."""
+        asked = _RUN.fullmatch(text)
+        if asked is None:
+            raise self._misuse("run")
+        cycles = self._count(asked["count"], "run") if asked["count"] else None
+        if asked["goal"]:
+            self._run_until(asked["goal"], MOST_AWAITED if cycles is None else cycles, asked["percepts"])
+            return
+        actions = (action for conditional in self.agent.model.conditionals.values() for action in conditional.actions)
+        if cycles is None and all(action.predicate != "Halt" for action in actions):
+            raise DataError("this model never halts; say run 10, or run until a pattern holds")
+        self._run(cycles, asked["percepts"], None)
+
+    def _count(self, text: str, verb: str) -> int:
+        number = parse_number(text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", text) else text)
+        if number is None or number < 1 or not number.is_integer():
+            raise self._misuse(verb)
+        return int(number)
+
+    def _run_until(self, goal: str, cycles: int, percepts: str | None) -> None:
+        test = _GOAL.fullmatch(goal)
+        text, compare = (test["reading"], _COMPARISONS[test["comparison"]]) if test else (goal, operator.gt)
+        threshold, model = parse_number(test["number"]) if test else 0.5, self.agent.model
+        if threshold is None:
+            raise self._misuse("run")
+        reading = parse_reading(f"{text}()" if text in model.predicates else text, model)
+
+        def watch(agent: Agent) -> None:
+            if compare(agent.read(reading), threshold):
+                raise _Reached
+
+        start = self.agent.cycle
+        self._run(cycles, percepts, watch)
+        value = self.agent.read(reading)
+        if not compare(value, threshold):
+            raise DataError(f"{goal} did not hold within {self.agent.cycle - start:,} cycle(s); it reads {value:.6g}")
+        say(f"{text} = {value:.6g}")
+
+    def _run(self, cycles: int | None, percepts: str | None, watch: Callable[[Agent], object] | None) -> None:
+        with suppress(_Reached):
+            self.timeline.run(cycles, parse_percepts(percepts, self.agent.model) if percepts else (), watch)
+        self._say_where()
+
+    def _say_where(self) -> None:
+        agent, facts = self.agent, []
+        if SELECTED in agent.model.predicates:
+            chosen = [label for label, _ in agent[SELECTED].items(2)]
+            names = chosen[0] if chosen and type(chosen[0]) is tuple else chosen[:1]
+            facts.append(
+                f"selected {' '.join(map(str, names))}{' ...' * (len(chosen) > 1)}" if chosen else "no operator"
+            )
+        say(", ".join([f"cycle {agent.cycle:,}", *facts, *["halted"] * agent.halted]))
+
+    def query(self, text: str) -> None:
+        """query [PERCEPTS]
+        Print the beliefs that the next cycle would reach, changing nothing."""
+        say(self.agent.query(text or None))
+
+    def show(self, text: str) -> None:
+        """show [NAME ... | READING]
+        Print predicates and functions, or one number, such as mean Weight() or Function Prior<dog>."""
+        agent, model = self.agent, self.agent.model
+        if "(" in text or "<" in text:
+            say(f"{agent.read(text):.6g}")
+            return
+        names = text.replace(",", " ").split() or model.shown or [n for n in model.predicates if n not in BUILT_IN]
+        for name in names:
+            if name not in model.predicates and name not in model.conditionals:
+                hint = did_you_mean(name, [*model.predicates, *model.conditionals])
+                raise UnknownNameError(f"there is no predicate or function {name}{hint}")
+        say("\n\n".join(str(agent[name] if name in model.predicates else agent.function(name)) for name in names))
+
+    def why(self, text: str) -> None:
+        """why [not] READING | NAME
+        Explain a fact, operator, belief, function or conditional after the last cycle, or its absence."""
+        if not text:
+            raise self._misuse("why")
+        say(self.agent.why(re.sub(r"^not\s+", "", text)))
+
+    def rewind(self, text: str) -> None:
+        """rewind [N]
+        Go back to just before the last cycle, or the last N, undoing what was learned."""
+        self.timeline.rewind(self._count(text, "rewind") if text else 1)
+        self._say_where()
+
+    def reload(self, text: str) -> None:
+        """reload [FILE]
+        Read the model again, keeping the learned functions and working memory whose declarations are unchanged."""
+        source = common.find_model(_path(text)) if text else self.source
+        if source is None:
+            raise DataError("this agent came from a checkpoint; say reload FILE")
+        model = common.open_model(source)
+        given = {k: v for k, v in self.agent.model.origin.given.items() if k in model.parameters}  # type: ignore[attr-defined]
+        result = reloaded(self.agent, model.with_parameters(**given) if given else model)
+        self.timeline, self.source = Timeline(result.agent), source
+        say(f"reloaded {source.name}")
+        for heading, names in (("kept", result.kept), ("started afresh", result.restarted), ("still set", given)):
+            if names:
+                say(f"{heading}: {', '.join(names)}")
+
+    def set(self, text: str) -> None:
+        """set NAME=NUMBER ...
+        Change parameters."""
+        try:
+            parameters = common.parameters_of(re.sub(r"\s*=\s*", "=", text).split() or [""])
+        except typer.BadParameter:
+            raise self._misuse("set") from None
+        self.agent.set(**parameters)
+
+    def learning(self, text: str) -> None:
+        """learning on | off
+        Let functions learn, or stop them."""
+        if text.lower() not in ("on", "off"):
+            raise self._misuse("learning")
+        self.agent.learning = text.lower() == "on"
+
+    def reset(self, text: str) -> None:
+        """reset
+        Put working memory back to the model's EVIDENCE. What was learned stays."""
+        if text:
+            raise self._misuse("reset")
+        self.agent.reset()
+
+    def status(self, text: str) -> None:
+        """status
+        Print the cycle, the seed, the parameters and the conditionals that have never matched."""
+        agent = self.agent
+        self._say_where()
+        say(f"seed {agent.seed}, learning {'on' if agent.learning else 'off'}")
+        if agent.model.parameters:
+            say(" ".join(f"{name}={write_number(value)}" for name, value in agent.model.parameters.items()))
+        if agent.cycle and agent.never_matched:
+            say(f"never matched: {', '.join(agent.never_matched)}")
+
+    def save(self, text: str) -> None:
+        """save FILE
+        Write a checkpoint, which `sigma repl FILE` and `sigma run FILE` go on from."""
+        self.agent.save(self._output(text, "save"))
+        note(f"saved {text}")
+
+    def export(self, text: str) -> None:
+        """export FILE
+        Write a model file with the learned functions in place of the initial ones."""
+        with atomic_write(self._output(text, "export")) as stream:
+            stream.write(self.agent.model.text(self.agent.learned_tables()))
+        note(f"exported {text}")
+
+    def _output(self, text: str, verb: str) -> Path:
+        if not text:
+            raise self._misuse(verb)
+        common.check_outputs([_path(text)], [self.source, *common.files_of(self.agent.model)])
+        return _path(text)
+
+    def help(self, text: str) -> None:
+        """help [COMMAND]
+        List the commands, or describe one."""
+        for verb in [text] if text else COMMANDS:
+            say("{}\n    {}".format(*_manual(self._command(verb))))
+
+    def quit(self, text: str) -> None:
+        """quit
+        Leave, as Ctrl-D does."""
+        self.finished = True
+
+
+def _manual(command: Callable[[str], None]) -> tuple[str, str]:
+    form, _, meaning = (command.__doc__ or "").partition("\n")
+    return form, meaning.strip()
+
+
+def _path(text: str) -> Path:
+    return Path(text.strip("\"'")).expanduser()

@@ -1,0 +1,63 @@
+"""Going back: a copy of the agent is kept from before each run, and the part of the run that is wanted is repeated."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sigma.agent.agent import Agent
+from sigma.errors import DataError
+from sigma.language.model import Pattern
+
+# The oldest copies go once there are more than this many, or they hold more than this. The newest always stays.
+MOST_MARKS, MOST_BYTES = 1000, 2**28
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An agent, and the percepts of each cycle of the run that it went on to."""
+
+    agent: Agent
+    percepts: Sequence[Pattern]
+
+    @property
+    def size(self) -> int:
+        return self.agent._core.machine.memory.nbytes
+
+
+class Timeline:
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.marks: deque[Mark] = deque(maxlen=MOST_MARKS)
+
+    def run(self, cycles: int | None, percepts: Sequence[Pattern], watch: Callable[[Agent], object] | None) -> None:
+        """A run that fails before its first cycle is done changes nothing."""
+        mark = Mark(self.agent.fork(), percepts)
+        try:
+            self.agent.run(cycles=cycles, perceive=percepts, watch=watch)
+        finally:
+            if self.agent.cycle == mark.agent.cycle:
+                self.agent = mark.agent
+            else:
+                self._keep(mark)
+
+    def _keep(self, mark: Mark) -> None:
+        self.marks.append(mark)
+        held = sum(each.size for each in self.marks)
+        while held > MOST_BYTES and len(self.marks) > 1:
+            held -= self.marks.popleft().size
+
+    def rewind(self, cycles: int) -> None:
+        """Go back to just before the last so many cycles began."""
+        wanted = self.agent.cycle - cycles
+        mark = next((mark for mark in reversed(self.marks) if mark.agent.cycle <= wanted), None)
+        if mark is None:
+            reach = self.agent.cycle - self.marks[0].agent.cycle if self.marks else 0
+            raise DataError(f"rewind can go back {reach:,} cycle(s) from here, not {cycles:,}")
+        agent = mark.agent.fork()
+        if wanted > agent.cycle:
+            agent.run(cycles=wanted - agent.cycle, perceive=mark.percepts)
+        while self.marks and self.marks[-1].agent.cycle >= wanted:
+            self.marks.pop()
+        self.agent = agent
