@@ -286,6 +286,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {len(self.predicates)} predicates, {len(self.conditionals)} conditionals>"
 
+    def _repr_html_(self) -> str:
+        from sigma.agent.displays import model_html  # only a notebook calls this, so loading a model never imports it
+
+        return model_html(self)
+
     @cached_property
     def symbol_indexes(self) -> Mapping[str, Mapping[str, int]]:
         """For each symbolic type, the position of each symbol."""
