@@ -1,7 +1,11 @@
-"""The models that come with Sigma."""
+"""The models that come with Sigma. Each says in its first comment what it is, and after `# Run:` how to run it."""
 
 from __future__ import annotations
 
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,12 +16,43 @@ def folder() -> Path:
     return Path(str(files("sigma.models")))
 
 
-def bundled_models() -> dict[str, Path]:
-    """Each file by its name, which is its path in the folder without the suffix."""
+@dataclass(frozen=True)
+class Example:
+    name: str
+    path: Path
+
+    @cached_property
+    def text(self) -> str:
+        return self.path.read_text(encoding="utf-8")
+
+    @property
+    def summary(self) -> str:
+        return self.text.partition("\n")[0].lstrip("# ")
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is meant only to be imported."""
+        return self.summary.startswith("Part:")
+
+    @property
+    def command(self) -> str:
+        found = re.search(r"^# Run: *(.*)", self.text, re.MULTILINE)
+        return found[1] if found else ""
+
+    @property
+    def data_files(self) -> list[Path]:
+        """The bundled tables that its command names."""
+        named = (folder() / word for word in self.command.split() if word.endswith(".csv"))
+        return [path for path in named if path.is_file()]
+
+    def command_for(self, copied_to: Path) -> str:
+        return self.command.replace(f" {self.name}", f" {shlex.quote(str(copied_to / self.name) + SUFFIX)}", 1)
+
+
+def examples() -> list[Example]:
     paths = sorted(folder().rglob(f"*{SUFFIX}"))
-    return {path.relative_to(folder()).with_suffix("").as_posix(): path for path in paths}
+    return [Example(path.relative_to(folder()).with_suffix("").as_posix(), path) for path in paths]
 
 
-def find_bundled(name: str) -> Path | None:
-    """A name may be written as its file is in the source: models/NAME.sigma."""
-    return bundled_models().get(name.removeprefix("models/").removesuffix(SUFFIX))
+def find_example(name: str) -> Example | None:
+    return next((example for example in examples() if example.name == name.removesuffix(SUFFIX)), None)

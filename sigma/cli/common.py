@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli.bundled import SUFFIX, bundled_models, find_bundled
+from sigma.cli.bundled import SUFFIX, examples, find_example
 from sigma.cli.terminal import complain, err, note, out, print_json, progress_bar, safe, say, warn
 from sigma.errors import DataError, SigmaError, did_you_mean
+from sigma.files import atomic_write
 from sigma.text import parse_number, quoted
 
 if TYPE_CHECKING:
     from sigma.agent.agent import Agent
-    from sigma.language import Model
+    from sigma.language import Diagnostic, Model
 
 __all__ = ["complain", "err", "note", "out", "print_json", "progress_bar", "safe", "say", "warn"]
 
@@ -34,19 +36,41 @@ PerceiveOption = Annotated[
     list[str] | None, typer.Option(metavar="TEXT", help='Percepts, such as "Alive(value:true) Legs(value:4)".')
 ]
 ShowOption = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A predicate or function to print.")]
-DataOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table with a column for each predicate and a row for each cycle.")
+LoadOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Start from a checkpoint.")]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file in place of printing.")
 ]
-ColumnsOption = Annotated[
-    list[str] | None, typer.Option(metavar="A,B,...", help="The names of the columns of a file that has no header.")
-]
-MissingOption = Annotated[list[str] | None, typer.Option(metavar="MARK", help='A cell that means "no value", as ?.')]
-IgnoreOption = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out.")]
+
+TABLES = "Tables"
+_for_tables = partial(typer.Option, rich_help_panel=TABLES)
+DataOption = Annotated[Path | None, _for_tables(metavar="FILE", help="A table whose columns are named for predicates.")]
+ColumnsOption = Annotated[list[str] | None, _for_tables(metavar="A,B,...", help="Names for a file with no header.")]
+NoHeaderOption = Annotated[bool, _for_tables("--no-header", help="The columns are unnamed, and in the model's order.")]
+MissingOption = Annotated[list[str] | None, _for_tables(metavar="MARK", help="A cell that means no value, such as ?.")]
+IgnoreOption = Annotated[list[str] | None, _for_tables(metavar="COLUMN", help="A column to leave out.")]
 
 
-def listed(options: Sequence[str] | None) -> list[str]:
-    """The names given to an option that may be repeated, or may list them with commas."""
-    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
+def listed(options: Sequence[str] | None, whole: Container[str] = ()) -> list[str]:
+    """The names given to an option that may be repeated or list them with commas. Those in `whole` keep theirs."""
+    parts = (part for option in options or () for part in ([option] if option in whole else option.split(",")))
+    return [part.strip() for part in parts if part.strip()]
+
+
+def check_usage(
+    options: Mapping[str, object],
+    needs: Mapping[str, Sequence[str]],
+    excludes: Mapping[str, Sequence[str]] | None = None,
+) -> None:
+    """Refuse an option that would have no effect: it lacks all that it `needs`, or has one that it `excludes`."""
+    flags = {name: f"--{name.replace('_', '-')}" for name in options}
+    given = [name for name, value in options.items() if value is not None and value is not False and value != []]
+    for name in given:
+        if name in needs and not set(needs[name]).intersection(given):
+            raise typer.BadParameter(
+                f"it needs {' or '.join(map(flags.__getitem__, needs[name]))}", param_hint=flags[name]
+            )
+        for other in [other for other in (excludes or {}).get(name, ()) if other in given]:
+            raise typer.BadParameter(f"it cannot go with {flags[other]}", param_hint=flags[name])
 
 
 def parameters_of(set_options: Sequence[str] | None) -> dict[str, float]:
@@ -61,20 +85,25 @@ def parameters_of(set_options: Sequence[str] | None) -> dict[str, float]:
 
 
 def find_model(name: str | os.PathLike[str]) -> Path:
-    """The file of that name if there is one, and otherwise the bundled model."""
+    """The file of that name if there is one, with or without its suffix, and otherwise the bundled model."""
     text = os.fspath(name)
-    found = Path(text) if os.path.isfile(text) else find_bundled(text)
-    if found or os.path.lexists(text):
-        return found or Path(text)
-    nearby = [str(path) for path in Path(os.path.dirname(text)).glob(f"*{SUFFIX}")]
-    hint = did_you_mean(text, [*nearby, *bundled_models()]) or "; `sigma examples` lists the bundled ones"
+    # A copy that has been edited must not be passed over for the bundled original.
+    for file in (text, text + SUFFIX):
+        if os.path.isfile(file):
+            return Path(file)
+    if example := find_example(text):
+        return example.path
+    if os.path.lexists(text):
+        return Path(text)
+    known = [*map(str, Path(os.path.dirname(text)).glob(f"*{SUFFIX}")), *(example.name for example in examples())]
+    hint = did_you_mean(text, known) or "; `sigma examples` lists the bundled ones"
     raise DataError(f"there is no file or bundled model {text}{hint}")
 
 
 def is_checkpoint(path: Path) -> bool:
     from zipfile import is_zipfile
 
-    return path.suffix.lower() == ".agent" or (path.suffix != SUFFIX and path.is_file() and is_zipfile(path))
+    return path.suffix.lower() == ".agent" or (path.is_file() and is_zipfile(path))
 
 
 def read_model(name: str | os.PathLike[str], set_options: Sequence[str] | None = None) -> Model:
@@ -109,65 +138,14 @@ def open_agent(
     if name is not None and load is None and is_checkpoint(find_model(name)):
         name, load = None, find_model(name)
     if load is not None:
-        return _resume(load, name, set_options, {"seed": seed, "budget": budget})
+        from sigma.cli.resuming import resume
+
+        model = None if name is None else open_model(name)
+        return resume(load, model, parameters_of(set_options), seed=seed, budget=budget)
     if name is None:
         raise typer.BadParameter("give a model, or a checkpoint with --load", param_hint="MODEL")
     model = open_model(name, set_options)
     return sigma.Agent(model, seed) if budget is None else sigma.Agent(model, seed, budget)
-
-
-def _resume(path: Path, name: str | None, set_options: Sequence[str] | None, fixed: dict[str, int | None]) -> Agent:
-    import sigma
-
-    parameters, agent = parameters_of(set_options), sigma.Agent.load(path)
-    for option, value in fixed.items():
-        if value not in (None, getattr(agent, option)):
-            raise DataError(f"{path} goes on with its own {option}, {getattr(agent, option)}; leave out --{option}")
-    if name is not None and not _same_model(open_model(name), agent.model):
-        raise DataError(f"{name} is not the model that {path} was saved with; leave it out to use the saved one")
-    if changed := {key: value for key, value in parameters.items() if agent.model.parameters.get(key) != value}:
-        agent.set(**changed)
-    return agent
-
-
-def _same_model(model: Model, saved: Model) -> bool:
-    """Comments, layout, tests and the values of parameters aside."""
-    from sigma.language import write_table
-
-    def meaning(model: Model) -> object:
-        functions = {
-            name: (f.children, f.random, f.learning, f.table.cuts, f.table.values.tobytes())
-            for name, f in model.functions.items()
-        }
-        return model.types, model.predicates, repr(sorted(model.conditionals)), functions, model.evidence
-
-    del write_table
-    return model.parameters.keys() == saved.parameters.keys() and meaning(
-        model.with_parameters(**saved.parameters)
-    ) == meaning(saved)
-
-
-def files_of(model: Model) -> list[Path]:
-    """The model's own file, and then those that it imports."""
-    return [Path(source.name) for source in model.origin.sources.files]  # type: ignore[attr-defined]
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse, before any work is done, files that cannot be written or that would replace an input or one another."""
-    taken = {os.path.realpath(os.path.expanduser(path)): "an input" for path in inputs if path}
-    for path in filter(None, outputs):
-        real = os.path.realpath(os.path.expanduser(path))
-        if os.path.isdir(real):
-            raise SigmaError(f"cannot write {path}: it is a folder")
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
-            continue
-        if real in taken:
-            raise SigmaError(f"cannot write {path}: it is also {taken[real]}; choose another name")
-        taken[real] = "another output"
-        try:
-            tempfile.TemporaryFile(dir=os.path.dirname(real)).close()
-        except OSError as error:
-            raise SigmaError(f"cannot write {path}: {error.strerror}") from None
 
 
 def models_in(paths: Sequence[str]) -> list[str]:
@@ -179,5 +157,49 @@ def models_in(paths: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def diagnostics_of(error: SigmaError) -> list[str]:
-    return list(map(str, getattr(error, "diagnostics", [f"error: {error}"])))
+def diagnostics_of(error: SigmaError, file: str) -> Sequence[Diagnostic]:
+    """Why a model could not be read."""
+    from sigma.language.model import Diagnostic, Place
+
+    return getattr(error, "diagnostics", None) or [Diagnostic(Place(file, 1, 1), "error", str(error))]
+
+
+def files_behind(name: str | os.PathLike[str] | None, model: Model) -> list[Path]:
+    """The file that MODEL names, and those that it imports."""
+    if name is None:
+        return []
+    imported = model.origin.sources.files[1:]  # type: ignore[attr-defined]
+    return [find_model(name), *(Path(source.name) for source in imported)]
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work is done, files that cannot be written or that would replace an input or one another."""
+    taken = {_identity(path): "an input" for path in inputs if path}
+    for path in filter(None, outputs):
+        expanded = os.path.expanduser(path)
+        if os.path.isdir(expanded):
+            raise SigmaError(f"cannot write {path}: it is a folder")
+        if os.path.exists(expanded) and not os.path.isfile(expanded):  # a device or a pipe
+            continue
+        if _identity(path) in taken:
+            raise SigmaError(f"cannot write {path}: it is also {taken[_identity(path)]}; choose another name")
+        taken[_identity(path)] = "another output"
+        try:
+            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(expanded))).close()
+        except OSError as error:
+            raise SigmaError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _identity(path: Path) -> object:
+    """One file can have several names, through links or on a file system that ignores letter case."""
+    real = os.path.realpath(os.path.expanduser(path))
+    return (os.stat(real).st_dev, os.stat(real).st_ino) if os.path.exists(real) else real
+
+
+def write_text(path: Path | None, text: str) -> None:
+    """Write a file whole or not at all, or without a path print the text."""
+    if path is None:
+        return say(text.removesuffix("\n"))
+    with atomic_write(path) as stream:
+        stream.write(text)
+    return None

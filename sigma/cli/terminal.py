@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from sigma.text import printable
 
@@ -37,7 +38,7 @@ def _print(console: Console, text: object, style: str | None) -> None:
     if style and console.is_terminal:
         console.out(safe(text), style=style)
     else:
-        print(safe(text), file=console.file, flush=True)
+        print(safe(text), file=sys.stderr if console is err else sys.stdout, flush=True)
 
 
 def warn(text: object) -> None:
@@ -49,20 +50,40 @@ def complain(error: object) -> None:
     note(error if hasattr(error, "diagnostics") else f"error: {error}", "red")
 
 
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: Collection[int] = ()) -> None:
+    """Print aligned columns, those at the positions `numeric` to the right. No cell is cut to fit the terminal."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for position, title in enumerate(header):
+        table.add_column(Text(printable(title)), justify="right" if position in numeric else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text(printable(cell, 200)) if isinstance(cell, str) else cell for cell in row))
+    wide = Console(width=10_000, force_terminal=out.is_terminal)
+    with wide.capture() as captured:
+        wide.print(table)
+    print("\n".join(line.rstrip(" ") for line in captured.get().splitlines()), flush=True)
+
+
 def print_json(data: Any) -> None:
-    print(json.dumps(data, allow_nan=False), flush=True)
+    """JSON has no NaN or infinity, so they become null."""
+    try:
+        text = json.dumps(data, allow_nan=False)
+    except ValueError:
+        text = json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None))
+    print(text, flush=True)
 
 
 @contextmanager
-def progress_bar(label: str = "cycles") -> Iterator[Progress | None]:
+def progress_bar(label: str = "cycles", wanted: bool = True) -> Iterator[Progress | None]:
     """A callback that takes the amounts done and due, or None if standard error is no terminal."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield None
         return
     from rich import progress
 
     count = progress.TextColumn("{task.completed:,.0f} {task.description}", markup=False)
     columns = progress.BarColumn(), count, progress.TimeRemainingColumn()
-    with progress.Progress(*columns, console=err, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+    with progress.Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, due: bar.update(task, completed=done, total=due)

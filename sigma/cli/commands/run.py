@@ -2,28 +2,67 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from sigma.cli import common
 
+_SCORING, _WORLD, _WATCHING, _FILES = "Scoring", "Gymnasium", "What to print", "Files to write"
+# The options that mean nothing without one of some others, and those that cannot go with some others.
+_NEEDS = {
+    **dict.fromkeys(("columns", "no_header", "missing", "ignore", "score"), ("data", "test")),
+    **dict.fromkeys(("passes", "shuffle"), ("data",)),
+    **dict.fromkeys(("holdout", "test"), ("score",)),
+    "episodes": ("env",),
+    "output": ("record", "env", "data"),
+}
+_EXCLUDES = {"env": ("data", "test", "perceive", "record"), "holdout": ("test",)}
+
+
+def _option(panel: str | None, metavar: str | None, purpose: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=purpose, rich_help_panel=panel, show_default=False, **more)
+
 
 def command(
-    model: common.ModelArgument,
-    cycles: Annotated[int | None, typer.Option(min=0)] = None,
-    data: common.DataOption = None,
+    model: Annotated[str | None, typer.Argument(metavar="MODEL", help=common.MODEL_HELP, show_default=False)] = None,
+    cycles: Annotated[int | None, _option(None, "N", "Stop after this many cycles.", min=0)] = None,
     perceive: common.PerceiveOption = None,
-    show: common.ShowOption = None,
     seed: common.SeedOption = None,
     set_options: common.SetOption = None,
+    learning: Annotated[bool | None, _option(None, None, "Turn learning on or off.", "--learn/--no-learn")] = None,
+    load: common.LoadOption = None,
+    budget: common.BudgetOption = None,
+    as_json: common.JsonOption = False,
+    data: common.DataOption = None,
+    columns: common.ColumnsOption = None,
+    no_header: common.NoHeaderOption = False,
+    missing: common.MissingOption = None,
+    ignore: common.IgnoreOption = None,
+    passes: Annotated[int | None, _option(common.TABLES, "N", "Go through the rows this many times.", min=1)] = None,
+    shuffle: Annotated[bool, _option(common.TABLES, None, "Take each pass in a new order.", "--shuffle")] = False,
+    score: Annotated[str | None, _option(_SCORING, "NAME", "Afterwards, predict this column from the rest.")] = None,
+    holdout: Annotated[int | None, _option(_SCORING, "N", "Score every Nth row, and run the others.", min=2)] = None,
+    test: Annotated[Path | None, _option(_SCORING, "FILE", "Score the rows of this table.")] = None,
+    env: Annotated[str | None, _option(_WORLD, "ID", "An environment to play, such as FrozenLake-v1.")] = None,
+    episodes: Annotated[int | None, _option(_WORLD, "N", "Stop after this many episodes.", min=0)] = None,
+    show: Annotated[list[str] | None, _option(_WATCHING, "NAME", "A predicate or function, at the end.")] = None,
+    record: Annotated[list[str] | None, _option(_WATCHING, "NAME", "Each cycle's prediction of a predicate.")] = None,
+    trace: Annotated[bool, _option(_WATCHING, None, "Each cycle's decisions and learning.", "--trace")] = False,
+    trace_messages: Annotated[bool, _option(_WATCHING, None, "Those and its messages.", "--trace-messages")] = False,
+    save: Annotated[Path | None, _option(_FILES, "FILE", "A checkpoint, even if the run is cut short.")] = None,
+    export: Annotated[Path | None, _option(_FILES, "FILE", "The model, with its functions as learned.")] = None,
+    output: Annotated[Path | None, _option(_FILES, "FILE", "CSV of the records or episodes.", "--output", "-o")] = None,
+    plot: Annotated[Path | None, _option(_FILES, "FILE", "A picture of what is shown or recorded.")] = None,
+    report: Annotated[Path | None, _option(_FILES, "FILE", "A web page that replays the run.")] = None,
 ) -> None:
-    """Run a model, and show what it learned."""
-    agent = common.open_agent(model, set_options, seed=seed)
-    if cycles is None and data is None:
-        actions = (action for conditional in agent.model.conditionals.values() for action in conditional.actions)
-        cycles = None if any(action.predicate == "Halt" for action in actions) else 1
-    history = agent.run(data, cycles=cycles, perceive=" ".join(perceive) if perceive else None)
-    for name in common.listed(show) or getattr(agent.model, "shown", ()) or agent.model.functions:
-        common.say(agent[name] if name in agent.model.predicates else agent.function(name))
-    common.say(f"{history.cycles} cycles, seed {agent.seed}")
+    """Run a model, and show what it learned.
+
+    With no --cycles, --data or --env, it runs until Halt or, if nothing in the model can halt it, for one cycle.
+    """
+    options = dict(locals())
+    common.check_usage(options, _NEEDS, _EXCLUDES)
+    from sigma.cli.runs import Options, Run
+
+    Run(Options(**{**options, "passes": passes or 1})).perform()

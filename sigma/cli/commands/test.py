@@ -56,7 +56,7 @@ def _test_file(name: str, only: str, set_options: Sequence[str] | None) -> Itera
     try:
         model = common.open_model(name, set_options)
     except SigmaError as error:
-        yield Outcome(name, None, common.diagnostics_of(error))
+        yield Outcome(name, None, list(map(str, common.diagnostics_of(error, name))))
         return
     for test in model.tests:
         if only.casefold() in test.name.casefold():

@@ -1,0 +1,83 @@
+"""Finding the commands, and turning whatever stops one into a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import pkgutil
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from sigma.cli import commands
+from sigma.cli.terminal import complain, say, warn
+from sigma.errors import SigmaError
+
+_LISTED_FIRST = ("run", "query", "check", "test", "graph", "repl", "learn", "import")
+
+
+def status_of(arguments: Sequence[str]) -> int | str | None:
+    """Run a command line. Typer itself deals with wrong usage, Ctrl-C and a closed pipe."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(message)
+            return application(arguments[:1])(arguments, prog_name="sigma")
+    except SystemExit as finished:
+        return finished.code
+    except SigmaError as error:
+        complain(error)
+    except MemoryError:
+        complain("there is not enough memory for this; try a smaller --budget, or less data at once")
+    except OSError as error:
+        _abandon_output()
+        complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    return 1
+
+
+def _abandon_output() -> None:
+    """What could not be written stays in the buffer, and Python would complain of it on the way out."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def application(wanted: Sequence[str] = ()) -> typer.Typer:
+    """The application with all its commands or, to save importing the rest, only the wanted ones that exist."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_sigma)
+    modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+    names = [name for name in dict.fromkeys([*_LISTED_FIRST, *modules]) if name in modules]
+    for name in [name for name in wanted if name in modules] or names:
+        app.command(name)(importlib.import_module(f"{commands.__name__}.{modules[name]}").command)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"sigma {version('sigma-cog')}")
+        raise typer.Exit
+
+
+def _sigma(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Sigma: a cognitive architecture in which rules, probabilities and neural nets are one mechanism.
+
+    New here? `sigma examples` lists models that are ready to run.
+    """

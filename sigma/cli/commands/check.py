@@ -1,0 +1,48 @@
+"""`sigma check`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sigma.cli import common
+from sigma.cli.terminal import note, print_json, say
+from sigma.errors import SigmaError
+
+if TYPE_CHECKING:
+    from sigma.language import Diagnostic
+
+
+def command(
+    paths: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Model files, folders or bundled models.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    set_options: common.SetOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Report every error and warning, without running anything."""
+    from sigma.language.diagnostics import counted
+
+    names = common.models_in(paths)
+    # A fault in a file that several others import is reported once.
+    found = list(dict.fromkeys(diagnostic for name in names for diagnostic in _check(name, set_options)))
+    counts = Counter(diagnostic.severity for diagnostic in found)
+    if as_json:
+        listing = [{**asdict(d.place), "severity": d.severity, "message": d.message, "fix": d.fix} for d in found]
+        print_json({"files": names, "errors": counts["error"], "warnings": counts["warning"], "diagnostics": listing})
+    else:
+        for diagnostic in found:
+            note(diagnostic, "red" if diagnostic.severity == "error" else "yellow")
+        faults = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
+        say(f"Checked {counted(len(names), 'file')}: {', '.join(faults) or 'all is well'}")
+    raise typer.Exit(1 if counts["error"] or (strict and found) else 0)
+
+
+def _check(name: str, set_options: Sequence[str] | None) -> Sequence[Diagnostic]:
+    try:
+        return common.read_model(name, set_options).warnings
+    except SigmaError as error:
+        return common.diagnostics_of(error, name)

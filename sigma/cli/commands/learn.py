@@ -1,0 +1,103 @@
+"""`sigma learn`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sigma.cli import common
+from sigma.cli.terminal import print_json, print_table, progress_bar, say, warn
+
+if TYPE_CHECKING:
+    from sigma.interop.classifiers import Classifier
+
+
+def command(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table: delimited text or Parquet.")],
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict and score.")] = None,
+    clusters: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Learn without supervision, with this many hidden clusters.")
+    ] = None,
+    holdout: Annotated[int, typer.Option(min=0, metavar="N", help="Score on one row in N; 0 for none.")] = 5,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Decides which rows are held out.")] = 0,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write the model, as it is before learning.")
+    ] = None,
+    export: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the model with what it learned.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained agent, for sigma query.")] = None,
+    columns: common.ColumnsOption = None,
+    missing: common.MissingOption = None,
+    ignore: common.IgnoreOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Write a naive Bayes model for a table, train it, and score it on held-out rows."""
+    if target is None and clusters is None:
+        raise typer.BadParameter("name the column to predict, or ask for --clusters", param_hint="--target")
+    if holdout == 1:
+        raise typer.BadParameter("1 would leave no rows to learn from", param_hint="--holdout")
+    common.check_outputs([output, export, save], [data])
+    from sigma.interop.classifiers import learn
+    from sigma.tables import read_table
+
+    table = read_table(data, columns=common.listed(columns) or None, missing=missing or ())
+    ignored = common.listed(ignore, whole=table.names)
+    with progress_bar("rows") as progress:
+        options = {"clusters": clusters, "holdout": holdout, "seed": seed, "missing": missing or (), "ignore": ignored}
+        classifier = learn(table, target, progress=progress, **options)  # type: ignore[arg-type]
+    for remark in classifier.notes:
+        warn(remark)
+    _write(classifier, output, export, save)
+    if as_json:
+        print_json({"seed": seed, "rows": table.length, **_figures(classifier)})
+    else:
+        _print(classifier, table.length)
+        written = [str(path) for path in (output, export, save) if path]
+        say(
+            f"Wrote {', '.join(written)}."
+            if written
+            else "Keep the model with -o MODEL, and the agent with --save FILE."
+        )
+
+
+def _write(classifier: Classifier, output: Path | None, export: Path | None, save: Path | None) -> None:
+    if save:
+        classifier.save(save)
+    if output:
+        common.write_text(output, str(classifier.model))
+    if export:
+        common.write_text(export, classifier.model.text(classifier.agent.learned_tables()))
+
+
+def _figures(classifier: Classifier) -> dict[str, object]:
+    from sigma.language import write_domain
+
+    columns = {
+        feature.column: feature.domain and {"predicate": feature.predicate, "type": write_domain(feature.domain)}
+        for feature in classifier.features
+    }
+    score = classifier.held_out.to_json() if classifier.held_out else {"scored": 0, "accuracy": None}
+    return {**score, "columns": columns, "notes": classifier.notes, "model": str(classifier.model)}
+
+
+def _print(classifier: Classifier, rows: int) -> None:
+    from sigma.cli.display import FEW_ROWS, print_value
+    from sigma.cli.results import print_score
+    from sigma.language import write_domain
+
+    features, lines = classifier.features, []
+    for feature in features[: 2 * FEW_ROWS]:
+        renamed = f"as {feature.predicate}" * (feature.predicate != feature.column)
+        lines.append(
+            [feature.column, *([write_domain(feature.domain, 5), renamed] if feature.domain else ["left out"])]
+        )
+    print_table(["column", "type", ""], lines)
+    say(f"... and {len(features) - len(lines):,} more\n" * (len(features) > len(lines)))
+    if "Cluster" in classifier.model.predicates:
+        print_value(classifier.agent.function("Cluster-Prior"))
+        say()
+    if score := classifier.held_out:
+        print_score(score, next(f.column for f in features if f.predicate == score.name), "held-out rows")
+    else:
+        say(f"Read {rows:,} rows. None was held out and scored.")

@@ -1,0 +1,98 @@
+"""--trace: what each cycle decided and learned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from sigma.agent.agent import Agent
+from sigma.cli.display import number
+from sigma.cli.results import some
+from sigma.piecewise import Piecewise
+from sigma.piecewise.display import label_text
+from sigma.piecewise.export import labelled_rows
+
+_MOST_CHANGES = 8
+
+Entries = dict[tuple[Any, ...], float]
+
+
+class Tracer:
+    """A `watch` callback that compares each cycle's closed predicates and functions with the last one's."""
+
+    def __init__(self, agent: Agent, emit: Callable[[str], object], with_messages: bool) -> None:
+        self.emit, self.with_messages = emit, with_messages
+        self.closed = {name: agent[name] for name, predicate in agent.model.predicates.items() if predicate.closed}
+        self.learned = {name: agent.function(name) for name, f in agent.model.functions.items() if f.learning}
+
+    def __call__(self, agent: Agent) -> None:
+        lines = [f"message  {line}" for line in (_messages(agent) if self.with_messages else ())]
+        for name, before in self.closed.items():
+            self.closed[name] = agent[name]
+            lines += [f"decided  {line}" for line in _decisions(before, self.closed[name])]
+        for name, before in self.learned.items() if agent.learning else ():
+            self.learned[name] = agent.function(name)
+            lines += [f"learned  {line}" for line in _lessons(before, self.learned[name])]
+        self.emit("\n  ".join([f"Cycle {agent.cycle}", *(lines or ["nothing changed"])]))
+
+
+def _pattern(value: Piecewise, labels: tuple[Any, ...]) -> str:
+    if value.kind == "function":
+        return f"{value.name}<{' '.join(map(label_text, labels))}>"
+    names = (value.axes[position].name for position in value.shown)
+    return f"{value.name}({' '.join(f'{n}:{label_text(label)}' for n, label in zip(names, labels, strict=True))})"
+
+
+def _entries(value: Piecewise) -> Entries:
+    return {labels: weight for labels, weight in labelled_rows(value) if weight}
+
+
+def _has_density(value: Piecewise) -> bool:
+    return sum(axis.real for axis in value.axes) == sum(axis.unique and axis.real for axis in value.axes) == 1
+
+
+def _decisions(before: Piecewise, after: Piecewise) -> Iterator[str]:
+    """In the language's own notation: what is gone is negated, and what is not certain has its weight."""
+    old, new = _entries(before), _entries(after)
+    if old != new and len(new) > _MOST_CHANGES and _has_density(after) and len(after.shown) == 1:
+        yield f"mean {after.name}() = {number(after.mean())}"
+        return
+    changed = sorted((labels for labels in new if new[labels] != old.get(labels)), key=lambda labels: -abs(new[labels]))
+    plain = after.kind != "signal"
+    parts = [_pattern(after, key) + ("" if plain and new[key] == 1 else f" = {number(new[key])}") for key in changed]
+    if not parts or not any(axis.unique for axis in after.axes):
+        parts += [
+            f"-{_pattern(after, key)}" if plain else f"{_pattern(after, key)} = 0" for key in old if key not in new
+        ]
+    if parts:
+        yield some(parts, _MOST_CHANGES)
+
+
+def _lessons(before: Piecewise, after: Piecewise) -> Iterator[str]:
+    """The entry that moved most. A density's pieces move too, so its rows are compared by their means."""
+    if _has_density(after) and sum(axis.unique for axis in after.axes) == 1:
+        old, new, prefix = _means(before), _means(after), "mean "
+    else:
+        old, new, prefix = _entries(before), _entries(after), ""
+    moves = {key: move for key in {**new, **old} if abs(move := new.get(key, 0) - old.get(key, 0)) > 1e-12}
+    if moves:
+        key = max(moves, key=lambda key: (round(abs(moves[key]), 12), moves[key]))
+        others = f" (and {len(moves) - 1:,} more)" * (len(moves) > 1)
+        yield f"{prefix}{_pattern(after, key)} {number(old.get(key, 0))} -> {number(new.get(key, 0))}{others}"
+
+
+def _means(function: Piecewise) -> Entries:
+    labels = [["*"] if axis.unique else axis.labels for axis in function.axes]
+    means = np.broadcast_to(
+        function.mean(), [len(each) for each, a in zip(labels, function.axes, strict=True) if not a.unique]
+    )
+    keys = (tuple(each[i] for each, i in zip(labels, index, strict=True)) for index in np.ndindex(*map(len, labels)))
+    return dict(zip(keys, means.ravel().tolist(), strict=True))
+
+
+def _messages(agent: Agent) -> Iterator[str]:
+    from sigma.agent.explaining import messages
+
+    yield from map(str, messages(agent))

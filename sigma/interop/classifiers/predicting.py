@@ -1,0 +1,129 @@
+"""What an agent believes for each row of a table, and those beliefs as a table."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sigma.errors import LimitError, SigmaError
+from sigma.piecewise import Piecewise, Symbols, stack
+from sigma.tables import Table
+
+if TYPE_CHECKING:
+    from sigma.agent.agent import Agent
+    from sigma.agent.results import History
+
+Progress = Callable[[int, int | None], object] | None
+
+MOST_COLUMNS = 10_000
+
+
+def columns_for(table: Table, predicate: str) -> list[str]:
+    return [name for name in table.names if name.partition(".")[0].casefold() == predicate.casefold()]
+
+
+def predict(
+    agent: Agent,
+    table: Table,
+    names: Sequence[str],
+    *,
+    perceive: str | None = None,
+    in_sequence: bool = False,
+    progress: Progress = None,
+) -> History:
+    """For each row, the belief in each named predicate given the other columns. The agent does not change.
+
+    Each row starts from the agent's present working memory, unless they are to be run `in_sequence`.
+    """
+    twin = agent.fork()
+    twin.learning = False
+    # A history leaves out a predicate's own percept anyway, but one that is withheld cannot even be impossible.
+    withheld = columns_for(table, names[0]) if len(names) == 1 else []
+    options: dict[str, Any] = {"record": names, "ignore": withheld, "perceive": perceive}
+    if in_sequence or not _keeps_state(agent, table) or not table.length:
+        return twin.run(table, progress=progress, **options)
+    histories = []
+    for chunk in table.chunks():
+        for row in (chunk.take([index]) for index in range(chunk.length)):
+            histories.append(twin.fork().run(Table(table.names, 1, lambda *_, row=row: row), **options))  # type: ignore[misc]
+            if progress:
+                progress(len(histories), table.length)
+    return _joined(histories, names)
+
+
+def _keeps_state(agent: Agent, table: Table) -> bool:
+    model = agent.model
+    written = {action.predicate for conditional in model.conditionals.values() for action in conditional.actions}
+    return any(
+        predicate.twin_of or (predicate.closed and (name in written or columns_for(table, name)))
+        for name, predicate in model.predicates.items()
+    )
+
+
+def _joined(histories: Sequence[History], names: Sequence[str]) -> History:
+    def only(history: Piecewise) -> Piecewise:
+        value = history[history.labels()[0]]
+        return value if isinstance(value, Piecewise) else Piecewise.dense(history.name, (), np.array(value), "signal")
+
+    first = histories[0]
+    return replace(
+        first,
+        log_evidence=np.concatenate([history.log_evidence for history in histories]),
+        status="approximate" if any(history.status != "exact" for history in histories) else "exact",
+        halted=False,
+        recorded={name: stack(name, [only(h[name]) for h in histories], first.first_cycle) for name in names},
+    )
+
+
+def as_columns(history: Piecewise, title: str | None = None, probabilities: bool = False) -> dict[str, list[Any]]:
+    """A history as columns with a cell for each cycle, and a column `Name.x` for each row x of the predicate.
+
+    A distribution gives its likeliest value and the probability of that, or with `probabilities` of each value.
+    A distribution over reals gives its mean.
+    """
+    title, axes = title or history.name, [history.axes[position] for position in history.shown[1:]]
+    rows, unique = [axis for axis in axes if not axis.unique], [axis for axis in axes if axis.unique]
+    if not len(history):
+        return {title: []}
+    if any(axis.real for axis in rows) or (len(unique) > 1 and any(axis.real for axis in unique)):
+        raise SigmaError(f"{history.name} does not fit in the cells of a table; use --json")
+    if math.prod(axis.size for axis in (axes if probabilities else rows) if not axis.real) > MOST_COLUMNS:
+        raise LimitError(f"{history.name} would take more than {MOST_COLUMNS:,} columns; use --json")
+    columns: dict[str, list[Any]] = {}
+    for labels in itertools.product(*(axis.labels for axis in rows)):
+        row = history.at(**{axis.name: label for axis, label in zip(rows, labels, strict=True)}) if rows else history
+        columns |= _row_columns(row, ".".join([title, *map(str, labels)]), probabilities)
+    return columns
+
+
+def _row_columns(row: Piecewise, title: str, probabilities: bool) -> dict[str, list[Any]]:
+    unique = [axis for axis in row.axes if axis.unique]
+    if not unique:
+        return {title: row.to_numpy().tolist()}
+    if unique[0].real:
+        return {title: [None if math.isnan(mean) else mean for mean in row.mean().tolist()]}
+    best = [_spelt(label) for label in row.best().tolist()]
+    if not probabilities:
+        return {title: best, f"P({title})": _peaks(row).tolist()}
+    masses = row.to_numpy().reshape(len(best), -1).T.tolist()
+    labels = itertools.product(*(axis.labels for axis in unique))
+    return {title: best} | {f"P({title}={_spelt(label)})": mass for label, mass in zip(labels, masses, strict=True)}
+
+
+def _spelt(label: Any) -> Any:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else label
+
+
+def _peaks(row: Piecewise) -> Any:
+    """Each cycle's greatest probability. A growing type can be too large to be spread out for every cycle."""
+    if not any(isinstance(axis.domain, Symbols) and axis.domain.growing for axis in row.axes):
+        return row.to_numpy().reshape(len(row), -1).max(axis=1)
+    peaks = np.zeros(len(row))
+    for part in row.parts:
+        np.maximum.at(peaks, part.coordinates[:, 0], part.blocks)
+    return peaks

@@ -1,0 +1,101 @@
+"""How well an agent predicts one column of a table from the others."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sigma.errors import DataError
+from sigma.interop.classifiers.predicting import Progress, columns_for, predict
+from sigma.language import Model
+from sigma.piecewise import STATE, UNMET, Domain, Integers, Reals, Symbols, index_of, label_of
+from sigma.tables import Table
+
+if TYPE_CHECKING:
+    from sigma.agent.agent import Agent
+
+
+@dataclass(frozen=True)
+class Score:
+    """For `rows` that had a value: the counts `confusion[true][predicted]` or, for numbers, the mean absolute error."""
+
+    name: str
+    rows: int
+    confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    error: float | None = None
+
+    @property
+    def correct(self) -> int:
+        return sum(row.get(label, 0) for label, row in self.confusion.items())
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.correct / self.rows if self.confusion else None
+
+    @property
+    def baseline(self) -> float | None:
+        """The accuracy of always answering with the commonest value of these rows."""
+        return max(sum(row.values()) for row in self.confusion.values()) / self.rows if self.confusion else None
+
+    def to_json(self) -> dict[str, Any]:
+        if not self.confusion:
+            return {"scored": self.rows, "accuracy": None, "mean_absolute_error": self.error}
+        figures = {"scored": self.rows, "correct": self.correct, "accuracy": self.accuracy, "baseline": self.baseline}
+        return {**figures, "confusion": self.confusion}
+
+
+def scored_column(model: Model, table: Table, name: str) -> str:
+    """The column against which a predicate can be scored, or an error that says why there is none."""
+    predicate = model.predicates[name]
+    arguments = [argument for argument in predicate.arguments if argument.domain != STATE]
+    if len(arguments) != (predicate.kind == "distribution"):
+        raise DataError(f"{name} cannot be scored, since it has more than one value in a cycle")
+    if not (columns := columns_for(table, name)):
+        raise DataError(f"the table has no column {name} to score against")
+    if not table.length:
+        raise DataError(f"there are no rows on which to score {name}")
+    return columns[0]
+
+
+def score(agent: Agent, table: Table, name: str, *, perceive: str | None = None, progress: Progress = None) -> Score:
+    """Run the rows in order, with learning off and the predicate's column withheld. The agent does not change."""
+    column = scored_column(agent.model, table, name)
+    history = predict(agent, table, [name], perceive=perceive, in_sequence=True, progress=progress)[name]
+    domain = history.axes[history.shown[-1]].domain
+    if history.kind == "distribution" and not isinstance(domain, Reals):
+        return _confusion(name, _labels(table, column, domain), history.best().tolist())
+    truth = np.concatenate([chunk.columns[column].as_numbers() for chunk in table.chunks()])
+    guesses = history.mean() if history.kind == "distribution" else history.to_numpy()
+    errors = np.abs(guesses - truth[: len(guesses)])
+    errors = errors[~np.isnan(errors)]
+    return Score(name, len(errors), error=float(errors.mean()) if len(errors) else None)
+
+
+def _labels(table: Table, column: str, domain: Domain) -> list[str | None]:
+    assert not isinstance(domain, Reals)
+    cells: list[str | None] = []
+    for chunk in table.chunks():
+        labels, codes = chunk.columns[column].as_labels()
+        cells += map([*(_spelling(label, domain) for label in labels), None].__getitem__, codes.tolist())
+    return cells
+
+
+def _spelling(cell: object, domain: Symbols | Integers) -> str:
+    """A cell as the type spells it. One that the type lacks stays as it is, and can only be predicted wrongly."""
+    try:
+        label = label_of(domain, index_of(domain, cell))
+    except DataError:
+        label = UNMET
+    return str(cell if label == UNMET else label)
+
+
+def _confusion(name: str, truth: list[str | None], guesses: list[Any]) -> Score:
+    pairs = Counter(pair for pair in zip(truth, map(str, guesses), strict=False) if pair[0] is not None)
+    confusion: dict[str, dict[str, int]] = {}
+    for (true, guess), count in sorted(pairs.items()):
+        confusion.setdefault(str(true), {})[guess] = count
+    return Score(name, pairs.total(), confusion)
