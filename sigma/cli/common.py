@@ -136,7 +136,7 @@ def open_agent(
     import sigma
 
     if name is not None and load is None and is_checkpoint(find_model(name)):
-        name, load = None, find_model(name)
+        load, name = find_model(name), None
     if load is not None:
         from sigma.cli.resuming import resume
 
@@ -164,12 +164,14 @@ def diagnostics_of(error: SigmaError, file: str) -> Sequence[Diagnostic]:
     return getattr(error, "diagnostics", None) or [Diagnostic(Place(file, 1, 1), "error", str(error))]
 
 
-def files_behind(name: str | os.PathLike[str] | None, model: Model) -> list[Path]:
-    """The file that MODEL names, and those that it imports."""
-    if name is None:
-        return []
-    imported = model.origin.sources.files[1:]  # type: ignore[attr-defined]
-    return [find_model(name), *(Path(source.name) for source in imported)]
+def files_of(model: Model) -> list[Path]:
+    """The file that holds the model's text, and then those that it imports."""
+    return [Path(source.name) for source in model.origin.sources.files]  # type: ignore[attr-defined]
+
+
+def files_behind(name: str | None, model: Model) -> list[Path]:
+    """The file that MODEL names, which may be a checkpoint, and those that it imports."""
+    return [] if name is None else [find_model(name), *files_of(model)[1:]]
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:

@@ -16,7 +16,6 @@ from sigma.cli import common, results
 from sigma.cli.display import number
 from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
 from sigma.cli.tracing import Tracer
-from sigma.extras import require
 from sigma.interop import classifiers
 from sigma.interop.classifiers.rows import hold_out
 from sigma.interop.classifiers.scoring import scored_column
@@ -25,6 +24,7 @@ from sigma.tables import Table
 
 if TYPE_CHECKING:
     from sigma.interop.environments import Episodes
+    from sigma.interop.reports import Reporter
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Run:
         self.training, self.testing = self._tables()
         self.history: History | None = None
         self.episodes: Episodes | None = None
-        self.reporter: Any = None
+        self.reporter: Reporter | None = None
 
     def _check_outputs(self) -> None:
         o = self.options
@@ -88,13 +88,15 @@ class Run:
         # Saving over the checkpoint that was loaded is how training goes on.
         common.check_outputs([o.save], [path for path in sources if not common.is_checkpoint(path)])
         if o.plot:
-            require("matplotlib", "plot")
+            from sigma.interop.pictures import picture_kind
+
+            picture_kind(o.plot)
 
     def _tables(self) -> tuple[Table | None, Table | None]:
         """The rows to run, and those to score."""
         o = self.options
         training, testing = (
-            path and results.read_data(self.layout, path, o.columns, o.no_header, o.missing, o.ignore)
+            results.read_data(self.layout, path, o.columns, o.no_header, o.missing, o.ignore) if path else None
             for path in (o.data, o.test)
         )
         if training and o.holdout:
@@ -115,13 +117,14 @@ class Run:
         self._report()
 
     def _watchers(self) -> Sequence[Callable[[Agent], object]]:
-        o, watchers = self.options, []
+        o = self.options
+        watchers: list[Callable[[Agent], object]] = []
         if o.trace or o.trace_messages:
             watchers.append(Tracer(self.agent, note if o.as_json else say, o.trace_messages))
         if o.report:
             from sigma.interop.reports import Reporter
 
-            self.reporter = Reporter(self.agent)
+            self.reporter = Reporter(self.agent, self.shown)
             watchers.append(self.reporter)
         return watchers
 
@@ -172,7 +175,7 @@ class Run:
             agent.save(o.save)
         if o.export:
             common.write_text(o.export, agent.model.text(agent.learned_tables()))
-        if self.reporter:
+        if self.reporter and o.report:
             self.reporter.write(o.report)
 
     def _report(self) -> None:

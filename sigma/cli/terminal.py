@@ -50,7 +50,7 @@ def complain(error: object) -> None:
     note(error if hasattr(error, "diagnostics") else f"error: {error}", "red")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: Collection[int] = ()) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], numeric: Collection[int] = ()) -> None:
     """Print aligned columns, those at the positions `numeric` to the right. No cell is cut to fit the terminal."""
     from rich.table import Table
 
@@ -58,7 +58,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | Text]], num
     for position, title in enumerate(header):
         table.add_column(Text(printable(title)), justify="right" if position in numeric else "left", no_wrap=True)
     for row in rows:
-        table.add_row(*(Text(printable(cell, 200)) if isinstance(cell, str) else cell for cell in row))
+        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(str(cell), 200)) for cell in row))
     wide = Console(width=10_000, force_terminal=out.is_terminal)
     with wide.capture() as captured:
         wide.print(table)

@@ -95,4 +95,14 @@ def _means(function: Piecewise) -> Entries:
 def _messages(agent: Agent) -> Iterator[str]:
     from sigma.agent.explaining import messages
 
-    yield from map(str, messages(agent))
+    for message in messages(agent):
+        bindings = " ".join(f"{name}={label_text(label)}" for name, label in dict(message.instance).items())
+        yield f"{message.source}{f' [{bindings}]' * bool(bindings)} -> {message.target}: {_weights(message.value)}"
+
+
+def _weights(message: Piecewise) -> str:
+    entries = _entries(message)
+    if len(entries) > _MOST_CHANGES and _has_density(message) and len(message.shown) == 1:
+        return f"mean {number(message.mean())}"
+    keys = sorted(entries, key=lambda key: -entries[key]) if len(entries) > _MOST_CHANGES else entries
+    return some([f"{' '.join(map(label_text, key))} {number(entries[key])}" for key in keys], _MOST_CHANGES)

@@ -22,7 +22,13 @@ Node = Mapping[str, Any]
 
 _TITLES = {"memory": "working memory", "alpha": "alpha network", "beta": "beta network", "gamma": "gamma network"}
 _FILLS = {"memory": "#dbeafe", "alpha": "#fef3c7", "beta": "#dcfce7", "gamma": "#f3e8ff"}
-_INKS = {"condition": "#2563eb", "condact": "#047857", "action": "#dc2626", "function": "#7e22ce", "decision": "#666"}
+_INKS = {
+    "condition": "#2563eb",
+    "condact": "#047857",
+    "action": "#dc2626",
+    "function": "#7e22ce",
+    "decision": "#666666",
+}
 _ARROWS = {"condition": "-->", "condact": "<->", "action": "<--"}
 
 
@@ -33,7 +39,7 @@ def _cost(node: Node) -> str:
 
 
 def _label(node: Node) -> str:
-    return printable(node["label"], 60)
+    return printable(node["label"], 48)
 
 
 def _caption(node: Node) -> str:
@@ -111,7 +117,10 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def to_dot(model: Model) -> str:
     graph = factor_graph(model)
-    lines = ["rankdir=BT", 'node [shape=box, style=filled, fontname="Helvetica", fontsize=10]']
+    lines = [
+        'graph [rankdir=BT, labelloc=b, labeljust=l, fontname="Helvetica"]',
+        'node [shape=box, style=filled, fontname="Helvetica", fontsize=10]',
+    ]
     for name, node in graph.nodes.items():
         label = _dot_string(_label(node), f"{_caption(node)}, {_cost(node)}")
         shape = ", shape=ellipse" if node["network"] == "memory" else ""
@@ -138,6 +147,8 @@ def _dot_string(*lines: str) -> str:
 # SVG. Sizes are in pixels, and a letter's width is that of a 12-pixel monospace font.
 
 _LETTER, _HEIGHT, _ROW, _GAP, _HEADING, _PAD = 7.3, 36, 58, 64, 30, 10
+# Links of different roles meet a node at different heights, so that two one-way links do not look like a two-way one.
+_PORTS = {"condition": -9, "action": 9}
 
 
 def to_svg(model: Model) -> str:
@@ -183,6 +194,7 @@ class _Picture:
         for name in [name for name in graph if name not in self.places]:
             self._add_row(0, [name])
             self.height += _ROW
+        self.height += _HEADING
         self.widths = self._widths()
         self.lefts = list(accumulate((width + _GAP for width in self.widths), initial=_GAP * 0.75))
         self.width = self.lefts[-1] - _GAP + _PAD
@@ -204,6 +216,8 @@ class _Picture:
         columns = {1: "alpha", 0: "memory", self.beta_column: "beta", self.beta_column + 1: "gamma"}
         for column, network in columns.items():
             yield _text(self.lefts[column], 22, _TITLES[network], 'font-weight="bold" fill="#555"')
+        for position, (role, ink) in enumerate(_INKS.items()):
+            yield _text(self.lefts[0] + 110 * position, self.height - 14, f"\N{EM DASH} {role}", f'fill="{ink}"')
         left, width = self.lefts[self.beta_column], self.widths[self.beta_column] + 2 * _PAD
         for name, (top, height) in self.bands.items():
             yield f'<rect x="{left - _PAD:.0f}" y="{top}" width="{width:.0f}" height="{height}" rx="8" fill="#f1f5f9"/>'
@@ -222,13 +236,13 @@ class _Picture:
         first, second = sorted([source, target], key=self.places.__getitem__)
         ends = ["start", "end"] if two_way else ["end" if target == second else "start"]
         heads = " ".join(f'marker-{end}="url(#sigma-{role})"' for end in ends)
-        path = self._path(*self.places[first], *self.places[second])
+        path = self._path(*self.places[first], *self.places[second], _PORTS.get(role, 0))
         return f'<path d="{path}" fill="none" stroke="{_INKS[role]}" stroke-width="1.3" {heads}/>'
 
-    def _path(self, column: int, top: int, next_column: int, next_top: int) -> str:
+    def _path(self, column: int, top: int, next_column: int, next_top: int, port: int) -> str:
         """A link changes rows in the gap beside its first node, where no node can be in its way."""
         left, right = round(self.lefts[column]), round(self.lefts[column] + self.widths[column])
-        start, end = top + _HEIGHT // 2, next_top + _HEIGHT // 2
+        start, end = top + _HEIGHT // 2 + port, next_top + _HEIGHT // 2 + port
         if column != next_column:
             bend = right + _GAP // 2
             return (
@@ -237,4 +251,4 @@ class _Picture:
         if next_top - top == _ROW:
             return f"M{(left + right) // 2} {top + _HEIGHT}V{next_top}"
         side, bulge = (right, right + _GAP // 2) if column else (left, left - _GAP * 3 // 4)
-        return f"M{side} {start + 8}C{bulge} {start + 8} {bulge} {end} {side} {end}"
+        return f"M{side} {start}C{bulge} {start} {bulge} {end} {side} {end}"

@@ -7,7 +7,7 @@ nodes of a conditional are joined in the planner's order. Messages pass only alo
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -106,7 +106,8 @@ class _Builder:
         names = [name for name in dict.fromkeys(variables) if not is_single(rule.variables[name])]
         if isinstance(part, Pattern):
             part = _as_written(rule, part)
-            label = write_pattern(part, self.model.predicates[part.predicate])
+            terms = tuple(Variable(term.name) if isinstance(term, Variable) else term for term in part.terms)
+            label = write_pattern(replace(part, terms=terms), self.model.predicates[part.predicate])
         else:
             label = write_expression(part) if part else "max-product" if rule.maximises else "sum-product"
         # The variables that stand for a condact's regions have no names that their author would know.
@@ -196,6 +197,6 @@ def _steps(rule: Rule, pattern: Pattern) -> Iterator[_Step]:
         yield _Step("negation", "not", domains)
 
 
-def _renamed(affine: Affine, numbered: Any) -> Affine:
+def _renamed(affine: Affine, numbered: Callable[[str], str]) -> Affine:
     by_scale = sorted(affine.coefficients, key=lambda pair: -pair[1])
     return replace(affine, coefficients=tuple(sorted((numbered(name), scale) for name, scale in by_scale)))

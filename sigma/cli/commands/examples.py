@@ -33,7 +33,7 @@ def _copy(name: str, folder: Path, as_json: bool) -> None:
     if example is None:
         hint = did_you_mean(name, [other.name for other in bundled.examples()]) or "; `sigma examples` lists them"
         raise DataError(f"there is no bundled model {name}{hint}")
-    sources = common.files_behind(example.path, common.read_model(example.path)) + example.data_files
+    sources = common.files_of(common.read_model(example.path)) + example.data_files
     copies = {folder / os.path.relpath(source, bundled.folder()): source.read_bytes() for source in sources}
     for target, content in copies.items():
         if os.path.lexists(target) and not (target.is_file() and target.read_bytes() == content):

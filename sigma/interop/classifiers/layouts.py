@@ -159,4 +159,4 @@ def _labels_within(column: Column, domain: Domain) -> Column:
 
     labels, codes = column.as_labels()
     spelt = [spelling(label) for label in labels]
-    return without(replace(column, labels=spelt, codes=codes, numbers=None), np.equal(spelt, np.array(None)))
+    return without(replace(column, labels=spelt, codes=codes, numbers=None), np.array([s is None for s in spelt], bool))
