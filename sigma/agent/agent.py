@@ -7,16 +7,19 @@ import os
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.agent import learned
 from sigma.agent.batches import keys_for
 from sigma.agent.contents import Content, row_key
 from sigma.agent.core import Call, Core
-from sigma.agent.machine import END, record, request
+from sigma.agent.machine import END, Machine, record, request
 from sigma.agent.recall import LastCycle, nothing_said
 from sigma.agent.results import Beliefs, History, unknown_predicate
 from sigma.agent.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
@@ -82,6 +85,7 @@ class Agent:
         self._core = core
         self._pending: list[Call] = []
         self._last: LastCycle | None = None
+        self._lent: WeakValueDictionary[int, Beliefs] | None = None
         self._saved: tuple[Mapping[str, Content], Mapping[str, int]] | None = None  # the beliefs of a loaded agent
         self._operators: dict[tuple[object, int], Any] = {}
         self.learning = learning
@@ -158,6 +162,8 @@ class Agent:
 
     def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
         """Run one cycle, and give the selected operator, or None."""
+        if self._lent is not None:
+            self._call_in_loans()
         records, machine, task = self._tape(percepts, named), self._core.machine, self._next_task
         if records is not None:
             last = LastCycle(machine, records, task)
@@ -207,16 +213,35 @@ class Agent:
         records, core = self._tape(percepts, named), self._core
         if self._last:
             self._last.intact = False
-        if (
-            records is not None
-            and core.machine.enter(core.machine.code, core.machine.memory, records, _QUERY, 1) != _FAILED
-        ):
-            return Beliefs(core.machine.output(), core.decoders, core.vocabulary.now())
+        machine = core.machine
+        if records is not None and machine.enter(machine.code, machine.memory, records, _QUERY, 1) != _FAILED:
+            return self._beliefs(records)
         try:
-            core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)
-            return Beliefs(core.machine.output(), core.decoders, core.vocabulary.now())
+            return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
         finally:
             core.vocabulary.forget_fresh()
+
+    def _beliefs(self, records: bytes) -> Beliefs:
+        core = self._core
+        cells = core.machine.output()
+        beliefs = Beliefs(cells, core.decoders, core.vocabulary.now())
+        if cells.item(cycle.DEFERRED):
+            beliefs.again = partial(self._query_thoroughly, core.machine, records)
+            self._lent = self._lent or WeakValueDictionary()
+            self._lent[id(beliefs)] = beliefs
+        return beliefs
+
+    def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
+        if self._last:
+            self._last.intact = False
+        machine.perform(records, _QUERY | cycle.TASKS * header.THOROUGH)
+        return machine.output()
+
+    def _call_in_loans(self) -> None:
+        """Beliefs that still lean on the agent's memory must take their copies before it changes."""
+        for beliefs in list(self._lent.values()) if self._lent else ():
+            beliefs.complete()
+        self._lent = None
 
     def _divide(self, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
         """The percepts on closed predicates, and those on open ones, which are checked and copied for later."""
@@ -247,6 +272,7 @@ class Agent:
 
     def _store(self, calls: Sequence[Call], clearing: bool = False) -> None:
         core, labels = self._core, self._core.vocabulary.now()
+        self._call_in_loans()
         try:
             self._stored(core.perform(calls, _STORE, clearing)[1], labels)
         finally:
@@ -261,6 +287,7 @@ class Agent:
     def reset(self) -> None:
         """Put working memory back to the model's EVIDENCE. What was learned stays, and so does the count of cycles."""
         core = self._core
+        self._call_in_loans()
         self._last, self._saved, self._pending = None, None, []
         records = None if core.vocabulary else core.program.shared.get("reset")
         if records is None or core.machine.perform(records, _STORE) == _FAILED:
@@ -281,6 +308,7 @@ class Agent:
 
     def _set_live(self, model: Model, names: Collection[str]) -> None:
         core = self._core
+        self._call_in_loans()
         addresses = core.program.space.parameters
         records = b"".join(record(tape.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names)
         records += record(tape.SET, header.UNSOLVED, weight=1.0) + END

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,12 +25,20 @@ def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameErro
 
 
 class Beliefs(Mapping[str, Piecewise]):
-    """Every predicate as one solve left it. It does not change when the agent goes on."""
+    """Every predicate as one solve left it. It does not change when the agent goes on.
 
-    __slots__ = ("_cells", "_decoders", "_naming")
+    Large facts are copied only when one is read, or just before the agent changes, by solving `again`.
+    """
+
+    __slots__ = ("__weakref__", "_cells", "_decoders", "_naming", "again")
 
     def __init__(self, cells: Floats, decoders: Decoders, naming: Naming) -> None:
         self._cells, self._decoders, self._naming = cells, decoders, naming
+        self.again: Callable[[], Floats] | None = None
+
+    def complete(self) -> None:
+        if self.again:
+            self._cells, self.again = self.again(), None
 
     def __getitem__(self, name: str) -> Piecewise:
         decoders = self._decoders
@@ -38,6 +46,8 @@ class Beliefs(Mapping[str, Piecewise]):
             return Piecewise(name, vector[0], vector[1], self._cells[vector[2]])
         if name not in decoders.stores:
             raise unknown_predicate(name, decoders.stores)
+        if not decoders[name].whole and decoders[name].kind == "fact":
+            self.complete()
         return decoders[name].value(decoders.find(name, self._cells), self._naming)
 
     def __iter__(self) -> Iterator[str]:
@@ -81,7 +91,7 @@ class _Kept(Beliefs):
     __slots__ = ("_values",)
 
     def __init__(self, summary: Floats, values: dict[str, Piecewise]) -> None:
-        self._cells, self._values = summary, values
+        self._cells, self._values, self.again = summary, values, None
 
     def __getitem__(self, name: str) -> Piecewise:
         if name not in self._values:

@@ -136,6 +136,7 @@ class Run:
         task = agent._task | cycle.TASKS * (header.RECORDING | header.WEIGHING if self._recording else 0)
         task |= cycle.TASKS * header.READING if self.watch else 0
         before = agent.cycle
+        agent._call_in_loans()
         try:
             failed = machine.enter(machine.code, machine.memory, records, task, count) == cycle.FAILED
         finally:  # Ctrl-C arrives just as the machine returns

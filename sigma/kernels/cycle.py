@@ -23,7 +23,7 @@ TASKS = 8
 NO_OPERATOR, FAILED = -1, -2
 
 # A solve's summary starts each record of the output.
-LOG_EVIDENCE, APPROXIMATE, ITERATIONS, SUMMARY = range(4)
+LOG_EVIDENCE, APPROXIMATE, ITERATIONS, DEFERRED, SUMMARY = range(5)
 
 
 @kernel
@@ -51,6 +51,7 @@ def _summarise(ints: Ints, reals: Reals) -> bool:
     if at != 0:
         reals[at + LOG_EVIDENCE] = np.log(reals[header.EVIDENCE]) + reals[header.LOG_EVIDENCE]
         reals[at + APPROXIMATE], reals[at + ITERATIONS] = ints[header.APPROXIMATE], ints[header.ITERATIONS]
+        reals[at + DEFERRED] = 0.0
     return at != 0
 
 

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 
 from sigma.kernels import grids
 from sigma.kernels import instructions as op
-from sigma.kernels.header import OUTPUT, ZERO
+from sigma.kernels.cycle import DEFERRED
+from sigma.kernels.header import ONE, OUTPUT, THOROUGH, ZERO
 from sigma.kernels.memory import START, USED
 from sigma.plan.assembler import Assembler
 from sigma.plan.linear import Linear, dot, held_in, strides_of
@@ -51,19 +52,20 @@ def _counted(asm: Assembler) -> Iterator[None]:
     asm.set(held_in(OUTPUT + START) + held_in(start), used - held_in(start) - 1)
 
 
-def export(store: Store, prediction: bool = False) -> None:
+def export(store: Store, prediction: bool = False, deferring: bool = False) -> None:
+    """With `deferring`, a large fact is left empty unless the mode is THOROUGH, and the summary says so."""
     asm = store.asm
     prediction = prediction and not store.predicate.closed
     if isinstance(store, SignalStore):
         _emit(asm, store.prediction if prediction else store.content, store.size)
     elif isinstance(store, FactStore):
-        _export_tuples(store, prediction)
+        _export_tuples(store, prediction, deferring)
     else:
         assert isinstance(store, RowStore)
         _export_rows(store, prediction)
 
 
-def _export_tuples(store: FactStore, prediction: bool) -> None:
+def _export_tuples(store: FactStore, prediction: bool, deferring: bool) -> None:
     asm, relation = store.asm, store.written if prediction else store.content
     if is_whole(store):
         cells = asm.cells(store.size)
@@ -74,6 +76,14 @@ def _export_tuples(store: FactStore, prediction: bool) -> None:
         _emit(asm, cells, store.size)
         return
     with _counted(asm):
+        if deferring:
+            deferred = asm.zeroed()
+            with asm.block():
+                asm.test(op.WHEN, THOROUGH, passing=False)
+                asm.inside(relation.count, asm.span(0, MOST_COPIED_CELLS), passing=False)
+                asm.merge(deferred, ONE)
+                asm.merge(held_in(OUTPUT + START) + DEFERRED, ONE)
+            asm.weigh(deferred, passing=False)
         indices, value = relation.scan({})
         _emit_integers(asm, dot(indices, relation.strides), held_in(value))
 

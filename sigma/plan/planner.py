@@ -213,11 +213,11 @@ class Planner:
     def _export_all(self) -> None:
         self._solve_all(header.ALWAYS, self.exported)
         for store in self.exported:
-            export(store)
+            export(store, deferring=True)
 
     def _clear_closed(self) -> None:
         asm = self.asm
-        for store in self.stores.values():
+        for store in (store for store in self.stores.values() if not store.predicate.lasting):
             with asm.block():
                 if isinstance(store, ClosedRows):
                     row = store.each_row()
