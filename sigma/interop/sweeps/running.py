@@ -1,0 +1,163 @@
+"""Sharing out the runs of a sweep."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import joblib
+
+from sigma.agent.batches import keys_for
+from sigma.errors import DataError, LimitError, SigmaError, UnknownNameError, did_you_mean
+from sigma.extras import require
+from sigma.interop.loading import load
+from sigma.interop.sweeps.design import Design
+from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
+from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Run, SweepTable
+from sigma.language import Model
+from sigma.tables import Chunk, Table, read_table
+
+MOST_RUNS = 1_000_000
+CONNECTING_SECONDS = 10
+
+
+def sweep(
+    model: Model | str | os.PathLike[str],
+    parameters: Mapping[str, Iterable[float] | float] | None = None,
+    *,
+    seeds: int | Iterable[int] = 1,
+    measures: Sequence[str] | str = (),
+    data: Any = None,
+    cycles: int | None = None,
+    passes: int = 1,
+    shuffle: bool = False,
+    perceive: str | None = None,
+    columns: Sequence[str] | None = None,
+    missing: Sequence[str] = (),
+    ignore: Collection[str] = (),
+    env: str | None = None,
+    episodes: int | None = None,
+    learning: bool = True,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    progress: Callable[[int, int | None], object] | None = None,
+) -> SweepTable:
+    """Run a fresh agent for each seed at each combination of the values in `parameters`.
+
+    `seeds` is a count from 0, or the seeds themselves. Each agent runs as in `Agent.run`, or plays the environment
+    with the id `env`. A measure is a reading such as "mean Q(x:3)", "log evidence", "log likelihood NAME" or
+    "mean return". The runs go to `workers` processes (one a core by default), or to the Dask `scheduler` at an
+    address. Rows are written to `output` as they finish, and those that it already holds are not run again.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    grid = {name: _values(name, values, model) for name, values in (parameters or {}).items()}
+    runs = _runs(grid, seeds)
+    _check_options(data, perceive, env, episodes, workers, scheduler)
+    rows = None if data is None else _percepts(model, data, columns, missing, ignore)
+    usual = [MEAN_RETURN] if env else [LOG_EVIDENCE] if rows or perceive else []
+    texts = tuple(dict.fromkeys(" ".join(text.split()) for text in _several(measures) or usual))
+    design = Design(model, rows, tuple(grid), texts, cycles, passes, shuffle, perceive, learning, env, episodes)
+    design.check(runs[0][0], runs[-1][0])
+    ledger = Ledger(design.names, runs, design.fingerprint, output)
+    if due := ledger.due():
+        try:
+            with _pool(min(workers or joblib.cpu_count(), len(due)), scheduler) as pool:
+                finished = pool(joblib.delayed(design.row)(*run) for run in due)
+                for done, row in enumerate(finished, len(runs) - len(due) + 1):
+                    ledger.add(row)
+                    if progress:
+                        progress(done, len(runs))
+        finally:
+            ledger.save()
+    return ledger.table()
+
+
+def _several(names: Collection[str] | str) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _distinct(what: str, values: Any, kind: type) -> list[Any]:
+    listed = list(itertools.islice(values, MOST_RUNS + 1)) if isinstance(values, Iterable) else [values]
+    if not listed or not all(isinstance(value, kind) and abs(value) < math.inf for value in listed):  # type: ignore[arg-type,operator]
+        raise DataError(f"{what} must be one or more {'whole' if kind is Integral else 'finite'} numbers")
+    return list(dict.fromkeys(listed))
+
+
+def _values(name: str, values: Any, model: Model) -> list[float]:
+    if name not in model.parameters:
+        raise UnknownNameError(f"the model has no parameter {name}{did_you_mean(name, model.parameters)}")
+    if name in (SEED, CYCLES, ERROR, SWEEP):
+        raise DataError(f"the parameter {name} cannot be swept, since the table has its own {name}; rename it")
+    return [float(value) for value in _distinct(f"the values of {name}", values, Real)]
+
+
+def _runs(grid: Mapping[str, Sequence[float]], seeds: Any) -> list[Run]:
+    listed = _distinct("seeds", range(int(seeds)) if isinstance(seeds, Integral) else seeds, Integral)
+    if not 0 <= min(listed) <= max(listed) < 2**63:
+        raise DataError("seeds must be from 0 to 2^63 - 1")
+    if math.prod(map(len, grid.values())) * len(listed) > MOST_RUNS:
+        raise LimitError(f"a sweep may have at most {MOST_RUNS:,} runs")
+    return [(point, int(seed)) for point in itertools.product(*grid.values()) for seed in listed]
+
+
+def _check_options(
+    data: Any, perceive: object, env: object, episodes: int | None, workers: object, scheduler: str | None
+) -> None:
+    if not isinstance(perceive, str | None) or not isinstance(env, str | None):
+        raise DataError("a sweep takes percepts as text, and an environment by its id")
+    if env is not None and (data is not None or perceive):
+        raise DataError("an environment gives the percepts, so the sweep cannot also have data or percepts")
+    if env is None and episodes is not None:
+        raise DataError("episodes need an environment")
+    if workers is not None and (not isinstance(workers, Integral) or int(workers) < 1):
+        raise DataError(f"workers must be a whole number from 1 up, not {workers!r}")
+    if workers is not None and scheduler is not None:
+        raise DataError("a scheduler has its own workers; give one or the other")
+
+
+def _percepts(
+    model: Model, data: Any, columns: Sequence[str] | None, missing: Sequence[str], ignore: Collection[str]
+) -> Chunk:
+    """The data is read once and sent to the workers, which need not be able to see its file."""
+    if not isinstance(data, Table):
+        data = read_table(data, columns=columns, missing=missing, expected=model.predicates)
+    whole = data.whole()
+    keys = keys_for(list(whole.columns), model.predicates, _several(ignore))
+    return Chunk({name: whole.columns[name] for name in keys}, whole.origin)
+
+
+@contextmanager
+def _pool(workers: int, scheduler: str | None) -> Iterator[joblib.Parallel]:
+    if scheduler is None:
+        with _losing_workers(BrokenExecutor):
+            yield joblib.Parallel(workers, return_as="generator_unordered")
+        return
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECTING_SECONDS)
+    except (OSError, ValueError, TypeError) as error:
+        raise SigmaError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
+    with (
+        client,
+        joblib.parallel_config("dask"),
+        _losing_workers(distributed.KilledWorker, CancelledError, TimeoutError),
+    ):
+        yield joblib.Parallel(-1, return_as="generator_unordered")
+
+
+@contextmanager
+def _losing_workers(*signs: type[BaseException]) -> Iterator[None]:
+    try:
+        yield
+    except signs as error:
+        cause = str(error).partition("\n")[0]
+        raise SigmaError(
+            f"the sweep lost its workers; with an output file, it resumes when run again: {cause}"
+        ) from error
