@@ -155,7 +155,7 @@ class Agent:
                 try:
                     records += tapes[name][value]
                 except TypeError:
-                    records += tapes[name].encode(value)
+                    records += tapes[name].unhashable(value)
         except NeedsCare:
             return None
         return records + END

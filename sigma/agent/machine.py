@@ -73,7 +73,9 @@ class Machine:
         if wanted > MAX_MEMORY // 2:
             origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
-        self.memory = memory_from(self.memory[:used], min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY))
+        self.memory = memory_from(
+            self.memory[:used], min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY)
+        )
         self.memory[header.HEAP_END] = len(self.memory)
         return True
 

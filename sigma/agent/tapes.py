@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import sys
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from sigma.plan.program import Program
 from sigma.plan.stores import FactStore, OpenRows, RowStore, SignalStore, Store
 
 # Values remembered for one keyword.
-MOST_REMEMBERED = 2**18
+MOST_REMEMBERED, MOST_REMEMBERED_ITEMS = 2**18, 4
 # The cells of an array that is written through a template.
 MOST_TEMPLATE_CELLS = 2**20
 
@@ -74,6 +75,25 @@ class ValueTapes(dict[Any, bytes]):
             self._number = self._number or self.number_template()
         elif len(self) < MOST_REMEMBERED and (isinstance(value, str) or (self._any_key and isinstance(value, int))):
             self[value] = records
+        return records
+
+    def unhashable(self, value: Any) -> bytes:
+        """A small mapping of plain values, such as `{3: 9}`, is remembered by its items."""
+        if type(value) is not dict or len(value) > MOST_REMEMBERED_ITEMS:
+            return self.encode(value)
+        key = (dict, *value.items())
+        try:
+            return self.get(key) or self._remember(key, value)
+        except TypeError:
+            return self.encode(value)
+
+    def _remember(self, key: Hashable, value: dict[Any, Any]) -> bytes:
+        records = self.encode(value)
+        plain = all(
+            type(part) is str or (self._any_key and isinstance(part, int)) for item in value.items() for part in item
+        )
+        if plain and len(self) < MOST_REMEMBERED:
+            self[key] = records
         return records
 
     def encode(self, value: Any) -> bytes:

@@ -23,7 +23,9 @@ SHORT, WORTH_A_TABLE = 8, 512
 
 
 @vectorised
-def _dots(reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, db: int, count: int, scale: float) -> None:
+def _dots(
+    reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, db: int, count: int, scale: float
+) -> None:
     for _ in range(lines):
         result = 0.0
         for i in range(count):
@@ -33,7 +35,9 @@ def _dots(reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, 
 
 
 @vectorised
-def _products(reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, db: int, count: int, scale: float) -> None:
+def _products(
+    reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, db: int, count: int, scale: float
+) -> None:
     for _ in range(lines):
         for i in range(count):
             reals[out + i] += scale * reals[a + i] * reals[b + i]
@@ -41,7 +45,9 @@ def _products(reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: i
 
 
 @vectorised
-def _multiples(reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, db: int, count: int, scale: float) -> None:
+def _multiples(
+    reals: Reals, lines: int, out: int, do: int, a: int, da: int, b: int, db: int, count: int, scale: float
+) -> None:
     """Each line of a times one cell of b. Into one line they go by eights, which saves loading and storing it."""
     while do == 0 and lines >= 8:
         b0, b1, b2, b3 = reals[b], reals[b + db], reals[b + 2 * db], reals[b + 3 * db]

@@ -26,6 +26,8 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     WHEN,  # bits of the mode
     ANY,  # ADDRESS, count: fails if all are 0
     WHOLE,  # out, x: fails unless x is an integer
+    COMPARE,  # operator, a, b
+    LACK,  # out, v, weight: the weight times 1 - v, failing if that is 0 to within rounding
     FINITE,  # x: a fault if it is not
     # Arithmetic.
     SET,  # ADDRESS, VALUE
@@ -34,11 +36,13 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     DIGIT,  # out, VALUE, stride, size
     AFFINE,  # out, offset, count, (coefficient, integer register)...
     CALCULATE,  # out, operator, a, b
+    MAP,  # out, operator, A, B, their strides, a range: CALCULATE along it
     DRAW,  # out, site, whether normal, count, VALUE...
     SPLIT,  # terms, x, a range to hold it in or 0: between the integers on either side
     TOTAL,  # out, ADDRESS, RANGE
     # Writing.
     MERGE,  # ADDRESS, a, b, mode: merges a * b
+    ADD_ALONG,  # OUT, A, B, their strides, a range: adds a * b along it
     FILL,  # ADDRESS, count, value
     OVERRIDE,  # a signal, its percepts, its size
     BLOCK,  # OUT, A, B, scale, axes: adds a contraction
@@ -80,4 +84,4 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     MEND_ROW,  # GRID, VALUES, outer, inner
     CONDENSE,  # NEW, OLD, SOURCE, outer, inner, whether smooth, whether a fact
     RESHAPE,  # sheet, ROW, RANGE, whether lasting
-) = range(61)
+) = range(65)

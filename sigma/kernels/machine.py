@@ -21,10 +21,12 @@ from sigma.kernels.gradient_rule import descend
 from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, extend, fail, fill, finite, merged, remember, total
-from sigma.kernels.operators import calculate
+from sigma.kernels.operators import calculate, compare
 
 # An affine's value this close to an integer is that integer, so that .1 * 30 is not split.
 ROUNDING = 1e-9
+# A sum of probabilities can miss 1 by this much, and its negation must then still be whole.
+SUM_ROUNDING = 1e-14
 
 
 @inlined
@@ -97,6 +99,15 @@ def _split(ints: Ints, reals: Reals, terms: int, x: float) -> None:
 def _block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
     out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
     contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, False)
+
+
+@kernel
+def _map(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
+    operator, a, b = code[at + 1], form(code, ints, at + 2), form(code, ints, at + 3)
+    da, db = code[at + 4], code[at + 5]
+    for out in range(code[at], code[at] + ints[code[at + 6] + 1]):
+        reals[out] = calculate(operator, reals[a], reals[b])
+        a, b = a + da, b + db
 
 
 @kernel
@@ -247,6 +258,19 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             reals[code[at]] = value
         elif operation == op.CALCULATE:
             reals[code[at]] = calculate(code[at + 1], reals[code[at + 2]], reals[code[at + 3]])
+        elif operation == op.COMPARE:
+            passed = compare(code[at], reals[code[at + 1]], reals[code[at + 2]])
+        elif operation == op.LACK:
+            value = 1.0 - reals[code[at + 1]]
+            reals[code[at]], passed = value * reals[code[at + 2]], value > SUM_ROUNDING
+        elif operation == op.MAP:
+            _map(code, ints, reals, at)
+        elif operation == op.ADD_ALONG:
+            out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
+            i = ints[code[at + 6] + 1]
+            while i > 0:
+                reals[out] += reals[a] * reals[b]
+                i, out, a, b = i - 1, out + code[at + 3], a + code[at + 4], b + code[at + 5]
         elif operation == op.DRAW:
             reals[code[at]] = _draw(code, ints, at)
         elif operation == op.SPLIT:

@@ -121,7 +121,9 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
         if not needed:
             continue
         if kind == CONTRACT:
-            peak = contract(code, ints, reals, at + 5, code[at], code[at + 1], code[at + 2], 1.0, code[at + 4], maximise)
+            peak = contract(
+                code, ints, reals, at + 5, code[at], code[at + 1], code[at + 2], 1.0, code[at + 4], maximise
+            )
             if products.needs_rescaling(peak):
                 scale_live(code, ints, reals, at + 5, code[at], products.rescaling(reals, peak, code[at + 3] != 0))
         elif kind == GATHER:

@@ -10,10 +10,11 @@ NAMES = (
     *("+", "-", "*", "/", "^", "neg", "min", "max"),
     *("exp", "log", "sqrt", "abs", "sign", "tanh", "sigmoid", "relu"),
     *("=", "!=", "<", "<=", ">", ">="),
+    "scaling",  # a product in which a first factor of 0 outweighs an undefined second
 )
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, NEGATE, MIN, MAX = range(8)
 EXP, LOG, SQRT, ABS, SIGN, TANH, SIGMOID, RELU = range(8, 16)
-EQUAL, UNEQUAL, LESS, AT_MOST, MORE, AT_LEAST = range(16, 22)
+EQUAL, UNEQUAL, LESS, AT_MOST, MORE, AT_LEAST, SCALING = range(16, 23)
 
 
 @inlined
@@ -23,6 +24,19 @@ def _tanh(x: float) -> float:
         square = x * x
         return x * (1.0 - square * (1 / 3 - square * (2 / 15 - square * (17 / 315 - square * 62 / 2835))))
     return 1.0 - 2.0 / (np.exp(2.0 * x) + 1.0)
+
+
+@inlined
+def compare(operator: int, a: float, b: float) -> bool:
+    if operator == EQUAL:
+        return a == b
+    if operator == UNEQUAL:
+        return a != b
+    if operator == LESS:
+        return a < b
+    if operator == AT_MOST:
+        return a <= b
+    return a > b if operator == MORE else a >= b
 
 
 @inlined
@@ -60,14 +74,6 @@ def calculate(operator: int, a: float, b: float) -> float:
         return 1.0 / (1.0 + np.exp(-a))
     if operator == RELU:
         return np.maximum(a, 0.0)
-    if operator == EQUAL:
-        return 1.0 if a == b else 0.0
-    if operator == UNEQUAL:
-        return 1.0 if a != b else 0.0
-    if operator == LESS:
-        return 1.0 if a < b else 0.0
-    if operator == AT_MOST:
-        return 1.0 if a <= b else 0.0
-    if operator == MORE:
-        return 1.0 if a > b else 0.0
-    return 1.0 if a >= b else 0.0
+    if operator == SCALING:
+        return a * b if a != 0.0 else 0.0
+    return 1.0 if compare(operator, a, b) else 0.0

@@ -98,7 +98,9 @@ def _apply_prior(
             breadth += reals[measure + column]
     for column in range(low, high):
         stored = sheets.cell(ints, reals, prior, row, column)
-        if stored == 0.0 or code[distribution + IS_REAL] == 0:  # a density's thin tails are where later evidence may lead
+        if (
+            stored == 0.0 or code[distribution + IS_REAL] == 0
+        ):  # a density's thin tails are where later evidence may lead
             stored = (1.0 - PRIOR_DOUBT) * stored + PRIOR_DOUBT / breadth
         reals[out + column] *= stored
 

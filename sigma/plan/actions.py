@@ -10,6 +10,7 @@ from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pa
 from sigma.kernels import grids
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE, ZERO
+from sigma.kernels.machine import SUM_ROUNDING
 from sigma.kernels.memory import MAX, SUM
 from sigma.language.model import Affine, Expression, Pattern, Variable
 from sigma.piecewise import Reals, Region
@@ -17,7 +18,6 @@ from sigma.plan import gamma, matching, reals
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join, Point
 from sigma.plan.linear import Linear
-from sigma.plan.reading import SUM_ROUNDING
 from sigma.plan.relations import Stream, summarised
 from sigma.plan.space import Space
 from sigma.plan.stores import RowStore
@@ -97,7 +97,7 @@ class Writing:
             skipping(join)
         matching.match_discrete(join, *self._droppable())
         if not self.rule.condacts and not join.conditions and not join.tests:
-            self.asm.set(self.space.matched[self.rule.name], 1)
+            self._note_match()
         if self.real_positions:
             return join, self._real_place(join, instance)
         self._finish_match(join, instance)
@@ -106,6 +106,17 @@ class Writing:
             for position in range(len(self.action.terms))
             if position not in self.regions
         }
+
+    def _note_match(self) -> None:
+        rule, matched = self.rule, self.space.matched[self.rule.name]
+        terms = [term for condition in rule.conditions for term in condition.terms]
+        always = all(rule.kind(c) == "signal" for c in rule.conditions) and not any(
+            isinstance(t, Affine) for t in terms
+        )
+        if always and not rule.where:
+            self.asm.preset(matched, 1)
+        elif not self.keeps_all:
+            self.asm.set(matched, 1)
 
     def _droppable(self) -> tuple[set[str], int]:
         rule, action = self.rule, self.action
@@ -128,7 +139,7 @@ class Writing:
         matching.bind_discrete(join, self.variables)
         matching.bind_reals(join, self.variables, targets, self.action)
         if has_reals and not instance:
-            self.asm.set(self.space.matched[self.rule.name], 1)
+            self._note_match()
 
     def _locate(self, join: Join, position: int) -> Linear:
         argument = self.store.predicate.arguments[position]
@@ -224,7 +235,9 @@ class Writing:
             indices, amount = stream()
             if self.is_degree and (self.sums or not self.is_product):
                 amount = asm.weigh(asm.calculate("min", asm.calculate("max", amount, ZERO), ONE))
-            if self.action.negated and any(self.rule.kind(read) != "fact" for read in self.rule.conditions + self.rule.condacts):
+            if self.action.negated and any(
+                self.rule.kind(read) != "fact" for read in self.rule.conditions + self.rule.condacts
+            ):
                 amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
             sink({position: indices[position] for position in places if isinstance(position, int)}, amount)
 

@@ -16,7 +16,8 @@ from sigma.errors import LimitError
 from sigma.kernels import header, operators
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE, ZERO
-from sigma.kernels.memory import REPLACE
+from sigma.kernels.memory import REPLACE, SUM
+from sigma.plan.lanes import Lane
 from sigma.plan.linear import Linear, held_in
 
 # Cells of 8 bytes. Memory that is never written to costs nothing, so most models use far less than they lay out.
@@ -56,6 +57,7 @@ class Assembler:
         self._frames: list[_Frame] = []
         self._exits: list[int] = []
         self._entry: int | None = None
+        self.lane: Lane | None = None
 
     # Memory
 
@@ -146,9 +148,10 @@ class Assembler:
 
     @contextmanager
     def block(self) -> Iterator[None]:
-        depth = len(self._frames)
+        depth, lane = len(self._frames), self.lane
         self._frames.append(_Frame())
         yield
+        self.lane = lane
         while len(self._frames) > depth:
             frame = self._frames.pop()
             self._exits += frame.failures
@@ -196,6 +199,8 @@ class Assembler:
     def fetch(self, address: Operand) -> int:
         """A register that holds what is at an address."""
         address = Linear() + address
+        if self.lane and self.lane.varies(address):
+            return self.lane.vector(address)
         return self.result(op.FETCH, address) if address.terms else address.offset
 
     def weigh(self, address: Operand, weight: int = ONE, passing: bool = True) -> int:
@@ -207,10 +212,12 @@ class Assembler:
     def calculate(self, operator: str, a: int, b: int = ZERO) -> int:
         if operator == "*" and ONE in (a, b):
             return a + b - ONE
+        if self.lane and self.lane.varies(a, b):
+            return self.lane.calculate(operators.NAMES.index(operator), a, b)
         return self.result(op.CALCULATE, operators.NAMES.index(operator), a, b)
 
     def require(self, a: int, comparison: str, b: int) -> None:
-        self.weigh(self.calculate(comparison, a, b))
+        self.test(op.COMPARE, operators.NAMES.index(comparison), a, b)
 
     def number(self, value: Linear, scale: float = 1.0, shift: float = 0.0) -> int:
         """A register that holds scale * value + shift, as a real."""
@@ -220,7 +227,10 @@ class Assembler:
         return self.result(op.AFFINE, self.constant(scale * value.offset + shift), len(value.terms), *pairs)
 
     def merge(self, address: Operand, a: int, b: int = ONE, mode: int = REPLACE) -> None:
-        self.do(op.MERGE, Linear() + address, a, b, mode)
+        if self.lane and (mode == SUM or self.lane.varies(address)):
+            self.lane.add(Linear() + address, a, b)
+        else:
+            self.do(op.MERGE, Linear() + address, a, b, mode)
 
     def zeroed(self) -> int:
         out = self.cells()

@@ -66,6 +66,7 @@ def _decide_fact(store: FactStore) -> None:
 def _decide_signal(store: SignalStore) -> None:
     asm = store.asm
     with asm.block():
+        asm.test(op.ANY, Linear(store.matched), store.size)
         cell = store.layout.index([store.extents.each(domain) for domain in store.domains])
         asm.weigh(cell + store.matched)
         new = asm.fetch(cell + store.sums)

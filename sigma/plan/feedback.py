@@ -146,9 +146,10 @@ class Feedback:
             return
         self._check(writing)
         asm.attribute(rule.name)
-        trial = SignalSweep(writing, writing.to_signal)
-        trial(Join(self.space, rule))
-        sweeping = SignalSweep(writing, bool(trial.sweep) and all(condition is trial.read for condition in wanted))
+        trial = SignalSweep(writing)
+        with asm.block():
+            trial(Join(self.space, rule))
+        sweeping = SignalSweep(writing, all(condition is trial.read for condition in wanted))
         with asm.block():
             writing.keeps_all = True
             join, place = writing.bind(sweeping)
@@ -213,7 +214,8 @@ class Feedback:
         wanted: Sequence[Pattern],
     ) -> None:
         asm = self.asm
-        above = asm.weigh(self._adjoint(writing.store.name, place))
+        adjoint = self._adjoint(writing.store.name, place)
+        above = asm.fetch(adjoint) if asm.lane else asm.weigh(adjoint)
         fixed = self._product(join.weight, *gamma.filter_values(join, writing.action))
         entry, expression = gamma.function_value(join), writing.expression(join, place)
         signals = [value for _, value in join.signals]
@@ -251,6 +253,8 @@ class Feedback:
         asm, store = self.asm, self.space.stores[condition.predicate]
         if condition.negated:
             above = asm.calculate("neg", above)
+        if asm.lane and outer != ONE:
+            above, outer = asm.calculate("scaling", above, outer), ONE
         with asm.block():
             if isinstance(store, SignalStore):
                 cell, share = reading.signal_cell(join, condition)

@@ -33,7 +33,10 @@ def apply_ready(join: Join) -> None:
     for test in list(join.tests):
         if all(value in join.values for value in names_in("value", test)) and _solved(join, test):
             join.tests.remove(test)
-            join.asm.weigh(join.evaluate(join.with_draws(test, repr(test))))
+            drawn = join.with_draws(test, repr(test))
+            assert isinstance(drawn, Call)
+            left, right = map(join.evaluate, drawn.operands)
+            join.asm.require(left, drawn.operator, right)
             return apply_ready(join)
     return None
 

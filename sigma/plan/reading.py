@@ -8,7 +8,7 @@ from sigma.graph.joins import can_generate
 from sigma.graph.rules import pattern_variables, term_variables
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE
-from sigma.kernels.machine import ROUNDING
+from sigma.kernels.machine import ROUNDING, SUM_ROUNDING
 from sigma.kernels.memory import MAX, SUM
 from sigma.language.model import Affine, Pattern
 from sigma.piecewise import Reals, Region
@@ -17,9 +17,6 @@ from sigma.plan.join import Join, lowest
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.relations import Stream, summarised
 from sigma.plan.stores import FactStore, OpenRows, RowStore, SignalStore
-
-# A sum of probabilities can miss 1 by this much, and its negation must then still be whole.
-SUM_ROUNDING = 1e-14
 
 Found = tuple[Mapping[int, Linear], int]
 
@@ -31,14 +28,16 @@ def join_condition(join: Join, pattern: Pattern) -> None:
     store = join.space.stores[pattern.predicate]
     if pattern.negated or pattern.named or isinstance(store, SignalStore):
         value = read_value(join, pattern)
+        if pattern.negated and not (pattern.named or isinstance(store, SignalStore)):
+            weight, join.weight = join.weight, join.asm.cells()
+            join.asm.test(op.LACK, join.weight, value, weight)
+            return
         if pattern.negated:
             value = _complement(join, value, isinstance(store, SignalStore))
         if pattern.named:
             join.values[pattern.named] = value
-        elif isinstance(store, SignalStore):
-            join.signals.append((pattern, value))
         else:
-            join.multiply(value)
+            join.signals.append((pattern, value))
         return
     if any(summarised_positions(join, pattern)):
         indices, value = _summary(join, pattern, free)()

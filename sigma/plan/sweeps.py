@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
+from sigma.graph.rules import Rule, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.kernels import instructions as op
+from sigma.kernels.contraction import FEW
+from sigma.kernels.header import ONE
 from sigma.language.model import Expression, Pattern, Variable
 from sigma.piecewise import Region
 from sigma.plan.join import Join
+from sigma.plan.lanes import Lane
 from sigma.plan.linear import Linear, held_in
 
 
@@ -47,6 +50,31 @@ def sweepable(
     return [n for n in names if n not in elsewhere and not rule.is_real(n) and not is_single(rule.variables[n])]
 
 
+def open_lane(join: Join, action: Pattern) -> None:
+    """Take the longest loop whose variable only indexes signals and the function a vector at a time."""
+    rule, function = join.rule, join.space.function_of(join.rule)
+    tested = set(names_in("value", *rule.where))
+    signals = [c for c in rule.conditions if rule.kind(c) == "signal" and is_plain(join, c) and c.named not in tested]
+    elsewhere = {
+        *pattern_variables(*(condition for condition in rule.conditions if condition not in signals)),
+        *names_in("variable", *rule.where, action.expression),
+        *(name for name, _ in rule.filters(action)),
+    }
+    names = [name for name in join.unbound(pattern_variables(*signals)) if name not in elsewhere]
+    # Any other reading would add up its cells with a merge, which inside a lane is a sum along it.
+    simple = all(is_plain(join, condition) for condition in rule.conditions) and not is_noisy(*rule.where)
+    if (
+        names
+        and simple
+        and not (function and (function.reals or function.scaled))
+        and not any(map(rule.is_real, rule.variables))
+    ):
+        name = max(names, key=lambda name: join.extents.capacity(rule.variables[name]))
+        domain = rule.variables[name]
+        join.asm.lane = Lane(join.asm, join.extents.live(domain), join.extents.capacity(domain))
+        join.indices[name] = join.asm.lane.index
+
+
 class Sweep:
     """Each swept variable is bound to a register that does not exist, whose coefficient in an address is its stride."""
 
@@ -54,6 +82,8 @@ class Sweep:
         self.asm = join.asm
         self.registers = {name: -1 - position for position, name in enumerate(variables)}
         self.spans = {name: Linear(join.extents.live(join.rule.variables[name])) for name in variables}
+        domains = [join.rule.variables[name] for name in variables]
+        self._short = {join.extents.live(domain) for domain in domains if join.extents.capacity(domain) <= FEW}
         join.indices.update({name: held_in(register) for name, register in self.registers.items()})
 
     def add(self, out: Linear, a: Linear, b: Linear, scale: int, only_written: bool = False) -> None:
@@ -65,6 +95,9 @@ class Sweep:
                 axes.append([self._fixed(self.spans[name]), *strides])
         axes.sort(key=lambda axis: max(axis[1:]), reverse=True)
         starts = [Linear(at.offset, tuple(term for term in at.terms if term[0] > 0)) for at in (out, a, b)]
+        if len(axes) == 1 and scale == ONE and axes[0][0] in self._short:
+            self.asm.do(op.ADD_ALONG, *starts, *axes[0][1:], axes[0][0])
+            return
         self.asm.do(op.BLOCK, *starts, scale, len(axes), *(word for axis in axes for word in axis))
 
     def _fixed(self, span: Linear) -> int:

@@ -20,7 +20,7 @@ from sigma.plan.reading import signal_cell
 from sigma.plan.relations import Relation, summarised
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore
-from sigma.plan.sweeps import Sweep, is_plain, sweepable
+from sigma.plan.sweeps import Sweep, is_plain, open_lane, sweepable
 
 
 def writings(space: Space, linking: Mapping[str, Instances], name: str) -> list[Writing]:
@@ -82,18 +82,33 @@ def _to_row(writing: Writing, store: RowStore, mode: int, place: dict[int, Linea
 
 
 class SignalSweep:
-    """Takes from an action on a signal the variables, and the one signal read, that a contraction can handle."""
+    """Takes from an action on a signal the variables, and the one signal read, that a contraction can handle.
+
+    Where there are none, or that is not `allowed`, it opens a lane if it can.
+    """
 
     def __init__(self, writing: Writing, allowed: bool = True) -> None:
         self.writing = writing
         self.read: Pattern | None = None
         self.sweep: Sweep | None = None
-        self._allowed = allowed and not (writing.noisy or writing.rule.condacts or writing.rule.maximises)
+        self._allowed = allowed
 
     def __call__(self, join: Join) -> None:
         action, rule = self.writing.action, self.writing.rule
-        if not (self._allowed and is_plain(join, action)):
+        if (
+            not (self.writing.to_signal and is_plain(join, action))
+            or self.writing.noisy
+            or rule.condacts
+            or rule.maximises
+        ):
             return
+        if self._allowed:
+            self._contract(join)
+        if not self.sweep:
+            open_lane(join, action)
+
+    def _contract(self, join: Join) -> None:
+        action, rule = self.writing.action, self.writing.rule
         swept = sweepable(join, [action], None, action.expression)
         for condition in rule.conditions:
             if (
