@@ -1,7 +1,8 @@
 """Learning the density of a real child, with nothing to tune.
 
 A row keeps a bounded number of weighted centroids, merging the two neighbours that add least squared deviation.
-Each is drawn as a triangle, whose width shrinks with the data, over what is left of the initial function.
+Each is drawn as a triangle over what is left of the initial function. The widths are Silverman's rule of thumb
+(Density Estimation, 1986), with the spread read from narrow windows and the rule applied to one mode at a time.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import numpy as np
 
 from sigma.kernels import grids
 from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
-from sigma.kernels.memory import remember
+from sigma.kernels.memory import remember, total
 
 CENTROIDS = 32
 
@@ -21,11 +22,17 @@ SKETCHES, INITIAL_GRID, INITIAL_VALUES, DRAWINGS, DRAWING_SIZE, WORK, FIELDS = r
 USED, INITIAL_SHARE, CONCENTRATION, MEANS = range(4)
 WEIGHTS, VARIANCES, SKETCH_SIZE = (MEANS + k * (CENTROIDS + 1) for k in (1, 2, 3))
 
-# The spread of a row is read from windows that hold this share of it, so a gap between modes does not count.
-WINDOW = 0.25
-# A kernel's deviation, in window widths, at one example. It shrinks as the fifth root of their number.
-BANDWIDTH = 1.6
+# The cells that `redraw` works in: two for each centroid, and the terms of one piece.
+WORK_SIZE = 2 * CENTROIDS + 4
+
+# The share of a row that a window holds, besides what makes up for a small sample.
+WINDOW = 0.1
+# A triangle's deviation at one example, in spreads. On a normal sample this comes close to Silverman's 1.06 deviations.
+BANDWIDTH = 0.38
+# How far a width follows its own spread, not the row's. Abramson's 1/2 is noisier on small samples.
+ADAPTIVITY = 0.3
 LEAST_INITIAL_SHARE = 1e-9
+TINY = 1e-300
 
 
 @inlined
@@ -49,8 +56,28 @@ def _move(reals: Reals, sketch: int, target: int, source: int) -> None:
         reals[sketch + field + target] = reals[sketch + field + source]
 
 
+@inlined
+def _merge_cheapest(reals: Reals, sketch: int) -> None:
+    means, weights, variances = sketch + MEANS, sketch + WEIGHTS, sketch + VARIANCES
+    at, least = 0, np.inf
+    for i in range(CENTROIDS):
+        left, right = reals[weights + i], reals[weights + i + 1]
+        cost = left * right / (left + right + TINY) * (reals[means + i + 1] - reals[means + i]) ** 2
+        if cost < least:
+            at, least = i, cost
+    left, right = reals[weights + at], reals[weights + at + 1]
+    both = left + right + TINY
+    reals[means + at] += (reals[means + at + 1] - reals[means + at]) * right / both
+    reals[variances + at] = (left * reals[variances + at] + right * reals[variances + at + 1] + least) / both
+    reals[weights + at] = left + right
+    for i in range(at + 1, CENTROIDS):
+        _move(reals, sketch, i, i + 1)
+
+
 @kernel
 def absorb(code: Ints, ints: Ints, reals: Reals, density: int, row: int, x: float, weight: float) -> None:
+    if not weight > TINY:
+        return
     sketch = _sketch(code, density, row)
     means, weights, variances, used = sketch + MEANS, sketch + WEIGHTS, sketch + VARIANCES, int(reals[sketch + USED])
     at = grids.search(reals, means, used, x)
@@ -58,48 +85,79 @@ def absorb(code: Ints, ints: Ints, reals: Reals, density: int, row: int, x: floa
         reals[variances + at - 1] *= reals[weights + at - 1] / (reals[weights + at - 1] + weight)
         reals[weights + at - 1] += weight
         return
-    if not weight > 0.0:
-        return
     for i in range(used, at, -1):
         _move(reals, sketch, i, i - 1)
     reals[means + at], reals[weights + at], reals[variances + at] = x, weight, 0.0
     if used < CENTROIDS:
         reals[sketch + USED] = used + 1
-        return
-    cheapest, least = 0, np.inf
-    for i in range(CENTROIDS):
-        left, right = reals[weights + i], reals[weights + i + 1]
-        cost = left * right / (left + right + 1e-300) * (reals[means + i + 1] - reals[means + i]) ** 2
-        if cost < least:
-            cheapest, least = i, cost
-    left, right = reals[weights + cheapest], reals[weights + cheapest + 1]
-    both = left + right + 1e-300
-    reals[means + cheapest] += (reals[means + cheapest + 1] - reals[means + cheapest]) * right / both
-    reals[variances + cheapest] = (
-        left * reals[variances + cheapest] + right * reals[variances + cheapest + 1] + least
-    ) / both
-    reals[weights + cheapest] = left + right
-    for i in range(cheapest + 1, CENTROIDS):
-        _move(reals, sketch, i, i + 1)
+    else:
+        _merge_cheapest(reals, sketch)
+
+
+@inlined
+def _quantile(reals: Reals, means: int, ranks: int, used: int, rank: float, at: int) -> tuple[float, int]:
+    """The place that has this much mass below it, and the centroid before it, which is sought from `at` on."""
+    while at < used - 2 and reals[ranks + at + 1] < rank:
+        at += 1
+    along = min((rank - reals[ranks + at]) / (reals[ranks + at + 1] - reals[ranks + at] + TINY), 1.0)
+    return reals[means + at] + along * (reals[means + at + 1] - reals[means + at]), at
 
 
 @kernel
-def _spread(reals: Reals, sketch: int, mass: float) -> float:
-    """The geometric mean, over the mass, of the narrower of the two windows that start or end at a centroid."""
-    means, weights, used = sketch + MEANS, sketch + WEIGHTS, int(reals[sketch + USED])
-    logs = 0.0
+def _find_spreads(reals: Reals, sketch: int, share: float, spreads: int, ranks: int) -> None:
+    """Each centroid's spread: width over share, for the narrowest window that starts, ends or is centred there."""
+    means, used, mass = sketch + MEANS, int(reals[sketch + USED]), 0.0
     for i in range(used):
-        narrowest = np.inf
-        for direction in (-1, 1):
-            j, held = i, reals[weights + i] / 2.0
-            while 0 <= j + direction < used and (j == i or held < WINDOW * mass):
-                j += direction
-                held += reals[weights + j]
-            if j != i:
-                width = abs(reals[means + j] - reals[means + i]) * max(WINDOW * mass / held, 1.0)
-                narrowest = min(narrowest, width)
-        logs += reals[weights + i] * np.log(narrowest)
-    return np.exp(logs / mass)
+        reals[ranks + i], reals[spreads + i] = mass + reals[sketch + WEIGHTS + i] / 2.0, np.inf
+        mass += reals[sketch + WEIGHTS + i]
+    window = min(share * mass, reals[ranks + used - 1] - reals[ranks])
+    for lead in (0.0, window / 2.0, window):
+        below = above = 0
+        for i in range(used):
+            start = max(min(reals[ranks + i] - lead, reals[ranks + used - 1] - window), reals[ranks])
+            low, below = _quantile(reals, means, ranks, used, start, below)
+            high, above = _quantile(reals, means, ranks, used, start + window, above)
+            reals[spreads + i] = min(reals[spreads + i], (high - low) * mass / window)
+
+
+@inlined
+def _reach(reals: Reals, sketch: int, i: int, deviation: float) -> float:
+    """Half the base of a centroid's triangle."""
+    return np.sqrt(6.0 * (deviation**2 + reals[sketch + VARIANCES + i]))
+
+
+@kernel
+def _count_modes(reals: Reals, sketch: int, mass: float, deviations: int) -> float:
+    """The perplexity of the groups of centroids whose triangles would still touch at half their deviations."""
+    used, group, entropy = int(reals[sketch + USED]), 0.0, 0.0
+    end = np.inf
+    for i in range(used):
+        reach = _reach(reals, sketch, i, reals[deviations + i] / 2.0)
+        if reals[sketch + MEANS + i] - reach > end:
+            group, entropy = 0.0, entropy - group * np.log(group + TINY)
+        group, end = group + reals[sketch + WEIGHTS + i] / mass, reals[sketch + MEANS + i] + reach
+    return np.exp(entropy - group * np.log(group + TINY))
+
+
+@kernel
+def _find_deviations(reals: Reals, sketch: int, breadth: float, deviations: int, work: int) -> None:
+    """How far each centroid is smoothed. One by itself has no spread, so it takes a part of the type's breadth."""
+    used, mass = int(reals[sketch + USED]), total(reals, sketch + WEIGHTS, int(reals[sketch + USED])) + TINY
+    examples = max(mass**2 / (reals[sketch + CONCENTRATION] + TINY), 1.0)
+    bandwidth = BANDWIDTH * examples**-0.2
+    if used < 2:
+        reals[deviations] = bandwidth * breadth / (4.0 * examples)
+        return
+    _find_spreads(reals, sketch, WINDOW + 0.5 / np.sqrt(examples), deviations, work)
+    typical = 0.0
+    for i in range(used):
+        reals[deviations + i] = np.log(reals[deviations + i] + TINY)
+        typical += reals[deviations + i] * reals[sketch + WEIGHTS + i] / mass
+    for i in range(used):
+        reals[deviations + i] = bandwidth * np.exp(typical + ADAPTIVITY * (reals[deviations + i] - typical))
+    narrowing = _count_modes(reals, sketch, mass, deviations) ** -0.8  # a mode has 1/k of the spread and the examples
+    for i in range(used):
+        reals[deviations + i] *= narrowing
 
 
 @vectorised
@@ -110,42 +168,44 @@ def _triangles(reals: Reals, means: int, steepness: int, heights: int, used: int
     return value
 
 
+@inlined
+def _lay_triangles(ints: Ints, reals: Reals, sketch: int, grid: int, steepness: int, heights: int) -> None:
+    """Cut a drawing at each triangle's corners. One that crosses a bound is raised, so that it keeps its weight."""
+    low, high = reals[grid + grids.LOW], reals[grid + grids.HIGH]
+    _find_deviations(reals, sketch, high - low, steepness, heights)
+    for i in range(int(reals[sketch + USED])):
+        mean = reals[sketch + MEANS + i]
+        reach = max(_reach(reals, sketch, i, reals[steepness + i]), grids.SLIVER * grids.grain(reals, grid, mean))
+        lost = max(1.0 - (mean - low) / reach, 0.0) ** 2 + max(1.0 - (high - mean) / reach, 0.0) ** 2
+        reals[steepness + i], reals[heights + i] = 1.0 / reach, reals[sketch + WEIGHTS + i] / reach / (1.0 - lost / 2.0)
+        for side in range(-1, 2):
+            grids.cut(ints, reals, grid, mean + side * reach, 0)
+
+
 @kernel
 def redraw(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None:
     """Work out a row's linear pieces from its sketch. Where the initial function is 0, so are they."""
     sketch, initial = _sketch(code, density, row), code[density + INITIAL_GRID]
     grid = code[density + DRAWINGS] + row * code[density + DRAWING_SIZE]
-    used, steepness = int(reals[sketch + USED]), code[density + WORK]
+    used, share, steepness = int(reals[sketch + USED]), reals[sketch + INITIAL_SHARE], code[density + WORK]
     heights, ends = steepness + CENTROIDS, steepness + 2 * CENTROIDS
-    values = grid + grids.FIELDS + ints[grid + grids.CAPACITY]
     if not remember(ints, grid, code[density + DRAWING_SIZE]):
         return
     ints[grid + grids.CUTS] = 0
     grids.borrow(ints, reals, grid, initial, 1.0, 0.0, 0)
-    mass = max(1.0 - reals[sketch + INITIAL_SHARE], 1e-300)
-    examples = max(mass**2 / (reals[sketch + CONCENTRATION] + 1e-300), 1.0)
-    breadth = reals[grid + grids.HIGH] - reals[grid + grids.LOW]
-    spread = _spread(reals, sketch, mass) if used > 1 else breadth / (16.0 * examples)
-    deviation = max(BANDWIDTH * spread * examples**-0.2, 1e-9 * breadth)
-    for i in range(used):
-        reach = np.sqrt(6.0 * (deviation**2 + reals[sketch + VARIANCES + i]))
-        reals[steepness + i], reals[heights + i] = 1.0 / reach, reals[sketch + WEIGHTS + i] / reach
-        for side in range(-1, 2):
-            grids.cut(ints, reals, grid, reals[sketch + MEANS + i] + side * reach, 0)
+    _lay_triangles(ints, reals, sketch, grid, steepness, heights)
     cuts, source = grids.cuts_at(grid), code[density + INITIAL_VALUES] + row * 2 * grids.pieces(ints, initial)
+    values = cuts + ints[grid + grids.CAPACITY]
     area, right = 0.0, _triangles(reals, sketch + MEANS, steepness, heights, used, reals[cuts])
     for piece in range(grids.pieces(ints, grid)):
         low, high = reals[cuts + piece], reals[cuts + piece + 1]
         left, right = right, _triangles(reals, sketch + MEANS, steepness, heights, used, high)
         grids.ends(ints, reals, initial, (low + high) / 2.0, ends)
-        start = ints[ends]
-        first, last = reals[source + start], reals[source + start + 1]
-        origin = reals[grids.cuts_at(initial) + start // 2]
-        slope = (last - first) / (reals[grids.cuts_at(initial) + start // 2 + 1] - origin)
-        share = reals[sketch + INITIAL_SHARE]
-        possible = 1.0 if first + last > 0.0 else 0.0
-        reals[values + 2 * piece] = possible * max(left + share * (first + slope * (low - origin)), 0.0)
-        reals[values + 2 * piece + 1] = possible * max(right + share * (first + slope * (high - origin)), 0.0)
+        first, last = reals[source + ints[ends]], reals[source + ints[ends] + 1]
+        origin = grids.cuts_at(initial) + ints[ends] // 2
+        slope, possible = (last - first) / (reals[origin + 1] - reals[origin]), first + last > 0.0
+        reals[values + 2 * piece] = possible * max(left + share * (first + slope * (low - reals[origin])), 0.0)
+        reals[values + 2 * piece + 1] = possible * max(right + share * (first + slope * (high - reals[origin])), 0.0)
         area += (reals[values + 2 * piece] + reals[values + 2 * piece + 1]) * (high - low) / 2.0
     for i in range(2 * grids.pieces(ints, grid)):
         reals[values + i] /= area

@@ -7,25 +7,34 @@ weight, so that a mass there is a huge density and needs no other special care.
 
 from __future__ import annotations
 
+import numpy as np
+
 from sigma.kernels.header import APPROXIMATE, NO_NODES
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, fail
 
 # The first two cells are the live range of the nodes: those of the pieces, then the atoms. The four arrays follow.
-FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, BLUR_LOW, BLUR_HIGH, FIELDS = range(12)
+# OPEN_END says that HIGH is not the type's bound, and so is left out. BLUR_LOW and BLUR_HIGH span what is marked.
+FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, OPEN_END, BLUR_LOW, BLUR_HIGH, FIELDS = range(13)
 
 # A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials.
 MAX_ORDER = 8
 RULE_NODES, RULE_WEIGHTS, RULE_SCALES = 0, MAX_ORDER, 2 * MAX_ORDER
 
 ATOM_WEIGHT = 2.0**-100
-# Places closer than this share of their magnitude are one place.
-SAME_PLACE = 1e-13
-# What a sum of several reals is spread over.
-BLUR_PIECES = 48
+# An atom that holds more than this has a mass. Any other only repeats the density around it.
+MASSIVE = ATOM_WEIGHT**-0.5
+# Rounding can move a place by this share of its magnitude: its grain.
+GRAIN = 2e-15
+# In grains: a piece narrower than the first has collapsed to a point, and none is made narrower than the second.
+COLLAPSED, SLIVER = 64.0, 1024.0
+# The least pieces of a grid for what may jump or peak anywhere.
+ROUGH_PIECES = 256
 
 # How a place is turned into nodes.
 READ, DEPOSIT, HOLD = range(3)
+# What `near` writes: a range, a share for each node, and the piece that it last found.
+GUESS, TERMS = 2 + MAX_ORDER, 3 + MAX_ORDER
 # What is taken from another grid.
 WITH_ATOMS, HELD = 1, 2
 
@@ -61,8 +70,15 @@ def pieces(ints: Ints, grid: int) -> int:
 
 
 @inlined
-def same_place(a: float, b: float) -> bool:
-    return abs(a - b) <= SAME_PLACE * max(abs(a), abs(b))
+def line_at(ints: Ints, grid: int, line: int, inner: int) -> int:
+    """Where a line of a row starts, if its cells lie `inner` apart."""
+    return line if line < inner else line // inner * ints[grid + CAPACITY] * inner + line % inner
+
+
+@inlined
+def grain(reals: Reals, grid: int, x: float) -> float:
+    """Places closer than this are one place. One near 0 may be the difference of larger numbers of its type."""
+    return GRAIN * max(abs(x), min(max(-reals[grid + LOW], reals[grid + HIGH]), 500.0))
 
 
 @inlined
@@ -78,11 +94,20 @@ def search(reals: Reals, start: int, count: int, x: float) -> int:
     return low
 
 
-@kernel
+@inlined
+def _piece_at(reals: Reals, cuts: int, count: int, x: float, guess: int) -> int:
+    """The piece of x, from -1 to `count`. Loops mostly ask for the piece that they last did."""
+    if 0 <= guess < count and reals[cuts + guess] <= x < reals[cuts + guess + 1]:
+        return guess
+    return search(reals, cuts, count + 1, x) - 1
+
+
+@inlined
 def _insert(ints: Ints, reals: Reals, grid: int, field: int, start: int, x: float) -> None:
     count = ints[grid + field]
     at = count if count == 0 or reals[start + count - 1] <= x else search(reals, start, count, x)
-    if (at > 0 and same_place(reals[start + at - 1], x)) or (at < count and same_place(reals[start + at], x)):
+    close = grain(reals, grid, x)
+    if (at > 0 and x - reals[start + at - 1] <= close) or (at < count and reals[start + at] - x <= close):
         return
     if count == ints[grid + CAPACITY]:
         fail(ints, NO_NODES, 0)
@@ -99,90 +124,115 @@ def cut(ints: Ints, reals: Reals, grid: int, x: float, options: int) -> None:
     low, high = reals[grid + LOW], reals[grid + HIGH]
     if not low < high:
         return
-    if low <= x <= high:
-        if options & WITH_ATOMS != 0:
-            _insert(ints, reals, grid, ATOMS, atoms_at(ints, grid), x)
-        else:
-            _insert(ints, reals, grid, CUTS, cuts_at(grid), x)
-    elif options & HELD != 0:
-        _insert(ints, reals, grid, ATOMS, atoms_at(ints, grid), low if x < low else high)
+    atom = options & WITH_ATOMS != 0
+    if not low <= x <= high:
+        if options & HELD == 0:
+            return
+        x, atom = (low if x < low else high), True
+    _insert(ints, reals, grid, ATOMS if atom else CUTS, atoms_at(ints, grid) if atom else cuts_at(grid), x)
 
 
 @kernel
 def borrow(ints: Ints, reals: Reals, grid: int, source: int, scale: float, shift: float, options: int) -> None:
-    """Take in the image of another grid's cuts, and perhaps of its atoms."""
+    """Take in the image of another grid's cuts, and perhaps of its atoms. Mass that is squeezed to a point gets one."""
     if not reals[grid + LOW] < reals[grid + HIGH]:
         return
+    before = np.inf
     for i in range(ints[source + CUTS]):
-        cut(ints, reals, grid, scale * reals[cuts_at(source) + i] + shift, options & HELD)
+        x = scale * reals[cuts_at(source) + i] + shift
+        cut(ints, reals, grid, x, options & HELD)
+        if options & HELD != 0 and abs(x - before) < COLLAPSED * grain(reals, grid, x):
+            cut(ints, reals, grid, x, WITH_ATOMS)
+        before = x
     if options & WITH_ATOMS != 0:
         for i in range(ints[source + ATOMS]):
             cut(ints, reals, grid, scale * reals[atoms_at(ints, source) + i] + shift, options)
 
 
 @kernel
-def begin(ints: Ints, reals: Reals, grid: int, blank: int, percept: int) -> None:
-    """Start a grid from a blank one. Given a percept's grid, it covers only what that does."""
+def begin(ints: Ints, reals: Reals, grid: int, blank: int, outline: int) -> None:
+    """Start a grid from a blank one. Given an outline, such as a percept's grid, it covers only what that does."""
     copy(ints, grid, blank, FIELDS)
-    if percept != 0:
-        ints[grid + CUTS], ints[grid + ATOMS] = ints[percept + CUTS], ints[percept + ATOMS]
-        copy(ints, cuts_at(grid), cuts_at(percept), ints[grid + CUTS])
-        copy(ints, atoms_at(ints, grid), atoms_at(ints, percept), ints[grid + ATOMS])
-        reals[grid + LOW] = reals[cuts_at(grid)]
-        reals[grid + HIGH] = reals[cuts_at(grid) + pieces(ints, grid)]
-    else:
+    if outline == 0:
         ints[grid + CUTS] = 2
         reals[cuts_at(grid)], reals[cuts_at(grid) + 1] = reals[grid + LOW], reals[grid + HIGH]
+        return
+    ints[grid + CUTS], ints[grid + ATOMS] = ints[outline + CUTS], ints[outline + ATOMS]
+    copy(ints, cuts_at(grid), cuts_at(outline), ints[grid + CUTS])
+    copy(ints, atoms_at(ints, grid), atoms_at(ints, outline), ints[grid + ATOMS])
+    reals[grid + HIGH] = reals[grid + LOW]
+    if ints[grid + CUTS] > 0:
+        reals[grid + LOW], reals[grid + HIGH] = reals[cuts_at(grid)], reals[cuts_at(grid) + pieces(ints, grid)]
+    ints[grid + OPEN_END] = int(reals[grid + HIGH] < reals[blank + HIGH])
 
 
 @kernel
 def blur(ints: Ints, reals: Reals, grid: int, x: float) -> None:
-    """Note that mass will arrive at x from a sum whose cuts cannot be known."""
-    if not reals[grid + LOW] <= x <= reals[grid + HIGH]:
-        cut(ints, reals, grid, x, HELD)
-    x = min(max(x, reals[grid + LOW]), reals[grid + HIGH])
+    """Mark a place that must be kept when the grid is trimmed."""
     reals[grid + BLUR_LOW], reals[grid + BLUR_HIGH] = min(reals[grid + BLUR_LOW], x), max(reals[grid + BLUR_HIGH], x)
 
 
 @kernel
-def _subdivide(ints: Ints, reals: Reals, grid: int, parts: int) -> None:
-    count, cuts = pieces(ints, grid), cuts_at(grid)
-    if count * parts + 1 > ints[grid + CAPACITY]:
-        fail(ints, NO_NODES, 0)
-        return
-    for piece in range(count - 1, -1, -1):
-        left, right = reals[cuts + piece], reals[cuts + piece + 1]
-        reals[cuts + (piece + 1) * parts] = right
-        for part in range(parts - 1, 0, -1):
-            reals[cuts + piece * parts + part] = left + (right - left) * part / parts
-        reals[cuts + piece * parts] = left
-    ints[grid + CUTS] = count * parts + 1
+def _trim(ints: Ints, reals: Reals, grid: int, most: int) -> None:
+    """Keep the pieces between the marks. Past `most`, keep evenly many cuts, and the ends of each wide piece."""
+    cuts, count = cuts_at(grid), ints[grid + CUTS]
+    first = max(search(reals, cuts, count, reals[grid + BLUR_LOW]) - 1, 0)
+    last = min(search(reals, cuts, count, reals[grid + BLUR_HIGH]), count - 1)
+    ints[grid + CUTS] = 0
+    if first < last:
+        ints[APPROXIMATE] |= int(last - first > most)
+        stride, wide, before = -((first - last) // most), (reals[cuts + last] - reals[cuts + first]) / most, -np.inf
+        for i in range(first, last + 1):
+            x = reals[cuts + i]
+            if i == last or (i - first) % stride == 0 or max(x - before, reals[cuts + i + 1] - x) > wide:
+                reals[cuts + ints[grid + CUTS]] = x
+                ints[grid + CUTS] += 1
+            before = x
 
 
 @kernel
-def finish(ints: Ints, reals: Reals, grid: int, least_pieces: int) -> None:
-    """Lay out the nodes. Asking for a least number of pieces admits that what they will hold is no polynomial."""
-    low, high = reals[grid + BLUR_LOW], reals[grid + BLUR_HIGH]
-    if low < high:
+def _subdivide(ints: Ints, reals: Reals, grid: int, least: int) -> None:
+    """Split the pieces evenly. A rough grid splits wide ones further, and has slivers to find peaks at their ends."""
+    count, old = pieces(ints, grid), positions_at(ints, grid)
+    copy(ints, old, cuts_at(grid), count + 1)
+    ints[grid + CUTS] = 1
+    for piece in range(old, old + count):
+        left, width, parts = reals[piece], reals[piece + 1] - reals[piece], -(-least // count)
+        sliver = SLIVER * grain(reals, grid, reals[piece + 1])
+        if least >= ROUGH_PIECES:
+            parts = max(parts, int(least * width / (reals[old + count] - reals[old])))
+        parts, sliver = max(min(parts, int(min(width / sliver, least))), 1), max(sliver, 1e-6 * width)
+        for part in range(1, parts + 1):
+            _insert(ints, reals, grid, CUTS, cuts_at(grid), reals[piece + 1] - width * (parts - part) / parts)
+        if least >= ROUGH_PIECES and width > 4.0 * parts * sliver:
+            cut(ints, reals, grid, left + sliver, 0)
+            cut(ints, reals, grid, reals[piece + 1] - sliver, 0)
+
+
+@kernel
+def finish(ints: Ints, reals: Reals, grid: int, wanted: int) -> None:
+    """Lay out the nodes, of at least `wanted` pieces or, if that is negative, of about that many marked ones.
+
+    Asking for a least number of pieces admits that what they will hold is no polynomial.
+    """
+    if wanted < 0:
+        _trim(ints, reals, grid, -wanted)
+    elif wanted > 0 and pieces(ints, grid) > 0:
         ints[APPROXIMATE] = 1
-        for i in range(-1, BLUR_PIECES + 2):  # nodes lie a little inside the sum's true ends
-            cut(ints, reals, grid, low + (high - low) * i / BLUR_PIECES, 0)
-    if least_pieces > 0 and pieces(ints, grid) > 0:
-        ints[APPROXIMATE] = 1
-        _subdivide(ints, reals, grid, -(-least_pieces // pieces(ints, grid)))
+        if pieces(ints, grid) < wanted or wanted >= ROUGH_PIECES:
+            _subdivide(ints, reals, grid, wanted)
     order, rule, count = ints[grid + ORDER], ints[grid + RULE], pieces(ints, grid)
     ints[grid + NODES] = 0
     if count * order + ints[grid + ATOMS] > ints[grid + CAPACITY]:
         fail(ints, NO_NODES, 0)
         return
     positions, weights, node = positions_at(ints, grid), weights_at(ints, grid), 0
-    for piece in range(count):
-        left = reals[cuts_at(grid) + piece]
-        width = reals[cuts_at(grid) + piece + 1] - left
-        for i in range(order):
+    for piece in range(cuts_at(grid), cuts_at(grid) + count):
+        left, width, i = reals[piece], reals[piece + 1] - reals[piece], 0
+        while i < order:
             reals[positions + node] = left + width * reals[rule + RULE_NODES + i]
             reals[weights + node] = width * reals[rule + RULE_WEIGHTS + i]
-            node += 1
+            node, i = node + 1, i + 1
     for atom in range(ints[grid + ATOMS]):
         reals[positions + node], reals[weights + node] = reals[atoms_at(ints, grid) + atom], ATOM_WEIGHT
         node += 1
@@ -190,10 +240,9 @@ def finish(ints: Ints, reals: Reals, grid: int, least_pieces: int) -> None:
 
 
 @inlined
-def lagrange(ints: Ints, reals: Reals, grid: int, piece: int, x: float, out: int) -> None:
-    """How much each node of a piece counts at x."""
-    order, rule, left = ints[grid + ORDER], ints[grid + RULE], reals[cuts_at(grid) + piece]
-    along = (x - left) / (reals[cuts_at(grid) + piece + 1] - left)
+def lagrange(ints: Ints, reals: Reals, grid: int, along: float, out: int) -> None:
+    """How much each node of a piece counts at a place, which is `along` from 0 at its left end to 1 at its right."""
+    order, rule = ints[grid + ORDER], ints[grid + RULE]
     product, i = 1.0, 0
     while i < order:
         reals[out + i] = product * reals[rule + RULE_SCALES + i]
@@ -205,15 +254,26 @@ def lagrange(ints: Ints, reals: Reals, grid: int, piece: int, x: float, out: int
         product *= along - reals[rule + RULE_NODES + i]
 
 
+@inlined
+def height(ints: Ints, reals: Reals, grid: int, values: int, stride: int, along: float) -> float:
+    """The value of one piece's polynomial, at a place given as for `lagrange`."""
+    rule, value, product, i = ints[grid + RULE], 0.0, 1.0, 0
+    while i < ints[grid + ORDER]:
+        gap = along - reals[rule + RULE_NODES + i]
+        value = value * gap + product * reals[rule + RULE_SCALES + i] * reals[values + i * stride]
+        product, i = product * gap, i + 1
+    return value
+
+
 @kernel
-def atom_at(ints: Ints, reals: Reals, grid: int, x: float) -> int:
-    """The node of the atom at x, or -1."""
+def atom_at(ints: Ints, reals: Reals, grid: int, x: float, within: float) -> int:
+    """The node of the nearest atom, if it is `within` so many grains of x, or else -1."""
     atoms, count = atoms_at(ints, grid), ints[grid + ATOMS]
-    after = search(reals, atoms, count, x)
-    for atom in range(max(after - 1, 0), min(after + 1, count)):
-        if same_place(reals[atoms + atom], x):
-            return pieces(ints, grid) * ints[grid + ORDER] + atom
-    return -1
+    atom = search(reals, atoms, count, x)
+    if atom == count or (atom > 0 and x - reals[atoms + atom - 1] < reals[atoms + atom] - x):
+        atom -= 1
+    found = atom >= 0 and abs(reals[atoms + atom] - x) <= within * grain(reals, grid, x)
+    return pieces(ints, grid) * ints[grid + ORDER] + atom if found else -1
 
 
 @kernel
@@ -225,31 +285,35 @@ def near(ints: Ints, reals: Reals, grid: int, x: float, point: bool, how: int, o
     """
     if how == HOLD and not reals[grid + LOW] <= x <= reals[grid + HIGH]:
         x, point = min(max(x, reals[grid + LOW]), reals[grid + HIGH]), True
-    first, count = atom_at(ints, reals, grid, x) if point else -1, 1
-    if first >= 0:
-        reals[out + 2] = 1.0
-    else:
-        piece = search(reals, cuts_at(grid), ints[grid + CUTS], x) - 1
-        if how != READ and piece == pieces(ints, grid) and x == reals[cuts_at(grid) + piece]:
+    first, count, cuts = atom_at(ints, reals, grid, x, 1.0) if point else -1, pieces(ints, grid), cuts_at(grid)
+    if first < 0:
+        piece = ints[out + GUESS] = _piece_at(reals, cuts, count, x, ints[out + GUESS])
+        if piece == count and x == reals[cuts + count] == reals[grid + HIGH] and ints[grid + OPEN_END] == 0:
             piece -= 1
-        if not 0 <= piece < pieces(ints, grid):
+        if not 0 <= piece < count:
             return False
-        first, count = piece * ints[grid + ORDER], ints[grid + ORDER]
-        lagrange(ints, reals, grid, piece, x, out + 2)
-    ints[out], ints[out + 1] = first, first + count
-    if how != READ:
-        for i in range(count):
-            reals[out + 2 + i] /= reals[weights_at(ints, grid) + first + i]
+        left, right = reals[cuts + piece], reals[cuts + piece + 1]
+        if how == HOLD and min(x - left, right - x) < COLLAPSED * grain(reals, grid, x):
+            first = atom_at(ints, reals, grid, x, COLLAPSED)
+        if first < 0:
+            lagrange(ints, reals, grid, (x - left) / (right - left), out + 2)
+            ints[out], ints[out + 1] = piece * ints[grid + ORDER], (piece + 1) * ints[grid + ORDER]
+    if first >= 0:
+        ints[out], ints[out + 1], reals[out + 2] = first, first + 1, 1.0
+    node = ints[out + 1]
+    while how != READ and node > ints[out]:
+        node -= 1
+        reals[out + 2 + node - ints[out]] /= reals[weights_at(ints, grid) + node]
     return True
 
 
 @inlined
 def ends(ints: Ints, reals: Reals, grid: int, x: float, out: int) -> bool:
     """As `near`, for a function's table, which holds a piece by its two ends, or by one value if its order is 1."""
-    count, cuts = pieces(ints, grid), cuts_at(grid)
+    count, cuts, order = pieces(ints, grid), cuts_at(grid), ints[grid + ORDER]
     if not reals[cuts] <= x <= reals[cuts + count]:
         return False
-    piece, order = min(search(reals, cuts, count + 1, x), count) - 1, ints[grid + ORDER]
+    piece = min(_piece_at(reals, cuts, count, x, ints[out] >> (order - 1)), count - 1)
     along = (x - reals[cuts + piece]) / (reals[cuts + piece + 1] - reals[cuts + piece]) if order == 2 else 0.0
     ints[out], ints[out + 1] = piece * order, (piece + 1) * order
     reals[out + 2], reals[out + 3] = 1.0 - along, along

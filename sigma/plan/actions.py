@@ -13,7 +13,7 @@ from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import MAX, SUM
 from sigma.language.model import Affine, Expression, Pattern, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import gamma, matching, reals
+from sigma.plan import gamma, matching, reals, sums
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join, Point
 from sigma.plan.linear import Linear
@@ -156,6 +156,7 @@ class Writing:
                 matching.apply_ready(join)
             elif not isinstance(term, Region):
                 targets.append((term, grid))
+        sums.bind(join, targets, self.action)
         self._finish_match(join, instance, tuple(targets))
         for position in store.columns.positions:
             if position not in place:

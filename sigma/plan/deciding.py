@@ -7,7 +7,7 @@ from sigma.kernels import decisions
 from sigma.kernels import instructions as op
 from sigma.kernels.header import HALTED, ONE, STALE
 from sigma.kernels.memory import MAX, REPLACE
-from sigma.plan import regridding
+from sigma.plan import storing
 from sigma.plan.assembler import site
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.space import Space
@@ -112,19 +112,20 @@ def _decide_rows(space: Space, store: ClosedRows) -> None:
             asm.is_zero(sum(ends, Linear()), passing=False)
         if store.predicate.kind == "fact":
             changed = asm.zeroed()
-            regridding.decide_fact(store, row, changed)
+            storing.decide_fact(store, row, changed)
             if store.applied:
                 with asm.block():
                     asm.weigh(changed)
                     asm.is_zero(store.applied.end(row), passing=False)
                     asm.set(STALE, 1)
         else:
+            storing.weigh_points(store, row)
             asm.do(op.DECIDE_ROW, _describe(store), row)
         with asm.block():
             asm.is_zero(store.held.end(row))
             asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
         asm.is_zero(store.held.end(row), passing=False)
         if store.predicate.select:
-            regridding.store_point(store, row)
+            storing.store_point(space, store, row)
         else:
-            regridding.store_row(space, store, row)
+            storing.store_row(space, store, row)

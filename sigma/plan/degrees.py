@@ -6,16 +6,18 @@ import math
 from collections.abc import Sequence
 
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
-from sigma.kernels.grids import MAX_ORDER
-from sigma.kernels.projection import STORED_PIECES
-from sigma.language.model import Call, Expression, Model, Name, Number, Pattern, Term, Variable
+from sigma.kernels.condensing import STORED_PIECES
+from sigma.kernels.grids import MAX_ORDER, ROUGH_PIECES
+from sigma.language.model import Call, Expression, Model, Name, Number, Pattern, Table, Term, Variable
 from sigma.piecewise import Reals
 from sigma.plan.functions import LEARNED_PIECES, learns_a_density, order_along, slopes_along
 
 # What is no polynomial of a degree that a piece can hold is SMOOTH; what may jump or peak within a piece is ROUGH.
 SMOOTH, ROUGH = 100.0, math.inf
 SMOOTH_ORDER = 4
-SMOOTH_PIECES, ROUGH_PIECES = 32, 256
+SMOOTH_PIECES = 32
+# A product of more sloping factors than this may have a narrow peak.
+MOST_SMOOTH_FACTORS = 256
 # The pieces of all but the last of several reals that are summed, and of the last.
 OUTER_PIECES, INNER_PIECES = 128, 16
 
@@ -32,7 +34,11 @@ def degree_of(expression: Expression | None, degrees: dict[str, float]) -> float
         return sum(operands)
     if operator == "^" and isinstance(last, Number) and last.value > 0 and last.value == int(last.value):
         return operands[0] * last.value
-    return ROUGH if operator == "sign" else SMOOTH
+    return ROUGH
+
+
+def _reals_in(rule: Rule, term: Term) -> list[str]:
+    return [name for name in term_variables(term) if rule.is_real(name)]
 
 
 def _bounded(degree: float) -> float:
@@ -69,45 +75,66 @@ class Degrees:
             predicate = self.model.predicates[name]
             self.working[name] = self._written(name)
             held = max(self.working[name], self.working.get(f"{name}*Next", 0))
-            if predicate.select in ("best", "sample", "boltzmann"):
+            if held and predicate.select in ("best", "sample", "boltzmann"):
                 self.working[f"{name}*Next" if f"{name}*Next" in self.working else name] = ROUGH
             self.stored[name] = 0 if predicate.select else min(held, SMOOTH)
         return before != (self.working, self.stored)
 
     def _written(self, name: str) -> float:
+        """Positive actions add, and negations and condacts multiply."""
         predicate = self.model.predicates[name]
         added = self.stored[name] if predicate.closed else self.stored.get(predicate.twin_of or "", 0)
         multiplied = 0.0
         for rule in self._rules:
-            for action in rule.actions:
-                if action.predicate == name:
-                    degree = self._along(rule, action, action)
-                    contested = set(rule.universal) - {t.name for t in action.terms if isinstance(t, Variable)}
-                    if (
-                        rule.teaches_only(action)
-                        or degree
-                        and (contested or action.negated or predicate.kind == "fact" or rule.maximises)
-                    ):
-                        degree = max(degree, SMOOTH)
-                    added, multiplied = (
-                        (added, multiplied + degree) if action.negated else (max(added, degree), multiplied)
-                    )
-            for condact in rule.condacts:
-                if condact.predicate == name:
-                    apart = set(rule.universal) - set(pattern_variables(condact))
-                    repeats = math.prod(getattr(rule.variables[variable], "size", MAX_ORDER) for variable in apart)
-                    multiplied += ROUGH if rule.maximises else repeats * self._along(rule, condact, None)
+            for action in (action for action in rule.actions if action.predicate == name):
+                degree = self._of_action(rule, action)
+                added, multiplied = (added, multiplied + degree) if action.negated else (max(added, degree), multiplied)
+            multiplied += sum(self._of_condact(rule, condact) for condact in rule.condacts if condact.predicate == name)
         return max(self.working[name], _bounded(added + multiplied))
 
+    def _of_action(self, rule: Rule, action: Pattern) -> float:
+        if rule.teaches_only(action):  # its grid was made before what it writes was known
+            return SMOOTH
+        degree = self._along(rule, action, action)
+        return ROUGH if degree and self._may_kink(rule, action) else degree
+
+    def _may_kink(self, rule: Rule, action: Pattern) -> bool:
+        """Whether what an action writes meets a maximum, or a bound, which may take over within a piece."""
+        predicate = self.model.predicates[action.predicate]
+        told = {term.name for term in action.terms if isinstance(term, Variable)}
+        told.update(names[-1] for term in action.terms if (names := _reals_in(rule, term)))
+        if rule.maximises or set(rule.universal) - told:
+            return True
+        if predicate.kind == "fact" and not action.negated:
+            writers = [a for other in self._rules for a in other.actions if a.predicate == predicate.name]
+            if predicate.closed or sum(not writer.negated for writer in writers) > 1:
+                return True
+        return (predicate.kind == "fact" or action.negated) and not self._is_a_degree(rule, action)
+
+    def _is_a_degree(self, rule: Rule, action: Pattern) -> bool:
+        """Whether what an action writes is sure to lie in [0, 1]."""
+        tables: list[Table] = [table for _, table in rule.filters(action)]
+        functions = [self.model.functions[rule.use.function]] if rule.use else []
+        densities = [p for p in rule.conditions + rule.condacts if rule.kind(p) != "fact" and rule.has_reals(p)]
+        unsure = action.expression or densities or any(f.learning or f.random for f in functions)
+        unsure = unsure or any(rule.kind(condition) == "signal" for condition in rule.conditions)
+        tables += [function.table for function in functions]
+        return not unsure and all(table.values.min() >= -1e-12 and table.values.max() <= 1 + 1e-12 for table in tables)
+
+    def _of_condact(self, rule: Rule, condact: Pattern) -> float:
+        apart = set(rule.universal) - set(pattern_variables(condact))
+        repeats = math.prod(getattr(rule.variables[variable], "size", MAX_ORDER) for variable in apart)
+        degree = self._along(rule, condact, None)
+        return ROUGH if degree and (rule.maximises or repeats > MOST_SMOOTH_FACTORS) else repeats * degree
+
     def _along(self, rule: Rule, pattern: Pattern, action: Pattern | None) -> float:
-        """The degree of what a pattern is sent, along its real arguments."""
-        degree = 0.0
-        for argument, term in rule.arguments(pattern):
-            reals = [name for name in term_variables(term) if rule.is_real(name)]
-            if isinstance(argument.domain, Reals) and reals:
-                each = [self.of_variable(rule, name, action) for name in reals]
-                degree = max(degree, *each, 0 if len(reals) == 1 else 1 if action else SMOOTH)
-        return degree
+        """The degree of what a pattern is sent, along its real arguments. Each real added to another raises it by 1."""
+        sums = [_reals_in(rule, term) for argument, term in rule.arguments(pattern) if isinstance(argument.domain, Reals)]
+        names = [name for reals in sums for name in reals]
+        each = [sum(self.of_variable(rule, name, action) + 1 for name in reals) - 1 for reals in sums if reals]
+        carried = action and not action.negated and rule.kind(action) == "distribution" and rule.unique >= set(names)
+        tangled = len(set(names)) < len(names) or (not carried and any(len(reals) > 1 for reals in sums))
+        return max([SMOOTH if tangled else 0, *each])
 
     def of_variable(self, rule: Rule, name: str, action: Pattern | None = None, incoming: bool = False) -> float:
         """The degree in one real variable of the match, times all that an action or a lesson multiplies it by."""
@@ -116,7 +143,7 @@ class Degrees:
             for argument, term in rule.arguments(pattern):
                 if name in term_variables(term):
                     own = self.stored[pattern.predicate] if isinstance(argument.domain, Reals) else 1
-                    own = max(own, SMOOTH) if self._several(rule, term) else own
+                    own = ROUGH if len(_reals_in(rule, term)) > 1 else own
                     if pattern.named:
                         named[pattern.named] = own
                     else:
@@ -129,25 +156,18 @@ class Degrees:
             degree += order_along(self.model.functions[rule.use.function], rule.use.variables.index(name)) - 1
         degree += sum(slopes_along(table, 0) for other, table in rule.filters(*filter(None, [action])) if other == name)
         if action:
-            degree += degree_of(action.expression, named)
-            degree += sum(
-                name in term_variables(t) for a, t in rule.arguments(action) if not isinstance(a.domain, Reals)
-            )
-        maximised = (
-            name not in rule.unique and name not in pattern_variables(*filter(None, [action]))
-        ) or rule.maximises
-        return ROUGH if degree and maximised else _bounded(degree)
-
-    @staticmethod
-    def _several(rule: Rule, term: Term) -> bool:
-        return sum(map(rule.is_real, term_variables(term))) > 1
+            discrete = [term for argument, term in rule.arguments(action) if not isinstance(argument.domain, Reals)]
+            degree += degree_of(action.expression, named) + sum(name in term_variables(term) for term in discrete)
+        told = name in rule.unique or name in pattern_variables(*filter(None, [action]))
+        return ROUGH if degree and (rule.maximises or not told) else _bounded(degree)
 
     def _all(self) -> list[float]:
+        """Every degree that a grid must hold."""
         variables = [
             self.of_variable(rule, name, action, incoming=True)
             for rule in self._rules
             for name in filter(rule.is_real, rule.variables)
-            for action in (None, *rule.actions)
+            for action in (*rule.actions, *([None] if rule.condacts or not rule.actions else []))
         ]
         return [*self.stored.values(), *self.working.values(), *variables]
 
@@ -158,7 +178,7 @@ class Degrees:
         """A first guess at the room that a grid needs; 0 if there are no reals."""
         if not self.stored and not self._rules:
             return 0
-        pieces = max([8, *(2 * pieces_for(degree) for degree in self._all())])
+        pieces = max([8, *(pieces_for(degree) * 3 // 2 for degree in self._all())])
         for function in self.model.functions.values():
             learned = 0 if function.learning is None else 256 if learns_a_density(function) else LEARNED_PIECES
             pieces = max([pieces, *(len(cuts) + learned + 8 for cuts in function.table.cuts if cuts)])

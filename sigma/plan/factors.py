@@ -17,7 +17,7 @@ from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, ZERO
 from sigma.kernels.memory import MAX, REPLACE, SUM
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import EVERYTHING, Reals
-from sigma.plan import gamma, matching, reals
+from sigma.plan import gamma, matching, reals, regridding
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear, dot, held_in
@@ -123,6 +123,9 @@ def open_gates(instances: Instances) -> None:
             if store.spoken:
                 column = rows.READING_INSTANCE if _reads_stored(rule, store) else rows.ANY_INSTANCE
                 store.spoken.write(row, Linear(column), ONE, REPLACE)
+        if instances.child is not None and regridding.may_idle(space, instances.stores[instances.child]):
+            regridding.require_idle(instances.stores[instances.child], instance.rows[instances.child])
+            asm.merge(instance.gate, ZERO)
 
 
 def build_factors(instances: Instances) -> None:

@@ -202,7 +202,7 @@ class FunctionStore:
         drawings = np.zeros((self.row_count, self.drawing_size), np.int64)
         drawings[:, : grids.FIELDS] = self.extents.grid_header(child.cuts[0], child.cuts[-1], 2, capacity)
         self.sketches, self.drawings = asm.array(sketches), asm.array(drawings)
-        work = asm.cells(2 * densities.CENTROIDS + 4)
+        work = asm.cells(densities.WORK_SIZE)
         return asm.table([self.sketches, child.grid, self.cells, self.drawings, self.drawing_size, work])
 
     def redraw_all(self) -> None:

@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sigma.graph.rules import names_in, term_variables
+from sigma.graph.rules import names_in, pattern_variables, term_variables
 from sigma.kernels import grids
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import SUM
-from sigma.language.model import Affine, Call, Pattern, Term, Variable
+from sigma.language.model import Affine, Call, Expression, Pattern, Term, Variable
 from sigma.piecewise import Integers, Reals, Region
-from sigma.plan.degrees import ROUGH_PIECES, degree_of
+from sigma.plan.assembler import Assembler
+from sigma.plan.degrees import degree_of
 from sigma.plan.functions import FunctionStore
 from sigma.plan.join import Join, Point, as_affine
 from sigma.plan.linear import Linear
 from sigma.plan.stores import RowStore
 
 # An integer type with more values than this is not cut at each of them.
-MOST_INTEGER_CUTS = 1024
+MOST_INTEGER_CUTS = 2**14
+# A test that is not linear is tried at this many places, and each change is then narrowed by halving.
+TRIALS, HALVINGS = 1024, 44
 
 # A term that a variable will be written through, and the grid that it will land on.
 Target = tuple[Variable | Affine, Linear]
@@ -39,6 +42,12 @@ def real_variables(join: Join, term: Term) -> list[str]:
     return [name for name in term_variables(term) if join.rule.is_real(name)]
 
 
+def real_domain(join: Join, name: str) -> Reals:
+    domain = join.rule.variables[name]
+    assert isinstance(domain, Reals)
+    return domain
+
+
 def slope(term: Variable | Affine, name: str) -> float:
     return dict(as_affine(term).coefficients)[name]
 
@@ -49,11 +58,8 @@ def point_at(join: Join, grid: Linear, node: Linear) -> Point:
     return Point(point, point + 1, point + 2, node)
 
 
-def each_node(join: Join, grid: Linear, atoms_only: bool = False) -> Point:
-    point = point_at(join, grid, join.asm.each(grid))
-    if atoms_only:
-        join.asm.weigh(point.exact)
-    return point
+def each_node(join: Join, grid: Linear) -> Point:
+    return point_at(join, grid, join.asm.each(grid))
 
 
 def point_of(join: Join, term: Variable | Affine, domain: Reals, clamping: bool = True) -> Point:
@@ -91,7 +97,7 @@ def _shifted(join: Join, x: int, shift: int) -> int:
     return x if shift == ZERO else join.asm.calculate("+", x, shift)
 
 
-def _borrow(join: Join, image: Image, source: Linear, term: Variable | Affine, name: str, atoms: int = 0) -> None:
+def borrow(join: Join, image: Image, source: Linear, term: Variable | Affine, name: str, atoms: int = 0) -> None:
     """The source is a grid over the term, so its cuts go back through the term to the variable, and on."""
     asm, scale = join.asm, image.scale / slope(term, name)
     rest = join.value_of(term, without=name)
@@ -113,7 +119,7 @@ def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], ac
     for table, variables in tables:
         if name in variables:
             with asm.block():
-                _borrow(join, image, _grid_of(join, table, variables, variables.index(name)), Variable(name), name)
+                borrow(join, image, _grid_of(join, table, variables, variables.index(name)), Variable(name), name)
     for test in rule.where:
         if name in names_in("variable", test) and all(value in join.values for value in names_in("value", test)):
             with asm.block():
@@ -129,10 +135,10 @@ def _cut_for_term(join: Join, name: str, image: Image, pattern: Pattern, positio
     join.enumerate(term_variables(term))
     if isinstance(domain, Integers) and domain.size <= MOST_INTEGER_CUTS:
         integers = join.extents.fixed_grid([float(k) for k in range(domain.low - 1, domain.high + 2)])
-        _borrow(join, Image(image.grid, image.scale, image.shift), Linear(integers), term, name)
+        borrow(join, Image(image.grid, image.scale, image.shift), Linear(integers), term, name)
     elif isinstance(domain, Reals) and read:
         assert isinstance(store, RowStore)
-        _borrow(
+        borrow(
             join, image, store.grid(store.grids, position, row_of(join, store, pattern)), term, name, grids.WITH_ATOMS
         )
 
@@ -157,54 +163,86 @@ def _grid_of(join: Join, table: FunctionStore, variables: Sequence[str], axis: i
 
 
 def _cut_at_threshold(join: Join, name: str, image: Image, test: Call) -> None:
-    difference, asm = Call("-", test.operands), join.asm
+    asm = join.asm
     join.enumerate(names_in("variable", test))
-    if degree_of(difference, {name: 1}) == 1:
-        drawn = join.with_draws(difference, repr(test))
-        at_zero, at_one = (join.at(name, x).evaluate(drawn) for x in (ZERO, ONE))
-        root = asm.calculate("/", at_zero, asm.calculate("-", at_zero, at_one))
-        place = _shifted(join, asm.calculate("*", root, asm.constant(image.scale)), image.shift)
-        asm.do(op.CUT, image.grid, place, grids.WITH_ATOMS if test.operator == "=" else 0)
+    drawn = join.with_draws(test, repr(test))
+    assert isinstance(drawn, Call)
+    if degree_of(difference := Call("-", drawn.operands), {name: 1}) == 1:
+        root = _root(join, name, difference)
+    elif test.operator not in ("=", "!="):
+        root = _each_change(join, name, drawn)
+    else:
+        return
+    place = _shifted(join, asm.calculate("*", root, asm.constant(image.scale)), image.shift)
+    asm.do(op.CUT, image.grid, place, grids.WITH_ATOMS if test.operator == "=" else 0)
 
 
-def integrate(
-    join: Join,
-    name: str,
-    pieces: int = 0,
-    targets: Sequence[Target] = (),
-    action: Pattern | None = None,
-    atoms_only: bool = False,
-) -> None:
-    """Bind a real variable to each node of a grid of its own. A unique one multiplies in the node's weight."""
-    rule, asm, domain = join.rule, join.asm, join.rule.variables[name]
-    assert isinstance(domain, Reals)
+def _root(join: Join, name: str, line: Expression) -> int:
+    """Where a line is 0. A second step makes up for what the first lost to rounding."""
+    asm, domain = join.asm, real_domain(join, name)
+    root, high = asm.constant(domain.low), asm.constant(domain.high)
+    rise = asm.calculate("-", join.at(name, high).evaluate(line), join.at(name, root).evaluate(line))
+    run = asm.calculate("/", asm.constant(domain.high - domain.low), rise)
+    for _ in range(2):
+        root = asm.calculate("-", root, asm.calculate("*", join.at(name, root).evaluate(line), run))
+    return root
+
+
+def _each_change(join: Join, name: str, test: Expression) -> int:
+    """Loop over the places where a test starts or stops holding."""
+    asm, domain = join.asm, real_domain(join, name)
+    step = (domain.high - domain.low) / TRIALS
+    low, gap = asm.number(asm.count(TRIALS), step, domain.low), asm.cells()
+    asm.merge(gap, asm.constant(step))
+    before = join.at(name, low).evaluate(test)
+    asm.require(before, "!=", join.at(name, asm.calculate("+", low, gap)).evaluate(test))
+    with asm.block():
+        asm.count(HALVINGS)
+        asm.merge(gap, gap, asm.constant(0.5))
+        middle = asm.calculate("+", low, gap)
+        asm.require(before, "=", join.at(name, middle).evaluate(test))
+        asm.merge(low, middle)
+    return low
+
+
+def new_grid(join: Join, domain: Reals, outline: Linear | None = None) -> Linear:
+    """Begin a grid over a type, or over the part of it that an outline covers."""
     grid = Linear(join.extents.grids(domain))
-    asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), Linear())
+    join.asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), outline or Linear())
+    return grid
+
+
+def own_grid(join: Join, name: str, action: Pattern | None, outline: Linear | None = None) -> Linear:
+    """Begin the grid that a variable is integrated on."""
+    grid, rule = new_grid(join, real_domain(join, name), outline), join.rule
     cut_for(join, name, Image(grid), (*rule.conditions, *(rule.condacts if action else ())), action)
-    for term, target in targets:
-        if name in term_variables(term):
-            with asm.block():
-                inner = join.fork(ONE)
-                pin_others(inner, term, name, action)
-                _borrow(inner, Image(grid), target, term, name)
+    return grid
+
+
+def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0) -> None:
+    """Finish a grid, and bind a variable to each of its nodes. A unique one multiplies in the node's weight."""
+    rule, asm = join.rule, join.asm
     asm.do(op.FINISH_GRID, grid, pieces)
-    join.points[name] = point = each_node(join, grid, atoms_only)
-    require_within(join, point, domain, rule.regions.get(name, Region()))
+    join.points[name] = point = each_node(join, grid)
+    require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
     if name in rule.unique and not rule.maximises:
         join.weight = asm.calculate("*", join.weight, point.weight)
 
 
-def pin_others(join: Join, term: Variable | Affine, name: str, action: Pattern | None) -> None:
-    """Loop over the atoms of a term's other real variables: with those fixed, it is a line in this one."""
-    for other in join.unbound(real_variables(join, term)):
-        if other != name:
-            integrate(join, other, action=action, atoms_only=True)
+def integrate(
+    join: Join, name: str, pieces: int = 0, targets: Sequence[Target] = (), action: Pattern | None = None
+) -> None:
+    """Bind a real variable to each node of a grid of its own, which is also cut where its targets are."""
+    grid = own_grid(join, name, action)
+    for term, target in targets:
+        if name in term_variables(term):
+            borrow(join, Image(grid), target, term, name)
+    bind_to_nodes(join, name, grid, pieces)
 
 
 def drive(join: Join, term: Variable | Affine, name: str, grid: Linear) -> Linear:
     """Bind a real variable so that a term lies at each node of the grid that it is written to. Gives the node."""
-    asm, domain, point = join.asm, join.rule.variables[name], each_node(join, grid)
-    assert isinstance(domain, Reals)
+    asm, domain, point = join.asm, real_domain(join, name), each_node(join, grid)
     x = point.x
     if isinstance(term, Affine):
         x = asm.calculate(
@@ -218,7 +256,7 @@ def drive(join: Join, term: Variable | Affine, name: str, grid: Linear) -> Linea
 
 
 def near(join: Join, grid: Linear, point: Point, how: int) -> int:
-    terms = join.asm.cells(2 + grids.MAX_ORDER)
+    terms = join.asm.cells(grids.TERMS)
     join.asm.test(op.NEAR, terms, grid, point.x, point.exact, how)
     return terms
 
@@ -251,20 +289,44 @@ def read_row(
     start = store.content.row(row) + store.columns.index(known | dict.fromkeys(store.reals, Linear()))
     value = _interpolate(join, store, row, start, points)
     for _ in pinned if sums else ():  # an exact point reads the mass there if there is one, and otherwise the density
-        mass = asm.calculate("*", value, asm.constant(grids.ATOM_WEIGHT))
-        massive = asm.calculate(">", mass, asm.constant(grids.ATOM_WEIGHT**0.5))
-        density = asm.calculate("*", value, asm.calculate("-", ONE, massive))
-        value = asm.calculate("+", asm.calculate("*", mass, massive), density)
-    return known | {position: point.node for position, point in points.items()}, asm.weigh(value, join.weight)
+        value = as_mass(asm, value)
+    for position in set(points).difference(pinned) if sums else ():
+        value = _stretched(join, value, pattern.terms[position])
+    weight = asm.weigh(value, join.weight)
+    if sums and join.weight != ONE and _shares_a_real(join, pattern):  # two masses at one point are still one mass
+        weight = as_mass(asm, weight)
+    return known | {position: point.node for position, point in points.items()}, weight
+
+
+def as_mass(asm: Assembler, value: int) -> int:
+    """What an atom holds, as a mass if it is one, and otherwise as it is."""
+    massive = asm.calculate(">", asm.calculate("abs", value), asm.constant(grids.MASSIVE))
+    return asm.calculate("*", value, asm.calculate("^", asm.constant(grids.ATOM_WEIGHT), massive))
+
+
+def _stretched(join: Join, value: int, term: Term) -> int:
+    """A density that is read through an affine keeps its mass."""
+    names, asm = real_variables(join, term), join.asm
+    if not isinstance(term, Affine) or len(names) != 1 or abs(slope(term, names[0])) == 1:
+        return value
+    stretch = asm.calculate("^", asm.constant(abs(slope(term, names[0]))), asm.calculate("<", value, asm.constant(grids.MASSIVE)))
+    return asm.calculate("*", value, stretch)
+
+
+def _shares_a_real(join: Join, pattern: Pattern) -> bool:
+    """Whether another distribution is read at a real that this pattern has, and that is integrated."""
+    rule = join.rule
+    others = [other for other in rule.conditions if other is not pattern and rule.kind(other) == "distribution"]
+    shared = rule.unique.intersection(pattern_variables(pattern), pattern_variables(*others))
+    return any(map(rule.is_real, shared)) and not rule.maximises
 
 
 def _pieces_to_peak(join: Join, store: RowStore) -> int:
-    return ROUGH_PIECES if join.space.degrees.stored[store.name] else 0
+    return grids.ROUGH_PIECES if join.space.degrees.stored[store.name] else 0
 
 
 def _each_within(join: Join, source: Linear, domain: Reals, region: Region, pieces: int) -> Point:
-    grid = Linear(join.extents.grids(domain))
-    join.asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), Linear())
+    grid = new_grid(join, domain)
     join.asm.do(op.BORROW, grid, source, ONE, ZERO, grids.WITH_ATOMS)
     cut_region(join, Image(grid), region)
     join.asm.do(op.FINISH_GRID, grid, pieces)

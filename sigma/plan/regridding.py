@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.kernels import grids
 from sigma.kernels import instructions as op
-from sigma.kernels.header import ONE, ZERO
-from sigma.kernels.memory import DENY, REPLACE, SUM
+from sigma.kernels.header import ONE, READING, ZERO
+from sigma.kernels.memory import REPLACE
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import matching, reals
-from sigma.plan.degrees import INNER_PIECES, OUTER_PIECES, pieces_for
+from sigma.plan import matching, reals, sums
+from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join
-from sigma.plan.linear import Linear, held_in
+from sigma.plan.linear import Linear
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, OpenRows, RowStore, Sheet
 
@@ -27,7 +28,7 @@ def make_grids(space: Space, store: RowStore) -> None:
     with asm.block():
         row = store.each_row()
         for position in store.reals:
-            _begin(store, stored, position, row)
+            _begin(space, store, stored, position, row)
     for rule, action in space.writers[store.name]:
         if not rule.teaches_only(action):  # a backup reads these rows, so what it will write is not yet known
             _announce(space, store, rule, action, action)
@@ -59,7 +60,7 @@ def weigh_columns(store: RowStore) -> None:
         asm.merge(store.weights(row) + store.columns.index(column), weight)
 
 
-def _begin(store: RowStore, stored: object, position: int, row: Linear) -> None:
+def _begin(space: Space, store: RowStore, stored: object, position: int, row: Linear) -> None:
     asm, domain, grid = store.asm, store.domains[position], store.live(position, row)
     assert isinstance(domain, Reals)
     blank = store.extents.blank(domain.low, domain.high)
@@ -77,6 +78,22 @@ def _begin(store: RowStore, stored: object, position: int, row: Linear) -> None:
             if store.barren and not store.prediction:
                 asm.is_zero(seen, passing=False)
                 asm.do(op.BEGIN_GRID, grid, blank, percept)
+        if may_idle(space, store):
+            with asm.block():
+                require_idle(store, row)
+                asm.merge(grid + grids.HIGH, asm.constant(domain.low))  # which turns away every cut
+
+
+def may_idle(space: Space, store: OpenRows) -> bool:
+    """Whether each row is the childless child of one factor, and nothing else in the model looks at it."""
+    linkers, unread = space.linkers[store.name], not (store.uses.read or store.prediction or store.uses.backups)
+    return bool(store.reals and store.barren and unread and len(linkers) == 1 and not linkers[0].actions)
+
+
+def require_idle(store: OpenRows, row: Linear) -> None:
+    """Go on only if nothing is perceived of such a row, and nobody asks for it. Its factor may then be flat."""
+    store.asm.test(op.WHEN, READING, passing=False)
+    store.asm.is_zero(store.seen.end(row) + store.denied.end(row))
 
 
 def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, action: Pattern | None) -> None:
@@ -96,36 +113,27 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
                 continue
             join.enumerate(discrete)
             carries = action is not None and not action.negated and store.predicate.kind == "distribution"
-            _announce_term(join, term, grid, grids.HELD if carries else 0, action)
-
-
-def _announce_term(join: Join, term: Variable | Affine, grid: Linear, held: int, action: Pattern | None) -> None:
-    asm, rule, names = join.asm, join.rule, reals.real_variables(join, term)
-    if not names:
-        asm.do(op.CUT, grid, join.value_of(term), grids.WITH_ATOMS | held)
-    for name in names:
-        with asm.block():
-            line, domain = join.fork(), rule.variables[name]
+            target, domain = reals.Image(grid, held=grids.HELD if carries else 0), store.domains[position]
             assert isinstance(domain, Reals)
-            reals.pin_others(line, term, name, action)
-            image = reals.Image(grid, reals.slope(term, name), line.value_of(term, without=name), held)
-            reals.cut_for(line, name, image, (*rule.conditions, *(rule.condacts if action else ())), action)
-            reals.cut_region(line, image, Region(spans=((domain.low, domain.high),)))
-    if len(names) > 1 and action:
-        with asm.block():
-            whole = join.fork()
-            whole.conditions, whole.tests = [c for c in rule.conditions if rule.has_reals(c) and not c.named], []
-            matching.bind_discrete(whole, matching.match_variables(whole))
-            spread = ZERO
-            for name in names:
-                reals.integrate(whole, name, INNER_PIECES if name == names[-1] else OUTER_PIECES // 4, action=action)
-                matching.apply_ready(whole)
-                spread = asm.calculate("+", spread, asm.calculate("-", ONE, whole.points[name].exact))
-            asm.require(spread, ">", ONE)
-            asm.do(op.BLUR, grid, whole.value_of(term))
+            _announce_term(join, term, target, domain, action)
 
 
-def _blocks(store: RowStore, position: int) -> tuple[int, int]:
+def _announce_term(join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None) -> None:
+    rule, names = join.rule, reals.real_variables(join, term)
+    if isinstance(term, Affine) and term.clamp:
+        target = replace(target, held=grids.HELD)
+    if not names:
+        join.asm.do(op.CUT, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
+    elif len(names) > 1:
+        sums.announce(join, term, target, domain, action)
+    else:
+        own = reals.real_domain(join, names[0])
+        image = replace(target, scale=reals.slope(term, names[0]), shift=join.value_of(term, without=names[0]))
+        reals.cut_for(join, names[0], image, (*rule.conditions, *(rule.condacts if action else ())), action)
+        reals.cut_region(join, image, Region(spans=((own.low, own.high),)))
+
+
+def blocks_of(store: RowStore, position: int) -> tuple[int, int]:
     inner = store.columns.stride(position)
     return store.columns.size // inner // store.extents.nodes, inner
 
@@ -138,7 +146,7 @@ def project_row(store: RowStore, source: Linear, old: Sequence[Linear], new: Seq
         out = target if last else Linear(asm.cells(store.columns.size, store.name))
         if not last:
             asm.do(op.FILL, out, store.columns.size, ZERO)
-        asm.do(op.PROJECT, after, out, before, source, *_blocks(store, position))
+        asm.do(op.PROJECT, after, out, before, source, *blocks_of(store, position))
         source = out
 
 
@@ -164,10 +172,31 @@ def mend_deposits(store: RowStore, backups: bool) -> None:
             asm.is_zero(sheet.end(row), passing=False)
             asm.do(op.COPY, sheet.hull(row), store.whole(row), Linear(2))
             for position in store.reals:
-                asm.do(op.MEND_ROW, store.live(position, row), sheet.row(row), *_blocks(store, position))
+                asm.do(op.MEND_ROW, store.live(position, row), sheet.row(row), *blocks_of(store, position))
+    if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
+        _meet_masses(store)
 
 
-def _cell(store: RowStore, sheet: Sheet | None, cell: Linear) -> int:
+def _meet_masses(store: OpenRows) -> None:
+    """Where an exact percept meets a mass, the evidence is that mass, and no longer a density."""
+    asm, massive = store.asm, store.asm.constant(grids.MASSIVE)
+    if not (store.actions or store.prior):
+        return
+    with asm.block():
+        row = store.each_row()
+        asm.is_zero(store.seen.end(row), passing=False)
+        met = asm.zeroed()
+        with asm.block():
+            cell = row * store.columns.size + store.columns.index(store.each_column(row))
+            asm.require(cell_of(store, store.percepts, cell), ">", massive)
+            asm.require(asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive)
+            asm.merge(met, ONE)
+        asm.weigh(met)
+        percept = store.percepts.row(row) + store.columns.index(store.each_column(row))
+        asm.merge(percept, asm.fetch(percept), asm.constant(grids.ATOM_WEIGHT))
+
+
+def cell_of(store: RowStore, sheet: Sheet | None, cell: Linear) -> int:
     return store.asm.fetch(cell + sheet.data) if sheet else ZERO
 
 
@@ -179,72 +208,12 @@ def settle_open_fact(store: OpenRows) -> None:
         for sheet in filter(None, (store.content, store.prediction)):
             asm.do(op.RESHAPE, sheet.address, row, store.whole(row), 0)
         cell = row * store.columns.size + store.columns.index(store.each_column(row))
-        value = _cell(store, store.actions, cell)
+        value = cell_of(store, store.actions, cell)
         for negations in filter(None, (store.negations, store.denials)):
-            value = asm.calculate("*", value, asm.calculate("-", ONE, _cell(store, negations, cell)))
+            value = asm.calculate("*", value, asm.calculate("-", ONE, cell_of(store, negations, cell)))
         for sheet in filter(None, (store.content, store.prediction)):
             asm.merge(cell + sheet.data, value)
-        percept = _cell(store, store.percepts, cell)
+        percept = cell_of(store, store.percepts, cell)
         asm.require(percept, ">", asm.constant(0.5))
         degree = asm.calculate("-", percept, ONE)
         asm.merge(cell + store.content.data, degree, asm.calculate(">", degree, asm.constant(1e-12)))
-
-
-def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
-    """max(old times the negations, actions), on the work grids."""
-    asm = store.asm
-    asm.do(op.COPY, store.held.hull(row), store.whole(row), Linear(2))
-    with asm.block():
-        cell = row * store.columns.size + store.columns.index(store.each_column(row))
-        old = _cell(store, store.held, cell)
-        kept = asm.calculate("*", old, asm.calculate("-", ONE, _cell(store, store.negations, cell)))
-        new = asm.calculate("max", kept, _cell(store, store.actions, cell))
-        moved = asm.calculate(">", asm.calculate("abs", asm.calculate("-", new, old)), asm.constant(1e-9))
-        asm.merge(changed, moved, mode=DENY)
-        asm.merge(cell + store.held.data, new)
-
-
-def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
-    """Store a decided row on grids of a bounded size."""
-    asm, size = store.asm, store.extents.grid_size
-    smooth, fact = int(pieces_for(space.degrees.stored[store.name]) > 0), int(store.predicate.kind == "fact")
-    new = [store.grid(store.grids, position, row) for position in store.reals]
-    for position, grid in zip(store.reals, new, strict=True):
-        asm.do(op.REMEMBER, grid, Linear(size))
-        asm.do(
-            op.CONDENSE, grid, store.live(position, row), store.held.row(row), *_blocks(store, position), smooth, fact
-        )
-    asm.do(op.RESHAPE, store.content.address, row, store.whole(row, store.grids), 1)
-    old = [store.live(position, row) for position in store.reals]
-    project_row(store, store.held.row(row), old, new, store.content.row(row))
-
-
-def store_point(store: ClosedRows, row: Linear) -> None:
-    """Store the mean of a decided row, which for all but `select=mean` is the one cell that was chosen."""
-    asm = store.asm
-    means = {position: asm.zeroed() for position in store.columns.positions}
-    with asm.block():
-        column = store.each_column(row)
-        offset = store.columns.index(column)
-        mass = asm.weigh(store.held.row(row) + offset, asm.fetch(store.weights(row) + offset))
-        for position, index in column.items():
-            real = position in store.reals
-            value = asm.fetch(store.extents.positions(store.live(position, row)) + index) if real else asm.number(index)
-            asm.merge(means[position], mass, value, SUM)
-    place = {}
-    for position, mean in means.items():
-        if position in store.reals:
-            grid = store.grid(store.grids, position, row)
-            asm.do(op.REMEMBER, grid, Linear(store.extents.grid_size))
-            asm.set(grid + grids.CUTS, 0)
-            asm.set(grid + grids.ATOMS, 1)
-            asm.merge(grid + grids.FIELDS + store.extents.nodes, mean)
-            asm.do(op.FINISH_GRID, grid, 0)
-            place[position] = Linear()
-        else:
-            neighbours = asm.cells(4)
-            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)
-            place[position] = held_in(neighbours)
-    asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
-    density = asm.constant(grids.ATOM_WEIGHT ** -len(store.reals))
-    asm.do(op.STORE, store.content.address, row, store.columns.index(place), density)

@@ -1,0 +1,209 @@
+"""Choosing a grid of bounded size for a row that is to be stored.
+
+The choice is made on the row's *profile*, one line that blends all of them. Until the new grid is finished, its
+positions hold the profile, and its weights hold the cost of joining each piece to the next.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.kernels import grids
+from sigma.kernels.grids import ATOMS, CUTS, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, height, pieces
+from sigma.kernels.header import APPROXIMATE, BASIS
+from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.memory import copy, fill
+
+# The most that a stored distribution has on one axis, and the most pieces of a fact that is no polynomial.
+STORED_PIECES, STORED_ATOMS, FACT_PIECES = 64, 256, 512
+# Where a row is no polynomial, a piece with more than this share of the mass is split.
+HEAVY = 0.15
+# Values that differ by less than this share are the same.
+ALIKE = 1e-11
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@inlined
+def _profile_at(ints: Ints, grid: int, piece: int) -> int:
+    return grids.positions_at(ints, grid) + piece * ints[grid + ORDER]
+
+
+@inlined
+def _width(reals: Reals, grid: int, piece: int) -> float:
+    return reals[cuts_at(grid) + piece + 1] - reals[cuts_at(grid) + piece]
+
+
+@inlined
+def _mass(ints: Ints, reals: Reals, grid: int, piece: int) -> float:
+    mean, i = 0.0, 0
+    while i < ints[grid + ORDER]:
+        mean, i = mean + reals[_profile_at(ints, grid, piece) + i] * reals[ints[grid + RULE] + RULE_WEIGHTS + i], i + 1
+    return mean * _width(reals, grid, piece)
+
+
+@kernel
+def _blend(ints: Ints, reals: Reals, new: int, old: int, source: int, outer: int, inner: int, fact: bool) -> None:
+    """Lines count about equally whatever their mass, but never exactly so, lest their differences cancel."""
+    profile, weights = grids.positions_at(ints, new), grids.weights_at(ints, old)
+    fill(reals, profile, ints[old + NODES], 0.0)
+    for line in range(outer * inner):
+        at, mass = source + grids.line_at(ints, old, line, inner), 0.0
+        for node in range(ints[old + NODES]):
+            mass += reals[at + node * inner] * reals[weights + node]
+        share = (1.0 + line * GOLDEN % 1.0) / (1.0 if fact else max(mass, 1e-250))
+        for node in range(ints[old + NODES] if mass > 0.0 else 0):
+            reals[profile + node] += share * reals[at + node * inner]
+
+
+@inlined
+def _drop(reals: Reals, start: int, at: int, end: int, count: int) -> None:
+    """Close up an array over `count` cells."""
+    for i in range(start + at, start + end - count):
+        reals[i] = reals[i + count]
+
+
+@kernel
+def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, fact: bool) -> None:
+    """Keep the atoms that stand out from the pieces. Past the limit, drop those that are least missed."""
+    atoms, masses, kept = grids.atoms_at(ints, new), grids.weights_at(ints, new), 0
+    for node in range(pieces(ints, old) * ints[old + ORDER], ints[old + NODES]):
+        x, value, around = reals[grids.positions_at(ints, old) + node], reals[_profile_at(ints, new, 0) + node], 0.0
+        if fact and grids.near(ints, reals, old, x, False, grids.READ, BASIS):
+            for i in range(ints[BASIS + 1] - ints[BASIS]):
+                around += reals[BASIS + 2 + i] * reals[_profile_at(ints, new, 0) + ints[BASIS] + i]
+        if abs(value - around) > (ALIKE if fact else grids.MASSIVE):
+            reals[atoms + kept], reals[masses + kept], kept = x, value, kept + 1
+    while kept > STORED_ATOMS and not fact:
+        at, least = 1, np.inf
+        for i in range(1, kept - 1):
+            gaps = (reals[atoms + i] - reals[atoms + i - 1]) * (reals[atoms + i + 1] - reals[atoms + i])
+            if reals[masses + i] * gaps < least:
+                at, least = i, reals[masses + i] * gaps
+        reals[masses + at - 1] += reals[masses + at] / 2.0
+        reals[masses + at + 1] += reals[masses + at] / 2.0
+        _drop(reals, masses, at, kept, 1)
+        _drop(reals, atoms, at, kept, 1)
+        ints[APPROXIMATE], kept = 1, kept - 1
+    ints[new + ATOMS] = kept
+
+
+@kernel
+def _misfit(ints: Ints, reals: Reals, grid: int, piece: int) -> float:
+    """The area between the narrower of this piece and the next, and the other's polynomial carried on over it."""
+    wide, narrow = (piece, piece + 1) if _width(reals, grid, piece) >= _width(reals, grid, piece + 1) else (piece + 1, piece)
+    ratio, rule = _width(reals, grid, narrow) / _width(reals, grid, wide), ints[grid + RULE]
+    start, area = 1.0 if wide == piece else -ratio, 0.0
+    for i in range(ints[grid + ORDER]):
+        carried = height(ints, reals, grid, _profile_at(ints, grid, wide), 1, start + ratio * reals[rule + RULE_NODES + i])
+        area += abs(carried - reals[_profile_at(ints, grid, narrow) + i]) * reals[rule + RULE_WEIGHTS + i]
+    return area * _width(reals, grid, narrow)
+
+
+@kernel
+def _join(ints: Ints, reals: Reals, grid: int, piece: int) -> None:
+    """Make one piece of this one and the next, with the nearest polynomial for its profile."""
+    order, rule, count, joined = ints[grid + ORDER], ints[grid + RULE], pieces(ints, grid), BASIS + grids.MAX_ORDER
+    middle = _width(reals, grid, piece) / (_width(reals, grid, piece) + _width(reals, grid, piece + 1))
+    fill(reals, joined, order, 0.0)
+    for half in range(2):
+        start, share = half * middle, 1.0 - middle if half else middle
+        for node in range(order):
+            mass = share * reals[rule + RULE_WEIGHTS + node] * reals[_profile_at(ints, grid, piece + half) + node]
+            grids.lagrange(ints, reals, grid, start + share * reals[rule + RULE_NODES + node], BASIS)
+            for i in range(order):
+                reals[joined + i] += mass * reals[BASIS + i]
+    _drop(reals, _profile_at(ints, grid, 0), piece * order, count * order, order)
+    for i in range(order):
+        reals[_profile_at(ints, grid, piece) + i] = reals[joined + i] / reals[rule + RULE_WEIGHTS + i]
+    _drop(reals, cuts_at(grid), piece + 1, count + 1, 1)
+    ints[grid + CUTS] -= 1
+
+
+@kernel
+def _join_alike(ints: Ints, reals: Reals, grid: int) -> None:
+    """Join the pieces that hold one polynomial. The last go first, since they have least to move."""
+    for piece in range(pieces(ints, grid) - 2, -1, -1):
+        lighter = min(_mass(ints, reals, grid, piece), _mass(ints, reals, grid, piece + 1))
+        if _misfit(ints, reals, grid, piece) <= ALIKE * lighter:
+            _join(ints, reals, grid, piece)
+
+
+@kernel
+def _halve(ints: Ints, reals: Reals, grid: int, piece: int) -> None:
+    order, rule, at = ints[grid + ORDER], ints[grid + RULE], _profile_at(ints, grid, piece)
+    for cell in range(_profile_at(ints, grid, pieces(ints, grid)) - 1, at - 1, -1):
+        reals[cell + order] = reals[cell]
+    copy(ints, BASIS, at, order)
+    for i in range(2 * order):
+        reals[at + i] = height(ints, reals, grid, BASIS, 1, (i // order + reals[rule + RULE_NODES + i % order]) / 2.0)
+    grids.cut(ints, reals, grid, reals[cuts_at(grid) + piece] + _width(reals, grid, piece) / 2.0, 0)
+
+
+@kernel
+def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
+    """Halve the heavy pieces, and then the widest that have mass, until the grid has all that it may."""
+    while (pieces(ints, grid) + 1) * ints[grid + ORDER] <= ints[grid + grids.CAPACITY]:
+        chosen, widest = -1, 0.0
+        for piece in range(pieces(ints, grid)):
+            mass, width = _mass(ints, reals, grid, piece), _width(reals, grid, piece)
+            if mass > heavy or (mass > 0.0 and width > widest and pieces(ints, grid) < STORED_PIECES):
+                if width > grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece]):
+                    chosen, widest = piece, np.inf if mass > heavy else width
+        if chosen < 0:
+            return
+        _halve(ints, reals, grid, chosen)
+
+
+@inlined
+def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviation: float) -> None:
+    """A misfit costs more in a piece that is wide for the row, where it would move mass far."""
+    cost = _misfit(ints, reals, grid, piece) * (1.0 + (_width(reals, grid, piece) + _width(reals, grid, piece + 1)) / deviation)
+    mass = _mass(ints, reals, grid, piece) + _mass(ints, reals, grid, piece + 1)
+    reals[grids.weights_at(ints, grid) + piece] = np.inf if mass > heavy else cost
+
+
+@kernel
+def _coarsen(ints: Ints, reals: Reals, grid: int, most: int, heavy: float, deviation: float) -> None:
+    costs = grids.weights_at(ints, grid)
+    for piece in range(pieces(ints, grid) - 1):
+        _price(ints, reals, grid, piece, heavy, deviation)
+    while pieces(ints, grid) > most:
+        at, least = 0, np.inf
+        for piece in range(pieces(ints, grid) - 1):
+            if reals[costs + piece] < least:
+                at, least = piece, reals[costs + piece]
+        _drop(reals, costs, at, pieces(ints, grid) - 1, 1)
+        _join(ints, reals, grid, at)
+        for piece in range(max(at - 1, 0), min(at + 1, pieces(ints, grid) - 1)):
+            _price(ints, reals, grid, piece, heavy, deviation)
+
+
+@inlined
+def _mass_and_deviation(ints: Ints, reals: Reals, new: int, old: int) -> tuple[float, float]:
+    """Those of the profile's pieces, while it still lies on the old grid."""
+    mass, mean, squares = 1e-300, 0.0, 0.0
+    for node in range(pieces(ints, old) * ints[old + ORDER]):
+        own = reals[_profile_at(ints, new, 0) + node] * reals[grids.weights_at(ints, old) + node]
+        gap, mass = reals[grids.positions_at(ints, old) + node] - mean, mass + own
+        mean, squares = mean + gap * (own / mass), squares + own * gap**2 * (1.0 - own / mass)
+    return mass, np.sqrt(squares / mass) + grids.grain(reals, old, mean)
+
+
+@kernel
+def condense(
+    ints: Ints, reals: Reals, new: int, old: int, source: int, outer: int, inner: int, smooth: bool, fact: bool
+) -> None:
+    """Choose the grid that a row is stored on. `smooth` says that the row is no polynomial on the old pieces."""
+    copy(ints, new, old, grids.FIELDS + ints[old + CUTS])
+    _blend(ints, reals, new, old, source, outer, inner, fact)
+    _choose_atoms(ints, reals, new, old, fact)
+    mass, deviation = _mass_and_deviation(ints, reals, new, old)
+    if smooth and not fact and mass > 1e-300:
+        _refine(ints, reals, new, HEAVY * mass)
+    else:
+        _join_alike(ints, reals, new)
+    most = FACT_PIECES if fact else STORED_PIECES
+    if pieces(ints, new) > most and (smooth or not fact):
+        ints[APPROXIMATE] = 1
+        _coarsen(ints, reals, new, most, HEAVY * mass, deviation)
+    grids.finish(ints, reals, new, 0)
