@@ -14,8 +14,8 @@ from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, fail
 
 # The first two cells are the live range of the nodes: those of the pieces, then the atoms. The four arrays follow.
-# OPEN_END says that HIGH is not the type's bound, and so is left out. BLUR_LOW and BLUR_HIGH span what is marked.
-FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, OPEN_END, BLUR_LOW, BLUR_HIGH, FIELDS = range(13)
+# OPEN_END says that HIGH is not the type's bound, and so is left out. MARKED_LOW and MARKED_HIGH span what is marked.
+FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, OPEN_END, MARKED_LOW, MARKED_HIGH, FIELDS = range(13)
 
 # A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials.
 MAX_ORDER = 8
@@ -167,17 +167,17 @@ def begin(ints: Ints, reals: Reals, grid: int, blank: int, outline: int) -> None
 
 
 @kernel
-def blur(ints: Ints, reals: Reals, grid: int, x: float) -> None:
+def mark(ints: Ints, reals: Reals, grid: int, x: float) -> None:
     """Mark a place that must be kept when the grid is trimmed."""
-    reals[grid + BLUR_LOW], reals[grid + BLUR_HIGH] = min(reals[grid + BLUR_LOW], x), max(reals[grid + BLUR_HIGH], x)
+    reals[grid + MARKED_LOW], reals[grid + MARKED_HIGH] = min(reals[grid + MARKED_LOW], x), max(reals[grid + MARKED_HIGH], x)
 
 
 @kernel
 def _trim(ints: Ints, reals: Reals, grid: int, most: int) -> None:
     """Keep the pieces between the marks. Past `most`, keep evenly many cuts, and the ends of each wide piece."""
     cuts, count = cuts_at(grid), ints[grid + CUTS]
-    first = max(search(reals, cuts, count, reals[grid + BLUR_LOW]) - 1, 0)
-    last = min(search(reals, cuts, count, reals[grid + BLUR_HIGH]), count - 1)
+    first = max(search(reals, cuts, count, reals[grid + MARKED_LOW]) - 1, 0)
+    last = min(search(reals, cuts, count, reals[grid + MARKED_HIGH]), count - 1)
     ints[grid + CUTS] = 0
     if first < last:
         ints[APPROXIMATE] |= int(last - first > most)

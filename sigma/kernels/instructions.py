@@ -67,11 +67,11 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     ASCEND,  # weights, slopes, count, rate
     REDRAW,  # density, ROW
     # Real axes.
-    BEGIN_GRID,  # GRID, blank, PERCEPT
+    BEGIN_GRID,  # GRID, blank, OUTLINE
     CUT,  # GRID, x, options
     BORROW,  # GRID, SOURCE, scale, shift, options
-    BLUR,  # GRID, x
-    FINISH_GRID,  # GRID, least pieces
+    MARK,  # GRID, x
+    FINISH_GRID,  # GRID, the pieces wanted
     NODE,  # out (its position, whether it is an atom, and its weight), GRID, NODE
     NEAR,  # terms, GRID, x, whether a point, how
     ENDS,  # terms, GRID, x

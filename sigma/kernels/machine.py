@@ -6,6 +6,7 @@ import numpy as np
 
 from sigma.kernels import (
     chance,
+    condensing,
     decisions,
     densities,
     grids,
@@ -118,8 +119,8 @@ def _shape_grid(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -
         grids.borrow(
             ints, reals, grid, form(code, ints, at + 1), reals[code[at + 2]], reals[code[at + 3]], code[at + 4]
         )
-    elif operation == op.BLUR:
-        grids.blur(ints, reals, grid, reals[code[at + 1]])
+    elif operation == op.MARK:
+        grids.mark(ints, reals, grid, reals[code[at + 1]])
     elif operation == op.FINISH_GRID:
         grids.finish(ints, reals, grid, code[at + 1])
     elif operation == op.PROJECT:
@@ -131,7 +132,7 @@ def _shape_grid(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -
         projection.spread_to_atoms(ints, reals, grid, values, grid, values, code[at + 2], code[at + 3], False)
     elif operation == op.CONDENSE:
         old, source = form(code, ints, at + 1), form(code, ints, at + 2)
-        projection.condense(
+        condensing.condense(
             ints, reals, grid, old, source, code[at + 3], code[at + 4], code[at + 5] != 0, code[at + 6] != 0
         )
 

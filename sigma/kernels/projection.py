@@ -7,13 +7,10 @@ the cells that differ only in their node, so they lie `inner` apart.
 from __future__ import annotations
 
 from sigma.kernels import grids
-from sigma.kernels.condensing import condense
 from sigma.kernels.grids import ATOMS, MASSIVE, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, line_at, pieces
 from sigma.kernels.header import BASIS
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fill
-
-__all__ = ["condense", "keep_positive", "project", "spread_to_atoms"]
 
 # What is left where a dip was, as a share of the piece's mean. A 0 would say that the place is impossible.
 FLOOR = 1e-15

@@ -18,8 +18,6 @@ SMOOTH_ORDER = 4
 SMOOTH_PIECES = 32
 # A product of more sloping factors than this may have a narrow peak.
 MOST_SMOOTH_FACTORS = 256
-# The pieces of all but the last of several reals that are summed, and of the last.
-OUTER_PIECES, INNER_PIECES = 128, 16
 
 
 def degree_of(expression: Expression | None, degrees: dict[str, float]) -> float:

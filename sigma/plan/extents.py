@@ -92,7 +92,7 @@ class Extents:
     def grid_header(self, low: float, high: float, order: int, capacity: int) -> NDArray[np.int64]:
         head = np.zeros(grids.FIELDS, np.int64)
         head[[grids.ORDER, grids.CAPACITY, grids.RULE]] = order, capacity, self._rule
-        head.view(np.float64)[[grids.LOW, grids.HIGH, grids.BLUR_LOW, grids.BLUR_HIGH]] = low, high, np.inf, -np.inf
+        head.view(np.float64)[[grids.LOW, grids.HIGH, grids.MARKED_LOW, grids.MARKED_HIGH]] = low, high, np.inf, -np.inf
         return head
 
     def positions(self, grid: Linear) -> Linear:

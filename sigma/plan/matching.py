@@ -10,7 +10,7 @@ from sigma.graph.rules import is_noisy, names_in, pattern_variables
 from sigma.kernels.header import ONE
 from sigma.language.model import Call, Name, Pattern
 from sigma.plan import reals
-from sigma.plan.degrees import INNER_PIECES, OUTER_PIECES, pieces_for
+from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join, lowest
 from sigma.plan.linear import Linear
 from sigma.plan.reading import is_bound, join_condition
@@ -126,12 +126,7 @@ def bind_reals(
     """Integrate over the real variables that are not bound, which finishes the match if it has no others."""
     rule, degrees = join.rule, join.space.degrees
     for name in filter(rule.is_real, join.unbound(variables)):
-        pieces = pieces_for(degrees.of_variable(rule, name, action))
-        for term, _ in targets:
-            summed = reals.real_variables(join, term)
-            if name in summed and len(summed) > 1:
-                pieces = max(pieces, OUTER_PIECES if len(join.unbound(summed)) > 1 else INNER_PIECES)
-        reals.integrate(join, name, pieces, targets, action)
+        reals.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
         apply_ready(join)
 
 

@@ -39,7 +39,7 @@ def _summand(join: Join, name: str, action: Pattern | None) -> Summand:
         reals.bind_to_nodes(alone, name, outline)
         asm.weigh(alone.points[name].exact, passing=False)
         matching.apply_ready(alone)
-        asm.do(op.BLUR, outline, alone.points[name].x)
+        asm.do(op.MARK, outline, alone.points[name].x)
     asm.do(op.FINISH_GRID, outline, -ALL)
     corners = reals.new_grid(join, reals.real_domain(join, name), outline)
     _thin(join, corners, *TERM_PIECES)
@@ -61,7 +61,7 @@ def _thin(join: Join, grid: Linear, most: int, few: int) -> None:
     with asm.block():
         asm.inside(held_in(asm.fetch(grid + grids.CUTS)), asm.span(0, most + 2), passing=False)
         for bound in (grids.LOW, grids.HIGH):
-            asm.do(op.BLUR, grid, asm.fetch(grid + bound))
+            asm.do(op.MARK, grid, asm.fetch(grid + bound))
         asm.do(op.FINISH_GRID, grid, -few)
 
 
