@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-
-from benchmarks.judging import Row
+from dataclasses import dataclass, field
 
 CONTEST_HEADINGS = ("Workload", "Per", "Sigma", "Peer", "Peer's time", "Speed-up", "At least", "Result", "Peak MB")
 GROWTH_HEADINGS = ("Job", "Sizes", "Smaller", "Larger", "Growth", "At most", "Result", "Peak MB")
+
+
+@dataclass(frozen=True)
+class Row:
+    """Two timings and their ratio, second over first: Sigma and its peer, or a smaller size and a larger."""
+
+    name: str
+    unit: str
+    target: str
+    verdict: str
+    note: str = ""
+    sides: list[str] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    peak_bytes: list[int | None] = field(default_factory=list)
+    ratio: float | None = None
 
 
 def figure(value: float) -> str:
@@ -24,7 +38,7 @@ def cells(row: Row, scaling: bool) -> list[str]:
     memory = " / ".join(f"{peak / 1e6:,.0f}" for peak in row.peak_bytes if peak)
     ending = [f"{figure(row.ratio)}x" if row.ratio else "", row.target, row.verdict, memory]
     if scaling:
-        return [row.name, f"{', '.join(row.sides)} {row.unit}".strip().replace(", ", " → "), first, second, *ending]
+        return [row.name, f"{' → '.join(row.sides)} {row.unit}".strip(), first, second, *ending]
     return [row.name, row.unit, first, sides[1], second, *ending]
 
 

@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from benchmarks.display import Row, duration
 from benchmarks.timing import Effort, Failed, Measure, measure
 from benchmarks.trials import Contest, Growth, Recorded, Side, Skipped
 
 MET, SHORT, WRONG, FAILED, SKIPPED = "met", "short", "wrong", "failed", "skipped"
-
-
-@dataclass(frozen=True)
-class Row:
-    """Two timings and their ratio, second over first: Sigma and its peer, or a smaller size and a larger."""
-
-    name: str
-    unit: str
-    target: str
-    verdict: str
-    note: str = ""
-    sides: list[str] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
-    peak_bytes: list[int | None] = field(default_factory=list)
-    ratio: float | None = None
 
 
 def figures(measures: dict[str, Measure]) -> dict[str, Any]:
@@ -70,6 +55,7 @@ def judge_growth(growth: Growth, effort: Effort) -> dict[str, Any]:
         return {**result, "verdict": WRONG, "note": "the result is not as it should be"}
     met = (
         result["ratio"] <= growth.most_growth
+        and not large.over_bound
         and large.seconds <= growth.most_seconds
         and (large.peak or 0) <= (small.peak or 0) * growth.most_memory_growth
     )
@@ -79,12 +65,12 @@ def judge_growth(growth: Growth, effort: Effort) -> dict[str, Any]:
 def target_of(benchmark: Contest | Growth) -> str:
     if isinstance(benchmark, Contest):
         return f"{benchmark.target:g}x" if benchmark.target >= 1 else f"within {1 / benchmark.target:g}x"
-    bounds = {
-        "{:g}x": benchmark.most_growth,
-        "{:g} s": benchmark.most_seconds,
-        "{:g}x memory": benchmark.most_memory_growth,
-    }
-    return ", ".join(form.format(bound) for form, bound in bounds.items() if np.isfinite(bound))
+    bounds = [
+        ("{:g}x".format, benchmark.most_growth),
+        (duration, benchmark.most_seconds),
+        ("{:g}x memory".format, benchmark.most_memory_growth),
+    ]
+    return ", ".join(write(bound) for write, bound in bounds if np.isfinite(bound))
 
 
 def judge(benchmark: Contest | Growth, effort: Effort) -> Row:

@@ -40,6 +40,7 @@ class Effort:
 class Measure:
     answer: Any
     note: str = ""
+    over_bound: bool = False
     samples: list[float] = field(default_factory=list)
     peak: int | None = None
 

@@ -33,6 +33,7 @@ class Trial:
     prepare: Callable[[], object] = lambda: None
     clock: Callable[[], float] = time.process_time
     note: str = ""
+    over_bound: bool = False  # on something other than time, which the note gives
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ def timed(trial: Trial) -> tuple[float, Any]:
 
 def sample(trial: Trial) -> float:
     """Seconds per unit, over as many runs as fill the least time, their preparation included."""
-    times, start = [], trial.clock()
+    times: list[float] = []
+    start = trial.clock()
     while not times or trial.clock() - start < LEAST_SECONDS:
         times.append(timed(trial)[0])
     return sum(times) / len(times) / trial.units
@@ -44,11 +45,14 @@ def replies() -> Iterator[dict[str, Any]]:
         trial = pickle.load(sys.stdin.buffer)()
         answer = trial.answer(timed(trial)[1])
     except ModuleNotFoundError as error:
+        if str(error.name).startswith(("sigma", "benchmarks")):
+            raise
         yield {"skipped": f"{error.name} is not installed"}
     except Skipped as reason:
         yield {"skipped": str(reason)}
     else:
-        yield {"answer": np.asarray(answer, float).ravel().tolist(), "note": trial.note}
+        numbers = np.asarray(answer, float).ravel().tolist()
+        yield {"answer": numbers, "note": trial.note, "over_bound": trial.over_bound}
         for _ in sys.stdin.buffer:
             yield {"seconds": sample(trial), "peak": peak_bytes()}
 

@@ -5,6 +5,7 @@ from benchmarks.contests import (
     corridor,
     filtering,
     grids,
+    mushrooms,
     networks,
     operators,
     paper,
@@ -12,5 +13,5 @@ from benchmarks.contests import (
     signals,
 )
 
-MODULES = (operators, corridor, closure, networks, grids, filtering, paper, semantic_memory, signals)
+MODULES = (operators, corridor, closure, networks, grids, mushrooms, filtering, paper, semantic_memory, signals)
 CONTESTS = [contest for module in MODULES for contest in module.CONTESTS]

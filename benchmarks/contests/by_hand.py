@@ -69,27 +69,27 @@ def localise_and_map(success: float, moves: Any, sights: Any) -> Any:
             counts[x] = counts[x] + belief[x] if observed else (counts[x] ** (5 / 3) + belief[x]) ** (3 / 5)
             step = min(1.0, belief[x] / counts[x])
             for thing in range(4):
-                table[x, thing] += step * ((thing == sight) - table[x, thing])
+                table[x, thing] += step * ((thing == sight) * (1 - 1e-9) + 1e-9 / 4 - table[x, thing])
     return table
 
 
 @njit
-def predict_and_count(classes: Any, features: Any, sizes: Any) -> Any:
-    """Naive Bayes: each row's class probabilities before it is learned from. A row of counts starts with a total of 1."""
-    kinds = classes.max() + 1
-    totals, counts = np.zeros(kinds), np.zeros((len(sizes), sizes.max(), kinds))
-    predictions, priors = np.empty((len(classes), kinds)), 1 / sizes
+def predict_and_count(classes: Any, features: Any, codes: int) -> Any:
+    """Naive Bayes: each row's class probabilities before it is learned from."""
+    kinds, width = classes.max() + 1, features.shape[1]
+    totals, counts = np.zeros(kinds), np.full((width, codes, kinds), 1 / codes)
+    predictions = np.empty((len(classes), kinds))
     for row in range(len(classes)):
         total = 0.0
         for kind in range(kinds):
             score, share = totals[kind] + 1 / kinds, 1 / (totals[kind] + 1)
-            for feature in range(len(sizes)):
-                score *= (counts[feature, features[row, feature], kind] + priors[feature]) * share
+            for feature in range(width):
+                score *= counts[feature, features[row, feature], kind] * share
             predictions[row, kind] = score
             total += score
         for kind in range(kinds):
             predictions[row, kind] /= total
         totals[classes[row]] += 1
-        for feature in range(len(sizes)):
+        for feature in range(width):
             counts[feature, features[row, feature], classes[row]] += 1
     return predictions

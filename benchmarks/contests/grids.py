@@ -24,10 +24,13 @@ NOISE, LIKENESS = 0.15, 1.6
 PGMAX_ITERATIONS = 100  # it has no test for having settled
 
 
+def chessboard(side: int) -> Any:
+    """Its squares are ten pixels wide."""
+    return (np.indices((side, side)) // 10).sum(axis=0) % 2 == 1
+
+
 def noisy_picture(side: int) -> Any:
-    """A chessboard of squares ten pixels wide, with some pixels flipped."""
-    x, y = np.indices((side, side)) // 10
-    return ((x + y) % 2 == 1) ^ (np.random.default_rng(0).random((side, side)) < NOISE)
+    return chessboard(side) ^ (np.random.default_rng(0).random((side, side)) < NOISE)
 
 
 def denoiser(side: int) -> sigma.Agent:

@@ -1,5 +1,5 @@
 """Jobs timed at a size and at ten times it."""
 
-from benchmarks.trials import Growth
+from benchmarks.scaling import agents, commands, models, relations, structures
 
-GROWTHS: list[Growth] = []
+GROWTHS = [growth for module in (models, agents, commands, relations, structures) for growth in module.GROWTHS]

@@ -1,0 +1,34 @@
+"""Long chains and big grids, from the model file to the answer, and the answer alone."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+
+from benchmarks.contests.grids import NOISE, chessboard, denoiser, noisy_picture
+from benchmarks.trials import Growth, Trial, agent_of
+
+
+def smoothing(planning: bool, days: int) -> Trial:
+    make, umbrellas = partial(agent_of, "hmm_smoothing", days=days), np.random.default_rng(0).random(days) < 0.5
+    agent = None if planning else make()
+    return Trial(lambda: (agent or make()).query(Umbrella=umbrellas), answer=lambda beliefs: beliefs.status == "exact")
+
+
+def denoising(planning: bool, pixels: int) -> Trial:
+    side = math.isqrt(pixels)
+    agent, picture = None if planning else denoiser(side), noisy_picture(side)
+    return Trial(
+        lambda: (agent or denoiser(side)).query(Seen=picture)["Ink"].to_numpy(),
+        answer=lambda ink: np.mean(ink.argmax(axis=-1) != chessboard(side)) < NOISE / 2,
+    )
+
+
+GROWTHS = [
+    Growth("chain-plan-and-solve", "rows", partial(smoothing, True), (10_000, 100_000)),
+    Growth("chain-solve", "rows", partial(smoothing, False), (10_000, 100_000)),
+    Growth("grid-plan-and-solve", "pixels", partial(denoising, True), (95**2, 300**2)),
+    Growth("grid-solve", "pixels", partial(denoising, False), (95**2, 300**2)),
+]

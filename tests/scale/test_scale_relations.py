@@ -1,0 +1,110 @@
+"""Rules over large types agree with NetworkX, and never build the product of their types."""
+
+import math
+import random
+
+import networkx as nx
+import pytest
+
+import sigma
+
+CLOSURE = """
+TYPE node = 0..999999
+PREDICATE Edge(from:node to:node) closed
+PREDICATE Path(from:node to:node)
+CONDITIONAL Start Conditions: Edge(from:a to:b) Actions: Path(from:a to:b)
+CONDITIONAL Extend Conditions: Path(from:a to:b) {step}(from:b to:c) Actions: Path(from:a to:c)
+"""
+WALKS = """
+TYPE node = 0..999999
+PREDICATE Edge(from:node to:node) closed
+PREDICATE Far(from:node to:node)
+PREDICATE Sink(it:node)
+CONDITIONAL Walk
+  Conditions: Edge(from:a to:b) Edge(from:b to:c) Edge(from:c to:d) Edge(from:d to:e)
+              Edge(from:e to:f) Edge(from:f to:g) Edge(from:g to:h)
+  Actions: Far(from:a to:h)
+CONDITIONAL Dead-End Conditions: Edge(to:b) -Edge(from:b) Actions: Sink(it:b)
+"""
+
+either_recursion = pytest.mark.parametrize("step", ["Edge", "Path"])
+
+
+def closer(step="Edge"):
+    return sigma.Agent(sigma.parse(CLOSURE.format(step=step)), seed=0)
+
+
+def random_edges(nodes, count, seed=0):
+    """Among nodes scattered over the whole type."""
+    chance = random.Random(seed)
+    names = chance.sample(range(10**6), nodes)
+    return [(names[pair // nodes], names[pair % nodes]) for pair in chance.sample(range(nodes**2), count)]
+
+
+def closure(edges):
+    return set(nx.transitive_closure(nx.DiGraph(list(edges))).edges)
+
+
+def held(value):
+    return set(dict(value.items()))
+
+
+def test_closure_of_a_large_random_graph():
+    edges = random_edges(2000, 2400)
+    graph = nx.DiGraph(edges)
+    paths = {(start, end) for start in graph for end in nx.descendants(graph, start)}
+    looping = {node for part in nx.strongly_connected_components(graph) if len(part) > 1 for node in part}
+    paths |= {(node, node) for node in looping | set(nx.nodes_with_selfloops(graph))}
+    assert held(closer().query(Edge=edges)["Path"]) == paths
+
+
+@either_recursion
+def test_closure_of_a_chain(step):
+    paths = closer(step).query(Edge=[(node, node + 1) for node in range(199)])["Path"]
+    assert held(paths) == {(start, end) for end in range(200) for start in range(end)}
+
+
+@either_recursion
+def test_closure_follows_edges_as_they_come_and_go(step):
+    agent, chance, edges, pool = closer(step), random.Random(1), set(), random_edges(40, 90)
+    for _ in range(40):
+        changes = {edge: int(edge not in edges) for edge in chance.sample(pool, chance.choice([0, 1, 1, 10]))}
+        edges ^= set(changes)
+        agent.step(Edge=changes)
+        assert held(agent["Edge"]) == edges
+        assert held(agent["Path"]) == closure(edges)
+
+
+@either_recursion
+def test_queries_leave_no_paths_behind(step):
+    agent, chance, pool = closer(step), random.Random(2), random_edges(60, 160)
+    stored = set(pool[:50])
+    agent.step(Edge=list(stored))
+    for turn in range(20):
+        changes = {edge: int(edge not in stored) for edge in chance.sample(pool, chance.choice([1, 5, 100]))}
+        assert held(agent.query(Edge=changes)["Path"]) == closure(stored ^ set(changes))
+        assert held(agent["Path"]) == closure(stored)
+        if turn % 3 == 0:
+            stored ^= set(changes)
+            agent.step(Edge=changes)
+        assert held(agent.query()["Path"]) == closure(stored)
+
+
+def test_a_path_has_the_degree_of_its_best_route():
+    chance = random.Random(3)
+    degrees = {edge: chance.uniform(0.5, 1) for edge in random_edges(30, 70)}
+    graph = nx.DiGraph([(start, end, {"weight": -math.log(degree)}) for (start, end), degree in degrees.items()])
+    paths = closer().query(Edge=degrees)["Path"]
+    for start, costs in nx.all_pairs_dijkstra_path_length(graph):
+        for end in costs.keys() - {start}:
+            assert paths[start, end] == pytest.approx(math.exp(-costs[end]))
+
+
+def test_six_joins_and_a_negation_over_a_million_values():
+    edges = random_edges(1000, 1200)
+    graph, beliefs = nx.DiGraph(edges), sigma.Agent(sigma.parse(WALKS)).query(Edge=edges)
+    walks = set(edges)
+    for _ in range(6):
+        walks = {(start, end) for start, middle in walks for end in graph[middle]}
+    assert walks and held(beliefs["Far"]) == walks
+    assert held(beliefs["Sink"]) == {node for node in graph if not graph[node]}
