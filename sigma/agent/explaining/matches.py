@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, product
 
 import numpy as np
@@ -65,18 +66,23 @@ class Probing:
         return self._run(self.witness.matches)
 
     def written(self) -> tuple[list[Match], int]:
-        """What the action wrote, the largest first, and the count of further bindings that were not kept."""
-        if not self.blocks:
-            return [], 0
-        stage, merged = self._run(self.witness.amounts)[-1], dict[object, Match]()
-        integrates = any(map(self.rule.is_real, self.rule.unique))
-        for match in self.matches(stage):  # the nodes of a real variable give the same binding many times
-            key = (*match.binding.items(), *match.place.items())
-            if key in merged:
-                weights = merged[key].weight, match.weight
-                match = replace(match, weight=sum(weights) if integrates else max(weights))
-            merged[key] = match
-        return sorted(merged.values(), key=lambda match: -abs(match.weight)), stage.count - len(stage.records)
+        """What each instance wrote to each place, the largest first, and the count of bindings that were not kept."""
+        stage, rule, instances = self._run(self.witness.amounts)[-1], self.rule, defaultdict(list)
+        for match in self.matches(stage):
+            instances[*(match.binding.get(name) for name in rule.universal), *match.place.items()].append(match)
+        written = map(self._merged, instances.values())
+        return sorted(written, key=self.size_of, reverse=True), stage.count - len(stage.records)
+
+    def _merged(self, matches: Sequence[Match]) -> Match:
+        """Unique variables are summed out, and stay in the binding only if they had one value."""
+        weights, first = [match.weight for match in matches], matches[0]
+        maximises = self.rule.maximises or any(map(self.rule.is_real, self.rule.universal))
+        shared = {k: label for k, label in first.binding.items() if all(m.binding[k] == label for m in matches)}
+        return Match(shared, first.place, max(weights) if maximises else sum(weights))
+
+    def size_of(self, match: Match) -> float:
+        action = self.witness.action
+        return abs(match.weight) if action and self.rule.kind(action) == "signal" else match.weight
 
     def _run(self, probes: dict[bool, Probe]) -> list[Stage]:
         witness = self.witness

@@ -189,7 +189,7 @@ class Tracer:
                 matches, unseen = probing.written()
                 wrote += [(probing, matches, unseen)] if matches else []
                 idle += [probing] if failures and not (matches or action.negated) else []
-        wrote.sort(key=lambda found: -abs(found[1][0].weight))
+        wrote.sort(key=lambda found: -found[0].size_of(found[1][0]))
         return [
             *(line for found in wrote[:MOST_ACTIONS] for line in self._written(pattern, *found)),
             *more(len(wrote) - MOST_ACTIONS, "actions that wrote to it"),
@@ -205,7 +205,8 @@ class Tracer:
             shown = [min(best, key=lambda match: self._lateness(rule, pattern, match.binding))]
         else:
             shown = matches[:MOST_BINDINGS]
-        rest = more(len(matches) + unseen - len(shown), f"from other bindings of {rule.name}")
+        rest = more(len(matches) - len(shown), f"from other instances of {rule.name}")
+        rest += more(unseen, f"bindings of {rule.name}, which the amounts above leave out")
         return [*(self._action(pattern, probing, match) for match in shown), *rest]
 
     def _lateness(self, rule: Rule, pattern: Pattern, binding: Binding) -> int:

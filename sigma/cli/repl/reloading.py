@@ -55,6 +55,9 @@ def reloaded(agent: Agent, model: Model) -> Reloaded:
             shape=Shape(
                 agent.budget,
                 tuple((name, room) for name, room in capacities.items() if name in types),
+                instances=tuple(
+                    pair for pair in old.shape.instances if _is_unchanged(pair[0], old.model, model, types)
+                ),
                 cuts=tuple((name, places) for name, places in cuts.items() if name in types),
             ),
             memory=Memory(agent.seed, agent.cycle, sizes, contents, states, ()),
@@ -79,6 +82,12 @@ def _fits(old: Function | None, new: Function) -> bool:
         return function.children, function.random, rule, function.table.domains, function.table.cuts
 
     return old is not None and form(old) == form(new) and np.array_equal(old.table.values, new.table.values)
+
+
+def _is_unchanged(name: str, old: Model, new: Model, types: Collection[str]) -> bool:
+    return old.conditionals[name] == new.conditionals.get(name) and _within(
+        old.conditionals[name].variables.values(), types
+    )
 
 
 def _within(domains: Iterable[Domain], types: Collection[str]) -> bool:

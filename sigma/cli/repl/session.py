@@ -40,7 +40,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _RUN = re.compile(
     rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{_QUOTED}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
 )
-_GOAL = re.compile(r"(?P<reading>.*[)>])\s*(?P<comparison><=|>=|<|>|=)\s*(?P<number>[^\s()<>]+)")
+_GOAL = re.compile(r"(?P<reading>.*?[)>])\s*(?P<comparison><=|>=|<|>|=)\s*(?P<number>[^\s()<>]+)")
 
 
 class _Reached(Exception):
