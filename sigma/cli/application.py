@@ -22,9 +22,7 @@ _LISTED_FIRST = ("run", "query", "check", "test", "graph", "repl", "learn", "imp
 
 def status_of(arguments: Sequence[str]) -> int | str | None:
     """Run a command line. Typer itself deals with wrong usage, Ctrl-C and a closed pipe."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(message)
@@ -39,6 +37,16 @@ def status_of(arguments: Sequence[str]) -> int | str | None:
         _abandon_output()
         complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
     return 1
+
+
+def _prepare_streams() -> None:
+    """Printing must not fail for a stream that was closed, or a letter that its encoding lacks."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _abandon_output() -> None:

@@ -153,6 +153,8 @@ def models_in(paths: Sequence[str]) -> list[str]:
     names = []
     for name in paths:
         inside = sorted(Path(name).rglob(f"*{SUFFIX}")) if name and os.path.isdir(name) else []
+        if not inside and os.path.isdir(name) and not find_example(name):
+            raise DataError(f"there are no {SUFFIX} files in {name}")
         names += [str(path) for path in inside if path.is_file()] or [name]
     return list(dict.fromkeys(names))
 

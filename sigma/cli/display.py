@@ -41,6 +41,8 @@ def print_value(value: Piecewise, most_rows: int = FEW_ROWS) -> None:
         hidden = _print_densities(value, entries, unique[0], most_rows)
     elif len(axes) == 1 or value.kind == "fact" or len(unique) > 1 or any(axis.real for axis in axes):
         hidden = _print_list(value, entries, most_rows)
+    elif value.kind == "distribution" and unique == [2] and len(axes) == 3 and axes[1].size <= 2 * _MOST_COLUMNS:
+        hidden = _print_grid(value, entries, most_rows)
     else:
         hidden = _print_matrix(value, entries, unique[0] if unique else len(axes) - 1, most_rows)
     if hidden > 0 or len(entries) == _MOST_ENTRIES:
@@ -107,6 +109,20 @@ def _print_matrix(value: Piecewise, entries: list[Entry], column: int, most_rows
     else:
         return _print_list(value, entries, most_rows)
     return len(rows) - len(shown)
+
+
+def _print_grid(value: Piecewise, entries: list[Entry], most_rows: int) -> int:
+    """A distribution for each cell of a board or a picture, by its likeliest value."""
+    cells, across, names = _by_row(entries, 2), value.axes[value.shown[1]].labels, _names(value)
+
+    def likeliest(cell: dict[Any, float] | None) -> str:
+        label, weight = max(cell.items(), key=lambda pair: pair[1]) if cell else ("", 1)
+        return label_text(label) + f" {weight:.2f}" * (weight < 0.995)
+
+    down = list(dict.fromkeys(first for first, _ in cells))
+    rows = [[label_text(y), *(likeliest(cells.get((y, x))) for x in across)] for y in down[:most_rows]]
+    print_table([f"{names[0]} \\ {names[1]}", *map(label_text, across)], rows)
+    return len(down) - len(rows)
 
 
 def _cell(row: dict[Any, float], label: Any) -> Text:

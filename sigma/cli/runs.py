@@ -16,6 +16,7 @@ from sigma.cli import common, results
 from sigma.cli.display import number
 from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
 from sigma.cli.tracing import Tracer
+from sigma.errors import CycleError
 from sigma.interop import classifiers
 from sigma.interop.classifiers.rows import hold_out
 from sigma.interop.classifiers.scoring import scored_column
@@ -164,7 +165,7 @@ class Run:
         kept = [str(path) for path in (o.save, o.export, o.report) if path and agent.cycle > self.first_cycle]
         if kept:
             self._keep()
-        if isinstance(stop, KeyboardInterrupt) or agent.cycle > self.first_cycle or o.seed is None:
+        if isinstance(stop, KeyboardInterrupt | CycleError) or agent.cycle > self.first_cycle:
             with suppress(OSError):  # It may be standard error that has closed.
                 wrote = f"; wrote {', '.join(kept)}" if kept else ""
                 note(f"Stopped after cycle {agent.cycle:,}, with seed {agent.seed}{wrote}.")
@@ -243,6 +244,7 @@ class Run:
         line += f" ({figures['cycle']:,} in all)" * bool(self.first_cycle) + f", with seed {figures['seed']}."
         if figures.get("log_evidence") and (o.data or o.perceive):
             line += f" Log evidence: {figures['log_evidence']:.6g}."
+        line += " Learning was off." * (not self.agent.learning)
         lines = [line + " Beliefs were approximate." * (figures.get("status") == "approximate")]
         if figures["never_matched"] and figures["cycle"]:
             lines.append(f"Never matched: {results.some(figures['never_matched'])}.")

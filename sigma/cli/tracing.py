@@ -81,6 +81,8 @@ def _lessons(before: Piecewise, after: Piecewise) -> Iterator[str]:
         key = max(moves, key=lambda key: (round(abs(moves[key]), 12), moves[key]))
         others = f" (and {len(moves) - 1:,} more)" * (len(moves) > 1)
         yield f"{prefix}{_pattern(after, key)} {number(old.get(key, 0))} -> {number(new.get(key, 0))}{others}"
+    elif prefix and before != after:
+        yield f"{after.name} changed in shape, though not in its means"
 
 
 def _means(function: Piecewise) -> Entries:
@@ -94,10 +96,10 @@ def _means(function: Piecewise) -> Entries:
 
 def _messages(agent: Agent) -> Iterator[str]:
     from sigma.agent.explaining import messages
+    from sigma.agent.explaining.wording import binding_text
 
     for message in messages(agent):
-        bindings = " ".join(f"{name}={label_text(label)}" for name, label in dict(message.instance).items())
-        yield f"{message.source}{f' [{bindings}]' * bool(bindings)} -> {message.target}: {_weights(message.value)}"
+        yield f"{message.source}{binding_text(message.instance)} -> {message.target}  {_weights(message.value)}"
 
 
 def _weights(message: Piecewise) -> str:
@@ -105,4 +107,4 @@ def _weights(message: Piecewise) -> str:
     if len(entries) > _MOST_CHANGES and _has_density(message) and len(message.shown) == 1:
         return f"mean {number(message.mean())}"
     keys = sorted(entries, key=lambda key: -entries[key]) if len(entries) > _MOST_CHANGES else entries
-    return some([f"{' '.join(map(label_text, key))} {number(entries[key])}" for key in keys], _MOST_CHANGES)
+    return some([f"{' '.join(map(label_text, key))}: {number(entries[key])}" for key in keys], _MOST_CHANGES)
