@@ -1,7 +1,7 @@
 """Routines that show how a conditional's joins went, for explanations.
 
-An explaining program's cycle stops at quiescence, with every row solved. These routines then join conditionals once
-more, with the planner's own joins, and emit what passes each stage. `conclude` runs the rest of the cycle.
+They are run on a machine that is held at quiescence. Each joins a conditional once more, with the planner's own joins,
+and emits what passes each stage.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sigma.graph.rules import Rule, is_single, term_variables
-from sigma.kernels import header
 from sigma.kernels import instructions as op
 from sigma.language.model import Argument, Call, Pattern, Term, Variable
 from sigma.piecewise import Reals, Region
@@ -163,7 +162,6 @@ class Witnesses:
     """`actions` has a witness for each action on a predicate, and `instances` one for each rule that can fail."""
 
     def __init__(self, planner: Planner) -> None:
-        space, code = planner.space, planner.asm.code
-        self.conclude, code[header.CONCLUDE_PART] = code[header.CONCLUDE_PART], code[header.EXPORT_PART]
+        space = planner.space
         self.actions = {name: [Witness(planner, *writer) for writer in space.writers[name]] for name in space.stores}
         self.instances = {r.name: Witness(planner, r, None) for r in space.rules if r.conditions or r.where}

@@ -9,9 +9,9 @@ from random import Random
 
 import numpy as np
 import pytest
+from workbench_models import MODELS, advance, members, percepts, started, state, zipped
 
 import sigma
-from workbench_models import MODELS, advance, members, percepts, started, state, zipped
 
 HERE = Path(__file__).parent
 

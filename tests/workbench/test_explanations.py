@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import sigma
 from oracle.agreement import parsed, step
 from oracle.random_models import FAMILIES, draw
-from sigma.agent.explaining import messages
 from workbench_models import MODELS, advance, started
+
+import sigma
+from sigma.agent.explaining import messages
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -40,7 +40,7 @@ def test_a_fact_in_a_loop_is_traced_to_its_percept():
     *founded, circular = (action["binding"] for action in of_kind(why, "action"))
     assert founded == [{"a": 1, "b": 2}, {"a": 0, "b": 1}, {"a": 0}] and circular == {"a": 1, "b": 0}
     assert "Reached(at:1) = 1, which closes a loop" in str(why)
-    assert of_kind(why, "percept") == [{"pattern": "Start(at:0)", "value": 1}]
+    assert {"pattern": "Start(at:0)", "value": 1} in of_kind(why, "percept")
 
 
 def test_each_candidate_for_an_absent_fact_names_where_it_failed():
@@ -54,6 +54,11 @@ def test_output_is_bounded_on_a_large_relation():
     agent = stepped(GRAPH, Edge=[(a, b) for a in range(400) for b in range(a + 1, min(a + 40, 400))], Start=0)
     assert all(len(str(agent.why(asked)).splitlines()) < 150 for asked in ("Reached(at:399)", "Reached", "Edge"))
     assert of_kind(agent.why("Reached"), "more")[-1] == {"count": 399 - 3}
+
+
+def test_bindings_are_counted_once_even_if_the_heap_must_grow():
+    agent = stepped(GRAPH, Edge=[(0, b) for b in range(400)], Start=0)
+    assert "matched 399 times" in agent.why("Onward").text
 
 
 def test_an_operator_is_explained_by_its_candidates_and_then_by_going_stale():

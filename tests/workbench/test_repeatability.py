@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
+from workbench_models import MODELS, advance, percepts, started, state
 
 import sigma
 from sigma.agent.explaining import messages
-from workbench_models import MODELS, advance, percepts, started, state
 
 CYCLES = 12
 

@@ -6,12 +6,12 @@ from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
+from workbench_models import MODELS, advance, started, state
 
 import sigma
 from sigma.cli import main
 from sigma.cli.repl import Session, converse, timeline
 from sigma.cli.repl.prompt import Names
-from workbench_models import MODELS, advance, started, state
 
 COUNTER = """
 PARAMETER stride = 1

@@ -87,16 +87,16 @@ class Probing:
     def _run(self, probes: dict[bool, Probe]) -> list[Stage]:
         witness = self.witness
         probe = probes[all(len(span) == 1 for block in self.blocks for span in block)]
-        counts, found = [count for _, count in probe.stages], [np.zeros(0)]
-        self.replay.quiescence.memory[counts] = 0
+        counts, found = np.zeros(len(probe.stages), np.int64), [np.zeros(0)]
         for block in self.blocks:
             ends = [end for span in block for end in (span.start, span.stop)]
             self.replay.quiescence.memory[witness.pins : witness.pins + len(ends)] = ends
-            found.append(self.replay.emitted_by(probe.routine))
+            emitted, counted = self.replay.probed(probe)
+            found.append(emitted)
+            counts += counted
         records = np.concatenate(found).view(np.int64).reshape(-1, witness.width)
         return [
-            Stage(applied, records[records[:, 0] == k], self.replay.quiescence.memory.item(count))
-            for k, (applied, count) in enumerate(probe.stages)
+            Stage(applied, records[records[:, 0] == k], counts.item(k)) for k, (applied, _) in enumerate(probe.stages)
         ]
 
     def matches(self, stage: Stage, limit: int = MOST_EMITTED) -> list[Match]:

@@ -20,6 +20,7 @@ from sigma.language.model import Pattern
 from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, ranges_of
 from sigma.plan.program import Program, program_for
 from sigma.plan.stores import ClosedRows, Sheet
+from sigma.plan.witnesses import Probe
 
 Floats = NDArray[np.float64]
 
@@ -33,28 +34,38 @@ class Replay:
         assert self.program.witnesses
         self.model, self.witnesses = ran.model, self.program.witnesses
         self.learning = bool(last.task // cycle.TASKS & header.LEARNING)
-        self.quiescence = machine = restore(self.program, capture(self.before))
+        self._records = _relocated(last.records, ran, self.program)
+        self._start, self.naming = restore(self.program, capture(self.before)), vocabulary.now()
         for address in ran.space.parameters.values():
-            machine.memory[address] = self.before.memory[address]
-        self.naming = vocabulary.now()
-        self._perform(machine, _relocated(last.records, ran, self.program), request(cycle.CYCLES, header.READING), 1)
+            self._start.memory[address] = self.before.memory[address]
+        self.quiescence = machine = self._start.copy()
+        # In place of deciding and learning, this cycle exports, which solves every row.
+        machine.code = machine.code.copy()
+        machine.code[header.CONCLUDE_PART] = machine.code[header.EXPORT_PART]
+        self._run_cycle(machine)
         self.naming, self.cycle = vocabulary.at(machine.sizes()), machine.memory.item(header.CYCLE)
         self._values: dict[tuple[int, str], Piecewise] = {}
         self._contents: dict[str, Content] = {}
 
-    def _perform(self, machine: Machine, records: bytes, task: int, count: int) -> None:
-        if machine.perform(records, task, count) == cycle.FAILED:
+    def _run_cycle(self, machine: Machine) -> Machine:
+        task = request(cycle.CYCLES, header.READING | (header.LEARNING if self.learning else 0))
+        if machine.perform(self._records, task) == cycle.FAILED:
             raise cycle_error(machine, self.naming)
+        return machine
 
     @cached_property
     def after(self) -> Machine:
-        machine, mode = self.quiescence.copy(), header.READING | (header.LEARNING if self.learning else 0)
-        self._perform(machine, END, request(cycle.READ, mode), self.witnesses.conclude)
-        return machine
+        return self._run_cycle(self._start)
 
-    def emitted_by(self, routine: int) -> Floats:
-        self._perform(self.quiescence, END, request(cycle.READ, header.READING), routine)
-        return self.quiescence.output()
+    def probed(self, probe: Probe) -> tuple[Floats, NDArray[np.int64]]:
+        """What a probe emits at quiescence, and the count of each of its stages."""
+        machine, counts = self.quiescence, [count for _, count in probe.stages]
+        while True:
+            machine.memory[counts] = 0
+            if machine.enter(machine.code, machine.memory, END, request(cycle.READ), probe.routine) != cycle.FAILED:
+                return machine.output(), machine.memory[counts]
+            if not machine.make_room():
+                raise cycle_error(machine, self.naming)
 
     def value(self, name: str, machine: Machine | None = None) -> Piecewise:
         """A predicate, by default as conditions read it."""
