@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import pickle
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -55,7 +56,7 @@ class Worker:
 
     def ask(self, request: bytes) -> dict[str, Any]:
         assert self.process.stdin and self.process.stdout
-        alarm = threading.Timer(self.patience, self.process.kill)
+        alarm = threading.Timer(self.patience, self.stop)
         alarm.start()
         try:
             self.process.stdin.write(request)
@@ -68,6 +69,11 @@ class Worker:
         if "skipped" in (reply := json.loads(line)):
             raise Skipped(reply["skipped"])
         return reply
+
+    def stop(self) -> None:
+        """End the worker and any command that it has started."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
 
     def last_words(self) -> str:
         if (status := self.process.wait()) < 0:
@@ -83,14 +89,17 @@ def working(name: str, side: Side, patience: float) -> Iterator[Worker]:
         command, pipe = [side.python, "-m", "benchmarks.worker"], subprocess.PIPE
         environment = {**os.environ, **ONE_THREAD, "TMPDIR": scratch}
         try:
-            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, cwd=CHECKOUT, env=environment)
+            process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=errors, cwd=CHECKOUT, env=environment, process_group=0
+            )
         except OSError as error:
             raise Skipped(f"{name} has no interpreter: {error}") from None
         with process:
+            worker = Worker(name, process, errors, patience)
             try:
-                yield Worker(name, process, errors, patience)
+                yield worker
             finally:
-                process.kill()
+                worker.stop()
 
 
 def measure(sides: Mapping[str, Side], effort: Effort) -> dict[str, Measure]:

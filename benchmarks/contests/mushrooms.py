@@ -33,19 +33,24 @@ def accuracy_of_chances(chances: Any) -> float:
     return accuracy(np.take(["e", "p"], chances.argmax(axis=1)))
 
 
+def feature_columns(agent: sigma.Agent) -> list[str]:
+    return [f"Feature.{name}" for name in agent["Feature"].axes[0].labels]
+
+
 def sigma_runs(answer: Callable[[Any], Any]) -> Trial:
     fresh = Fresh(agent_of("mushroom").fork)
-    names = ["Class", *(f"Feature.{name}" for name in fresh.now["Feature"].axes[0].labels)]
-    columns = dict(zip(names, table().T.copy(), strict=True))
+    columns = dict(zip(["Class", *feature_columns(fresh.now)], table().T.copy(), strict=True))
     return Trial(lambda: fresh.now.run(columns, record=["Class"])["Class"].to_numpy(), ROWS, answer, fresh.renew)
 
 
 def sigma_steps() -> Trial:
-    fresh, rows = Fresh(agent_of("mushroom").fork), [(row[0], row[1:]) for row in table().tolist()]
+    fresh = Fresh(agent_of("mushroom").fork)
+    names = feature_columns(fresh.now)
+    rows = [(row[0], dict(zip(names, row[1:], strict=True))) for row in table().tolist()]
 
-    def predict_and_learn(agent: sigma.Agent, kind: str, features: list[str]) -> str:
-        guess = agent.query(Feature=features)["Class"].best()
-        agent.step(Class=kind, Feature=features)
+    def predict_and_learn(agent: sigma.Agent, kind: str, features: dict[str, str]) -> str:
+        guess = agent.query(features)["Class"].best()
+        agent.step({"Class": kind, **features})
         return guess
 
     return Trial(lambda: [predict_and_learn(fresh.now, *row) for row in rows], ROWS, accuracy, fresh.renew)
