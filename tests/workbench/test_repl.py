@@ -1,4 +1,6 @@
 import io
+import re
+from pathlib import Path
 
 import pytest
 from prompt_toolkit.application import create_app_session
@@ -147,3 +149,15 @@ def test_errors_and_ctrl_c_do_not_end_a_conversation(session, monkeypatch, tmp_p
         converse(session)
     assert session.agent.cycle == 2 and "interrupted after cycle 1" in capsys.readouterr().err
     assert "nonsense" in (tmp_path / "history").read_text()
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "workbench.md").read_text(encoding="utf-8")
+    source, model = tmp_path / "tea.sigma", re.search(r"```sigma\n(.*?)```", page, re.DOTALL)[1]
+    source.write_text(model)
+    session = Session(sigma.Agent(sigma.load(source), seed=0), source)
+    source.write_text(model.replace(*re.search(r"change `(.*?)` to `(.*?)`", page).groups()))
+    for command, printed in re.findall(r"^sigma \d+> (.*?)\n(.*?)(?=^sigma \d|^```)", page, re.DOTALL | re.MULTILINE):
+        session.perform(command)
+        assert capsys.readouterr().out == printed
+    assert session.agent.halted
