@@ -7,6 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 import sigma
+from sigma.language import quote
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,19 @@ def near(what: str, accuracy: float, reference: float, points: float = 1) -> Res
     return Result(f"{what} (reference {reference:.2f}%)", accuracy, least=(reference - points) / 100, form=".2%")
 
 
+def _path(name: str) -> str:
+    return str(files("sigma.models") / f"{name}.sigma")
+
+
 @cache
 def bundled(name: str, **parameters: float) -> sigma.Model:
-    return sigma.load(str(files("sigma.models") / f"{name}.sigma"), **parameters)
+    return sigma.load(_path(name), **parameters)
 
 
 @cache
 def adapted(name: str, declarations: str) -> sigma.Model:
     """A bundled model, with other declarations in place of its defaults."""
-    return sigma.parse(f"{bundled(name)}\n{declarations}")
+    return sigma.parse(f"IMPORT {quote(_path(name))}\n{declarations}")
 
 
 def finished(name: str, seed: int, **parameters: float) -> sigma.Agent:

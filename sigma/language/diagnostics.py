@@ -22,6 +22,9 @@ _CONTEXT = 100
 _MESSAGE_END = 400
 _CANDIDATES = 20_000
 
+# The file name of the text that the option `episodic` expands into.
+EXPANSION = "<episodic memory>"
+
 
 class ModelError(SigmaError):
     """A model is at fault. `diagnostics` holds all its errors, and any warnings, in the order written."""
@@ -146,7 +149,10 @@ class Report:
         self.found[at, message] = Diagnostic(self.sources.place(at), severity, message, fix, self.sources.excerpt(at))
 
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        return tuple(self.found[key] for key in sorted(self.found))
+        """A mistake in the model as written is not repeated from the text that it expands into."""
+        found = tuple(self.found[key] for key in sorted(self.found))
+        written = tuple(diagnostic for diagnostic in found if diagnostic.place.file != EXPANSION)
+        return written if any(diagnostic.severity == "error" for diagnostic in written) else found
 
     def raise_errors(self) -> None:
         if self.errors:

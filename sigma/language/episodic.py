@@ -9,11 +9,9 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 
 from sigma.language import syntax
-from sigma.language.diagnostics import Report
+from sigma.language.diagnostics import EXPANSION, Report
 from sigma.language.parser import parse_file
 from sigma.language.writing import identifier
-
-SOURCE_NAME = "<episodic memory>"
 
 # Actions on a fact merge by max, so the degree `episode / MAX_EPISODES` finds the latest episode in one pass.
 MAX_EPISODES = 2**30
@@ -106,7 +104,12 @@ def expand_episodic(declarations: Sequence[syntax.Declaration], report: Report) 
     taken = _constants(declarations)
     names = {name: identifier(name, taken) for name in "cenvw"}
     parts = [_SHARED.format(most=MAX_EPISODES, **names), *(_each(p, names, taken) for p in predicates.values())]
-    return parse_file(report.sources.add(SOURCE_NAME, "".join(parts)), report)
+    implied = parse_file(report.sources.add(EXPANSION, "".join(parts)), report)
+    declared = {(type(node), node.name.text) for node in implied if isinstance(node, syntax.Named)}
+    for node in declarations:
+        if isinstance(node, syntax.Named) and (type(node), node.name.text) in declared:
+            report.error(node.name.at, f"episodic memory declares {node.name.text} itself", "choose another name")
+    return implied
 
 
 def _constants(declarations: Sequence[syntax.Declaration]) -> set[str]:
