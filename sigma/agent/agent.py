@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
+from operator import getitem
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -44,6 +45,7 @@ Percepts = str | Mapping[str, Any] | Sequence[Pattern] | None
 _QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
 _STORE = request(cycle.STORE)
 _FAILED = cycle.FAILED
+_FEW_PERCEPTS = 4
 _UNTIL_HALTED = 2**62
 
 
@@ -141,16 +143,21 @@ class Agent:
             raise DataError(f"percepts are text, a mapping or keywords, not {type(percepts).__name__}")
         return [call for call in (percepts, named) if call]
 
-    def _tape(self, percepts: Percepts, named: Mapping[str, Any]) -> bytes | None:
+    def _tape(self, percepts: Percepts, named: Mapping[str, Any], storing: bool = False) -> bytes | None:
         """The tape for percepts that need no care, which is nearly all of them."""
         if percepts is not None:
             if named or type(percepts) is not dict:
                 return None
             named = percepts
-        if self._pending:
+        if self._pending and not storing:
             return None
         records, tapes = b"", self._core.tapes
         try:
+            if len(named) > _FEW_PERCEPTS:
+                try:
+                    return b"".join(map(getitem, map(tapes.__getitem__, named), named.values())) + END
+                except TypeError:  # some value cannot be a key
+                    pass
             for name, value in named.items():
                 try:
                     records += tapes[name][value]
@@ -220,6 +227,8 @@ class Agent:
             return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
         finally:
             core.vocabulary.forget_fresh()
+            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
+                core.take(machine)
 
     def _beliefs(self, records: bytes) -> Beliefs:
         core = self._core
@@ -270,11 +279,14 @@ class Agent:
             self._store(closed)
         self._pending += later
 
-    def _store(self, calls: Sequence[Call], clearing: bool = False) -> None:
+    def _store(self, calls: Sequence[Call]) -> None:
         core, labels = self._core, self._core.vocabulary.now()
         self._call_in_loans()
+        records = self._tape(calls[0], {}, storing=True) if len(calls) == 1 else None
         try:
-            self._stored(core.perform(calls, _STORE, clearing)[1], labels)
+            if records is None or core.machine.perform(records, _STORE) == _FAILED:
+                records = core.perform(calls, _STORE)[1]
+            self._stored(records, labels)
         finally:
             core.settle_symbols()
 
@@ -468,8 +480,8 @@ class Agent:
         core, last = self._core, self._last
         beliefs, sizes = self._saved or ({}, core.vocabulary.sizes())
         if last:
-            beliefs = {name: last.content(name) for name, p in self.model.predicates.items() if not p.closed}
             sizes = (last.labels or core.vocabulary.now()).sizes
+            beliefs = {name: last.content(name, sizes) for name, p in self.model.predicates.items() if not p.closed}
         shape, symbols = core.program.shape, core.vocabulary.symbols()
         return Snapshot(
             self.model, shape, capture(core.machine), symbols, self.learning, list(self._pending), beliefs, sizes

@@ -138,7 +138,7 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
     ):
         column = Column(column.name, column.origin, numbers=column.as_numbers())
     if column.numbers is None or column.numbers.ndim == 1:
-        return [None if column.objects is not None or (tapes.row and store.growing) else (key, column)]
+        return [None if column.objects is not None else (key, column)]
     template = tapes.array_template()
     if template is not None and template.shape[:-1] == column.numbers.shape[1:]:
         return [(key, column)]

@@ -34,6 +34,14 @@ class Content:
     values: Floats
     rows: dict[tuple[int, ...], RealRow] = field(default_factory=dict)
 
+    def within(self, store: Store, sizes: Mapping[str, int]) -> Content:
+        """Without the rows that are planned for symbols still to come."""
+        limits = [
+            sizes.get(domain.name, capacity) for domain, capacity in zip(store.domains, store.capacities, strict=True)
+        ]
+        kept = (self.coordinates < np.array(limits, np.int64)).all(axis=1)
+        return Content(self.coordinates[kept], self.values[kept], self.rows)
+
 
 def digits(numbers: Indices, strides: Sequence[int], sizes: Sequence[int]) -> Indices:
     return numbers[:, None] // np.array(strides, np.int64) % np.array(sizes, np.int64)

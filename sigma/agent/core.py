@@ -41,9 +41,9 @@ MOST_IDLE = 64
 class Core:
     def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
-        self._take(machine)
+        self.take(machine)
 
-    def _take(self, machine: Machine) -> None:
+    def take(self, machine: Machine) -> None:
         self.machine, self.program = machine, machine.program
         self.tapes, self.decoders = Tapes.of(self.program, self.vocabulary), Decoders.of(self.program)
 
@@ -71,7 +71,7 @@ class Core:
 
     def replan(self, model: Model | None = None, **changes: Any) -> None:
         shape = replace(self.program.shape, **changes)
-        self._take(_restore(model or self.model, shape, capture(self.machine)))
+        self.take(_restore(model or self.model, shape, capture(self.machine)))
         self.model = model or self.model
 
     def adapt(self) -> bool:

@@ -103,14 +103,17 @@ def _unsettled(machine: Machine, detail: int, origin: str, naming: Naming) -> st
 def _not_finite(machine: Machine, origin: str) -> str:
     program, model = machine.program, machine.program.model
     ordered = [name for stratum in model.strata for name in stratum.predicates] + sorted(model.predicates)
-    signals = (store for name in ordered if isinstance(store := program.stores[name], SignalStore))
-    spoilt = next((s.name for s in signals if not np.isfinite(machine.reals[s.sums : s.sums + s.size].sum())), None)
-    rules = (
-        [rule for rule, _ in program.space.writers[spoilt]]
-        if spoilt
-        else [r for r in program.space.rules if r.name == origin]
+    signals = [store for name in ordered if isinstance(store := program.stores[name], SignalStore)]
+    peaks = {store.name: np.abs(machine.reals[store.sums : store.sums + store.size]).max() for store in signals}
+    spoilt = next((name for name, peak in peaks.items() if not np.isfinite(peak)), None)
+    rules = [rule for rule in program.space.rules if rule.name == origin]
+    if spoilt or not rules:  # failing all else, the signals were too large to add up
+        spoilt = spoilt or max(peaks, key=peaks.__getitem__)
+        rules = [rule for rule, _ in program.space.writers[spoilt]]
+    written = spoilt or _listed(action.predicate for rule in rules for action in rule.actions)
+    cause = (
+        f"{_listed(rule.name for rule in rules) or 'a percept'} gave {written} a value that is infinite or undefined"
     )
-    cause = f"{_listed(rule.name for rule in rules) or 'a signal'} gave {spoilt or 'an action'} a value that is infinite or undefined"
     upstream = reach(
         sources_of_open(model, program.space.rules), [c.predicate for rule in rules for c in rule.conditions]
     )

@@ -65,7 +65,7 @@ class Recorder:
         each = [(own, cells) for own, block in exports for cells in block]
         if getattr(decoder.store, "reals", ()):
             return stack(name, [own.labelled(own.content(cells), axes) for own, cells in each], self.first_cycle)
-        contents = [own.content(cells) for own, cells in each]
+        contents = [own.content(cells).within(own.store, size) for (own, cells), size in zip(each, sizes, strict=True)]
         counts = [len(content.values) for content in contents]
         coordinates = np.concatenate([content.coordinates for content in contents])
         for position, axis in enumerate(axes):  # the unmet symbol is always last, so its index has moved

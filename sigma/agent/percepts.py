@@ -82,6 +82,8 @@ class Reader:
 
     def items(self, value: Any, row: Sequence[Any] = ()) -> list[Item]:
         """`row` has labels for the first arguments."""
+        if value is None:
+            return []
         try:
             found = list(self._walk(value, self.place_of(row)))
         except DataError as error:

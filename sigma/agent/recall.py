@@ -73,10 +73,10 @@ class LastCycle:
         self.make_readable(program.stores[name])
         return Decoders.of(program)[name].value(self.machine.read(program.planner.exports[name]), self.labels or labels)
 
-    def content(self, name: str) -> Content:
+    def content(self, name: str, sizes: Mapping[str, int]) -> Content:
         store = self.machine.program.stores[name]
         self.make_readable(store)
-        return content_of(self.machine, store)
+        return content_of(self.machine, store).within(store, sizes)
 
 
 def nothing_said(store: Store, sizes: Mapping[str, int]) -> Content:

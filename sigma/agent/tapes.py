@@ -5,25 +5,29 @@ from __future__ import annotations
 import math
 import struct
 import sys
-from collections.abc import Hashable
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent.encoding import NeedsNodes, encode
+from sigma.agent.machine import records
 from sigma.agent.percepts import Item, Reader
 from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
 from sigma.kernels import tape
-from sigma.piecewise import Piecewise, Reals, Region, Symbols
+from sigma.piecewise import Integers, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.plan.functions import learns_a_histogram
 from sigma.plan.program import Program
 from sigma.plan.stores import FactStore, OpenRows, RowStore, SignalStore, Store
 
 # Values remembered for one keyword.
-MOST_REMEMBERED, MOST_REMEMBERED_ITEMS = 2**18, 4
+MOST_REMEMBERED = 2**18
+# Rows of one predicate that each remember their own.
+MOST_ROWS = 1024
 # The cells of an array that is written through a template.
 MOST_TEMPLATE_CELLS = 2**20
 
@@ -52,8 +56,8 @@ def histogram_types(program: Program) -> set[str]:
 class ValueTapes(dict[Any, bytes]):
     """The records for the values of one keyword."""
 
-    def __init__(self, key: str, program: Program, vocabulary: Vocabulary) -> None:
-        self.store, self.row = split_key(key, program)
+    def __init__(self, store: Store, row: Sequence[Any], program: Program, vocabulary: Vocabulary) -> None:
+        self.store, self.row, self.program = store, row, program
         self.vocabulary, self.reader = vocabulary, Reader(self.store.predicate, vocabulary)
         self.rest = self.reader.arguments[len(self.row) :]
         self.cuts_histograms = any(domain.name in histogram_types(program) for domain in self.store.domains)
@@ -62,6 +66,7 @@ class ValueTapes(dict[Any, bytes]):
         self.shares_rows &= bool(self.store.predicate.closed or getattr(self.store, "reals", ()))
         # True and 1 are one key, but may be two symbols.
         self._any_key = not any(isinstance(a.domain, Symbols) and a.domain != BOOLEAN for a in self.rest)
+        self._rows: dict[Any, ValueTapes] = {}
         self._number: tuple[bytes, bytes, float, float] | None = None
         self._template: NDArray[np.int64] | None = None
 
@@ -70,40 +75,67 @@ class ValueTapes(dict[Any, bytes]):
             before, after, low, high = self._number
             if low <= value < high:
                 return before + _WEIGHT.pack(value) + after
-        records = self.encode(value)
-        if isinstance(value, float) and not value.is_integer():
+        encoded = self.encode(value)
+        if isinstance(value, float):
             self._number = self._number or self.number_template()
-        elif len(self) < MOST_REMEMBERED and (isinstance(value, str) or (self._any_key and isinstance(value, int))):
-            self[value] = records
-        return records
+        elif len(self) < MOST_REMEMBERED and (
+            isinstance(value, str | None) or (self._any_key and isinstance(value, int | np.integer))
+        ):
+            self[value] = encoded
+        return encoded
+
+    def any(self, value: Any) -> bytes:
+        try:
+            return self[value]
+        except TypeError:
+            return self.unhashable(value)
 
     def unhashable(self, value: Any) -> bytes:
-        """A small mapping of plain values, such as `{3: 9}`, is remembered by its items."""
-        if type(value) is not dict or len(value) > MOST_REMEMBERED_ITEMS:
-            return self.encode(value)
-        key = (dict, *value.items())
-        try:
-            return self.get(key) or self._remember(key, value)
-        except TypeError:
-            return self.encode(value)
+        """A list or a mapping over a few rows is written a row at a time, so that each row's values are remembered."""
+        if type(value) in (dict, list) and self._row_labels is not None:
+            labels = self._row_labels
+            if type(value) is dict and all(type(label) in (str, int) and label in labels for label in value):
+                return b"".join([self._row(label).any(inner) for label, inner in value.items()])
+            if type(value) is list and len(value) == len(labels) and self.store.predicate.kind != "fact":
+                return b"".join([self._row(label).any(inner) for label, inner in zip(labels, value, strict=True)])
+        return self._tuples(value) or self.encode(value)
 
-    def _remember(self, key: Hashable, value: dict[Any, Any]) -> bytes:
-        records = self.encode(value)
-        plain = all(
-            type(part) is str or (self._any_key and isinstance(part, int)) for item in value.items() for part in item
-        )
-        if plain and len(self) < MOST_REMEMBERED:
-            self[key] = records
-        return records
+    @cached_property
+    def _row_labels(self) -> dict[Any, None] | None:
+        first = self.rest[0] if self.rest else None
+        if first is None or first.unique or self.store.growing or not 0 < self.reader.size(len(self.row)) <= MOST_ROWS:
+            return None
+        return dict.fromkeys(self.reader.labels(len(self.row)))
+
+    def _row(self, label: Any) -> ValueTapes:
+        if label not in self._rows:
+            self._rows[label] = ValueTapes(self.store, [*self.row, label], self.program, self.vocabulary)
+        return self._rows[label]
+
+    def _tuples(self, value: Any) -> bytes | None:
+        """Many tuples of integers, for a fact, all at once. Anything else is left to be read one by one."""
+        store, domains = self.store, [domain for domain in self.store.domains if isinstance(domain, Integers)]
+        if not (isinstance(store, FactStore) and len(self.rest) == len(domains) == len(store.domains) > 1):
+            return None
+        if type(value) is list and set(map(type, value)) == {tuple} and set(map(len, value)) == {len(domains)}:
+            value = np.array(value)
+        elif not isinstance(value, np.ndarray) or value.shape[1:] != (len(domains),) or len(value) == domains[0].size:
+            return None
+        if value.dtype.kind != "i" or value.ndim != 2:
+            return None
+        indices = value - np.array([domain.low for domain in domains])
+        if not ((indices >= 0) & (indices < np.array(store.capacities))).all():
+            return None
+        return records(tape.PUT, store.percepts.address, 0, indices @ np.array(store.content.strides), 1.0).tobytes()
 
     def encode(self, value: Any) -> bytes:
         if isinstance(value, Piecewise) and value.kind == "signal":
             value = value.to_numpy()
         if type(value) is np.ndarray and value.dtype.kind == "f" and (template := self.array_template()) is not None:
             if value.shape == template.shape[:-1] and self.are_weights(value):
-                records = template.copy()
-                records.view(np.float64)[..., 3] = value
-                return records.tobytes()
+                words = template.copy()
+                words.view(np.float64)[..., 3] = value
+                return words.tobytes()
         try:
             items = self.reader.items(value, self.row)
             if self.shares_rows or self.cuts_histograms or any(lexicon.fresh for lexicon in self.vocabulary.values()):
@@ -157,7 +189,7 @@ class Tapes(dict[str, ValueTapes]):
         self.program, self.vocabulary = program, vocabulary
 
     def __missing__(self, key: str) -> ValueTapes:
-        self[key] = ValueTapes(key, self.program, self.vocabulary)
+        self[key] = ValueTapes(*split_key(key, self.program), self.program, self.vocabulary)
         return self[key]
 
     @staticmethod

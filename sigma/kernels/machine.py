@@ -23,6 +23,7 @@ from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, extend, fail, fill, finite, merged, remember, total
 from sigma.kernels.operators import calculate, compare
+from sigma.kernels.views import teach_solved
 
 # An affine's value this close to an integer is that integer, so that .1 * 30 is not split.
 ROUNDING = 1e-9
@@ -183,7 +184,7 @@ def _do_seldom(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) ->
     elif operation == op.TEACH:
         teaching.teach(code, ints, reals, code[at], reals[code[at + 1]], code[at + 2], form(code, ints, at + 3))
     elif operation == op.TEACH_SOLVED:
-        networks.teach_solved(code, ints, reals)
+        teach_solved(code, ints, reals)
     elif operation == op.LEARN:
         teaching.learn(code, ints, reals)
     elif operation == op.DESCEND:

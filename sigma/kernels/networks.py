@@ -1,23 +1,22 @@
 """Passing the messages of one network: a set of rows that condacts link.
 
-A network is four lists of steps. The first gathers what its rows are told. The second multiplies and summarises
+A network is three lists of steps. The first gathers what its rows are told. The second multiplies and summarises
 its factors down to a total, then runs backward, which gives each factor and row the product of all the others.
-The third finds the total without the percepts, and the fourth teaches. Where a loop was cut, steps repeat until
-its two sides agree.
+The third finds the total without the percepts. Where a loop was cut, steps repeat until its two sides agree.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from sigma.kernels import header, odometer, products, rows, sheets, teaching
-from sigma.kernels.contraction import AXIS, contract, live_span, scale_live
+from sigma.kernels import header, products, rows, sheets
+from sigma.kernels.contraction import contract, live_span, scale_live
 from sigma.kernels.header import EVIDENCE, FAULT, IMPOSSIBLE, LOG_EVIDENCE, LOG_TOTAL, MODE, SAID, STAMP, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fail, fill, total
 
 # A network's table in the code, and its cells in memory.
-GATHERING, PASSING, BASELINE, TEACHING, STATE, MAXIMISES, CONSTANT_BASELINE, FIELDS = range(8)
+GATHERING, PASSING, PASSING_BACK, BASELINE, TEACHING, STATE, MAXIMISES, CONSTANT_BASELINE, FIELDS = range(9)
 GATHERED, SOLVED, TOLD, BASELINE_KNOWN, LOG_BASELINE, NEXT_TEACHER, STATE_FIELDS = range(7)
 
 # A step is its kind, the modes that need it, its length, and its operands.
@@ -33,11 +32,10 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     BELIEVE,  # distribution, row, told, live range, back
     PREDICT,  # distribution, row, back
     NORMALISE,  # tensor, axes
-    TEACH,  # function, message, first cell, child, row, axes
     RESET_CUT,  # live range, copies, (guess, back) for each
     MEND_CUT,
     REPEAT,  # the step to go back to
-) = range(14)
+) = range(13)
 
 # Loopy propagation has settled when no normalised message moves by more than this.
 SETTLED = 1e-8
@@ -83,36 +81,9 @@ def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, max
             reals[guess + i] = 0.0 if reals[work + i] == 0.0 else reals[guess + i] + (1.0 - damping) * change
 
 
-@inlined
-def _teach_view(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    """Teach a function that is itself a factor. The axes stride the message, the function and the child's row.
-
-    A row's scale is a factor of its own, so the message already holds it.
-    """
-    function, message, place, column = code[at], code[at + 1], code[at + 2], 0
-    depth = 0
-    for axis in range(at + 6, at + 6 + AXIS * code[at + 5], AXIS):
-        low, high = ints[code[axis]], ints[code[axis] + 1]
-        message, place, column = (
-            message + low * code[axis + 1],
-            place + low * code[axis + 2],
-            column + low * code[axis + 3],
-        )
-        if high - low > 1:
-            odometer.wind(ints, depth, high - low, code[axis + 1], code[axis + 2], code[axis + 3])
-            depth += 1
-    more = True
-    while more:
-        if reals[message] > 0.0:
-            row = (place - code[function + teaching.CELLS]) // code[function + teaching.WIDTH]
-            teaching.hear(ints, reals, row, float(place), reals[place], reals[message], 1.0, column)
-        more, message, place, column = odometer.turn(ints, depth, message, place, column, 0)
-    teaching.teach(code, ints, reals, function, 1.0, code[at + 3], code[at + 4])
-
-
 @kernel
-def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
-    mode, maximise = ints[MODE], code[network + MAXIMISES] != 0
+def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: int) -> None:
+    maximise = code[network + MAXIMISES] != 0
     iterations, damping, change_before = 0, LEAST_DAMPING, 1.0
     reals[TOTAL], reals[LOG_TOTAL], reals[header.CHANGE] = 1.0, 0.0, 0.0
     while code[step + KIND] != END:
@@ -168,8 +139,6 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int) -> None:
             mass = total(reals, code[at] + first, span)
             for i in range(code[at] + first, code[at] + first + span):
                 reals[i] /= mass
-        elif kind == TEACH:
-            _teach_view(code, ints, reals, at)
         elif kind == RESET_CUT:
             low, high = ints[code[at]], ints[code[at] + 1]
             for copy in range(code[at + 1]):
@@ -200,7 +169,7 @@ def prepare(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     state = code[network + STATE]
     if ints[state + GATHERED] != ints[STAMP]:
         ints[SAID] = 0
-        _run(code, ints, reals, network, code[network + GATHERING])
+        run_steps(code, ints, reals, network, code[network + GATHERING], ints[MODE])
         ints[state + GATHERED], ints[state + TOLD] = ints[STAMP], ints[SAID]
 
 
@@ -212,7 +181,7 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         return
     prepare(code, ints, reals, network)
     ints[state + SOLVED] = ints[STAMP]
-    _run(code, ints, reals, network, code[network + PASSING])
+    run_steps(code, ints, reals, network, code[network + PASSING], ints[MODE])
     if code[network + TEACHING] != 0:
         ints[state + NEXT_TEACHER], ints[header.TEACHERS] = ints[header.TEACHERS], network
     if ints[MODE] & header.WEIGHING == 0 or ints[state + TOLD] & header.PERCEIVED == 0 or ints[FAULT] != 0:
@@ -220,19 +189,10 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     accumulate(reals, EVIDENCE, reals[TOTAL])
     reals[LOG_EVIDENCE] += reals[LOG_TOTAL]
     if ints[state + BASELINE_KNOWN] == 0:
-        _run(code, ints, reals, network, code[network + BASELINE])
+        run_steps(code, ints, reals, network, code[network + BASELINE], ints[MODE])
         reals[state + LOG_BASELINE] = np.log(reals[TOTAL]) + reals[LOG_TOTAL]
         ints[state + BASELINE_KNOWN] = code[network + CONSTANT_BASELINE] if ints[FAULT] == 0 else 0
     reals[LOG_EVIDENCE] -= reals[state + LOG_BASELINE]
-
-
-@kernel
-def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
-    """Teaching waits until every network is solved, since a backup reads the rows whose targets it sets."""
-    network = ints[header.TEACHERS]
-    while network != 0:
-        _run(code, ints, reals, network, code[network + TEACHING])
-        network = ints[code[network + STATE] + NEXT_TEACHER]
 
 
 @kernel

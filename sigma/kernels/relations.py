@@ -202,7 +202,8 @@ def _unlink_all(ints: Ints, relation: int) -> None:
 def empty(ints: Ints, reals: Reals, relation: int) -> None:
     if ints[relation + CHANGES] != 0:
         for entry in range(1, ints[relation + COUNT] + 1):
-            _assign(ints, reals, relation, entry, 0.0)
+            if reals[entry_at(ints, relation, entry) + VALUE] != 0.0:  # a raised tuple leaves a 0 behind it
+                _assign(ints, reals, relation, entry, 0.0)
     _unlink_all(ints, relation)
     ints[relation + COUNT] = 0
     ints[relation + LIVE] = 0

@@ -61,19 +61,19 @@ def hear(
 
 
 @inlined
-def _give(code: Ints, ints: Ints, reals: Reals, function: int, entry: int, mass: float, field: int) -> None:
-    at = row_at(code, function, ints[entry + ROW])
+def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: float, mass: float, field: int) -> None:
+    """Add a lesson for a row. `field` is OBSERVED or INFERRED."""
+    at = row_at(code, function, row)
     if ints[at + SOLVE] != ints[STAMP]:
         pupil = extend(ints, PUPILS, 2)
         if pupil == 0:
             return
-        ints[pupil], ints[pupil + 1] = function, ints[entry + ROW]
+        ints[pupil], ints[pupil + 1] = function, row
         ints[at + SOLVE], reals[at + OBSERVED], reals[at + INFERRED] = ints[STAMP], 0.0, 0.0
     reals[at + field] += mass
     lesson = extend(ints, LESSONS, LESSON)
     if lesson != 0:
-        ints[lesson], ints[lesson + 1] = function, ints[entry + ROW]
-        reals[lesson + 2], reals[lesson + 3] = reals[entry + PLACE], mass
+        ints[lesson], ints[lesson + 1], reals[lesson + 2], reals[lesson + 3] = function, row, place, mass
 
 
 @kernel
@@ -93,7 +93,7 @@ def _teach_target(code: Ints, ints: Ints, reals: Reals, function: int, gate: flo
         wanted = rows.target(code, ints, reals, child, row, ints[entry + COLUMN]) / max(mass, 1.0)
         if joint > 0.0 and wanted > 0.0:
             share = joint / reals[totals + ints[entry + COLUMN]]
-            _give(code, ints, reals, function, entry, gate * wanted * share, INFERRED)
+            give(code, ints, reals, function, ints[entry + ROW], reals[entry + PLACE], gate * wanted * share, INFERRED)
 
 
 @kernel
@@ -142,7 +142,16 @@ def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate:
     field = OBSERVED if peak >= NEARLY_ALL * given else INFERRED
     for entry in range(first, last, ENTRY):
         if reals[entry + VALUE] > 0.0:
-            _give(code, ints, reals, function, entry, gate * (reals[entry + VALUE] / joint), field)
+            give(
+                code,
+                ints,
+                reals,
+                function,
+                ints[entry + ROW],
+                reals[entry + PLACE],
+                gate * (reals[entry + VALUE] / joint),
+                field,
+            )
 
 
 @kernel

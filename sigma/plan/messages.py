@@ -72,6 +72,7 @@ class Passing:
         self._ranks: dict[int, tuple[bool, int]] = {}
         self._cuts: list[tuple[int, list[Tensor]]] = []
         self._restart: int | None = None
+        self.back_at = 0  # where the steps that are not repeated begin to pass back
 
     def plan(self, leaves: Sequence[Tensor]) -> None:
         order, exact = Elimination([frozenset(leaf.strides) for leaf in leaves], self.sizes).best_order(self.budget)
@@ -84,6 +85,7 @@ class Passing:
                 self._eliminate(variable, limit)
         if self._cuts:
             self._repeat_until_settled()
+        self.back_at = len(self.steps.words)
         self._pass_back(repeated=False)
 
     def write(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sigma.kernels import networks, rows, teaching
-from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING
+from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING, TEACHING
 from sigma.plan.instances import Instances
 from sigma.plan.linear import Linear
 from sigma.plan.messages import Passing, Steps, Tensor
@@ -116,7 +116,8 @@ class Networks:
     def _tensors(self, factor: Factor, start: int) -> list[Tensor]:
         instances, function = factor.instances, factor.instances.function
         rule = instances.rule
-        needs = (LEARNING if rule.use and rule.use.teaches else 0) | (READING if self.space.shape.explaining else 0)
+        needs = (TEACHING if instances.viewed else LEARNING) if rule.use and rule.use.teaches else 0
+        needs |= READING if self.space.shape.explaining else 0
         strides: dict[int, int] = defaultdict(int)
         for axis, stride in zip(
             instances.axes, instances.view_strides if instances.viewed else instances.strides, strict=True
@@ -165,16 +166,15 @@ class Networks:
         passing.plan(told + [tensor for factor in network.factors for tensor in factor.tensors])
         for row, tensor in zip(network.rows, told, strict=True):
             self._believe(passing.steps, row, tensor)
-        lessons = Steps()
-        for factor in network.factors:
-            self._pass_on(passing, lessons, factor)
+        lessons = [word for factor in network.factors for word in self._pass_on(passing, factor)]
         factors = [factor for factor in network.factors if factor not in barren]
         rest = [row for row in network.rows if row not in children]
         fields = {
             networks.GATHERING: asm.table([*gathering.words, networks.END]),
-            networks.PASSING: passing.write(),
+            networks.PASSING: (start := passing.write()),
+            networks.PASSING_BACK: start + passing.back_at,
             networks.BASELINE: self._baseline(name, rest, factors),
-            networks.TEACHING: asm.table([*lessons.words, networks.END]) if lessons.words else 0,
+            networks.TEACHING: asm.table([*lessons, 0]) if lessons else 0,
             networks.STATE: asm.cells(networks.STATE_FIELDS),
             networks.MAXIMISES: int(maximises),
             networks.CONSTANT_BASELINE: int(all(map(_is_constant, factors)) and all(map(_is_untold, rest))),
@@ -205,20 +205,20 @@ class Networks:
             steps.add(networks.PREDICT, RECORDING, store.table, row.number, told.back.address)
 
     @staticmethod
-    def _pass_on(passing: Passing, lessons: Steps, factor: Factor) -> None:
-        """Teach a viewed factor's function from the message back to it. A built one's is kept, normalised."""
+    def _pass_on(passing: Passing, factor: Factor) -> list[int]:
+        """Keep the message back to a built factor, normalised. Gives the record of a viewed one that teaches."""
         instances, tensor = factor.instances, factor.tensors[0]
-        if not (tensor.needs and tensor.back):
-            return
-        if not instances.viewed:
+        if tensor.back and not instances.viewed and tensor.needs:
             passing.steps.add(networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back))
-        elif tensor.needs & LEARNING and instances.function:
-            child, columns = (0, 0), Tensor(0, {})
-            if (condact := instances.targeted) is not None:
-                row = factor.rows[condact]
-                child, columns = (row.store.table, row.number), Tensor(0, Networks._strides(row))
-            operands = instances.function.table, tensor.back.address, tensor.address, *child
-            lessons.add(networks.TEACH, LEARNING, *operands, *passing.axes(tensor.back, tensor, columns))
+        if not (tensor.back and tensor.needs & TEACHING and instances.function):
+            return []
+        child, columns = (0, 0), Tensor(0, {})
+        if (condact := instances.targeted) is not None:
+            row = factor.rows[condact]
+            child, columns = (row.store.table, row.number), Tensor(0, Networks._strides(row))
+        words = [instances.function.table, tensor.back.address, tensor.address, *child, *_shortcuts(factor)]
+        words += passing.axes(tensor.back, tensor, columns)
+        return [len(words) + 1, *words]
 
     def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> int:
         """The steps that find the total without the percepts."""
@@ -246,6 +246,35 @@ class Networks:
             self.asm.code[store.table + rows.NETWORKS] = self.asm.table(table)
 
 
+def _shortcuts(factor: Factor) -> list[int]:
+    """Where to see that a viewed factor's child was not perceived, or that its whole cell was."""
+    function, child, strides = factor.instances.function, factor.child, factor.tensors[0].strides
+    unseen = [0, 0]
+    if child and len(child.factors) == 1 and _hears_only_percepts(child.store) and not child.store.backup_negations:
+        unseen = [sheet.hulls + 2 * child.number for sheet in (child.store.percepts, child.store.denials)]
+    if (
+        function is None
+        or function.rule != "natural"
+        or function.width == 1
+        or any(row.store.joint for row in factor.rows)
+    ):
+        return [*unseen, -1]
+    hulls = {
+        variable: row.store.percepts.hulls + 2 * row.number
+        for row in factor.rows
+        for variable in row.variables.values()
+    }
+    return [
+        *unseen,
+        len(strides),
+        *(word for variable, stride in strides.items() for word in (hulls[variable], stride)),
+    ]
+
+
+def _hears_only_percepts(store: OpenRows) -> bool:
+    return not (store.actions or store.negations or store.prior)
+
+
 def _is_constant(factor: Factor) -> bool:
     function = factor.instances.function
     return factor.instances.viewed and function is not None and function.rule is None
@@ -253,4 +282,4 @@ def _is_constant(factor: Factor) -> bool:
 
 def _is_untold(row: Row) -> bool:
     store = row.store
-    return not (store.actions or store.negations or store.prior or store.growing or store.reals)
+    return _hears_only_percepts(store) and not (store.growing or store.reals)

@@ -80,6 +80,10 @@ class Column:
             return self.labels, self.codes
         if self.numbers is None or self.numbers.ndim > 1:
             raise DataError(f"column {printable(self.name)} must have one value in each cell")
+        small = self.numbers.astype(np.int64) if ((self.numbers >= 0) & (self.numbers < len(self))).all() else None
+        if small is not None and (small == self.numbers).all():  # small whole numbers need no sorting
+            used, codes = _by_first_appearance(small, len(self))
+            return used.astype(np.float64).tolist(), codes
         distinct, codes = np.unique(self.numbers, return_inverse=True)
         used, codes = _by_first_appearance(np.where(np.isnan(self.numbers), -1, codes), len(distinct))
         return distinct[used].tolist(), codes
@@ -133,13 +137,14 @@ def encode(
     if isinstance(cells, np.ndarray):
         if _is_numeric(cells):
             return Column(name, origin, numbers=_numbers(cells, missing))
-        cells = (cells.astype(str) if cells.dtype.kind in "SMm" else cells).tolist()
+        cells = cells.astype(str) if cells.dtype.kind in "SMm" else cells
     try:
         distinct, codes = _factorise(cells)
     except TypeError:  # Lists and mappings have no hash.
         distinct = None
     if distinct is None or any(isinstance(cell, tuple | frozenset) for cell in distinct):
-        return Column(name, origin, objects=[_tidied(cell, missing, tidy) for cell in cells])
+        listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
+        return Column(name, origin, objects=[_tidied(cell, missing, tidy) for cell in listed])
     tidied = [_tidied(cell, missing, tidy) for cell in distinct]
     if tidied == distinct and None not in tidied:
         return Column(name, origin, tidied, codes)
@@ -148,8 +153,15 @@ def encode(
     return Column(name, origin, labels, np.array([places.get(label, -1) for label in tidied], np.int64)[codes])
 
 
-def _factorise(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
+def _factorise(cells: Any) -> tuple[list[Any], NDArray[np.int64]]:
     """The distinct cells and each cell's code, with no Python code run per cell."""
+    if isinstance(cells, np.ndarray):
+        if cells.dtype == "U1" and cells.ndim == 1:
+            used, letters = _by_first_appearance(
+                points := cells.astype("U1").view(np.uint32), int(points.max(initial=0)) + 1
+            )
+            return used.view("U1").tolist(), letters
+        cells = cells.tolist()
     places: dict[Any, int] = defaultdict(count().__next__)
     codes = itemgetter(*cells)(places) if len(cells) > 1 else [places[cell] for cell in cells]
     if len(places) <= 256:

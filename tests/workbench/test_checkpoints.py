@@ -65,7 +65,6 @@ def test_pending_percepts_are_saved(name, saved):
     assert state(loaded) == state(advance(started(name), name, 21))
 
 
-@pytest.mark.xfail(strict=True, reason="a snapshot's beliefs include rows that are only room to grow")
 def test_rows_of_a_growing_type_are_saved(tmp_path):
     model = "TYPE word = {...} PREDICATE Near(word:word present:boolean%)\n"
     model += "CONDITIONAL Often Condacts: Near(word:w present:p) Function(w,_p_): uniform"

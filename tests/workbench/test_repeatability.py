@@ -41,10 +41,7 @@ def test_looking_and_other_agents_change_nothing(name):
         assert state(advance(sigma.Agent(agent.model, seed=7), name, CYCLES, disturb)) == expected, label
 
 
-KEEPS_THE_PLAN = pytest.mark.xfail(strict=True, reason="the plan for a query's gates stays, and changes the last bits")
-
-
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[KEEPS_THE_PLAN] * (name == "gates")) for name in MODELS])
+@pytest.mark.parametrize("name", MODELS)
 def test_queries_change_nothing(name):
     queried = advance(started(name), name, CYCLES, lambda agent: agent.query(percepts(name, 1000 + agent.cycle)))
     assert state(queried) == state(advance(started(name), name, CYCLES))
