@@ -33,7 +33,7 @@ def rewards(agent: sigma.Agent, stimulus: Floats) -> dict[str, Floats]:
 
 def draw(seed: int) -> Figure:
     figure = Figure(figsize=(7.5, 7), layout="constrained")
-    for experiment, row in zip(EXPERIMENTS, figure.subfigures(len(EXPERIMENTS)), strict=True):
+    for experiment, row in zip(EXPERIMENTS, figure.subfigures(len(EXPERIMENTS), squeeze=False).flat, strict=True):
         agent, stimulus = after_flailing(experiment, seed), experiment.stimuli[0]
         inputs = ", ".join(f"{value:.0f}" for value in stimulus)
         row.suptitle(f"Experiment {experiment.number}: S = ({inputs}), after {agent.cycle:,} presentations")

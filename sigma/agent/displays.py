@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sigma.errors import DataError, SigmaError
+from sigma.errors import DataError, LimitError, SigmaError
 from sigma.extras import require
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.language.model import Model
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_TABLES = 24
 MOST_PICTURED = 4
+MOST_COLUMNS = 100_000
 MOST_NODES = 300  # of predicates and conditionals
 MOST_SOURCE = 20_000  # characters
 
@@ -91,6 +93,10 @@ def _columns(value: Piecewise) -> tuple[list[str], Any]:
     reals = [axis for axis in axes if axis.real]
     if reals and (len(reals) > 1 or [axis for axis in axes if axis.unique] != reals):
         raise DataError(f'{value.name} has no one mean to put in a column; use history["{value.name}"].to_pandas()')
+    if math.prod(axis.size for axis in axes if not axis.real) > MOST_COLUMNS:
+        raise LimitError(
+            f'{value.name} would need over {MOST_COLUMNS:,} columns; use history["{value.name}"].to_pandas()'
+        )
     table = value.mean() if reals else value.to_numpy()
     labels = product(*(axis.labels for axis in axes if not axis.real))
     names = [".".join(map(str, [value.name, *row, *["mean"] * len(reals)])) for row in labels]

@@ -15,7 +15,7 @@ from sigma.piecewise import entries
 from sigma.piecewise.axis import Axis
 from sigma.piecewise.display import label_text
 from sigma.piecewise.domains import Integers, Reals
-from sigma.piecewise.grid import Floats, Grid
+from sigma.piecewise.grid import Floats, Grid, Indices
 from sigma.piecewise.labels import label_of
 from sigma.piecewise.value import Piecewise
 
@@ -24,6 +24,7 @@ _MOST_LINES = 10
 _MOST_TICKS = 40
 _MOST_WRITTEN_CELLS = 100
 _MOST_CELLS_A_SIDE = 1000
+_MOST_STEPS = 500
 _BINS = 200
 _QUANTITY = {"fact": "degree", "distribution": "probability", "signal": "value", "function": "value"}
 
@@ -102,36 +103,61 @@ def _bars(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
 
 
 def _history(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
-    cycles = value.labels()
-    names, table = _columns(value, range(1, len(axes)), [0])
-    if len(names) > _MOST_LINES:
-        _heat_map(ax, table, (axes[1:], names), (axes[:1], [str(cycle) for cycle in cycles]), _QUANTITY[value.kind])
-        return
-    lines = ax.plot(cycles, table.T, marker="." if len(cycles) <= _MOST_TICKS else None)
-    ax.set(xlabel=axes[0].name, ylabel=_QUANTITY[value.kind])
-    ax.xaxis.get_major_locator().set_params(integer=True)
-    _legend(ax, lines, names, axes[1:])
+    """A long history is drawn as the means of blocks of cycles, since its every step would fill the picture."""
+    names, table = _rows_over_time(value, axes)
+    assert isinstance(axes[0].domain, Integers)
+    first, count = axes[0].domain.low, table.shape[1]
+    block = 1 if count <= _MOST_STEPS else -(-count // _BINS)
+    starts = np.arange(0, count, block)
+    lengths = np.diff(starts, append=count)
+    cycles, means = first + starts + (lengths - 1) / 2, np.add.reduceat(table, starts, axis=1) / lengths
+    if table.size and len(names) > _MOST_LINES:
+        extent = (first - 0.5, first + count - 0.5, len(names) - 0.5, -0.5)
+        _image(ax, means, _QUANTITY[value.kind], extent=extent)
+        _ticks(ax.yaxis, axes[1:], names)
+    elif table.size:
+        lines = ax.plot(cycles, means.T, marker="." if count <= _MOST_TICKS else None)
+        for line, row in zip(lines, table, strict=True) if block > 1 else ():
+            low, high = np.minimum.reduceat(row, starts), np.maximum.reduceat(row, starts)
+            ax.fill_between(cycles, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+        ax.set_ylabel(_QUANTITY[value.kind])
+        _legend(ax, lines, names, axes[1:])
+    ax.set_xlabel(axes[0].name + f" (means of {block:,})" * (block > 1))
+    ax.xaxis.get_major_locator().set_params(integer=True, nbins=6)
+
+
+def _rows_over_time(value: Piecewise, axes: Sequence[Axis]) -> tuple[list[str], Floats]:
+    """Of a large value, only the rows that ever hold anything."""
+    down = range(1, len(axes))
+    if math.prod(axis.size for axis in axes[1:]) <= _MOST_CELLS_A_SIDE:
+        return _columns(value, down, [0])
+    names, filled, cells = _filled_cells(value, down, 0)
+    entries.check_size([len(names), axes[0].size])
+    table = np.zeros((len(names), axes[0].size))
+    table[:, filled[:, 0]] = cells
+    return names, table
 
 
 def _table(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
     across = max((position for position, axis in enumerate(axes) if axis.unique), default=len(axes) - 1)
     down = [position for position in range(len(axes)) if position != across]
-    if max(axis.size for axis in axes) > _MOST_CELLS_A_SIDE:
-        names, columns, table = _filled_cells(value, down, across)
+    if max(axes[across].size, math.prod(axes[position].size for position in down)) > _MOST_CELLS_A_SIDE:
+        names, filled, table = _filled_cells(value, down, across)
+        columns = row_names([axes[across]], filled)
     else:
         (names, table), columns = _columns(value, down, [across]), list(map(label_text, axes[across].labels))
     _heat_map(ax, table, ([axes[p] for p in down], names), ([axes[across]], columns), _QUANTITY[value.kind])
 
 
-def _filled_cells(value: Piecewise, down: Sequence[int], across: int) -> tuple[list[str], list[str], Floats]:
-    """The names of the rows and columns that hold anything, and their table."""
+def _filled_cells(value: Piecewise, down: Sequence[int], across: int) -> tuple[list[str], Indices, Floats]:
+    """The names of the rows that hold anything, the indices of the columns that do, and their table."""
     part, shown = entries.joined(value.axes, value.parts), value.shown
     rows, row = entries.distinct_rows(part.coordinates[:, [shown[position] for position in down]])
     columns, column = entries.distinct_rows(part.coordinates[:, [shown[across]]])
     entries.check_size([len(rows), len(columns)])
     table = np.zeros((len(rows), len(columns)))
     table[row, column] = part.blocks
-    return row_names([value.axes[shown[p]] for p in down], rows), row_names([value.axes[shown[across]]], columns), table
+    return row_names([value.axes[shown[p]] for p in down], rows), columns, table
 
 
 def _columns(value: Piecewise, down: Sequence[int], across: Sequence[int]) -> tuple[list[str], Floats]:
@@ -236,6 +262,7 @@ def _heat_map(ax: Any, table: Floats, down: Any, across: Any, quantity: str) -> 
 def _image(ax: Any, table: Floats, quantity: str, **options: Any) -> Any:
     top = np.abs(table).max() or 1.0
     signed = table.min() < -1e-9 * top
+    options["interpolation"] = "nearest" if max(table.shape) <= _MOST_STEPS else None  # Smoothing would blur rows.
     image = ax.imshow(table, cmap="RdBu" if signed else "Blues", vmin=-top * signed, vmax=top, aspect="auto", **options)
     ax.figure.colorbar(image, ax=ax, label=quantity)
     return image

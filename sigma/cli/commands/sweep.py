@@ -34,7 +34,7 @@ def command(
     set_options: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUES", help=_VALUES)] = None,
     seeds: Annotated[str, typer.Option(metavar="N", help="How many seeds, from 0; or a range, as 100..129.")] = "1",
     measure: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_MEASURE)] = None,
-    cycles: Annotated[int | None, typer.Option(min=0, metavar="N", help="The most cycles in each run.")] = None,
+    cycles: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most cycles in each run.")] = None,
     perceive: common.PerceiveOption = None,
     learning: Annotated[bool, typer.Option("--learn/--no-learn", help="Turn learning on or off.")] = True,
     data: common.DataOption = None,
@@ -134,12 +134,13 @@ def _print_rows(table: SweepTable) -> None:
 
     if not sys.stdout.isatty():
         write_table(sys.stdout, table.rows, names=table.names)
-        return sys.stdout.flush()
+        sys.stdout.flush()
+        return
     names = table.names if table.failures else table.names[:-1]
     cells = ([row[name] for name in names] for row in table)
     rows = ([number(c) if isinstance(c, float) else "" if c is None else str(c) for c in row] for row in cells)
     print_table(names, rows, range(len(table.names) - 1))
-    return say()
+    say()
 
 
 def _summarise(table: SweepTable, output: Path | None) -> None:

@@ -55,7 +55,7 @@ def _largest(sizes: Floats, most: int) -> Indices:
 
 def _bars(values: Floats, axis: Axis) -> View:
     kept = _largest(np.abs(values), MOST_ROWS)
-    note = _note("largest", len(kept), np.count_nonzero(values), "values")
+    note = _note("largest", len(kept), int(np.count_nonzero(values)), "values")
     return {"form": "bars", "rows": row_names([axis], kept[:, None]), "values": _rounded(values[kept]), "note": note}
 
 
@@ -79,7 +79,7 @@ def _grid(values: Floats, axes: Sequence[Axis]) -> View:
     columns = _largest(weights, MOST_COLUMNS)
     notes = (
         _note("first", len(rows), len(filled), "rows"),
-        _note("largest", len(columns), np.count_nonzero(weights), "columns"),
+        _note("largest", len(columns), int(np.count_nonzero(weights)), "columns"),
     )
     return {
         "form": "grid",

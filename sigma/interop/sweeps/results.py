@@ -54,7 +54,7 @@ class SweepTable:
 
     def best(self, measure: str) -> dict[str, float]:
         """The parameters at which a measure has its highest mean over the seeds, of those at which no run failed."""
-        found = defaultdict(list)
+        found: dict[Point, list[Any]] = defaultdict(list)
         for row, value in zip(self.rows, self[measure], strict=True):
             found[tuple(row[name] for name in self.parameters)].append(None if row[ERROR] else value)
         means = {point: fmean(values) for point, values in found.items() if None not in values}

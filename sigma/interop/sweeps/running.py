@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from sigma.extras import require
 from sigma.interop.loading import load
 from sigma.interop.sweeps.design import Design
 from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
-from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Run, SweepTable
+from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Row, Run, SweepTable
 from sigma.language import Model
 from sigma.tables import Chunk, Table, read_table
 
@@ -60,6 +61,7 @@ def sweep(
     grid = {name: _values(name, values, model) for name, values in (parameters or {}).items()}
     runs = _runs(grid, seeds)
     _check_options(data, perceive, env, episodes, workers, scheduler)
+    _check_counts(cycles=cycles, passes=passes, episodes=episodes, workers=workers)
     rows = None if data is None else _percepts(model, data, columns, missing, ignore)
     usual = [MEAN_RETURN] if env else [LOG_EVIDENCE] if rows or perceive else []
     texts = tuple(dict.fromkeys(" ".join(text.split()) for text in _several(measures) or usual))
@@ -68,8 +70,7 @@ def sweep(
     ledger = Ledger(design.names, runs, design.fingerprint, output)
     if due := ledger.due():
         try:
-            with _pool(min(workers or joblib.cpu_count(), len(due)), scheduler) as pool:
-                finished = pool(joblib.delayed(design.row)(*run) for run in due)
+            with _rows(design, due, workers, scheduler) as finished:
                 for done, row in enumerate(finished, len(runs) - len(due) + 1):
                     ledger.add(row)
                     if progress:
@@ -116,10 +117,14 @@ def _check_options(
         raise DataError("an environment gives the percepts, so the sweep cannot also have data or percepts")
     if env is None and episodes is not None:
         raise DataError("episodes need an environment")
-    if workers is not None and (not isinstance(workers, Integral) or int(workers) < 1):
-        raise DataError(f"workers must be a whole number from 1 up, not {workers!r}")
     if workers is not None and scheduler is not None:
         raise DataError("a scheduler has its own workers; give one or the other")
+
+
+def _check_counts(**counts: object) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
+            raise DataError(f"{name} must be a whole number from 1 up, not {count!r}")
 
 
 def _percepts(
@@ -131,6 +136,18 @@ def _percepts(
     whole = data.whole()
     keys = keys_for(list(whole.columns), model.predicates, _several(ignore))
     return Chunk({name: whole.columns[name] for name in keys}, whole.origin)
+
+
+@contextmanager
+def _rows(design: Design, runs: Sequence[Run], workers: int | None, scheduler: str | None) -> Iterator[Iterator[Row]]:
+    """The rows in the order in which they finish. Leaving the block early cancels the rest."""
+    with _pool(min(workers or joblib.cpu_count(), len(runs)), scheduler) as pool:
+        finished = pool(joblib.delayed(design.row)(*run) for run in runs)
+        try:
+            yield finished
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib would advise on the work that was cancelled
+                finished.close()
 
 
 @contextmanager
