@@ -191,7 +191,7 @@ class Run:
             from sigma.interop.pictures import save_plots
 
             save_plots([*histories, *values] or results.default_values(agent), o.plot)
-        for warning in self.layout.warnings:
+        for warning in self.layout.unknown.values():
             warn(warning)
         if o.as_json:
             recorded = {"recorded": {h.name: h.to_json() for h in histories}} if histories and not o.output else {}

@@ -103,8 +103,10 @@ def _ask_rows(
 
     with progress_bar("rows") as progress:
         history = predict(agent, table, names, perceive=percepts, progress=progress)
-    for warning in layout.warnings + ["the beliefs are approximate"] * (history.status != "exact"):
+    for warning in layout.unknown.values():
         warn(warning)
+    if history.status != "exact":
+        warn("the beliefs are approximate")
     answers = results.table_of(history, layout, "row", range(1, history.cycles + 1), probabilities)
     if output or not as_json:
         results.deliver(answers, output)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sigma.errors import DataError
 from sigma.language.limits import MAX_INTEGER
-from sigma.piecewise import Domain, Integers, Reals, Symbols, number_of, symbol_of
+from sigma.piecewise import UNMET, Domain, Integers, Reals, Symbols, number_of, symbol_of
 from sigma.piecewise.domains import loosely
 from sigma.tables import Column
 from sigma.text import printable, quoted
@@ -22,9 +22,11 @@ Floats = NDArray[np.float64]
 
 # What stands for "no value" among numbers. Among words, the same marks could be values.
 _BLANKS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"}
+_GROUPED = re.compile(r"-?\d{1,3}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+)")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|no|number)\W*$|^id[\W_])|[a-z]I[Dd]$")
 # Whole numbers are separate values if there are few of them: up to the root of the rows, within these bounds.
 _FEW, _MANY = 5, 20
+_MOST_CLASSES = 1000
 # A column is one of numbers if this share of its cells are, and it has too many for them to be codes.
 _MOSTLY = 0.8
 
@@ -34,7 +36,7 @@ class Useless(Exception):
 
 
 def guess_type(column: Column, name: str, notes: list[str], classes: bool = False) -> Domain:
-    """The type, called `name`, of a column. Numbers that repeat are never reals in a column of `classes`."""
+    """The type, called `name`, of a column. In a column of `classes`, many more numbers count as few."""
     labels, codes = column.as_labels()
     if not labels:
         raise Useless("it is empty")
@@ -47,7 +49,8 @@ def guess_type(column: Column, name: str, notes: list[str], classes: bool = Fals
     distinct = np.unique(numbers)
     whole = bool((distinct == np.round(distinct)).all() and np.abs(distinct).max() <= MAX_INTEGER)
     few = max(_FEW, min(_MANY, math.sqrt(len(numbers))))
-    if len(distinct) <= (max(few, math.sqrt(len(numbers))) if classes else few) and (whole or classes):
+    most = max(few, min(_MOST_CLASSES, len(numbers) / 4)) if classes and whole else few
+    if len(distinct) <= most and (whole or classes):
         # Among classes, an integer that never occurs would be one more class.
         if whole and distinct[-1] - distinct[0] < len(distinct) * (1 if classes else 2):
             return Integers(name, int(distinct[0]), int(distinct[-1]))
@@ -66,7 +69,9 @@ def without(column: Column, unwanted: NDArray[np.bool_]) -> Column:
 
 def is_word(label: object) -> bool:
     """Whether a cell is no number, however its decimals and thousands are marked."""
-    return isinstance(label, bool) or number_of(label.replace(",", "") if isinstance(label, str) else label) is None
+    if isinstance(label, str):
+        return number_of(label.replace(",", ".")) is None and not _GROUPED.fullmatch(label)
+    return isinstance(label, bool) or number_of(label) is None
 
 
 def _numbers(column: Column, counts: NDArray[np.int64], notes: list[str]) -> Floats | None:
@@ -93,6 +98,7 @@ def _symbols(labels: list[object], counts: NDArray[np.int64], name: str, classes
     for label, count in zip(labels, counts.tolist(), strict=True):
         with suppress(DataError):  # such as infinity, which then counts as missing
             spellings[symbol_of(label)] += count
+    del spellings[UNMET]  # No symbol can be spelt so.
     symbols = {(loosely(s) if len(s) > 1 else s): s for s, _ in reversed(spellings.most_common())}
     if not symbols:
         raise Useless("it holds neither words nor finite numbers")

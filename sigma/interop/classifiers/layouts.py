@@ -40,7 +40,7 @@ def missing_comment(mark: str) -> str:
 class Layout:
     """`predicates` has each column's predicate, or None if it is left out. It is empty for any other model.
 
-    `unknown` gathers, for each column, the first cell that the model had no place for, with its row.
+    `unknown` gathers, for each column, a warning about the first cell that the model had no place for.
     """
 
     model: Model
@@ -113,14 +113,9 @@ class Layout:
         if lost.any():
             row = int(lost.argmax())
             cell = quoted(column.take([row]).cells()[0])
-            self.unknown.setdefault(column.name, f"{column.origin.where(row)}, column {quoted(column.name)}: {cell}")
+            place = f"{column.origin.where(row)}, column {quoted(column.name)}"
+            self.unknown.setdefault(column.name, f"{place}: {cell} is outside its type; such values count as missing")
         return fitted
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"{cell} is outside the model's type; all such values count as missing" for cell in self.unknown.values()
-        ]
 
 
 def find_column(name: str, names: Sequence[str], purpose: str) -> str:

@@ -24,7 +24,9 @@ MOST_COLUMNS = 10_000
 
 
 def columns_for(table: Table, predicate: str) -> list[str]:
-    return [name for name in table.names if name.partition(".")[0].casefold() == predicate.casefold()]
+    """A predicate's own column, or those of its rows, whose names may be in any letter case."""
+    rows = f"{predicate.casefold()}."
+    return [name for name in table.names if name == predicate or name.casefold().startswith(rows)]
 
 
 def predict(
@@ -38,6 +40,7 @@ def predict(
 ) -> History:
     """For each row, the belief in each named predicate given the other columns. The agent does not change.
 
+    The table's columns are named for predicates, as `Layout.read` names them.
     Each row starts from the agent's present working memory, unless they are to be run `in_sequence`.
     """
     twin = agent.fork()

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import DataError
+from sigma.interop.classifiers.clustering import best_start
 from sigma.interop.classifiers.guessing import Useless, guess_type
 from sigma.interop.classifiers.layouts import Layout, find_column, is_missing
 from sigma.interop.classifiers.predicting import Progress, as_columns, predict
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
     from sigma.agent.agent import Agent
 
 MOST_CLUSTERS = 1000
-# Clustering has local optima. Several agents start on a sample, and the one that fits it best goes on.
-STARTS, SAMPLE, START_CYCLES, MOST_PASSES = 8, 1000, 2000, 30
 
 
 @dataclass
@@ -61,7 +60,7 @@ class Classifier:
         layout = Layout.of(self.model)
         name = layout.predicate_of(column or layout.target or CLUSTER)
         history = predict(self.agent, layout.read(data, **reading), [name])
-        for warning in layout.warnings:
+        for warning in layout.unknown.values():
             warnings.warn(warning, stacklevel=2)
         return as_columns(history[name], layout.column_of(name), probabilities)
 
@@ -109,7 +108,10 @@ def learn(
     name = next((feature.predicate for feature in features if feature.column == target), None)
     text = model_text(Path(whole.origin.source).name, features, name, clusters, [str(m).strip() for m in missing])
     model = parse_standalone(text, "the model for this table")
-    rows = Layout.of(model).read(in_memory(whole)).whole()
+    layout = Layout.of(model)
+    rows = layout.read(in_memory(whole)).whole()
+    # Marks among numbers have a note already.
+    notes += [warning for column, warning in layout.unknown.items() if not any(quoted(column) in n for n in notes)]
     if name and not clusters and (unlabelled := is_missing(rows.columns[name])).any():
         notes.append(f"left out {counted(int(unlabelled.sum()), 'row')} with no {quoted(target)}")
         rows = rows.take(~unlabelled)
@@ -117,7 +119,7 @@ def learn(
     rows = rows.take(chance.permutation(rows.length))
     held = _held_out(rows, name, holdout)
     training, testing = in_memory(rows.take(~held)), in_memory(rows.take(held))
-    agent = _best_start(model, training, clusters, chance) if clusters else Agent(model, seed)
+    agent = best_start(model, rows.take(~held), clusters, chance) if clusters else Agent(model, seed)
     agent.run(training, progress=progress)
     result = score(agent, testing, name) if name and testing.length else None
     agent.run(testing)
@@ -145,7 +147,7 @@ def _features(
         try:
             if column in ignored:
                 raise Useless("it was ignored")
-            domain = guess_type(rows.columns[column], f"{name}_values", notes, column == target)
+            domain = guess_type(rows.columns[column], f"{name}_values", notes, column == target and not hidden)
         except Useless as reason:
             if column == target:
                 raise DataError(f"column {quoted(column)} cannot be the target: {reason}") from None
@@ -153,7 +155,9 @@ def _features(
             features.append(Feature(column, name, left_out=str(reason)))
             continue
         if column == target and isinstance(domain, Reals) and not hidden:
-            raise DataError(f"column {quoted(column)} holds quantities, not classes; predict it with --clusters")
+            raise DataError(
+                f"column {quoted(column)} holds quantities, not classes; a model with --clusters K can predict it"
+            )
         features.append(Feature(column, name, domain))
     if not any(feature.domain and feature.column != target for feature in features):
         raise DataError("; ".join(["there is no column to learn from", *notes]))
@@ -168,20 +172,3 @@ def _held_out(shuffled: Chunk, target: str | None, every: int) -> NDArray[np.boo
         order = np.arange(shuffled.length) if classes is None else np.argsort(classes, kind="stable")
         held[order[every - 1 :: every]] = True
     return held
-
-
-def _best_start(model: Model, training: Table, clusters: int, chance: np.random.Generator) -> Agent:
-    sample = training.rows(0, min(SAMPLE, training.length))
-    agents = [_started(model, sample, clusters, chance) for _ in range(STARTS)]
-    return max(agents, key=lambda agent: predict(agent, in_memory(sample), []).log_evidence.sum())
-
-
-def _started(model: Model, sample: Chunk, clusters: int, chance: np.random.Generator) -> Agent:
-    """Each cluster is first shown one row as its own, since a density has no random start to tell them apart."""
-    from sigma.agent.agent import Agent
-
-    agent = Agent(model, int(chance.integers(2**31)))
-    for cluster, row in enumerate(chance.permutation(sample.length)[:clusters].tolist(), 1):
-        agent.run(in_memory(sample.take([row])), perceive={CLUSTER: cluster})
-    agent.run(in_memory(sample), passes=min(MOST_PASSES, START_CYCLES // sample.length), shuffle=True)
-    return agent
