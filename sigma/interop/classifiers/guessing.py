@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -97,7 +98,7 @@ def _symbols(labels: list[object], counts: NDArray[np.int64], name: str, classes
     spellings: Counter[str] = Counter()
     for label, count in zip(labels, counts.tolist(), strict=True):
         with suppress(DataError):  # such as infinity, which then counts as missing
-            spellings[symbol_of(label)] += count
+            spellings[unicodedata.normalize("NFC", symbol_of(label))] += count
     del spellings[UNMET]  # No symbol can be spelt so.
     symbols = {(loosely(s) if len(s) > 1 else s): s for s, _ in reversed(spellings.most_common())}
     if not symbols:
