@@ -18,6 +18,8 @@ from sigma.kernels.memory import copy, fill
 STORED_PIECES, STORED_ATOMS, FACT_PIECES = 64, 256, 512
 # Where a row is no polynomial, a piece with more than this share of the mass is split.
 HEAVY = 0.15
+# What width alone costs, in heavy pieces. It keeps the far tails evenly cut, for evidence that comes to favour them.
+WIDTH_COST = 1e-4
 # Values that differ by less than this share are the same.
 ALIKE = 1e-11
 GOLDEN = (5**0.5 - 1) / 2
@@ -157,8 +159,9 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
 @inlined
 def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviation: float) -> None:
     """A misfit costs more in a piece that is wide for the row, where it would move mass far."""
-    cost = _misfit(ints, reals, grid, piece) * (1.0 + (_width(reals, grid, piece) + _width(reals, grid, piece + 1)) / deviation)
-    mass = _mass(ints, reals, grid, piece) + _mass(ints, reals, grid, piece + 1)
+    cuts, mass = cuts_at(grid), _mass(ints, reals, grid, piece) + _mass(ints, reals, grid, piece + 1)
+    width, breadth = reals[cuts + piece + 2] - reals[cuts + piece], reals[cuts + pieces(ints, grid)] - reals[cuts]
+    cost = _misfit(ints, reals, grid, piece) * (1.0 + width / deviation) + WIDTH_COST * heavy * width / breadth
     reals[grids.weights_at(ints, grid) + piece] = np.inf if mass > heavy else cost
 
 

@@ -14,8 +14,8 @@ from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, fail
 
 # The first two cells are the live range of the nodes: those of the pieces, then the atoms. The four arrays follow.
-# OPEN_END says that HIGH is not the type's bound, and so is left out. MARKED_LOW and MARKED_HIGH span what is marked.
-FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, OPEN_END, MARKED_LOW, MARKED_HIGH, FIELDS = range(13)
+# OPEN_END says that HIGH is not the type's bound, and so is left out. SIGNED says that scores on it may be negative.
+FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, OPEN_END, SIGNED, MARKED_LOW, MARKED_HIGH, FIELDS = range(14)
 
 # A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials.
 MAX_ORDER = 8

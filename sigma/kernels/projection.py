@@ -62,7 +62,7 @@ def _flatten_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, 
             while i < order:
                 mean += reals[at + i * inner] * reals[rule + RULE_WEIGHTS + i]
                 least, i = min(least, reals[at + i * inner]), i + 1
-            if least < 0.0 and not (signed and mean < 0.0):
+            if least < 0.0 and not (signed and mean < -1e-12):
                 for i in range(order):
                     flattened = mean + (reals[at + i * inner] - mean) * mean / (mean - least)
                     reals[at + i * inner] = max(flattened, FLOOR * mean) if mean > 0.0 else 0.0
@@ -71,8 +71,8 @@ def _flatten_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, 
 
 @inlined
 def keep_positive(ints: Ints, reals: Reals, grid: int, values: int, outer: int, inner: int) -> None:
-    """Flatten each piece that dips below 0 toward its mean. One whose mean is negative holds true negative scores."""
-    _flatten_dips(ints, reals, grid, values, outer, inner, True)
+    """Flatten each piece that dips below 0 toward its mean, unless that is a truly negative score."""
+    _flatten_dips(ints, reals, grid, values, outer, inner, ints[grid + grids.SIGNED] != 0)
 
 
 @kernel
@@ -97,8 +97,8 @@ def _share_lost_atoms(
 ) -> None:
     """The mass of an atom that the new grid lacks goes to its two neighbours, so that the mean is kept."""
     atoms, count = grids.atoms_at(ints, new), ints[new + ATOMS]
-    for node in range(pieces(ints, old) * ints[old + ORDER], ints[old + NODES]):
-        x = reals[grids.positions_at(ints, old) + node]
+    for atom in range(ints[old + ATOMS]):
+        x, node = reals[grids.atoms_at(ints, old) + atom], pieces(ints, old) * ints[old + ORDER] + atom
         after = grids.search(reals, atoms, count, x)
         if 0 < after < count and grids.atom_at(ints, reals, new, x, 1.0) < 0:
             along = (x - reals[atoms + after - 1]) / (reals[atoms + after] - reals[atoms + after - 1])

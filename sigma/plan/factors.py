@@ -190,6 +190,9 @@ def _add_matches(instance: Instance) -> None:
         entry = function.offset_of(gamma.entries(join, function, rule.function_variables, function.order))
         sweep.add(target, entry + function.cells, _swept_row(join, read, sweep), join.weight)
         return
+    if function and function.reals and not signed:
+        asm.merge(target, *gamma.parts_of_value(join, function, rule.function_variables), SUM)
+        return
     value = gamma.function_value(join)
     if signed:
         with asm.block():

@@ -53,14 +53,18 @@ def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> i
         value = asm.fetch(table.offset_of(indices) + table.cells)
         return asm.calculate("*", value, asm.fetch(table.scale_of(table.row_of(indices)))) if table.scaled else value
     out = asm.zeroed()
-    last = [position for position in table.order if position in table.reals and position not in table.areas][-1:]
     with asm.block():
-        indices = entries(inner, table, variables, [position for position in table.order if position not in last])
-        if last:
-            asm.merge(out, interpolated(inner, table, variables, indices, last[0]), mode=SUM)
-        else:
-            asm.merge(out, asm.fetch(table.offset_of(indices) + table.cells), inner.weight, SUM)
+        asm.merge(out, *parts_of_value(inner, table, variables), SUM)
     return out
+
+
+def parts_of_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[int, int]:
+    """Loop over pairs whose products sum to the join's weight times the value of a table that has real axes."""
+    last = [position for position in table.order if position in table.reals and position not in table.areas][-1:]
+    indices = entries(join, table, variables, [position for position in table.order if position not in last])
+    if last:
+        return interpolated(join, table, variables, indices, last[0]), ONE
+    return join.asm.fetch(table.offset_of(indices) + table.cells), join.weight
 
 
 def function_value(join: Join) -> int:

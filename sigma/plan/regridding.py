@@ -65,6 +65,8 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     assert isinstance(domain, Reals)
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(op.BEGIN_GRID, grid, blank, Linear())
+    if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
+        asm.set(grid + grids.SIGNED, 1)
     if isinstance(stored, ClosedRows):
         with asm.block():
             asm.is_zero(stored.content.end(row), passing=False)
@@ -82,6 +84,12 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
             with asm.block():
                 require_idle(store, row)
                 asm.merge(grid + grids.HIGH, asm.constant(domain.low))  # which turns away every cut
+
+
+def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
+    function, signals = space.function_of(rule), any(rule.kind(c) == "signal" for c in rule.conditions)
+    filtered = any(table.values.min() < 0 for _, table in rule.filters(action))
+    return bool(action.expression or signals or filtered or (function and function.signed))
 
 
 def may_idle(space: Space, store: OpenRows) -> bool:

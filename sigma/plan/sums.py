@@ -20,7 +20,7 @@ from sigma.plan.join import Join
 from sigma.plan.linear import Linear, held_in
 
 # The work grows as the product of these. A grid with more pieces than the first is thinned to about the second.
-TERM_PIECES, SUM_PIECES = (16, 2), (128, 64)
+TERM_PIECES, SUM_PIECES = (16, 1), (96, 48)
 ALL = 2**40
 
 

@@ -1,0 +1,140 @@
+"""Densities that learn, against the distributions that their examples came from."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sigma
+
+ROOT = Path(__file__).parents[2]
+UCI = ROOT.parent / "shared/data/uci"
+WEIGHTS = {"walker": (5, 10, 20), "table": (1, 20, 100), "dog": (1, 50, 150), "human": (1, 150, 400)}
+PLACES = np.linspace(0, 500, 50_000, endpoint=False)
+ONE_DENSITY = "TYPE real = [0, 500) PREDICATE X(x:real%) CONDITIONAL Density Condacts: X(x:x) Function(_x_): uniform "
+
+
+def triangle(low, mode, high):
+    return np.interp(PLACES, (low, mode, high), (0, 2 / (high - low), 0))
+
+
+def normals(*modes):
+    return sum(np.exp(-(((PLACES - mean) / width) ** 2) / 2) / width for mean, width in modes)
+
+
+def drawn(density, count, seed):
+    generator = np.random.default_rng(seed)
+    return generator.choice(PLACES, count, p=density / density.sum()) + generator.uniform(0, 0.01, count)
+
+
+def total_variation(learned, density):
+    (part,) = learned.parts
+    (grid,) = part.grids.values()
+    return abs(grid.curve(part.blocks[0], PLACES) * 0.01 - density / density.sum()).sum() / 2
+
+
+def taught(*stretches, options=""):
+    agent = sigma.Agent(sigma.parse(ONE_DENSITY + options))
+    for examples in stretches:
+        agent.run({"X": examples})
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("density", "bound"),
+    [
+        *((triangle(*corners), 0.08) for corners in WEIGHTS.values()),
+        (normals((100, 2), (300, 2)), 0.11),
+        (normals((100, 1), (300, 5)), 0.11),
+        (normals(*((mean, 1) for mean in range(50, 150, 20))), 0.11),
+        (np.exp(-PLACES / 20), 0.08),
+    ],
+    ids=[*WEIGHTS, "two modes", "unlike modes", "five modes", "against a bound"],
+)
+def test_a_thousand_points(density, bound):
+    for seed in range(5):
+        assert total_variation(taught(drawn(density, 1000, seed)).function("Density"), density) < bound
+
+
+def test_more_points_cost_no_more_pieces():
+    density = triangle(*WEIGHTS["dog"])
+    learned = taught(drawn(density, 50_000, 0)).function("Density")
+    assert learned.pieces <= 97
+    assert total_variation(learned, density) < 0.02
+
+
+def test_intervals():
+    agent, density = taught(), triangle(50, 100, 200)
+    for low in drawn(density, 1000, 0) - np.random.default_rng(1).uniform(0, 20, 1000):
+        agent.step(f"X(x:[{low},{low + 20}))")
+    assert total_variation(agent.function("Density"), density) < 0.08
+
+
+def test_a_hidden_parent():
+    model = sigma.parse(
+        """TYPE real = [0, 500) PREDICATE X(x:real%) PREDICATE Hidden(v:boolean%) PREDICATE Hint(v:boolean%)
+        CONDITIONAL Density Condacts: Hidden(v:h) X(x:x) Function(h,_x_): uniform
+        CONDITIONAL Hints Condacts: Hidden(v:h) Hint(v:v) Function(h,_v_): [[.9, .1], [.1, .9]] Learning: off"""
+    )
+    agent, generator = sigma.Agent(model), np.random.default_rng(0)
+    hidden = generator.random(3000) < 0.5
+    agent.run({"X": generator.normal(100 + 200 * hidden, 10), "Hint": hidden == (generator.random(3000) < 0.9)})
+    for value, mean in ((False, 100), (True, 300)):
+        assert total_variation(agent.function("Density")[value], normals((mean, 10))) < 0.11
+
+
+def test_one_example_generalises_and_rules_nothing_out():
+    density = taught([100.0]).function("Density")
+    assert density[100.0] > density[110.0] > density[400.0] > 0
+
+
+def test_ties_sharpen():
+    assert taught([100.0] * 1000).query()["X"][99:101] > 0.99
+
+
+def test_a_rate_follows_a_change():
+    before, after = normals((100, 2)), normals((300, 5))
+    agent = taught(drawn(before, 2000, 0), drawn(after, 2000, 1), options="Learning: rate=.005")
+    assert total_variation(agent.function("Density"), after) < 0.11
+
+
+def test_the_semantic_memory_learns_all_six_functions_from_nothing():
+    text = (ROOT / "models/semantic_memory.sigma").read_text()
+    known, generator = sigma.Agent(sigma.parse(text)), np.random.default_rng(0)
+    blank = sigma.Agent(sigma.parse(re.sub(r"(Function\(\S+\):).*?(?=Learning)", r"\1 uniform ", text, flags=re.S)))
+    features = ("Color", "Legs", "Alive", "Mobile")
+    for concept, corners in WEIGHTS.items():
+        beliefs = known.query(Concept=concept)
+        examples = {name: generator.choice(beliefs[name].labels(), 2000, p=beliefs[name].to_numpy()) for name in features}
+        blank.run(examples | {"Concept": [concept] * 2000, "Weight": generator.triangular(*corners, 2000)})
+    for name in ("Concept-Prior", *(f"{feature}-Concept" for feature in features)):
+        assert blank.function(name).to_numpy() == pytest.approx(known.function(name).to_numpy(), abs=0.04)
+    for concept, corners in WEIGHTS.items():
+        assert total_variation(blank.function("Weight-Concept")[concept], triangle(*corners)) < 0.08
+
+
+def naive_bayes(features, widening):
+    middles, reaches = (features.max(0) + features.min(0)) / 2, np.ptp(features, axis=0) / 2 * widening
+    lines = ["TYPE kind = 0..2 PREDICATE Kind(k:kind%) CONDITIONAL Prior Condacts: Kind(k:k) Function(_k_): uniform"]
+    for j, (middle, reach) in enumerate(zip(middles, reaches, strict=True)):
+        lines.append(f"TYPE real{j} = [{middle - reach}, {middle + reach}) PREDICATE X{j}(x:real{j}%)")
+        lines.append(f"CONDITIONAL Density{j} Condacts: Kind(k:k) X{j}(x:x) Function(k,_x_): uniform")
+    return sigma.parse("\n".join(lines))
+
+
+@pytest.mark.skipif(not UCI.exists(), reason="the UCI data sets are not in ../shared/data")
+@pytest.mark.parametrize("widening", [1.1, 100])
+@pytest.mark.parametrize(("name", "label", "accuracy"), [("iris", -1, 0.945), ("wine", 0, 0.97)])
+def test_ten_fold_accuracy(name, label, accuracy, widening):
+    table = np.loadtxt(UCI / f"{name}.data", str, delimiter=",")
+    features, kinds = np.delete(table, label, 1).astype(float), np.unique(table[:, label], return_inverse=True)[1]
+    model, order, right = naive_bayes(features, widening), np.random.RandomState(0).permutation(len(kinds)), 0
+    for fold in range(10):
+        agent, tested = sigma.Agent(model), order[fold::10]
+        trained = np.setdiff1d(order, tested)
+        agent.run({"Kind": kinds[trained]} | {f"X{j}": column for j, column in enumerate(features[trained].T)})
+        agent.learning = False
+        history = agent.run({f"X{j}": column for j, column in enumerate(features[tested].T)}, record=["Kind"])
+        right += (history["Kind"].best() == kinds[tested]).sum()
+    assert right / len(kinds) >= accuracy
