@@ -92,11 +92,15 @@ def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, fact: bool) -> N
 @kernel
 def _misfit(ints: Ints, reals: Reals, grid: int, piece: int) -> float:
     """The area between the narrower of this piece and the next, and the other's polynomial carried on over it."""
-    wide, narrow = (piece, piece + 1) if _width(reals, grid, piece) >= _width(reals, grid, piece + 1) else (piece + 1, piece)
+    wide, narrow = (
+        (piece, piece + 1) if _width(reals, grid, piece) >= _width(reals, grid, piece + 1) else (piece + 1, piece)
+    )
     ratio, rule = _width(reals, grid, narrow) / _width(reals, grid, wide), ints[grid + RULE]
     start, area = 1.0 if wide == piece else -ratio, 0.0
     for i in range(ints[grid + ORDER]):
-        carried = height(ints, reals, grid, _profile_at(ints, grid, wide), 1, start + ratio * reals[rule + RULE_NODES + i])
+        carried = height(
+            ints, reals, grid, _profile_at(ints, grid, wide), 1, start + ratio * reals[rule + RULE_NODES + i]
+        )
         area += abs(carried - reals[_profile_at(ints, grid, narrow) + i]) * reals[rule + RULE_WEIGHTS + i]
     return area * _width(reals, grid, narrow)
 

@@ -127,7 +127,9 @@ class Degrees:
 
     def _along(self, rule: Rule, pattern: Pattern, action: Pattern | None) -> float:
         """The degree of what a pattern is sent, along its real arguments. Each real added to another raises it by 1."""
-        sums = [_reals_in(rule, term) for argument, term in rule.arguments(pattern) if isinstance(argument.domain, Reals)]
+        sums = [
+            _reals_in(rule, term) for argument, term in rule.arguments(pattern) if isinstance(argument.domain, Reals)
+        ]
         names = [name for reals in sums for name in reals]
         each = [sum(self.of_variable(rule, name, action) + 1 for name in reals) - 1 for reals in sums if reals]
         carried = action and not action.negated and rule.kind(action) == "distribution" and rule.unique >= set(names)

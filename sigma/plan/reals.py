@@ -309,7 +309,9 @@ def _stretched(join: Join, value: int, term: Term) -> int:
     names, asm = real_variables(join, term), join.asm
     if not isinstance(term, Affine) or len(names) != 1 or abs(slope(term, names[0])) == 1:
         return value
-    stretch = asm.calculate("^", asm.constant(abs(slope(term, names[0]))), asm.calculate("<", value, asm.constant(grids.MASSIVE)))
+    stretch = asm.calculate(
+        "^", asm.constant(abs(slope(term, names[0]))), asm.calculate("<", value, asm.constant(grids.MASSIVE))
+    )
     return asm.calculate("*", value, stretch)
 
 

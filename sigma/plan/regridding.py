@@ -126,7 +126,9 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             _announce_term(join, term, target, domain, action)
 
 
-def _announce_term(join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None) -> None:
+def _announce_term(
+    join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None
+) -> None:
     rule, names = join.rule, reals.real_variables(join, term)
     if isinstance(term, Affine) and term.clamp:
         target = replace(target, held=grids.HELD)
@@ -197,7 +199,9 @@ def _meet_masses(store: OpenRows) -> None:
         with asm.block():
             cell = row * store.columns.size + store.columns.index(store.each_column(row))
             asm.require(cell_of(store, store.percepts, cell), ">", massive)
-            asm.require(asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive)
+            asm.require(
+                asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive
+            )
             asm.merge(met, ONE)
         asm.weigh(met)
         percept = store.percepts.row(row) + store.columns.index(store.each_column(row))

@@ -68,7 +68,9 @@ class Draft:
             rise = self.share() - start if start == 0 or self.chance(0.6) else 0
             value = f"{number(start)}+({number(rise)})*({variable}-({number(low)}))/{number(high - low)}"
             ends = (low, (3 * low + high) / 4, high) if self.chance(0.2) else (low, high)
-            texts += [f"{value if rise else number(start)}<{before} {self.text(*span)} {after}>" for span in pairwise(ends)]
+            texts += [
+                f"{value if rise else number(start)}<{before} {self.text(*span)} {after}>" for span in pairwise(ends)
+            ]
             function += Measure.over(low, high, start + rise * (X - low) / (high - low))
         return ", ".join(texts), function
 
@@ -94,7 +96,10 @@ class Draft:
         text, likelihood = [
             (point, Measure.point(place)),
             (interval, Measure.over(low, high)),
-            (f"{name}(x:*) = {number(share)} {interval}", self.everywhere.scaled(share) + Measure.over(low, high, 1 - share)),
+            (
+                f"{name}(x:*) = {number(share)} {interval}",
+                self.everywhere.scaled(share) + Measure.over(low, high, 1 - share),
+            ),
             (f"-{interval} = {number(share)}", self.everywhere + Measure.over(low, high, -share)),
             *[("", self.everywhere)] * 3,
         ][form]

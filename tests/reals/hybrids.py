@@ -71,7 +71,9 @@ def tosses(draft):
     chance = f"(x-({number(draft.low)}))/{number(draft.high - draft.low)}"
     draft.lines.append(f"TYPE toss = 1..{size}")
     draft.declare("Toss", "n:toss heads:boolean%")
-    draft.conditional("Condacts: A(x:x) Toss(n:* heads:h)", f"Function(x,_h_): {chance}<* true>, 1-{chance}<* false>", "Learning: off")
+    draft.conditional(
+        "Condacts: A(x:x) Toss(n:* heads:h)", f"Function(x,_h_): {chance}<* true>, 1-{chance}<* false>", "Learning: off"
+    )
     draft.percepts += [f"Toss(n:{n} heads:{str(head).lower()})" for n, head in enumerate(heads, 1)]
     draft.exact &= size < 3
     return draft.everywhere.scaled(math.prod(rising if head else 1 - rising for head in heads))
@@ -176,7 +178,9 @@ def selection(draft, beliefs):
 def signal(draft, beliefs):
     (conditions, clauses, measure), power = reading_of_a(draft, beliefs), draft.random.randint(1, 2)
     draft.declare("Moment", "", "signal")
-    draft.conditional(conditions, f"Actions: Moment() = ((x-({number(draft.low)}))/{number(draft.unit)}-3)^{power}", *clauses)
+    draft.conditional(
+        conditions, f"Actions: Moment() = ((x-({number(draft.low)}))/{number(draft.unit)}-3)^{power}", *clauses
+    )
     draft.expect("Moment()", measure.scaled(((X - draft.low) / draft.unit - 3) ** power).mass(), 5**power)
 
 
@@ -211,7 +215,9 @@ def integer(draft, beliefs):
     draft.conditional(conditions, f"Actions: Whole(k:(x-({number(draft.low)}))/{number(2 * draft.unit)}-1)", *clauses)
     scaled = measure.moved(1 / (2 * draft.unit), -draft.low / (2 * draft.unit) - 1).held(0, 2).normalised()
     for k in KINDS:
-        draft.expect(f"Whole(k:{k})", scaled.times(Measure.over(k - 1, k, X - k + 1) + Measure.over(k, k + 1, k + 1 - X)).mass())
+        draft.expect(
+            f"Whole(k:{k})", scaled.times(Measure.over(k - 1, k, X - k + 1) + Measure.over(k, k + 1, k + 1 - X)).mass()
+        )
 
 
 def joint_with_a_kind(draft, beliefs):
@@ -253,13 +259,18 @@ def fact(draft, beliefs):
 
 def filtering(draft, beliefs):
     """A stored real goes through an affine and a likelihood in each cycle."""
-    (low, high), (term, scale, shift), (text, function) = draft.marks(2), draft.affine("x"), draft.entries("x", gaps=False)
+    (low, high), (term, scale, shift), (text, function) = (
+        draft.marks(2),
+        draft.affine("x"),
+        draft.entries("x", gaps=False),
+    )
     point, jumps, weighs = draft.chance(0.3), draft.chance(0.5), draft.chance(0.5)
     state = Measure.point(draft.place()) if point else Measure.over(low, high).normalised()
     draft.declare("State", "x:real%", "closed")
     draft.lines.append(f"EVIDENCE State(x:{number(state.mean()) if point else draft.text(low, high)})")
     draft.conditional(
-        f"Conditions: State(x:x) {'Kind(k:k)' * jumps}", f"Actions: State*Next(x:{term}{f'+{number(draft.unit)}*k' * jumps})"
+        f"Conditions: State(x:x) {'Kind(k:k)' * jumps}",
+        f"Actions: State*Next(x:{term}{f'+{number(draft.unit)}*k' * jumps})",
     )
     if weighs:
         draft.conditional("Condacts: State*Next(x:x)", f"Function(x): {text}")

@@ -106,7 +106,9 @@ def test_the_semantic_memory_learns_all_six_functions_from_nothing():
     features = ("Color", "Legs", "Alive", "Mobile")
     for concept, corners in WEIGHTS.items():
         beliefs = known.query(Concept=concept)
-        examples = {name: generator.choice(beliefs[name].labels(), 2000, p=beliefs[name].to_numpy()) for name in features}
+        examples = {
+            name: generator.choice(beliefs[name].labels(), 2000, p=beliefs[name].to_numpy()) for name in features
+        }
         blank.run(examples | {"Concept": [concept] * 2000, "Weight": generator.triangular(*corners, 2000)})
     for name in ("Concept-Prior", *(f"{feature}-Concept" for feature in features)):
         assert blank.function(name).to_numpy() == pytest.approx(known.function(name).to_numpy(), abs=0.04)
@@ -127,7 +129,7 @@ def naive_bayes(features, widening):
 @pytest.mark.parametrize("widening", [1.1, 100])
 @pytest.mark.parametrize(("name", "label", "accuracy"), [("iris", -1, 0.945), ("wine", 0, 0.97)])
 def test_ten_fold_accuracy(name, label, accuracy, widening):
-    table = np.loadtxt(UCI / f"{name}.data", str, delimiter=",")
+    table = np.array([line.split(",") for line in (UCI / f"{name}.data").read_text().split()])
     features, kinds = np.delete(table, label, 1).astype(float), np.unique(table[:, label], return_inverse=True)[1]
     model, order, right = naive_bayes(features, widening), np.random.RandomState(0).permutation(len(kinds)), 0
     for fold in range(10):
