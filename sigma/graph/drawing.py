@@ -89,7 +89,8 @@ def _is_shared(node: Node) -> bool:
 
 
 def _rows(graph: nx.DiGraph, betas: Sequence[str]) -> list[list[str]]:
-    alpha, beta, gamma = {}, [], []
+    alpha: dict[str, list[str]] = {}
+    beta, gamma = [], []
     for name in betas:
         chain, arrow = graph.nodes[name]["chain"], _ARROWS.get(graph.nodes[name]["kind"])
         alpha |= {outer: _row(graph, outer, f"{inner} {arrow}") for inner, outer in pairwise(chain)}

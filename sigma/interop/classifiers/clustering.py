@@ -34,7 +34,7 @@ def best_start(model: Model, rows: Chunk, clusters: int, chance: np.random.Gener
     table, points = in_memory(sample), np.hstack([_coordinates(column) for column in sample.columns.values()])
     agents = [Agent(model, int(chance.integers(2**31))) for _ in range(STARTS)]
     for agent in agents:
-        division = Column(CLUSTER, sample.origin, numbers=_k_means(points, clusters, chance) + 1.0)
+        division = Column(CLUSTER, sample.origin, list(range(1, clusters + 1)), _k_means(points, clusters, chance))
         agent.run(in_memory(Chunk({**sample.columns, CLUSTER: division}, sample.origin)))
         agent.run(table, passes=min(MOST_PASSES, CYCLES_TO_SETTLE // sample.length), shuffle=True)
     return max(agents, key=lambda agent: predict(agent, table, []).log_evidence.sum())
@@ -52,7 +52,7 @@ def _coordinates(column: Column) -> Floats:
     return np.ma.filled(values - values.mean(axis=0), 0.0)
 
 
-def _k_means(points: Floats, count: int, chance: np.random.Generator) -> NDArray[np.intp]:
+def _k_means(points: Floats, count: int, chance: np.random.Generator) -> NDArray[np.int64]:
     """Each point's cluster. The first centres are drawn in proportion to squared distance, as in k-means++."""
     centres, distances = np.empty((count, points.shape[1])), np.full(len(points), np.inf)
     for k in range(count):
