@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ def tagging_results(tag_set: str, size: int | None, stride: int) -> Iterator[Res
     for (name, title), reference in zip(TAGGERS.items(), TAGGING_REFERENCES[tag_set, size, stride], strict=True):
         agent = sigma.Agent(adapted(name, f"TYPE tag = {{{tags}}}"), 0)
         agent.run(training)
-        accuracy = np.mean(np.array(_predictions(agent, testing, "Tag")) == testing["Tag"])
+        accuracy = fmean(np.array(_predictions(agent, testing, "Tag")) == testing["Tag"])
         yield near(f"{design}: {title}", accuracy, reference, 1 if size else 3)
 
 
@@ -130,7 +131,7 @@ def sense_results(count: int, held_out: bool) -> Iterator[Result]:
         for found, withheld in zip(hits.values(), (["Tag"], []), strict=True):
             found += list(np.array(_predictions(agent, testing, "Sense", withheld)) == testing["Sense"])
     for (features, found), reference in zip(hits.items(), SENSE_REFERENCES[count, held_out], strict=True):
-        yield near(f"{count} lemmas, {'held out' if held_out else 'trained on'}: {features}", np.mean(found), reference)
+        yield near(f"{count} lemmas, {'held out' if held_out else 'trained on'}: {features}", fmean(found), reference)
 
 
 def word_senses(_: range) -> Iterator[Result]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import product
+from statistics import fmean, median
 
 import numpy as np
 
@@ -24,13 +25,13 @@ def tracking(seeds: range) -> Iterator[Result]:
         gaps.append(np.abs(learned - (counts + 0.25) / (counts.sum() + 1)).max())
         errors.append(np.abs(learned - FREQUENCIES).max())
     yield Result("largest gap from the Bayesian estimate", max(gaps), most=1e-8, form=".0e")
-    yield Result("median of the largest error", float(np.median(errors)), most=0.008, form=".4f")
+    yield Result("median of the largest error", median(errors), most=0.008, form=".4f")
 
 
 def action_model(seeds: range) -> Iterator[Result]:
     likeliest = np.clip(np.arange(8)[:, None] + [-1, 1], 0, 7)
     tables = (finished("action_model", seed).function("Transition").to_numpy() for seed in seeds)
-    yield Result("all 16 rows right", np.mean([(t.argmax(axis=2) == likeliest).all() for t in tables]), least=0.99)
+    yield Result("all 16 rows right", fmean([(t.argmax(axis=2) == likeliest).all() for t in tables]), least=0.99)
 
 
 def _map_is_right(agent: sigma.Agent) -> bool:
@@ -42,7 +43,7 @@ def _map_is_right(agent: sigma.Agent) -> bool:
 def slam(seeds: range) -> Iterator[Result]:
     for moves, least in ((138, 0.30), (1000, 0.86)):
         right = [_map_is_right(finished("slam", seed, moves=moves)) for seed in seeds]
-        yield Result(f"map right after {moves:,} moves", np.mean(right), least=least)
+        yield Result(f"map right after {moves:,} moves", fmean(right), least=least)
 
 
 def _knows_xor(agent: sigma.Agent) -> bool:
@@ -50,7 +51,7 @@ def _knows_xor(agent: sigma.Agent) -> bool:
 
 
 def xor(seeds: range) -> Iterator[Result]:
-    yield Result("all four examples right", np.mean([_knows_xor(finished("xor", seed)) for seed in seeds]), least=0.95)
+    yield Result("all four examples right", fmean([_knows_xor(finished("xor", seed)) for seed in seeds]), least=0.95)
 
 
 def _knows_concept(agent: sigma.Agent, kind: str) -> bool:
@@ -64,7 +65,7 @@ def _knows_concept(agent: sigma.Agent, kind: str) -> bool:
 def concepts(seeds: range) -> Iterator[Result]:
     agents = [finished("concepts", seed) for seed in seeds]
     for kind, name in (("both", "conjunction"), ("either", "disjunction")):
-        yield Result(f"{name} exact", np.mean([_knows_concept(agent, kind) for agent in agents]), least=1)
+        yield Result(f"{name} exact", fmean([_knows_concept(agent, kind) for agent in agents]), least=1)
 
 
 def _solves(name: str, state: str, seed: int) -> bool:
@@ -75,4 +76,4 @@ def _solves(name: str, state: str, seed: int) -> bool:
 def problem_solving(seeds: range) -> Iterator[Result]:
     for name, state in (("eight_puzzle", "Board"), ("blocks_world", "On")):
         solved = [_solves(name, state, seed) for seed in seeds]
-        yield Result(f"{name.replace('_', ' ')} halts at the goal", np.mean(solved), least=1)
+        yield Result(f"{name.replace('_', ' ')} halts at the goal", fmean(solved), least=1)

@@ -14,7 +14,7 @@ from benchmarks.paper.results import finished
 from sigma.extras import require
 
 
-def _bars(axes: Any, heights: NDArray[np.float64], groups: Sequence[str], series: Sequence[object]) -> None:
+def _bars(axes: Any, heights: NDArray[np.float64], groups: Sequence[object], series: Sequence[object]) -> None:
     """A group of bars for each row of `heights`."""
     width = 0.8 / len(series)
     for k, label in enumerate(series):

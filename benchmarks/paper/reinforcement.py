@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,9 @@ def _value_error(agent: sigma.Agent, paid: float) -> float:
 def corridor(seeds: range) -> Iterator[Result]:
     for paid, least, most in ((1, 0.98, 0.05), (0.7, 0.95, 0.25)):
         right = [_policy_is_right(finished("rl_corridor", seed, trials=60, paid=paid)) for seed in seeds]
-        yield Result(f"paid {paid:.0%}: policy right at 60 trials", np.mean(right), least=least)
+        yield Result(f"paid {paid:.0%}: policy right at 60 trials", fmean(right), least=least)
         errors = [_value_error(finished("rl_corridor", seed, paid=paid), paid) for seed in seeds]
-        yield Result(f"paid {paid:.0%}: median value error at 500", float(np.median(errors)), most=most, form=".3f")
+        yield Result(f"paid {paid:.0%}: median value error at 500", median(errors), most=most, form=".3f")
 
 
 def expected_return(env: Any, policy: NDArray[np.int64], steps: int) -> float:
@@ -61,9 +62,9 @@ def _greedy_returns(name: str, env_id: str, episodes: int, seeds: range) -> Iter
 
 def frozen_lake(seeds: range) -> Iterator[Result]:
     successes = list(_greedy_returns("frozen_lake", "FrozenLake-v1", 2000, seeds))
-    yield Result("mean greedy success after 2,000 episodes", np.mean(successes), least=0.6, form=".3f")
+    yield Result("mean greedy success after 2,000 episodes", fmean(successes), least=0.6, form=".3f")
 
 
 def cliff_walking(seeds: range) -> Iterator[Result]:
     returns = np.array(list(_greedy_returns("cliff_walking", "CliffWalking-v1", 500, seeds)))
-    yield Result("greedy return ≥ -17 after 500 episodes", np.mean(returns >= -17), least=0.95)
+    yield Result("greedy return ≥ -17 after 500 episodes", fmean(returns >= -17), least=0.95)

@@ -112,7 +112,12 @@ class Senses:
                 continue
             if value:
                 percept = (_shared_out if name == "Reward" else _flag)(percept, value.domain)
-            percepts[name] = {_key(row, numbers): percept} if row else percept
+            if not row:
+                percepts[name] = percept
+            elif len(row) == 1 and isinstance(row[0].domain, Integers):
+                percepts[f"{name}.{numbers[0]}"] = percept  # unlike a mapping, this form is remembered by the agent
+            else:
+                percepts[name] = {_key(row, numbers): percept}
         return percepts
 
 
