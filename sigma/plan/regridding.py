@@ -65,6 +65,8 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     assert isinstance(domain, Reals)
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(op.BEGIN_GRID, grid, blank, Linear())
+    if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
+        asm.set(grid + grids.SIGNED, 1)
     if isinstance(stored, ClosedRows):
         with asm.block():
             asm.is_zero(stored.content.end(row), passing=False)
@@ -82,6 +84,12 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
             with asm.block():
                 require_idle(store, row)
                 asm.merge(grid + grids.HIGH, asm.constant(domain.low))  # which turns away every cut
+
+
+def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
+    function, signals = space.function_of(rule), any(rule.kind(c) == "signal" for c in rule.conditions)
+    filtered = any(table.values.min() < 0 for _, table in rule.filters(action))
+    return bool(action.expression or signals or filtered or (function and function.signed))
 
 
 def may_idle(space: Space, store: OpenRows) -> bool:
@@ -118,7 +126,9 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             _announce_term(join, term, target, domain, action)
 
 
-def _announce_term(join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None) -> None:
+def _announce_term(
+    join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None
+) -> None:
     rule, names = join.rule, reals.real_variables(join, term)
     if isinstance(term, Affine) and term.clamp:
         target = replace(target, held=grids.HELD)
@@ -189,7 +199,9 @@ def _meet_masses(store: OpenRows) -> None:
         with asm.block():
             cell = row * store.columns.size + store.columns.index(store.each_column(row))
             asm.require(cell_of(store, store.percepts, cell), ">", massive)
-            asm.require(asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive)
+            asm.require(
+                asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive
+            )
             asm.merge(met, ONE)
         asm.weigh(met)
         percept = store.percepts.row(row) + store.columns.index(store.each_column(row))
