@@ -23,7 +23,7 @@ from sigma.agent.core import MAX_NODES, MOST_HISTOGRAM_CUTS, Call
 from sigma.agent.painting import RealRow
 from sigma.agent.percepts import Reader
 from sigma.agent.snapshot import Memory
-from sigma.agent.tapes import ValueTapes
+from sigma.agent.tapes import Tapes
 from sigma.agent.vocabulary import Vocabulary
 from sigma.errors import DataError, LimitError, SigmaError
 from sigma.files import atomic_write
@@ -136,7 +136,7 @@ def _plain_call(call: Call, snapshot: Snapshot, vocabulary: Vocabulary) -> list[
         return [" ".join(write_pattern(pattern, predicates[pattern.predicate], bare=False) for pattern in call)]
     program, cells = program_for(snapshot.model, snapshot.shape), []
     for key, value in call.items():
-        tapes = ValueTapes(key, program, vocabulary)
+        tapes = Tapes(program, vocabulary)[key]
         items, naming, store = tapes.reader.items(value, tapes.row), vocabulary.now(), tapes.store
         domains = {position: naming(store.domains[position]) for position in tapes.reader.positions}
         cells += [[store.name, *(_label(d, item.place[p]) for p, d in domains.items()), item.weight] for item in items]
