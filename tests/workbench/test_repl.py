@@ -51,7 +51,7 @@ def piped(monkeypatch, capsys, source, text):
 
 
 def test_commands_come_from_a_pipe(monkeypatch, capsys, source):
-    script = "\ufeff# a comment\r\n\r\nRUN until Count(n:3)\r\nwhy Count\nshow mean Count()\nquit\nstep\n"
+    script = "\ufeff# a comment\r\n\r# another\rRUN until Count(n:3)\r\nwhy Count\nshow mean Count()\nquit\nstep\n"
     status, out, _ = piped(monkeypatch, capsys, source, script)
     assert status == 0 and out.startswith("cycle 3\n") and "Add (line 7) gives 1 with n=2" in out
     assert out.endswith("\n3\n")

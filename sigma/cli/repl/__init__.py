@@ -29,7 +29,7 @@ def converse(session: Session) -> None:
 def read_commands(session: Session) -> bool:
     """Carry out each line of standard input, and tell whether all succeeded."""
     if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)
     succeeded = True
     for number, line in enumerate(sys.stdin, 1):
         if not _attempt(session, line):
