@@ -91,6 +91,17 @@ def test_an_interrupted_sweep_runs_only_what_is_left(tmp_path, monkeypatch):
     assert len(ran) == 11
 
 
+def test_a_table_that_a_spreadsheet_saved_again_resumes(tmp_path):
+    path = tmp_path / "table.csv"
+    whole = small(output=path)
+    rows = [row | {"seed": f"{row['seed']}.0"} for row in rows_in(path)]
+    lines = [map(str.upper, reversed(rows[0])), *(reversed(row.values()) for row in rows[::-2])]
+    path.write_text(
+        "".join(";".join(line).replace(".", ",").replace(",0;", ".0;") + "\n" for line in lines), "utf-8-sig"
+    )
+    assert small(output=path) == whole
+
+
 def test_a_killed_sweep_leaves_a_table_that_resumes(tmp_path):
     path = tmp_path / "table.csv"
     arguments = ["sweep", "bandit_subject", "--seeds=40", "--cycles=30000", "--measure=Value(arm:left)", "--workers=1"]

@@ -114,9 +114,11 @@ class Ledger:
             saved = read_table(path, expected=names).whole()
         except DataError as error:
             raise DataError(refusal % error) from None
-        if [name.casefold() for name in saved.columns] != [name.casefold() for name in names]:
+        if sorted(map(str.casefold, saved.columns)) != sorted(map(str.casefold, names)):
             raise DataError(refusal % "it has other columns")
-        for index, (*cells, mark) in enumerate(zip(*(c.cells() for c in saved.columns.values()), strict=True)):
+        columns = {name.casefold(): column for name, column in saved.columns.items()} | saved.columns
+        in_order = (columns[name if name in saved.columns else name.casefold()].cells() for name in names)
+        for index, (*cells, mark) in enumerate(zip(*in_order, strict=True)):
             if str(mark).lower() != self._fingerprint:
                 raise DataError(refusal % "it was made with another model, other data or other options")
             try:
@@ -130,5 +132,5 @@ class Ledger:
 
 def _value(name: str, cell: Any) -> Any:
     if name in (SEED, CYCLES):
-        return int(cell)
+        return int(str(cell).removesuffix(".0"))
     return cell if cell is None or name == ERROR else float(str(cell).replace(",", "."))
