@@ -2,50 +2,37 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
-from operator import getitem
 from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.agent import learned
 from sigma.agent.batches import keys_for
-from sigma.agent.contents import Content, row_key
+from sigma.agent.contents import Content
 from sigma.agent.core import Call, Core
-from sigma.agent.machine import END, Machine, record, request
-from sigma.agent.recall import LastCycle, nothing_said
-from sigma.agent.results import Beliefs, History, unknown_predicate
+from sigma.agent.driving import Driver, Percepts
+from sigma.agent.recall import nothing_said
+from sigma.agent.results import History, unknown_predicate
 from sigma.agent.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
 from sigma.agent.snapshot import Memory, capture, check_content
-from sigma.agent.tapes import NeedsCare
 from sigma.errors import DataError, UnknownNameError, did_you_mean
-from sigma.graph.operators import SELECTED
-from sigma.kernels import cycle, header, tape
-from sigma.language import parse_percepts, parse_reading
+from sigma.kernels import cycle, header
+from sigma.language import parse_reading
 from sigma.language.model import Model, Pattern, Table
-from sigma.piecewise import Piecewise, Region, label_of
+from sigma.piecewise import Piecewise, Region
 from sigma.plan.shape import DEFAULT_BUDGET, Shape
-from sigma.plan.stores import ClosedRows, OpenRows
+from sigma.plan.stores import OpenRows
 from sigma.tables import Table as DataTable
 from sigma.tables import read_table
 
 if TYPE_CHECKING:
     from sigma.agent.explaining import Explanation
 
-Percepts = str | Mapping[str, Any] | Sequence[Pattern] | None
-
-_QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
-_STORE = request(cycle.STORE)
-_FAILED = cycle.FAILED
-_FEW_PERCEPTS = 4
 _UNTIL_HALTED = 2**62
 
 
@@ -69,7 +56,7 @@ def _whole_number(name: str, value: object, least: int = 0, most: int = 2**62) -
     return int(value)
 
 
-class Agent:
+class Agent(Driver):
     """Runs a model. Without a seed it draws one, which `seed` then tells.
 
     Beliefs are exact wherever their tables fit in `budget` cells, and come from loopy propagation beyond that.
@@ -79,22 +66,9 @@ class Agent:
         if not isinstance(model, Model):
             raise DataError(f"an Agent takes a model from sigma.load or sigma.parse, not {type(model).__name__}")
         seed = secrets.randbits(31) if seed is None else _whole_number("seed", seed, most=2**63 - 1)
-        self._begin(Core.new(model, seed, _whole_number("budget", budget)), True)
+        super().__init__(Core.new(model, seed, _whole_number("budget", budget)), True)
         if model.evidence:
             self.reset()
-
-    def _begin(self, core: Core, learning: bool) -> None:
-        self._core = core
-        self._pending: list[Call] = []
-        self._last: LastCycle | None = None
-        self._lent: WeakValueDictionary[int, Beliefs] | None = None
-        self._saved: tuple[Mapping[str, Content], Mapping[str, int]] | None = None  # the beliefs of a loaded agent
-        self._operators: dict[tuple[object, int], Any] = {}
-        self.learning = learning
-
-    @property
-    def model(self) -> Model:
-        return self._core.model
 
     @property
     def seed(self) -> int:
@@ -103,19 +77,6 @@ class Agent:
     @property
     def budget(self) -> int:
         return self._core.program.shape.budget
-
-    @property
-    def cycle(self) -> int:
-        """The number of cycles run so far."""
-        return self._core.machine.memory.item(header.CYCLE)
-
-    @property
-    def learning(self) -> bool:
-        return bool(self._task // cycle.TASKS & header.LEARNING)
-
-    @learning.setter
-    def learning(self, learning: bool) -> None:
-        self._task = self._next_task = request(cycle.CYCLES, header.LEARNING if learning else 0)
 
     @property
     def halted(self) -> bool:
@@ -129,203 +90,6 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<Agent: seed {self.seed}, {self.cycle:,} cycles run>"
-
-    # Driving
-
-    def _calls(self, percepts: Percepts, named: Mapping[str, Any]) -> list[Call]:
-        if isinstance(percepts, str):
-            percepts = parse_percepts(percepts, self.model)
-        elif hasattr(percepts, "keys"):
-            percepts, named = None, {**percepts, **named}  # type: ignore[dict-item]
-        elif not (
-            percepts is None or (isinstance(percepts, Sequence) and all(isinstance(p, Pattern) for p in percepts))
-        ):
-            raise DataError(f"percepts are text, a mapping or keywords, not {type(percepts).__name__}")
-        return [call for call in (percepts, named) if call]
-
-    def _tape(self, percepts: Percepts, named: Mapping[str, Any], storing: bool = False) -> bytes | None:
-        """The tape for percepts that need no care, which is nearly all of them."""
-        if percepts is not None:
-            if named or type(percepts) is not dict:
-                return None
-            named = percepts
-        if self._pending and not storing:
-            return None
-        records, tapes = b"", self._core.tapes
-        try:
-            if len(named) > _FEW_PERCEPTS:
-                try:
-                    return b"".join(map(getitem, map(tapes.__getitem__, named), named.values())) + END
-                except TypeError:  # some value cannot be a key
-                    pass
-            for name, value in named.items():
-                try:
-                    records += tapes[name][value]
-                except TypeError:
-                    records += tapes[name].unhashable(value)
-        except NeedsCare:
-            return None
-        return records + END
-
-    def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
-        """Run one cycle, and give the selected operator, or None."""
-        if self._lent is not None:
-            self._call_in_loans()
-        records, machine, task = self._tape(percepts, named), self._core.machine, self._next_task
-        if records is not None:
-            last = LastCycle(machine, records, task)
-            try:
-                column = machine.enter(machine.code, machine.memory, records, task, 1)
-                if column != _FAILED:
-                    self._last, self._next_task = last, self._task
-            except KeyboardInterrupt:  # it arrives just as the machine returns
-                self._last = last if machine.memory.item(header.CYCLES_DONE) else self._last
-                raise
-        if records is None or column == _FAILED:
-            column = self._step_with_care(self._calls(percepts, named))
-        if column == cycle.NO_OPERATOR:
-            return None
-        return self._operators.get((machine, column)) or self._operator(column)
-
-    def _step_with_care(self, calls: Sequence[Call]) -> int:
-        core = self._core
-        if self._last:
-            self._last.intact = False
-        try:
-            column, records = core.perform([*self._pending, *calls], self._next_task)
-            self._last, self._pending = LastCycle(core.machine, records, self._next_task), []
-        finally:
-            core.settle_symbols()
-        self._next_task = self._task
-        return column
-
-    def _operator(self, column: int) -> Any:
-        core = self._core
-        store = core.program.stores[SELECTED]
-        assert isinstance(store, ClosedRows)
-        if store.reals or store.rows.size > 1:
-            return self[SELECTED].best()
-        naming, positions = core.vocabulary.now(), sorted(store.columns.positions)
-        labels = [
-            label_of(naming(store.domains[p]), index)
-            for p, index in zip(positions, row_key(store.columns, column), strict=True)
-        ]  # type: ignore[arg-type]
-        operator = labels[0] if len(labels) == 1 else tuple(labels)
-        if not store.growing:
-            self._operators[core.machine, column] = operator
-        return operator
-
-    def query(self, percepts: Percepts = None, /, **named: Any) -> Beliefs:
-        """Solve the next cycle without deciding, learning or keeping anything."""
-        records, core = self._tape(percepts, named), self._core
-        if self._last:
-            self._last.intact = False
-        machine = core.machine
-        if records is not None and machine.enter(machine.code, machine.memory, records, _QUERY, 1) != _FAILED:
-            return self._beliefs(records)
-        try:
-            return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
-        finally:
-            core.vocabulary.forget_fresh()
-            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
-                core.take(machine)
-
-    def _beliefs(self, records: bytes) -> Beliefs:
-        core = self._core
-        cells = core.machine.output()
-        beliefs = Beliefs(cells, core.decoders, core.vocabulary.now())
-        if cells.item(cycle.DEFERRED):
-            beliefs.again = partial(self._query_thoroughly, core.machine, records)
-            self._lent = self._lent or WeakValueDictionary()
-            self._lent[id(beliefs)] = beliefs
-        return beliefs
-
-    def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
-        if self._last:
-            self._last.intact = False
-        machine.perform(records, _QUERY | cycle.TASKS * header.THOROUGH)
-        return machine.output()
-
-    def _call_in_loans(self) -> None:
-        """Beliefs that still lean on the agent's memory must take their copies before it changes."""
-        for beliefs in list(self._lent.values()) if self._lent else ():
-            beliefs.complete()
-        self._lent = None
-
-    def _divide(self, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
-        """The percepts on closed predicates, and those on open ones, which are checked and copied for later."""
-        predicates, tapes = self.model.predicates, self._core.tapes
-        closed: list[Call] = []
-        later: list[Call] = []
-        for call in calls:
-            for part, wanted in ((closed, True), (later, False)):
-                if isinstance(call, Mapping):
-                    chosen: Call = {
-                        key: value for key, value in call.items() if tapes[key].store.predicate.closed == wanted
-                    }
-                else:
-                    chosen = tuple(pattern for pattern in call if predicates[pattern.predicate].closed == wanted)
-                part += [chosen] if chosen else []
-        try:
-            self._core.items(later)
-        finally:
-            self._core.vocabulary.forget_fresh()
-        return closed, [copy.deepcopy(call) if isinstance(call, Mapping) else call for call in later]
-
-    def perceive(self, percepts: Percepts = None, /, **named: Any) -> None:
-        """Store percepts on closed predicates now, and keep those on open ones for the next cycle."""
-        closed, later = self._divide(self._calls(percepts, named))
-        if closed:
-            self._store(closed)
-        self._pending += later
-
-    def _store(self, calls: Sequence[Call]) -> None:
-        core, labels = self._core, self._core.vocabulary.now()
-        self._call_in_loans()
-        records = self._tape(calls[0], {}, storing=True) if len(calls) == 1 else None
-        try:
-            if records is None or core.machine.perform(records, _STORE) == _FAILED:
-                records = core.perform(calls, _STORE)[1]
-            self._stored(records, labels)
-        finally:
-            core.settle_symbols()
-
-    def _stored(self, records: bytes, labels: Any) -> None:
-        if self._last:
-            self._last.note_stored(self._core.machine, records, labels)
-        if not self._last or self._last.machine is not self._core.machine:
-            self._core.machine.forget_journal()
-
-    def reset(self) -> None:
-        """Put working memory back to the model's EVIDENCE. What was learned stays, and so does the count of cycles."""
-        core = self._core
-        self._call_in_loans()
-        self._last, self._saved, self._pending = None, None, []
-        records = None if core.vocabulary else core.program.shared.get("reset")
-        if records is None or core.machine.perform(records, _STORE) == _FAILED:
-            core.program.shared["reset"] = core.perform([self.model.evidence], _STORE, clearing=True)[1]
-        core.machine.forget_journal()
-
-    def set(self, /, **parameters: float) -> None:
-        """Change PARAMETERs that shape no type or initial function."""
-        for name in parameters:
-            if name in self.model.shaping:
-                raise DataError(f"{name} shapes a type or an initial function; load the model again with {name}=")
-        model, core = self.model.with_parameters(**parameters), self._core
-        if self.model.live.issuperset(parameters):
-            self._set_live(model, parameters)
-        else:
-            core.replan(model)
-        core.model = model
-
-    def _set_live(self, model: Model, names: Collection[str]) -> None:
-        core = self._core
-        self._call_in_loans()
-        addresses = core.program.space.parameters
-        records = b"".join(record(tape.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names)
-        records += record(tape.SET, header.UNSOLVED, weight=1.0) + END
-        core.machine.perform(records, _STORE)
-        self._stored(records, core.vocabulary.now())
 
     def run(
         self,
@@ -348,15 +112,12 @@ class Agent:
         lists marks for "no value", and `ignore` the columns that are no percepts. The open percepts of `perceive` hold
         in every cycle. `watch` is called after each cycle, and `progress` now and then with the cycles done and due.
         """
-        names = list(dict.fromkeys([record] if isinstance(record, str) else record))
-        for name in names:
-            if name not in self.model.predicates:
-                raise unknown_predicate(name, self.model.predicates)
+        names = self._predicates(record)
         limit = None if cycles is None else _whole_number("cycles", cycles)
         closed, always = self._divide(self._calls(perceive, {}))
         keys: dict[str, str] = {}
         if data is None:
-            if limit is None and not self._core.program.space.writers["Halt"]:
+            if limit is None and not self.model.can_halt:
                 raise DataError("give run some data or a number of cycles, since this model never halts")
             due, stretches = limit, iter([Stretch(_UNTIL_HALTED if limit is None else limit)])
         else:
@@ -372,6 +133,9 @@ class Agent:
         except DataError:  # a bad row, however late, leaves the agent as it was
             vars(self).update(vars(backup) if backup else {})
             raise
+        finally:
+            if self._recording:
+                self._core.plan_to_record(self._recording)
 
     def _table(
         self,
@@ -415,13 +179,11 @@ class Agent:
 
     def function(self, name: str) -> Piecewise:
         """A conditional's function as it is now, with its axes in declared order."""
-        uses = {other: conditional.use for other, conditional in self.model.conditionals.items() if conditional.use}
-        if name not in uses:
-            known = name in self.model.conditionals
-            raise UnknownNameError(
-                f"{name} has no function" if known else f"there is no conditional {name}{did_you_mean(name, uses)}"
-            )
-        core, use = self._core, uses[name]
+        core, conditionals = self._core, self.model.conditionals
+        if name not in conditionals:
+            raise UnknownNameError(f"there is no conditional {name}{did_you_mean(name, conditionals)}")
+        if (use := conditionals[name].use) is None:
+            raise UnknownNameError(f"{name} has no function")
         return learned.value_of(
             core.machine, core.program.functions[use.function], name, use.variables, core.vocabulary.now()
         )
@@ -468,8 +230,9 @@ class Agent:
     def fork(self) -> Agent:
         """An independent agent that is in every way the same."""
         twin, last = object.__new__(type(self)), self._last
-        twin._begin(self._core.copy(), self.learning)
-        twin._pending, twin._saved = list(self._pending), self._saved
+        Driver.__init__(twin, self._core.copy(), self.learning)
+        twin._pending, twin._saved, twin._recorded = list(self._pending), self._saved, self._recorded
+        twin._recording, twin._task, twin._next_task = self._recording, self._task, self._task
         if last:
             twin._last = last.moved_to(
                 twin._core.machine if last.machine is self._core.machine else last.machine.copy()
@@ -495,7 +258,7 @@ class Agent:
         )
         for name, content in snapshot.beliefs.items():
             check_content(core.program.stores[name], content, snapshot.belief_sizes)
-        agent._begin(core, snapshot.learning)
+        Driver.__init__(agent, core, snapshot.learning)
         agent._pending, agent._saved = list(snapshot.pending), (snapshot.beliefs, snapshot.belief_sizes)
         return agent
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -162,24 +163,23 @@ def _at_atoms(row: RealRow, store: RowStore) -> Floats:
 
 
 class Decoders(dict[str, Decoder]):
-    """Those of one program, made as they are needed, and where each predicate lies in a query's output."""
+    """Those of one program, made as they are needed, and where each predicate lies in an output that has several."""
 
-    def __init__(self, program: Program) -> None:
-        self.stores, self.declared = program.stores, list(program.model.predicates)
+    def __init__(self, program: Program, exported: Sequence[Store], start: int) -> None:
+        self.stores = {store.name: store for store in exported}
+        self.declared = [name for name in program.model.predicates if name in self.stores]
         self.vectors: dict[str, tuple[Sequence[Axis], Kind, slice]] = {}  # the commonest case, ready to hand
-        self._whole: dict[str, slice] = {}
-        self._end = cycle.SUMMARY
-        for store in filter(is_whole, program.planner.exported):
-            self._whole[store.name] = slice(self._end, self._end + store.size)
-            self._end += store.size
-        self._rest = [store.name for store in program.planner.exported if store.name not in self._whole]
+        self._fixed: dict[str, slice] = {}
+        for store in takewhile(is_whole, exported):
+            self._fixed[store.name] = slice(start, start := start + store.size)
+        self._end, self._rest = start, [store.name for store in exported if store.name not in self._fixed]
 
     def find(self, name: str, output: Floats) -> Floats:
         decoder = self[name]
-        if decoder.is_vector:
-            self.vectors[name] = decoder.axes, decoder.kind, self._whole[name]
-        if decoder.whole:
-            return output[self._whole[name]]
+        if name in self._fixed:
+            if decoder.is_vector:
+                self.vectors[name] = decoder.axes, decoder.kind, self._fixed[name]
+            return output[self._fixed[name]]
         start = self._end
         for other in self._rest[: self._rest.index(name)]:
             start += self[other].length(output, start)
@@ -191,6 +191,13 @@ class Decoders(dict[str, Decoder]):
 
     @staticmethod
     def of(program: Program) -> Decoders:
+        """For the output of a query."""
         if "decoders" not in program.shared:
-            program.shared["decoders"] = Decoders(program)
+            program.shared["decoders"] = Decoders(program, program.planner.exported, cycle.SUMMARY)
         return program.shared["decoders"]
+
+    @staticmethod
+    def of_records(program: Program) -> Decoders:
+        """For the record of a cycle."""
+        recorded = [program.stores[name] for name in program.shape.recorded]
+        return Decoders(program, recorded, cycle.SUMMARY + len(program.space.extents.growing))

@@ -21,8 +21,10 @@ from sigma.agent.snapshot import Memory, capture, content_of, restore, tuples_of
 from sigma.agent.tapes import Tapes, histogram_types
 from sigma.agent.vocabulary import Vocabulary
 from sigma.errors import LimitError
+from sigma.graph.operators import SELECTED
 from sigma.kernels import cycle, header, tape
 from sigma.language.model import Model, Pattern
+from sigma.piecewise import UNMET, label_of
 from sigma.plan.assembler import site
 from sigma.plan.program import Program, program_for
 from sigma.plan.shape import Shape
@@ -46,6 +48,8 @@ class Core:
     def take(self, machine: Machine) -> None:
         self.machine, self.program = machine, machine.program
         self.tapes, self.decoders = Tapes.of(self.program, self.vocabulary), Decoders.of(self.program)
+        self.record_decoders = Decoders.of_records(self.program) if self.program.shape.recorded else self.decoders
+        self.operators: dict[int, Any] = {cycle.NO_OPERATOR: None}
 
     @staticmethod
     def new(model: Model, seed: int, budget: int) -> Core:
@@ -67,7 +71,25 @@ class Core:
     def copy(self) -> Core:
         return Core(self.model, self.machine.copy(), copy.deepcopy(self.vocabulary))
 
+    def operator(self, column: int) -> Any:
+        """The label of a column of Selected."""
+        store, naming = self.program.stores[SELECTED], self.vocabulary.now()
+        assert isinstance(store, RowStore)
+        if store.reals or store.rows.size > 1:
+            return self.decoders[SELECTED].value(self.machine.read(self.program.planner.exports[SELECTED]), naming).best()
+        axes = self.decoders[SELECTED].named_axes(naming)
+        indices = zip(sorted(store.columns.positions), row_key(store.columns, column), strict=True)
+        labels = tuple(label_of(axes[position].discrete, index) for position, index in indices)
+        operator = labels[0] if len(labels) == 1 else labels
+        if UNMET not in labels:
+            self.operators[column] = operator
+        return operator
+
     # Plans
+
+    def plan_to_record(self, names: Sequence[str]) -> None:
+        if (recorded := tuple(sorted(names))) != self.program.shape.recorded:
+            self.replan(recorded=recorded)
 
     def replan(self, model: Model | None = None, **changes: Any) -> None:
         shape = replace(self.program.shape, **changes)

@@ -59,15 +59,12 @@ class Run:
         self.watch: Callable[[Agent], object] | None = None
         self.progress: Callable[[int], object] | None = None
         self.done, self.halted, self._stride = 0, False, 1
-        self._recording = bool(keys or always or record or agent._pending)
+        self._recording = bool(keys or always or record or agent._pending or agent.recording)
         self._ready: tuple[Chunk | None, object, Batch] | None = None
 
     def perform(self, stretches: Iterator[Stretch]) -> History:
         core = self.core
-        if self.recorder.names or core.program.shape.recorded:
-            recorded = tuple(sorted(set(self.recorder.names)))
-            if recorded != core.program.shape.recorded:
-                core.replan(recorded=recorded)
+        core.plan_to_record(self.recorder.names)
         try:
             for stretch in stretches:
                 if self._finished():

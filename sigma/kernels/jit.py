@@ -104,4 +104,6 @@ def _data(_context: Any, array: Any) -> Any:
 
 @overload(pointer, strict=False)
 def _pointer(array: Any) -> Any:
-    return (lambda array: array) if config.BOUNDSCHECK else (lambda array: _data(array))
+    if not config.BOUNDSCHECK:
+        return lambda array: _data(array)
+    return (lambda array: array) if array.mutable else (lambda array: array.copy())

@@ -16,13 +16,15 @@ from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fail, fill, total
 
 # A network's table in the code, and its cells in memory.
-GATHERING, PASSING, PASSING_BACK, BASELINE, TEACHING, STATE, MAXIMISES, CONSTANT_BASELINE, FIELDS = range(9)
+GATHERING, PASSING, PASSING_BACK, TEACHING, STATE, MAXIMISES = range(6)
+BASELINE_GATHERING, BASELINE_PASSING, CONSTANT_BASELINE, FIELDS = range(6, 10)
 GATHERED, SOLVED, TOLD, BASELINE_KNOWN, LOG_BASELINE, NEXT_TEACHER, STATE_FIELDS = range(7)
 
 # A step is its kind, the modes that need it, its length, and its operands.
 KIND, NEEDS, LENGTH, OPERANDS = range(4)
 (
     END,
+    END_UNLESS,  # modes
     GATHER,  # distribution, row, out, live range
     GATHER_WHOLE,  # the same without the percepts, and 0 outside the live range
     CONTRACT,  # out, a, b, whether the scale counts, how to clear, axes
@@ -34,8 +36,9 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     NORMALISE,  # tensor, axes
     RESET_CUT,  # live range, copies, (guess, back) for each
     MEND_CUT,
+    BEGIN_REPEATING,
     REPEAT,  # the step to go back to
-) = range(13)
+) = range(15)
 
 # Loopy propagation has settled when no normalised message moves by more than this.
 SETTLED = 1e-8
@@ -84,7 +87,7 @@ def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, max
 @kernel
 def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: int) -> None:
     maximise = code[network + MAXIMISES] != 0
-    iterations, damping, change_before = 0, LEAST_DAMPING, 1.0
+    iterations, damping, change_before, total_before, log_before = 0, LEAST_DAMPING, 1.0, 1.0, 0.0
     reals[TOTAL], reals[LOG_TOTAL], reals[header.CHANGE] = 1.0, 0.0, 0.0
     while code[step + KIND] != END:
         kind, needed, at = code[step + KIND], code[step + NEEDS] & mode != 0, step + OPERANDS
@@ -148,6 +151,11 @@ def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mod
             if reals[TOTAL] == 0.0:
                 fail(ints, IMPOSSIBLE, network)
                 return
+        elif kind == END_UNLESS:
+            if mode & code[at] == 0:
+                return
+        elif kind == BEGIN_REPEATING:
+            total_before, log_before = reals[TOTAL], reals[LOG_TOTAL]
         elif kind == REPEAT:
             iterations += 1
             ints[header.APPROXIMATE] = 1
@@ -160,7 +168,7 @@ def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mod
                     if reals[header.CHANGE] > change_before / 2:
                         damping = min(damping + 0.1, MOST_DAMPING)
                     change_before = reals[header.CHANGE]
-                reals[TOTAL], reals[LOG_TOTAL], reals[header.CHANGE] = 1.0, 0.0, 0.0
+                reals[TOTAL], reals[LOG_TOTAL], reals[header.CHANGE] = total_before, log_before, 0.0
                 step = code[at]
 
 
@@ -174,6 +182,19 @@ def prepare(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
 
 
 @kernel
+def _find_baseline(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+    """The total without the percepts. If the network's own steps find it, the percepts must be gathered again."""
+    state, iterations = code[network + STATE], ints[header.ITERATIONS]
+    run_steps(code, ints, reals, network, code[network + BASELINE_GATHERING], header.ALWAYS)
+    run_steps(code, ints, reals, network, code[network + BASELINE_PASSING], header.ALWAYS)
+    reals[state + LOG_BASELINE] = np.log(reals[TOTAL]) + reals[LOG_TOTAL]
+    ints[state + BASELINE_KNOWN] = code[network + CONSTANT_BASELINE] if ints[FAULT] == 0 else 0
+    ints[header.ITERATIONS] = iterations
+    if code[network + BASELINE_PASSING] == code[network + PASSING]:
+        run_steps(code, ints, reals, network, code[network + GATHERING], header.ALWAYS)
+
+
+@kernel
 def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     """Solve a network, unless that has been done since the percepts came."""
     state = code[network + STATE]
@@ -181,18 +202,16 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         return
     prepare(code, ints, reals, network)
     ints[state + SOLVED] = ints[STAMP]
-    run_steps(code, ints, reals, network, code[network + PASSING], ints[MODE])
+    weighing = ints[MODE] & header.WEIGHING != 0 and ints[state + TOLD] & header.PERCEIVED != 0
+    if weighing and ints[state + BASELINE_KNOWN] == 0:
+        _find_baseline(code, ints, reals, network)
+    if ints[FAULT] == 0:
+        run_steps(code, ints, reals, network, code[network + PASSING], ints[MODE])
     if code[network + TEACHING] != 0:
         ints[state + NEXT_TEACHER], ints[header.TEACHERS] = ints[header.TEACHERS], network
-    if ints[MODE] & header.WEIGHING == 0 or ints[state + TOLD] & header.PERCEIVED == 0 or ints[FAULT] != 0:
-        return
-    accumulate(reals, EVIDENCE, reals[TOTAL])
-    reals[LOG_EVIDENCE] += reals[LOG_TOTAL]
-    if ints[state + BASELINE_KNOWN] == 0:
-        run_steps(code, ints, reals, network, code[network + BASELINE], ints[MODE])
-        reals[state + LOG_BASELINE] = np.log(reals[TOTAL]) + reals[LOG_TOTAL]
-        ints[state + BASELINE_KNOWN] = code[network + CONSTANT_BASELINE] if ints[FAULT] == 0 else 0
-    reals[LOG_EVIDENCE] -= reals[state + LOG_BASELINE]
+    if weighing and ints[FAULT] == 0:
+        accumulate(reals, EVIDENCE, reals[TOTAL])
+        reals[LOG_EVIDENCE] += reals[LOG_TOTAL] - reals[state + LOG_BASELINE]
 
 
 @kernel

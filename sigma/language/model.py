@@ -292,6 +292,11 @@ class Model:
         return model_html(self)
 
     @cached_property
+    def can_halt(self) -> bool:
+        actions = (action for conditional in self.conditionals.values() for action in conditional.actions)
+        return any(action.predicate == "Halt" and not action.negated for action in actions)
+
+    @cached_property
     def symbol_indexes(self) -> Mapping[str, Mapping[str, int]]:
         """For each symbolic type, the position of each symbol."""
         symbolic = (domain for domain in self.types.values() if isinstance(domain, Symbols))

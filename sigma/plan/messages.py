@@ -16,7 +16,7 @@ from itertools import combinations
 
 from sigma.kernels import networks
 from sigma.kernels.contraction import FRESH, FRESH_SPAN
-from sigma.kernels.header import ALWAYS, ONE
+from sigma.kernels.header import ALWAYS, ONE, READING, TEACHING
 from sigma.plan.assembler import Assembler
 from sigma.plan.elimination import Elimination
 from sigma.plan.instances import LONG_AXIS
@@ -39,7 +39,7 @@ class Tensor:
     strides: dict[int, int]
     needs: int = 0
     back: Tensor | None = None
-    made_at: int = 0  # where its contraction says how to clear it
+    made_at: int = 0  # where, among its steps, its contraction says how to clear it
     spanned: bool = False  # whether it is read from its first live cell to its last
 
 
@@ -66,13 +66,11 @@ class Passing:
 
     def __init__(self, asm: Assembler, name: str, sizes: Sequence[int], spans: Sequence[int], budget: int) -> None:
         self.asm, self.name, self.sizes, self.spans, self.budget = asm, name, sizes, spans, budget
-        self.steps = Steps()
+        self._once, self._looped, self._usual, self._unusual = Steps(), Steps(), Steps(), Steps()
         self._nodes: list[_Node] = []
         self._holders: dict[int, dict[Tensor, None]] = defaultdict(dict)
         self._ranks: dict[int, tuple[bool, int]] = {}
         self._cuts: list[tuple[int, list[Tensor]]] = []
-        self._restart: int | None = None
-        self.back_at = 0  # where the steps that are not repeated begin to pass back
 
     def plan(self, leaves: Sequence[Tensor]) -> None:
         order, exact = Elimination([frozenset(leaf.strides) for leaf in leaves], self.sizes).best_order(self.budget)
@@ -85,33 +83,43 @@ class Passing:
                 self._eliminate(variable, limit)
         if self._cuts:
             self._repeat_until_settled()
-        self.back_at = len(self.steps.words)
         self._pass_back(repeated=False)
 
-    def write(self) -> int:
-        """Put the steps in the code, and give their address."""
-        start = self.asm.table(self.steps.words)
-        self.asm.table([networks.END])
-        if self._restart is not None:
-            self.asm.code[start + self._restart] += start
-        return start
+    def steps_for(self, needs: int) -> Steps:
+        """Steps that come after the total. Those that only reading or teaching wants are set apart, to be skipped."""
+        return self._usual if needs & ~(READING | TEACHING) else self._unusual
 
-    def axes(self, *tensors: Tensor) -> list[int]:
+    def write(self) -> tuple[int, int]:
+        """Put the steps in the code. Gives the address of them all, and of those that come after the total."""
+        asm = self.asm
+        start = asm.table(self._once.words)
+        if self._cuts:
+            self._looped.add(networks.REPEAT, ALWAYS, start + len(self._once.words))
+        asm.table(self._looped.words)
+        self._usual.add(networks.END_UNLESS, -1, READING | TEACHING)
+        after = asm.table(self._usual.words)
+        asm.table(self._unusual.words)
+        asm.table([networks.END])
+        return start, after
+
+    def axes(self, first: Tensor, second: Tensor = _UNIT, third: Tensor = _UNIT) -> list[int]:
         """The axes of a step on up to three tensors, in the order that walks the largest as it lies in memory."""
-        out, a, b = (tensor.strides for tensor in (*tensors, _UNIT, _UNIT)[:3])
+        out, a, b = first.strides, second.strides, third.strides
         variables = list({**out, **a, **b})
         if len(variables) > 1:
-            third, second, first = sorted((out, a, b), key=self._size)
-            variables.sort(
-                key=lambda v: (v not in first, first.get(v, 0), second.get(v, 0), third.get(v, 0)), reverse=True
-            )
+            least, middle, most = sorted((out, a, b), key=self._size)
+            variables.sort(key=lambda v: (most.get(v, math.inf), middle.get(v, 0), least.get(v, 0)), reverse=True)
         words = [len(variables)]
         for variable in variables:
             words += (self.spans[variable], out.get(variable, 0), a.get(variable, 0), b.get(variable, 0))
         return words
 
+    def _forward(self, tensor: Tensor) -> Steps:
+        """What no guess reaches is worked out once, however often the rest is repeated."""
+        return self._looped if tensor.needs & GUESSING else self._once
+
     def _size(self, scope: Collection[int]) -> int:
-        return math.prod([self.sizes[variable] for variable in scope])
+        return math.prod(map(self.sizes.__getitem__, scope))
 
     def _layout(self, scope: Collection[int]) -> tuple[dict[int, int], int]:
         strides, size = {}, 1
@@ -129,7 +137,7 @@ class Passing:
             self._holders[variable][tensor] = None
         if not tensor.strides:
             tensor.back = _UNIT
-            self.steps.add(networks.TALLY, ALWAYS, tensor.address)
+            self._forward(tensor).add(networks.TALLY, ALWAYS, tensor.address)
 
     def _eliminate(self, variable: int, limit: float) -> None:
         buckets = self._mini_buckets(list(self._holders[variable]), limit)
@@ -176,14 +184,17 @@ class Passing:
 
     def _contract(self, a: Tensor, b: Tensor, scope: Collection[int]) -> Tensor:
         out = self._new(scope, a.needs | b.needs)
-        out.made_at = len(self.steps.words) + networks.OPERANDS + 4
-        self.steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, FRESH, *self.axes(out, a, b))
+        steps = self._forward(out)
+        out.made_at = len(steps.words) + networks.OPERANDS + 4
+        steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, FRESH, *self.axes(out, a, b))
         self._nodes.append(_Node(out, (a, b)))
         return out
 
     def _multiply(self, group: list[Tensor]) -> list[Tensor]:
+        if len(group) <= 2:
+            return group
         strides, size = self._layout(group[0].strides)
-        if len(group) <= (MOST_PLAIN_FACTORS if size >= LARGE_SHAPE else 2):
+        if size >= LARGE_SHAPE and len(group) <= MOST_PLAIN_FACTORS:
             return group
         inputs = [
             tensor
@@ -195,11 +206,11 @@ class Passing:
         for tensor in inputs:
             out.needs |= tensor.needs
             if tensor.made_at:
-                self.steps.words[tensor.made_at] = FRESH_SPAN
+                self._forward(tensor).words[tensor.made_at] = FRESH_SPAN
         out.spanned = True
         work = self.asm.cells(1 + 3 * size, self.name)
         table = self.asm.table([len(inputs), *(word for t in inputs for word in (t.address, min(t.strides.values())))])
-        self.steps.add(networks.MULTIPLY, ALWAYS, out.address, work, table, *self.axes(out))
+        self._forward(out).add(networks.MULTIPLY, ALWAYS, out.address, work, table, *self.axes(out))
         self._nodes.append(_Node(out, inputs, work))
         return [out]
 
@@ -210,23 +221,21 @@ class Passing:
                 if tensor.needs and bool(tensor.needs & GUESSING) == repeated:
                     assert back
                     tensor.back = out = tensor.back or self._new(tensor.strides)
+                    steps = self._looped if repeated else self.steps_for(tensor.needs)
                     if node.work:
                         operands = out.address, back.address, tensor.address, min(tensor.strides.values()), node.work
-                        self.steps.add(networks.LEAVE_OUT, tensor.needs, *operands, *self.axes(out))
+                        steps.add(networks.LEAVE_OUT, tensor.needs, *operands, *self.axes(out))
                     else:
                         other = node.inputs[1 - position]
                         clearing = FRESH_SPAN if tensor.spanned or out.spanned else FRESH
                         words = out.address, back.address, other.address, 0, clearing
-                        self.steps.add(networks.CONTRACT, tensor.needs, *words, *self.axes(out, back, other))
+                        steps.add(networks.CONTRACT, tensor.needs, *words, *self.axes(out, back, other))
 
     def _repeat_until_settled(self) -> None:
         self._pass_back(repeated=True)
-        resets = Steps()
         for variable, guesses in self._cuts:
             pairs = [word for guess in guesses if guess.back for word in (guess.address, guess.back.address)]
             operands = self.spans[variable], len(guesses), self.asm.cells(self.sizes[variable]), *pairs
-            resets.add(networks.RESET_CUT, ALWAYS, *operands)
-            self.steps.add(networks.MEND_CUT, ALWAYS, *operands)
-        self.steps.add(networks.REPEAT, ALWAYS, len(resets.words))
-        self.steps.words = resets.words + self.steps.words
-        self._restart = len(self.steps.words) - 1
+            self._once.add(networks.RESET_CUT, ALWAYS, *operands)
+            self._looped.add(networks.MEND_CUT, ALWAYS, *operands)
+        self._once.add(networks.BEGIN_REPEATING, ALWAYS)

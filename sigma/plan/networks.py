@@ -14,6 +14,9 @@ from sigma.plan.messages import Passing, Steps, Tensor
 from sigma.plan.space import Space
 from sigma.plan.stores import OpenRows
 
+# With more factors than this left in its baseline, a network finds it by its own steps instead of a second plan.
+MOST_REPLANNED = 100
+
 
 @dataclass(slots=True, eq=False)
 class Row:
@@ -165,15 +168,21 @@ class Networks:
         passing = Passing(asm, name, self.sizes, self.spans, self.space.shape.budget)
         passing.plan(told + [tensor for factor in network.factors for tensor in factor.tensors])
         for row, tensor in zip(network.rows, told, strict=True):
-            self._believe(passing.steps, row, tensor)
+            self._believe(passing, row, tensor)
         lessons = [word for factor in network.factors for word in self._pass_on(passing, factor)]
         factors = [factor for factor in network.factors if factor not in barren]
         rest = [row for row in network.rows if row not in children]
+        start, after = passing.write()
+        if all(factor.instances.viewed for factor in network.factors) and len(factors) > MOST_REPLANNED:
+            baseline = self._gather_whole(network.rows, told), start
+        else:
+            baseline = self._baseline(name, rest, factors)
         fields = {
             networks.GATHERING: asm.table([*gathering.words, networks.END]),
-            networks.PASSING: (start := passing.write()),
-            networks.PASSING_BACK: start + passing.back_at,
-            networks.BASELINE: self._baseline(name, rest, factors),
+            networks.PASSING: start,
+            networks.PASSING_BACK: after,
+            networks.BASELINE_GATHERING: baseline[0],
+            networks.BASELINE_PASSING: baseline[1],
             networks.TEACHING: asm.table([*lessons, 0]) if lessons else 0,
             networks.STATE: asm.cells(networks.STATE_FIELDS),
             networks.MAXIMISES: int(maximises),
@@ -196,20 +205,20 @@ class Networks:
         return Tensor(told, strides, needs, Tensor(self.asm.cells(store.columns.size, store.name), strides))
 
     @staticmethod
-    def _believe(steps: Steps, row: Row, told: Tensor) -> None:
+    def _believe(passing: Passing, row: Row, told: Tensor) -> None:
         store = row.store
         assert told.back
         operands = store.table, row.number, told.address, store.narrowed + 2 * row.number, told.back.address
-        steps.add(networks.BELIEVE, told.needs & ~RECORDING, *operands)
+        passing.steps_for(needs := told.needs & ~RECORDING).add(networks.BELIEVE, needs, *operands)
         if store.prediction:
-            steps.add(networks.PREDICT, RECORDING, store.table, row.number, told.back.address)
+            passing.steps_for(RECORDING).add(networks.PREDICT, RECORDING, store.table, row.number, told.back.address)
 
     @staticmethod
     def _pass_on(passing: Passing, factor: Factor) -> list[int]:
         """Keep the message back to a built factor, normalised. Gives the record of a viewed one that teaches."""
         instances, tensor = factor.instances, factor.tensors[0]
         if tensor.back and not instances.viewed and tensor.needs:
-            passing.steps.add(networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back))
+            passing.steps_for(tensor.needs).add(networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back))
         if not (tensor.back and tensor.needs & TEACHING and instances.function):
             return []
         child, columns = (0, 0), Tensor(0, {})
@@ -220,19 +229,20 @@ class Networks:
         words += passing.axes(tensor.back, tensor, columns)
         return [len(words) + 1, *words]
 
-    def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> int:
-        """The steps that find the total without the percepts."""
-        passing, leaves = Passing(self.asm, name, self.sizes, self.whole_spans, self.space.shape.budget), []
-        gathering = Steps()
-        for row in rest:
-            store = row.store
-            told = self.asm.cells(2 + store.columns.size, store.name)
-            gathering.add(networks.GATHER_WHOLE, ALWAYS, store.table, row.number, told + 2, told)
-            leaves.append(Tensor(told + 2, self._strides(row)))
-        passing.plan(leaves + [Tensor(t.address, t.strides) for factor in factors for t in factor.tensors])
-        start = self.asm.table(gathering.words)
-        passing.write()
-        return start
+    def _gather_whole(self, members: Sequence[Row], told: Sequence[Tensor], spans: int = 0) -> int:
+        """The steps that tell rows all but their percepts. Their live ranges go to `spans`, or to their own."""
+        steps = Steps()
+        for row, tensor in zip(members, told, strict=True):
+            span = spans or row.store.narrowed + 2 * row.number
+            steps.add(networks.GATHER_WHOLE, ALWAYS, row.store.table, row.number, tensor.address, span)
+        return self.asm.table([*steps.words, networks.END])
+
+    def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> tuple[int, int]:
+        """The steps that find the total without the percepts, from the factors that do not sum to 1."""
+        passing = Passing(self.asm, name, self.sizes, self.whole_spans, self.space.shape.budget)
+        told = [Tensor(self.asm.cells(row.store.columns.size, row.store.name), self._strides(row)) for row in rest]
+        passing.plan(told + [Tensor(t.address, t.strides) for factor in factors for t in factor.tensors])
+        return self._gather_whole(rest, told, self.asm.cells(2)), passing.write()[0]
 
     def _index_rows(self) -> None:
         tables: dict[OpenRows, list[int]] = {}

@@ -1,0 +1,268 @@
+"""Driving an agent one cycle at a time: the paths on which a microsecond counts."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from operator import getitem
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.agent.contents import Content, Decoders
+from sigma.agent.core import Call, Core
+from sigma.agent.machine import END, Machine, record, request
+from sigma.agent.recall import LastCycle
+from sigma.agent.results import Beliefs, unknown_predicate
+from sigma.agent.tapes import NeedsCare
+from sigma.agent.vocabulary import Labels
+from sigma.errors import DataError
+from sigma.kernels import cycle, header, tape
+from sigma.language import parse_percepts
+from sigma.language.model import Model, Pattern
+
+Percepts = str | Mapping[str, Any] | Sequence[Pattern] | None
+
+_QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
+_STORE = request(cycle.STORE)
+_FAILED = cycle.FAILED
+_FEW_PERCEPTS = 4
+
+
+class Driver:
+    """The part of an Agent that takes percepts. `_task` is the request for a cycle, with its mode."""
+
+    def __init__(self, core: Core, learning: bool) -> None:
+        self._core = core
+        self._pending: list[Call] = []
+        self._last: LastCycle | None = None
+        self._lent: WeakValueDictionary[int, Beliefs] | None = None
+        self._saved: tuple[Mapping[str, Content], Mapping[str, int]] | None = None  # the beliefs of a loaded agent
+        self._recording: tuple[str, ...] = ()
+        self._recorded: tuple[NDArray[np.float64], Decoders, Labels] | None = None
+        self.learning = learning
+
+    @property
+    def model(self) -> Model:
+        return self._core.model
+
+    @property
+    def cycle(self) -> int:
+        """The number of cycles run so far."""
+        return self._core.machine.memory.item(header.CYCLE)
+
+    @property
+    def learning(self) -> bool:
+        return bool(self._task // cycle.TASKS & header.LEARNING)
+
+    @learning.setter
+    def learning(self, learning: bool) -> None:
+        mode = header.RECORDING | header.WEIGHING if self._recording else 0
+        self._task = self._next_task = request(cycle.CYCLES, mode | header.LEARNING if learning else mode)
+
+    @property
+    def recording(self) -> tuple[str, ...]:
+        """The predicates whose `predictions` each step keeps."""
+        return self._recording
+
+    @recording.setter
+    def recording(self, names: Sequence[str] | str) -> None:
+        self._recording, self.learning = self._predicates(names), self.learning
+        self._core.plan_to_record(self._recording)
+
+    @property
+    def predictions(self) -> Beliefs:
+        """What the last step believed of each row in `recording`, apart from that row's own percept."""
+        if self._recorded is None:
+            raise DataError("there are no predictions; set agent.recording to some predicates, and then step")
+        return Beliefs(*self._recorded)
+
+    def _predicates(self, names: Sequence[str] | str) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys([names] if isinstance(names, str) else names))
+        for name in names:
+            if name not in self.model.predicates:
+                raise unknown_predicate(name, self.model.predicates)
+        return names
+
+    def _calls(self, percepts: Percepts, named: Mapping[str, Any]) -> list[Call]:
+        if isinstance(percepts, str):
+            percepts = parse_percepts(percepts, self.model)
+        elif hasattr(percepts, "keys"):
+            percepts, named = None, {**percepts, **named}  # type: ignore[dict-item]
+        elif not (
+            percepts is None or (isinstance(percepts, Sequence) and all(isinstance(p, Pattern) for p in percepts))
+        ):
+            raise DataError(f"percepts are text, a mapping or keywords, not {type(percepts).__name__}")
+        return [call for call in (percepts, named) if call]
+
+    def _tape(self, percepts: Percepts, named: Mapping[str, Any], storing: bool = False) -> bytes | None:
+        """The tape for percepts that need no care, which is nearly all of them."""
+        if percepts is not None:
+            if named or type(percepts) is not dict:
+                return None
+            named = percepts
+        if self._pending and not storing:
+            return None
+        records, tapes = b"", self._core.tapes
+        try:
+            if len(named) > _FEW_PERCEPTS:
+                try:
+                    return b"".join(map(getitem, map(tapes.__getitem__, named), named.values())) + END
+                except TypeError:  # some value cannot be a key
+                    pass
+            for name, value in named.items():
+                try:
+                    records += tapes[name][value]
+                except TypeError:
+                    records += tapes[name].unhashable(value)
+        except NeedsCare:
+            return None
+        return records + END
+
+    def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
+        """Run one cycle, and give the selected operator, or None."""
+        if self._lent is not None:
+            self._call_in_loans()
+        records, machine, task = self._tape(percepts, named), self._core.machine, self._next_task
+        if records is not None:
+            last = LastCycle(machine, records, task)
+            try:
+                column = machine.enter(machine.code, machine.memory, records, task, 1)
+                if column != _FAILED:
+                    self._last, self._next_task = last, self._task
+            except KeyboardInterrupt:  # it arrives just as the machine returns
+                self._last = last if machine.memory.item(header.CYCLES_DONE) else self._last
+                raise
+        if records is None or column == _FAILED:
+            column = self._step_with_care(self._calls(percepts, named))
+        core = self._core
+        if self._recording:
+            self._recorded = core.machine.output(), core.record_decoders, core.vocabulary.now()
+        return core.operators[column] if column in core.operators else core.operator(column)
+
+    def _step_with_care(self, calls: Sequence[Call]) -> int:
+        core = self._core
+        if self._last:
+            self._last.intact = False
+        try:
+            column, records = core.perform([*self._pending, *calls], self._next_task)
+            self._last, self._pending = LastCycle(core.machine, records, self._next_task), []
+        finally:
+            core.settle_symbols()
+        self._next_task = self._task
+        return column
+
+    def query(self, percepts: Percepts = None, /, **named: Any) -> Beliefs:
+        """Solve the next cycle without deciding, learning or keeping anything."""
+        records, core = self._tape(percepts, named), self._core
+        if self._last:
+            self._last.intact = False
+        machine = core.machine
+        if records is not None and machine.enter(machine.code, machine.memory, records, _QUERY, 1) != _FAILED:
+            return self._beliefs(records)
+        try:
+            return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
+        finally:
+            core.vocabulary.forget_fresh()
+            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
+                core.take(machine)
+
+    def _beliefs(self, records: bytes) -> Beliefs:
+        core = self._core
+        cells = core.machine.output()
+        beliefs = Beliefs(cells, core.decoders, core.vocabulary.now())
+        if cells.item(cycle.DEFERRED):
+            beliefs.again = partial(self._query_thoroughly, core.machine, records)
+            self._lent = self._lent or WeakValueDictionary()
+            self._lent[id(beliefs)] = beliefs
+        return beliefs
+
+    def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
+        if self._last:
+            self._last.intact = False
+        machine.perform(records, _QUERY | cycle.TASKS * header.THOROUGH)
+        return machine.output()
+
+    def _call_in_loans(self) -> None:
+        """Beliefs that still lean on the agent's memory must take their copies before it changes."""
+        for beliefs in list(self._lent.values()) if self._lent else ():
+            beliefs.complete()
+        self._lent = None
+
+    def _divide(self, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
+        """The percepts on closed predicates, and those on open ones, which are checked and copied for later."""
+        predicates, tapes = self.model.predicates, self._core.tapes
+        closed: list[Call] = []
+        later: list[Call] = []
+        for call in calls:
+            for part, wanted in ((closed, True), (later, False)):
+                if isinstance(call, Mapping):
+                    chosen: Call = {
+                        key: value for key, value in call.items() if tapes[key].store.predicate.closed == wanted
+                    }
+                else:
+                    chosen = tuple(pattern for pattern in call if predicates[pattern.predicate].closed == wanted)
+                part += [chosen] if chosen else []
+        try:
+            self._core.items(later)
+        finally:
+            self._core.vocabulary.forget_fresh()
+        return closed, [copy.deepcopy(call) if isinstance(call, Mapping) else call for call in later]
+
+    def perceive(self, percepts: Percepts = None, /, **named: Any) -> None:
+        """Store percepts on closed predicates now, and keep those on open ones for the next cycle."""
+        closed, later = self._divide(self._calls(percepts, named))
+        if closed:
+            self._store(closed)
+        self._pending += later
+
+    def _store(self, calls: Sequence[Call]) -> None:
+        core, labels = self._core, self._core.vocabulary.now()
+        self._call_in_loans()
+        records = self._tape(calls[0], {}, storing=True) if len(calls) == 1 else None
+        try:
+            if records is None or core.machine.perform(records, _STORE) == _FAILED:
+                records = core.perform(calls, _STORE)[1]
+            self._stored(records, labels)
+        finally:
+            core.settle_symbols()
+
+    def _stored(self, records: bytes, labels: Labels) -> None:
+        if self._last:
+            self._last.note_stored(self._core.machine, records, labels)
+        if not self._last or self._last.machine is not self._core.machine:
+            self._core.machine.forget_journal()
+
+    def reset(self) -> None:
+        """Put working memory back to the model's EVIDENCE. What was learned stays, and so does the count of cycles."""
+        core = self._core
+        self._call_in_loans()
+        self._last, self._saved, self._pending = None, None, []
+        records = None if core.vocabulary else core.program.shared.get("reset")
+        if records is None or core.machine.perform(records, _STORE) == _FAILED:
+            core.program.shared["reset"] = core.perform([self.model.evidence], _STORE, clearing=True)[1]
+        core.machine.forget_journal()
+
+    def set(self, /, **parameters: float) -> None:
+        """Change PARAMETERs that shape no type or initial function."""
+        for name in parameters:
+            if name in self.model.shaping:
+                raise DataError(f"{name} shapes a type or an initial function; load the model again with {name}=")
+        model, core = self.model.with_parameters(**parameters), self._core
+        if self.model.live.issuperset(parameters):
+            self._set_live(model, parameters)
+        else:
+            core.replan(model)
+        core.model = model
+
+    def _set_live(self, model: Model, names: Collection[str]) -> None:
+        core = self._core
+        self._call_in_loans()
+        addresses = core.program.space.parameters
+        records = b"".join(record(tape.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names)
+        records += record(tape.SET, header.UNSOLVED, weight=1.0) + END
+        core.machine.perform(records, _STORE)
+        self._stored(records, core.vocabulary.now())
