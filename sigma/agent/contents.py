@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.agent.painting import RealRow, as_masses
+from sigma.agent.painting import RealRow, as_read
 from sigma.kernels import cycle
-from sigma.kernels.grids import ATOM_WEIGHT
 from sigma.piecewise import Axis, Domain, Grid, Kind, Piecewise
 from sigma.plan.exports import is_whole
 from sigma.plan.linear import strides_of
@@ -95,13 +94,7 @@ class Decoder:
     def _real_row(self, store: RowStore, row: RealRow, axes: Sequence[Axis]) -> Piecewise:
         grids = dict(zip(store.reals, row.grids, strict=True))
         own = [replace(axes[position], grid=grids.get(position)) for position in sorted(store.columns.positions)]
-        values = row.values
-        if self.kind == "distribution":
-            values = as_masses(row, store)
-            values = np.where(
-                as_masses(row, store, integrated=True) < ATOM_WEIGHT**0.75 * _at_atoms(row, store), 0, values
-            )
-        values = values.transpose(np.argsort(store.columns.positions))[*(slice(axis.size) for axis in own)]
+        values = as_read(row, store).transpose(np.argsort(store.columns.positions))[*(slice(axis.size) for axis in own)]
         return Piecewise.dense(self.name, own, values, self.kind)
 
     def content(self, cells: Floats) -> Content:
@@ -146,11 +139,6 @@ class Decoder:
         return RealRow(
             grids, values.reshape(store.columns.sizes)[*(slice(sizes.get(p)) for p in store.columns.positions)].copy()
         )
-
-
-def _at_atoms(row: RealRow, store: RowStore) -> Floats:
-    """1 at the cells that lie on an atom. One that holds only the density around it has no mass."""
-    return 1.0 * (as_masses(RealRow(row.grids, np.ones(row.values.shape)), store) < 1)
 
 
 class Decoders(dict[str, Decoder]):

@@ -33,7 +33,8 @@ def _by_row(machine: Machine, function: FunctionStore, start: int, size: int) ->
 def state_of(machine: Machine, function: FunctionStore) -> dict[str, Floats]:
     """Views of all that a function keeps. `cells` has an axis for each parent, and then for each child."""
     reals, live = machine.reals, _live(function, machine.sizes())
-    state = {"cells": reals[function.cells : function.cells + function.size].reshape(function.shape)[(*live, ...)]}
+    cells = reals[function.cells : function.cells + function.size].reshape(function.shape)
+    state = {"cells": cells[live] if live else cells}
     if function.rows:
         state["counts and scales"] = _by_row(machine, function, function.rows, teaching.ROW_FIELDS)[..., :2]
         state["breadth"] = reals[function.breadth : function.breadth + 1]

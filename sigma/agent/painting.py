@@ -86,17 +86,25 @@ def paint(store: RowStore, items: Sequence[Item], stored: RealRow | None) -> tup
         else:
             denied = 1 - (1 - denied) * (1 - item.weight * cover)
     row = RealRow(list(grids.values()), values)
-    if closed and not is_fact and (mass := as_masses(row, store, integrated=True).sum()):
+    if closed and not is_fact and (mass := _weighed(row, store, integrated=True).sum()):
         row = RealRow(row.grids, values / mass)
     return row, denied
 
 
-def as_masses(row: RealRow, store: RowStore, integrated: bool = False) -> Floats:
+def _weighed(row: RealRow, store: RowStore, integrated: bool) -> Floats:
     """A distribution's values with masses at the atoms, and at the other nodes too if `integrated`."""
-    values = row.values
+    values, positions = row.values, store.columns.positions
     for position, grid in zip(store.reals, row.grids, strict=True):
         scales = np.array(grid.weights) if integrated else np.ones(grid.size)
         scales[grid.node_count :] = ATOM_WEIGHT
-        axis = store.columns.positions.index(position)
-        values = values * scales.reshape([-1] + [1] * (values.ndim - 1 - axis))
+        values = values * scales.reshape([-1] + [1] * (len(positions) - 1 - positions.index(position)))
     return values
+
+
+def as_read(row: RealRow, store: RowStore) -> Floats:
+    """A row's values as users see them: an atom of a distribution holds its mass, or 0 if it only repeats a density."""
+    if store.predicate.kind == "fact" or not any(len(grid.atoms) for grid in row.grids):
+        return row.values
+    scales = _weighed(RealRow(row.grids, np.ones(row.values.shape[-len(store.columns.positions) :])), store, False)
+    massless = (scales < 1) & (_weighed(row, store, integrated=True) < ATOM_WEIGHT**0.75)
+    return np.where(massless, 0, row.values * scales)

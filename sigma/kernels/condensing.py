@@ -152,9 +152,9 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
         chosen, widest = -1, 0.0
         for piece in range(pieces(ints, grid)):
             mass, width = _mass(ints, reals, grid, piece), _width(reals, grid, piece)
-            if mass > heavy or (mass > 0.0 and width > widest and pieces(ints, grid) < STORED_PIECES):
-                if width > grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece]):
-                    chosen, widest = piece, np.inf if mass > heavy else width
+            wanted = mass > heavy or (mass > 0.0 and width > widest and pieces(ints, grid) < STORED_PIECES)
+            if wanted and width > grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece]):
+                chosen, widest = piece, np.inf if mass > heavy else width
         if chosen < 0:
             return
         _halve(ints, reals, grid, chosen)

@@ -39,7 +39,9 @@ class TableAxis:
 
     @property
     def areas(self) -> Floats:
-        """What each entry of a real axis counts for in an integral."""
+        """What each entry counts for in an integral."""
+        if not isinstance(self.domain, Reals):
+            return np.ones(self.domain.size)
         return np.repeat(np.diff(self.cuts), self.order) / self.order
 
 
@@ -175,22 +177,27 @@ class FunctionStore:
             teaching.SCALED: int(self.scaled),
         }
         children = [self.axes[position] for position in self.function.children]
-        breadth = math.prod(axis.capacity if axis.order else axis.domain.size for axis in children)  # type: ignore[union-attr]
+        breadth = float(math.prod(len(axis.areas) for axis in children))
+        if self.rule == "gradient" or self.has_density:
+            breadth = math.prod(float(axis.areas.sum()) for axis in children)
         if self.rule == "gradient":
-            widths = np.zeros([axis.capacity for axis in children])
-            live = [axis.areas if axis.order else np.ones(axis.domain.size) for axis in children]  # type: ignore[union-attr]
-            widths[tuple(slice(len(part)) for part in live)] = math.prod(np.ix_(*live))
-            breadth = widths.sum()
-            self.widths, self.updates = asm.array(widths), asm.cells()
-            fields[teaching.SLOPES] = Sheet(asm, self.name, self.row_count, self.width).address
-            fields[teaching.WIDTHS], fields[teaching.UPDATES] = self.widths, self.updates
-            if learning.smoothing is not None:
-                fields[teaching.FLOOR] = asm.array(np.array([learning.smoothing], float))
+            fields |= self._describe_gradient(children, learning.smoothing)
         if self.has_density:
-            breadth = children[0].cuts[-1] - children[0].cuts[0]
             self.density = fields[teaching.DENSITY] = self._describe_density(children[0])
         self.breadth = fields[teaching.BREADTH] = asm.array(np.array([breadth], float))
         self.table = asm.record(teaching.FIELDS, fields)
+
+    def _describe_gradient(self, children: Sequence[TableAxis], smoothing: float | None) -> dict[int, int]:
+        asm, widths = self.asm, np.zeros([axis.capacity for axis in children])
+        live = [axis.areas for axis in children]
+        widths[tuple(slice(len(part)) for part in live)] = math.prod(np.ix_(*live))
+        self.widths, self.updates = asm.array(widths), asm.cells()
+        return {
+            teaching.SLOPES: Sheet(asm, self.name, self.row_count, self.width).address,
+            teaching.WIDTHS: self.widths,
+            teaching.UPDATES: self.updates,
+            teaching.FLOOR: 0 if smoothing is None else asm.array(np.array([smoothing], float)),
+        }
 
     def _describe_density(self, child: TableAxis) -> int:
         """The cells keep the initial values. A drawing is a grid's header and cuts, then two values a piece."""

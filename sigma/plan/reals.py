@@ -113,7 +113,8 @@ def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], ac
             if not isinstance(term, Region) and join.unbound(real_variables(join, term)) == [name]:
                 with asm.block():
                     _cut_for_term(join.fork(ONE), name, image, pattern, position, read=pattern is not action)
-    tables = [(space.filter(rule.name, table), (other,)) for other, table in rule.filters(*filter(None, [action]))]
+    filters = rule.filters(*filter(None, [action]))
+    tables: list[tuple[FunctionStore, Sequence[str]]] = [(space.filter(rule.name, t), [n]) for n, t in filters]
     if function := space.function_of(rule):
         tables.append((function, rule.function_variables))
     for table, variables in tables:

@@ -14,7 +14,7 @@ def poly(expression):
 
 @dataclass(frozen=True)
 class Measure:
-    """The sum of `pieces` (low, high, polynomial) and of `atoms` (place, mass). One without atoms is also a function."""
+    """The sum of `pieces` (low, high, polynomial) and of `atoms` (place, mass). Without atoms it is a function."""
 
     pieces: tuple = ()
     atoms: tuple = ()
