@@ -178,8 +178,9 @@ def _lay_triangles(ints: Ints, reals: Reals, sketch: int, grid: int, steepness: 
         reach = max(_reach(reals, sketch, i, reals[steepness + i]), grids.SLIVER * grids.grain(reals, grid, mean))
         lost = max(1.0 - (mean - low) / reach, 0.0) ** 2 + max(1.0 - (high - mean) / reach, 0.0) ** 2
         reals[steepness + i], reals[heights + i] = 1.0 / reach, reals[sketch + WEIGHTS + i] / reach / (1.0 - lost / 2.0)
-        for side in range(-1, 2):
-            grids.cut(ints, reals, grid, mean + side * reach, 0)
+        for corner in (mean - reach, mean, mean + reach):
+            inside = min(max(corner, low), high)  # a corner beyond a bound still makes a cut, so the count is steady
+            grids.cut(ints, reals, grid, corner if inside == corner else (mean + inside) / 2.0, 0)
 
 
 @kernel

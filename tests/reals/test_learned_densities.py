@@ -60,7 +60,7 @@ def test_a_thousand_points(density, bound):
 def test_more_points_cost_no_more_pieces():
     density = triangle(*WEIGHTS["dog"])
     learned = taught(drawn(density, 50_000, 0)).function("Density")
-    assert learned.pieces <= 97
+    assert learned.pieces == taught(drawn(density, 1000, 0)).function("Density").pieces
     assert total_variation(learned, density) < 0.02
 
 
@@ -140,3 +140,21 @@ def test_ten_fold_accuracy(name, label, accuracy, widening):
         history = agent.run({f"X{j}": column for j, column in enumerate(features[tested].T)}, record=["Kind"])
         right += (history["Kind"].best() == kinds[tested]).sum()
     assert right / len(kinds) >= accuracy
+
+
+def test_a_backup_finds_its_fixed_point():
+    agent = sigma.Agent(sigma.parse(f"{ONE_DENSITY} CONDITIONAL Back-Up Conditions: X(x:x) Actions: X(x:.5*x+100)"))
+    agent.run(cycles=1000)
+    assert agent.query()["X"].mean() == pytest.approx(200, abs=0.5)
+
+
+def test_a_parent_that_grows():
+    model = sigma.parse(
+        """TYPE real = [0, 500) TYPE word = {...} PREDICATE X(x:real%) PREDICATE Word(w:word%)
+        CONDITIONAL Density Condacts: Word(w:w) X(x:x) Function(w,_x_): uniform"""
+    )
+    agent, generator = sigma.Agent(model), np.random.default_rng(0)
+    words = generator.integers(1, 40, 2000)
+    agent.run({"Word": [f"w{word}" for word in words], "X": generator.normal(10 * words, 1)})
+    assert agent.query(X=300.0)["Word"].best() == "w30"
+    assert agent.query(Word="new")["X"].mean() == pytest.approx(250)

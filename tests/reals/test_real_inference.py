@@ -1,6 +1,7 @@
 """Reals in the ways that the random models do not reach."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,3 +114,11 @@ def test_a_draw_may_fall_anywhere():
 def test_a_negative_density_is_an_error():
     with pytest.raises(sigma.SigmaError, match="Choice got a negative score"):
         choices("mean", "Choice(x:x) = x-7", 1)
+
+
+@pytest.mark.parametrize("weights", [[None] * 3, [60.0] * 3, [15.0, None, 60.0]])
+def test_a_recorded_density_is_each_cycles_prediction(weights):
+    agent = sigma.Agent(sigma.load(Path(__file__).parents[2] / "models/semantic_memory.sigma"))
+    agent.learning, colors = False, ["silver", "brown", "white"]
+    history = agent.run({"Color": colors, "Weight": weights}, record=["Weight"])
+    assert history["Weight"].mean() == pytest.approx([agent.query(Color=color)["Weight"].mean() for color in colors])
