@@ -7,16 +7,20 @@ import os
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
+from operator import getitem
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.agent import learned
 from sigma.agent.batches import keys_for
 from sigma.agent.contents import Content, row_key
 from sigma.agent.core import Call, Core
-from sigma.agent.machine import END, record, request
+from sigma.agent.machine import END, Machine, record, request
 from sigma.agent.recall import LastCycle, nothing_said
 from sigma.agent.results import Beliefs, History, unknown_predicate
 from sigma.agent.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
@@ -41,6 +45,7 @@ Percepts = str | Mapping[str, Any] | Sequence[Pattern] | None
 _QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
 _STORE = request(cycle.STORE)
 _FAILED = cycle.FAILED
+_FEW_PERCEPTS = 4
 _UNTIL_HALTED = 2**62
 
 
@@ -82,6 +87,7 @@ class Agent:
         self._core = core
         self._pending: list[Call] = []
         self._last: LastCycle | None = None
+        self._lent: WeakValueDictionary[int, Beliefs] | None = None
         self._saved: tuple[Mapping[str, Content], Mapping[str, int]] | None = None  # the beliefs of a loaded agent
         self._operators: dict[tuple[object, int], Any] = {}
         self.learning = learning
@@ -137,27 +143,34 @@ class Agent:
             raise DataError(f"percepts are text, a mapping or keywords, not {type(percepts).__name__}")
         return [call for call in (percepts, named) if call]
 
-    def _tape(self, percepts: Percepts, named: Mapping[str, Any]) -> bytes | None:
+    def _tape(self, percepts: Percepts, named: Mapping[str, Any], storing: bool = False) -> bytes | None:
         """The tape for percepts that need no care, which is nearly all of them."""
         if percepts is not None:
             if named or type(percepts) is not dict:
                 return None
             named = percepts
-        if self._pending:
+        if self._pending and not storing:
             return None
         records, tapes = b"", self._core.tapes
         try:
+            if len(named) > _FEW_PERCEPTS:
+                try:
+                    return b"".join(map(getitem, map(tapes.__getitem__, named), named.values())) + END
+                except TypeError:  # some value cannot be a key
+                    pass
             for name, value in named.items():
                 try:
                     records += tapes[name][value]
                 except TypeError:
-                    records += tapes[name].encode(value)
+                    records += tapes[name].unhashable(value)
         except NeedsCare:
             return None
         return records + END
 
     def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
         """Run one cycle, and give the selected operator, or None."""
+        if self._lent is not None:
+            self._call_in_loans()
         records, machine, task = self._tape(percepts, named), self._core.machine, self._next_task
         if records is not None:
             last = LastCycle(machine, records, task)
@@ -207,16 +220,37 @@ class Agent:
         records, core = self._tape(percepts, named), self._core
         if self._last:
             self._last.intact = False
-        if (
-            records is not None
-            and core.machine.enter(core.machine.code, core.machine.memory, records, _QUERY, 1) != _FAILED
-        ):
-            return Beliefs(core.machine.output(), core.decoders, core.vocabulary.now())
+        machine = core.machine
+        if records is not None and machine.enter(machine.code, machine.memory, records, _QUERY, 1) != _FAILED:
+            return self._beliefs(records)
         try:
-            core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)
-            return Beliefs(core.machine.output(), core.decoders, core.vocabulary.now())
+            return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
         finally:
             core.vocabulary.forget_fresh()
+            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
+                core.take(machine)
+
+    def _beliefs(self, records: bytes) -> Beliefs:
+        core = self._core
+        cells = core.machine.output()
+        beliefs = Beliefs(cells, core.decoders, core.vocabulary.now())
+        if cells.item(cycle.DEFERRED):
+            beliefs.again = partial(self._query_thoroughly, core.machine, records)
+            self._lent = self._lent or WeakValueDictionary()
+            self._lent[id(beliefs)] = beliefs
+        return beliefs
+
+    def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
+        if self._last:
+            self._last.intact = False
+        machine.perform(records, _QUERY | cycle.TASKS * header.THOROUGH)
+        return machine.output()
+
+    def _call_in_loans(self) -> None:
+        """Beliefs that still lean on the agent's memory must take their copies before it changes."""
+        for beliefs in list(self._lent.values()) if self._lent else ():
+            beliefs.complete()
+        self._lent = None
 
     def _divide(self, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
         """The percepts on closed predicates, and those on open ones, which are checked and copied for later."""
@@ -245,10 +279,14 @@ class Agent:
             self._store(closed)
         self._pending += later
 
-    def _store(self, calls: Sequence[Call], clearing: bool = False) -> None:
+    def _store(self, calls: Sequence[Call]) -> None:
         core, labels = self._core, self._core.vocabulary.now()
+        self._call_in_loans()
+        records = self._tape(calls[0], {}, storing=True) if len(calls) == 1 else None
         try:
-            self._stored(core.perform(calls, _STORE, clearing)[1], labels)
+            if records is None or core.machine.perform(records, _STORE) == _FAILED:
+                records = core.perform(calls, _STORE)[1]
+            self._stored(records, labels)
         finally:
             core.settle_symbols()
 
@@ -261,6 +299,7 @@ class Agent:
     def reset(self) -> None:
         """Put working memory back to the model's EVIDENCE. What was learned stays, and so does the count of cycles."""
         core = self._core
+        self._call_in_loans()
         self._last, self._saved, self._pending = None, None, []
         records = None if core.vocabulary else core.program.shared.get("reset")
         if records is None or core.machine.perform(records, _STORE) == _FAILED:
@@ -281,6 +320,7 @@ class Agent:
 
     def _set_live(self, model: Model, names: Collection[str]) -> None:
         core = self._core
+        self._call_in_loans()
         addresses = core.program.space.parameters
         records = b"".join(record(tape.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names)
         records += record(tape.SET, header.UNSOLVED, weight=1.0) + END
@@ -440,8 +480,8 @@ class Agent:
         core, last = self._core, self._last
         beliefs, sizes = self._saved or ({}, core.vocabulary.sizes())
         if last:
-            beliefs = {name: last.content(name) for name, p in self.model.predicates.items() if not p.closed}
             sizes = (last.labels or core.vocabulary.now()).sizes
+            beliefs = {name: last.content(name, sizes) for name, p in self.model.predicates.items() if not p.closed}
         shape, symbols = core.program.shape, core.vocabulary.symbols()
         return Snapshot(
             self.model, shape, capture(core.machine), symbols, self.learning, list(self._pending), beliefs, sizes
