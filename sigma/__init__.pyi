@@ -1,0 +1,38 @@
+# The public API. Type checkers read this file, and so does __init__.py.
+
+from .agent.agent import Agent as Agent
+from .agent.explaining import Explanation as Explanation
+from .agent.results import Beliefs as Beliefs, History as History
+from .agent.testing import run_test as run_test
+from .errors import (
+    CycleError as CycleError,
+    DataError as DataError,
+    LimitError as LimitError,
+    SigmaError as SigmaError,
+    UnknownNameError as UnknownNameError,
+)
+from .graph.network import factor_graph as factor_graph
+from .interop.classifiers import (
+    Classifier as Classifier,
+    Score as Score,
+    learn as learn,
+    predict as predict,
+    score as score,
+)
+from .interop.environments import Episodes as Episodes, WorldError as WorldError, play as play
+from .interop.loading import load as load
+from .interop.pictures import save_plots as save_plots
+from .interop.reports import Reporter as Reporter
+from .interop.sweeps import SweepTable as SweepTable, sweep as sweep
+from .language import (
+    Model as Model,
+    ModelBuilder as ModelBuilder,
+    ModelError as ModelError,
+    apply as apply,
+    interval as interval,
+    parse as parse,
+    variables as variables,
+)
+from .piecewise import Piecewise as Piecewise
+
+__version__: str
