@@ -44,16 +44,16 @@ def sigma_runs(answer: Callable[[Any], Any]) -> Trial:
 
 
 def sigma_steps() -> Trial:
-    fresh = Fresh(agent_of("mushroom").fork)
-    names = feature_columns(fresh.now)
-    rows = [(row[0], dict(zip(names, row[1:], strict=True))) for row in table().tolist()]
+    agent = agent_of("mushroom")
+    agent.recording = ["Class"]
+    fresh, names = Fresh(agent.fork), ["Class", *feature_columns(agent)]
+    rows = [dict(zip(names, row, strict=True)) for row in table().tolist()]
 
-    def predict_and_learn(agent: sigma.Agent, kind: str, features: dict[str, str]) -> str:
-        guess = agent.query(features)["Class"].best()
-        agent.step({"Class": kind, **features})
-        return guess
+    def predict_and_learn(agent: sigma.Agent, row: dict[str, str]) -> str:
+        agent.step(row)
+        return agent.predictions["Class"].best()
 
-    return Trial(lambda: [predict_and_learn(fresh.now, *row) for row in rows], ROWS, accuracy, fresh.renew)
+    return Trial(lambda: [predict_and_learn(fresh.now, row) for row in rows], ROWS, accuracy, fresh.renew)
 
 
 def river_steps() -> Trial:

@@ -168,7 +168,7 @@ def diagnostics_of(error: SigmaError, file: str) -> Sequence[Diagnostic]:
 
 def files_of(model: Model) -> list[Path]:
     """The file that holds the model's text, and then those that it imports."""
-    return [Path(source.name) for source in model.origin.sources.files]  # type: ignore[attr-defined]
+    return [Path(source.name) for source in model.origin.sources.files]
 
 
 def files_behind(name: str | None, model: Model) -> list[Path]:

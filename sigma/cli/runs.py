@@ -152,12 +152,12 @@ class Run:
 
     def _limit(self) -> int | None:
         """With no other end in sight, a run goes on until Halt, or if nothing can halt it, for one cycle."""
-        o, conditionals = self.options, self.agent.model.conditionals.values()
+        o = self.options
         if o.cycles is not None or o.data:
             return o.cycles
         if o.test:
             return 0
-        return None if any(a.predicate == "Halt" and not a.negated for c in conditionals for a in c.actions) else 1
+        return None if self.agent.model.can_halt else 1
 
     def _keep_after(self, stop: BaseException) -> None:
         """Whatever ends a run early, its whole cycles are not lost."""

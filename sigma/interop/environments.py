@@ -93,7 +93,6 @@ class _Game:
         discrete = isinstance(space, gymnasium.spaces.Discrete)
         self.choices = range(space.start, space.start + space.n) if discrete else None
         self.senses: Senses | None = None
-        self.can_halt = any(a.predicate == "Halt" for c in agent.model.conditionals.values() for a in c.actions)
         # An agent that has run before meets new episodes, and not its first ones again.
         later = np.random.SeedSequence([agent.seed, agent.cycle]).generate_state(1).item()
         self.seed: int | None = later if agent.cycle else agent.seed
@@ -127,7 +126,7 @@ class _Game:
         self.cycles += 1
         if self.watch:
             self.watch(self.agent)
-        self.going = self.cycles != self.limit and not (self.can_halt and self.agent.halted)
+        self.going = self.cycles != self.limit and not (self.agent.model.can_halt and self.agent.halted)
         return operator
 
     def _begin(self) -> Numbers:

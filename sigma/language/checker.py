@@ -41,6 +41,7 @@ class Script:
     declarations: Sequence[syntax.Declaration]
     given: Mapping[str, float]
     implied: Sequence[syntax.Declaration] = ()
+    unfit: frozenset[str] = frozenset()  # the tests that name values which the given parameters have taken away
 
     def with_parameters(self, values: Mapping[str, float], report: Report | None = None) -> Model:
         """The checked model. `report` holds what was found while reading."""
@@ -71,7 +72,7 @@ class Script:
 
     def _written(self, node: syntax.Declaration, tables: Mapping[str, Table]) -> str:
         text = self.sources.text
-        if isinstance(node, syntax.Import):
+        if isinstance(node, syntax.Import) or (isinstance(node, syntax.Test) and node.name.text in self.unfit):
             return ""
         if isinstance(node, syntax.Parameter) and node.name.text in self.given:
             value = write_number(self.given[node.name.text])
@@ -120,7 +121,15 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     # Tests change neither the types nor what depends on a parameter.
     faulty = {n for n, node in nodes.items() if node.function and not conditionals[n].use}
     testing = replace(scope, met={}, consumed=set(), broken=scope.broken | faulty)
-    tests = [check_test(node, conditionals, testing) for node in by_name(declarations, syntax.Test, report).values()]
+    tests, unfit = [], set()
+    for name, test in by_name(declarations, syntax.Test, report).items():
+        trial = replace(testing, report=Report(report.sources)) if script.given else testing
+        checked = check_test(test, conditionals, trial)
+        if script.given and trial.report.errors:
+            unfit.add(name)
+        else:
+            tests.append(checked)
+    script = replace(script, unfit=frozenset(unfit))
 
     shown = _shown(declarations, nodes, scope)
 

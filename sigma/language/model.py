@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.piecewise.domains import Domain, Region, Symbols
+
+if TYPE_CHECKING:
+    from sigma.language.diagnostics import Sources
 
 
 @dataclass(frozen=True)
@@ -237,7 +240,13 @@ class Stratum:
 
 
 class Origin(Protocol):
-    """The text from which a model was made."""
+    """The text from which a model was made, and the values that were given for its parameters."""
+
+    @property
+    def sources(self) -> Sources: ...
+
+    @property
+    def given(self) -> Mapping[str, float]: ...
 
     def with_parameters(self, values: Mapping[str, float]) -> Model: ...
 

@@ -218,7 +218,9 @@ class Networks:
         """Keep the message back to a built factor, normalised. Gives the record of a viewed one that teaches."""
         instances, tensor = factor.instances, factor.tensors[0]
         if tensor.back and not instances.viewed and tensor.needs:
-            passing.steps_for(tensor.needs).add(networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back))
+            passing.steps_for(tensor.needs).add(
+                networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back)
+            )
         if not (tensor.back and tensor.needs & TEACHING and instances.function):
             return []
         child, columns = (0, 0), Tensor(0, {})

@@ -69,7 +69,7 @@ def _diagnostic(model: Model, test: str, failure: Failure) -> str:
     message, place = f"test {test}: {failure.message}", failure.place
     if place is None:
         return f"error: {message}"
-    sources = model.origin.sources  # type: ignore[attr-defined]
+    sources = model.origin.sources
     source = next(source for source in sources.files if source.name == place.file)
     excerpt = sources.excerpt(source.base + source.line_starts[place.line - 1] + place.column - 1)
     return str(Diagnostic(place, "error", message, excerpt=excerpt))

@@ -95,8 +95,7 @@ class Session:
         if asked["goal"]:
             self._run_until(asked["goal"], MOST_AWAITED if cycles is None else cycles, asked["percepts"])
             return
-        actions = (action for conditional in self.agent.model.conditionals.values() for action in conditional.actions)
-        if cycles is None and all(action.predicate != "Halt" for action in actions):
+        if cycles is None and not self.agent.model.can_halt:
             raise DataError("this model never halts; say run 10, or run until a pattern holds")
         self._run(cycles, asked["percepts"], None)
 
@@ -179,7 +178,7 @@ class Session:
         if source is None:
             raise DataError("this agent came from a checkpoint; say reload FILE")
         model = common.open_model(source)
-        given = {k: v for k, v in self.agent.model.origin.given.items() if k in model.parameters}  # type: ignore[attr-defined]
+        given = {k: v for k, v in self.agent.model.origin.given.items() if k in model.parameters}
         result = reloaded(self.agent, model.with_parameters(**given) if given else model)
         self.timeline, self.source = Timeline(result.agent), source
         say(f"reloaded {source.name}")

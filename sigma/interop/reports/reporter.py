@@ -128,7 +128,7 @@ class Reporter:
 
 
 def _model_name(agent: Agent) -> str:
-    file = agent.model.origin.sources.files[0].name  # type: ignore[attr-defined]
+    file = agent.model.origin.sources.files[0].name
     return "Sigma" if file.startswith("<") else os.path.splitext(os.path.basename(file))[0]
 
 

@@ -77,8 +77,7 @@ class Design:
 
     def _rehearse(self, model: Model) -> None:
         self._run(Agent(model, 0), self._measures(model), 0)
-        halts = any(action.predicate == "Halt" for each in model.conditionals.values() for action in each.actions)
-        if not (halts or self.data or self.env or self.cycles is not None):
+        if not (model.can_halt or self.data or self.env or self.cycles is not None):
             raise DataError("give the sweep some data, an environment or a number of cycles; this model never halts")
 
     def _prepare(self, point: Point) -> tuple[Model, dict[str, Measure]]:
