@@ -23,12 +23,12 @@ from sigma.agent.snapshot import Memory, capture, check_content
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.kernels import cycle, header
 from sigma.language import parse_reading
+from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Model, Pattern, Table
 from sigma.piecewise import Piecewise, Region
 from sigma.plan.shape import DEFAULT_BUDGET, Shape
 from sigma.plan.stores import OpenRows
-from sigma.tables import Table as DataTable
-from sigma.tables import read_table
+from sigma.tables import Table as DataTable, read_table
 
 if TYPE_CHECKING:
     from sigma.agent.explaining import Explanation
@@ -84,9 +84,10 @@ class Agent(Driver):
 
     @property
     def never_matched(self) -> list[str]:
-        """The conditionals of which no instance has matched so far."""
+        """The conditionals, as written, of which no instance has matched so far."""
         matched, memory = self._core.program.space.matched, self._core.machine.memory
-        return [name for name in self.model.conditionals if not memory[matched[name]]]
+        written = (c for c in self.model.conditionals.values() if not (c.place and c.place.file == EXPANSION))
+        return [conditional.name for conditional in written if not memory[matched[conditional.name]]]
 
     def __repr__(self) -> str:
         return f"<Agent: seed {self.seed}, {self.cycle:,} cycles run>"

@@ -32,7 +32,7 @@ def _words(data: bytes) -> Words:
 
 @dataclass(frozen=True)
 class Batch:
-    """Each cycle's tape is the records of `pool` that a row of `picks` names. Without picks, `starts` divides the pool."""
+    """Each cycle's tape is the records of `pool` that a row of `picks` names. Otherwise `starts` divides the pool."""
 
     length: int
     pool: Words

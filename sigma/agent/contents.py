@@ -84,7 +84,8 @@ class Decoder:
         values = cells.reshape(cells.shape[:-1] + self.shape).transpose(
             *range(lead), *(k + lead for k in self.transposition)
         )
-        return values[..., *(slice(axis.size) for axis in axes)] if self.store.growing else values
+        live = [slice(None)] * lead + [slice(axis.size) for axis in axes] if self.store.growing else None
+        return values[tuple(live)] if live else values
 
     def value(self, cells: Floats, naming: Naming) -> Piecewise:
         """`cells` is one export of the predicate."""
@@ -105,6 +106,21 @@ class Decoder:
         own = [replace(axes[position], grid=grids.get(position)) for position in sorted(store.columns.positions)]
         values = as_read(row, store).transpose(np.argsort(store.columns.positions))[*(slice(axis.size) for axis in own)]
         return Piecewise.dense(self.name, own, values, self.kind)
+
+    def steady(self, exports: Floats, leading: Axis, axes: Sequence[Axis]) -> Piecewise | None:
+        """Exports [cycles, cells] of a lone real argument as one array, if they all lie on the same grid."""
+        store = self.store
+        assert isinstance(store, RowStore)
+        rows = list(self._rows(store, exports[0]))
+        if len(rows) != 1 or store.joint or store.rows.size != 1:
+            return None
+        ((_, low, hull, (grid,)),), end = rows, 4 + len(rows[0][2])
+        layouts = np.delete(exports, slice(4, end), axis=1).view(np.int64)
+        if low or len(hull) != grid.size or (layouts != layouts[0]).any():
+            return None
+        own = [replace(axis, grid=grid) if axis.real else axis for axis in axes]
+        values = as_read(RealRow([grid], exports[:, 4:end]), store).reshape(-1, *(axis.size for axis in own))
+        return Piecewise.dense(self.name, [leading, *own], values, self.kind)
 
     def content(self, cells: Floats) -> Content:
         store = self.store

@@ -6,6 +6,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from sigma.piecewise import UNMET, label_of
 from sigma.plan.assembler import site
 from sigma.plan.program import Program, program_for
 from sigma.plan.shape import Shape
-from sigma.plan.stores import FactStore, RowStore
+from sigma.plan.stores import FactStore, RowStore, Store
 
 # The percepts of one clause or call: patterns of the language, or values by keyword.
 Call = Mapping[str, Any] | Sequence[Pattern]
@@ -172,17 +173,15 @@ class Core:
         growths = self.program.planner.growths
         return b"".join(record(tape.CALL, growths[name]) * (size - before[name]) for name, size in after.items())
 
-    def encoded(self, items: Mapping[str, Sequence[Item]]) -> bytes:
-        def stored_row(name: str, row: int) -> RealRow | None:
-            store = self.program.stores[name]
-            assert isinstance(store, RowStore)
-            needed = store.predicate.kind == "fact" or all(item.negated for item in items[name])
-            return content_of(self.machine, store).rows.get(row_key(store.rows, row)) if needed else None
+    def _stored_row(self, store: Store, items: Sequence[Item], row: int) -> RealRow | None:
+        """A row over reals, if the percepts change it rather than replace it."""
+        assert isinstance(store, RowStore)
+        needed = store.predicate.kind == "fact" or all(item.negated for item in items)
+        return content_of(self.machine, store).rows.get(row_key(store.rows, row)) if needed else None
 
-        stores = self.program.stores
-        return b"".join(
-            encode(stores[name], its, lambda row, name=name: stored_row(name, row)) for name, its in items.items()
-        )  # type: ignore[misc]
+    def encoded(self, items: Mapping[str, Sequence[Item]]) -> bytes:
+        pairs = ((self.program.stores[name], its) for name, its in items.items())
+        return b"".join(encode(store, its, partial(self._stored_row, store, its)) for store, its in pairs)
 
     def prepare(self, rows: Sequence[Mapping[str, Sequence[Item]]], learning: bool) -> list[bytes]:
         """Fit the plan to some cycles' percepts, and encode each."""

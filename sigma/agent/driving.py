@@ -88,15 +88,16 @@ class Driver:
         return names
 
     def _calls(self, percepts: Percepts, named: Mapping[str, Any]) -> list[Call]:
+        patterns: Sequence[Pattern] = ()
         if isinstance(percepts, str):
-            percepts = parse_percepts(percepts, self.model)
+            patterns = parse_percepts(percepts, self.model)
         elif hasattr(percepts, "keys"):
-            percepts, named = None, {**percepts, **named}  # type: ignore[dict-item]
-        elif not (
-            percepts is None or (isinstance(percepts, Sequence) and all(isinstance(p, Pattern) for p in percepts))
-        ):
+            named = {**percepts, **named}  # type: ignore[dict-item]
+        elif isinstance(percepts, Sequence) and all(isinstance(percept, Pattern) for percept in percepts):
+            patterns = percepts
+        elif percepts is not None:
             raise DataError(f"percepts are text, a mapping or keywords, not {type(percepts).__name__}")
-        return [call for call in (percepts, named) if call]
+        return [call for call in (patterns, named) if call]
 
     def _tape(self, percepts: Percepts, named: Mapping[str, Any], storing: bool = False) -> bytes | None:
         """The tape for percepts that need no care, which is nearly all of them."""

@@ -30,12 +30,11 @@ class Recorder:
     def add(self, program: Program, output: Floats, count: int) -> None:
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
         head = cycle.SUMMARY + (len(program.space.extents.growing) if decoders else 0)
-        exports: list[Floats | list[Floats]]
-        if all(decoder.whole for decoder in decoders):
-            ends = np.cumsum([head, *(decoder.store.size for decoder in decoders)])
+        exports: Sequence[Floats | list[Floats]]
+        if ends := _even_ends(output, count, head, decoders):
             heads, *exports = np.split(output.reshape(count, -1), ends[:-1], axis=1)
         else:
-            heads, exports = _split_uneven(output, head, decoders)  # type: ignore[assignment]
+            heads, exports = _split_uneven(output, head, decoders)
         self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())
         self.approximate |= bool(heads[:, cycle.APPROXIMATE].any())
         if decoders:
@@ -59,11 +58,17 @@ class Recorder:
         if decoder.whole and not decoder.store.growing:
             values = np.concatenate([decoder.arranged(np.asarray(block), axes) for _, block in exports])
             return Piecewise.dense(name, [leading, *axes], values, decoder.kind)
+        real, blocks = getattr(decoder.store, "reals", ()), [block for _, block in exports]
+        alike = all(isinstance(block, np.ndarray) and len(block[0]) == len(blocks[0][0]) for block in blocks)
+        if real and alike and all(own is decoder for own, _ in exports):
+            steady = decoder.steady(np.concatenate(blocks), leading, axes)
+            if steady is not None:
+                return steady
         sizes = [
             dict(zip(program.space.extents.growing, row, strict=True)) for row in np.concatenate(self._sizes).tolist()
         ]
         each = [(own, cells) for own, block in exports for cells in block]
-        if getattr(decoder.store, "reals", ()):
+        if real:
             return stack(name, [own.labelled(own.content(cells), axes) for own, cells in each], self.first_cycle)
         contents = [own.content(cells).within(own.store, size) for (own, cells), size in zip(each, sizes, strict=True)]
         counts = [len(content.values) for content in contents]
@@ -75,6 +80,16 @@ class Recorder:
         coordinates = np.column_stack([np.repeat(np.arange(cycles), counts), coordinates])
         values = np.concatenate([content.values for content in contents])
         return Piecewise.sparse(name, [leading, *axes], coordinates, values, decoder.kind)
+
+
+def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder]) -> list[int]:
+    """Where each part of a record ends, if that is the same in every record."""
+    ends, words = [head], output.view(np.int64)
+    for decoder in decoders:
+        ends.append(ends[-1] + decoder.length(output, ends[-1]))
+    counted = [start for start, decoder in zip(ends, decoders, strict=False) if not decoder.whole]
+    even = len(output) == count * ends[-1] and all((words[at :: ends[-1]] == words[at]).all() for at in counted)
+    return ends if even else []
 
 
 def _split_uneven(output: Floats, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[list[Floats]]]:

@@ -131,11 +131,11 @@ class ValueTapes(dict[Any, bytes]):
     def encode(self, value: Any) -> bytes:
         if isinstance(value, Piecewise) and value.kind == "signal":
             value = value.to_numpy()
-        if type(value) is np.ndarray and value.dtype.kind == "f" and (template := self.array_template()) is not None:
-            if value.shape == template.shape[:-1] and self.are_weights(value):
-                words = template.copy()
-                words.view(np.float64)[..., 3] = value
-                return words.tobytes()
+        template = self.array_template() if type(value) is np.ndarray and value.dtype.kind == "f" else None
+        if template is not None and value.shape == template.shape[:-1] and self.are_weights(value):
+            words = template.copy()
+            words.view(np.float64)[..., 3] = value
+            return words.tobytes()
         try:
             items = self.reader.items(value, self.row)
             if self.shares_rows or self.cuts_histograms or any(lexicon.fresh for lexicon in self.vocabulary.values()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from dataclasses import dataclass
@@ -56,3 +57,9 @@ def examples() -> list[Example]:
 
 def find_example(name: str) -> Example | None:
     return next((example for example in examples() if example.name == name.removesuffix(SUFFIX)), None)
+
+
+def find_data(path: Path, model: str | None) -> Path:
+    """A bundled model's table is found without being copied out."""
+    example = find_example(model) if model and not os.path.lexists(path) else None
+    return next((file for file in (example.data_files if example else ()) if file.name == str(path)), path)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sigma.agent.agent import Agent
 from sigma.agent.results import History
 from sigma.cli import common, results
+from sigma.cli.bundled import find_data
 from sigma.cli.display import number
 from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
 from sigma.cli.tracing import Tracer
@@ -97,7 +98,9 @@ class Run:
         """The rows to run, and those to score."""
         o = self.options
         training, testing = (
-            results.read_data(self.layout, path, o.columns, o.no_header, o.missing, o.ignore) if path else None
+            results.read_data(self.layout, find_data(path, o.model), o.columns, o.no_header, o.missing, o.ignore)
+            if path
+            else None
             for path in (o.data, o.test)
         )
         if training and o.holdout:

@@ -15,7 +15,7 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from sigma.kernels.cycle import perform
-from sigma.kernels.jit import compiled, link_kernels, pointer
+from sigma.kernels.jit import CHECKS_BOUNDS, INTERPRETED, compiled, link_kernels, pointer
 
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes, int, int], int]
 
@@ -41,10 +41,10 @@ def _enter(code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes, requ
 @functools.cache
 def entry() -> Entry:
     """`entry()(code, memory, tape, request, count)` performs a task; see `sigma.kernels.cycle`."""
-    if numba.config.DISABLE_JIT:
+    if INTERPRETED:
         return np.errstate(all="ignore")(_enter)
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    fingerprint = hashlib.sha256(sources + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
+    fingerprint = hashlib.sha256(sources + bytes(CHECKS_BOUNDS)).hexdigest()[:12]
     cells = numba.int64[::1]
     signature = numba.int64(cells, cells, numba.typeof(b""), numba.int64, numba.int64)
     with event.install_listener("numba:compile", _Announcer()):

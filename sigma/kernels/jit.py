@@ -21,9 +21,11 @@ Reals: TypeAlias = Any
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+CHECKS_BOUNDS, INTERPRETED = (bool(getattr(config, name)) for name in ("BOUNDSCHECK", "DISABLE_JIT"))
+
 _TYPES = {
-    "Ints": types.int64[::1] if config.BOUNDSCHECK else types.CPointer(types.int64),
-    "Reals": types.float64[::1] if config.BOUNDSCHECK else types.CPointer(types.float64),
+    "Ints": types.int64[::1] if CHECKS_BOUNDS else types.CPointer(types.int64),
+    "Reals": types.float64[::1] if CHECKS_BOUNDS else types.CPointer(types.float64),
     "int": types.int64,
     "float": types.float64,
     "bool": types.boolean,
@@ -52,7 +54,7 @@ def kernel(function: Function, **options: Any) -> Function:
         shape = context.call_conv.get_function_type(result, arguments)
         callee = cgutils.get_or_insert_function(builder.module, shape, _symbol(function))
         status, value = context.call_conv.call_function(builder, callee, result, arguments, values)
-        if config.BOUNDSCHECK:
+        if CHECKS_BOUNDS:
             with cgutils.if_unlikely(builder, status.is_error):
                 context.call_conv.return_status_propagate(builder, status)
         return value
@@ -104,6 +106,6 @@ def _data(_context: Any, array: Any) -> Any:
 
 @overload(pointer, strict=False)
 def _pointer(array: Any) -> Any:
-    if not config.BOUNDSCHECK:
-        return lambda array: _data(array)
+    if not CHECKS_BOUNDS:
+        return lambda array: _data(array)  # type: ignore[call-arg]
     return (lambda array: array) if array.mutable else (lambda array: array.copy())

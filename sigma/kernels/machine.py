@@ -10,13 +10,13 @@ from sigma.kernels import (
     decisions,
     densities,
     grids,
+    instructions as op,
     networks,
     projection,
     relations,
     sheets,
     teaching,
 )
-from sigma.kernels import instructions as op
 from sigma.kernels.contraction import ADD, contract
 from sigma.kernels.gradient_rule import descend
 from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT
@@ -341,9 +341,6 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
                 _do_seldom(code, ints, reals, operation, at)
             if ints[FAULT] != 0:
                 break
-        if passed:
-            here = code[here + op.THEN]
-        else:
-            here = code[here + op.OTHERWISE]
+        here = code[here + op.THEN] if passed else code[here + op.OTHERWISE]
     ints[FAULT_AT] = here
     return False

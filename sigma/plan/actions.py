@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.machine import SUM_ROUNDING
 from sigma.kernels.memory import MAX, SUM
@@ -228,7 +227,7 @@ class Writing:
         maximises = bool(self.rivals) or (self.sums and not sums)
         stream: Stream[Hashable] = self._amounts
         if sums and (maximises or mode != SUM):
-            rivals = {rival: capacity(self.rule.variables[rival]) for rival in self.rivals}
+            rivals: dict[Hashable, int] = {rival: capacity(self.rule.variables[rival]) for rival in self.rivals}
             stream = summarised(asm, name, stream, {**places, **rivals}, SUM, zeros=not self.is_product)
         if maximises and mode != MAX:
             stream = summarised(asm, name, stream, places, MAX, zeros=not self.is_product)

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import LimitError
-from sigma.kernels import header, operators
-from sigma.kernels import instructions as op
+from sigma.kernels import header, instructions as op, operators
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import REPLACE, SUM
 from sigma.plan.lanes import Lane

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from sigma.graph.operators import SELECTED
-from sigma.kernels import decisions
-from sigma.kernels import instructions as op
+from sigma.kernels import decisions, instructions as op
 from sigma.kernels.header import HALTED, ONE, STALE
 from sigma.kernels.memory import MAX, REPLACE
 from sigma.plan import storing

@@ -72,7 +72,8 @@ class Elimination:
 
     def _greedy(self, score: Score, limit: float, seed: int = 0) -> tuple[list[int], float]:
         """Take the variable with the least score, again and again. The cost is infinite if it passes the limit."""
-        graph, order, cost, noise = self._graph(), [], 0.0, random.Random(seed)
+        graph, cost, noise = self._graph(), 0.0, random.Random(seed)
+        order: list[int] = []
 
         def rank(variable: int) -> float:
             if self._is_free(graph, variable):

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.cycle import DEFERRED
 from sigma.kernels.header import ONE, OUTPUT, THOROUGH, ZERO
 from sigma.kernels.memory import START, USED

@@ -11,8 +11,7 @@ import numpy as np
 
 from sigma.graph.joins import can_generate
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
-from sigma.kernels import instructions as op
-from sigma.kernels import rows
+from sigma.kernels import instructions as op, rows
 from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, ZERO
 from sigma.kernels.memory import MAX, REPLACE, SUM
 from sigma.language.model import Pattern, Variable
@@ -107,8 +106,8 @@ def open_gates(instances: Instances) -> None:
         for store, numbers in zip(instances.stores, instances.rows, strict=True):
             if store.spoken:
                 with asm.block():
-                    row = asm.result(op.FETCH, asm.count(len(numbers)) + asm.array(numbers))
-                    store.spoken.write(held_in(row), Linear(rows.ANY_INSTANCE), ONE, REPLACE)
+                    row = held_in(asm.result(op.FETCH, asm.count(len(numbers)) + asm.array(numbers)))
+                    store.spoken.write(row, Linear(rows.ANY_INSTANCE), ONE, REPLACE)
         asm.preset(space.matched[rule.name], instances.count)
         return
     asm.do(op.FILL, Linear(instances.gates), instances.count, ZERO)

@@ -1,4 +1,4 @@
-"""Feedback: the message that runs back from an objective, along the links that fed it, to the functions that name it."""
+"""Feedback: the message that runs back from an objective, along the links that fed it, to its functions."""
 
 from __future__ import annotations
 

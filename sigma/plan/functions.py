@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import LimitError
-from sigma.kernels import densities, grids, teaching
-from sigma.kernels import instructions as op
+from sigma.kernels import densities, grids, instructions as op, teaching
 from sigma.language.limits import MAX_TABLE_CELLS
 from sigma.language.model import Function, Table
 from sigma.piecewise import Domain, Reals

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from sigma.kernels import densities, teaching
-from sigma.kernels import instructions as op
+from sigma.kernels import densities, instructions as op, teaching
 from sigma.kernels.header import ONE, UNSOLVED
 from sigma.kernels.memory import REPLACE
 from sigma.piecewise import Domain

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from sigma.errors import LimitError
 from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.machine import ROUNDING
 from sigma.kernels.relations import FLEETING
 from sigma.language.model import Pattern, Variable
@@ -59,9 +58,9 @@ def has_child(space: Space, rule: Rule, pattern: Pattern) -> bool:
 def targeted_pattern(space: Space, rule: Rule, patterns: Sequence[Pattern]) -> int | None:
     for position, pattern in enumerate(patterns):
         store = space.stores[pattern.predicate]
-        if isinstance(store, OpenRows) and has_child(space, rule, pattern):
-            if store.actions or store.backups or store.backup_negations:
-                return position
+        written = isinstance(store, OpenRows) and (store.actions or store.backups or store.backup_negations)
+        if written and has_child(space, rule, pattern):
+            return position
     return None
 
 

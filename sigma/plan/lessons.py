@@ -1,4 +1,4 @@
-"""The message that reaches a function from each instance of a conditional, where the function is not itself the factor."""
+"""The message that reaches a function from each instance, where the function is not itself the factor."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE
 from sigma.kernels.memory import SUM
 from sigma.language.model import Pattern, Variable
+from sigma.piecewise import Region
 from sigma.plan import gamma, matching, reals
 from sigma.plan.factors import mass_of_match
 from sigma.plan.functions import FunctionStore
@@ -40,20 +41,24 @@ class Lesson:
         self.aimed_condition = None if self.aimed_condact is not None else self._aimed_condition()
 
     def _aimed_condition(self) -> Pattern | None:
-        """The condition on whose row actions may set a target. Its regions become variables, to name the row's cells."""
+        """The condition on whose row actions may set a target. Its regions become variables, to name the cells."""
         for position in self.witnesses:
             condition = self.rule.conditions[position]
-            picked = {n for a, t in self.rule.arguments(condition) if not a.unique for n in term_variables(t)}
-            one_row = all(
-                a.unique or term_variables(t) or self.space.extents.only(a.domain, t) is not None
-                for a, t in self.rule.arguments(condition)
-            )  # type: ignore[arg-type]
-            plain = one_row and not (picked & self.rule.unique or condition.negated or self.rule.has_reals(condition))
-            if plain and targeted_pattern(self.space, self.rule, [condition]) is not None:
+            if self._names_one_row(condition) and targeted_pattern(self.space, self.rule, [condition]) is not None:
                 if not condition.named:
                     self.rule = self.rule.with_regions_named("conditions", position, unique_only=True)
                 return self.rule.conditions[position]
         return None
+
+    def _names_one_row(self, condition: Pattern) -> bool:
+        rule, extents = self.rule, self.space.extents
+        return not (condition.negated or rule.has_reals(condition)) and all(
+            extents.only(argument.domain, term) is not None
+            if isinstance(term, Region)
+            else rule.unique.isdisjoint(term_variables(term))
+            for argument, term in rule.arguments(condition)
+            if not argument.unique
+        )
 
     def teach(self) -> None:
         asm = self.asm

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from sigma.graph.operators import SELECTED
-from sigma.kernels import header
-from sigma.kernels import instructions as op
+from sigma.kernels import header, instructions as op
 from sigma.kernels.header import LEARNING, ONE, READING, RECORDING, ZERO
 from sigma.kernels.memory import REPLACE
 from sigma.language.model import Stratum
@@ -43,7 +42,7 @@ class Planner:
         code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
         self.exports = {name: self.routine(export, store) for name, store in self.stores.items()}
         self.clear_closed = self.routine(self._clear_closed)
-        self.redraw = self.routine(lambda: [function.redraw_all() for function in space.functions.values()])
+        self.redraw = self.routine(self._redraw)
         for store in self.stores.values():
             if isinstance(store, ClosedRows) and store.reals:
                 store.finish_grids = self.routine(self._finish_stored_grids, store)
@@ -155,7 +154,7 @@ class Planner:
             asm.do(op.ENSURE_TOUCHED, store.table)
 
     def _conclude(self) -> None:
-        asm, space = self.asm, self.space
+        space = self.space
         closed = [store for store in self.stores.values() if store.predicate.closed]
         for store in closed:
             if isinstance(store, ClosedRows) and not store.twin:
@@ -209,6 +208,10 @@ class Planner:
                 self.asm.do(op.DESCEND, function.table)
         for feedback in feedbacks:
             feedback.update()
+
+    def _redraw(self) -> None:
+        for function in self.space.functions.values():
+            function.redraw_all()
 
     def _export_all(self) -> None:
         self._solve_all(header.ALWAYS, self.exported)

@@ -109,7 +109,8 @@ def signal_cell(join: Join, pattern: Pattern) -> tuple[Linear, int]:
 
 def summarised_positions(join: Join, pattern: Pattern) -> tuple[list[int], list[int]]:
     """The arguments that are summed over, and those that are maximised over."""
-    sums, maxes = [], []
+    sums: list[int] = []
+    maxes: list[int] = []
     for position, (argument, term) in enumerate(join.rule.arguments(pattern)):
         if isinstance(term, Region):
             if join.extents.only(argument.domain, term) is None:

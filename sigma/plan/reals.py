@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sigma.graph.rules import names_in, pattern_variables, term_variables
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import SUM
 from sigma.language.model import Affine, Call, Expression, Pattern, Term, Variable

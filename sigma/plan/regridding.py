@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sigma.graph.rules import Rule, names_in, term_variables
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, READING, ZERO
 from sigma.kernels.memory import REPLACE
 from sigma.language.model import Affine, Pattern, Variable

@@ -6,8 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from sigma.errors import LimitError
-from sigma.kernels import instructions as op
-from sigma.kernels import relations
+from sigma.kernels import instructions as op, relations
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import MAX
 from sigma.plan.assembler import Assembler
@@ -79,8 +78,8 @@ class Relation:
                 fields += [asm.cells(), stride.bit_length() - 1, size - 1]
                 indices.append(held_in(fields[-3]))
         cursor = asm.cells(4)
-        operands = cursor, self.address, index, after or key, weight, int(zeros), len(fields) // 3, *fields
-        asm.loop(op.SCAN, op.SCAN_NEXT, *operands)
+        sought = cursor, self.address, index, after or key
+        asm.loop(op.SCAN, op.SCAN_NEXT, *sought, weight, int(zeros), len(fields) // 3, *fields)
         for position in wanted.difference(indexed):
             asm.is_zero(indices[position] - known[position])
         return indices, cursor + 3

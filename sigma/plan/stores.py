@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sigma.errors import LimitError
-from sigma.kernels import instructions as op
-from sigma.kernels import rows, sheets
+from sigma.kernels import instructions as op, rows, sheets
 from sigma.kernels.relations import FLEETING, LASTING
 from sigma.language.model import Predicate
 from sigma.piecewise import Reals

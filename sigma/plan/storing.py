@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import DENY, SUM
 from sigma.plan.assembler import site

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sigma.kernels import grids
-from sigma.kernels import instructions as op
+from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Reals

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import count
 from operator import itemgetter
@@ -195,7 +195,7 @@ def _numbers(cells: NDArray[Any], missing: Collection[str]) -> NDArray[np.float6
     return np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers
 
 
-def _by_first_appearance(codes: NDArray[np.int64], size: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _by_first_appearance(codes: NDArray[Any], size: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The codes in use, in order of first appearance, and `codes` renumbered to match. -1 stays."""
     first = np.full(size + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -60,7 +59,7 @@ def command(
 
     if common.is_checkpoint(common.find_model(model)):
         raise DataError(f"each run of a sweep starts afresh, so it takes a model; sigma run {model} --export makes one")
-    loaded, data = common.open_model(model), data and _find_data(data, model)
+    loaded, data = common.open_model(model), data and bundled.find_data(data, model)
     common.check_outputs([output], [data, *common.files_behind(model, loaded)])
     with progress_bar("runs") as progress:
         table = sweep(
@@ -119,12 +118,6 @@ def _seeds(text: str) -> range:
     if not seeds:
         raise typer.BadParameter(f"{quoted(text)} is no count from 1 up, nor FIRST..LAST", param_hint="--seeds")
     return seeds
-
-
-def _find_data(path: Path, model: str) -> Path:
-    """A bundled model's table is found without being copied out."""
-    example = None if os.path.lexists(path) else bundled.find_example(model)
-    return next((file for file in (example.data_files if example else ()) if file.name == str(path)), path)
 
 
 def _print_rows(table: SweepTable) -> None:
