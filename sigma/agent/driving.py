@@ -93,8 +93,8 @@ class Driver:
             patterns = parse_percepts(percepts, self.model)
         elif hasattr(percepts, "keys"):
             named = {**percepts, **named}  # type: ignore[dict-item]
-        elif isinstance(percepts, Sequence) and all(isinstance(percept, Pattern) for percept in percepts):
-            patterns = percepts
+        elif isinstance(percepts, list | tuple) and all(isinstance(percept, Pattern) for percept in percepts):
+            patterns = tuple(percepts)
         elif percepts is not None:
             raise DataError(f"percepts are text, a mapping or keywords, not {type(percepts).__name__}")
         return [call for call in (patterns, named) if call]

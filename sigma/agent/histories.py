@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ class Recorder:
     def add(self, program: Program, output: Floats, count: int) -> None:
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
         head = cycle.SUMMARY + (len(program.space.extents.growing) if decoders else 0)
-        exports: Sequence[Floats | list[Floats]]
+        exports: Sequence[Any]
         if ends := _even_ends(output, count, head, decoders):
             heads, *exports = np.split(output.reshape(count, -1), ends[:-1], axis=1)
         else:
