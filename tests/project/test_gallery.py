@@ -1,0 +1,17 @@
+import pytest
+from markdown_pages import ROOT
+
+from sigma.cli.bundled import examples
+
+
+@pytest.mark.parametrize("example", [each for each in examples() if not each.is_part], ids=lambda each: each.name)
+def test_its_command_runs(example, shell):
+    assert shell(example.command).strip()
+
+
+def test_the_gallery_has_every_model_with_its_command():
+    rows = (ROOT / "docs" / "gallery.md").read_text(encoding="utf-8").splitlines()
+    for example in examples():
+        found = [row for row in rows if row.startswith(f"| [{example.name}]")]
+        assert found, f"{example.name} is missing"
+        assert example.is_part or f"`{example.command}`" in found[0]
