@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,43 +21,34 @@ from sigma.plan.stores import ClosedRows, SignalStore
 from sigma.tables import Chunk, Column
 from sigma.text import quoted
 
-Words = NDArray[np.int64]
+Records = NDArray[np.void]
+# Fills [rows, records] with what some rows of a column say.
+Filler = Callable[[Records, slice], None]
 
 _NOTHING = record(tape.NOTHING)
 
 
-def _words(data: bytes) -> Words:
-    return np.frombuffer(data, np.int64).reshape(-1, tape.RECORD)
+def _records(data: bytes) -> Records:
+    return np.frombuffer(data, f"V{len(END)}")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Each cycle's tape is the records of `pool` that a row of `picks` names. Otherwise `starts` divides the pool."""
+    """`tape(start, stop)` writes some of the cycles, so that only a slice of them is ever held."""
 
     length: int
-    pool: Words
-    picks: Words | None = None
-    starts: Words | None = None
+    records_per_cycle: int
+    tape: Callable[[int, int], bytes]
 
-    @property
-    def records_per_cycle(self) -> int:
-        return (
-            self.picks.shape[1]
-            if self.picks is not None
-            else -(-len(self.pool) // (1 if self.starts is None else self.length))
-        )
 
-    def tape(self, start: int, stop: int) -> bytes:
-        if self.picks is not None:
-            return self.pool.take(self.picks[start:stop], axis=0).tobytes()
-        if self.starts is not None:
-            return self.pool[self.starts[start] : self.starts[stop]].tobytes()
-        return self.pool.tobytes() * (stop - start)
+def _constant(core: Core, calls: Sequence[Call]) -> bytes:
+    return core.prepare([core.items(calls)], learning=True)[0]
 
 
 def repeated(core: Core, calls: Sequence[Call], length: int) -> Batch:
     """The same percepts in each cycle. They may bring no new symbols."""
-    return Batch(length, _words(core.prepare([core.items(calls)], learning=True)[0] + END))
+    one = _constant(core, calls) + END
+    return Batch(length, len(one) // len(END), lambda start, stop: one * (stop - start))
 
 
 def keys_for(names: Sequence[str], predicates: Collection[str], ignore: Collection[str]) -> dict[str, str]:
@@ -90,8 +81,7 @@ def row_by_row(core: Core, rows: Iterator[Sequence[Call]], chunk: Chunk | None =
     tapes = [
         core.growth(before, after) + body + END for before, after, body in zip(sizes, sizes[1:], bodies, strict=False)
     ]
-    starts = np.cumsum([0, *map(len, tapes)]) // len(END)
-    return Batch(len(tapes), _words(b"".join(tapes)), starts=starts)
+    return Batch(len(tapes), max(map(len, tapes)) // len(END), lambda start, stop: b"".join(tapes[start:stop]))
 
 
 def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[str, Any]]:
@@ -152,27 +142,46 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
 class _Columns:
     def __init__(self, core: Core, chunk: Chunk, parts: Sequence[tuple[str, Column]]) -> None:
         self.core, self.chunk, self.parts = core, chunk, parts
-        self.pool: list[Words] = [_words(END + _NOTHING)]
-        self.size = 2
-        self.picks: list[Words] = []
+        self.fillers: list[tuple[int, Filler]] = []
 
-    def _add(self, words: Words, picks: Words) -> None:
-        """`picks` [rows, records] index the words, with -1 for none."""
-        self.picks.append(np.where(picks < 0, 1, picks + self.size))
-        self.pool.append(words.reshape(-1, tape.RECORD))
-        self.size += len(self.pool[-1])
+    def _add_choices(self, choices: Sequence[bytes], codes: NDArray[np.int64]) -> None:
+        """Each row gets the records that its code chooses, or none for -1."""
+        size = max(map(len, choices), default=0)
+        padded = b"".join(data + _NOTHING * ((size - len(data)) // len(END)) for data in (*choices, b""))
+        table = _records(padded).reshape(len(choices) + 1, -1 if size else 0)
+        self.fillers.append((table.shape[1], lambda out, rows: np.copyto(out, table.take(codes[rows], axis=0))))
+
+    def _add_template(self, template: bytes, slots: slice, numbers: NDArray[np.float64]) -> None:
+        """Each row gets the template with its numbers in the slots, less the records of any that are missing."""
+        records, numbers = _records(template), numbers.reshape(len(numbers), -1)
+        missing = np.isnan(numbers)
+        any_missing = missing.any()
+
+        def fill(out: Records, rows: slice) -> None:
+            out[...] = records
+            out.view(np.float64)[:, slots] = numbers[rows]
+            if any_missing:
+                np.copyto(out, _records(_NOTHING), where=missing[rows])
+
+        self.fillers.append((len(records), fill))
 
     def batch(self, always: Sequence[Call]) -> Batch:
         self._take_in_symbols()
         if always:
-            words = repeated(self.core, always, 1).pool[:-1]
-            self._add(words, np.tile(np.arange(len(words)), (self.chunk.length, 1)))
+            self._add_choices([_constant(self.core, always)], np.zeros(self.chunk.length, np.int64))
         for key, column in self.parts:
             tapes = self.core.tapes[key]
             if column.numbers is None or not self._add_numbers(tapes, column.numbers):
                 self._add_labels(tapes, column)
-        picks = np.concatenate([*self.picks, np.zeros((self.chunk.length, 1), np.int64)], axis=1)
-        return Batch(self.chunk.length, np.concatenate(self.pool), picks)
+        return Batch(self.chunk.length, 1 + sum(width for width, _ in self.fillers), self._tape)
+
+    def _tape(self, start: int, stop: int) -> bytes:
+        out, at = np.empty((stop - start, 1 + sum(width for width, _ in self.fillers)), f"V{len(END)}"), 0
+        for width, fill in self.fillers:
+            fill(out[:, at : at + width], slice(start, stop))
+            at += width
+        out[:, at] = _records(END)
+        return out.tobytes()
 
     def _items(self, tapes: ValueTapes, value: Any, rows: NDArray[np.bool_] | int) -> list[Item]:
         try:
@@ -203,9 +212,9 @@ class _Columns:
                     grown.setdefault((order + extra * len(self.parts), name), []).append(row)
         core.make_room_for_symbols()
         for (_, name), grown_at in grown.items():
-            picks = np.full((self.chunk.length, 1), -1)
-            picks[grown_at] = 0
-            self._add(_words(record(tape.CALL, core.program.planner.growths[name])), picks)
+            codes = np.full(self.chunk.length, -1)
+            codes[grown_at] = 0
+            self._add_choices([record(tape.CALL, core.program.planner.growths[name])], codes)
 
     def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
         labels, codes = column.as_labels()
@@ -216,31 +225,22 @@ class _Columns:
                 encoded.append(known or encode(tapes.store, tapes.reader.items(label, tapes.row)))
             except DataError:
                 self._items(tapes, label, codes == code)
-        width = max(map(len, encoded), default=0) // len(END)
-        padded = b"".join(data + _NOTHING * (width - len(data) // len(END)) for data in encoded)
-        self._add(_words(padded), np.where(codes[:, None] < 0, -1, codes[:, None] * width + np.arange(width)))
+        self._add_choices(encoded, codes)
 
     def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:
         """Whether the numbers are weights or positions, and so could be put through a template."""
-        missing = np.isnan(numbers).reshape(len(numbers), -1)
         if numbers.ndim == 1 and (template := tapes.number_template()):
             before, after, low, high = template
-            words = np.tile(np.frombuffer(before + bytes(8) + after, np.int64), (len(numbers), 1))
-            words.view(np.float64)[:, len(before) // 8] = numbers
+            self._add_template(before + bytes(8) + after, slice(len(before) // 8, len(before) // 8 + 1), numbers)
             wrong = (numbers < low) | (numbers >= high)
-            missing = missing.repeat(words.shape[1] // tape.RECORD, axis=1)
         elif (numbers.ndim > 1 or not tapes.rest) and (cells := tapes.array_template()) is not None:
-            words = np.tile(cells, (len(numbers),) + (1,) * cells.ndim)
-            words.view(np.float64)[..., 3] = numbers
-            present = np.where(np.isnan(numbers), 0, numbers)
-            wrong = (
-                np.zeros(1, bool)
-                if tapes.are_weights(present)
-                else np.array([not tapes.are_weights(x) for x in present])
-            )
+            self._add_template(cells.tobytes(), slice(tape.RECORD - 1, None, tape.RECORD), numbers)
+            if tapes.are_weights(numbers):
+                return True
+            wrong = np.array([not tapes.are_weights(row) for row in np.where(np.isnan(numbers), 0, numbers)])
         else:
             return False
         if wrong.any():
-            self._items(tapes, np.where(np.isnan(numbers[wrong.argmax()]), None, numbers[wrong.argmax()]), wrong)  # type: ignore[call-overload]
-        self._add(words, np.where(missing, -1, np.arange(missing.size).reshape(missing.shape)))
+            row = numbers[wrong.argmax()]
+            self._items(tapes, np.where(np.isnan(row), np.array(None), row), wrong)
         return True

@@ -26,14 +26,15 @@ class Recorder:
         self.approximate = False
         self._evidence: list[Floats] = [np.zeros(0)]
         self._sizes: list[NDArray[np.int64]] = []
-        self._exports: dict[str, list[tuple[Decoder, Floats | list[Floats]]]] = {name: [] for name in names}
+        self._exports: dict[str, list[tuple[Decoder, Any]]] = {name: [] for name in names}
 
     def add(self, program: Program, output: Floats, count: int) -> None:
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
         head = cycle.SUMMARY + (len(program.space.extents.growing) if decoders else 0)
         exports: Sequence[Any]
         if ends := _even_ends(output, count, head, decoders):
-            heads, *exports = np.split(output.reshape(count, -1), ends[:-1], axis=1)
+            columns = np.split(output.reshape(count, -1), ends[:-1], axis=1)
+            heads, exports = columns[0], columns[1:]
         else:
             heads, exports = _split_uneven(output, head, decoders)
         self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())

@@ -70,6 +70,10 @@ def restore_function(machine: Machine, function: FunctionStore, state: Mapping[s
         if name not in state or state[name].shape != view.shape or not np.isfinite(state[name]).all():
             raise DataError(f"the saved {name} of function {function.name} do not fit it")
         view[...] = state[name]
+    if function.rows and not function.scaled:  # the program that saved it may have left its rows unnormalised
+        scales = views["counts and scales"][..., teaching.SCALE : teaching.SCALE + 1]
+        views["cells"] *= scales.reshape(scales.shape[:-1] + (1,) * function.children_count)
+        scales[...] = 1.0
     if function.children_count and (views["cells"] < 0).any():
         raise DataError(f"the saved cells of function {function.name} are not probabilities")
     if (

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from sigma.kernels.header import OFFSET_TABLE, SECOND_ODOMETER, TABLE_CELLS
 from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
-from sigma.kernels.memory import fill
+from sigma.kernels.memory import fill, larger
 from sigma.kernels.odometer import turn, wheel_at, wind
 
 AXIS = 4
@@ -66,7 +66,7 @@ def _multiples(
 
 @inlined
 def _merge(old: float, product: float, maximise: bool) -> float:
-    return max(old, product) if maximise else old + product
+    return larger(old, product) if maximise else old + product
 
 
 @inlined
@@ -86,13 +86,13 @@ def _plane(
                 count, left, right = count - 1, left + inner[2], right + inner[3]
             if outer[1] != 0 or lines == 1:
                 reals[here] = _merge(reals[here], scale * result, maximise) if adding else result
-                peak, result = max(peak, result), 0.0
+                peak, result = larger(peak, result), 0.0
         else:
             while count > 0:
                 result = reals[left] * reals[right]
                 reals[here] = _merge(reals[here], scale * result, maximise) if adding else result
                 count, here, left, right = count - 1, here + inner[1], left + inner[2], right + inner[3]
-                peak = max(peak, result)
+                peak = larger(peak, result)
         lines, out, a, b = lines - 1, out + outer[1], a + outer[2], b + outer[3]
     return peak
 
@@ -184,11 +184,11 @@ def scale_live(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, scale:
         if stride == 1 and scale == 0.0:
             fill(reals, out, count, 0.0)
         elif stride == 1 and scale == 1.0 and count >= SHORT:
-            peak = max(peak, peak_of(ints, reals, out, count))
+            peak = larger(peak, peak_of(ints, reals, out, count))
         else:
             for i in range(count):
                 reals[out + i * stride] = reals[out + i * stride] * scale if scale != 0.0 else 0.0
-                peak = max(peak, reals[out + i * stride])
+                peak = larger(peak, reals[out + i * stride])
         more, out, _, _ = turn(ints, depth - 1, out, 0, 0, SECOND_ODOMETER)
     return peak
 
@@ -217,7 +217,9 @@ def contract(
                 depth += 1
             outer = inner
         inner = (count, do, da, db)
-    few, whole_span = depth == 0 and outer[0] * inner[0] <= FEW, how == FRESH_SPAN or 4 * written > span
+    cells, contiguous = outer[0] * inner[0], max(inner[1], inner[2], inner[3]) == 1
+    few = depth == 0 and cells <= (FEW if contiguous else WORTH_A_TABLE)
+    whole_span = how == FRESH_SPAN or 4 * written > span
     if how != ADD and whole_span and (written < span or not few):
         fill(reals, out, span, 0.0)
     if few:

@@ -7,7 +7,7 @@ import numpy as np
 from sigma.kernels import chance, rows, sheets
 from sigma.kernels.header import NEGATIVE_SCORE, STALE
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import copy, fail
+from sigma.kernels.memory import copy, fail, larger
 
 (
     STORED,
@@ -75,7 +75,7 @@ def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: in
     work = code[decision + WORK]
     top = ABSENT
     for column in range(low, high):
-        top = max(top, reals[work + column])
+        top = larger(top, reals[work + column])
     tied, chosen = 0, low
     for column in range(low, high):
         if reals[work + column] >= top - TIE:
@@ -97,7 +97,7 @@ def _to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, lo
     work, measure = code[decision + WORK], code[decision + MEASURE] + row * code[decision + MEASURE_STEP]
     top = ABSENT
     for column in range(low, high):
-        top = max(top, reals[work + column])
+        top = larger(top, reals[work + column])
     mass = 0.0
     for column in range(low, high):
         score = reals[work + column]

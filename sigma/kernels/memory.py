@@ -15,6 +15,12 @@ SMALLEST_BUFFER = 64
 
 
 @inlined
+def larger(a: float, b: float) -> float:
+    """One instruction, where `max` spends several on what is not a number."""
+    return a if a > b else b
+
+
+@inlined
 def merged(old: float, value: float, mode: int) -> float:
     """DENY combines two negations; SCALE applies one. RAISE is MAX, for a relation that is being iterated."""
     if mode == SUM:

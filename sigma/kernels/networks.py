@@ -13,7 +13,7 @@ from sigma.kernels import header, products, rows, sheets
 from sigma.kernels.contraction import contract, live_span, scale_live
 from sigma.kernels.header import EVIDENCE, FAULT, IMPOSSIBLE, LOG_EVIDENCE, LOG_TOTAL, MODE, SAID, STAMP, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import fail, fill, total
+from sigma.kernels.memory import fail, fill, larger, total
 
 # A network's table in the code, and its cells in memory.
 GATHERING, PASSING, PASSING_BACK, TEACHING, STATE, MAXIMISES = range(6)
@@ -80,7 +80,7 @@ def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, max
         accumulate(reals, TOTAL, (joint if own == 0 else 1.0) / counted)
         for i in range(low, high):
             change = reals[work + i] / mass - reals[guess + i]
-            reals[header.CHANGE] = max(reals[header.CHANGE], abs(change))
+            reals[header.CHANGE] = larger(reals[header.CHANGE], abs(change))
             reals[guess + i] = 0.0 if reals[work + i] == 0.0 else reals[guess + i] + (1.0 - damping) * change
 
 

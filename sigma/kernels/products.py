@@ -6,6 +6,7 @@ import math
 
 from sigma.kernels.header import LOG_TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.memory import larger
 
 # A message is rescaled when its peak leaves this range; the product of a few then cannot overflow.
 LOW_PEAK, HIGH_PEAK = 2.0**-32, 2.0**32
@@ -74,7 +75,7 @@ def multiply(code: Ints, ints: Ints, reals: Reals, inputs: int, first: int, span
                 product, exponent, wide = product * factor, exponent + old + new, True
         reals[products + i], ints[exponents + i], ints[zeros + i] = product, exponent, missing
         reals[out + first + i] = product if missing == 0 else 0.0
-        peak = max(peak, reals[out + first + i])
+        peak = larger(peak, reals[out + first + i])
     ints[work] = int(wide)
     if wide:
         reals[LOG_TOTAL] += _narrow(ints, reals, out + first, span, exponents) * LOG_2
@@ -95,7 +96,7 @@ def leave_one_out(
         if ints[zeros + i] == int(factor == 0.0):
             others = reals[products + i] if factor == 0.0 else reals[products + i] / factor
         reals[out + first + i] = others * reals[back + first + i]
-        i, peak = i + 1, max(peak, reals[out + first + i])
+        i, peak = i + 1, larger(peak, reals[out + first + i])
     if ints[work] != 0:
         _narrow(ints, reals, out + first, span, exponents)
     elif needs_rescaling(peak):

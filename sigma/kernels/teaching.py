@@ -9,7 +9,7 @@ from sigma.kernels import rows, sheets
 from sigma.kernels.densities import absorb, begin_update, redraw
 from sigma.kernels.header import DIVERGED, FAULT, LESSONS, MESSAGE, PUPILS, STAMP, TICK
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import START, USED, extend, fail, finite, remember
+from sigma.kernels.memory import START, USED, extend, fail, finite, larger, remember
 
 (
     RULE,
@@ -124,7 +124,7 @@ def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate:
         if ints[at + INSTANCE] != ints[TICK]:
             ints[at + INSTANCE] = ints[TICK]
             reals[at + LEAST], reals[at + MOST], reals[at + COVERED], reals[at + MASS] = arriving, arriving, 0.0, 0.0
-        reals[at + LEAST], reals[at + MOST] = min(reals[at + LEAST], arriving), max(reals[at + MOST], arriving)
+        reals[at + LEAST], reals[at + MOST] = min(reals[at + LEAST], arriving), larger(reals[at + MOST], arriving)
         reals[at + COVERED] += reals[entry + SPAN]
         reals[entry + VALUE] *= arriving
         reals[at + MASS] += reals[entry + VALUE]
@@ -138,7 +138,7 @@ def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate:
             reals[entry + VALUE] = 0.0
         given += reals[entry + VALUE]
         # A real child that is known to lie in an interval has been observed, if coarsely.
-        peak = max(peak, reals[at + MASS] if code[function + DENSITY] != 0 and not covered else reals[entry + VALUE])
+        peak = larger(peak, reals[at + MASS] if code[function + DENSITY] != 0 and not covered else reals[entry + VALUE])
     field = OBSERVED if peak >= NEARLY_ALL * given else INFERRED
     for entry in range(first, last, ENTRY):
         if reals[entry + VALUE] > 0.0:

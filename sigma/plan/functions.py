@@ -20,8 +20,8 @@ from sigma.plan.stores import Sheet
 
 Floats = NDArray[np.float64]
 
-# A row longer than this is left unnormalised between updates.
-LONGEST_PLAIN_ROW = 64
+# A row longer than this is left unnormalised between updates. That costs a factor less than it does a join.
+LONGEST_PLAIN_ROW, LONGEST_PLAIN_VIEWED_ROW = 64, 12
 # A real axis of a table that learns is cut into at least this many pieces.
 LEARNED_PIECES = 32
 
@@ -91,7 +91,13 @@ class FunctionStore:
     `axes` and `strides` are in the order of the function's variables, and `order` lists them as they lie in memory.
     """
 
-    def __init__(self, function: Function, extents: Extents, evidence_cuts: dict[str, tuple[float, ...]]) -> None:
+    def __init__(
+        self,
+        function: Function,
+        extents: Extents,
+        evidence_cuts: dict[str, tuple[float, ...]],
+        only_viewed: bool = False,
+    ) -> None:
         self.function, self.name, self.extents, self.asm = function, function.name, extents, extents.asm
         self.rule = function.learning.rule if function.learning else None
         self.axes = [self._axis(position, evidence_cuts) for position in range(len(function.variables))]
@@ -109,7 +115,7 @@ class FunctionStore:
         self.has_density = learns_a_density(function)
         self.masses = [p for p in function.children if p in self.reals and learns_a_table(function)]
         self.areas = {position: self.asm.array(self.axes[position].areas) for position in self.masses}
-        self.scaled = self.rule == "natural" and not self.reals and self._has_long_rows()
+        self.scaled = self.rule == "natural" and not self.reals and self._has_long_rows(only_viewed)
         self.cells = self.asm.array(self.laid_out(self._entries()), f"the function of {self.name}")
         self.table = self.rows = self.density = self.widths = self.updates = self.breadth = 0
         self.slopes = self.asm.cells(self.size) if self.rule in ("maximize", "minimize") else 0
@@ -117,8 +123,9 @@ class FunctionStore:
         if self.rule in ("natural", "gradient"):
             self._describe()
 
-    def _has_long_rows(self) -> bool:
-        return self.width > LONGEST_PLAIN_ROW or any(grows(self.axes[p].domain) for p in self.function.children)
+    def _has_long_rows(self, only_viewed: bool) -> bool:
+        longest = LONGEST_PLAIN_VIEWED_ROW if only_viewed else LONGEST_PLAIN_ROW
+        return self.width > longest or any(grows(self.axes[p].domain) for p in self.function.children)
 
     def _axis(self, position: int, evidence_cuts: dict[str, tuple[float, ...]]) -> TableAxis:
         function = self.function

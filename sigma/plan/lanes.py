@@ -9,6 +9,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sigma.kernels import instructions as op
+from sigma.kernels.contraction import FEW
+from sigma.kernels.header import ONE
 from sigma.plan.linear import Linear, held_in
 
 if TYPE_CHECKING:
@@ -49,4 +51,7 @@ class Lane:
 
     def add(self, address: Linear, a: int, b: int) -> None:
         starts, strides = self._strided(address, a, b)
-        self.asm.do(op.ADD_ALONG, *starts, *strides, self.span)
+        if self.capacity <= FEW:
+            self.asm.do(op.ADD_ALONG, *starts, *strides, self.span)
+        else:
+            self.asm.do(op.BLOCK, *starts, ONE, 1, self.span, *strides)

@@ -42,8 +42,10 @@ class Space:
         self.stores = self._stores(self.rules)
         self._place_signals()
         cuts = dict(shape.cuts)
+        joined = {rule.use.function for rule in self.rules if rule.use and (rule.conditions or rule.actions)}
         self.functions = {
-            name: FunctionStore(model.functions[name], self.extents, cuts) for name in sorted(model.functions)
+            name: FunctionStore(model.functions[name], self.extents, cuts, name not in joined)
+            for name in sorted(model.functions)
         }
         self._filters: dict[Table, FunctionStore] = {}
         for domain in model.types.values():
