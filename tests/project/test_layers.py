@@ -2,7 +2,8 @@ import ast
 
 from markdown_pages import ROOT
 
-LAYERS = ["errors", "text", "files", "extras", "piecewise", "tables", "language", "graph", "kernels", "plan", "agent", "interop", "cli", "__main__"]
+BASICS = ["errors", "text", "files", "extras"]
+LAYERS = [*BASICS, "piecewise", "tables", "language", "graph", "kernels", "plan", "agent", "interop", "cli", "__main__"]
 
 
 def imported_by(path):
@@ -16,11 +17,20 @@ def imported_by(path):
             yield from ([*start, *(node.module.split(".") if node.module else ()), alias.name] for alias in node.names)
 
 
+def rank(name):
+    """The public API, as in `import sigma` or `from sigma import load`, reaches as far as interop."""
+    return LAYERS.index(name[1] if name[1:] and name[1] in LAYERS else "interop")
+
+
 def test_imports_run_one_way():
     upward = []
-    for path in sorted(set((ROOT / "sigma").rglob("*.py")) - {ROOT / "sigma" / "__init__.py"}):
-        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        allowed = [["sigma", name] for name in [*LAYERS[: LAYERS.index(layer) + 1], "__version__"]]
-        names = [name for name in imported_by(path) if name[0] == "sigma" and name[:2] not in allowed]
+    for path in sorted((ROOT / "sigma").rglob("*.py")):
+        own = rank(path.relative_to(ROOT).with_suffix("").parts)
+        names = [name for name in imported_by(path) if name[0] == "sigma" and rank(name) > own]
         upward += [f"{path.relative_to(ROOT)} imports {'.'.join(name)}" for name in names]
     assert upward == []
+
+
+def test_every_module_has_a_layer():
+    modules = {path.relative_to(ROOT).with_suffix("").parts[1] for path in (ROOT / "sigma").rglob("*.py")}
+    assert modules == {*LAYERS, "__init__"}
