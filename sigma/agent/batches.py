@@ -38,7 +38,7 @@ class Batch:
 
     length: int
     records_per_cycle: int
-    tape: Callable[[int, int], bytes]
+    tape: Callable[[int, int], bytes | memoryview]
 
 
 def _constant(core: Core, calls: Sequence[Call]) -> bytes:
@@ -143,6 +143,7 @@ class _Columns:
     def __init__(self, core: Core, chunk: Chunk, parts: Sequence[tuple[str, Column]]) -> None:
         self.core, self.chunk, self.parts = core, chunk, parts
         self.fillers: list[tuple[int, Filler]] = []
+        self._buffer = _records(b"")
 
     def _add_choices(self, choices: Sequence[bytes], codes: NDArray[np.int64]) -> None:
         """Each row gets the records that its code chooses, or none for -1."""
@@ -175,13 +176,16 @@ class _Columns:
                 self._add_labels(tapes, column)
         return Batch(self.chunk.length, 1 + sum(width for width, _ in self.fillers), self._tape)
 
-    def _tape(self, start: int, stop: int) -> bytes:
-        out, at = np.empty((stop - start, 1 + sum(width for width, _ in self.fillers)), f"V{len(END)}"), 0
+    def _tape(self, start: int, stop: int) -> memoryview:
+        """Each slice takes the place of the last, since fresh memory costs more than filling it."""
+        if len(self._buffer) < stop - start:
+            self._buffer = np.empty((stop - start, 1 + sum(width for width, _ in self.fillers)), f"V{len(END)}")
+        out, at = self._buffer[: stop - start], 0
         for width, fill in self.fillers:
             fill(out[:, at : at + width], slice(start, stop))
             at += width
         out[:, at] = _records(END)
-        return out.tobytes()
+        return out.view(np.uint8).ravel().data
 
     def _items(self, tapes: ValueTapes, value: Any, rows: NDArray[np.bool_] | int) -> list[Item]:
         try:

@@ -128,7 +128,7 @@ class Run:
                 self.progress(self.done)
         return start
 
-    def _run_slice(self, records: bytes, count: int) -> tuple[int, bool]:
+    def _run_slice(self, records: bytes | memoryview, count: int) -> tuple[int, bool]:
         agent, machine = self.agent, self.core.machine
         task = agent._task | cycle.TASKS * (header.RECORDING | header.WEIGHING if self._recording else 0)
         task |= cycle.TASKS * header.READING if self.watch else 0
@@ -139,7 +139,7 @@ class Run:
         finally:  # Ctrl-C arrives just as the machine returns
             done = agent.cycle - before
             if done:
-                last = records[8 * machine.memory.item(header.LAST_CYCLE_AT) :]
+                last = bytes(records[8 * machine.memory.item(header.LAST_CYCLE_AT) :])
                 agent._last, agent._pending = LastCycle(machine, last, task), []
                 self.core.vocabulary.keep(machine.sizes())
             if agent._last and machine.fault:

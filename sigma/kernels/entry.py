@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sigma.kernels.cycle import perform
 from sigma.kernels.jit import CHECKS_BOUNDS, INTERPRETED, compiled, link_kernels, pointer
 
-Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes, int, int], int]
+Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
 
 
 class _Announcer(event.Listener):

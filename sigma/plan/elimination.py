@@ -5,8 +5,9 @@ from __future__ import annotations
 import heapq
 import math
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 Graph = dict[int, set[int]]
 Score = Callable[[Graph, int], float]
@@ -23,7 +24,7 @@ class Elimination:
     """The cost of an order is the cells of the tables that it needs beyond those of the factors themselves."""
 
     def __init__(self, scopes: Sequence[frozenset[int]], sizes: Mapping[int, int] | Sequence[int]) -> None:
-        self.sizes = sizes
+        self.sizes, self.factor_counts = sizes, Counter(chain.from_iterable(scopes))
         self.scopes: dict[int, list[frozenset[int]]] = defaultdict(list)
         for scope in dict.fromkeys(scopes):
             for variable in scope:
@@ -77,7 +78,7 @@ class Elimination:
 
         def rank(variable: int) -> float:
             if self._is_free(graph, variable):
-                return 0.0
+                return -1 / self.factor_counts[variable]  # leaves first, so that a percept narrows them early
             return score(graph, variable) * (1 + noise.random() / 2 if seed else 1)
 
         ranks = {variable: rank(variable) for variable in sorted(graph)}
