@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,49 +28,53 @@ def encode(store: Store, items: Sequence[Item], stored_row: StoredRow = lambda r
     """Negations come first, since on a closed predicate they remove before the rest is stored."""
     if any(item.negated for item in items):  # of two negations of one cell, the later wins
         items = [*{item.place: item for item in items if item.negated}.values(), *(i for i in items if not i.negated)]
-    if isinstance(store, FactStore):
-        return b"".join([_fact(store, item) for item in items])
-    if isinstance(store, SignalStore):
-        return b"".join([_signal(store, item) for item in items])
+    if is_cellwise(store):
+        return b"".join([_cell(store, item) for item in items])
     assert isinstance(store, RowStore)
     rows: dict[int, list[Item]] = defaultdict(list)
     for item in items:
         rows[offset(store.rows, item.place)].append(item)
     if isinstance(store, OpenRows):
-        return b"".join([part for row, its in rows.items() for part in _open_row(store, row, its)])
+        return b"".join([part for row, its in rows.items() for part in _open_real_row(store, row, its)])
     assert isinstance(store, ClosedRows)
     if store.reals:
         return b"".join([real_row(store, row, paint(store, its, stored_row(row))[0]) for row, its in rows.items()])
     return b"".join([part for row, its in rows.items() for part in _closed_row(store, row, its)])
 
 
-def _fact(store: FactStore, item: Item) -> bytes:
-    key = sum([index * stride for index, stride in zip(item.place, store.content.strides, strict=True)])
-    if not item.negated:
-        return record(tape.PUT, store.percepts.address, 0, key, item.weight)
-    if store.predicate.closed:
-        return record(tape.SCALE_FACT, store.content.address, 0, key, item.weight)
-    return record(tape.PUT_NOT, store.negations.address, 0, key, item.weight)
+def is_cellwise(store: Store) -> bool:
+    """Whether each cell of a percept is one record, whatever the others are."""
+    return not isinstance(store, RowStore) or (isinstance(store, OpenRows) and not store.reals)
 
 
-def _signal(store: SignalStore, item: Item) -> bytes:
+def fields(store: Store, place: Place, negated: bool = False) -> tuple[Any, Any, Any, Any]:
+    """The kind, target, row and column of a cell's record. The indices of the place may be arrays."""
+    closed = store.predicate.closed
+    if isinstance(store, FactStore):
+        key = sum([index * stride for index, stride in zip(place, store.content.strides, strict=True)])
+        if negated:
+            return (
+                (tape.SCALE_FACT, store.content.address, 0, key)
+                if closed
+                else (tape.PUT_NOT, store.negations.address, 0, key)
+            )
+        return tape.PUT, store.percepts.address, 0, key
+    if isinstance(store, OpenRows):
+        kind, sheet = (tape.SEE_NOT, store.denied) if negated else (tape.SEE, store.seen)
+        return kind, sheet.address, offset(store.rows, place), offset(store.columns, place)
+    assert isinstance(store, SignalStore)
     if store.name == "Cycle":
         raise DataError("Cycle is the number of the cycle, and cannot be perceived")
-    cell = offset(store.layout, item.place)
-    if store.predicate.closed:
-        if item.negated:
-            return record(tape.SCALE_LASTING, store.content + cell, weight=min(item.weight, 1.0))
-        return record(tape.SET_LASTING, store.content + cell, weight=item.weight)
-    if item.negated:
-        return record(tape.ADD, store.sums, 0, cell, -item.weight)
-    return record(tape.SIGNAL, store.percepts, store.size, cell, item.weight)
+    cell = offset(store.layout, place)
+    if closed:
+        return tape.SCALE_LASTING if negated else tape.SET_LASTING, store.content + cell, 0, 0
+    return (tape.ADD, store.sums, 0, cell) if negated else (tape.SIGNAL, store.percepts, store.size, cell)
 
 
-def _open_row(store: OpenRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:
-    if store.reals:
-        return _open_real_row(store, row, items)
-    sheets = {False: (tape.SEE, store.seen.address), True: (tape.SEE_NOT, store.denied.address)}
-    return [record(*sheets[item.negated], row, offset(store.columns, item.place), item.weight) for item in items]
+def _cell(store: Store, item: Item) -> bytes:
+    kind, target, row, column = fields(store, item.place, item.negated)
+    weight = -item.weight if kind == tape.ADD else min(item.weight, 1.0) if item.negated else item.weight
+    return record(kind, target, row, column, weight)
 
 
 def _closed_row(store: ClosedRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:

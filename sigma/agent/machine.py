@@ -15,6 +15,7 @@ from sigma.plan.assembler import MAX_MEMORY
 from sigma.plan.program import Program, memory_from
 
 _RECORD = struct.Struct("qqqd")
+_OUTPUT_START, _OUTPUT_USED = header.OUTPUT + START, header.OUTPUT + USED
 END = bytes(_RECORD.size)
 
 
@@ -41,15 +42,14 @@ def request(task: int, mode: int = 0) -> int:
 
 
 class Machine:
-    __slots__ = ("code", "enter", "memory", "program")
+    __slots__ = ("code", "enter", "memory", "program", "reals")
 
     def __init__(self, program: Program, memory: NDArray[np.int64] | None = None) -> None:
         self.program, self.code, self.enter = program, program.code, entry()
-        self.memory = program.new_memory() if memory is None else memory
+        self._take(program.new_memory() if memory is None else memory)
 
-    @property
-    def reals(self) -> NDArray[np.float64]:
-        return self.memory.view(np.float64)
+    def _take(self, memory: NDArray[np.int64]) -> None:
+        self.memory, self.reals = memory, memory.view(np.float64)
 
     @property
     def fault(self) -> int:
@@ -73,8 +73,8 @@ class Machine:
         if wanted > MAX_MEMORY // 2:
             origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
-        self.memory = memory_from(
-            self.memory[:used], min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY)
+        self._take(
+            memory_from(self.memory[:used], min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY))
         )
         self.memory[header.HEAP_END] = len(self.memory)
         return True
@@ -84,8 +84,8 @@ class Machine:
 
     def output(self) -> NDArray[np.float64]:
         memory = self.memory
-        start = memory.item(header.OUTPUT + START)
-        return memory[start : start + memory.item(header.OUTPUT + USED)].view(np.float64).copy()
+        start = memory.item(_OUTPUT_START)
+        return self.reals[start : start + memory.item(_OUTPUT_USED)].copy()
 
     def read(self, routine: int) -> NDArray[np.float64]:
         self.perform(END, request(cycle.READ), routine)

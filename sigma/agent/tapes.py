@@ -12,17 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.agent import arrays
 from sigma.agent.encoding import NeedsNodes, encode
-from sigma.agent.machine import records
 from sigma.agent.percepts import Item, Reader
 from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
-from sigma.kernels import tape
-from sigma.piecewise import Integers, Piecewise, Reals, Region, Symbols
+from sigma.piecewise import Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.plan.functions import learns_a_histogram
 from sigma.plan.program import Program
-from sigma.plan.stores import FactStore, OpenRows, RowStore, SignalStore, Store
+from sigma.plan.stores import RowStore, SignalStore, Store
 
 # Values remembered for one keyword.
 MOST_REMEMBERED = 2**18
@@ -98,7 +97,8 @@ class ValueTapes(dict[Any, bytes]):
                 return b"".join([self._row(label).any(inner) for label, inner in value.items()])
             if type(value) is list and len(value) == len(labels) and self.store.predicate.kind != "fact":
                 return b"".join([self._row(label).any(inner) for label, inner in zip(labels, value, strict=True)])
-        return self._tuples(value) or self.encode(value)
+        given = self.store, self.reader, self.row, value
+        return arrays.tuples(*given) or arrays.values(*given) or self.encode(value)
 
     @cached_property
     def _row_labels(self) -> dict[Any, None] | None:
@@ -111,22 +111,6 @@ class ValueTapes(dict[Any, bytes]):
         if label not in self._rows:
             self._rows[label] = ValueTapes(self.store, [*self.row, label], self.program, self.vocabulary)
         return self._rows[label]
-
-    def _tuples(self, value: Any) -> bytes | None:
-        """Many tuples of integers, for a fact, all at once. Anything else is left to be read one by one."""
-        store, domains = self.store, [domain for domain in self.store.domains if isinstance(domain, Integers)]
-        if not (isinstance(store, FactStore) and len(self.rest) == len(domains) == len(store.domains) > 1):
-            return None
-        if type(value) is list and set(map(type, value)) == {tuple} and set(map(len, value)) == {len(domains)}:
-            value = np.array(value)
-        elif not isinstance(value, np.ndarray) or value.shape[1:] != (len(domains),) or len(value) == domains[0].size:
-            return None
-        if value.dtype.kind != "i" or value.ndim != 2:
-            return None
-        indices = value - np.array([domain.low for domain in domains])
-        if not ((indices >= 0) & (indices < np.array(store.capacities))).all():
-            return None
-        return records(tape.PUT, store.percepts.address, 0, indices @ np.array(store.content.strides), 1.0).tobytes()
 
     def encode(self, value: Any) -> bytes:
         if isinstance(value, Piecewise) and value.kind == "signal":
@@ -157,15 +141,8 @@ class ValueTapes(dict[Any, bytes]):
 
     def array_template(self) -> NDArray[np.int64] | None:
         """A record for each cell that is left to give, lacking only its weight."""
-        store = self.store
-        if self._template is None:
-            simple = isinstance(store, SignalStore | FactStore) or (isinstance(store, OpenRows) and not store.reals)
-            if not simple or store.growing or store.size > MOST_TEMPLATE_CELLS:
-                return None
-            shape = [self.reader.size(depth) for depth in range(len(self.row), len(self.reader.arguments))]
-            row = self._row_place()
-            cells = (encode(store, [Item(self.reader.whole_place((*row, *cell)), 0.0)]) for cell in np.ndindex(*shape))
-            self._template = np.frombuffer(b"".join(cells), np.int64).reshape(*shape, tape.RECORD)
+        if self._template is None and self.store.size <= MOST_TEMPLATE_CELLS:
+            self._template = arrays.template(self.store, self.reader, self.row)
         return self._template
 
     def number_template(self) -> tuple[bytes, bytes, float, float] | None:

@@ -32,7 +32,9 @@ class _Announcer(event.Listener):
         pass
 
 
-def _enter(code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes, request: int, count: int) -> int:
+def _enter(
+    code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes | memoryview, request: int, count: int
+) -> int:
     words, weights = np.frombuffer(tape, np.int64), np.frombuffer(tape, np.float64)
     ints, reals = pointer(memory), pointer(memory.view(np.float64))
     return perform(pointer(code), ints, reals, pointer(words), pointer(weights), request, count)

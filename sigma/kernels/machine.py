@@ -34,6 +34,8 @@ SUM_ROUNDING = 1e-14
 @inlined
 def form(code: Ints, ints: Ints, operand: int) -> int:
     at = code[operand]
+    if at < 0:
+        return ~at
     value, terms = code[at], code[at + 1]
     if terms > 0:
         value += ints[code[at + 2]] * code[at + 3]

@@ -124,6 +124,8 @@ class Assembler:
         return here
 
     def _form(self, linear: Linear) -> int:
+        if not linear.terms and linear.offset >= 0:
+            return ~linear.offset
         if linear not in self._forms:
             words = [linear.offset, len(linear.terms), *(word for term in linear.terms for word in term)]
             self._forms[linear] = self.table(words)

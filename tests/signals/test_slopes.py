@@ -33,6 +33,7 @@ UNARY = {
     "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
     "relu": lambda x: sympy.Max(x, 0),
 }
+INTERNAL = {"scaling"}  # no model can write it
 COMPARISONS = {"=", "!=", "<", "<=", ">", ">="}
 # The kernel's tanh changes its formula at .03.
 POINTS = [(a, b) for a in (-2.5, -0.031, 1e-4, 0.029, 0.7, 3.0) for b in (-1.5, 0.4, 2.0)]
@@ -64,7 +65,7 @@ def expressions():
 
 
 def test_every_operator_but_the_comparisons_has_a_slope():
-    assert set(SLOPES) == set(operators.NAMES) - COMPARISONS == set(BINARY | UNARY)
+    assert set(SLOPES) == set(operators.NAMES) - COMPARISONS - INTERNAL == set(BINARY | UNARY)
 
 
 @pytest.mark.parametrize("expression", list(expressions()), ids=lambda expression: expression.operator)
