@@ -103,7 +103,10 @@ class Quiescence:
             if action.predicate == predicate.name
         ]
         result = Written(filled(predicate, 0.0), filled(predicate, False), filled(predicate, 1.0))
-        for negated, amounts in [*actions, (True, perceived(predicate, self.percepts if perceiving else (), negated=True))]:
+        for negated, amounts in [
+            *actions,
+            (True, perceived(predicate, self.percepts if perceiving else (), negated=True)),
+        ]:
             for cell, amount in amounts.items():
                 if negated and predicate.kind != "signal":
                     result.keep[cell] *= self.doubts.complement(max(amount, 0))
