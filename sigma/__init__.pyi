@@ -11,6 +11,7 @@ from .errors import (
     SigmaError as SigmaError,
     UnknownNameError as UnknownNameError,
 )
+from .graph.display import Drawing as Drawing
 from .graph.network import factor_graph as factor_graph
 from .interop.classifiers import (
     Classifier as Classifier,

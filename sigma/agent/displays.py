@@ -1,4 +1,4 @@
-"""Models, beliefs and histories in notebooks, pictures and DataFrames."""
+"""Beliefs and histories in notebooks, pictures and DataFrames."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ import numpy as np
 from sigma.errors import DataError, LimitError, SigmaError
 from sigma.extras import require
 from sigma.language.declarations import BUILT_IN_PREDICATES
-from sigma.language.model import Model
 from sigma.piecewise import CYCLE, Piecewise, plots
 from sigma.piecewise.display import as_html
 
@@ -24,28 +23,6 @@ if TYPE_CHECKING:
 MOST_TABLES = 24
 MOST_PICTURED = 4
 MOST_COLUMNS = 100_000
-MOST_NODES = 300  # of predicates and conditionals
-MOST_SOURCE = 20_000  # characters
-
-
-def graph_address(model: Model) -> str | None:
-    """The factor graph as the `src` of an image, which can run no script; None if it is too large to read."""
-    from sigma.graph.drawing import to_svg
-
-    if len(model.predicates) + len(model.conditionals) > MOST_NODES:
-        return None
-    return f"data:image/svg+xml;base64,{b64encode(to_svg(model).encode()).decode()}"
-
-
-def model_html(model: Model) -> str:
-    address, text = graph_address(model), str(model)
-    graph = f'<img alt="The factor graph" src="{address}">' if address else "<p>The graph is too large to show.</p>"
-    source = escape(text[:MOST_SOURCE]) + "\n..." * (len(text) > MOST_SOURCE)
-    return (
-        f"<p>{escape(repr(model).strip('<>'))}</p>"
-        f'<div style="max-height:36em; overflow:auto">{graph}</div>'
-        f"<details><summary>Source</summary><pre>{source}</pre></details>"
-    )
 
 
 def _side_by_side(heading: str, values: Iterable[Piecewise], count: int) -> str:

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli.bundled import SUFFIX, examples, find_example
 from sigma.cli.terminal import complain, err, note, out, print_json, progress_bar, safe, say, warn
-from sigma.errors import DataError, SigmaError, did_you_mean
+from sigma.errors import DataError, SigmaError
 from sigma.files import atomic_write
+from sigma.interop.bundled import SUFFIX, find_example, find_model
 from sigma.text import parse_number, quoted
 
 if TYPE_CHECKING:
     from sigma.agent.agent import Agent
     from sigma.language import Diagnostic, Model
 
-__all__ = ["complain", "err", "note", "out", "print_json", "progress_bar", "safe", "say", "warn"]
+__all__ = ["complain", "err", "find_model", "note", "out", "print_json", "progress_bar", "safe", "say", "warn"]
 
 MODEL_HELP = "A model file, a checkpoint, a network file or the name of a bundled model."
 
@@ -82,22 +82,6 @@ def parameters_of(set_options: Sequence[str] | None) -> dict[str, float]:
             raise typer.BadParameter(f"{quoted(option)} is not of the form NAME=NUMBER", param_hint="--set")
         parameters[name.strip()] = number
     return parameters
-
-
-def find_model(name: str | os.PathLike[str]) -> Path:
-    """The file of that name if there is one, with or without its suffix, and otherwise the bundled model."""
-    text = os.fspath(name)
-    # A copy that has been edited must not be passed over for the bundled original.
-    for file in (text, text + SUFFIX):
-        if os.path.isfile(file):
-            return Path(file)
-    if example := find_example(text):
-        return example.path
-    if os.path.lexists(text):
-        return Path(text)
-    known = [*map(str, Path(os.path.dirname(text)).glob(f"*{SUFFIX}")), *(example.name for example in examples())]
-    hint = did_you_mean(text, known) or "; `sigma examples` lists the bundled ones"
-    raise DataError(f"there is no file or bundled model {text}{hint}")
 
 
 def is_checkpoint(path: Path) -> bool:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 from sigma.agent.agent import Agent
 from sigma.agent.results import History
 from sigma.cli import common, results
-from sigma.cli.bundled import find_data
 from sigma.cli.display import number
 from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
 from sigma.cli.tracing import Tracer
 from sigma.errors import CycleError
 from sigma.interop import classifiers
+from sigma.interop.bundled import find_data
 from sigma.interop.classifiers.rows import hold_out
 from sigma.interop.classifiers.scoring import scored_column
 from sigma.language.diagnostics import counted

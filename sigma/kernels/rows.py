@@ -85,11 +85,17 @@ def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) 
 
 @kernel
 def _apply_prior(
-    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int, perceived: bool
 ) -> None:
     prior, measure = code[distribution + PRIOR], measure_at(code, distribution, row)
-    if sheets.cell(ints, reals, code[distribution + SPOKEN], row, READING_INSTANCE) != 0.0:
+    spoken = code[distribution + SPOKEN]
+    if sheets.cell(ints, reals, spoken, row, READING_INSTANCE) != 0.0:
         return
+    # A doubt that nothing can call on would only fire the rules that read it.
+    disputed = (
+        perceived or sheets.written(ints, spoken, row) or sheets.written(ints, code[distribution + NEGATIONS], row)
+    )
+    doubt = PRIOR_DOUBT if disputed else 0.0
     size = whole(code, ints, distribution, row)
     breadth = float(size)
     if measure != 0:
@@ -98,10 +104,9 @@ def _apply_prior(
             breadth += reals[measure + column]
     for column in range(low, high):
         stored = sheets.cell(ints, reals, prior, row, column)
-        if (
-            stored == 0.0 or code[distribution + IS_REAL] == 0
-        ):  # a density's thin tails are where later evidence may lead
-            stored = (1.0 - PRIOR_DOUBT) * stored + PRIOR_DOUBT / breadth
+        # A density's thin tails are where later evidence may lead, so they are left as they are.
+        if stored == 0.0 or code[distribution + IS_REAL] == 0:
+            stored = (1.0 - doubt) * stored + doubt / breadth
         reals[out + column] *= stored
 
 
@@ -135,7 +140,7 @@ def gather(
         _multiply(ints, reals, actions, row, out, low, high)
         said |= ACTED
     elif sheets.written(ints, code[distribution + PRIOR], row):
-        _apply_prior(code, ints, reals, distribution, row, out, low, high)
+        _apply_prior(code, ints, reals, distribution, row, out, low, high, said != 0)
     if sheets.written(ints, code[distribution + NEGATIONS], row):
         _negate(ints, reals, code[distribution + NEGATIONS], row, out, low, high)
         said |= ACTED

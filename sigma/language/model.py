@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
@@ -14,6 +15,8 @@ from sigma.piecewise.domains import Domain, Region, Symbols
 
 if TYPE_CHECKING:
     from sigma.language.diagnostics import Sources
+
+MOST_SOURCE = 20_000  # characters that a notebook shows
 
 
 @dataclass(frozen=True)
@@ -296,9 +299,9 @@ class Model:
         return f"<Model: {len(self.predicates)} predicates, {len(self.conditionals)} conditionals>"
 
     def _repr_html_(self) -> str:
-        from sigma.agent.displays import model_html  # only a notebook calls this, so loading a model never imports it
-
-        return model_html(self)
+        text = str(self)
+        source = escape(text[:MOST_SOURCE]) + "\n..." * (len(text) > MOST_SOURCE)
+        return f"<p>{escape(repr(self).strip('<>'))}</p><pre>{source}</pre>"
 
     @cached_property
     def can_halt(self) -> bool:

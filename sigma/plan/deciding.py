@@ -5,6 +5,7 @@ from __future__ import annotations
 from sigma.graph.operators import SELECTED
 from sigma.kernels import decisions, instructions as op
 from sigma.kernels.header import HALTED, ONE, STALE
+from sigma.kernels.machine import ROUNDING
 from sigma.kernels.memory import MAX, REPLACE
 from sigma.plan import storing
 from sigma.plan.assembler import site
@@ -37,7 +38,8 @@ def decide(space: Space) -> None:
     halt = space.stores["Halt"]
     assert isinstance(halt, FactStore)
     with asm.block():
-        asm.weigh(halt.content.value([], present=True))
+        # The doubt in a stored prior is no reason to halt.
+        asm.require(halt.content.value([]), ">", asm.constant(ROUNDING))
         asm.set(HALTED, 1)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import sigma
-from sigma.cli import bundled
+from sigma.interop import bundled
 
 FAILING = """TYPE t = {a, b}
 PREDICATE P(value:t%)

@@ -193,12 +193,14 @@ class Quiescence:
         for line, (amount, keep) in enumerate(zip(written.amount, written.keep, strict=True)):
             row, prior = (predicate.name, line), np.ones(len(amount))
             predicted = any(row in instance.rows and self.reads_stored(instance, row) for instance in instances)
+            seen = any(cell[0] == line for cell in percepts)
+            allowed = np.array([1 - denied.get((line, v), 0) for v in range(len(amount))])
             if amount.any():
                 prior = amount
             elif self.stored_row(row).any() and not predicted:
-                prior = (1 - STORED_SHARE) * self.stored_row(row) + STORED_SHARE / len(amount)
-            seen = any(cell[0] == line for cell in percepts)
-            allowed = np.array([1 - denied.get((line, v), 0) for v in range(len(amount))])
+                disputed = seen or (keep * allowed < 1).any() or any(row in instance.rows for instance in instances)
+                share = STORED_SHARE if disputed else 0
+                prior = (1 - share) * self.stored_row(row) + share / len(amount)
             if seen or amount.any() or (keep * allowed < 1).any():
                 self.told.add(row)
             percept = np.array([percepts.get((line, v), 0 if seen else 1) for v in range(len(amount))])

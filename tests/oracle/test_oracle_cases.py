@@ -33,7 +33,7 @@ def run(interpreter, clause, percepts):
         return
     for _ in range(clause.cycles):
         interpreter.step(percepts)
-        if interpreter["Halt"]:
+        if interpreter["Halt"] > 1e-9:
             break
 
 

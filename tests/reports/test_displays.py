@@ -33,9 +33,14 @@ def embedded(page):
     return base64.b64decode(re.search(r'base64,([^"]*)"', page)[1])
 
 
-def test_a_model_shows_its_graph_and_its_source(agent):
+def test_a_drawing_shows_the_graph(agent):
+    drawing = sigma.Drawing(agent.model)
+    assert "Drum" in ElementTree.fromstring(embedded(drawing._repr_html_())).itertext()
+    assert "Drum" in repr(drawing)
+
+
+def test_a_model_shows_its_source(agent):
     page = agent.model._repr_html_()
-    assert "Drum" in ElementTree.fromstring(embedded(page)).itertext()
     assert "CONDITIONAL Ramp" in page and "<b>" not in page
 
 

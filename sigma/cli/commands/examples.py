@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from sigma.cli import bundled, common
+from sigma.cli import common
 from sigma.cli.terminal import print_json, print_table, say
 from sigma.errors import DataError, SigmaError, did_you_mean
+from sigma.interop import bundled
 
 
 def command(

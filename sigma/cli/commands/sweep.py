@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli import bundled, common
+from sigma.cli import common
 from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
 from sigma.errors import DataError
+from sigma.interop import bundled
 from sigma.text import parse_number, quoted
 
 if TYPE_CHECKING:

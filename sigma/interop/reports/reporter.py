@@ -10,10 +10,10 @@ from importlib.resources import files
 from typing import Any
 
 from sigma.agent.agent import Agent
-from sigma.agent.displays import graph_address
 from sigma.agent.results import BUILT_IN
 from sigma.errors import UnknownNameError, did_you_mean
 from sigma.files import atomic_write
+from sigma.graph.display import Drawing
 from sigma.graph.operators import SELECTED
 from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import View, view_of
@@ -111,7 +111,7 @@ class Reporter:
                 decider.to_json() | {"totals": [frame.totals[i] for frame in frames]}
                 for i, decider in enumerate(self._deciders)
             ],
-            "graph": graph_address(agent.model),
+            "graph": Drawing(agent.model).address,
         }
 
     def _panel(self, value: Piecewise, views: Sequence[View]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
+from sigma.errors import DataError, did_you_mean
+
 SUFFIX = ".sigma"
 
 
@@ -57,6 +59,22 @@ def examples() -> list[Example]:
 
 def find_example(name: str) -> Example | None:
     return next((example for example in examples() if example.name == name.removesuffix(SUFFIX)), None)
+
+
+def find_model(name: str | os.PathLike[str]) -> Path:
+    """The file of that name if there is one, with or without its suffix, and otherwise the bundled model."""
+    text = os.fspath(name)
+    # A copy that has been edited must not be passed over for the bundled original.
+    for file in (text, text + SUFFIX):
+        if os.path.isfile(file):
+            return Path(file)
+    if example := find_example(text):
+        return example.path
+    if os.path.lexists(text):
+        return Path(text)
+    known = [*map(str, Path(os.path.dirname(text)).glob(f"*{SUFFIX}")), *(example.name for example in examples())]
+    hint = did_you_mean(text, known) or "; `sigma examples` lists the bundled ones"
+    raise DataError(f"there is no file or bundled model {text}{hint}")
 
 
 def find_data(path: Path, model: str | None) -> Path:
