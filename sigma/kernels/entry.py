@@ -6,6 +6,7 @@ import functools
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,15 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from sigma.kernels.cycle import perform
-from sigma.kernels.jit import CHECKS_BOUNDS, INTERPRETED, compiled, link_kernels, pointer
+from sigma.kernels.jit import INTERPRETED, cache_folder, compiled, discard, link_kernels, pointer
 
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes, int, int], int]
+
+
+_ONCE = "This is done once, and takes about half a minute."
+_EACH_TIME = (
+    "This takes about half a minute. To do it only once, set NUMBA_CACHE_DIR to a writable folder."
+)
 
 
 class _Announcer(event.Listener):
@@ -25,7 +32,8 @@ class _Announcer(event.Listener):
 
     def on_start(self, _event: Any) -> None:
         if not self.announced:
-            print("Compiling Sigma's kernels. This is done once, and takes about half a minute.", file=sys.stderr)
+            with suppress(OSError):
+                print("Compiling Sigma's kernels.", _ONCE if cache_folder() else _EACH_TIME, file=sys.stderr)
         self.announced = True
 
     def on_end(self, _event: Any) -> None:
@@ -44,9 +52,12 @@ def entry() -> Entry:
     if INTERPRETED:
         return np.errstate(all="ignore")(_enter)
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    fingerprint = hashlib.sha256(sources + bytes(CHECKS_BOUNDS)).hexdigest()[:12]
+    fingerprint = hashlib.sha256(sources).hexdigest()[:12]
     cells = numba.int64[::1]
     signature = numba.int64(cells, cells, numba.typeof(b""), numba.int64, numba.int64)
-    with event.install_listener("numba:compile", _Announcer()):
+    with event.install_listener("numba:compile", announcer := _Announcer()):
         link_kernels(fingerprint)
-        return compiled(_enter, signature, fingerprint, nogil=True).entry_point
+        result = compiled(_enter, signature, fingerprint, nogil=True)
+    if announcer.announced and (folder := cache_folder()):
+        discard(file for file in folder.glob("*.nb[ic]*") if fingerprint not in file.name)
+    return result.entry_point

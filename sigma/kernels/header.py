@@ -46,7 +46,8 @@ PERCEIVED, ACTED = 1, 2
     NEGATIVE_SCORE,
     NEGATIVE_FACTOR,
     DIVERGED,
-) = range(1, 10)
+    INTERRUPTED,
+) = range(1, 11)
 
 # The cells at the start of every program: where each of its parts begins.
 (

@@ -7,13 +7,17 @@ small helpers are copied. Each kernel is compiled and cached by itself, and call
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from llvmlite import binding
 from numba import config, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, overload, register_jitable, type_callable
+
+from sigma.kernels.interrupts import uninterrupted
 
 # Pointers when compiled; arrays under NUMBA_DISABLE_JIT or NUMBA_BOUNDSCHECK.
 Ints: TypeAlias = Any
@@ -76,13 +80,32 @@ def _symbol(function: Callable[..., Any]) -> str:
 
 def compiled(function: Callable[..., Any], signature: Any, fingerprint: str, **options: Any) -> Any:
     """Numba's cache does not notice an edit in another file, so its files are named for all of the sources."""
-    function.__qualname__ = f"{function.__name__}_{fingerprint}"
-    try:
-        dispatcher = njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder for the cache can be written to
-        dispatcher = njit(**options)(function)
-    dispatcher.compile(signature)
+    function.__qualname__ = f"{function.__name__}_{fingerprint}{'_checked' * CHECKS_BOUNDS}"
+    folder = cache_folder()
+    with uninterrupted():  # LLVM's callbacks would print a traceback, and carry on
+        dispatcher = njit(cache=folder is not None, **options)(function)
+        try:
+            dispatcher.compile(signature)
+        except Exception:  # a damaged file can raise anything
+            discard(folder.glob(f"*.{function.__qualname__}-*") if folder else ())
+            if not dispatcher.overloads:  # it has one if only the saving failed
+                dispatcher = njit(signature, **options)(function)
     return dispatcher.overloads[signature.args]
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """Where Numba keeps the kernels, if it can write anywhere."""
+    try:
+        return Path(njit(cache=True)(pointer).stats.cache_path)
+    except RuntimeError:
+        return None
+
+
+def discard(files: Iterable[Path]) -> None:
+    for file in files:
+        with suppress(OSError):
+            file.unlink()
 
 
 def link_kernels(fingerprint: str) -> None:

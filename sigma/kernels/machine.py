@@ -10,18 +10,18 @@ from sigma.kernels import (
     decisions,
     densities,
     grids,
-    instructions as op,
     networks,
     projection,
     relations,
     sheets,
     teaching,
 )
+from sigma.kernels import instructions as op
 from sigma.kernels.contraction import ADD, contract
 from sigma.kernels.gradient_rule import descend
 from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import copy, extend, fail, fill, finite, merged, remember, total
+from sigma.kernels.memory import copy, extend, fail, fill, finite, may_go_on, merged, remember, total
 from sigma.kernels.operators import calculate, compare
 from sigma.kernels.views import teach_solved
 
@@ -29,6 +29,8 @@ from sigma.kernels.views import teach_solved
 ROUNDING = 1e-9
 # A sum of probabilities can miss 1 by this much, and its negation must then still be whole.
 SUM_ROUNDING = 1e-14
+# Turns of a loop between looks for Ctrl-C.
+TURNS = 2**21
 
 
 @inlined
@@ -203,9 +205,17 @@ def _do_seldom(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) ->
         _shape_grid(code, ints, reals, operation, at)
 
 
+@inlined
+def _turns_left(ints: Ints, turns: int) -> int:
+    if turns > 1:
+        return turns - 1
+    return TURNS if may_go_on(ints) else 0
+
+
 @kernel
 def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
     """Run from `here` to a STOP, or to a fault, whose instruction is noted."""
+    turns = TURNS
     while True:
         operation, at, passed = code[here + op.OPERATION], here + op.OPERANDS, True
         if operation == op.EACH:
@@ -215,10 +225,16 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
         elif operation == op.EACH_NEXT:
             ints[code[at]] += 1
             passed = ints[code[at]] < ints[code[at] + 1]
+            turns = _turns_left(ints, turns)
+            if turns == 0:
+                break
         elif operation == op.SCAN:
             passed = _advance_scan(code, ints, reals, at, True)
         elif operation == op.SCAN_NEXT:
             passed = _advance_scan(code, ints, reals, at, False)
+            turns = _turns_left(ints, turns)
+            if turns == 0:
+                break
         elif operation == op.INSIDE:
             span = form(code, ints, at + 1)
             passed = ints[span] <= form(code, ints, at) < ints[span + 1]
@@ -270,6 +286,7 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
         elif operation == op.ADD_ALONG:
             out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
             i = ints[code[at + 6] + 1]
+            turns -= i
             while i > 0:
                 reals[out] += reals[a] * reals[b]
                 i, out, a, b = i - 1, out + code[at + 3], a + code[at + 4], b + code[at + 5]

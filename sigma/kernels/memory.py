@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sigma.kernels.header import FAULT, FAULT_DETAIL, HEAP_END, HEAP_TOP, JOURNAL, NO_ROOM
+from sigma.kernels.header import FAULT, FAULT_DETAIL, HEAP_END, HEAP_TOP, INTERRUPTED, JOURNAL, NO_ROOM
+from sigma.kernels.interrupts import is_interrupted
 from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
 
 # A buffer.
@@ -44,6 +45,14 @@ def fail(ints: Ints, fault: int, detail: int) -> None:
     if ints[FAULT] == 0:
         ints[FAULT] = fault
         ints[FAULT_DETAIL] = detail
+
+
+@kernel
+def may_go_on(ints: Ints) -> bool:
+    """Ctrl-C is a fault like any other, so the task is undone."""
+    if is_interrupted():
+        fail(ints, INTERRUPTED, 0)
+    return ints[FAULT] == 0
 
 
 @inlined

@@ -13,7 +13,7 @@ from sigma.kernels import header, products, rows, sheets
 from sigma.kernels.contraction import contract, live_span, scale_live
 from sigma.kernels.header import EVIDENCE, FAULT, IMPOSSIBLE, LOG_EVIDENCE, LOG_TOTAL, MODE, SAID, STAMP, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import fail, fill, larger, total
+from sigma.kernels.memory import fail, fill, larger, may_go_on, total
 
 # A network's table in the code, and its cells in memory.
 GATHERING, PASSING, PASSING_BACK, TEACHING, STATE, MAXIMISES = range(6)
@@ -163,6 +163,8 @@ def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mod
             if reals[header.CHANGE] > SETTLED:
                 if iterations == MAX_ITERATIONS:
                     fail(ints, header.UNSETTLED, network)
+                    return
+                if iterations % 8 == 0 and not may_go_on(ints):
                     return
                 if iterations % PATIENCE == 0:
                     if reals[header.CHANGE] > change_before / 2:
