@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -34,6 +35,7 @@ from sigma.plan.stores import FactStore, RowStore, Store
 # The percepts of one clause or call: patterns of the language, or values by keyword.
 Call = Mapping[str, Any] | Sequence[Pattern]
 
+INTERRUPTIBLE = cycle.TASKS * header.INTERRUPTIBLE
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
 # Planned instances that no longer match are kept, in case they do again, while there are no more than this many
@@ -54,8 +56,9 @@ class Core:
 
     @staticmethod
     def new(model: Model, seed: int, budget: int) -> Core:
-        program = program_for(model, Shape(budget))
-        machine = Machine(program)
+        with _within_memory():
+            program = program_for(model, Shape(budget))
+            machine = Machine(program)
         machine.memory[header.SEED] = seed
         for name, function in program.functions.items():
             if function.function.random:
@@ -106,7 +109,8 @@ class Core:
             self.replan(nodes=_more_nodes(self.program))
         elif machine.fault == header.NO_INSTANCE:
             self._plan_instances(machine.memory.item(header.FAULT_DETAIL))
-        return machine is not self.machine or machine.make_room()
+        # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
+        return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
 
     def _plan_instances(self, address: int) -> None:
         instances = next(i for i in self.program.planner.linking.values() if i.wanted and i.wanted.address == address)
@@ -142,7 +146,7 @@ class Core:
         """Check percepts, and find the cells that they cover. New symbols become fresh ones."""
         patterns = [pattern for call in calls if not isinstance(call, Mapping) for pattern in call]
         for pattern in patterns:  # first, so that `*` covers the new symbols too
-            percepts.meet_symbols(self.program.model.predicates[pattern.predicate], pattern, self.vocabulary)
+            percepts.meet_symbols(percepts.predicate_of(pattern, self.model), pattern, self.vocabulary)
         found: dict[str, list[Item]] = defaultdict(list)
         for call in calls:
             if isinstance(call, Mapping):
@@ -202,7 +206,7 @@ class Core:
             (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY)
             first = record(tape.CALL, self.program.planner.clear_closed) if clearing else b""
             records = self.growth(before, self.vocabulary.sizes()) + first + body + END
-            result = self.machine.perform(records, task)
+            result = self.machine.perform(records, task | INTERRUPTIBLE)
             if result != cycle.FAILED:
                 return result, records
             if not self.adapt():
@@ -221,6 +225,15 @@ def _more_nodes(program: Program) -> int:
     return 2 * program.space.extents.nodes
 
 
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise LimitError("there is not enough memory for this model; try smaller types, or a smaller budget") from None
+
+
+@_within_memory()
 def _restore(model: Model, shape: Shape, memory: Memory) -> Machine:
     while True:
         program = program_for(model, shape)

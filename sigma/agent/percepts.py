@@ -9,10 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
 from sigma.errors import DataError, LimitError
-from sigma.language.model import Number, Pattern, Predicate
-from sigma.piecewise import STATE, Axis, Piecewise, Reals, Region, Span, index_of, number_of, ranges_of, real_of
+from sigma.language.model import Model, Number, Pattern, Predicate
+from sigma.piecewise import (
+    STATE,
+    Axis,
+    Domain,
+    Piecewise,
+    Reals,
+    Region,
+    Span,
+    Symbols,
+    index_of,
+    number_of,
+    ranges_of,
+    real_of,
+)
 from sigma.piecewise.domains import BOOLEAN
 from sigma.text import quoted
 
@@ -27,6 +41,34 @@ class Item(NamedTuple):
     place: Place
     weight: float
     negated: bool = False
+
+
+def predicate_of(pattern: Pattern, model: Model) -> Predicate:
+    """A pattern may have been built by hand or checked against another model, so nothing in it is taken on trust."""
+    name, predicate = pattern.predicate, model.predicates.get(pattern.predicate)
+    if predicate is None:
+        raise unknown_predicate(name, model.predicates)
+    if len(pattern.terms) != len(predicate.arguments):
+        raise DataError(f"{name} has {len(predicate.arguments)} argument(s), not {len(pattern.terms)}")
+    for argument, region in zip(predicate.arguments, pattern.terms, strict=True):
+        if not (isinstance(region, Region) and _lies_in(region, argument.domain)):
+            raise DataError(f"the {argument.name} of this percept of {name} is no part of type {argument.domain.name}")
+    _check_weight(weight_of(pattern), predicate.kind)
+    return predicate
+
+
+def _lies_in(region: Region, domain: Domain) -> bool:
+    """Discrete labels are checked as they are looked up."""
+    if isinstance(domain, Symbols):
+        return not region.spans
+    points = region.labels if isinstance(domain, Reals) else ()
+    inside = all(isinstance(x, int | float) and domain.low <= x < domain.high for x in points)
+    return inside and all(low <= high and low <= domain.high and high >= domain.low for low, high in region.spans)
+
+
+def _check_weight(weight: float, kind: str) -> None:
+    if not math.isfinite(weight) or (kind != "signal" and (weight < 0 or (weight > 1 and kind == "fact"))):
+        raise DataError(f"{weight:g} cannot be {'a degree, which lies in [0, 1]' if kind == 'fact' else 'a weight'}")
 
 
 def meet_symbols(predicate: Predicate, pattern: Pattern, vocabulary: Vocabulary) -> None:
@@ -88,6 +130,8 @@ class Reader:
             found = list(self._walk(value, self.place_of(row)))
         except DataError as error:
             raise DataError(f"{self.predicate.name}: {error}") from None
+        except RecursionError:
+            raise DataError(f"{self.predicate.name}: the value is nested too deeply") from None
         return [Item(self.whole_place(place), weight) for place, weight in found]
 
     def place_of(self, labels: Sequence[Any]) -> Place:
@@ -139,10 +183,7 @@ class Reader:
             weight = index_of(BOOLEAN, value)
         if weight is None:
             raise DataError(f"{quoted(value)} is not a finite number, and all of the arguments have been given")
-        if self.kind != "signal" and (weight < 0 or (weight > 1 and self.kind == "fact")):
-            raise DataError(
-                f"{weight:g} cannot be {'a degree, which lies in [0, 1]' if self.kind == 'fact' else 'a weight'}"
-            )
+        _check_weight(weight, self.kind)
         return weight
 
     def _is_joint(self, key: Any, depth: int) -> bool:
@@ -155,7 +196,9 @@ class Reader:
         depth, left = len(place), len(self.arguments) - len(place)
         if isinstance(value, Piecewise):
             value = dict(value.items()) if left and value.kind != "signal" else value.to_numpy()
-        if isinstance(value, np.ndarray | np.generic) or hasattr(value, "to_numpy"):
+        if hasattr(value, "to_numpy"):
+            value = value.to_numpy()
+        if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         if value is None:
             return
@@ -189,6 +232,8 @@ class Reader:
 
     def _walk_list(self, values: Any, place: Place) -> Iterator[tuple[Place, float]]:
         depth, size, argument = len(place), self.size(len(place)), self.arguments[len(place)]
+        if isinstance(values, range) and values[MAX_PERCEIVED_CELLS:]:
+            raise LimitError(f"a percept of {self.predicate.name} can cover {MAX_PERCEIVED_CELLS:,} cells at most")
         if self._is_positional(values, depth):
             if len(values) > size or (len(values) < size and (self.kind == "signal" or argument.unique)):
                 raise DataError(f"{argument.name} has {size} values, but the list for it has {len(values)} items")

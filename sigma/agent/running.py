@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sigma.agent import batches
 from sigma.agent.batches import Batch
-from sigma.agent.core import Call
+from sigma.agent.core import INTERRUPTIBLE, Call, Core
 from sigma.agent.faults import cycle_error
 from sigma.agent.histories import Recorder
 from sigma.agent.recall import LastCycle
@@ -54,7 +54,7 @@ class Run:
     def __init__(
         self, agent: Agent, keys: Mapping[str, str], always: Sequence[Call], record: Sequence[str], limit: int | None
     ) -> None:
-        self.agent, self.core, self.keys, self.always, self.limit = agent, agent._core, keys, always, limit
+        self.agent, self.keys, self.always, self.limit = agent, keys, always, limit
         self.recorder = Recorder(agent.cycle + 1, record)
         self.watch: Callable[[Agent], object] | None = None
         self.progress: Callable[[int], object] | None = None
@@ -62,17 +62,20 @@ class Run:
         self._recording = bool(keys or always or record or agent._pending or agent.recording)
         self._ready: tuple[Chunk | None, object, Batch] | None = None
 
+    @property
+    def core(self) -> Core:
+        return self.agent._core
+
     def perform(self, stretches: Iterator[Stretch]) -> History:
-        core = self.core
-        core.plan_to_record(self.recorder.names)
         try:
             for stretch in stretches:
                 if self._finished():
                     break
                 self._run_stretch(stretch)
         finally:
-            core.settle_symbols()
-        return self.recorder.history(core.program, core.vocabulary.now(), self.done, self.halted)
+            self.core.settle_symbols()
+        self.core.plan_to_record(self.recorder.names)
+        return self.recorder.history(self.core.program, self.core.vocabulary.now(), self.done, self.halted)
 
     def _finished(self) -> bool:
         return self.halted or self.done == self.limit
@@ -81,8 +84,9 @@ class Run:
         start = 0
         while start < stretch.length and not self._finished():
             self.core.settle_symbols()
+            self.core.plan_to_record(self.recorder.names)  # each time, since a watcher may change it
             chunk = stretch.chunk.take(slice(start, None)) if stretch.chunk and start else stretch.chunk
-            if self.done == 0 and (self.agent._pending or self.always):
+            if self.agent._pending or (self.done == 0 and self.always):
                 if chunk:  # a bad row is found before any is learned from
                     batches.batch_of(self.core, chunk, self.keys, ())
                     self.core.settle_symbols()
@@ -106,9 +110,9 @@ class Run:
         return batch
 
     def _run_batch(self, batch: Batch, chunk: Chunk | None) -> int:
-        """Gives the cycles done, which are fewer than all if the plan has changed."""
-        core, machine, start = self.core, self.core.machine, 0
-        while start < batch.length and not self._finished() and core.machine is machine:
+        """Gives the cycles done, which are fewer than all if the tape must be written again."""
+        core, machine, start, stale = self.core, self.core.machine, 0, False
+        while start < batch.length and not self._finished() and self.core.machine is machine and not stale:
             count = min(self._stride, batch.length - start, MOST_SLICE_CELLS // 4 // batch.records_per_cycle + 1)
             count = count if self.limit is None else min(count, self.limit - self.done)
             began = time.perf_counter()
@@ -117,16 +121,23 @@ class Run:
             if failed and not core.adapt():
                 raise cycle_error(machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
             if self.watch and done:
-                with core.vocabulary.fresh_set_aside():
-                    self.watch(self.agent)
+                stale = self._call_back(self.watch, self.agent)
             elif done == self._stride:
                 room = MOST_SLICE_CELLS * done // max(machine.memory.item(header.OUTPUT + USED), 1)
                 self._stride = max(
                     1, min(8 * done, room, int(done * SLICE_SECONDS / (time.perf_counter() - began + 1e-9)))
                 )
             if self.progress:
-                self.progress(self.done)
+                stale |= self._call_back(self.progress, self.done)
         return start
+
+    def _call_back(self, callback: Callable[[Any], object], argument: object) -> bool:
+        """Whether the callback used the agent in a way that the rest of the batch does not allow for."""
+        vocabulary = self.core.vocabulary
+        with vocabulary.fresh_set_aside():
+            sizes = vocabulary.sizes()
+            callback(argument)
+            return bool(self.agent._pending) or vocabulary.sizes() != sizes
 
     def _run_slice(self, records: bytes, count: int) -> tuple[int, bool]:
         agent, machine = self.agent, self.core.machine
@@ -135,7 +146,7 @@ class Run:
         before = agent.cycle
         agent._call_in_loans()
         try:
-            failed = machine.enter(machine.code, machine.memory, records, task, count) == cycle.FAILED
+            failed = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == cycle.FAILED
         finally:  # Ctrl-C arrives just as the machine returns
             done = agent.cycle - before
             if done:

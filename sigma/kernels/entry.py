@@ -22,9 +22,7 @@ Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes, int, int], int]
 
 
 _ONCE = "This is done once, and takes about half a minute."
-_EACH_TIME = (
-    "This takes about half a minute. To do it only once, set NUMBA_CACHE_DIR to a writable folder."
-)
+_EACH_TIME = "This takes about half a minute. To do it only once, set NUMBA_CACHE_DIR to a writable folder."
 
 
 class _Announcer(event.Listener):

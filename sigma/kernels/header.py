@@ -31,6 +31,7 @@ SIZE = OFFSET_TABLE + 3 * TABLE_CELLS
 
 # Bits of MODE. A step of a network runs if it shares one.
 ALWAYS, LEARNING, READING, WEIGHING, RECORDING, THOROUGH, TEACHING = 1, 2, 4, 8, 16, 32, 64
+INTERRUPTIBLE = 128  # Ctrl-C may cut the task short
 
 # Bits of SAID.
 PERCEIVED, ACTED = 1, 2

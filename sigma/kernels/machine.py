@@ -10,13 +10,13 @@ from sigma.kernels import (
     decisions,
     densities,
     grids,
+    instructions as op,
     networks,
     projection,
     relations,
     sheets,
     teaching,
 )
-from sigma.kernels import instructions as op
 from sigma.kernels.contraction import ADD, contract
 from sigma.kernels.gradient_rule import descend
 from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT

@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from sigma.kernels.header import FAULT, FAULT_DETAIL, HEAP_END, HEAP_TOP, INTERRUPTED, JOURNAL, NO_ROOM
+from sigma.kernels.header import (
+    FAULT,
+    FAULT_DETAIL,
+    HEAP_END,
+    HEAP_TOP,
+    INTERRUPTED,
+    INTERRUPTIBLE,
+    JOURNAL,
+    MODE,
+    NO_ROOM,
+)
 from sigma.kernels.interrupts import is_interrupted
 from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
 
@@ -50,7 +60,7 @@ def fail(ints: Ints, fault: int, detail: int) -> None:
 @kernel
 def may_go_on(ints: Ints) -> bool:
     """Ctrl-C is a fault like any other, so the task is undone."""
-    if is_interrupted():
+    if ints[MODE] & INTERRUPTIBLE != 0 and is_interrupted():
         fail(ints, INTERRUPTED, 0)
     return ints[FAULT] == 0
 

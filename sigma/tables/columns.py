@@ -115,7 +115,7 @@ class Column:
         for index, cell in enumerate(objects):
             try:
                 if cell is not None:
-                    rows[index] = np.asarray(cell, np.float64)
+                    rows[index] = _reals(cell)
             except (TypeError, ValueError, OverflowError):
                 raise self._fault(index, f"{quoted(cell)} is not a number or an array of numbers") from None
         shape = next(iter(rows.values())).shape if rows else ()
@@ -151,6 +151,12 @@ def encode(
     labels = [label for label in dict.fromkeys(tidied) if label is not None]
     places = dict(zip(labels, count()))
     return Column(name, origin, labels, np.array([places.get(label, -1) for label in tidied], np.int64)[codes])
+
+
+def _reals(cell: Any) -> NDArray[np.float64]:
+    if np.iscomplexobj(cell):  # NumPy would drop the imaginary part
+        raise TypeError
+    return np.asarray(np.ma.filled(cell.astype(np.float64), np.nan) if np.ma.isMA(cell) else cell, np.float64)
 
 
 def _factorise(cells: Any) -> tuple[list[Any], NDArray[np.int64]]:

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
 from sigma.errors import DataError
 from sigma.tables.memory import memory_table
 from sigma.tables.table import Table
+from sigma.text import quoted
+
+
+def listed(option: str, names: Any) -> list[str]:
+    """An option that takes one name or several."""
+    names = names.tolist() if hasattr(names, "tolist") else names
+    if not isinstance(names, str | list | tuple | Set | Mapping):
+        raise DataError(f"{option} must be a list of names, not {quoted(names)}")
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def read_table(
@@ -22,9 +31,9 @@ def read_table(
     letter case. A file's empty rows and any title above its header are passed over; every other row is read, or is
     the subject of a DataError raised here.
     """
-    if isinstance(columns, str) or (columns is not None and not len(columns)):
+    if columns is not None and (isinstance(columns, str) or not (columns := listed("columns", columns))):
         raise DataError("columns must be a list of names")
-    markers = frozenset(str(marker).strip() for marker in ([missing] if isinstance(missing, str) else missing))
+    markers = frozenset(marker.strip() for marker in listed("missing", missing))
     if isinstance(source, str | os.PathLike):
         from sigma.tables.database import file_table
 
