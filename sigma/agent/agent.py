@@ -16,6 +16,7 @@ from sigma.agent.batches import keys_for
 from sigma.agent.contents import Content
 from sigma.agent.core import Call, Core
 from sigma.agent.driving import Driver, Percepts
+from sigma.agent.guarding import exclusive, require
 from sigma.agent.recall import nothing_said
 from sigma.agent.results import History, unknown_predicate
 from sigma.agent.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
@@ -28,7 +29,7 @@ from sigma.language.model import Model, Pattern, Table
 from sigma.piecewise import Piecewise, Region
 from sigma.plan.shape import DEFAULT_BUDGET, Shape
 from sigma.plan.stores import OpenRows
-from sigma.tables import Table as DataTable, read_table
+from sigma.tables import Table as DataTable, listed, read_table
 
 if TYPE_CHECKING:
     from sigma.agent.explaining import Explanation
@@ -92,6 +93,7 @@ class Agent(Driver):
     def __repr__(self) -> str:
         return f"<Agent: seed {self.seed}, {self.cycle:,} cycles run>"
 
+    @exclusive
     def run(
         self,
         data: Any = None,
@@ -114,6 +116,9 @@ class Agent(Driver):
         in every cycle. `watch` is called after each cycle, and `progress` now and then with the cycles done and due.
         """
         names = self._predicates(record)
+        require("shuffle", shuffle, isinstance(shuffle, int | np.bool_), "True or False")
+        for option, callback in (("watch", watch), ("progress", progress)):
+            require(option, callback, callback is None or callable(callback), "a function")
         limit = None if cycles is None else _whole_number("cycles", cycles)
         closed, always = self._divide(self._calls(perceive, {}))
         keys: dict[str, str] = {}
@@ -132,7 +137,7 @@ class Agent(Driver):
         try:
             return run.perform(stretches)
         except DataError:  # a bad row, however late, leaves the agent as it was
-            vars(self).update(vars(backup) if backup else {})
+            vars(self).update(vars(backup) if backup else {}, _lock=self._lock)
             raise
         finally:
             if self._recording:
@@ -153,16 +158,17 @@ class Agent(Driver):
             if isinstance(data, DataTable)
             else read_table(data, columns=columns, missing=missing, expected=predicates)
         )
-        keys = keys_for(table.names, predicates, [ignore] if isinstance(ignore, str) else ignore)
+        keys = keys_for(table.names, predicates, listed("ignore", ignore))
         shuffling = np.random.default_rng([self.seed, self.cycle]) if shuffle else None
         return keys, table.length * passes, stretches_of(table, passes, shuffling)
 
     # Reading
 
+    @exclusive
     def __getitem__(self, name: str) -> Piecewise:
         """An open predicate as it stood at the last quiescence, or a closed one as it is now."""
         core = self._core
-        store, labels = core.program.stores.get(name), core.vocabulary.now()
+        store, labels = core.program.stores.get(str(name)), core.vocabulary.now()
         if store is None:
             raise unknown_predicate(name, core.program.stores)
         decoder = core.decoders[name]
@@ -178,9 +184,10 @@ class Agent(Driver):
         content = contents.get(name) or nothing_said(store, sizes)
         return decoder.labelled(content, decoder.named_axes(core.vocabulary.at(sizes)))
 
+    @exclusive
     def function(self, name: str) -> Piecewise:
         """A conditional's function as it is now, with its axes in declared order."""
-        core, conditionals = self._core, self.model.conditionals
+        core, conditionals, name = self._core, self.model.conditionals, str(name)
         if name not in conditionals:
             raise UnknownNameError(f"there is no conditional {name}{did_you_mean(name, conditionals)}")
         if (use := conditionals[name].use) is None:
@@ -189,6 +196,7 @@ class Agent(Driver):
             core.machine, core.program.functions[use.function], name, use.variables, core.vocabulary.now()
         )
 
+    @exclusive
     def learned_tables(self) -> dict[str, Table]:
         """The functions that learn or are random, as `Model.text` takes them."""
         core = self._core
@@ -199,6 +207,8 @@ class Agent(Driver):
 
     def read(self, reading: str | tuple[str, Pattern]) -> float:
         """A number, as an `Expect` reads it: `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>`."""
+        parsed = isinstance(reading, tuple) and len(reading) == 2 and isinstance(reading[1], Pattern)
+        require("a reading", reading, parsed or isinstance(reading, str), "text")
         kind, pattern = parse_reading(reading, self.model) if isinstance(reading, str) else reading
         regions = [term for term in pattern.terms if isinstance(term, Region)]
         if kind == "function":
@@ -208,10 +218,12 @@ class Agent(Driver):
             return float(value.within(regions).mean())
         return 1 - value.read(regions) if pattern.negated else value.read(regions)
 
+    @exclusive
     def why(self, reading: str) -> Explanation:
         """Why a fact, operator, belief or function is as it is after the last cycle, or why it is absent."""
         from sigma.agent.explaining import explain
 
+        require("a reading", reading, isinstance(reading, str), "text")
         return explain(self, reading)
 
     # Copying
@@ -228,6 +240,7 @@ class Agent(Driver):
 
         return read_checkpoint(path, cls.from_snapshot)
 
+    @exclusive
     def fork(self) -> Agent:
         """An independent agent that is in every way the same."""
         twin, last = object.__new__(type(self)), self._last
@@ -240,6 +253,7 @@ class Agent(Driver):
             )
         return twin
 
+    @exclusive
     def snapshot(self) -> Snapshot:
         core, last = self._core, self._last
         beliefs, sizes = self._saved or ({}, core.vocabulary.sizes())

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from operator import getitem
+from threading import RLock
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -13,8 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent.contents import Content, Decoders
-from sigma.agent.core import Call, Core
+from sigma.agent.core import INTERRUPTIBLE, Call, Core
+from sigma.agent.guarding import exclusive
 from sigma.agent.machine import END, Machine, record, request
+from sigma.agent.percepts import predicate_of
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import Beliefs, unknown_predicate
 from sigma.agent.tapes import NeedsCare
@@ -23,10 +26,12 @@ from sigma.errors import DataError
 from sigma.kernels import cycle, header, tape
 from sigma.language import parse_percepts
 from sigma.language.model import Model, Pattern
+from sigma.tables import listed
 
 Percepts = str | Mapping[str, Any] | Sequence[Pattern] | None
 
 _QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
+_QUICK_QUERY = _QUERY | INTERRUPTIBLE
 _STORE = request(cycle.STORE)
 _FAILED = cycle.FAILED
 _FEW_PERCEPTS = 4
@@ -36,7 +41,7 @@ class Driver:
     """The part of an Agent that takes percepts. `_task` is the request for a cycle, with its mode."""
 
     def __init__(self, core: Core, learning: bool) -> None:
-        self._core = core
+        self._core, self._lock = core, RLock()
         self._pending: list[Call] = []
         self._last: LastCycle | None = None
         self._lent: WeakValueDictionary[int, Beliefs] | None = None
@@ -69,6 +74,7 @@ class Driver:
         return self._recording
 
     @recording.setter
+    @exclusive
     def recording(self, names: Sequence[str] | str) -> None:
         self._recording, self.learning = self._predicates(names), self.learning
         self._core.plan_to_record(self._recording)
@@ -81,7 +87,7 @@ class Driver:
         return Beliefs(*self._recorded)
 
     def _predicates(self, names: Sequence[str] | str) -> tuple[str, ...]:
-        names = tuple(dict.fromkeys([names] if isinstance(names, str) else names))
+        names = tuple(dict.fromkeys(listed("record", names)))
         for name in names:
             if name not in self.model.predicates:
                 raise unknown_predicate(name, self.model.predicates)
@@ -125,25 +131,30 @@ class Driver:
 
     def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
         """Run one cycle, and give the selected operator, or None."""
-        if self._lent is not None:
-            self._call_in_loans()
-        records, machine, task = self._tape(percepts, named), self._core.machine, self._next_task
-        if records is not None:
-            last = LastCycle(machine, records, task)
-            try:
-                column = machine.enter(machine.code, machine.memory, records, task, 1)
-                if column != _FAILED:
-                    self._last, self._next_task = last, self._task
-            except KeyboardInterrupt:  # it arrives just as the machine returns
-                self._last = last if machine.memory.item(header.CYCLES_DONE) else self._last
-                raise
-        if records is None or column == _FAILED:
-            column = self._step_with_care(self._calls(percepts, named))
-        core = self._core
-        if self._recording:
-            self._recorded = core.machine.output(), core.record_decoders, core.vocabulary.now()
-        return core.operators[column] if column in core.operators else core.operator(column)
+        with self._lock:
+            if self._lent is not None:
+                self._call_in_loans()
+            records, machine, task = self._tape(percepts, named), self._core.machine, self._next_task
+            if records is not None:
+                last = LastCycle(machine, records, task)
+                try:
+                    column = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, 1)
+                    if column != _FAILED:
+                        self._last, self._next_task = last, self._task
+                except KeyboardInterrupt:  # it arrives just as the machine returns
+                    if machine.memory.item(header.CYCLES_DONE):
+                        self._last = last
+                    elif self._last:
+                        self._last.intact = False
+                    raise
+            if records is None or column == _FAILED:
+                column = self._step_with_care(self._calls(percepts, named))
+            core = self._core
+            if self._recording:
+                self._recorded = core.machine.output(), core.record_decoders, core.vocabulary.now()
+            return core.operators[column] if column in core.operators else core.operator(column)
 
+    @exclusive
     def _step_with_care(self, calls: Sequence[Call]) -> int:
         core = self._core
         if self._last:
@@ -158,18 +169,19 @@ class Driver:
 
     def query(self, percepts: Percepts = None, /, **named: Any) -> Beliefs:
         """Solve the next cycle without deciding, learning or keeping anything."""
-        records, core = self._tape(percepts, named), self._core
-        if self._last:
-            self._last.intact = False
-        machine = core.machine
-        if records is not None and machine.enter(machine.code, machine.memory, records, _QUERY, 1) != _FAILED:
-            return self._beliefs(records)
-        try:
-            return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
-        finally:
-            core.vocabulary.forget_fresh()
-            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
-                core.take(machine)
+        with self._lock:
+            records, core = self._tape(percepts, named), self._core
+            if self._last:
+                self._last.intact = False
+            machine = core.machine
+            if records is not None and machine.enter(machine.code, machine.memory, records, _QUICK_QUERY, 1) != _FAILED:
+                return self._beliefs(records)
+            try:
+                return self._beliefs(core.perform([*self._pending, *self._calls(percepts, named)], _QUERY)[1])
+            finally:
+                core.vocabulary.forget_fresh()
+                if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
+                    core.take(machine)
 
     def _beliefs(self, records: bytes) -> Beliefs:
         core = self._core
@@ -181,6 +193,7 @@ class Driver:
             self._lent[id(beliefs)] = beliefs
         return beliefs
 
+    @exclusive
     def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
         if self._last:
             self._last.intact = False
@@ -195,7 +208,7 @@ class Driver:
 
     def _divide(self, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
         """The percepts on closed predicates, and those on open ones, which are checked and copied for later."""
-        predicates, tapes = self.model.predicates, self._core.tapes
+        tapes = self._core.tapes
         closed: list[Call] = []
         later: list[Call] = []
         for call in calls:
@@ -205,7 +218,7 @@ class Driver:
                         key: value for key, value in call.items() if tapes[key].store.predicate.closed == wanted
                     }
                 else:
-                    chosen = tuple(pattern for pattern in call if predicates[pattern.predicate].closed == wanted)
+                    chosen = tuple(pattern for pattern in call if predicate_of(pattern, self.model).closed == wanted)
                 part += [chosen] if chosen else []
         try:
             self._core.items(later)
@@ -213,6 +226,7 @@ class Driver:
             self._core.vocabulary.forget_fresh()
         return closed, [copy.deepcopy(call) if isinstance(call, Mapping) else call for call in later]
 
+    @exclusive
     def perceive(self, percepts: Percepts = None, /, **named: Any) -> None:
         """Store percepts on closed predicates now, and keep those on open ones for the next cycle."""
         closed, later = self._divide(self._calls(percepts, named))
@@ -237,6 +251,7 @@ class Driver:
         if not self._last or self._last.machine is not self._core.machine:
             self._core.machine.forget_journal()
 
+    @exclusive
     def reset(self) -> None:
         """Put working memory back to the model's EVIDENCE. What was learned stays, and so does the count of cycles."""
         core = self._core
@@ -247,6 +262,7 @@ class Driver:
             core.program.shared["reset"] = core.perform([self.model.evidence], _STORE, clearing=True)[1]
         core.machine.forget_journal()
 
+    @exclusive
     def set(self, /, **parameters: float) -> None:
         """Change PARAMETERs that shape no type or initial function."""
         for name in parameters:

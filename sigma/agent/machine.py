@@ -70,12 +70,14 @@ class Machine:
             return False
         used = self.memory.item(header.HEAP_TOP)
         wanted = used + self.memory.item(header.FAULT_DETAIL)
+        origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
         if wanted > MAX_MEMORY // 2:
-            origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
-        self.memory = memory_from(
-            self.memory[:used], min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY)
-        )
+        size = min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY)
+        try:
+            self.memory = memory_from(self.memory[:used], size)
+        except MemoryError:
+            raise LimitError(f"{origin} makes more tuples than there is memory for: over {wanted >> 17:,} MB") from None
         self.memory[header.HEAP_END] = len(self.memory)
         return True
 

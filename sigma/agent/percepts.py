@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
-from sigma.errors import DataError, LimitError
+from sigma.errors import DataError, LimitError, UnknownNameError
 from sigma.language.model import Model, Number, Pattern, Predicate
 from sigma.piecewise import (
     STATE,
@@ -47,7 +46,7 @@ def predicate_of(pattern: Pattern, model: Model) -> Predicate:
     """A pattern may have been built by hand or checked against another model, so nothing in it is taken on trust."""
     name, predicate = pattern.predicate, model.predicates.get(pattern.predicate)
     if predicate is None:
-        raise unknown_predicate(name, model.predicates)
+        raise UnknownNameError(f"this percept is of {name}, which the model lacks")
     if len(pattern.terms) != len(predicate.arguments):
         raise DataError(f"{name} has {len(predicate.arguments)} argument(s), not {len(pattern.terms)}")
     for argument, region in zip(predicate.arguments, pattern.terms, strict=True):

@@ -19,7 +19,7 @@ from sigma.plan.stores import FactStore
 from sigma.plan.writing import write, write_tuples, writings
 
 # A loop does not settle if its degrees are raised this many times each, and this many more in all.
-RAISES_EACH, RAISES_IN_ALL = 256, 2**22
+RAISES_EACH, RAISES_IN_ALL = 256, 2**20
 
 
 class FactStratum:
