@@ -274,7 +274,8 @@ class Agent(Driver):
         for name, content in snapshot.beliefs.items():
             check_content(core.program.stores[name], content, snapshot.belief_sizes)
         Driver.__init__(agent, core, snapshot.learning)
-        agent._pending, agent._saved = list(snapshot.pending), (snapshot.beliefs, snapshot.belief_sizes)
+        agent._pending = list(snapshot.pending)
+        agent._saved = (snapshot.beliefs, snapshot.belief_sizes) if snapshot.beliefs else None
         return agent
 
     def __reduce__(self) -> Any:

@@ -224,7 +224,8 @@ class _Columns:
             try:
                 encoded.append(known or encode(tapes.store, tapes.reader.items(label, tapes.row)))
             except DataError:
-                self._items(tapes, label, codes == code)
+                self._items(tapes, label, codes == code)  # this names the row, if a cell is at fault
+                raise
         self._add_choices(encoded, codes)
 
     def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:

@@ -150,7 +150,7 @@ class ValueTapes(dict[Any, bytes]):
         kind = self.store.predicate.kind
         if kind == "signal":
             return math.isfinite(values.sum())
-        return bool(values.min(initial=0) >= 0 and values.max(initial=0) <= (1 if kind == "fact" else 1e300))
+        return bool(values.min(initial=0) >= 0 and float(values.max(initial=0)) <= (1 if kind == "fact" else 1e300))
 
     def _row_place(self) -> tuple[Any, ...]:
         return self.reader.place_of(self.row)

@@ -90,8 +90,8 @@ def _number(name: str, value: object, known: list[str]) -> float:
     try:
         if isinstance(value, Real) and math.isfinite(value):
             return float(value)
-    except OverflowError:
-        raise DataError(f"the parameter {name} is given too large a number") from None
+    except (OverflowError, TypeError):
+        raise DataError(f"the parameter {name} is given too large a number, or no plain one") from None
     raise DataError(f"the parameter {name} must be a finite number, not {value!r}")
 
 

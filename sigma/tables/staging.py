@@ -26,7 +26,7 @@ _BLOCK = 2**20
 @contextmanager
 def opened(path: Path, source: str) -> Iterator[Any]:
     """The file's bytes, unpacked if it is gzipped. Any failure to read it becomes a DataError."""
-    if "\0" in str(path):
+    if re.search("[\0\ud800-\udc7f]", str(path)):
         raise DataError(f"cannot read {source}: no file can have such a name")
     try:
         with open(path, "rb") as stream:
