@@ -17,19 +17,30 @@ PREDICATE Flag() signal PREDICATE Paint(at:n value:s%) PREDICATE Word(value:r%) 
 FOREIGN = [
     parse_percepts(text, OTHER)
     for text in (
-        "Edge(from:800 to:2)", "Edge(from:2..700 to:2)", "Hue(value:700)", "Hue(value:5..9)", "Near(a:1 b:1)", "Alien()",
-        "Size(value:-20)", "Size(value:[-9,40))", "Flag() = -7", "Paint(at:1 value:x)", "Word(value:[1,2))", "Kept(value:x)",
+        "Edge(from:800 to:2)",
+        "Edge(from:2..700 to:2)",
+        "Hue(value:700)",
+        "Hue(value:5..9)",
+        "Near(a:1 b:1)",
+        "Alien()",
+        "Size(value:-20)",
+        "Size(value:[-9,40))",
+        "Flag() = -7",
+        "Paint(at:1 value:x)",
+        "Word(value:[1,2))",
+        "Kept(value:x)",
     )
-]  # fmt: skip
+]
 ENDLESS = []
 ENDLESS.append(ENDLESS)
 PLAIN = [None, True, False, 0, 1, 2, 3, 0.5, 3.0, "red", "blue", "the", "new", "2"]
 ODD = [
     *(-1, 4, 2**63, 10**400, -0.0, 1e308, 5e-324, math.nan, math.inf, -math.inf, 1j, "", " ", "...", "\0", "\ud800"),
-    *(b"red", bytearray(b"1"), object(), len, Ellipsis, slice(1, 2), slice("a", None), range(1, 3), range(10**18), ENDLESS),
+    *(b"red", bytearray(b"1"), object(), len, Ellipsis, slice(1, 2), slice("a", None), range(1, 3), range(10**18)),
     *(decimal.Decimal("NaN"), decimal.Decimal(1), fractions.Fraction(1, 2), datetime.date(2000, 1, 1), pd.NA, pd.NaT),
     *(np.float32(0.5), np.float16("inf"), np.uint64(2**64 - 1), np.int8(2), np.True_, np.str_("red"), np.ma.masked),
     *(np.datetime64("2000"), np.timedelta64(1, "s"), np.longdouble(1), np.zeros(2, "i4,f8"), FOREIGN[0][0], OTHER),
+    ENDLESS,
     *(sigma.Agent(OTHER, 0)[name] for name in ("Size", "Kept", "Flag", "Edge")),
 ]  # fmt: skip
 TYPES = ["f8", "f8", "f8", "f4", "f2", ">f8", "g", "i8", "i1", "u8", "?", "c16", "U3", "S3", "O", "m8[s]"]
