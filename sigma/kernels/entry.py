@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from sigma.kernels.cycle import perform
 from sigma.kernels.jit import INTERPRETED, cache_folder, compiled, discard, link_kernels, pointer
 
-Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes, int, int], int]
+Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
 
 
 _ONCE = "This is done once, and takes about half a minute."
@@ -38,7 +38,9 @@ class _Announcer(event.Listener):
         pass
 
 
-def _enter(code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes, request: int, count: int) -> int:
+def _enter(
+    code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes | memoryview, request: int, count: int
+) -> int:
     words, weights = np.frombuffer(tape, np.int64), np.frombuffer(tape, np.float64)
     ints, reals = pointer(memory), pointer(memory.view(np.float64))
     return perform(pointer(code), ints, reals, pointer(words), pointer(weights), request, count)
