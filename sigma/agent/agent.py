@@ -223,7 +223,6 @@ class Agent(Driver):
         """Why a fact, operator, belief or function is as it is after the last cycle, or why it is absent."""
         from sigma.agent.explaining import explain
 
-        require("a reading", reading, isinstance(reading, str), "text")
         return explain(self, reading)
 
     # Copying

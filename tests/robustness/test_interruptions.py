@@ -1,0 +1,86 @@
+"""Ctrl-C in the middle of a cycle, and memory that runs out."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from robust_models import state
+
+import sigma
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, and limits on memory")
+
+PAIRS = """
+PARAMETER size = 1000000  TYPE n = 1..size
+PREDICATE Go()  PREDICATE Number(value:n)  PREDICATE Found() closed  PREDICATE Note() signal
+CONDITIONAL Count   Conditions: Go()  Actions: Number(value:*)
+CONDITIONAL Search  Conditions: Number(value:x) Number(value:y)  Where: x*y = 7  Actions: Found()
+"""
+
+
+@contextmanager
+def ctrl_c_soon(handler):
+    previous = signal.signal(signal.SIGINT, handler)
+    timer = threading.Timer(0.15, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.join()
+        signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda agent: agent.step(Go=1),
+        lambda agent: agent.step("Go()"),
+        lambda agent: agent.query(Go=1),
+        lambda agent: agent.run({"Go": [1, 1]}),
+    ],
+)
+def test_ctrl_c_undoes_a_cycle_that_would_take_hours(call):
+    agent = sigma.Agent(sigma.parse(PAIRS), 0)
+    agent.step(Note=3, Number=[5])
+    before = state(agent)
+    with ctrl_c_soon(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        call(agent)
+    assert state(agent) == before
+    agent.step(Number=[1, 7])
+    assert agent.read("Found()") == 1
+
+
+def test_a_cycle_goes_on_if_the_handler_of_ctrl_c_raises_nothing():
+    agent, heard = sigma.Agent(sigma.parse(PAIRS, size=5000), 0), []
+    with ctrl_c_soon(lambda *_: heard.append(True)):
+        agent.step(Go=1)
+    assert (heard, agent.cycle, agent.read("Found()")) == ([True], 1, 1)
+
+
+HUNGRY = """
+import resource, sigma
+small = sigma.Agent(sigma.parse("PREDICATE A()"))
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**29,) * 2)
+for text in (
+    "TYPE n = 1..100000000  PREDICATE A(v:n%)",
+    "TYPE n = 1..1000000000  PREDICATE A(v:n)  CONDITIONAL Star Actions: A(v:*)",
+    "TYPE n = 1..1000000000  PREDICATE A(v:n)  CONDITIONAL First Actions: A(v:1)"
+    " CONDITIONAL On Conditions: A(v:x) Actions: A(v:x+1)",
+):
+    try:
+        sigma.Agent(sigma.parse(text)).step()
+    except sigma.LimitError as error:
+        print(error)
+"""
+
+
+def test_want_of_memory_is_a_limit_error_that_names_the_cause():
+    finished = subprocess.run([sys.executable, "-c", HUNGRY], capture_output=True, text=True)
+    model, star, closure = finished.stdout.splitlines()
+    assert "not enough memory for this model" in model
+    assert star.startswith("Star makes more tuples") and closure.startswith("On makes more tuples")
