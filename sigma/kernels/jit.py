@@ -97,7 +97,7 @@ def compiled(function: Callable[..., Any], signature: Any, fingerprint: str, **o
 def cache_folder() -> Path | None:
     """Where Numba keeps the kernels, if it can write anywhere."""
     try:
-        return Path(njit(cache=True)(pointer).stats.cache_path)
+        return Path(str(njit(cache=True)(pointer).stats.cache_path))
     except RuntimeError:
         return None
 

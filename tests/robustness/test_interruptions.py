@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, 
 
 PAIRS = """
 PARAMETER size = 1000000  TYPE n = 1..size
-PREDICATE Go()  PREDICATE Number(value:n)  PREDICATE Found() closed  PREDICATE Note() signal
+PREDICATE Go()  PREDICATE Number(value:n)  PREDICATE Found()  PREDICATE Note() signal
 CONDITIONAL Count   Conditions: Go()  Actions: Number(value:*)
 CONDITIONAL Search  Conditions: Number(value:x) Number(value:y)  Where: x*y = 7  Actions: Found()
 """
@@ -30,6 +30,7 @@ def ctrl_c_soon(handler):
     try:
         yield
     finally:
+        timer.cancel()
         timer.join()
         signal.signal(signal.SIGINT, previous)
 
@@ -55,7 +56,7 @@ def test_ctrl_c_undoes_a_cycle_that_would_take_hours(call):
 
 
 def test_a_cycle_goes_on_if_the_handler_of_ctrl_c_raises_nothing():
-    agent, heard = sigma.Agent(sigma.parse(PAIRS, size=5000), 0), []
+    agent, heard = sigma.Agent(sigma.parse(PAIRS, size=7000), 0), []
     with ctrl_c_soon(lambda *_: heard.append(True)):
         agent.step(Go=1)
     assert (heard, agent.cycle, agent.read("Found()")) == ([True], 1, 1)
