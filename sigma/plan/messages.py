@@ -220,6 +220,9 @@ class Passing:
             for position, tensor in enumerate(node.inputs):
                 if tensor.needs and bool(tensor.needs & GUESSING) == repeated:
                     assert back
+                    if not (node.work or repeated) and _is_its_own_message(node, position):
+                        tensor.back = node.inputs[1 - position]
+                        continue
                     tensor.back = out = tensor.back or self._new(tensor.strides)
                     steps = self._looped if repeated else self.steps_for(tensor.needs)
                     if node.work:
@@ -239,3 +242,10 @@ class Passing:
             self._once.add(networks.RESET_CUT, ALWAYS, *operands)
             self._looped.add(networks.MEND_CUT, ALWAYS, *operands)
         self._once.add(networks.BEGIN_REPEATING, ALWAYS)
+
+
+def _is_its_own_message(node: _Node, position: int) -> bool:
+    """At a root, the message back to one worked-out input is just the other, so nothing need be copied."""
+    tensor, other = node.inputs[position], node.inputs[1 - position]
+    plain = tensor.made_at and other.made_at and not (tensor.back or tensor.spanned)
+    return bool(plain) and node.out.back is _UNIT and tensor.strides == other.strides

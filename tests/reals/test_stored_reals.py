@@ -36,6 +36,16 @@ def test_the_coin(clauses, order):
     assert min(bias[x] for x in np.linspace(0, 1, 200, endpoint=False)) >= 0
 
 
+def test_a_tail_that_would_underflow_is_not_taken_for_doubt():
+    model = sigma.parse(
+        """TYPE chance = [0, 1) PREDICATE Bias(x:chance%) closed PREDICATE Heads(v:boolean%) EVIDENCE Bias(x:[0,1))
+        CONDITIONAL Toss Condacts: Bias(x:p) Heads(v:h) Function(p,h): p<* true>, 1-p<* false>"""
+    )
+    agent = sigma.Agent(model)
+    agent.run({"Heads": np.arange(300) < 200})
+    assert agent["Bias"].mean() == pytest.approx(201 / 302, abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("move", "mean"),
     [
