@@ -75,8 +75,9 @@ class Driver:
 
     @recording.setter
     @exclusive
-    def recording(self, names: Sequence[str] | str) -> None:
-        self._recording, self.learning = self._predicates(names), self.learning
+    def recording(self, names: Sequence[str] | str | None) -> None:
+        self._recording, self._recorded = self._predicates(names or ()), None
+        self.learning = self.learning  # which sets the mode of a cycle
         self._core.plan_to_record(self._recording)
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sigma.agent.agent import Agent
 from sigma.errors import SigmaError
-from sigma.language import write_number
+from sigma.language import write_number, write_pattern
 from sigma.language.model import Expect, Model, Pattern, Perceive, Place, Run, Test
 
 
@@ -36,7 +36,7 @@ def run_test(model: Model, test: Test) -> list[Failure]:
                 percepts = ()
             else:
                 place = clause.pattern.place
-                failures += _expect(agent, clause)
+                failures += _expect(agent, clause, waiting=bool(percepts))
     except SigmaError as error:
         failures.append(Failure(place, str(error)))
     return failures
@@ -53,9 +53,13 @@ def _run(agent: Agent, clause: Run, percepts: tuple[Pattern, ...]) -> list[Failu
     return [] if word is None else [Failure(clause.place, f"expected an error that names {word}, but there was none")]
 
 
-def _expect(agent: Agent, clause: Expect) -> list[Failure]:
+def _expect(agent: Agent, clause: Expect, waiting: bool) -> list[Failure]:
     found = agent.read((clause.reading, clause.pattern))
-    if abs(found - clause.value) <= clause.tolerance:
+    if clause.holds(found):
         return []
-    wanted = f"{write_number(clause.value)} +- {write_number(clause.tolerance)}"
-    return [Failure(clause.pattern.place, f"expected {wanted} for {clause.pattern.predicate}, but found {found:.7g}")]
+    wanted = write_number(clause.value)
+    wanted = f"{wanted} +- {write_number(clause.tolerance)}" if clause.comparison == "=" else f"{clause.comparison} {wanted}"
+    name = clause.pattern.predicate
+    subject = name if clause.reading == "function" else write_pattern(clause.pattern, agent.model.predicates[name])
+    hint = "; no cycle has seen the last percepts, so put Run: 1 before the Expect" * waiting
+    return [Failure(clause.pattern.place, f"expected {wanted} for {subject}, but found {found:.7g}{hint}")]

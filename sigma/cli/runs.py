@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -27,6 +28,8 @@ from sigma.tables import Table
 if TYPE_CHECKING:
     from sigma.interop.environments import Episodes
     from sigma.interop.reports import Reporter
+
+_PATIENCE = 3  # seconds
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,18 @@ class Options:
     export: Path | None
     plot: Path | None
     report: Path | None
+
+
+class _Reminder:
+    """With no progress bar to watch, a run that waits for Halt says so once."""
+
+    def __init__(self) -> None:
+        self.due = time.monotonic() + _PATIENCE
+
+    def __call__(self, cycles: float, _: float | None) -> None:
+        if time.monotonic() > self.due:
+            note(f"No Halt after {cycles:,.0f} cycles. Ctrl-C stops the run, and --cycles bounds one.")
+            self.due = math.inf
 
 
 class Run:
@@ -150,7 +165,7 @@ class Run:
                     record=self.recorded,
                     perceive=self.perceive,
                     watch=watch,
-                    progress=progress,
+                    progress=progress or (_Reminder() if self._limit() is None and not o.data else None),
                 )
 
     def _limit(self) -> int | None:

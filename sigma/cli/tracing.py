@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -56,10 +57,11 @@ def _has_density(value: Piecewise) -> bool:
 def _decisions(before: Piecewise, after: Piecewise) -> Iterator[str]:
     """In the language's own notation: what is gone is negated, and what is not certain has its weight."""
     old, new = _entries(before), _entries(after)
-    if old != new and len(new) > _MOST_CHANGES and _has_density(after) and len(after.shown) == 1:
+    changed = [key for key in new if not math.isclose(new[key], old.get(key, 0), abs_tol=1e-9 * (key in old))]
+    if changed and len(new) > _MOST_CHANGES and _has_density(after) and len(after.shown) == 1:
         yield f"mean {after.name}() = {number(after.mean())}"
         return
-    changed = sorted((labels for labels in new if new[labels] != old.get(labels)), key=lambda labels: -abs(new[labels]))
+    changed.sort(key=lambda key: -abs(new[key]))
     plain = after.kind != "signal"
     parts = [_pattern(after, key) + ("" if plain and new[key] == 1 else f" = {number(new[key])}") for key in changed]
     if not parts or not any(axis.unique for axis in after.axes):

@@ -201,11 +201,13 @@ class Lexer:
 
     def _angle(self, mark: str, inside: str, start: int) -> Token:
         at = self.base + start
-        if mark == "<" and (inside == "_FILTER" or (not inside and self.clause in ("FUNCTION", "EXPECT"))):
+        names_function = self.clause == "EXPECT" and self.previous.type == "TITLE"
+        if mark == "<" and (inside == "_FILTER" or (not inside and (self.clause == "FUNCTION" or names_function))):
             return Token("_REGIONS", mark, at)
         if mark[0] == ">" and inside == "_REGIONS":
             self.position = start + 1
             return Token("CLOSE_REGIONS", ">", at)
+        self.in_value |= self.clause == "EXPECT"
         return Token("COMPARE", mark, at)
 
     def _array(self, inside: str, start: int) -> Array | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,7 @@ from sigma.piecewise.domains import Domain, Region, Symbols
 if TYPE_CHECKING:
     from sigma.language.diagnostics import Sources
 
+BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 MOST_SOURCE = 20_000  # characters that a notebook shows
 
 
@@ -225,6 +227,12 @@ class Expect:
     pattern: Pattern
     value: float
     tolerance: float = 1e-6
+    comparison: str = "="
+
+    def holds(self, found: float) -> bool:
+        if self.comparison == "=":
+            return abs(found - self.value) <= self.tolerance
+        return bool(BOUNDS[self.comparison](found, self.value))
 
 
 @dataclass(frozen=True)

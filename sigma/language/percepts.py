@@ -7,7 +7,7 @@ from typing import Literal
 
 from sigma.language import syntax
 from sigma.language.diagnostics import AlreadyReported, Fault, counted
-from sigma.language.model import Conditional, Expect, Number, Pattern, Perceive, Predicate, Run, Test
+from sigma.language.model import BOUNDS, Conditional, Expect, Number, Pattern, Perceive, Predicate, Run, Test
 from sigma.language.scope import Scope
 from sigma.language.writing import write_number
 from sigma.piecewise.domains import Region, Symbols
@@ -108,8 +108,12 @@ def _run(node: syntax.Run, scope: Scope) -> Run:
 
 def _expect(node: syntax.Expectation, conditionals: Mapping[str, Conditional], scope: Scope) -> Expect:
     reading, pattern = check_reading(node.reading, conditionals, scope)
+    if (comparison := node.comparison.text) not in ("=", *BOUNDS):
+        raise Fault(node.comparison.at, f"an Expect cannot use {comparison}", "write =, <, <=, > or >=")
     if node.tolerance is None:
-        return Expect(reading, pattern, scope.number(node.value))
+        return Expect(reading, pattern, scope.number(node.value), comparison=comparison)
+    if comparison != "=":
+        raise Fault(node.tolerance.at, f"a tolerance goes with =, and not with {comparison}")
     if (tolerance := scope.number(node.tolerance)) < 0:
         raise Fault(node.tolerance.at, "a tolerance cannot be negative")
     return Expect(reading, pattern, scope.number(node.value), tolerance)

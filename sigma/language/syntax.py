@@ -129,6 +129,7 @@ class FunctionReading:
 @dataclass(slots=True)
 class Expectation:
     reading: Reading | FunctionReading
+    comparison: Token
     value: Value
     tolerance: Value | None
 

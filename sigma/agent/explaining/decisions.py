@@ -34,7 +34,10 @@ def explain_decision(tracer: Tracer, pattern: Pattern) -> Explanation:
     parts, rest = tracer.entries(pattern, replay.value(name, replay.after), unique=True)
     if not parts and name != SELECTED:
         parts, rest = tracer.entries(pattern, replay.value(name), unique=True)
-    if len(parts) + rest <= 1:
+    store = replay.program.stores[name]
+    # The values of one row share their reasons, so the best speaks for all.
+    one_row = isinstance(store, ClosedRows) and store.twin and store.rows.size == 1
+    if len(parts) + rest <= 1 or (one_row and all(region.everything for region in regions_of(pattern))):
         return _decided(tracer, parts[0] if parts else pattern)
     reasons = [*(_decided(tracer, part) for part in parts), *more(rest, "entries")]
     return replace(tracer.statement("region", pattern, replay.read(pattern, replay.after)), reasons=reasons)
@@ -96,7 +99,7 @@ def _selection(tracer: Tracer, store: ClosedRows, pattern: Pattern) -> list[Expl
         text += (
             "; a tie is broken at random" if store.name == SELECTED else "; a tie goes to the incumbent, or to chance"
         )
-    return [Explanation("selection", text, lines + more(len(ranked) - len(lines), "candidates"))]
+    return [Explanation("selection", text, lines + more(len(ranked) - len(lines), "that scored less"))]
 
 
 def _candidate(

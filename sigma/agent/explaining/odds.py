@@ -161,7 +161,7 @@ def _message(tracer: Tracer, belief: Belief, pattern: Pattern | None, effect: Ef
 
 
 def _flat(effects: Sequence[Effect]) -> list[Explanation]:
-    sources = sorted({effect.message.source for effect in effects})
+    sources = sorted({_SOURCES.get(e.message.source, e.message.source).partition(",")[0] for e in effects})
     names = ", ".join(sources[:MOST_MESSAGES]) + (", ..." if len(sources) > MOST_MESSAGES else "")
     return [Explanation("flat", f"no effect: {names}", details={"count": len(effects)})] if effects else []
 

@@ -64,6 +64,9 @@ def _ask(agent: Agent, percepts: str | None, names: Sequence[str], as_json: bool
 
     model, beliefs = agent.model, agent.query(percepts)
     wanted = names or [name for name in model.shown if name in beliefs and not as_json] or results.declared(model)
+    # A query decides nothing, so what it has to say of a closed predicate is in the twin.
+    twins = {predicate.twin_of: name for name, predicate in model.predicates.items() if predicate.twin_of}
+    wanted = list(dict.fromkeys(shown for name in wanted for shown in (name, twins.get(name, name))))
     values = [beliefs[name] if name in beliefs else agent.function(name) for name in wanted]
     if as_json:
         figures = {"seed": agent.seed, "status": beliefs.status, "log_evidence": beliefs.log_evidence}

@@ -29,13 +29,6 @@ COMMANDS = (
 # Cycles after which `run until` gives up, unless it is given a number.
 MOST_AWAITED = 100_000
 
-_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "<": operator.lt,
-    ">": operator.gt,
-    "=": lambda a, b: abs(a - b) <= 1e-6,
-}
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _RUN = re.compile(
     rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{_QUOTED}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
@@ -107,11 +100,12 @@ class Session:
 
     def _run_until(self, goal: str, cycles: int, percepts: str | None) -> None:
         test = _GOAL.fullmatch(goal)
-        text, compare = (test["reading"], _COMPARISONS[test["comparison"]]) if test else (goal, operator.gt)
+        text, comparison = (test["reading"], test["comparison"]) if test else (goal, ">")
         threshold, model = parse_number(test["number"]) if test else 0.5, self.agent.model
         if threshold is None:
             raise self._misuse("run")
         reading = parse_reading(f"{text}()" if text in model.predicates else text, model)
+        awaited = Expect(*reading, threshold, comparison=comparison)
 
         def watch(agent: Agent) -> None:
             if compare(agent.read(reading), threshold):
