@@ -9,7 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import sigma
-from benchmarks.munro.tables import EXPERIMENTS, Experiment, Floats, bundled, reward, target
+from benchmarks.munro.tables import EXPERIMENTS, Experiment, reward, target
+from benchmarks.paper.results import bundled
+from sigma.piecewise.grid import Floats
 
 MOTOR_VALUES = np.linspace(-1, 1, 81)
 LEVELS = np.linspace(-0.1, 0.9, 11)

@@ -6,14 +6,12 @@ import argparse
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.resources import files
 
 import numpy as np
-from numpy.typing import NDArray
 
 import sigma
-
-Floats = NDArray[np.float64]
+from benchmarks.paper.results import bundled
+from sigma.piecewise.grid import Floats
 
 GOOD_REWARD = 0.75
 
@@ -52,10 +50,6 @@ TABLE_4 = [
     [-0.969, -0.962, 0.702, 0.726],
 ]
 EXPERIMENTS = (Experiment(1, 2, np.array(TABLE_3)), Experiment(2, 3, np.array(TABLE_4)))
-
-
-def bundled(name: str, **parameters: float) -> sigma.Model:
-    return sigma.load(str(files("sigma.models") / f"{name}.sigma"), **parameters)
 
 
 def target(stimulus: Floats) -> Floats:

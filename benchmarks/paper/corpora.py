@@ -11,7 +11,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -19,7 +18,7 @@ import numpy as np
 
 import sigma
 from benchmarks.paper.results import Result, adapted, near
-from benchmarks.trials import DATA, Skipped
+from benchmarks.trials import data_file
 from sigma.language import quote
 from sigma.piecewise.domains import UNMET
 
@@ -45,12 +44,6 @@ SENSE_REFERENCES = {
     (100, True): (58.21, 63.67),
     (30, False): (66.89, 70.81),
 }
-
-
-def data_file(name: str) -> Path:
-    if not (DATA / name).is_file():
-        raise Skipped(f"{name} is not in {DATA}; set SIGMA_DATA to the folder of data sets")
-    return DATA / name
 
 
 def _lines(name: str) -> list[str]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.paper.corpora import data_file
 from benchmarks.paper.results import Result, near
+from benchmarks.trials import data_file
 from sigma.interop.classifiers import learn
 
 FOLDS = 10
