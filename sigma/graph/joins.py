@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable
 
-from sigma.graph.rules import Rule, is_single, pattern_variables, term_variables
+from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.language.model import Pattern
-from sigma.piecewise.domains import Domain, Reals, Symbols
+from sigma.piecewise.domains import Domain, Reals, grows
 
 # What a growing type is expected to reach.
 GROWN_SIZE = 1000
 # Of the tuples that a fact could hold, about this root are expected to be there.
 SPARSITY = 0.5
+# The cost of a condition that must try every value of its variables, which puts it after any that can offer them.
+ENUMERATING = 100.0
 
 
 def can_generate(rule: Rule, condition: Pattern) -> bool:
@@ -34,12 +36,12 @@ def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
     """The logarithm of the number of matches expected for each one that comes in; below 0 for a test."""
     free = {name for name in pattern_variables(condition) if name not in bound and not is_single(rule.variables[name])}
     if not free:
-        return -1.0 if condition.named is None else -0.5
+        return -1.0 if condition.named is None else -0.5  # a named value turns no match away
     predicate = rule.model.predicates[condition.predicate]
     if not can_generate(rule, condition):
-        return 100.0 + sum(_log_size(rule.variables[name]) for name in free)
+        return ENUMERATING + sum(_log_size(rule.variables[name]) for name in free)
     if predicate.select is not None:
-        free -= {name for term in rule.unique_terms(condition) for name in term_variables(term)}
+        free -= rule.in_unique_terms(condition)
     size = sum(sorted(_log_size(rule.variables[name]) for name in free))
     if predicate.kind != "fact":
         return size
@@ -48,6 +50,6 @@ def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
 
 
 def _log_size(domain: Domain) -> float:
-    if isinstance(domain, Reals) or (isinstance(domain, Symbols) and domain.growing):
+    if isinstance(domain, Reals) or grows(domain):
         return math.log(GROWN_SIZE)
     return math.log(domain.size)

@@ -20,7 +20,7 @@ from sigma.language.model import (
     Use,
     Variable,
 )
-from sigma.piecewise.domains import Domain, Reals, Region, Symbols
+from sigma.piecewise.domains import Domain, Reals, Region, grows
 
 NOISE = ("normal", "uniform")
 
@@ -57,7 +57,7 @@ def is_noisy(*expressions: Expression | None) -> bool:
 
 def is_single(domain: Domain) -> bool:
     """Whether a type has one value, as `state` has, and always will."""
-    return not isinstance(domain, Reals) and domain.size == 1 and not (isinstance(domain, Symbols) and domain.growing)
+    return not isinstance(domain, Reals) and domain.size == 1 and not grows(domain)
 
 
 def canonical(pattern: Pattern, model: Model) -> str:
@@ -118,6 +118,7 @@ class Rule:
         return rule
 
     def with_regions_named(self, clause: str, position: int, unique_only: bool) -> Rule:
+        """The rule with a variable for each region of one pattern. The names have spaces, so no author's can clash."""
         patterns = list(getattr(self, clause))
         variables, regions, unique, terms = dict(self.variables), dict(self.regions), set(self.unique), []
         for argument, term in self.arguments(patterns[position]):
@@ -140,6 +141,13 @@ class Rule:
 
     def is_real(self, variable: str) -> bool:
         return isinstance(self.variables[variable], Reals)
+
+    def reals_in(self, term: Term) -> list[str]:
+        return [name for name in term_variables(term) if self.is_real(name)]
+
+    @property
+    def has_real_variables(self) -> bool:
+        return any(map(self.is_real, self.variables))
 
     def has_reals(self, pattern: Pattern) -> bool:
         """Whether a pattern has a real argument or uses a real variable."""
@@ -165,6 +173,15 @@ class Rule:
     def unique_terms(self, *patterns: Pattern) -> list[Term]:
         return [term for pattern in patterns for argument, term in self.arguments(pattern) if argument.unique]
 
+    def in_unique_terms(self, *patterns: Pattern) -> set[str]:
+        """The variables that the patterns' unique arguments use."""
+        return {name for term in self.unique_terms(*patterns) for name in term_variables(term)}
+
+    @property
+    def teaches(self) -> bool:
+        return self.use is not None and self.use.teaches
+
     def teaches_only(self, action: Pattern) -> bool:
+        """Whether an action is a backup's: it sets a target for learning, and changes no belief."""
         predicate = self.model.predicates[action.predicate]
         return self.backup and predicate.kind == "distribution" and not predicate.closed

@@ -1,7 +1,23 @@
-"""Labelled piecewise functions: the types that they range over, and how they are read and shown."""
+"""Labelled piecewise functions: the types that they range over, and how they are read and shown.
+
+Read `domains` first, for the types and regions that every layer uses, and then `value`, for the `Piecewise` in which
+users get beliefs, functions and histories. `grid` holds a real axis, and `entries` a sparse value.
+"""
 
 from sigma.piecewise.axis import CYCLE, Axis, Kind
-from sigma.piecewise.domains import BOOLEAN, EVERYTHING, STATE, UNMET, Domain, Integers, Label, Reals, Region, Symbols
+from sigma.piecewise.domains import (
+    BOOLEAN,
+    EVERYTHING,
+    STATE,
+    UNMET,
+    Domain,
+    Integers,
+    Label,
+    Reals,
+    Region,
+    Symbols,
+    grows,
+)
 from sigma.piecewise.grid import Grid, gauss_legendre
 from sigma.piecewise.labels import index_of, label_of, number_of, ranges_of, real_of, symbol_of
 from sigma.piecewise.summaries import Span
@@ -25,6 +41,7 @@ __all__ = [
     "Span",
     "Symbols",
     "gauss_legendre",
+    "grows",
     "index_of",
     "label_of",
     "number_of",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import unicodedata
 from html import escape
+
+from rich.cells import cell_len, set_cell_size
 
 from sigma.piecewise.export import labelled_rows
 from sigma.piecewise.value import Piecewise
@@ -18,11 +19,8 @@ def as_text(value: Piecewise) -> str:
     header, rows, note = _table(value)
     if not rows:
         return f"{printable(value.name)}({' '.join(header[:-1])}) is empty"
-    widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
-    lines = [
-        "  ".join(cell + " " * (w - _width(cell)) for cell, w in zip(row, widths, strict=True))
-        for row in [header, *rows]
-    ]
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    lines = ["  ".join(map(set_cell_size, row, widths)) for row in [header, *rows]]
     return "\n".join([*map(str.rstrip, lines), *note])
 
 
@@ -44,8 +42,3 @@ def _table(value: Piecewise) -> tuple[list[str], list[list[str]], list[str]]:
     entries = labelled_rows(value, MOST_ROWS + 1)
     rows = [[*map(label_text, labels), f"{number:.6g}"] for labels, number in entries[:MOST_ROWS]]
     return header, rows, ["... and more; items() lists them all"] if len(entries) > MOST_ROWS else []
-
-
-def _width(text: str) -> int:
-    """How many columns of a terminal the text takes."""
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

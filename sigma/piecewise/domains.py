@@ -70,6 +70,10 @@ BOOLEAN = Symbols("boolean", ("false", "true"))
 STATE = Integers("state", 0, 0)
 
 
+def grows(domain: Domain) -> bool:
+    return isinstance(domain, Symbols) and domain.growing
+
+
 @dataclass(frozen=True)
 class Region:
     """Part of a type: single labels and spans. With neither it is the whole type.

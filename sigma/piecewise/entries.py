@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sigma.errors import LimitError
 from sigma.piecewise.axis import Axis
-from sigma.piecewise.domains import Symbols
+from sigma.piecewise.domains import grows
 from sigma.piecewise.grid import EMPTY_GRID, Floats, Grid, Indices
 
 # The most cells that a sparse value is spread into: 1 GiB.
@@ -98,7 +98,7 @@ def in_row(axes: Sequence[Axis], row: Sequence[int], inner_axes: Sequence[Axis],
     coordinates[:, outer] = row
     coordinates[:, inner] = part.coordinates
     for position, axis in zip(inner, inner_axes, strict=True):
-        if isinstance(axis.domain, Symbols) and axis.domain.growing:  # UNMET stays last as its type grows.
+        if grows(axis.domain):  # UNMET stays last as its type grows.
             coordinates[coordinates[:, position] == axis.size - 1, position] = axes[position].size - 1
     return Part(coordinates, part.blocks, {inner[position]: grid for position, grid in part.grids.items()})
 

@@ -130,14 +130,19 @@ def _spans(axis: Axis, region: Region) -> list[tuple[float, float]]:
     return merged((low, np.inf if low < high >= _end(axis) else high) for low, high in region.spans)
 
 
+def _lone_points(axis: Axis, region: Region) -> Floats:
+    """A region's exact points that none of its spans already covers, sorted."""
+    labels = np.unique(np.array(region.labels, np.float64))
+    return labels[~_inside(labels, _spans(axis, region))]
+
+
 def _restrict_real(axis: Axis, part: Part, position: int, region: Region) -> Part:
     grid, spans = part.grids[position], _spans(axis, region)
     cuts = np.empty(0)
     if spans and grid.pieces:
         cuts = np.union1d(grid.cuts, np.clip(np.ravel(spans), grid.cuts[0], grid.cuts[-1]))
         cuts = cuts[(cuts >= spans[0][0]) & (cuts <= spans[-1][1])]
-    labels = np.unique(np.array(region.labels, np.float64))
-    labels = labels[~_inside(labels, spans)]
+    labels = _lone_points(axis, region)
     spanned = Grid(cuts, grid.order, np.unique(np.asarray(grid.atoms)[_inside(grid.atoms, spans)]))
 
     def cut(values: Floats) -> Floats:
@@ -154,8 +159,7 @@ def _integrate(axis: Axis, part: Part, position: int, region: Region) -> Part:
     grid = part.grids[position]
     if region.everything:
         return part.along(position, lambda values: values @ grid.weights, None)
-    labels = np.unique(np.array(region.labels, np.float64))
-    labels = labels[~_inside(labels, _spans(axis, region))]
+    labels = _lone_points(axis, region)
     points = part.along(position, lambda values: grid.at(values, labels, _end(axis)).sum(axis=-1), None)
     if not region.spans:
         return points

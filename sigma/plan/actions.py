@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.kernels import grids, instructions as op
@@ -14,6 +14,7 @@ from sigma.kernels.memory import MAX, SUM
 from sigma.language.model import Affine, Expression, Pattern, Variable
 from sigma.piecewise import Reals, Region
 from sigma.plan import gamma, matching, reals, sums
+from sigma.plan.assembler import Assembler
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join, Point
 from sigma.plan.linear import Linear
@@ -23,6 +24,10 @@ from sigma.plan.stores import RowStore
 
 # Takes a place, as an index for each argument, and the register that holds the amount for it.
 Sink = Callable[[dict[int, Linear], int], None]
+
+
+def product(asm: Assembler, *factors: int) -> int:
+    return reduce(partial(asm.calculate, "*"), factors, ONE)
 
 
 @dataclass
@@ -78,6 +83,7 @@ class Writing:
 
     @cached_property
     def rivals(self) -> list[str]:
+        """The variables that tell apart the instances which compete for one place."""
         return [name for name in self.merged if name not in self.rule.unique]
 
     @cached_property
@@ -87,6 +93,11 @@ class Writing:
         signals = any(rule.kind(c) == "signal" and not c.named for c in rule.conditions)
         densities = any(map(rule.has_reals, (*rule.conditions, *rule.condacts, self.action)))
         return not (self.action.expression or rule.use or rule.filters(self.action) or signals or densities)
+
+    @property
+    def sign(self) -> int:
+        """A register that holds -1 for a negated action, and otherwise 1."""
+        return self.asm.constant(-1.0) if self.action.negated else ONE
 
     def bind(self, skipping: Callable[[Join], object] | None = None) -> tuple[Join, dict[int, Linear]]:
         """Loop over the bindings that match, and the places that each writes to."""
@@ -109,15 +120,14 @@ class Writing:
     def _note_match(self) -> None:
         rule, matched = self.rule, self.space.matched[self.rule.name]
         terms = [term for condition in rule.conditions for term in condition.terms]
-        always = all(rule.kind(c) == "signal" for c in rule.conditions) and not any(
-            isinstance(t, Affine) for t in terms
-        )
-        if always and not rule.where:
+        only_signals = all(rule.kind(condition) == "signal" for condition in rule.conditions)
+        if only_signals and not rule.where and not any(isinstance(term, Affine) for term in terms):  # always matches
             self.asm.preset(matched, 1)
         elif not self.keeps_all:
             self.asm.set(matched, 1)
 
     def _droppable(self) -> tuple[set[str], int]:
+        """The variables that the join may summarise away early, and the mode in which that changes no amount."""
         rule, action = self.rule, self.action
         kept = {*pattern_variables(action), *names_in("variable", action.expression), *rule.function_variables}
         kept.update(name for name, _ in rule.filters(action))
@@ -158,7 +168,7 @@ class Writing:
         row, targets = store.rows.index(place), []
         for position in self.real_positions:
             term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
-            lacking = join.unbound(reals.real_variables(join, term))
+            lacking = join.unbound(join.rule.reals_in(term))
             driven = [name for name in lacking if self.is_degree or name not in self.rule.unique]
             if driven and not isinstance(term, Region):
                 matching.bind_reals(join, [name for name in lacking if name != driven[-1]], (), self.action)
@@ -207,13 +217,12 @@ class Writing:
         expression = self.expression(join, place)
         return [value for _, value in join.signals] + ([join.evaluate(expression)] if expression else [])
 
-    def _amounts(self) -> tuple[Mapping[Hashable, Linear], int]:
+    def amounts(self) -> tuple[Mapping[Hashable, Linear], int]:
+        """Loop over the bindings: the indices of each one's place and variables, and what it writes."""
         join, place = self.bind()
         gamma.apply_filters(join, self.action)
         join.multiply(gamma.function_value(join))
-        amount = join.weight
-        for factor in self.factors(join, place):
-            amount = self.asm.calculate("*", amount, factor)
+        amount = product(self.asm, join.weight, *self.factors(join, place))
         if not self.is_product:
             self.asm.do(op.FINITE, amount)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
@@ -225,7 +234,7 @@ class Writing:
         places: dict[Hashable, int] = {p: size for p, size in enumerate(self.store.capacities) if p not in self.regions}
         sums = self.sums and not (self.rule.maximises and not self.real_positions)
         maximises = bool(self.rivals) or (self.sums and not sums)
-        stream: Stream[Hashable] = self._amounts
+        stream: Stream[Hashable] = self.amounts
         if sums and (maximises or mode != SUM):
             rivals: dict[Hashable, int] = {rival: capacity(self.rule.variables[rival]) for rival in self.rivals}
             stream = summarised(asm, name, stream, {**places, **rivals}, SUM, zeros=not self.is_product)
@@ -235,9 +244,9 @@ class Writing:
             indices, amount = stream()
             if self.is_degree and (self.sums or not self.is_product):
                 amount = asm.weigh(asm.calculate("min", asm.calculate("max", amount, ZERO), ONE))
-            if self.action.negated and any(
-                self.rule.kind(read) != "fact" for read in self.rule.conditions + self.rule.condacts
-            ):
+            read = self.rule.conditions + self.rule.condacts
+            if self.action.negated and any(self.rule.kind(pattern) != "fact" for pattern in read):
+                # Probabilities that sum to 1 but for rounding must still negate wholly.
                 amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
             sink({position: indices[position] for position in places if isinstance(position, int)}, amount)
 

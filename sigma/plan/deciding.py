@@ -8,7 +8,7 @@ from sigma.kernels.header import HALTED, ONE, STALE
 from sigma.kernels.memory import MAX, REPLACE
 from sigma.plan import storing
 from sigma.plan.assembler import site
-from sigma.plan.linear import Linear, held_in
+from sigma.plan.linear import Linear
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, FactStore, SignalStore, address_of, start_and_step
 
@@ -80,6 +80,7 @@ def _decide_signal(store: SignalStore) -> None:
 
 
 def _describe(store: ClosedRows) -> int:
+    """The address of a decision's table, in the order of the fields in `sigma.kernels.decisions`."""
     asm, predicate, columns = store.asm, store.predicate, store.columns
     selection = decisions.KEEP if store.reals and predicate.select == "mean" else SELECTIONS[predicate.select]
     return asm.table(
@@ -92,7 +93,7 @@ def _describe(store: ClosedRows) -> int:
             int(store.name == SELECTED),
             site(store.name),
             store.rows.size,
-            *start_and_step(store.weights(held_in(1))),
+            *start_and_step(store.weights),
             asm.cells(columns.size, store.name),
             len(columns.sizes),
             *(word for pair in zip(columns.strides, columns.sizes, strict=True) for word in pair),
@@ -123,7 +124,7 @@ def _decide_rows(space: Space, store: ClosedRows) -> None:
             asm.do(op.DECIDE_ROW, _describe(store), row)
         with asm.block():
             asm.is_zero(store.held.end(row))
-            asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
+            store.content.clear(row, lasting=True)
         asm.is_zero(store.held.end(row), passing=False)
         if store.predicate.select:
             storing.store_point(space, store, row)

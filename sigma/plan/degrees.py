@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
 from sigma.kernels.condensing import STORED_PIECES
 from sigma.kernels.grids import MAX_ORDER, ROUGH_PIECES
-from sigma.language.model import Call, Expression, Model, Name, Number, Pattern, Table, Term, Variable
+from sigma.language.model import Call, Expression, Model, Name, Number, Pattern, Table, Variable
 from sigma.piecewise import Reals
 from sigma.plan.functions import LEARNED_PIECES, learns_a_density, order_along, slopes_along
 
@@ -35,10 +35,6 @@ def degree_of(expression: Expression | None, degrees: dict[str, float]) -> float
     return ROUGH
 
 
-def _reals_in(rule: Rule, term: Term) -> list[str]:
-    return [name for name in term_variables(term) if rule.is_real(name)]
-
-
 def _bounded(degree: float) -> float:
     return degree if degree < MAX_ORDER or degree == ROUGH else SMOOTH
 
@@ -61,13 +57,14 @@ class Degrees:
         self._rules = [
             rule
             for rule in rules
-            if any(map(rule.is_real, rule.variables)) or any(map(rule.has_reals, rule.actions + rule.conditions))
+            if rule.has_real_variables or any(map(rule.has_reals, rule.actions + rule.conditions))
         ]
         while self._raise():
             pass
         self.order = self._order()
 
     def _raise(self) -> bool:
+        """One pass toward the fixed point. Tells whether any degree rose."""
         before = dict(self.working), dict(self.stored)
         for name in self.stored:
             predicate = self.model.predicates[name]
@@ -100,7 +97,7 @@ class Degrees:
         """Whether what an action writes meets a maximum, or a bound, which may take over within a piece."""
         predicate = self.model.predicates[action.predicate]
         told = {term.name for term in action.terms if isinstance(term, Variable)}
-        told.update(names[-1] for term in action.terms if (names := _reals_in(rule, term)))
+        told.update(names[-1] for term in action.terms if (names := rule.reals_in(term)))
         if rule.maximises or set(rule.universal) - told:
             return True
         if predicate.kind == "fact" and not action.negated:
@@ -127,9 +124,7 @@ class Degrees:
 
     def _along(self, rule: Rule, pattern: Pattern, action: Pattern | None) -> float:
         """The degree of what a pattern is sent, along its real arguments. Each real added to another raises it by 1."""
-        sums = [
-            _reals_in(rule, term) for argument, term in rule.arguments(pattern) if isinstance(argument.domain, Reals)
-        ]
+        sums = [rule.reals_in(term) for argument, term in rule.arguments(pattern) if isinstance(argument.domain, Reals)]
         names = [name for reals in sums for name in reals]
         each = [sum(self.of_variable(rule, name, action) + 1 for name in reals) - 1 for reals in sums if reals]
         carried = action and not action.negated and rule.kind(action) == "distribution" and rule.unique >= set(names)
@@ -143,7 +138,7 @@ class Degrees:
             for argument, term in rule.arguments(pattern):
                 if name in term_variables(term):
                     own = self.stored[pattern.predicate] if isinstance(argument.domain, Reals) else 1
-                    own = ROUGH if len(_reals_in(rule, term)) > 1 else own
+                    own = ROUGH if len(rule.reals_in(term)) > 1 else own
                     if pattern.named:
                         named[pattern.named] = own
                     else:

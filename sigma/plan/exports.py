@@ -102,5 +102,5 @@ def _export_rows(store: RowStore, prediction: bool) -> None:
         for position in store.reals:
             grid = store.grid(store.grids, position, row)
             _emit(asm, grid + grids.CUTS, 2)
-            _emit(asm, grid + grids.FIELDS, held_in(asm.fetch(grid + grids.CUTS)))
-            _emit(asm, grid + grids.FIELDS + store.extents.nodes, held_in(asm.fetch(grid + grids.ATOMS)))
+            _emit(asm, store.extents.cuts(grid), store.extents.cut_count(grid))
+            _emit(asm, store.extents.atoms(grid), held_in(asm.fetch(grid + grids.ATOMS)))

@@ -8,16 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.kernels import grids
-from sigma.piecewise import Domain, Reals, Region, Symbols, gauss_legendre, ranges_of
+from sigma.piecewise import Domain, Reals, Region, gauss_legendre, grows, ranges_of
 from sigma.plan.assembler import Assembler
-from sigma.plan.linear import Linear
+from sigma.plan.linear import Linear, held_in
 
 # Room for this many more symbols than a growing type starts with.
 SPARE_SYMBOLS = 15
-
-
-def grows(domain: Domain) -> bool:
-    return isinstance(domain, Symbols) and domain.growing
 
 
 class Extents:
@@ -95,6 +91,17 @@ class Extents:
         head.view(np.float64)[[grids.LOW, grids.HIGH, grids.MARKED_LOW, grids.MARKED_HIGH]] = low, high, np.inf, -np.inf
         return head
 
+    def cut_count(self, grid: Linear) -> Linear:
+        return held_in(self.asm.fetch(grid + grids.CUTS))
+
+    # The addresses of a grid's four arrays.
+
+    def cuts(self, grid: Linear) -> Linear:
+        return grid + grids.FIELDS
+
+    def atoms(self, grid: Linear) -> Linear:
+        return grid + grids.FIELDS + self.nodes
+
     def positions(self, grid: Linear) -> Linear:
         return grid + grids.FIELDS + 2 * self.nodes
 
@@ -103,6 +110,7 @@ class Extents:
 
 
 def _quadrature(order: int) -> NDArray[np.float64]:
+    """The nodes on [0, 1], their weights, and the scales of their Lagrange polynomials."""
     nodes, weights = gauss_legendre(order)
     nodes = (nodes + 1) / 2
     rule = np.zeros((3, grids.MAX_ORDER))

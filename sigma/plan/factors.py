@@ -1,4 +1,7 @@
-"""Building the factor of each instance from its match, its function and its filters."""
+"""Building the factor F of each instance from its match, its function and its filters.
+
+An instance's *gate*, g, is the mass of its match. At 0 the factor is flat, and below 1 it is mixed with a flat one.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from sigma.kernels import instructions as op, rows
 from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, ZERO
 from sigma.kernels.memory import MAX, REPLACE, SUM
 from sigma.language.model import Pattern, Variable
-from sigma.piecewise import EVERYTHING, Reals
+from sigma.piecewise import EVERYTHING, STATE, Reals, grows
 from sigma.plan import gamma, matching, reals, regridding
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join
@@ -31,11 +34,11 @@ SMALL_FACTOR = 1024
 
 
 def mass_of_match(start: Join) -> int:
-    """g, for the instance that a join has bound: maximise over some unique variables, then sum over the rest."""
+    """The gate of the instance that a join has bound: maximise over some unique variables, then sum over the rest."""
     rule, asm = start.rule, start.asm
     if not (start.conditions or start.tests):
         return ONE
-    summed = {name for term in rule.unique_terms(*rule.conditions) for name in term_variables(term)} & rule.unique
+    summed = rule.in_unique_terms(*rule.conditions) & rule.unique
     conditions = _with_lone_variables_left_out(rule)
     keys = {name: start.extents.capacity(rule.variables[name]) for name in summed & set(pattern_variables(*conditions))}
     maximised = set(start.unbound(matching.match_variables(start))) - summed
@@ -62,7 +65,7 @@ def _with_lone_variables_left_out(rule: Rule) -> list[Pattern]:
     for condition in rule.conditions:
         arguments = rule.arguments(condition)
         lone = [a.unique and isinstance(term, Variable) and uses[term.name] == 1 for a, term in arguments]
-        one_row = all(a.unique or term_variables(term) or a.domain.name == "state" for a, term in arguments)
+        one_row = all(a.unique or term_variables(term) or a.domain.name == STATE.name for a, term in arguments)
         if can_generate(rule, condition) and one_row:
             terms = (EVERYTHING if alone else term for alone, term in zip(lone, condition.terms, strict=True))
             condition = replace(condition, terms=tuple(terms))
@@ -100,7 +103,7 @@ def _reads_stored(rule: Rule, store: OpenRows) -> bool:
 
 
 def open_gates(instances: Instances) -> None:
-    """Find each instance's g, and tell the rows of twins which instances speak to them."""
+    """Find each instance's gate, and tell the rows of twins which instances speak to them."""
     asm, rule, space = instances.asm, instances.rule, instances.space
     if instances.viewed:
         for store, numbers in zip(instances.stores, instances.rows, strict=True):
@@ -114,7 +117,7 @@ def open_gates(instances: Instances) -> None:
     with asm.block():
         instance = instances.each()
         for name in instances.variables:
-            if getattr(rule.variables[name], "growing", False):
+            if grows(rule.variables[name]):
                 asm.inside(instance.join.indices[name], space.extents.live(rule.variables[name]))
         asm.merge(instance.gate, asm.weigh(mass_of_match(instance.join)))
         asm.set(space.matched[rule.name], 1)
@@ -186,7 +189,7 @@ def _add_matches(instance: Instance) -> None:
     gamma.apply_filters(join)
     target = instance.factor + instance.offset(cell)
     if sweep and function:
-        entry = function.offset_of(gamma.entries(join, function, rule.function_variables, function.order))
+        entry = gamma.entry_offset(join, function)
         sweep.add(target, entry + function.cells, _swept_row(join, read, sweep), join.weight)
         return
     if function and function.reals and not signed:
@@ -292,9 +295,8 @@ def _total_and_breadth(instance: Instance) -> tuple[int, int]:
         for first, second in combinations(range(len(instances.stores)), 2):
             if instances.stores[first] is instances.stores[second]:  # one row has one value, however often it is named
                 apart = asm.calculate("!=", asm.number(instance.rows[first] - instance.rows[second]), ZERO)
-                alike = asm.calculate(
-                    "=", asm.number(instance.column(first, cell) - instance.column(second, cell)), ZERO
-                )
+                gap = asm.number(instance.column(first, cell) - instance.column(second, cell))
+                alike = asm.calculate("=", gap, ZERO)
                 asm.weigh(asm.calculate("+", apart, alike))
         for axis, index in zip(instances.axes, cell, strict=True):
             if axis.real:

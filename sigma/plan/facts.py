@@ -11,7 +11,7 @@ from sigma.kernels.memory import MAX, RAISE, REPLACE, SCALE
 from sigma.language.model import Pattern, Stratum
 from sigma.plan.actions import Writing
 from sigma.plan.instances import Instances
-from sigma.plan.linear import Linear, held_in
+from sigma.plan.linear import ENDLESS, Linear, held_in
 from sigma.plan.mending import Mending, seeded
 from sigma.plan.relations import Relation
 from sigma.plan.space import Space
@@ -89,7 +89,7 @@ class FactStratum:
         """Semi-naive iteration: each looping condition joins each new or raised tuple, once."""
         asm = self.asm
         with asm.block():
-            rounds = asm.each(asm.span(0, 2**62))
+            rounds = asm.each(asm.span(0, ENDLESS))
             for (writing, condition), cursor in zip(loops, cursors, strict=True):
                 content, reached = self.stores[condition.predicate].content, asm.cells()
                 asm.set(reached, content.count)
@@ -99,13 +99,13 @@ class FactStratum:
             for store in self.stores.values():
                 with asm.block():
                     asm.attribute(store.name)
-                    asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, 2**62))
+                    asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
                     asm.do(op.FAIL, UNSETTLED, 0)
             unread = [
                 self.stores[c.predicate].content.count - held_in(k) for (_, c), k in zip(loops, cursors, strict=True)
             ]
             asm.is_zero(sum(unread, Linear()))
-            asm.set(rounds.terms[0][0] + 1, 0)
+            asm.set(rounds.terms[0][0] + 1, 0)  # a loop's end lies after its index, so this stops it
 
     def _mend(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
         asm, mending = self.asm, Mending(list(self.stores.values()), self.positive, self._write, self.recursive)

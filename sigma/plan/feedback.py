@@ -12,7 +12,7 @@ from sigma.kernels.memory import SUM
 from sigma.language.model import Pattern
 from sigma.language.strata import reach
 from sigma.plan import gamma, reading
-from sigma.plan.actions import Writing
+from sigma.plan.actions import Writing, product
 from sigma.plan.functions import FunctionStore
 from sigma.plan.instances import Instances
 from sigma.plan.join import Join
@@ -29,7 +29,10 @@ def _carries(condition: Pattern, action: Pattern) -> bool:
 
 
 class Feedback:
-    """`path` lists the open predicates that lie between the objective and its functions, nearest to it first."""
+    """`path` lists the open predicates that lie between the objective and its functions, nearest to it first.
+
+    Each has dense `adjoints`: the slope of the objective in each of its cells.
+    """
 
     def __init__(self, space: Space, objective: str, linking: Mapping[str, Instances]) -> None:
         self.space, self.asm, self.objective, self.linking = space, space.asm, objective, linking
@@ -43,7 +46,7 @@ class Feedback:
         self.cells = range(start, self.asm.size)
 
     def _teaches(self, rule: Rule) -> bool:
-        return rule.use is not None and rule.use.teaches and self.space.functions[rule.use.function] in self.functions
+        return rule.teaches and self.space.function_of(rule) in self.functions
 
     def _path(self) -> list[str]:
         fed_by: dict[str, list[str]] = {}
@@ -118,6 +121,7 @@ class Feedback:
                 self._refuse(store.name, "it has a real argument or a condact")
 
     def _through_normalising(self, store: OpenRows) -> None:
+        """With belief = actions / their sum, each slope becomes (slope - mean slope) * belief / actions."""
         asm = self.asm
         assert store.actions
         place = {p: store.extents.each(store.domains[p]) for p in store.rows.positions}
@@ -126,10 +130,8 @@ class Feedback:
         for summing in (True, False):
             with asm.block():
                 indices = place | store.each_column(row)
-                adjoint, cell = (
-                    self._adjoint(store.name, indices),
-                    row * store.columns.size + store.columns.index(indices),
-                )
+                adjoint = self._adjoint(store.name, indices)
+                cell = row * store.columns.size + store.columns.index(indices)
                 belief, old = asm.fetch(cell + store.content.data), asm.fetch(adjoint)
                 if summing:
                     asm.merge(mean, old, belief, SUM)
@@ -168,11 +170,8 @@ class Feedback:
         alone = len(self.space.writers[store.name]) == 1 and not writing.rivals
         if writing.action.negated:
             self._refuse(store.name, f"{rule.name} negates it")
-        if not (
-            alone
-            if isinstance(store, FactStore) and writing.sums
-            else isinstance(store, FactStore) or not writing.rivals
-        ):
+        competing = writing.sums and not alone if isinstance(store, FactStore) else writing.rivals
+        if competing:
             self._refuse(store.name, f"the sums that {rule.name} writes to it compete")
 
     def _mark_taught(self, function: FunctionStore) -> None:
@@ -181,15 +180,6 @@ class Feedback:
             self.asm.do(op.FILL, Linear(function.slopes), function.size, ZERO)
             self.asm.merge(self.taught[function.name], ONE)
 
-    def _product(self, *factors: int) -> int:
-        product = ONE
-        for factor in factors:
-            product = self.asm.calculate("*", product, factor)
-        return product
-
-    def _sign(self, writing: Writing) -> int:
-        return self.asm.constant(-1.0) if writing.action.negated else ONE
-
     def _through_sweep(
         self, writing: Writing, sweeping: SignalSweep, join: Join, place: dict[int, Linear],
         function: FunctionStore | None, to_read: bool,
@@ -197,7 +187,7 @@ class Feedback:
         assert sweeping.sweep
         entry, read = sweeping.operands(join)
         filters = gamma.filter_values(join, writing.action)
-        scale = self._product(join.weight, *filters, *writing.factors(join, place), self._sign(writing))
+        scale = product(self.asm, join.weight, *filters, *writing.factors(join, place), writing.sign)
         above = self._adjoint(writing.store.name, place)
         if function:
             self._mark_taught(function)
@@ -216,7 +206,7 @@ class Feedback:
         asm = self.asm
         adjoint = self._adjoint(writing.store.name, place)
         above = asm.fetch(adjoint) if asm.lane else asm.weigh(adjoint)
-        fixed = self._product(join.weight, *gamma.filter_values(join, writing.action))
+        fixed = product(self.asm, join.weight, *gamma.filter_values(join, writing.action))
         entry, expression = gamma.function_value(join), writing.expression(join, place)
         signals = [value for _, value in join.signals]
 
@@ -224,19 +214,19 @@ class Feedback:
             return join.evaluate(expression) if expression else ONE
 
         if isinstance(writing.store, FactStore):
-            above = self._if_winning(writing, place, above, self._product(fixed, entry, *signals, value()))
-        above = self._product(above, fixed, self._sign(writing))
+            above = self._if_winning(writing, place, above, product(self.asm, fixed, entry, *signals, value()))
+        above = product(self.asm, above, fixed, writing.sign)
         if function:
             self._mark_taught(function)
-            amount = self._product(*signals, value())
+            amount = product(self.asm, *signals, value())
             with asm.block():
                 inner = join.fork(above)
-                indices = gamma.entries(inner, function, join.rule.function_variables, function.order)
-                asm.merge(function.offset_of(indices) + function.slopes, amount, inner.weight, SUM)
+                slot = gamma.entry_offset(inner, function) + function.slopes
+                asm.merge(slot, amount, inner.weight, SUM)
         for condition in wanted:
             others = [value for pattern, value in join.signals if pattern is not condition]
             outer = join.evaluate(slope(expression, condition.named)) if condition.named else value()
-            self._to_condition(join, condition, self._product(above, entry, *others), outer)
+            self._to_condition(join, condition, product(self.asm, above, entry, *others), outer)
 
     def _if_winning(self, writing: Writing, place: dict[int, Linear], above: int, amount: int) -> int:
         """Only the action that gave a fact its degree moves it, and none does once it is held at 0 or 1."""
@@ -258,7 +248,7 @@ class Feedback:
         with asm.block():
             if isinstance(store, SignalStore):
                 cell, share = reading.signal_cell(join, condition)
-                asm.merge(cell + self.adjoints[store.name], self._product(above, share), outer, SUM)
+                asm.merge(cell + self.adjoints[store.name], product(self.asm, above, share), outer, SUM)
                 return
             sums, maxes = reading.summarised_positions(join, condition)
             if maxes and sums:
@@ -272,4 +262,4 @@ class Feedback:
                 asm.require(found, "=", read)
             else:
                 indices = {p: inner.locate(term, store.domains[p]) for p, term in enumerate(condition.terms)}
-            asm.merge(self._adjoint(store.name, indices), self._product(above, inner.weight), outer, SUM)
+            asm.merge(self._adjoint(store.name, indices), product(self.asm, above, inner.weight), outer, SUM)

@@ -7,18 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.errors import LimitError
 from sigma.kernels import densities, grids, instructions as op, teaching
 from sigma.language.limits import MAX_TABLE_CELLS
 from sigma.language.model import Function, Table
-from sigma.piecewise import Domain, Reals
-from sigma.plan.extents import Extents, grows
+from sigma.piecewise import Domain, Reals, grows
+from sigma.piecewise.grid import Floats
+from sigma.plan.extents import Extents
 from sigma.plan.linear import Linear, strides_of
 from sigma.plan.stores import Sheet
-
-Floats = NDArray[np.float64]
 
 # A row longer than this is left unnormalised between updates. That costs a factor less than it does a join.
 LONGEST_PLAIN_ROW, LONGEST_PLAIN_VIEWED_ROW = 64, 12
@@ -238,6 +236,11 @@ class FunctionStore:
 
     def scale_of(self, row: Linear) -> Linear:
         return row * teaching.ROW_FIELDS + self.rows + teaching.SCALE
+
+    def fetch(self, indices: dict[int, Linear]) -> int:
+        """A register that holds an entry, times its row's scale where rows are left unnormalised."""
+        asm, value = self.asm, self.asm.fetch(self.offset_of(indices) + self.cells)
+        return asm.calculate("*", value, asm.fetch(self.scale_of(self.row_of(indices)))) if self.scaled else value
 
     def drawing_of(self, row: Linear) -> Linear:
         return row * self.drawing_size + self.drawings

@@ -33,6 +33,11 @@ def entries(join: Join, table: FunctionStore, variables: Sequence[str], axes: Se
     return indices
 
 
+def entry_offset(join: Join, function: FunctionStore) -> Linear:
+    """As `entries`, over all the axes of the rule's own function. Gives each one's offset among the cells."""
+    return function.offset_of(entries(join, function, join.rule.function_variables, function.order))
+
+
 def interpolated(
     join: Join, table: FunctionStore, variables: Sequence[str], indices: dict[int, Linear], axis: int
 ) -> int:
@@ -49,9 +54,7 @@ def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> i
     """A register that holds a table's value, which may be 0."""
     asm, inner = join.asm, join.fork(ONE)
     if not table.reals:
-        indices = entries(inner, table, variables, table.order)
-        value = asm.fetch(table.offset_of(indices) + table.cells)
-        return asm.calculate("*", value, asm.fetch(table.scale_of(table.row_of(indices)))) if table.scaled else value
+        return table.fetch(entries(inner, table, variables, table.order))
     out = asm.zeroed()
     with asm.block():
         asm.merge(out, *parts_of_value(inner, table, variables), SUM)

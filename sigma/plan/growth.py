@@ -24,7 +24,7 @@ EXPECTED_SYMBOLS = 1000
 class Growth:
     def __init__(self, space: Space, domain: Domain) -> None:
         self.space, self.asm, self.domain = space, space.asm, domain
-        self.size = space.extents.live(domain) + 1
+        self.size = space.extents.live(domain) + 1  # the end of the live range
         self.new, self.unmet = held_in(self.size) - 2, held_in(self.size) - 1
 
     def grow(self) -> None:
@@ -68,7 +68,7 @@ class Growth:
         indices = {p: self.new if p == position else table.each(p) for p in table.parents}
         self._copy(table.offset_of(indices) + table.cells, stride, table.width)
         row, rows = table.row_of(indices), stride // table.width
-        blocks = [(table.rows, teaching.ROW_FIELDS, 2)] if table.rows else []
+        blocks = [(table.rows, teaching.ROW_FIELDS, 2)] if table.rows else []  # only the count and the scale last
         if table.has_density:
             blocks += [(table.sketches, densities.SKETCH_SIZE, densities.SKETCH_SIZE)]
             blocks += [(table.drawings, table.drawing_size, table.drawing_size)]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.errors import LimitError
 from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
@@ -17,9 +16,9 @@ from sigma.kernels import grids, instructions as op
 from sigma.kernels.machine import ROUNDING
 from sigma.kernels.relations import FLEETING
 from sigma.language.model import Pattern, Variable
-from sigma.piecewise import Reals, Region, ranges_of
+from sigma.piecewise import Reals, Region, grows, ranges_of
+from sigma.piecewise.grid import Indices
 from sigma.plan import reals
-from sigma.plan.extents import grows
 from sigma.plan.join import Join, as_affine, lowest
 from sigma.plan.linear import Linear, dot, held_in, strides_of
 from sigma.plan.matching import apply_ready, bind_discrete, bind_reals
@@ -32,8 +31,6 @@ MAX_INSTANCES = 2**22
 MOST_IDLE_INSTANCES = 4096
 # An axis this long goes outermost, so that narrowing it leaves a short span.
 LONG_AXIS = 1024
-
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -52,10 +49,11 @@ def child_variables(space: Space, rule: Rule) -> set[str]:
 
 
 def has_child(space: Space, rule: Rule, pattern: Pattern) -> bool:
-    return any(child_variables(space, rule).intersection(term_variables(t)) for t in rule.unique_terms(pattern))
+    return bool(child_variables(space, rule) & rule.in_unique_terms(pattern))
 
 
 def targeted_pattern(space: Space, rule: Rule, patterns: Sequence[Pattern]) -> int | None:
+    """The position of the first pattern that has the function's child, and that actions can write to."""
     for position, pattern in enumerate(patterns):
         store = space.stores[pattern.predicate]
         written = isinstance(store, OpenRows) and (store.actions or store.backups or store.backup_negations)
@@ -99,6 +97,7 @@ class Instances:
             self.table = self.asm.array(np.ascontiguousarray(self.values))
 
     def _is_sparse(self) -> bool:
+        """Whether to plan only the instances that have matched: all would be too many, or would link every row."""
         rule = self.rule
         gates = [c for c in rule.conditions if not c.negated and set(pattern_variables(c)) & set(self.variables)]
         stored = any(rule.kind(gate) == "fact" and rule.model.predicates[gate.predicate].closed for gate in gates)
@@ -106,6 +105,7 @@ class Instances:
         return bool(many and (gates or rule.where)) or (stored and len(rule.condacts) > 1 and len(self.variables) > 1)
 
     def _ground(self) -> tuple[Indices, list[Indices]]:
+        """The bindings under which every condact names a row of its type, and those rows."""
         values = self._bindings()
         valid, rows = np.ones(len(values), bool), []
         for condact, store in zip(self.rule.condacts, self.stores, strict=True):
@@ -162,10 +162,10 @@ class Instances:
             return None
         children = child_variables(self.space, self.rule)
         in_match = set(pattern_variables(*self.rule.conditions)) & self.rule.unique
-        if in_match - {name for term in self.rule.unique_terms(*self.rule.conditions) for name in term_variables(term)}:
+        if in_match - self.rule.in_unique_terms(*self.rule.conditions):
             return None
         for position, condact in enumerate(self.rule.condacts):
-            if children == {name for term in self.rule.unique_terms(condact) for name in term_variables(term)}:
+            if children == self.rule.in_unique_terms(condact):
                 others = [
                     rows
                     for k, rows in enumerate(self.rows)
@@ -272,7 +272,7 @@ class Instance:
         term, grid = self.instances.term(axis), self.span(axis, False)
         domain = self.instances.stores[axis.condact].domains[axis.position]
         assert isinstance(domain, Reals)
-        if not (lacking := join.unbound(reals.real_variables(join, term))):
+        if not (lacking := join.unbound(join.rule.reals_in(term))):
             return reals.deposit(join, grid, reals.point_of(join, term, domain), grids.DEPOSIT)
         bind_reals(join, lacking[:-1], action=action)
         node = reals.drive(join, term, lacking[-1], grid)

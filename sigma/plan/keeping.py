@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from sigma.graph.rules import Rule, is_noisy
 from sigma.language.model import Model, Pattern
-from sigma.plan.extents import grows
+from sigma.piecewise import grows
 
 # Below this many possible tuples, starting afresh is quicker than finding what changed.
 WORTH_KEEPING = 1024

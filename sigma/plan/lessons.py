@@ -20,6 +20,7 @@ from sigma.plan.relations import Stream, summarised
 from sigma.plan.space import Space
 from sigma.plan.stores import OpenRows
 
+# The key of the column of the child's row, among those of the function's axes.
 COLUMN = "column"
 
 
@@ -114,7 +115,7 @@ class Lesson:
         rule = self.rule
         others = [n for n in rule.unique.difference(rule.function_variables) if not is_single(rule.variables[n])]
         plain = all(isinstance(term, Variable) for term in rule.unique_terms(*rule.condacts))
-        return self.function.has_density or (plain and not others and not any(map(rule.is_real, rule.variables)))
+        return self.function.has_density or (plain and not others and not rule.has_real_variables)
 
     def _hear(self, start: Join, instance: Instance | None, child: OpenRows | None) -> None:
         asm, function = self.asm, self.function
@@ -137,8 +138,7 @@ class Lesson:
             found, arriving = stream()
             indices = {position: found[position] for position in function.order}
             row, address = function.row_of(indices), function.offset_of(indices) + function.cells
-            value = asm.fetch(address)
-            value = asm.calculate("*", value, asm.fetch(function.scale_of(row))) if function.scaled else value
+            value = function.fetch(indices)
             asm.do(op.HEAR, row, asm.number(address), value, arriving, ONE, found[COLUMN])
 
     def _hear_density(self, join: Join, column: Linear) -> None:
@@ -146,15 +146,8 @@ class Lesson:
         (axis,) = function.function.children
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
         value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
-        asm.do(
-            op.HEAR,
-            function.row_of(indices),
-            point.x,
-            value,
-            asm.calculate("/", join.weight, point.weight),
-            point.weight,
-            column,
-        )
+        arriving = asm.calculate("/", join.weight, point.weight)
+        asm.do(op.HEAR, function.row_of(indices), point.x, value, arriving, point.weight, column)
 
     def _message(self, start: Join, instance: Instance | None, child: OpenRows | None) -> tuple[Join, Linear]:
         """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+# The end of a range that has none.
+ENDLESS = 2**62
+
 
 @dataclass(frozen=True, slots=True)
 class Linear:

@@ -18,7 +18,7 @@ from sigma.piecewise import Region
 from sigma.plan import matching
 from sigma.plan.actions import Writing
 from sigma.plan.join import Join
-from sigma.plan.linear import Linear, held_in
+from sigma.plan.linear import ENDLESS, Linear, held_in
 from sigma.plan.relations import Relation
 from sigma.plan.stores import FactStore
 
@@ -93,13 +93,8 @@ class Mending:
         write: Callable[[Writing], None],
         recursive: bool,
     ) -> None:
-        self.asm, self.stores, self.writings, self.write, self.recursive = (
-            stores[0].asm,
-            stores,
-            writings,
-            write,
-            recursive,
-        )
+        self.asm, self.stores, self.writings = stores[0].asm, stores, writings
+        self.write, self.recursive = write, recursive
         read = ((w, c, w.space.stores[c.predicate]) for w in writings for c in w.rule.conditions)
         self.sources = [Source(w, c, s.content) for w, c, s in read if isinstance(s, FactStore) and s not in stores]
 
@@ -107,6 +102,7 @@ class Mending:
         return not self.recursive and bool(source.pinned(with_partners=True))
 
     def must_start_afresh(self) -> Linear:
+        """Not 0 after a broken solve, with percepts now or last time, or if the losses cannot be mended."""
         asm = self.asm
         afresh, perceived_before = asm.cells(), asm.cells()
         perceived = sum((store.percepts.count + store.negations.count for store in self.stores), Linear())
@@ -116,7 +112,7 @@ class Mending:
         for source, lost in zip(self.sources, losses, strict=True):
             with asm.block():
                 if self._can_void(source):
-                    asm.inside((lost - MOST_CHANGES) * 4 - source.relation.live, asm.span(1, 2**62))
+                    asm.inside((lost - MOST_CHANGES) * 4 - source.relation.live, asm.span(1, ENDLESS))
                 else:
                     asm.is_zero(lost, passing=False)
                 asm.set(afresh, 1)

@@ -185,7 +185,7 @@ class Passing:
     def _contract(self, a: Tensor, b: Tensor, scope: Collection[int]) -> Tensor:
         out = self._new(scope, a.needs | b.needs)
         steps = self._forward(out)
-        out.made_at = len(steps.words) + networks.OPERANDS + 4
+        out.made_at = len(steps.words) + networks.OPERANDS + 4  # the FRESH below, which `_multiply` may change
         steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, FRESH, *self.axes(out, a, b))
         self._nodes.append(_Node(out, (a, b)))
         return out

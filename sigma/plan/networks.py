@@ -27,6 +27,16 @@ class Row:
     variables: dict[int, int]
     factors: list[Factor] = field(default_factory=list)
 
+    @property
+    def narrowed(self) -> int:
+        """The address of the range of columns that percepts and actions have left possible."""
+        return self.store.narrowed + 2 * self.number
+
+    @property
+    def strides(self) -> dict[int, int]:
+        columns = self.store.columns
+        return {self.variables[p]: stride for p, stride in zip(columns.positions, columns.strides, strict=True)}
+
 
 @dataclass(slots=True, eq=False)
 class Factor:
@@ -119,7 +129,7 @@ class Networks:
     def _tensors(self, factor: Factor, start: int) -> list[Tensor]:
         instances, function = factor.instances, factor.instances.function
         rule = instances.rule
-        needs = (TEACHING if instances.viewed else LEARNING) if rule.use and rule.use.teaches else 0
+        needs = (TEACHING if instances.viewed else LEARNING) if rule.teaches else 0
         needs |= READING if self.space.shape.explaining else 0
         strides: dict[int, int] = defaultdict(int)
         for axis, stride in zip(
@@ -190,25 +200,18 @@ class Networks:
         }
         network.address = asm.record(networks.FIELDS, fields)
 
-    @staticmethod
-    def _strides(row: Row) -> dict[int, int]:
-        columns = row.store.columns
-        return {
-            row.variables[position]: stride for position, stride in zip(columns.positions, columns.strides, strict=True)
-        }
-
     def _gather(self, steps: Steps, row: Row) -> Tensor:
-        store, strides = row.store, self._strides(row)
+        store, strides = row.store, row.strides
         needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
         told = store.told + row.number * store.columns.size
-        steps.add(networks.GATHER, ALWAYS, store.table, row.number, told, store.narrowed + 2 * row.number)
+        steps.add(networks.GATHER, ALWAYS, store.table, row.number, told, row.narrowed)
         return Tensor(told, strides, needs, Tensor(self.asm.cells(store.columns.size, store.name), strides))
 
     @staticmethod
     def _believe(passing: Passing, row: Row, told: Tensor) -> None:
         store = row.store
         assert told.back
-        operands = store.table, row.number, told.address, store.narrowed + 2 * row.number, told.back.address
+        operands = store.table, row.number, told.address, row.narrowed, told.back.address
         passing.steps_for(needs := told.needs & ~RECORDING).add(networks.BELIEVE, needs, *operands)
         if store.prediction:
             passing.steps_for(RECORDING).add(networks.PREDICT, RECORDING, store.table, row.number, told.back.address)
@@ -226,7 +229,7 @@ class Networks:
         child, columns = (0, 0), Tensor(0, {})
         if (condact := instances.targeted) is not None:
             row = factor.rows[condact]
-            child, columns = (row.store.table, row.number), Tensor(0, Networks._strides(row))
+            child, columns = (row.store.table, row.number), Tensor(0, row.strides)
         words = [instances.function.table, tensor.back.address, tensor.address, *child, *_shortcuts(factor)]
         words += passing.axes(tensor.back, tensor, columns)
         return [len(words) + 1, *words]
@@ -235,14 +238,14 @@ class Networks:
         """The steps that tell rows all but their percepts. Their live ranges go to `spans`, or to their own."""
         steps = Steps()
         for row, tensor in zip(members, told, strict=True):
-            span = spans or row.store.narrowed + 2 * row.number
+            span = spans or row.narrowed
             steps.add(networks.GATHER_WHOLE, ALWAYS, row.store.table, row.number, tensor.address, span)
         return self.asm.table([*steps.words, networks.END])
 
     def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> tuple[int, int]:
         """The steps that find the total without the percepts, from the factors that do not sum to 1."""
         passing = Passing(self.asm, name, self.sizes, self.whole_spans, self.space.shape.budget)
-        told = [Tensor(self.asm.cells(row.store.columns.size, row.store.name), self._strides(row)) for row in rest]
+        told = [Tensor(self.asm.cells(row.store.columns.size, row.store.name), row.strides) for row in rest]
         passing.plan(told + [Tensor(t.address, t.strides) for factor in factors for t in factor.tensors])
         return self._gather_whole(rest, told, self.asm.cells(2)), passing.write()[0]
 

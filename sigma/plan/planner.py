@@ -186,14 +186,11 @@ class Planner:
             if isinstance(store, OpenRows) and (store.backups or store.backup_negations):
                 self._write_rows(store, teaching=True)
                 self.asm.do(op.ENSURE_TOUCHED, store.table)
-        if any(
-            instances.viewed and instances.rule.use and instances.rule.use.teaches
-            for instances in self.linking.values()
-        ):
+        if any(instances.viewed and instances.rule.teaches for instances in self.linking.values()):
             self.asm.do(op.TEACH_SOLVED)
         for rule in self.space.rules:
             function, instances = self.space.function_of(rule), self.linking.get(rule.name)
-            if function and function.table and rule.use and rule.use.teaches:
+            if function and function.table and rule.teaches:
                 if instances and instances.viewed:
                     continue
                 Lesson(self.space, rule, function, instances).teach()
@@ -225,7 +222,7 @@ class Planner:
                 if isinstance(store, ClosedRows):
                     row = store.each_row()
                     asm.is_zero(store.content.end(row), passing=False)
-                    asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
+                    store.content.clear(row, lasting=True)
                 elif isinstance(store, FactStore) and store.predicate.closed:
                     store.content.put(store.content.scan({})[0], ZERO, REPLACE)
                 elif isinstance(store, SignalStore) and store.predicate.closed:

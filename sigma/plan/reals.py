@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sigma.graph.rules import names_in, pattern_variables, term_variables
+from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import SUM
@@ -37,10 +37,6 @@ class Image:
     held: int = 0
 
 
-def real_variables(join: Join, term: Term) -> list[str]:
-    return [name for name in term_variables(term) if join.rule.is_real(name)]
-
-
 def real_domain(join: Join, name: str) -> Reals:
     domain = join.rule.variables[name]
     assert isinstance(domain, Reals)
@@ -64,7 +60,7 @@ def each_node(join: Join, grid: Linear) -> Point:
 def point_of(join: Join, term: Variable | Affine, domain: Reals, clamping: bool = True) -> Point:
     """Where a bound term lies. It is exact if all of its variables are."""
     asm, x, exact = join.asm, join.value_of(term), ONE
-    for name in real_variables(join, term):
+    for name in join.rule.reals_in(term):
         exact = asm.calculate("*", exact, join.points[name].exact)
     if isinstance(term, Affine) and term.clamp and clamping:
         x = asm.calculate("min", asm.calculate("max", x, asm.constant(domain.low)), asm.constant(domain.high))
@@ -109,7 +105,7 @@ def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], ac
     rule, space, asm = join.rule, join.space, join.asm
     for pattern in (*patterns, *filter(None, [action])):
         for position, term in enumerate(pattern.terms):
-            if not isinstance(term, Region) and join.unbound(real_variables(join, term)) == [name]:
+            if not isinstance(term, Region) and join.unbound(join.rule.reals_in(term)) == [name]:
                 with asm.block():
                     _cut_for_term(join.fork(ONE), name, image, pattern, position, read=pattern is not action)
     filters = rule.filters(*filter(None, [action]))
@@ -212,10 +208,15 @@ def new_grid(join: Join, domain: Reals, outline: Linear | None = None) -> Linear
     return grid
 
 
+def multiplied_by(rule: Rule, action: Pattern | None) -> tuple[Pattern, ...]:
+    """The patterns whose values reach an action, or with none, the rule's own factor."""
+    return rule.conditions + (rule.condacts if action else ())
+
+
 def own_grid(join: Join, name: str, action: Pattern | None, outline: Linear | None = None) -> Linear:
     """Begin the grid that a variable is integrated on."""
     grid, rule = new_grid(join, real_domain(join, name), outline), join.rule
-    cut_for(join, name, Image(grid), (*rule.conditions, *(rule.condacts if action else ())), action)
+    cut_for(join, name, Image(grid), multiplied_by(rule, action), action)
     return grid
 
 
@@ -279,7 +280,7 @@ def read_row(
         assert isinstance(domain, Reals)
         if not isinstance(term, Region):
             points[position] = point_of(join, term, domain)
-            pinned += [] if real_variables(join, term) else [position]
+            pinned += [] if join.rule.reals_in(term) else [position]
         elif len(term.labels) == 1 and not term.spans:
             points[position] = Point(asm.constant(float(term.labels[0])))
             pinned.append(position)
@@ -306,7 +307,7 @@ def as_mass(asm: Assembler, value: int) -> int:
 
 def _stretched(join: Join, value: int, term: Term) -> int:
     """A density that is read through an affine keeps its mass."""
-    names, asm = real_variables(join, term), join.asm
+    names, asm = join.rule.reals_in(term), join.asm
     if not isinstance(term, Affine) or len(names) != 1 or abs(slope(term, names[0])) == 1:
         return value
     stretch = asm.calculate(

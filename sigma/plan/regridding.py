@@ -43,7 +43,7 @@ def make_grids(space: Space, store: RowStore) -> None:
             for source, target in ((store.seen, store.percepts), (store.denied, store.denials)):
                 _move(store, row, source, store.percept_grids, target, listed=True)
         if isinstance(stored, ClosedRows):
-            asm.do(op.RESHAPE, stored.held.address, row, Linear(asm.span(0, 0)), 0)
+            stored.held.clear(row)
             _move(store, row, stored.content, stored.grids, stored.held, listed=False)
 
 
@@ -128,7 +128,7 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
 def _announce_term(
     join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None
 ) -> None:
-    rule, names = join.rule, reals.real_variables(join, term)
+    rule, names = join.rule, join.rule.reals_in(term)
     if isinstance(term, Affine) and term.clamp:
         target = replace(target, held=grids.HELD)
     if not names:
@@ -138,11 +138,12 @@ def _announce_term(
     else:
         own = reals.real_domain(join, names[0])
         image = replace(target, scale=reals.slope(term, names[0]), shift=join.value_of(term, without=names[0]))
-        reals.cut_for(join, names[0], image, (*rule.conditions, *(rule.condacts if action else ())), action)
+        reals.cut_for(join, names[0], image, reals.multiplied_by(rule, action), action)
         reals.cut_region(join, image, Region(spans=((own.low, own.high),)))
 
 
 def blocks_of(store: RowStore, position: int) -> tuple[int, int]:
+    """The `outer` and `inner` with which `sigma.kernels.projection` walks one real axis of a row."""
     inner = store.columns.stride(position)
     return store.columns.size // inner // store.extents.nodes, inner
 
@@ -163,9 +164,9 @@ def _move(store: RowStore, row: Linear, source: Sheet, old: dict[int, int], targ
     asm = store.asm
     with asm.block():
         asm.is_zero(source.end(row), passing=False)
-        if listed:
+        if listed:  # only a row that is written is listed as touched, and so emptied before the next solve
             target.write(row, Linear(), ZERO, REPLACE)
-        asm.do(op.RESHAPE, target.address, row, store.whole(row), 0)
+        target.reshape(row, store.whole(row))
         before = [store.grid(old, position, row) for position in store.reals]
         project_row(
             store, source.row(row), before, [store.live(position, row) for position in store.reals], target.row(row)
@@ -196,7 +197,7 @@ def _meet_masses(store: OpenRows) -> None:
         asm.is_zero(store.seen.end(row), passing=False)
         met = asm.zeroed()
         with asm.block():
-            cell = row * store.columns.size + store.columns.index(store.each_column(row))
+            cell = store.each_cell(row)
             asm.require(cell_of(store, store.percepts, cell), ">", massive)
             asm.require(
                 asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive
@@ -217,8 +218,8 @@ def settle_open_fact(store: OpenRows) -> None:
     with asm.block():
         row = store.each_row()
         for sheet in filter(None, (store.content, store.prediction)):
-            asm.do(op.RESHAPE, sheet.address, row, store.whole(row), 0)
-        cell = row * store.columns.size + store.columns.index(store.each_column(row))
+            sheet.reshape(row, store.whole(row))
+        cell = store.each_cell(row)
         value = cell_of(store, store.actions, cell)
         for negations in filter(None, (store.negations, store.denials)):
             value = asm.calculate("*", value, asm.calculate("-", ONE, cell_of(store, negations, cell)))

@@ -82,7 +82,7 @@ class Relation:
         asm.loop(op.SCAN, op.SCAN_NEXT, *sought, weight, int(zeros), len(fields) // 3, *fields)
         for position in wanted.difference(indexed):
             asm.is_zero(indices[position] - known[position])
-        return indices, cursor + 3
+        return indices, cursor + 3  # where SCAN leaves the weighed value
 
     def value(self, indices: Sequence[Linear], present: bool | None = None) -> int:
         """A tuple's value, or 0. Given `present`, go on only if the tuple is there, or only if it is not."""

@@ -6,16 +6,16 @@ Arguments are laid out in the order of their names, so the order in which they w
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sigma.errors import LimitError
 from sigma.kernels import instructions as op, rows, sheets
 from sigma.kernels.relations import FLEETING, LASTING
 from sigma.language.model import Predicate
-from sigma.piecewise import Reals
+from sigma.piecewise import Reals, grows
 from sigma.plan.assembler import Assembler
-from sigma.plan.extents import Extents, grows
+from sigma.plan.extents import Extents
 from sigma.plan.linear import Linear, dot, held_in, strides_of
 from sigma.plan.relations import Relation
 
@@ -85,7 +85,7 @@ class FactStore(Store):
 
 
 class SignalStore(Store):
-    """`sums` gathers the actions, and is an open signal's content. `place` gives it, and the rest, their addresses."""
+    """`sums` gathers the actions, and is an open signal's content. `place_*` lay out what each solve clears."""
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         super().__init__(predicate, extents, uses)
@@ -104,10 +104,12 @@ class SignalStore(Store):
             self.matched = self.asm.cells(self.size, self.name)
             self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0
         else:
-            self.percepts = self.asm.cells(2 * self.size + 1, self.name)
+            self.percepts = self.asm.cells(2 * self.size + 1, self.name)  # the values, a flag for each, and one for all
 
 
 class Sheet:
+    """Rows of cells, each with its hull: the span outside which it is 0. See `sigma.kernels.sheets`."""
+
     def __init__(self, asm: Assembler, name: str, count: int, width: int) -> None:
         self.asm, self.width = asm, width
         self.data, self.hulls, self.touched = asm.cells(count * width, name), asm.cells(2 * count), asm.cells(count)
@@ -126,6 +128,13 @@ class Sheet:
 
     def write(self, row: Linear, column: Linear, value: int, mode: int, marking: Sheet | None = None) -> None:
         self.asm.do(op.WRITE, self.address, row, column, value, mode, address_of(marking))
+
+    def reshape(self, row: Linear, hull: Linear, lasting: bool = False) -> None:
+        """Zero a row, and give it the range at an address as its hull. A lasting change is journalled."""
+        self.asm.do(op.RESHAPE, self.address, row, hull, int(lasting))
+
+    def clear(self, row: Linear, lasting: bool = False) -> None:
+        self.reshape(row, Linear(self.asm.span(0, 0)), lasting)
 
 
 def address_of(sheet: Sheet | None) -> int:
@@ -188,9 +197,14 @@ class RowStore(Store):
     def each_column(self, row: Linear, grids: dict[int, int] | None = None) -> dict[int, Linear]:
         return {p: self.asm.each(self.live(p, row, grids)) for p in self.columns.positions}
 
+    def each_cell(self, row: Linear) -> Linear:
+        """Loop over a row's live cells, as offsets into any of the sheets."""
+        return row * self.columns.size + self.columns.index(self.each_column(row))
 
-def start_and_step(address: Linear) -> tuple[int, int]:
-    """An address that depends on one register, as its value at 0 and its step."""
+
+def start_and_step(address_in: Callable[[Linear], Linear]) -> tuple[int, int]:
+    """An address that depends on the row, as that of row 0 and the step to the next."""
+    address = address_in(held_in(1))  # any register will do, since only its coefficient is read
     return address.offset, address.terms[0][1] if address.terms else 0
 
 
@@ -213,15 +227,15 @@ class OpenRows(RowStore):
         self.table = self.asm.record(rows.FIELDS, {})
 
     def describe(self) -> None:
-        row = held_in(1)
+        """Fill in `table`, in the order of the fields in `sigma.kernels.rows`."""
         sheets_of = (self.percepts, self.denials, self.actions, self.negations, self.backups, self.backup_negations)
         words = [
             *map(address_of, (*sheets_of, self.prior, self.spoken, self.content, self.prediction)),
-            *start_and_step(self.whole(row)),
-            *start_and_step(self.weights(row)),
+            *start_and_step(self.whole),
+            *start_and_step(self.weights),
             int(not self.joint and not self.reals),
             int(bool(self.reals)),
-            0,
+            0,  # the networks, which are planned later
             self.asm.cells(2 * self.rows.size),
             self.asm.cells(2 + self.columns.size),
         ]

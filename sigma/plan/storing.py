@@ -19,7 +19,7 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
     asm = store.asm
     asm.do(op.COPY, store.held.hull(row), store.whole(row), Linear(2))
     with asm.block():
-        cell = row * store.columns.size + store.columns.index(store.each_column(row))
+        cell = store.each_cell(row)
         old = cell_of(store, store.held, cell)
         kept = asm.calculate("*", old, asm.calculate("-", ONE, cell_of(store, store.negations, cell)))
         new = asm.calculate("max", kept, cell_of(store, store.actions, cell))
@@ -38,7 +38,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
         asm.do(
             op.CONDENSE, grid, store.live(position, row), store.held.row(row), *blocks_of(store, position), smooth, fact
         )
-    asm.do(op.RESHAPE, store.content.address, row, store.whole(row, store.grids), 1)
+    store.content.reshape(row, store.whole(row, store.grids), lasting=True)
     old = [store.live(position, row) for position in store.reals]
     project_row(store, store.held.row(row), old, new, store.content.row(row))
 
@@ -67,8 +67,8 @@ def _place_of(space: Space, store: ClosedRows, position: int, row: Linear, node:
     if store.predicate.select != "mean" and not peaks:
         with asm.block():
             piece = held_in(asm.result(op.DIGIT, node, store.extents.order, store.extents.nodes))
-            asm.require(asm.number(piece + 1), "<", asm.number(held_in(asm.fetch(grid + grids.CUTS))))
-            left, right = (asm.fetch(grid + grids.FIELDS + piece + end) for end in range(2))
+            asm.require(asm.number(piece + 1), "<", asm.number(store.extents.cut_count(grid)))
+            left, right = (asm.fetch(store.extents.cuts(grid) + piece + end) for end in range(2))
             draw = asm.result(op.DRAW, site(store.name, store.predicate.arguments[position].name), 0, 1, row)
             asm.merge(place, asm.calculate("+", left, asm.calculate("*", draw, asm.calculate("-", right, left))))
     return place
@@ -92,13 +92,13 @@ def store_point(space: Space, store: ClosedRows, row: Linear) -> None:
             asm.do(op.REMEMBER, grid, Linear(store.extents.grid_size))
             asm.set(grid + grids.CUTS, 0)
             asm.set(grid + grids.ATOMS, 1)
-            asm.merge(grid + grids.FIELDS + store.extents.nodes, mean)
+            asm.merge(store.extents.atoms(grid), mean)
             asm.do(op.FINISH_GRID, grid, 0)
             place[position] = Linear()
         else:
             neighbours = asm.cells(4)
-            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)
+            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)  # rounds to the nearest
             place[position] = held_in(neighbours)
-    asm.do(op.RESHAPE, store.content.address, row, Linear(asm.span(0, 0)), 1)
+    store.content.clear(row, lasting=True)
     density = asm.constant(grids.ATOM_WEIGHT ** -len(store.reals))
     asm.do(op.STORE, store.content.address, row, store.columns.index(place), density)

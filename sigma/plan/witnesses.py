@@ -77,7 +77,7 @@ class Witness:
 
     def _write(self, probe: Probe, start: Join) -> None:
         assert self.action
-        found, amount = Writing(self.space, self.rule, self.action, self._instances, start, keeps_all=True)._amounts()
+        found, amount = Writing(self.space, self.rule, self.action, self._instances, start, keeps_all=True).amounts()
         for position in range(len(self.targets)):
             if position in found:
                 self.asm.inside(found[position], self.pins + 2 * position)
@@ -88,7 +88,7 @@ class Witness:
         order, waiting, place = matching.discrete_order(join), join.tests, dict[int, Linear]()
         join.tests = []
         with self._stage(probe, join, place):
-            pass
+            pass  # the first stage applies nothing, and shows what the pins leave
         for condition in [None, *order]:
             if condition:
                 with self._stage(probe, join, place):

@@ -12,7 +12,7 @@ from sigma.kernels.memory import DENY, MAX, REPLACE, SUM
 from sigma.language.model import Pattern
 from sigma.piecewise import Region
 from sigma.plan import gamma
-from sigma.plan.actions import Writing
+from sigma.plan.actions import Writing, product
 from sigma.plan.instances import Instances
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
@@ -137,17 +137,14 @@ class SignalSweep:
             assert isinstance(store, SignalStore)
             read = self.read_cell(join) + store.content
         if function := space.function_of(rule):
-            entry = (
-                function.offset_of(gamma.entries(join, function, rule.function_variables, function.order))
-                + function.cells
-            )
+            entry = gamma.entry_offset(join, function) + function.cells
         return entry, read
 
 
 def _write_signal(writing: Writing, store: SignalStore) -> None:
     asm, rule = writing.asm, writing.rule
     asm.attribute(rule.name)
-    sign = asm.constant(-1.0) if writing.action.negated else ONE
+    sign = writing.sign
     marks = [store.matched] if store.matched else []
     marks += [store.applied] if store.applied and applies_operator(rule) else []
     with asm.block():
@@ -160,7 +157,7 @@ def _write_signal(writing: Writing, store: SignalStore) -> None:
             cell = store.layout.index(place)
             operands = sweeping.operands(join) if sweeping.sweep else ()
             factors = [join.weight, *_signed_factors(writing, join, place, not sweeping.sweep), sign]
-            amount, last = _product(writing, factors)
+            amount, last = _two_factors(writing, factors)
         if sweeping and sweeping.sweep:
             sweeping.sweep.add(cell + store.sums, *operands, asm.calculate("*", amount, last))  # type: ignore[call-arg]
             for mark in marks:
@@ -177,19 +174,16 @@ def _signed_factors(writing: Writing, join: Join, place: Mapping[int, Linear], w
     return [*gamma.filter_values(join, writing.action), *function, *writing.factors(join, place)]
 
 
-def _product(writing: Writing, factors: Sequence[int]) -> tuple[int, int]:
+def _two_factors(writing: Writing, factors: Sequence[int]) -> tuple[int, int]:
     """Two registers whose product is that of the factors, since a merge multiplies for nothing."""
     *rest, last = [factor for factor in factors if factor != ONE] or [ONE]
-    amount = ONE
-    for factor in rest:
-        amount = writing.asm.calculate("*", amount, factor)
-    return amount, last
+    return product(writing.asm, *rest), last
 
 
 def _best_of_each_instance(writing: Writing) -> tuple[dict[int, Linear], int]:
     def amounts() -> tuple[Mapping[int | str, Linear], int]:
         join, place = writing.bind()
-        amount, last = _product(writing, [join.weight, *_signed_factors(writing, join, place, True)])
+        amount, last = _two_factors(writing, [join.weight, *_signed_factors(writing, join, place, True)])
         return {**place, **join.indices}, writing.asm.calculate("*", amount, last)  # type: ignore[dict-item]
 
     kept: dict[int | str, int] = dict(enumerate(writing.store.capacities))

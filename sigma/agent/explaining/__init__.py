@@ -1,4 +1,8 @@
-"""Why and why not: the last cycle is run again on the same factor graph, and its joins and messages are read."""
+"""Why and why not: the last cycle is run again on the same factor graph, and its joins and messages are read.
+
+Read `explain` below first, and then `replay`. `tracing` follows facts and signals back, `odds` beliefs, `decisions`
+closed predicates, and `updates` learning. `matches` and `passing` fetch what they need from the machine.
+"""
 
 from __future__ import annotations
 
@@ -79,9 +83,7 @@ def _explain_match(tracer: Tracer, name: str) -> Explanation:
     if not matched.count:
         return tracer.failure(probing)
     binding, rule = probing.matches(matched, 1)[0].binding, probing.rule
-    times = (
-        f" {matched.count:,} times, first" if matched.count > 1 and not any(map(rule.is_real, rule.variables)) else ""
-    )
+    times = f" {matched.count:,} times, first" if matched.count > 1 and not rule.has_real_variables else ""
     text = f"{title} matched{times}{binding_text(binding)}"
     details = {"conditional": name, "binding": dict(binding)}
     return Explanation("match", text, tracer.premises(rule, rule.conditions, binding), details)

@@ -13,10 +13,11 @@ from sigma.agent.explaining import passing
 from sigma.agent.explaining.explanation import Explanation, more
 from sigma.agent.explaining.matches import instances_of
 from sigma.agent.explaining.passing import Belief, Incoming, instance_of
-from sigma.agent.explaining.replay import Floats, regions_of
+from sigma.agent.explaining.replay import regions_of
 from sigma.agent.explaining.wording import binding_text, conditional_text, number, pattern_text, with_labels
 from sigma.language.model import Pattern
 from sigma.piecewise import Reals, Symbols
+from sigma.piecewise.grid import Floats
 from sigma.plan.networks import Factor
 from sigma.plan.stores import OpenRows
 

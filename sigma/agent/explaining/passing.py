@@ -10,13 +10,14 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sigma.agent.contents import Content, Decoders, digits, row_key
-from sigma.agent.explaining.replay import Floats, Replay, regions_of, row_in
+from sigma.agent.explaining.replay import Replay, regions_of, row_in
 from sigma.agent.explaining.wording import Binding, pattern_text, with_labels
 from sigma.agent.painting import RealRow
 from sigma.kernels import rows
 from sigma.kernels.networks import MAXIMISES
 from sigma.language.model import Pattern
 from sigma.piecewise import EVERYTHING, Label, Piecewise, Reals, label_of
+from sigma.piecewise.grid import Floats
 from sigma.plan.linear import Linear
 from sigma.plan.messages import Tensor
 from sigma.plan.networks import Factor, Networks

@@ -18,11 +18,10 @@ from sigma.agent.vocabulary import Vocabulary
 from sigma.kernels import cycle, header, tape
 from sigma.language.model import Pattern
 from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, ranges_of
+from sigma.piecewise.grid import Floats
 from sigma.plan.program import Program, program_for
 from sigma.plan.stores import ClosedRows, Sheet
 from sigma.plan.witnesses import Probe
-
-Floats = NDArray[np.float64]
 
 
 class Replay:

@@ -111,9 +111,8 @@ class Tracer:
         parts = [with_labels(pattern, dict(zip(wide, key, strict=True))) for key in list(found)[:MOST_ENTRIES]]
         if len(items) < MOST_SCANNED:
             return parts, len(found) - len(parts)
-        return parts, len(np.unique(np.concatenate([p.coordinates[:, wide] for p in within.parts]), axis=0)) - len(
-            parts
-        )
+        distinct = np.unique(np.concatenate([part.coordinates[:, wide] for part in within.parts]), axis=0)
+        return parts, len(distinct) - len(parts)
 
     def _stored(self, pattern: Pattern, value: float) -> Explanation:
         replay = self.replay
@@ -151,18 +150,14 @@ class Tracer:
 
     def _is_perceived(self, pattern: Pattern) -> bool:
         """Whether the one cell of a pattern got a percept. With real arguments, whether its row did."""
-        store, machine, ranges = (
-            self.replay.program.stores[pattern.predicate],
-            self.replay.quiescence,
-            self.replay.ranges(pattern),
-        )
+        store, machine = self.replay.program.stores[pattern.predicate], self.replay.quiescence
+        ranges = self.replay.ranges(pattern)
         if any(sum(map(len, spans)) != 1 for spans in ranges):
             return False
         cell = np.array([spans[0].start for spans in ranges], np.int64)
         if isinstance(store, SignalStore):
-            return bool(
-                machine.reals[store.percepts + store.size + int(cell[store.layout.positions] @ store.layout.strides)]
-            )
+            flags = store.percepts + store.size
+            return bool(machine.reals[flags + int(cell[store.layout.positions] @ store.layout.strides)])
         if isinstance(store, FactStore):
             return int(cell @ store.content.strides) in self._order(store.percepts)
         assert isinstance(store, OpenRows)

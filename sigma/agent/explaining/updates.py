@@ -9,13 +9,14 @@ import numpy as np
 from sigma.agent import learned
 from sigma.agent.explaining.explanation import Explanation, more
 from sigma.agent.explaining.matches import instances_of
-from sigma.agent.explaining.replay import Floats, covered
+from sigma.agent.explaining.replay import covered
 from sigma.agent.explaining.tracing import Tracer
 from sigma.agent.explaining.wording import binding_text, conditional_text, label_text, number
 from sigma.graph.rules import Rule
 from sigma.kernels import header, teaching
 from sigma.language import write_region
 from sigma.piecewise import Reals, Region, label_of
+from sigma.piecewise.grid import Floats
 from sigma.plan.functions import along_axis
 
 MOST_CHANGES, MOST_ROWS, MOST_USES = 6, 3, 5
@@ -132,7 +133,7 @@ class Update:
 
     def _use(self, rule: Rule, idle: bool) -> Explanation:
         name, details = conditional_text(self.tracer.model, rule.name), {"conditional": rule.name}
-        if not (rule.use and rule.use.teaches):
+        if not rule.teaches:
             return Explanation("use", f"{name} does not teach it", details=details)
         binding, probing = {}, instances_of(self.replay, rule.name, {})
         if probing:
