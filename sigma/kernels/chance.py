@@ -7,6 +7,7 @@ import numpy as np
 from sigma.kernels.header import CYCLE, SEED
 from sigma.kernels.jit import Ints, inlined
 
+# 2^64 over the golden ratio, whose multiples spread consecutive keys evenly.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 

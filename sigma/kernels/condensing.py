@@ -22,6 +22,7 @@ HEAVY = 0.15
 WIDTH_COST = 1e-4
 # Values that differ by less than this share are the same.
 ALIKE = 1e-11
+# Its multiples, modulo 1, never repeat and are evenly spread.
 GOLDEN = (5**0.5 - 1) / 2
 
 

@@ -2,6 +2,7 @@
 
 An axis is four cells of code: the address of its live range, and its strides in the result and the two operands.
 A percept narrows a live range, and a flat operand has stride 0, so neither costs any arithmetic.
+Throughout, `do`, `da` and `db` are the strides of `out`, `a` and `b`.
 """
 
 from __future__ import annotations

@@ -28,6 +28,7 @@ LOG_EVIDENCE, APPROXIMATE, ITERATIONS, DEFERRED, SUMMARY = range(5)
 
 @kernel
 def _undo(ints: Ints, reals: Reals, mark: int) -> None:
+    """Unwind the journal to a mark. A record is old cells, their address and their count, or a relation's entry."""
     journal = ints[JOURNAL]
     while ints[journal + USED] > mark:
         end = ints[journal + START] + ints[journal + USED]

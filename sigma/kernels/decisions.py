@@ -29,8 +29,28 @@ from sigma.kernels.memory import copy, fail, larger
 
 KEEP, BEST, SAMPLE, BOLTZMANN, MEAN = range(5)
 
+# Scores this close are equal.
 TIE = 1e-9
+# The score of what is no candidate, since 0 and negative scores can win.
 ABSENT = -np.inf
+
+
+@inlined
+def _measure_at(code: Ints, decision: int, row: int) -> int:
+    return code[decision + MEASURE] + row * code[decision + MEASURE_STEP]
+
+
+@inlined
+def _draw(code: Ints, ints: Ints, decision: int, row: int) -> float:
+    return chance.uniform(chance.mix(chance.begin_draw(ints, code[decision + SITE]), row))
+
+
+@inlined
+def _top_score(reals: Reals, work: int, low: int, high: int) -> float:
+    top = ABSENT
+    for column in range(low, high):
+        top = larger(top, reals[work + column])
+    return top
 
 
 @inlined
@@ -72,10 +92,9 @@ def _anything_said(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) ->
 
 @inlined
 def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int) -> int:
+    """A tie goes to the stored value, unless this is the operator, and otherwise to chance."""
     work = code[decision + WORK]
-    top = ABSENT
-    for column in range(low, high):
-        top = larger(top, reals[work + column])
+    top = _top_score(reals, work, low, high)
     tied, chosen = 0, low
     for column in range(low, high):
         if reals[work + column] >= top - TIE:
@@ -84,7 +103,7 @@ def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: in
                 return column
             tied, chosen = tied + 1, column
     if tied > 1:
-        place = int(chance.uniform(chance.mix(chance.begin_draw(ints, code[decision + SITE]), row)) * tied)
+        place = int(_draw(code, ints, decision, row) * tied)
         for column in range(low, high):
             if reals[work + column] >= top - TIE:
                 chosen, place = (column if place == 0 else chosen), place - 1
@@ -94,10 +113,8 @@ def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: in
 @kernel
 def _to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int, how: int) -> None:
     """Turn the scores in the work row into probabilities."""
-    work, measure = code[decision + WORK], code[decision + MEASURE] + row * code[decision + MEASURE_STEP]
-    top = ABSENT
-    for column in range(low, high):
-        top = larger(top, reals[work + column])
+    work, measure = code[decision + WORK], _measure_at(code, decision, row)
+    top = _top_score(reals, work, low, high)
     mass = 0.0
     for column in range(low, high):
         score = reals[work + column]
@@ -117,7 +134,7 @@ def _to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, lo
 
 @kernel
 def _sample(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int) -> int:
-    left = chance.uniform(chance.mix(chance.begin_draw(ints, code[decision + SITE]), row))
+    left = _draw(code, ints, decision, row)
     chosen = low
     for column in range(low, high):
         mass = reals[code[decision + WORK] + column]
@@ -141,7 +158,7 @@ def _mean(code: Ints, reals: Reals, decision: int, low: int, high: int) -> int:
 @kernel
 def _store(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, work: int, low: int, high: int) -> None:
     stored = code[decision + STORED]
-    measure = code[decision + MEASURE] + row * code[decision + MEASURE_STEP]
+    measure = _measure_at(code, decision, row)
     start = sheets.row_at(ints, stored, row)
     if sheets.written(ints, code[decision + APPLIED], row):
         change = 1.0 if high == 0 else 0.0

@@ -10,6 +10,7 @@ from sigma.kernels.jit import Ints, Reals, kernel
 from sigma.kernels.memory import remember
 from sigma.kernels.teaching import BREADTH, CELLS, FLAT, FLOOR, RATE, SLOPES, UPDATES, WIDTH, WIDTHS
 
+# The most that one update may add to a density.
 CAP = 1.0
 # What marks a cell as possible when the floor is 0.
 LEAST_MASS = 1e-300

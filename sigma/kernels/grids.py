@@ -13,11 +13,23 @@ from sigma.kernels.header import APPROXIMATE, NO_NODES
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, fail
 
-# The first two cells are the live range of the nodes: those of the pieces, then the atoms. The four arrays follow.
-# OPEN_END says that HIGH is not the type's bound, and so is left out. SIGNED says that scores on it may be negative.
-FIRST, NODES, CUTS, ATOMS, ORDER, CAPACITY, RULE, LOW, HIGH, OPEN_END, SIGNED, MARKED_LOW, MARKED_HIGH, FIELDS = range(
-    14
-)
+# A grid's fields. Four arrays follow them: the cuts, the atoms, and the nodes' positions and weights.
+(
+    FIRST,  # always 0, so that with NODES it is the live range of the nodes: those of the pieces, then the atoms
+    NODES,
+    CUTS,
+    ATOMS,
+    ORDER,  # nodes in a piece
+    CAPACITY,  # the length of each array
+    RULE,
+    LOW,
+    HIGH,
+    OPEN_END,  # HIGH is not the type's bound, and so is left out
+    SIGNED,  # scores on it may be negative
+    MARKED_LOW,
+    MARKED_HIGH,
+    FIELDS,
+) = range(14)
 
 # A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials.
 MAX_ORDER = 8
@@ -171,10 +183,8 @@ def begin(ints: Ints, reals: Reals, grid: int, blank: int, outline: int) -> None
 @kernel
 def mark(ints: Ints, reals: Reals, grid: int, x: float) -> None:
     """Mark a place that must be kept when the grid is trimmed."""
-    reals[grid + MARKED_LOW], reals[grid + MARKED_HIGH] = (
-        min(reals[grid + MARKED_LOW], x),
-        max(reals[grid + MARKED_HIGH], x),
-    )
+    reals[grid + MARKED_LOW] = min(reals[grid + MARKED_LOW], x)
+    reals[grid + MARKED_HIGH] = max(reals[grid + MARKED_HIGH], x)
 
 
 @kernel

@@ -19,11 +19,16 @@ def row_at(ints: Ints, sheet: int, row: int) -> int:
 
 
 @inlined
+def _hull_at(ints: Ints, sheet: int, row: int) -> int:
+    return ints[sheet + HULLS] + 2 * row
+
+
+@inlined
 def hull(ints: Ints, sheet: int, row: int) -> tuple[int, int]:
     """A sheet that does not exist has only empty rows."""
     if sheet == 0:
         return 0, 0
-    at = ints[sheet + HULLS] + 2 * row
+    at = _hull_at(ints, sheet, row)
     return ints[at], ints[at + 1]
 
 
@@ -46,7 +51,7 @@ def _widen(ints: Ints, at: int, column: int) -> None:
 @inlined
 def reach(ints: Ints, sheet: int, row: int, column: int) -> int:
     """The address of a cell that is about to be written, in a sheet that is emptied before each solve."""
-    at = ints[sheet + HULLS] + 2 * row
+    at = _hull_at(ints, sheet, row)
     if ints[at + 1] == 0:
         count = ints[sheet + COUNT]
         if count == 0:
@@ -61,7 +66,7 @@ def reach(ints: Ints, sheet: int, row: int, column: int) -> int:
 @inlined
 def reshape(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> None:
     """Zero a row, and give it a new hull."""
-    at = ints[sheet + HULLS] + 2 * row
+    at = _hull_at(ints, sheet, row)
     fill(reals, row_at(ints, sheet, row) + ints[at], ints[at + 1] - ints[at], 0.0)
     ints[at], ints[at + 1] = low, high
 
@@ -88,7 +93,7 @@ def reshape_lasting(ints: Ints, reals: Reals, sheet: int, row: int, low: int, hi
     """As `reshape`, with both the old hull and the new one journalled."""
     start = row_at(ints, sheet, row)
     old_low, old_high = hull(ints, sheet, row)
-    if not (remember(ints, ints[sheet + HULLS] + 2 * row, 2) and remember(ints, start + old_low, old_high - old_low)):
+    if not (remember(ints, _hull_at(ints, sheet, row), 2) and remember(ints, start + old_low, old_high - old_low)):
         return False
     if (low < old_low or high > old_high) and not remember(ints, start + low, high - low):
         return False
@@ -99,7 +104,7 @@ def reshape_lasting(ints: Ints, reals: Reals, sheet: int, row: int, low: int, hi
 @kernel
 def store(ints: Ints, reals: Reals, sheet: int, row: int, column: int, value: float) -> None:
     """Set one cell of a lasting sheet."""
-    at, address = ints[sheet + HULLS] + 2 * row, row_at(ints, sheet, row) + column
+    at, address = _hull_at(ints, sheet, row), row_at(ints, sheet, row) + column
     if reals[address] != value and remember(ints, at, 2) and remember(ints, address, 1):
         _widen(ints, at, column)
         reals[address] = value
@@ -110,7 +115,7 @@ def normalise_lasting(ints: Ints, reals: Reals, sheet: int, row: int) -> None:
     """Make a row sum to 1, or be empty, with its hull drawn tight."""
     start = row_at(ints, sheet, row)
     low, high = hull(ints, sheet, row)
-    at = ints[sheet + HULLS] + 2 * row
+    at = _hull_at(ints, sheet, row)
     if not (remember(ints, at, 2) and remember(ints, start + low, high - low)):
         return
     peak = mass = 0.0

@@ -34,10 +34,14 @@ COUNT, SCALE, SOLVE, OBSERVED, INFERRED, STEP, INSTANCE, LEAST, MOST, COVERED, M
 
 # An entry of a message. PLACE is the cell's address, or the position of a real child; COLUMN is in the child's row.
 ROW, PLACE, VALUE, ARRIVING, SPAN, COLUMN, ENTRY = range(7)
+# The cells of a lesson: its function, row, place and mass.
 LESSON = 4
 
+# A message that varies by less than this share teaches nothing.
 FLAT = 1e-9
+# An example was observed, not inferred, if one cell has this share of what it teaches.
 NEARLY_ALL = 1.0 - 1e-6
+# The share of each step that is spread evenly, so that no possible value becomes impossible.
 SMOOTHING = 1e-9
 # A long row is normalised, and smoothed, once its scale has fallen this far.
 LEAST_SCALE = 1e-6
@@ -46,6 +50,11 @@ LEAST_SCALE = 1e-6
 @inlined
 def row_at(code: Ints, function: int, row: int) -> int:
     return code[function + ROWS] + row * ROW_FIELDS
+
+
+@inlined
+def _message_span(ints: Ints) -> tuple[int, int]:
+    return ints[MESSAGE + START], ints[MESSAGE + START] + ints[MESSAGE + USED]
 
 
 @inlined
@@ -79,7 +88,7 @@ def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: f
 @kernel
 def _teach_target(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, child: int, row: int) -> None:
     """Jeffrey's rule: each cell of the child's row gets its target, shared among the parents as they are believed."""
-    first, last = ints[MESSAGE + START], ints[MESSAGE + START] + ints[MESSAGE + USED]
+    first, last = _message_span(ints)
     mass = 0.0
     for column in range(rows.whole(code, ints, child, row)):
         mass += rows.target(code, ints, reals, child, row, column)
@@ -98,7 +107,7 @@ def _teach_target(code: Ints, ints: Ints, reals: Reals, function: int, gate: flo
 
 @kernel
 def _teach_gradient(code: Ints, ints: Ints, reals: Reals, function: int, child: int, row: int) -> None:
-    first, last = ints[MESSAGE + START], ints[MESSAGE + START] + ints[MESSAGE + USED]
+    first, last = _message_span(ints)
     backups, negations = (code[child + rows.BACKUPS], code[child + rows.BACKUP_NEGATIONS]) if child != 0 else (0, 0)
     backed_up = rows.has_mass(ints, reals, child, backups, row)
     joint = 0.0
@@ -116,7 +125,8 @@ def _teach_gradient(code: Ints, ints: Ints, reals: Reals, function: int, child: 
 
 @inlined
 def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate: float) -> None:
-    first, last = ints[MESSAGE + START], ints[MESSAGE + START] + ints[MESSAGE + USED]
+    """Each cell is taught its posterior share, except in rows over which the message is flat."""
+    first, last = _message_span(ints)
     ints[TICK] += 1
     joint = 0.0
     for entry in range(first, last, ENTRY):
@@ -142,16 +152,8 @@ def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate:
     field = OBSERVED if peak >= NEARLY_ALL * given else INFERRED
     for entry in range(first, last, ENTRY):
         if reals[entry + VALUE] > 0.0:
-            give(
-                code,
-                ints,
-                reals,
-                function,
-                ints[entry + ROW],
-                reals[entry + PLACE],
-                gate * (reals[entry + VALUE] / joint),
-                field,
-            )
+            mass = gate * (reals[entry + VALUE] / joint)
+            give(code, ints, reals, function, ints[entry + ROW], reals[entry + PLACE], mass, field)
 
 
 @kernel
@@ -196,7 +198,7 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
             return
         mass = reals[at + OBSERVED] + reals[at + INFERRED]
         count = reals[at + COUNT] + reals[at + OBSERVED]
-        if reals[at + INFERRED] > 0.0:
+        if reals[at + INFERRED] > 0.0:  # n inferred examples count as n^0.6, so that early guesses fade
             count = (count ** (5.0 / 3.0) + reals[at + INFERRED]) ** 0.6
         rate = code[function + RATE]
         step = min(1.0, mass / count if rate == 0 else mass * reals[rate])

@@ -29,6 +29,11 @@ def _observed_cell(code: Ints, ints: Ints, at: int) -> int:
 
 
 @inlined
+def _child_is_unseen(code: Ints, ints: Ints, at: int) -> bool:
+    return code[at + UNSEEN] != 0 and ints[code[at + UNSEEN] + 1] + ints[code[at + UNDENIED] + 1] == 0
+
+
+@inlined
 def _row_of(code: Ints, function: int, cell: int) -> int:
     return (cell - code[function + teaching.CELLS]) // code[function + teaching.WIDTH]
 
@@ -68,9 +73,7 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
                 teaching.give(
                     code, ints, reals, function, _row_of(code, function, cell), float(cell), 1.0, teaching.OBSERVED
                 )
-            elif not (
-                plain and code[at + UNSEEN] != 0 and ints[code[at + UNSEEN] + 1] + ints[code[at + UNDENIED] + 1] == 0
-            ):
+            elif not (plain and _child_is_unseen(code, ints, at)):
                 if not passed_back:
                     networks.run_steps(
                         code, ints, reals, network, code[network + networks.PASSING_BACK], header.TEACHING
