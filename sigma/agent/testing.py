@@ -58,7 +58,9 @@ def _expect(agent: Agent, clause: Expect, waiting: bool) -> list[Failure]:
     if clause.holds(found):
         return []
     wanted = write_number(clause.value)
-    wanted = f"{wanted} +- {write_number(clause.tolerance)}" if clause.comparison == "=" else f"{clause.comparison} {wanted}"
+    wanted = (
+        f"{wanted} +- {write_number(clause.tolerance)}" if clause.comparison == "=" else f"{clause.comparison} {wanted}"
+    )
     name = clause.pattern.predicate
     subject = name if clause.reading == "function" else write_pattern(clause.pattern, agent.model.predicates[name])
     hint = "; no cycle has seen the last percepts, so put Run: 1 before the Expect" * waiting

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +19,7 @@ from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.files import atomic_write
 from sigma.graph.operators import SELECTED
 from sigma.language import parse_percepts, parse_reading, write_number
+from sigma.language.model import Expect
 from sigma.text import parse_number, quoted
 
 COMMANDS = (
@@ -108,13 +108,13 @@ class Session:
         awaited = Expect(*reading, threshold, comparison=comparison)
 
         def watch(agent: Agent) -> None:
-            if compare(agent.read(reading), threshold):
+            if awaited.holds(agent.read(reading)):
                 raise _Reached
 
         start = self.agent.cycle
         self._run(cycles, percepts, watch)
         value = self.agent.read(reading)
-        if not compare(value, threshold):
+        if not awaited.holds(value):
             raise DataError(f"{goal} did not hold within {self.agent.cycle - start:,} cycle(s); it reads {value:.6g}")
         say(f"{text} = {value:.6g}")
 
