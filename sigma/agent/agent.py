@@ -17,12 +17,14 @@ from sigma.agent.contents import Content
 from sigma.agent.core import Call, Core
 from sigma.agent.driving import Driver, Percepts
 from sigma.agent.guarding import exclusive, require
+from sigma.agent.machine import with_mode
 from sigma.agent.recall import nothing_said
 from sigma.agent.results import History, unknown_predicate
 from sigma.agent.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
 from sigma.agent.snapshot import Memory, capture, check_content
 from sigma.errors import DataError, UnknownNameError, did_you_mean
-from sigma.kernels import cycle, header
+from sigma.kernels import header
+from sigma.kernels.machine import ROUNDING
 from sigma.language import parse_reading
 from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Model, Pattern, Table
@@ -81,7 +83,7 @@ class Agent(Driver):
 
     @property
     def halted(self) -> bool:
-        return float(self["Halt"]) > 0
+        return float(self["Halt"]) > ROUNDING
 
     @property
     def never_matched(self) -> list[str]:
@@ -176,7 +178,7 @@ class Agent(Driver):
             return decoder.value(core.machine.read(core.program.planner.exports[name]), labels)
         if self._last:
             if isinstance(store, OpenRows):  # whoever reads after one step is likely to after the next
-                self._next_task = self._task | cycle.TASKS * header.READING
+                self._next_task = with_mode(self._task, header.READING)
             return self._last.value(name, labels)
         if name == "Cycle":
             return Piecewise.dense(name, (), np.array(float(self.cycle)), "signal")
@@ -200,7 +202,7 @@ class Agent(Driver):
     def learned_tables(self) -> dict[str, Table]:
         """The functions that learn or are random, as `Model.text` takes them."""
         core = self._core
-        changing = {name: f for name, f in core.program.functions.items() if f.rule or f.function.random}
+        changing = {name: f for name, f in core.program.functions.items() if f.varies}
         return {
             name: learned.table_of(core.machine, function, core.vocabulary.now()) for name, function in changing.items()
         }

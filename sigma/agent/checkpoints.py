@@ -275,7 +275,7 @@ class _Contents:
         return tuple(sorted(set(map(tuple, bindings.tolist()))))
 
     def _memory(self, index: dict[str, Any], shape: Shape, sizes: Mapping[str, int]) -> Memory:
-        changing = {n: f for n, f in program_for(self.model, shape).functions.items() if f.rule or f.function.random}
+        changing = {n: f for n, f in program_for(self.model, shape).functions.items() if f.varies}
         functions = {
             name: self._function(changing[name], parts)
             for name, parts in _named(index["functions"], "functions", changing, whole=True)

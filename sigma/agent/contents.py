@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from sigma.agent.painting import RealRow, as_read
 from sigma.kernels import cycle
 from sigma.piecewise import Axis, Domain, Grid, Kind, Piecewise
+from sigma.piecewise.grid import Floats
 from sigma.plan.exports import is_whole
 from sigma.plan.linear import strides_of
 from sigma.plan.program import Program
 from sigma.plan.stores import FactStore, Layout, RowStore, SignalStore, Store
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 # Gives a type as it now is, which for a growing one is not as declared.
 Naming = Callable[[Domain], Domain]

@@ -16,7 +16,7 @@ from sigma.agent import percepts
 from sigma.agent.contents import Decoders, row_key
 from sigma.agent.encoding import NeedsNodes, encode
 from sigma.agent.faults import cycle_error
-from sigma.agent.machine import END, Machine, record
+from sigma.agent.machine import END, Machine, record, with_mode
 from sigma.agent.painting import RealRow
 from sigma.agent.percepts import Item
 from sigma.agent.snapshot import Memory, capture, content_of, restore, tuples_of
@@ -35,7 +35,7 @@ from sigma.plan.stores import FactStore, RowStore, Store
 # The percepts of one clause or call: patterns of the language, or values by keyword.
 Call = Mapping[str, Any] | Sequence[Pattern]
 
-INTERRUPTIBLE = cycle.TASKS * header.INTERRUPTIBLE
+INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
 # Planned instances that no longer match are kept, in case they do again, while there are no more than this many
@@ -164,6 +164,7 @@ class Core:
         covered = percepts.ranges_in(store.predicate, pattern, self.vocabulary)
         if pattern.negated and store.predicate.closed and not getattr(store, "reals", ()):
             held = self.machine.memory[store.content.address] if isinstance(store, FactStore) else 0
+            # Past this size, it is quicker to look through what is stored than to deny each cell.
             if percepts.cell_count(covered) > 64 + held // 16:
                 coordinates = content_of(self.machine, store).coordinates
                 for position, ranges in enumerate(covered):

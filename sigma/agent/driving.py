@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sigma.agent.contents import Content, Decoders
 from sigma.agent.core import INTERRUPTIBLE, Call, Core
 from sigma.agent.guarding import exclusive
-from sigma.agent.machine import END, Machine, record, request
+from sigma.agent.machine import END, Machine, has_mode, record, request, with_mode
 from sigma.agent.percepts import predicate_of
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import Beliefs, unknown_predicate
@@ -61,7 +61,7 @@ class Driver:
 
     @property
     def learning(self) -> bool:
-        return bool(self._task // cycle.TASKS & header.LEARNING)
+        return has_mode(self._task, header.LEARNING)
 
     @learning.setter
     def learning(self, learning: bool) -> None:
@@ -198,7 +198,7 @@ class Driver:
     def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
         if self._last:
             self._last.intact = False
-        machine.perform(records, _QUERY | cycle.TASKS * header.THOROUGH)
+        machine.perform(records, with_mode(_QUERY, header.THOROUGH))
         return machine.output()
 
     def _call_in_loans(self) -> None:

@@ -80,9 +80,8 @@ def _involved(machine: Machine, detail: int, naming: Naming) -> str:
     predicates = dict.fromkeys(store.name for store, _ in rows)
     conditionals += [rule.name for name in predicates for rule, _ in program.space.writers[name]]
     evidence = [text for store, row in rows for text in _evidence(machine, store, row, naming)]
-    parts = [f"the percepts {_listed(evidence)}"] * bool(evidence) + [
-        f"the conditionals {_listed(conditionals)}"
-    ] * bool(conditionals)
+    causes = {"percepts": evidence, "conditionals": conditionals}
+    parts = [f"the {kind} {_listed(names)}" for kind, names in causes.items() if names]
     return f"{_listed(predicates)}, given {' and '.join(parts)}"
 
 

@@ -13,9 +13,8 @@ from sigma.agent.results import History
 from sigma.agent.vocabulary import Labels
 from sigma.kernels import cycle
 from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, stack
+from sigma.piecewise.grid import Floats
 from sigma.plan.program import Program
-
-Floats = NDArray[np.float64]
 
 
 class Recorder:

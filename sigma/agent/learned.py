@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.agent.contents import Naming
 from sigma.agent.machine import Machine
@@ -13,9 +12,8 @@ from sigma.errors import DataError
 from sigma.kernels import densities, grids, teaching
 from sigma.language.model import Table
 from sigma.piecewise import Axis, Grid, Piecewise, gauss_legendre
+from sigma.piecewise.grid import Floats
 from sigma.plan.functions import FunctionStore, along_axis, resampled
-
-Floats = NDArray[np.float64]
 
 
 def _live(function: FunctionStore, sizes: Mapping[str, int]) -> tuple[slice, ...]:

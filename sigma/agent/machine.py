@@ -38,7 +38,15 @@ def integer(value: int) -> float:
 
 
 def request(task: int, mode: int = 0) -> int:
-    return task + cycle.TASKS * (mode | header.ALWAYS)
+    return with_mode(task, mode | header.ALWAYS)
+
+
+def with_mode(request: int, mode: int) -> int:
+    return request | cycle.TASKS * mode
+
+
+def has_mode(request: int, mode: int) -> bool:
+    return request // cycle.TASKS & mode != 0
 
 
 class Machine:

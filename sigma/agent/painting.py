@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.agent.percepts import Item
 from sigma.kernels.grids import ATOM_WEIGHT
 from sigma.piecewise import Grid, Reals, Region
+from sigma.piecewise.grid import Floats
 from sigma.plan.stores import RowStore
-
-Floats = NDArray[np.float64]
 
 
 class RealRow(NamedTuple):

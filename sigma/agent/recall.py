@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sigma.agent.contents import Content, Decoders
-from sigma.agent.machine import END, Machine, request
+from sigma.agent.machine import END, Machine, has_mode, request, with_mode
 from sigma.agent.painting import RealRow
 from sigma.agent.snapshot import content_of
 from sigma.agent.vocabulary import Labels
@@ -48,10 +48,10 @@ class LastCycle:
         return machine
 
     def make_readable(self, store: Store) -> None:
-        solved = self.task // cycle.TASKS & header.READING or not isinstance(store, OpenRows)
+        solved = has_mode(self.task, header.READING) or not isinstance(store, OpenRows)
         if self.intact and solved:
             return
-        self.task |= cycle.TASKS * header.READING
+        self.task = with_mode(self.task, header.READING)
         try:
             self._replay()
         except KeyboardInterrupt:  # the agent must not be left a cycle back

@@ -6,18 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sigma.agent import displays
 from sigma.agent.contents import Decoders, Naming
 from sigma.errors import UnknownNameError, did_you_mean
 from sigma.kernels import cycle
+from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
-
-Floats = NDArray[np.float64]
-
-BUILT_IN = ("Cycle", "Halt")
+from sigma.piecewise.grid import Floats
 
 
 def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameError:
@@ -78,7 +73,7 @@ class Beliefs(Mapping[str, Piecewise]):
         return _Kept, (self._cells[: cycle.SUMMARY].copy(), dict(self))
 
     def __repr__(self) -> str:
-        shown = [repr(self[name]) for name in self if name not in BUILT_IN]
+        shown = [repr(self[name]) for name in self if name not in BUILT_IN_PREDICATES]
         return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
 
     def _repr_html_(self) -> str:

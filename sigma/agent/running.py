@@ -14,6 +14,7 @@ from sigma.agent.batches import Batch
 from sigma.agent.core import INTERRUPTIBLE, Call, Core
 from sigma.agent.faults import cycle_error
 from sigma.agent.histories import Recorder
+from sigma.agent.machine import with_mode
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import History
 from sigma.kernels import cycle, header
@@ -141,8 +142,8 @@ class Run:
 
     def _run_slice(self, records: bytes | memoryview, count: int) -> tuple[int, bool]:
         agent, machine = self.agent, self.core.machine
-        task = agent._task | cycle.TASKS * (header.RECORDING | header.WEIGHING if self._recording else 0)
-        task |= cycle.TASKS * header.READING if self.watch else 0
+        task = with_mode(agent._task, header.RECORDING | header.WEIGHING if self._recording else 0)
+        task = with_mode(task, header.READING if self.watch else 0)
         before = agent.cycle
         agent._call_in_loans()
         try:

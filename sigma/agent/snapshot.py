@@ -16,11 +16,10 @@ from sigma.agent.painting import RealRow, moved
 from sigma.errors import DataError
 from sigma.kernels import cycle, header, relations, tape
 from sigma.piecewise import Grid, Reals
+from sigma.piecewise.grid import Floats
 from sigma.plan.program import Program
 from sigma.plan.relations import Relation
 from sigma.plan.stores import ClosedRows, FactStore, Layout, SignalStore, Store
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def capture(machine: Machine) -> Memory:
             **learned.cuts_of(function),
         }
         for name, function in program.functions.items()
-        if function.rule or function.function.random
+        if function.varies
     }
     return Memory(
         machine.memory.item(header.SEED),

@@ -17,7 +17,7 @@ from sigma.agent.encoding import NeedsNodes, encode
 from sigma.agent.percepts import Item, Reader
 from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
-from sigma.piecewise import Piecewise, Reals, Region, Symbols
+from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.plan.functions import learns_a_histogram
 from sigma.plan.program import Program
@@ -43,7 +43,7 @@ def split_key(key: object, program: Program) -> tuple[Store, list[str]]:
     if name not in program.stores:
         raise unknown_predicate(name, program.stores)
     store = program.stores[name]
-    rows = sum(not argument.unique and argument.domain.name != "state" for argument in store.predicate.arguments)
+    rows = sum(not argument.unique and argument.domain.name != STATE.name for argument in store.predicate.arguments)
     return store, rest.split(".", max(rows, 1) - 1) if dot else []
 
 

@@ -57,10 +57,8 @@ def _expect(agent: Agent, clause: Expect, waiting: bool) -> list[Failure]:
     found = agent.read((clause.reading, clause.pattern))
     if clause.holds(found):
         return []
-    wanted = write_number(clause.value)
-    wanted = (
-        f"{wanted} +- {write_number(clause.tolerance)}" if clause.comparison == "=" else f"{clause.comparison} {wanted}"
-    )
+    value, tolerance = write_number(clause.value), write_number(clause.tolerance)
+    wanted = f"{value} +- {tolerance}" if clause.comparison == "=" else f"{clause.comparison} {value}"
     name = clause.pattern.predicate
     subject = name if clause.reading == "function" else write_pattern(clause.pattern, agent.model.predicates[name])
     hint = "; no cycle has seen the last percepts, so put Run: 1 before the Expect" * waiting

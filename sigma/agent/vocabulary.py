@@ -8,7 +8,7 @@ from itertools import islice
 
 from sigma.errors import DataError
 from sigma.language.model import Model
-from sigma.piecewise import UNMET, Domain, Symbols, symbol_of
+from sigma.piecewise import UNMET, Domain, Symbols, grows, symbol_of
 
 
 class Lexicon:
@@ -49,7 +49,7 @@ class Lexicon:
 class Vocabulary(dict[str, Lexicon]):
     @staticmethod
     def of(model: Model, symbols: Mapping[str, Sequence[str]] | None = None) -> Vocabulary:
-        growing = (domain for domain in model.types.values() if isinstance(domain, Symbols) and domain.growing)
+        growing = (domain for domain in model.types.values() if grows(domain))
         return Vocabulary({d.name: Lexicon(d.name, (symbols or {}).get(d.name, d.symbols)) for d in growing})
 
     def symbols(self) -> dict[str, list[str]]:

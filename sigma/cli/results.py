@@ -11,13 +11,14 @@ from typing import Any
 from rich.text import Text
 
 from sigma.agent.agent import Agent
-from sigma.agent.results import BUILT_IN, History
+from sigma.agent.results import History
 from sigma.cli.common import listed
 from sigma.cli.display import FEW_ROWS, MANY_ROWS, number, print_value
 from sigma.cli.terminal import print_table, say
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.interop.classifiers import Layout, Score, as_columns
 from sigma.language import Model, identifier
+from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
 from sigma.tables import Table, write_table
 
@@ -39,7 +40,11 @@ def resolve(layout: Layout, name: str) -> str:
 
 
 def declared(model: Model) -> list[str]:
-    return [name for name, predicate in model.predicates.items() if name not in BUILT_IN and not predicate.twin_of]
+    return [
+        name
+        for name, predicate in model.predicates.items()
+        if name not in BUILT_IN_PREDICATES and not predicate.twin_of
+    ]
 
 
 def value_of(agent: Agent, name: str) -> Piecewise:

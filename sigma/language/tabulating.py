@@ -17,7 +17,7 @@ from sigma.language.sampling import Cuts, Values
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
 from sigma.language.writing import write_number, write_symbol
-from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols
+from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows
 
 # How far from 1 a row of plain numbers may sum without a warning.
 _ROW_TOLERANCE = 0.001 + 1e-12
@@ -157,7 +157,7 @@ class Tabulator:
     def _check_count(self, count: int, axis: int, at: int) -> None:
         domain = self.domains[axis]
         assert not isinstance(domain, Reals)
-        growing = isinstance(domain, Symbols) and domain.growing
+        growing = grows(domain)
         wanted = len(self.scope.listed[domain.name]) if growing else domain.size
         if count == 0 or count not in (wanted, wanted + growing):
             message = f"in {self.title}, a list over {self.variables[axis]} has {counted(count, 'item')}"

@@ -13,7 +13,7 @@ from sigma.language.model import Affine, Argument, Expression, Name, Predicate, 
 from sigma.language.scope import Scope, numeric_label
 from sigma.language.syntax import Token
 from sigma.language.tabulating import Tabulator
-from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols
+from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols, grows
 
 CONDITION, CONDACT, ACTION = range(3)
 
@@ -201,7 +201,7 @@ class Variables:
             return f'write "{name}", as its type does'
         others = [other for other in self.domains if other != name]
         constants = self.scope.listed[domain.name] if isinstance(domain, Symbols) else self.scope.parameters
-        growing = isinstance(domain, Symbols) and domain.growing
+        growing = grows(domain)
         return suggest(name, [*constants, *others], "write * for any value" + f', or "{name}" for a symbol' * growing)
 
 

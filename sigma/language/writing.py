@@ -12,7 +12,7 @@ import numpy as np
 
 from sigma.errors import DataError
 from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Predicate, Table, Term, Variable
-from sigma.piecewise.domains import UNMET, Domain, Integers, Label, Reals, Region, Symbols
+from sigma.piecewise.domains import UNMET, Domain, Integers, Label, Reals, Region, Symbols, grows
 
 _PRECEDENCE = dict.fromkeys(("=", "!=", "<", "<=", ">", ">="), 0) | {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
 _ATOM = 5
@@ -150,7 +150,7 @@ def write_list(values: np.ndarray, indent: int = 1) -> str:
 
 
 def _entries(table: Table, variables: Sequence[str]) -> list[str]:
-    growing = any(isinstance(domain, Symbols) and domain.growing for domain in table.domains)
+    growing = any(grows(domain) for domain in table.domains)
     entries = []
     for cell in itertools.product(*map(_cells, table.domains, table.cuts)):
         corners = table.values[tuple(index for _, index, _ in cell)]

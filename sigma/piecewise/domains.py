@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
 Label = str | int | float
 
@@ -70,7 +71,7 @@ BOOLEAN = Symbols("boolean", ("false", "true"))
 STATE = Integers("state", 0, 0)
 
 
-def grows(domain: Domain) -> bool:
+def grows(domain: Domain | None) -> TypeGuard[Symbols]:
     return isinstance(domain, Symbols) and domain.growing
 
 

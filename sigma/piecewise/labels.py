@@ -124,6 +124,8 @@ def _symbol_index(domain: Symbols, symbol: str) -> int:
 
 
 def _hint(domain: Symbols, symbol: str) -> str:
+    if domain.symbols == BOOLEAN.symbols and 0 < (chance := parse_number(symbol) or 0) < 1:
+        return f"; to weigh both values, give {{True: {chance:g}, False: {1 - chance:g}}}"
     more = ", ..." if len(domain.symbols) > _SYMBOLS_LISTED else ""
     listing = f", which has {', '.join(domain.symbols[:_SYMBOLS_LISTED])}{more}"
     return printable(did_you_mean(symbol, domain.symbols) or listing, 200)

@@ -212,7 +212,7 @@ class Assembler:
 
     def calculate(self, operator: str, a: int, b: int = ZERO) -> int:
         if operator == "*" and ONE in (a, b):
-            return a + b - ONE
+            return b if a == ONE else a
         if self.lane and self.lane.varies(a, b):
             return self.lane.calculate(operators.NAMES.index(operator), a, b)
         return self.result(op.CALCULATE, operators.NAMES.index(operator), a, b)

@@ -18,6 +18,7 @@ CHEAP, COSTLY = 2_000, 200_000
 TRIES = 6
 # Scores that look at pairs of neighbours are used only on networks of up to this many variables, and degrees.
 MOST_SEARCHED, MOST_NEIGHBOURS = 5_000, 32
+LAST = 1e300  # the score of a variable with more neighbours than that
 
 
 class Elimination:
@@ -54,20 +55,20 @@ class Elimination:
 
     def _weight(self, graph: Graph, variable: int) -> float:
         if len(graph[variable]) > MOST_NEIGHBOURS:
-            return 1e300
+            return LAST
         return float(self.sizes[variable] * math.prod([self.sizes[other] for other in graph[variable]]))
 
     def _fill(self, graph: Graph, variable: int) -> float:
         neighbours = graph[variable]
         if len(neighbours) > MOST_NEIGHBOURS:
-            return 1e300
+            return LAST
         missing = sum(len(neighbours - graph[other]) - 1 for other in neighbours)
         return missing + math.log(self._weight(graph, variable)) / 1000
 
     def _weighted_fill(self, graph: Graph, variable: int) -> float:
         neighbours, sizes = graph[variable], self.sizes
         if len(neighbours) > MOST_NEIGHBOURS:
-            return 1e300
+            return LAST
         missing = sum(sizes[a] * sizes[b] for a in neighbours for b in neighbours - graph[a] if a < b)
         return missing + math.log(self._weight(graph, variable)) / 1000
 

@@ -98,6 +98,7 @@ class FunctionStore:
     ) -> None:
         self.function, self.name, self.extents, self.asm = function, function.name, extents, extents.asm
         self.rule = function.learning.rule if function.learning else None
+        self.varies = bool(self.rule or function.random)  # from one agent to another
         self.axes = [self._axis(position, evidence_cuts) for position in range(len(function.variables))]
         self.parents = [position for position in range(len(self.axes)) if position not in function.children]
         self.order = [*self.parents, *function.children]

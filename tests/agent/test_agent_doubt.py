@@ -19,7 +19,7 @@ def test_an_undisputed_prior_fires_no_rule():
 def test_the_doubt_of_a_disputed_prior_does_not_halt():
     agent = sigma.Agent(sigma.parse(WALKER + "CONDITIONAL Link Condacts: Position*Next(x:x) Hint(x:x)"))
     agent.run(cycles=3)
-    assert agent.cycle == 3
+    assert agent.cycle == 3 and not agent.halted
 
 
 def test_a_percept_overrules_the_prior():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sigma.agent.contents import Content, Decoders
 from sigma.agent.faults import cycle_error
-from sigma.agent.machine import END, Machine, request
+from sigma.agent.machine import END, Machine, has_mode, request
 from sigma.agent.recall import LastCycle
 from sigma.agent.snapshot import capture, content_of, restore
 from sigma.agent.vocabulary import Vocabulary
@@ -32,7 +32,7 @@ class Replay:
         self.program = program_for(ran.model, replace(ran.shape, explaining=True))
         assert self.program.witnesses
         self.model, self.witnesses = ran.model, self.program.witnesses
-        self.learning = bool(last.task // cycle.TASKS & header.LEARNING)
+        self.learning = has_mode(last.task, header.LEARNING)
         self._records = _relocated(last.records, ran, self.program)
         self._start, self.naming = restore(self.program, capture(self.before)), vocabulary.now()
         for address in ran.space.parameters.values():

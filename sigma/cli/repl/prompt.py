@@ -16,7 +16,7 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from sigma.cli.repl.session import COMMANDS, Session
 from sigma.language import write_symbol
 from sigma.language.model import Predicate
-from sigma.piecewise import STATE, Symbols
+from sigma.piecewise import STATE, Symbols, grows
 
 MOST_COMPLETIONS = 200
 
@@ -63,7 +63,7 @@ class Names(Completer):
         if not argument:
             return [f"{name}:" for name in domains if not re.search(rf"\b{name}:", written)]
         domain = domains.get(argument[1])
-        if isinstance(domain, Symbols) and domain.growing:
+        if grows(domain):
             domain = next(axis.domain for axis in self.session.agent[predicate.name].axes if axis.name == argument[1])
         return map(write_symbol, domain.symbols) if isinstance(domain, Symbols) else ()
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import typer
 
 from sigma.agent.agent import Agent
-from sigma.agent.results import BUILT_IN
 from sigma.cli import common
 from sigma.cli.repl.reloading import reloaded
 from sigma.cli.repl.timeline import Timeline
@@ -19,6 +18,7 @@ from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.files import atomic_write
 from sigma.graph.operators import SELECTED
 from sigma.language import parse_percepts, parse_reading, write_number
+from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.language.model import Expect
 from sigma.text import parse_number, quoted
 
@@ -145,7 +145,11 @@ class Session:
         if "(" in text or "<" in text:
             say(f"{agent.read(text):.6g}")
             return
-        names = text.replace(",", " ").split() or model.shown or [n for n in model.predicates if n not in BUILT_IN]
+        names = (
+            text.replace(",", " ").split()
+            or model.shown
+            or [n for n in model.predicates if n not in BUILT_IN_PREDICATES]
+        )
         for name in names:
             if name not in model.predicates and name not in model.conditionals:
                 hint = did_you_mean(name, [*model.predicates, *model.conditionals])

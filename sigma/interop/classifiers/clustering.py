@@ -15,12 +15,12 @@ from sigma.interop.classifiers.predicting import predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.writing import CLUSTER
 from sigma.language import Model
+from sigma.piecewise.grid import Floats
 from sigma.tables import Chunk, Column
 
 if TYPE_CHECKING:
     from sigma.agent.agent import Agent
 
-Floats = NDArray[np.float64]
 
 # Several agents start on a sample of the rows, and the one that fits it best goes on.
 STARTS, SAMPLE, CYCLES_TO_SETTLE, MOST_PASSES = 8, 1000, 2000, 10

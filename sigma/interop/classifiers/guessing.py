@@ -16,10 +16,9 @@ from sigma.errors import DataError
 from sigma.language.limits import MAX_INTEGER
 from sigma.piecewise import UNMET, Domain, Integers, Reals, Symbols, number_of, symbol_of
 from sigma.piecewise.domains import loosely
+from sigma.piecewise.grid import Floats
 from sigma.tables import Column
 from sigma.text import printable, quoted
-
-Floats = NDArray[np.float64]
 
 # What stands for "no value" among numbers. Among words, the same marks could be values.
 _BLANKS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sigma.errors import LimitError, SigmaError
-from sigma.piecewise import Piecewise, Symbols, stack
+from sigma.piecewise import Piecewise, grows, stack
 from sigma.tables import Table
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def _spelt(label: Any) -> Any:
 
 def _peaks(row: Piecewise) -> Any:
     """Each cycle's greatest probability. A growing type can be too large to be spread out for every cycle."""
-    if not any(isinstance(axis.domain, Symbols) and axis.domain.growing for axis in row.axes):
+    if not any(grows(axis.domain) for axis in row.axes):
         return row.to_numpy().reshape(len(row), -1).max(axis=1)
     peaks = np.zeros(len(row))
     for part in row.parts:

@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
+from sigma.graph.operators import SELECTED
 from sigma.interop.classifiers.layouts import column_comment, missing_comment
 from sigma.language import identifier, quote, write_domain
+from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Domain, Integers, Reals, Symbols
 
 CLUSTER = "Cluster"
-_RESERVED = {"Halt", "Cycle", "Selected", CLUSTER}
+_RESERVED = {*BUILT_IN_PREDICATES, SELECTED, CLUSTER}
 _LINE = 110
 
 

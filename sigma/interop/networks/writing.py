@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from sigma.graph.operators import SELECTED
 from sigma.interop.networks.network import Factor, Network
 from sigma.language import identifier, quote, write_list, write_symbol
+from sigma.language.declarations import BUILT_IN_PREDICATES
 
-BUILT_IN = {"Halt", "Cycle", "Selected"}
+BUILT_IN = {*BUILT_IN_PREDICATES, SELECTED}
 
 
 def model_text(network: Network) -> str:

@@ -10,13 +10,13 @@ from importlib.resources import files
 from typing import Any
 
 from sigma.agent.agent import Agent
-from sigma.agent.results import BUILT_IN
 from sigma.errors import UnknownNameError, did_you_mean
 from sigma.files import atomic_write
 from sigma.graph.display import Drawing
 from sigma.graph.operators import SELECTED
 from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import View, view_of
+from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
 from sigma.text import printable
 
@@ -51,7 +51,11 @@ class Reporter:
             if name not in model.predicates and name not in uses:
                 hint = did_you_mean(name, [*model.predicates, *uses])
                 raise UnknownNameError(f"there is no predicate or function {name}{hint}")
-        every = [*model.shown, *(name for name in model.predicates if name not in BUILT_IN), *model.functions]
+        every = [
+            *model.shown,
+            *(name for name in model.predicates if name not in BUILT_IN_PREDICATES),
+            *model.functions,
+        ]
         wanted = list(dict.fromkeys(show or every))
         self._agent, self._title = agent, title or _model_name(agent)
         self._predicates = [name for name in wanted if name in model.predicates][:MOST_PANELS]
