@@ -151,10 +151,10 @@ def _many(ints: Ints, reals: Reals, depth: int, out: int, a: int, b: int, scale:
 @inlined
 def live_span(code: Ints, ints: Ints, axes: int) -> tuple[int, int]:
     """The offset and length of the cells of a result from its first live one to its last."""
-    first, span = 0, 1
-    for axis in range(axes + 1, axes + 1 + AXIS * code[axes], AXIS):
+    first, span, axis = 0, 1, axes + 1
+    while axis < axes + 1 + AXIS * code[axes]:
         first += ints[code[axis]] * code[axis + 1]
-        span += (ints[code[axis] + 1] - ints[code[axis]] - 1) * code[axis + 1]
+        span, axis = span + (ints[code[axis] + 1] - ints[code[axis]] - 1) * code[axis + 1], axis + AXIS
     return first, max(span, 0)
 
 
@@ -233,3 +233,21 @@ def contract(
     if how == ADD:
         return 0.0
     return peak_of(ints, reals, out, span) if whole_span else scale_live(code, ints, reals, axes, origin, 1.0)
+
+
+@inlined
+def contract_line(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, a: int, b: int) -> float:
+    """A fresh result with one axis kept and one summed, as most messages are. Returns -1 unless it is small."""
+    kept, summed = (axes + 1, axes + 1 + AXIS) if code[axes + 2] != 0 else (axes + 1 + AXIS, axes + 1)
+    low, first = ints[code[kept]], ints[code[summed]]
+    lines, count = ints[code[kept] + 1] - low, ints[code[summed] + 1] - first
+    if not 0 < lines * count <= FEW:
+        return -1.0
+    outer, inner = (1, code[kept + 2], code[kept + 3]), (0, code[summed + 2], code[summed + 3])
+    out, a, b = out + low, a + low * outer[1] + first * inner[1], b + low * outer[2] + first * inner[2]
+    # With the commonest counts as constants, the compiler unrolls the loops.
+    if count == 1:
+        return _plane(reals, out, a, b, (lines, *outer), (1, *inner), 1.0, False, False)
+    if count == lines == 2:
+        return _plane(reals, out, a, b, (2, *outer), (2, *inner), 1.0, False, False)
+    return _plane(reals, out, a, b, (lines, *outer), (count, *inner), 1.0, False, False)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.kernels import header, products, rows, sheets
-from sigma.kernels.contraction import contract, live_span, scale_live
+from sigma.kernels.contraction import contract, contract_line, live_span, scale_live
 from sigma.kernels.header import EVIDENCE, FAULT, IMPOSSIBLE, LOG_EVIDENCE, LOG_TOTAL, MODE, SAID, STAMP, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fail, fill, larger, may_go_on, total
@@ -28,6 +28,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     GATHER,  # distribution, row, out, live range
     GATHER_WHOLE,  # the same without the percepts, and 0 outside the live range
     CONTRACT,  # out, a, b, whether the scale counts, how to clear, axes
+    CONTRACT_LINE,  # the same, where the axes are one that is kept, with a stride of 1, and one that is summed
     MULTIPLY,  # out, work, the address of the inputs, axes
     LEAVE_OUT,  # out, back, own, step, work, axes
     TALLY,  # a root
@@ -38,7 +39,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     MEND_CUT,
     BEGIN_REPEATING,
     REPEAT,  # the step to go back to
-) = range(15)
+) = range(16)
 
 # Loopy propagation has settled when no normalised message moves by more than this.
 SETTLED = 1e-8
@@ -57,11 +58,12 @@ def accumulate(reals: Reals, product: int, factor: float) -> None:
         reals[product] = 1.0
 
 
-@kernel
-def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, maximise: bool) -> None:
+@inlined
+def _mend_copies(
+    code: Ints, reals: Reals, at: int, low: int, high: int, copies: int, damping: float, maximise: bool
+) -> None:
     """Give each copy of a cut variable the product of what came back to the others, and correct the total."""
-    low, high, copies = ints[code[at]], ints[code[at] + 1], code[at + 1]
-    pairs, work = at + 3, code[at + 2]
+    pairs, work, most = at + 3, code[at + 2], reals[header.CHANGE]
     for own in range(copies):
         guess, back = code[pairs + 2 * own], code[pairs + 2 * own + 1]
         mass = counted = joint = 0.0
@@ -80,8 +82,18 @@ def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, max
         accumulate(reals, TOTAL, (joint if own == 0 else 1.0) / counted)
         for i in range(low, high):
             change = reals[work + i] / mass - reals[guess + i]
-            reals[header.CHANGE] = larger(reals[header.CHANGE], abs(change))
+            most = larger(most, abs(change))
             reals[guess + i] = 0.0 if reals[work + i] == 0.0 else reals[guess + i] + (1.0 - damping) * change
+    reals[header.CHANGE] = most
+
+
+@kernel
+def _mend_cut(code: Ints, ints: Ints, reals: Reals, at: int, damping: float, maximise: bool) -> None:
+    low, high, copies = ints[code[at]], ints[code[at] + 1], code[at + 1]
+    if low == 0 and high == copies == 2 and not maximise:  # as constants, so that the loops unroll
+        _mend_copies(code, reals, at, 0, 2, 2, damping, False)
+    else:
+        _mend_copies(code, reals, at, low, high, copies, damping, maximise)
 
 
 @kernel
@@ -94,10 +106,11 @@ def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mod
         step += code[step + LENGTH]
         if not needed:
             continue
-        if kind == CONTRACT:
-            peak = contract(
-                code, ints, reals, at + 5, code[at], code[at + 1], code[at + 2], 1.0, code[at + 4], maximise
-            )
+        if kind in (CONTRACT, CONTRACT_LINE):
+            out, a, b = code[at], code[at + 1], code[at + 2]
+            peak = -1.0 if kind == CONTRACT or maximise else contract_line(code, ints, reals, at + 5, out, a, b)
+            if peak < 0.0:
+                peak = contract(code, ints, reals, at + 5, out, a, b, 1.0, code[at + 4], maximise)
             if products.needs_rescaling(peak):
                 scale_live(code, ints, reals, at + 5, code[at], products.rescaling(reals, peak, code[at + 3] != 0))
         elif kind == GATHER:
@@ -110,12 +123,17 @@ def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mod
             rows.gather(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], False, not maximise)
         elif kind == MULTIPLY:
             first, span = live_span(code, ints, at + 3)
-            products.multiply(code, ints, reals, code[at + 2], first, span, code[at], code[at + 1])
+            if span == 2:  # as a constant, so that the loops over a Boolean unroll
+                products.multiply(code, ints, reals, code[at + 2], first, 2, code[at], code[at + 1])
+            else:
+                products.multiply(code, ints, reals, code[at + 2], first, span, code[at], code[at + 1])
         elif kind == LEAVE_OUT:
             first, span = live_span(code, ints, at + 5)
-            products.leave_one_out(
-                ints, reals, first, span, code[at], code[at + 1], code[at + 2], code[at + 3], code[at + 4]
-            )
+            out, back, own, stride, work = code[at], code[at + 1], code[at + 2], code[at + 3], code[at + 4]
+            if span == 2:
+                products.leave_one_out(ints, reals, first, 2, out, back, own, stride, work)
+            else:
+                products.leave_one_out(ints, reals, first, span, out, back, own, stride, work)
         elif kind == TALLY:
             if not reals[code[at]] > 0.0:
                 fail(ints, IMPOSSIBLE, network)

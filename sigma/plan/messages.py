@@ -186,9 +186,20 @@ class Passing:
         out = self._new(scope, a.needs | b.needs)
         steps = self._forward(out)
         out.made_at = len(steps.words) + networks.OPERANDS + 4  # the FRESH below, which `_multiply` may change
-        steps.add(networks.CONTRACT, ALWAYS, out.address, a.address, b.address, 1, FRESH, *self.axes(out, a, b))
+        self._add_contraction(steps, ALWAYS, out, a, b, counted=True, clearing=FRESH)
         self._nodes.append(_Node(out, (a, b)))
         return out
+
+    def _add_contraction(
+        self, steps: Steps, needs: int, out: Tensor, a: Tensor, b: Tensor, counted: bool, clearing: int
+    ) -> None:
+        kind, axes, kept = networks.CONTRACT, self.axes(out, a, b), list(out.strides.values())
+        if kept in ([], [1]) and axes[0] - len(kept) <= 1:
+            # An axis of one cell stands in for the kept or the summed one that is missing.
+            missing = [1] * (not kept) + [0] * (axes[0] == len(kept))
+            kind, axes[0] = networks.CONTRACT_LINE, 2
+            axes += [word for stride in missing for word in (self.asm.span(0, 1), stride, 0, 0)]
+        steps.add(kind, needs, out.address, a.address, b.address, counted, clearing, *axes)
 
     def _multiply(self, group: list[Tensor]) -> list[Tensor]:
         if len(group) <= 2:
@@ -231,8 +242,7 @@ class Passing:
                     else:
                         other = node.inputs[1 - position]
                         clearing = FRESH_SPAN if tensor.spanned or out.spanned else FRESH
-                        words = out.address, back.address, other.address, 0, clearing
-                        steps.add(networks.CONTRACT, tensor.needs, *words, *self.axes(out, back, other))
+                        self._add_contraction(steps, tensor.needs, out, back, other, counted=False, clearing=clearing)
 
     def _repeat_until_settled(self) -> None:
         self._pass_back(repeated=True)
