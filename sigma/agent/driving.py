@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from operator import getitem
 from threading import RLock
 from typing import Any
 from weakref import WeakValueDictionary
@@ -118,7 +117,7 @@ class Driver:
         try:
             if len(named) > _FEW_PERCEPTS:
                 try:
-                    return b"".join(map(getitem, map(tapes.__getitem__, named), named.values())) + END
+                    return b"".join(map(dict.__getitem__, map(tapes.__getitem__, named), named.values())) + END
                 except TypeError:  # some value cannot be a key
                     pass
             for name, value in named.items():
