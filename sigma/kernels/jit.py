@@ -81,13 +81,13 @@ def _symbol(function: Callable[..., Any]) -> str:
 def compiled(function: Callable[..., Any], signature: Any, fingerprint: str, **options: Any) -> Any:
     """Numba's cache does not notice an edit in another file, so its files are named for all of the sources."""
     function.__qualname__ = f"{function.__name__}_{fingerprint}{'_checked' * CHECKS_BOUNDS}"
-    folder = cache_folder()
     with uninterrupted():  # LLVM's callbacks would print a traceback, and carry on
-        dispatcher = njit(cache=folder is not None, **options)(function)
+        dispatcher = njit(cache=cache_folder() is not None, **options)(function)
         try:
             dispatcher.compile(signature)
         except Exception:  # a damaged file can raise anything
-            discard(folder.glob(f"*.{function.__qualname__}-*") if folder else ())
+            if folder := dispatcher.stats.cache_path:
+                discard(Path(folder).glob(f"*.{function.__qualname__}-*"))
             if not dispatcher.overloads:  # it has one if only the saving failed
                 dispatcher = njit(signature, **options)(function)
     return dispatcher.overloads[signature.args]

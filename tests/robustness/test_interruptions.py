@@ -85,3 +85,27 @@ def test_want_of_memory_is_a_limit_error_that_names_the_cause():
     model, star, closure = finished.stdout.splitlines()
     assert "not enough memory for this model" in model
     assert star.startswith("Star makes more tuples") and closure.startswith("On makes more tuples")
+
+
+LOST = """
+import time
+from sigma.cli import application, main
+
+class Unlucky:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+def command(arguments):
+    Unlucky()
+    for _ in range(1000):
+        time.sleep(0.01)
+
+application.status_of = command
+main([])
+"""
+
+
+def test_ctrl_c_that_lands_in_a_finaliser_still_stops_a_command():
+    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    finished = subprocess.run([sys.executable, "-c", LOST], capture_output=True, text=True, **default)
+    assert (finished.returncode, finished.stderr) == (130, "")
