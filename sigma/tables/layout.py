@@ -94,18 +94,12 @@ def _count_titles(head: dict[int, list[str]], expected: Collection[str]) -> int:
     known = next((index for index, (_, row) in enumerate(first) if _knows(row, expected) and _is_wide(row, head)), None)
     if known is not None and first[known][0] - 1 not in head:
         return known
-    return next(
-        (index for index, (_, row) in enumerate(first) if _is_wide(row, head) or _names_columns(row, expected)), 0
-    )
+    return next((index for index, (_, row) in enumerate(first) if _is_wide(row, head)), 0)
 
 
 def _is_wide(row: Sequence[str], head: dict[int, list[str]]) -> bool:
     reaches = sorted(map(_reach, head.values()))
     return 2 * _reach(row) > reaches[len(reaches) * 3 // 4]
-
-
-def _names_columns(row: Sequence[str], expected: Collection[str]) -> bool:
-    return _reach(row) > 1 and _knows(row, expected)
 
 
 def _check_names(place: str, cells: Sequence[str], expected: Collection[str]) -> None:

@@ -6,9 +6,11 @@ twice, and is where limits are kept.
 
 from __future__ import annotations
 
+import errno
 import gzip
 import io
 import re
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +34,8 @@ def opened(path: Path, source: str) -> Iterator[Any]:
         with open(path, "rb") as stream:
             yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
     except (OSError, EOFError, zlib.error) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EFBIG):
+            raise DataError(f"cannot read {source}: there is no room for a copy in {tempfile.gettempdir()}") from error
         raise DataError(f"cannot read {source}: {getattr(error, 'strerror', None) or error}") from error
 
 
