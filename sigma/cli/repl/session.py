@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +10,6 @@ from pathlib import Path
 import typer
 
 from sigma.agent.agent import Agent
-from sigma.agent.results import BUILT_IN
 from sigma.cli import common
 from sigma.cli.repl.reloading import reloaded
 from sigma.cli.repl.timeline import Timeline
@@ -20,6 +18,8 @@ from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.files import atomic_write
 from sigma.graph.operators import SELECTED
 from sigma.language import parse_percepts, parse_reading, write_number
+from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.model import Expect
 from sigma.text import parse_number, quoted
 
 COMMANDS = (
@@ -29,13 +29,6 @@ COMMANDS = (
 # Cycles after which `run until` gives up, unless it is given a number.
 MOST_AWAITED = 100_000
 
-_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "<": operator.lt,
-    ">": operator.gt,
-    "=": lambda a, b: abs(a - b) <= 1e-6,
-}
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _RUN = re.compile(
     rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{_QUOTED}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
@@ -107,20 +100,21 @@ class Session:
 
     def _run_until(self, goal: str, cycles: int, percepts: str | None) -> None:
         test = _GOAL.fullmatch(goal)
-        text, compare = (test["reading"], _COMPARISONS[test["comparison"]]) if test else (goal, operator.gt)
+        text, comparison = (test["reading"], test["comparison"]) if test else (goal, ">")
         threshold, model = parse_number(test["number"]) if test else 0.5, self.agent.model
         if threshold is None:
             raise self._misuse("run")
         reading = parse_reading(f"{text}()" if text in model.predicates else text, model)
+        awaited = Expect(*reading, threshold, comparison=comparison)
 
         def watch(agent: Agent) -> None:
-            if compare(agent.read(reading), threshold):
+            if awaited.holds(agent.read(reading)):
                 raise _Reached
 
         start = self.agent.cycle
         self._run(cycles, percepts, watch)
         value = self.agent.read(reading)
-        if not compare(value, threshold):
+        if not awaited.holds(value):
             raise DataError(f"{goal} did not hold within {self.agent.cycle - start:,} cycle(s); it reads {value:.6g}")
         say(f"{text} = {value:.6g}")
 
@@ -151,7 +145,11 @@ class Session:
         if "(" in text or "<" in text:
             say(f"{agent.read(text):.6g}")
             return
-        names = text.replace(",", " ").split() or model.shown or [n for n in model.predicates if n not in BUILT_IN]
+        names = (
+            text.replace(",", " ").split()
+            or model.shown
+            or [n for n in model.predicates if n not in BUILT_IN_PREDICATES]
+        )
         for name in names:
             if name not in model.predicates and name not in model.conditionals:
                 hint = did_you_mean(name, [*model.predicates, *model.conditionals])
