@@ -46,6 +46,7 @@ MOST_IDLE = 64
 class Core:
     def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
+        self.attempted = END  # the tape last given to `perform`
         self.take(machine)
 
     def take(self, machine: Machine) -> None:
@@ -207,6 +208,7 @@ class Core:
             (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY)
             first = record(tape.CALL, self.program.planner.clear_closed) if clearing else b""
             records = self.growth(before, self.vocabulary.sizes()) + first + body + END
+            self.attempted = records
             result = self.machine.perform(records, task | INTERRUPTIBLE)
             if result != cycle.FAILED:
                 return result, records

@@ -128,6 +128,9 @@ class Driver:
                     records += tapes[name].unhashable(value)
         except NeedsCare:
             return None
+        except KeyboardInterrupt:
+            self._core.vocabulary.forget_fresh()
+            raise
         return records + END
 
     def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
@@ -157,16 +160,23 @@ class Driver:
 
     @exclusive
     def _step_with_care(self, calls: Sequence[Call]) -> int:
-        core = self._core
+        before = self.cycle
         if self._last:
             self._last.intact = False
         try:
-            column, records = core.perform([*self._pending, *calls], self._next_task)
-            self._last, self._pending = LastCycle(core.machine, records, self._next_task), []
-        finally:
-            core.settle_symbols()
+            column, _ = self._core.perform([*self._pending, *calls], self._next_task)
+            self._note_attempt(before)
+        except BaseException:  # Ctrl-C may have come once the cycle was done
+            self._note_attempt(before)
+            raise
         self._next_task = self._task
         return column
+
+    def _note_attempt(self, before: int) -> None:
+        core = self._core
+        if self.cycle != before:
+            self._last, self._pending = LastCycle(core.machine, core.attempted, self._next_task), []
+        core.settle_symbols()
 
     def query(self, percepts: Percepts = None, /, **named: Any) -> Beliefs:
         """Solve the next cycle without deciding, learning or keeping anything."""

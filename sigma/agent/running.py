@@ -148,17 +148,24 @@ class Run:
         agent._call_in_loans()
         try:
             failed = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == cycle.FAILED
-        finally:  # Ctrl-C arrives just as the machine returns
-            done = agent.cycle - before
-            if done:
-                last = bytes(records[8 * machine.memory.item(header.LAST_CYCLE_AT) :])
-                agent._last, agent._pending = LastCycle(machine, last, task), []
-                self.core.vocabulary.keep(machine.sizes())
-            if agent._last and machine.fault:
-                agent._last.intact = False
+            done = self._note_slice(records, task, before)
+        except KeyboardInterrupt:  # it mostly arrives just as the machine returns
+            self._note_slice(records, task, before)
+            raise
         self.done += done
         self.halted = bool(done and machine.memory.item(header.HALTED))
         if done and self._recording:
             self.recorder.add(machine.program, machine.output(), done)
         self.recorder.approximate |= bool(machine.memory.item(header.APPROXIMATE))
         return done, failed
+
+    def _note_slice(self, records: bytes | memoryview, task: int, before: int) -> int:
+        """Bring the agent up to its machine, and give the cycles done."""
+        agent, machine = self.agent, self.core.machine
+        if done := agent.cycle - before:
+            last = bytes(records[8 * machine.memory.item(header.LAST_CYCLE_AT) :])
+            agent._last, agent._pending = LastCycle(machine, last, task), []
+            self.core.vocabulary.keep(machine.sizes())
+        if agent._last and machine.fault:
+            agent._last.intact = False
+        return done

@@ -189,13 +189,16 @@ class Run:
                 note(f"Stopped after cycle {agent.cycle:,}, with seed {agent.seed}{wrote}.")
 
     def _keep(self) -> None:
+        from sigma.kernels.interrupts import uninterrupted
+
         o, agent = self.options, self.agent
-        if o.save:
-            agent.save(o.save)
-        if o.export:
-            common.write_text(o.export, agent.model.text(agent.learned_tables()))
-        if self.reporter and o.report:
-            self.reporter.write(o.report)
+        with uninterrupted():
+            if o.save:
+                agent.save(o.save)
+            if o.export:
+                common.write_text(o.export, agent.model.text(agent.learned_tables()))
+            if self.reporter and o.report:
+                self.reporter.write(o.report)
 
     def _report(self) -> None:
         o, agent, score = self.options, self.agent, self._score()

@@ -38,13 +38,13 @@ def _ask_python(context: Any, builder: Any, _signature: Any, _arguments: Any) ->
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until the block ends."""
+    """Hold Ctrl-C back until the block ends, unless it is pressed again."""
     handler = signal.getsignal(signal.SIGINT)
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield
         return
     held = []
-    signal.signal(signal.SIGINT, lambda *_: held.append(True))
+    signal.signal(signal.SIGINT, lambda *_: held.append(signal.signal(signal.SIGINT, handler)))
     try:
         yield
     finally:

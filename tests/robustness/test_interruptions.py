@@ -1,11 +1,13 @@
 """Ctrl-C in the middle of a cycle, and memory that runs out."""
 
+import itertools
 import os
 import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 from robust_models import state
@@ -109,3 +111,53 @@ def test_ctrl_c_that_lands_in_a_finaliser_still_stops_a_command():
     default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     finished = subprocess.run([sys.executable, "-c", LOST], capture_output=True, text=True, **default)
     assert (finished.returncode, finished.stderr) == (130, "")
+
+
+COUNTING = sigma.parse("""
+TYPE word = {...}
+PREDICATE Word(value:word%)  PREDICATE Tick() signal  PREDICATE Total() signal closed  PREDICATE Known(word:word) closed
+CONDITIONAL Add   Conditions: Total() = t  Tick() = k  Actions: Total() = t + k
+CONDITIONAL Meet  Conditions: Word(value:w)  Actions: Known(word:w)
+""")
+DRIVERS = {
+    "quick steps": lambda agent, cycle: agent.step(Tick=cycle, Word="w1"),
+    "steps with new words": lambda agent, cycle: agent.step(Tick=cycle, Word=f"w{cycle}"),
+    "runs": lambda agent, cycle: agent.run({"Tick": [cycle, cycle + 1], "Word": [f"w{cycle}", f"w{cycle + 1}"]}),
+}
+
+
+def interrupt_at(event, call):
+    """Raise KeyboardInterrupt as one of the Python functions is called, or as a kernel returns."""
+    events = itertools.count()
+
+    def profiler(frame, kind, function):
+        from_kernel = kind == "c_return" and function.__name__.startswith("_enter")
+        if (kind == "call" or from_kernel) and next(events) == event:
+            raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        try:
+            sys.setprofile(profiler)
+            call()
+        finally:
+            sys.setprofile(None)
+    return next(events) > event
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_wherever_ctrl_c_lands_the_last_whole_cycle_stands(driver):
+    veteran, drive = sigma.Agent(COUNTING, 0), DRIVERS[driver]
+    drive(veteran, 1)
+    for event in itertools.count():
+        agent = veteran.fork()
+        agent.step(Tick=agent.cycle + 1, Word="w1")
+        if not interrupt_at(event, partial(drive, agent, agent.cycle + 1)):
+            break
+        for _ in range(2):
+            cycle = agent.cycle
+            assert (agent.read("Tick()"), agent.read("Total()")) == (cycle, cycle * (cycle + 1) / 2), event
+            assert agent["Known"].to_numpy()[:-1].tolist() == [1] * (len(agent["Known"].axes[0].labels) - 1), event
+            assert agent["Word"].best() in ("w1", f"w{cycle}"), event
+            drive(agent, cycle + 1)
+    assert event > 3
