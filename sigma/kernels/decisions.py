@@ -33,6 +33,8 @@ KEEP, BEST, SAMPLE, BOLTZMANN, MEAN = range(5)
 TIE = 1e-9
 # The score of what is no candidate, since 0 and negative scores can win.
 ABSENT = -np.inf
+# Scores above this are scaled down, lest their sum overflow.
+HUGE = 1e100
 
 
 @inlined
@@ -126,6 +128,8 @@ def _to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, lo
             fail(ints, NEGATIVE_SCORE, decision)
         elif top == 0.0:
             score = 1.0
+        elif top > HUGE:
+            score /= top
         reals[work + column] = score * rows.weight(reals, measure, column)
         mass += reals[work + column]
     for column in range(low, high):

@@ -112,6 +112,7 @@ def run_steps(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mod
             if peak < 0.0:
                 peak = contract(code, ints, reals, at + 5, out, a, b, 1.0, code[at + 4], maximise)
             if products.needs_rescaling(peak):
+                ints[header.APPROXIMATE] |= int(peak < products.DOUBTFUL)
                 scale_live(code, ints, reals, at + 5, code[at], products.rescaling(reals, peak, code[at + 3] != 0))
         elif kind == GATHER:
             distribution, row = code[at], code[at + 1]

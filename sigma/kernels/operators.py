@@ -16,6 +16,9 @@ ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, NEGATE, MIN, MAX = range(8)
 EXP, LOG, SQRT, ABS, SIGN, TANH, SIGMOID, RELU = range(8, 16)
 EQUAL, UNEQUAL, LESS, AT_MOST, MORE, AT_LEAST, SCALING = range(16, 23)
 
+# Numbers that differ by this share or less compare as equal, so that .7 + .1 >= .8. No two integers do.
+ALIKE = 2e-15
+
 
 @inlined
 def _tanh(x: float) -> float:
@@ -28,6 +31,8 @@ def _tanh(x: float) -> float:
 
 @inlined
 def compare(operator: int, a: float, b: float) -> bool:
+    if abs(a - b) <= ALIKE * abs(b) < 0.5:
+        a = b
     if operator == EQUAL:
         return a == b
     if operator == UNEQUAL:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from sigma.kernels.header import LOG_TOTAL
+from sigma.kernels.header import APPROXIMATE, LOG_TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import larger
 
@@ -14,6 +14,8 @@ LOW_PEAK, HIGH_PEAK = 2.0**-32, 2.0**32
 LOW_PRODUCT, HIGH_PRODUCT = 1e-60, 1e60
 # However unlikely a value is beside the likeliest, it stays possible.
 LEAST_EXPONENT = -760
+# A product whose likeliest value has a factor this small may rest on a value that was so raised, or on an underflow.
+DOUBTFUL = 2.0**-600
 LOG_2 = math.log(2.0)
 
 
@@ -52,6 +54,14 @@ def _narrow(ints: Ints, reals: Reals, start: int, span: int, exponents: int) -> 
     return 0 if top == -(2**62) else top
 
 
+@kernel
+def _note_doubt(code: Ints, ints: Ints, reals: Reals, inputs: int, first: int, span: int, out: int) -> None:
+    for i in range(first, first + span):
+        for pair in range(inputs + 1, inputs + 1 + 2 * code[inputs], 2):
+            if reals[out + i] > LOW_PEAK and reals[code[pair] + i * code[pair + 1]] < DOUBTFUL:
+                ints[APPROXIMATE] = 1
+
+
 @inlined
 def multiply(code: Ints, ints: Ints, reals: Reals, inputs: int, first: int, span: int, out: int, work: int) -> None:
     """The product of many tensors, with an exponent per cell. `inputs` is their count, then (address, step) pairs.
@@ -79,6 +89,7 @@ def multiply(code: Ints, ints: Ints, reals: Reals, inputs: int, first: int, span
     ints[work] = int(wide)
     if wide:
         reals[LOG_TOTAL] += _narrow(ints, reals, out + first, span, exponents) * LOG_2
+        _note_doubt(code, ints, reals, inputs, first, span, out)
     elif needs_rescaling(peak):
         _rescale(reals, out + first, span, peak, True)
 

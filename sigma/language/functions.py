@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -187,7 +188,9 @@ def _setting(name: str, value: syntax.Value, scope: Scope) -> str | float:
         if word.lower() not in ("natural", "gradient"):
             raise Fault(value.at, f"unknown rule {word}", suggest(word, _SETTINGS, "use natural or gradient"))
         return word.lower()
-    if (number := scope.number(value)) < 0:
+    with scope.shapes() if name == "prior" else nullcontext():  # a prior's weight is where its counts start
+        number = scope.number(value)
+    if number < 0:
         raise Fault(value.at, f"{name} cannot be negative")
     return number
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sigma.graph.rules import NOISE, Rule, is_single, term_variables
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE, ZERO
+from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Term, Variable
 from sigma.piecewise import Domain, Integers, Region
 from sigma.plan.assembler import site
@@ -80,8 +81,15 @@ class Join:
     # Terms
 
     def is_whole(self, term: Affine) -> bool:
+        """Whether the term can be worked out in integers, with no fraction and no overflow."""
+        if any(map(self.rule.is_real, term_variables(term))):
+            return False
         numbers = (term.offset, *(coefficient for _, coefficient in term.coefficients))
-        return all(float(n).is_integer() for n in numbers) and not any(map(self.rule.is_real, term_variables(term)))
+        greatest = abs(term.offset) + sum(
+            abs(coefficient) * (abs(lowest(self.rule.variables[name])) + MAX_TYPE_SIZE)
+            for name, coefficient in term.coefficients
+        )
+        return all(float(n).is_integer() for n in numbers) and greatest < 2**62
 
     def _whole_index(self, term: Affine, domain: Domain, without: str = "") -> Linear:
         index = Linear(int(term.offset) - lowest(domain))

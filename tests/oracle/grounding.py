@@ -12,9 +12,18 @@ from sigma.piecewise.domains import Integers, Region
 
 ROUNDING = 1e-14
 
+
+def forgiving(compare):
+    """Numbers that differ only by rounding are equal."""
+    return lambda a, b: compare(b if not isinstance(a, str) and abs(a - b) <= 2e-15 * abs(b) < 0.5 else a, b)
+
+
+COMPARISONS = {
+    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
 OPERATORS = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow, "neg": operator.neg,
-    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    **{name: forgiving(compare) for name, compare in COMPARISONS.items()},
     "exp": math.exp, "log": math.log, "sqrt": math.sqrt, "abs": abs, "sign": np.sign, "tanh": math.tanh,
     "sigmoid": lambda x: (1 + math.tanh(x / 2)) / 2, "relu": lambda x: max(x, 0), "min": min, "max": max,
 }  # fmt: skip
