@@ -25,4 +25,7 @@ def printable(text: str, width: int = 60) -> str:
 
 def quoted(value: object) -> str:
     """A user's value as a message shows it."""
-    return f'"{printable(value)}"' if isinstance(value, str) else printable(str(value))
+    try:
+        return f'"{printable(value)}"' if isinstance(value, str) else printable(str(value))
+    except ValueError:  # Python will not spell such an integer, even within a list
+        return "a value with thousands of digits"

@@ -124,7 +124,7 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
     if (
         column.objects is not None
         and isinstance(store, SignalStore)
-        and not any(isinstance(c, Mapping) for c in column.objects)
+        and not any(hasattr(cell, "keys") for cell in column.objects)
     ):
         column = Column(column.name, column.origin, numbers=column.as_numbers())
     if column.numbers is None or column.numbers.ndim == 1:

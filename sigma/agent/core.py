@@ -148,16 +148,19 @@ class Core:
         patterns = [pattern for call in calls if not isinstance(call, Mapping) for pattern in call]
         for pattern in patterns:  # first, so that `*` covers the new symbols too
             percepts.meet_symbols(percepts.predicate_of(pattern, self.model), pattern, self.vocabulary)
+        # Keywords bring symbols as well, so they are read before any pattern, though each call keeps its turn.
+        by_keyword = [self._keyword_items(call) if isinstance(call, Mapping) else [] for call in calls]
         found: dict[str, list[Item]] = defaultdict(list)
-        for call in calls:
-            if isinstance(call, Mapping):
-                for key, value in call.items():
-                    tapes = self.tapes[key]
-                    found[tapes.store.name] += tapes.reader.items(value, tapes.row)
-            else:
-                for pattern in call:
-                    found[pattern.predicate] += self._items_in(pattern)
+        for call, named in zip(calls, by_keyword, strict=True):
+            for name, items in named:
+                found[name] += items
+            for pattern in () if isinstance(call, Mapping) else call:
+                found[pattern.predicate] += self._items_in(pattern)
         return found
+
+    def _keyword_items(self, call: Mapping[str, Any]) -> list[tuple[str, list[Item]]]:
+        given = ((self.tapes[key], value) for key, value in call.items())
+        return [(tapes.store.name, tapes.reader.items(value, tapes.row)) for tapes, value in given]
 
     def _items_in(self, pattern: Pattern) -> list[Item]:
         """Only what is stored can be removed, so a large region is not walked if that is less."""

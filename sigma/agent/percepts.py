@@ -16,6 +16,7 @@ from sigma.piecewise import (
     STATE,
     Axis,
     Domain,
+    Integers,
     Piecewise,
     Reals,
     Region,
@@ -27,10 +28,13 @@ from sigma.piecewise import (
     real_of,
 )
 from sigma.piecewise.domains import BOOLEAN
+from sigma.tables.memory import is_unlabelled
 from sigma.text import quoted
 
 # The cells that one percept may cover.
 MAX_PERCEIVED_CELLS = 2**23
+# So many weights of this size still have a finite sum.
+MAX_WEIGHT = 1e300
 
 # An index for each discrete argument, and a region for each real one.
 Place = tuple[Any, ...]
@@ -68,6 +72,8 @@ def _lies_in(region: Region, domain: Domain) -> bool:
 def _check_weight(weight: float, kind: str) -> None:
     if not math.isfinite(weight) or (kind != "signal" and (weight < 0 or (weight > 1 and kind == "fact"))):
         raise DataError(f"{weight:g} cannot be {'a degree, which lies in [0, 1]' if kind == 'fact' else 'a weight'}")
+    if weight > MAX_WEIGHT and kind != "signal":
+        raise DataError(f"a weight can be {MAX_WEIGHT:g} at most, not {weight:g}; scale the weights down")
 
 
 def meet_symbols(predicate: Predicate, pattern: Pattern, vocabulary: Vocabulary) -> None:
@@ -154,6 +160,8 @@ class Reader:
         return Axis("", self.arguments[depth].domain, False).labels
 
     def _index(self, label: Any, depth: int) -> Any:
+        if isinstance(label, int) and number_of(label) is None:
+            raise DataError(f"{quoted(label)} is too large")
         domain = self.arguments[depth].domain
         if not isinstance(domain, Reals):
             return (
@@ -177,7 +185,7 @@ class Reader:
         return place
 
     def _weight(self, value: Any) -> float:
-        weight = number_of(value)
+        weight = None if isinstance(value, (dict, set, list, tuple)) else number_of(value)
         if weight is None and isinstance(value, str) and self.kind == "fact":
             weight = index_of(BOOLEAN, value)
         if weight is None:
@@ -196,7 +204,7 @@ class Reader:
         if isinstance(value, Piecewise):
             value = dict(value.items()) if left and value.kind != "signal" else value.to_numpy()
         if hasattr(value, "to_numpy"):
-            value = value.to_numpy()
+            value = self._aligned(value, depth) if left and hasattr(value, "index") else value.to_numpy()
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         if value is None:
@@ -215,6 +223,25 @@ class Reader:
         else:
             names = ", ".join(argument.name for argument in self.arguments[depth:])
             raise DataError(f"{quoted(value)} is one value, but a list or a mapping over {names} is needed")
+
+    def _aligned(self, value: Any, depth: int) -> Any:
+        """A pandas Series or DataFrame as a mapping by its labels, or as a list where it has none."""
+        if depth >= len(self.arguments):
+            raise DataError("this DataFrame has more axes than there are arguments to give")
+        index, names = value.index, [argument.name for argument in self.arguments[depth:]]
+        if value.ndim == 1:
+            inner = value.tolist()
+        elif self.kind == "fact" and len(names) > 1 and sorted(map(str, value.columns)) == sorted(names):
+            return list(value[names].itertuples(index=False, name=None))
+        else:
+            inner = [self._aligned(row, depth + index.nlevels) for _, row in value.astype(object).iterrows()]
+        if not is_unlabelled(index) or isinstance(self.arguments[depth].domain, Integers):
+            if index.has_duplicates:
+                raise DataError(f"the label {quoted(index[index.duplicated()][0])} is given twice")
+            return dict(zip(index, inner, strict=True))
+        if value.ndim > 1 and len(inner) != self.size(depth) and any(isinstance(row, dict) for row in inner):
+            raise DataError(f"{names[0]} has {self.size(depth)} values, but there are {len(inner)} unlabelled rows")
+        return inner
 
     def _is_tuple(self, value: Any, depth: int) -> bool:
         """A tuple names one cell: of a fact, perhaps with its degree, or of jointly unique arguments."""

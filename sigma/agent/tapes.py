@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sigma.agent import arrays
 from sigma.agent.encoding import NeedsNodes, encode
-from sigma.agent.percepts import Item, Reader
+from sigma.agent.percepts import MAX_WEIGHT, Item, Reader
 from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
@@ -134,7 +134,9 @@ class ValueTapes(dict[Any, bytes]):
         kind = self.store.predicate.kind
         if kind == "signal":
             return math.isfinite(values.sum())
-        return bool(values.min(initial=0) >= 0 and float(values.max(initial=0)) <= (1 if kind == "fact" else 1e300))
+        return bool(
+            values.min(initial=0) >= 0 and float(values.max(initial=0)) <= (1 if kind == "fact" else MAX_WEIGHT)
+        )
 
     def _row_place(self) -> tuple[Any, ...]:
         return self.reader.place_of(self.row)

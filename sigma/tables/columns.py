@@ -100,7 +100,10 @@ class Column:
         return np.array([*numbers, np.nan], np.float64)[codes]
 
     def _number(self, code: int, label: Any, commas: bool) -> float:
-        text = str(int(label) if isinstance(label, bool | np.bool_) else label)
+        try:
+            text = str(int(label) if isinstance(label, bool | np.bool_) else label)
+        except ValueError:  # an integer too long to spell, and so too large for a float
+            text = "inf"
         if text.casefold() == "nan":
             return np.nan
         number, fault = parse_number(text.replace(",", ".")), "is not a number"

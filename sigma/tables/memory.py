@@ -32,10 +32,17 @@ def memory_table(source: Any, columns: Sequence[str] | None, missing: Collection
     return Table(names, length, rows)
 
 
+def is_unlabelled(index: Any) -> bool:
+    """Whether a pandas index is the default one, which only counts from 0."""
+    return (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
+
+
 def _cells(name: str, cells: Any) -> Any:
     """A column as a list, a tuple or an array."""
     if isinstance(cells, list | tuple):
         return np.array(cells, np.float64) if _are_floats(cells) else cells
+    if hasattr(cells, "iterrows") and not is_unlabelled(cells.columns):  # an array would lose the labels
+        return [row.dropna() for _, row in cells.iterrows()]
     if hasattr(cells, "__array__"):
         array = np.asanyarray(cells)
         if array.ndim:
