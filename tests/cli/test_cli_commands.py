@@ -102,3 +102,11 @@ def test_every_bundled_model_can_be_drawn(cli):
     assert all(
         cli("graph --format svg", example.name).status == 0 for example in bundled.examples() if not example.is_part
     )
+
+
+def test_graph_as_json(cli):
+    graph = cli("graph pets.sigma --json").json
+    labels = {node["id"]: node["label"] for node in graph["nodes"]}
+    assert "Kind(value:kind%)" in labels.values()
+    assert {edge[end] for edge in graph["edges"] for end in ("source", "target")} == set(labels)
+    assert "--format dot" in cli("graph pets.sigma --json --format dot").err

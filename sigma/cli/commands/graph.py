@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sigma.cli import common
+
+if TYPE_CHECKING:
+    from sigma.language.model import Model
 
 
 class Format(StrEnum):
     text = "text"
     dot = "dot"
     svg = "svg"
+    json = "json"
 
 
-_BY_SUFFIX = {"": Format.text, ".txt": Format.text, ".dot": Format.dot, ".gv": Format.dot, ".svg": Format.svg}
+_BY_SUFFIX = {"": Format.text, ".txt": Format.text, ".gv": Format.dot} | {f".{form}": form for form in Format}
+
+
+def _to_json(model: Model) -> str:
+    from sigma.graph.network import factor_graph
+
+    graph = factor_graph(model)
+    nodes = [{"id": node, **facts} for node, facts in graph.nodes(data=True)]
+    edges = [{"source": source, "target": target, **facts} for source, target, facts in graph.edges(data=True)]
+    return json.dumps({"nodes": nodes, "edges": edges}) + "\n"
 
 
 def command(
@@ -27,14 +41,22 @@ def command(
     ] = None,
     output: common.OutputOption = None,
     set_options: common.SetOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Show the alpha, beta and gamma networks, with their costs."""
     from sigma.graph import drawing
 
-    form = form or _BY_SUFFIX.get(Path(output or "").suffix.lower())
+    if as_json and form not in (None, Format.json):
+        raise typer.BadParameter(f"it cannot go with --format {form}", param_hint="--json")
+    form = Format.json if as_json else form or _BY_SUFFIX.get(Path(output or "").suffix.lower())
     if form is None:
-        raise typer.BadParameter("name a .txt, .dot or .svg file, or give --format", param_hint="--output")
+        raise typer.BadParameter("name a .txt, .dot, .svg or .json file, or give --format", param_hint="--output")
     loaded = common.open_model(model, set_options)
     common.check_outputs([output], common.files_behind(model, loaded))
-    draw = {Format.text: drawing.to_text, Format.dot: drawing.to_dot, Format.svg: drawing.to_svg}[form]
+    draw = {
+        Format.text: drawing.to_text,
+        Format.dot: drawing.to_dot,
+        Format.svg: drawing.to_svg,
+        Format.json: _to_json,
+    }[form]
     common.write_text(output, draw(loaded))
