@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import combinations
 
 from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.kernels import grids, instructions as op
@@ -40,6 +41,7 @@ class Writing:
     instances: Instances | None = None
     start: Join | None = None
     keeps_all: bool = False  # whether every variable must stay bound
+    beyond: tuple[int, ...] = ()  # the real arguments for which only what `clamp` holds at a bound is written
 
     def __post_init__(self) -> None:
         self.asm, self.store = self.space.asm, self.space.stores[self.action.predicate]
@@ -147,6 +149,8 @@ class Writing:
             instance.hear_incoming(join, self.action)
         matching.bind_discrete(join, self.variables)
         matching.bind_reals(join, self.variables, targets, self.action)
+        if self.rule.maximises or self.is_degree:
+            reals.weigh_as_masses(join)
         if has_reals and not instance:
             self._note_match()
 
@@ -170,10 +174,11 @@ class Writing:
             term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
             lacking = join.unbound(join.rule.reals_in(term))
             driven = [name for name in lacking if self.is_degree or name not in self.rule.unique]
-            if driven and not isinstance(term, Region):
-                matching.bind_reals(join, [name for name in lacking if name != driven[-1]], (), self.action)
-                place[position] = reals.drive(join, term, driven[-1], grid)
-                matching.apply_ready(join)
+            if position in self.beyond:
+                place[position] = self._bound_passed(join, position, grid)
+            elif driven and not isinstance(term, Region):
+                lacking.append(lacking.pop(lacking.index(driven[-1])))
+                place[position] = sums.drive(join, term, lacking, grid, self.action)
             elif not isinstance(term, Region):
                 targets.append((term, grid))
         sums.bind(join, targets, self.action)
@@ -185,6 +190,17 @@ class Writing:
                     self._real_node(join, position, store.live(position, row)) if real else self._locate(join, position)
                 )
         return place
+
+    def _bound_passed(self, join: Join, position: int, grid: Linear) -> Linear:
+        """Loop over the bindings that take a clamped term out of its type, and give the atom that holds each."""
+        term, domain = self.action.terms[position], self.store.domains[position]
+        assert isinstance(term, Affine) and isinstance(domain, Reals)
+        names = join.unbound(self.rule.reals_in(term))
+        matching.bind_reals(join, names[:-1], (), self.action)
+        matching.bind_reals(join, names[-1:], [(term, grid)], self.action)
+        held = reals.point_of(join, term, domain).x
+        self.asm.require(held, "!=", join.value_of(term))
+        return reals.deposit(join, grid, Point(held), grids.READ)
 
     def _real_node(self, join: Join, position: int, grid: Linear) -> Linear:
         term, domain = self.action.terms[position], self.store.domains[position]
@@ -229,6 +245,14 @@ class Writing:
 
     def write(self, sink: Sink, mode: int) -> None:
         """Give each place's amount to a sink, which merges by `mode` and so can take over that part of the work."""
+        terms = {position: self.action.terms[position] for position in self.real_positions if self.is_degree}
+        clamped = [p for p, term in terms.items() if isinstance(term, Affine) and term.clamp and self.rule.reals_in(term)]
+        self._write(sink, mode)
+        for count in range(len(clamped)):
+            for beyond in combinations(clamped, count + 1):
+                replace(self, beyond=beyond)._write(sink, mode)
+
+    def _write(self, sink: Sink, mode: int) -> None:
         asm, name, capacity = self.asm, self.rule.name, self.space.extents.capacity
         asm.attribute(name)
         places: dict[Hashable, int] = {p: size for p, size in enumerate(self.store.capacities) if p not in self.regions}

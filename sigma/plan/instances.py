@@ -18,7 +18,7 @@ from sigma.kernels.relations import FLEETING
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import Reals, Region, grows, ranges_of
 from sigma.piecewise.grid import Indices
-from sigma.plan import reals
+from sigma.plan import reals, sums
 from sigma.plan.join import Join, as_affine, lowest
 from sigma.plan.linear import Linear, dot, held_in, strides_of
 from sigma.plan.matching import apply_ready, bind_discrete, bind_reals
@@ -274,10 +274,7 @@ class Instance:
         assert isinstance(domain, Reals)
         if not (lacking := join.unbound(join.rule.reals_in(term))):
             return reals.deposit(join, grid, reals.point_of(join, term, domain), grids.DEPOSIT)
-        bind_reals(join, lacking[:-1], action=action)
-        node = reals.drive(join, term, lacking[-1], grid)
-        apply_ready(join)
-        return node
+        return sums.drive(join, term, lacking, grid, action)
 
     def hear_incoming(self, join: Join, action: Pattern | None = None) -> list[Linear]:
         """Multiply in the incoming message, over its cells that are not 0."""

@@ -24,6 +24,7 @@ class Point:
     exact: int = ONE
     weight: int = ONE
     node: Linear = Linear()
+    integrated: bool = False  # whether the join's weight includes `weight`
 
 
 def lowest(domain: Domain) -> int:

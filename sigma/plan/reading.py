@@ -27,7 +27,8 @@ def join_condition(join: Join, pattern: Pattern) -> None:
     require_instance(join, pattern, free)
     store = join.space.stores[pattern.predicate]
     if pattern.negated or pattern.named or isinstance(store, SignalStore):
-        value = read_value(join, pattern)
+        read = read_value(join, pattern)
+        value = reals.read_as_mass(join, pattern, read)
         if pattern.negated and not (pattern.named or isinstance(store, SignalStore)):
             weight, join.weight = join.weight, join.asm.cells()
             join.asm.test(op.LACK, join.weight, value, weight)
@@ -36,6 +37,8 @@ def join_condition(join: Join, pattern: Pattern) -> None:
             value = _complement(join, value, isinstance(store, SignalStore))
         if pattern.named:
             join.values[pattern.named] = value
+            if value != read and not pattern.negated:
+                _count_point(join, pattern, read, value)
         else:
             join.signals.append((pattern, value))
         return
@@ -46,6 +49,16 @@ def join_condition(join: Join, pattern: Pattern) -> None:
         indices, join.weight = cells(join, pattern, free, join.weight)
     for position in free:
         join.unify(pattern.terms[position], store.domains[position], indices[position])
+    reals.count_masses_once(join, pattern)
+
+
+def _count_point(join: Join, pattern: Pattern, density: int, mass: int) -> None:
+    """A point whose mass is named counts as one value, though it has no width."""
+    asm = join.asm
+    join.weight = asm.calculate(
+        "*", join.weight, asm.calculate("^", asm.calculate("/", density, mass), asm.calculate("!=", density, mass))
+    )
+    reals.count_masses_once(join, pattern)
 
 
 def _complement(join: Join, value: int, signed: bool) -> int:

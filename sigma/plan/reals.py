@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
+from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import SUM
@@ -163,7 +163,7 @@ def _cut_at_threshold(join: Join, name: str, image: Image, test: Call) -> None:
     join.enumerate(names_in("variable", test))
     drawn = join.with_draws(test, repr(test))
     assert isinstance(drawn, Call)
-    if degree_of(difference := Call("-", drawn.operands), {name: 1}) == 1:
+    if linear := degree_of(difference := Call("-", drawn.operands), {name: 1}) == 1:
         root = _root(join, name, difference)
     elif test.operator not in ("=", "!="):
         root = _each_change(join, name, drawn)
@@ -171,6 +171,16 @@ def _cut_at_threshold(join: Join, name: str, image: Image, test: Call) -> None:
         return
     place = _shifted(join, asm.calculate("*", root, asm.constant(image.scale)), image.shift)
     asm.do(op.CUT, image.grid, place, grids.WITH_ATOMS if test.operator == "=" else 0)
+    if linear and test.operator != "=" and name not in join.rule.unique:
+        # A piece holds its left end. Where the test gives that end to the other side, a degree needs an atom.
+        if test.operator != "!=":
+            beyond = join.at(name, asm.calculate("+", root, asm.constant(_width(real_domain(join, name)))))
+            asm.require(beyond.evaluate(difference), ">" if test.operator in ("<=", ">") else "<", ZERO)
+        asm.do(op.CUT, image.grid, place, grids.WITH_ATOMS)
+
+
+def _width(domain: Reals) -> float:
+    return domain.high - domain.low
 
 
 def _root(join: Join, name: str, line: Expression) -> int:
@@ -178,7 +188,7 @@ def _root(join: Join, name: str, line: Expression) -> int:
     asm, domain = join.asm, real_domain(join, name)
     root, high = asm.constant(domain.low), asm.constant(domain.high)
     rise = asm.calculate("-", join.at(name, high).evaluate(line), join.at(name, root).evaluate(line))
-    run = asm.calculate("/", asm.constant(domain.high - domain.low), rise)
+    run = asm.calculate("/", asm.constant(_width(domain)), rise)
     for _ in range(2):
         root = asm.calculate("-", root, asm.calculate("*", join.at(name, root).evaluate(line), run))
     return root
@@ -187,7 +197,7 @@ def _root(join: Join, name: str, line: Expression) -> int:
 def _each_change(join: Join, name: str, test: Expression) -> int:
     """Loop over the places where a test starts or stops holding."""
     asm, domain = join.asm, real_domain(join, name)
-    step = (domain.high - domain.low) / TRIALS
+    step = _width(domain) / TRIALS
     low, gap = asm.number(asm.count(TRIALS), step, domain.low), asm.cells()
     asm.merge(gap, asm.constant(step))
     before = join.at(name, low).evaluate(test)
@@ -206,6 +216,13 @@ def new_grid(join: Join, domain: Reals, outline: Linear | None = None) -> Linear
     grid = Linear(join.extents.grids(domain))
     join.asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), outline or Linear())
     return grid
+
+
+def add_atoms_at_cuts(join: Join, grid: Linear) -> None:
+    asm, cuts = join.asm, join.asm.cells(2)
+    asm.set(cuts + 1, join.extents.cut_count(grid))
+    with asm.block():
+        asm.do(op.CUT, grid, asm.fetch(join.extents.cuts(grid) + asm.each(cuts)), grids.WITH_ATOMS)
 
 
 def multiplied_by(rule: Rule, action: Pattern | None) -> tuple[Pattern, ...]:
@@ -228,6 +245,7 @@ def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0) -> None:
     require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
     if name in rule.unique and not rule.maximises:
         join.weight = asm.calculate("*", join.weight, point.weight)
+        join.points[name] = replace(point, integrated=True)
 
 
 def integrate(
@@ -241,10 +259,9 @@ def integrate(
     bind_to_nodes(join, name, grid, pieces)
 
 
-def drive(join: Join, term: Variable | Affine, name: str, grid: Linear) -> Linear:
-    """Bind a real variable so that a term lies at each node of the grid that it is written to. Gives the node."""
-    asm, domain, point = join.asm, real_domain(join, name), each_node(join, grid)
-    x = point.x
+def solve(join: Join, term: Variable | Affine, name: str, point: Point) -> None:
+    """Bind the one variable that a term lacks, so that the term lies at a point."""
+    asm, domain, x = join.asm, real_domain(join, name), point.x
     if isinstance(term, Affine):
         x = asm.calculate(
             "/", asm.calculate("-", x, join.value_of(term, without=name)), asm.constant(slope(term, name))
@@ -253,7 +270,6 @@ def drive(join: Join, term: Variable | Affine, name: str, grid: Linear) -> Linea
         asm.require(x, "<=", asm.constant(domain.high))
     join.points[name] = Point(x, point.exact, point.weight, point.node)
     require_within(join, join.points[name], domain, join.rule.regions.get(name, Region()))
-    return point.node
 
 
 def near(join: Join, grid: Linear, point: Point, how: int) -> int:
@@ -293,16 +309,20 @@ def read_row(
         value = as_mass(asm, value)
     for position in set(points).difference(pinned) if sums else ():
         value = _stretched(join, value, pattern.terms[position])
-    weight = asm.weigh(value, join.weight)
-    if sums and join.weight != ONE and _shares_a_real(join, pattern):  # two masses at one point are still one mass
-        weight = as_mass(asm, weight)
-    return known | {position: point.node for position, point in points.items()}, weight
+    return known | {position: point.node for position, point in points.items()}, asm.weigh(value, join.weight)
 
 
-def as_mass(asm: Assembler, value: int) -> int:
-    """What an atom holds, as a mass if it is one, and otherwise as it is."""
-    massive = asm.calculate(">", asm.calculate("abs", value), asm.constant(grids.MASSIVE))
-    return asm.calculate("*", value, asm.calculate("^", asm.constant(grids.ATOM_WEIGHT), massive))
+def as_mass(asm: Assembler, value: int, spared: int = 0) -> int:
+    """What an atom holds, as a mass if it is one, and otherwise as it is. It stays a density on `spared` axes."""
+    return scaled_if(asm, is_massive(asm, value, spared), value, grids.ATOM_WEIGHT)
+
+
+def is_massive(asm: Assembler, value: int, spared: int = 0) -> int:
+    return asm.calculate(">", asm.calculate("abs", value), asm.constant(grids.MASSIVE / grids.ATOM_WEIGHT**spared))
+
+
+def scaled_if(asm: Assembler, flag: int, value: int, scale: float) -> int:
+    return value if scale == 1 else asm.calculate("*", value, asm.calculate("^", asm.constant(scale), flag))
 
 
 def _stretched(join: Join, value: int, term: Term) -> int:
@@ -316,12 +336,34 @@ def _stretched(join: Join, value: int, term: Term) -> int:
     return asm.calculate("*", value, stretch)
 
 
-def _shares_a_real(join: Join, pattern: Pattern) -> bool:
-    """Whether another distribution is read at a real that this pattern has, and that is integrated."""
-    rule = join.rule
-    others = [other for other in rule.conditions if other is not pattern and rule.kind(other) == "distribution"]
-    shared = rule.unique.intersection(pattern_variables(pattern), pattern_variables(*others))
-    return any(map(rule.is_real, shared)) and not rule.maximises
+def read_as_mass(join: Join, pattern: Pattern, value: int) -> int:
+    """What a condition has read, with the mass of an exact point in place of its huge density."""
+    for _ in measured(join.rule, pattern):
+        value = as_mass(join.asm, value)
+    return value
+
+
+def measured(rule: Rule, *patterns: Pattern) -> list[str]:
+    """Each use of a real variable in a real argument of a distribution."""
+    arguments = [pair for pattern in patterns for pair in rule.arguments(pattern)]
+    return [n for a, term in arguments if a.unique and isinstance(a.domain, Reals) for n in rule.reals_in(term)]
+
+
+def count_masses_once(join: Join, pattern: Pattern) -> None:
+    """Two masses at one point are still one mass, whether two conditions read them or two arguments of one."""
+    uses = measured(join.rule, *(condition for condition in join.rule.conditions if not condition.negated))
+    bound = {name for name in uses if name in join.points}
+    unweighed = sum(not join.points[name].integrated for name in bound)
+    for name in measured(join.rule, pattern):
+        if uses.count(name) > 1:
+            join.weight = as_mass(join.asm, join.weight, unweighed)
+
+
+def weigh_as_masses(join: Join) -> None:
+    """A degree or a maximum integrates nothing, so it takes the masses of exact points as they are."""
+    for name in set(measured(join.rule, *join.rule.conditions)):
+        if name in join.points and not join.points[name].integrated:
+            join.weight = as_mass(join.asm, join.weight)
 
 
 def _pieces_to_peak(join: Join, store: RowStore) -> int:

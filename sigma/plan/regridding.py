@@ -131,6 +131,8 @@ def _announce_term(
     rule, names = join.rule, join.rule.reals_in(term)
     if isinstance(term, Affine) and term.clamp:
         target = replace(target, held=grids.HELD)
+        if names and action and (action.negated or rule.kind(action) == "fact"):
+            reals.cut_region(join, target, Region(labels=(domain.low, domain.high)))
     if not names:
         join.asm.do(op.CUT, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
     elif len(names) > 1:
@@ -140,6 +142,8 @@ def _announce_term(
         image = replace(target, scale=reals.slope(term, names[0]), shift=join.value_of(term, without=names[0]))
         reals.cut_for(join, names[0], image, reals.multiplied_by(rule, action), action)
         reals.cut_region(join, image, Region(spans=((own.low, own.high),)))
+        if image.scale < 0 and action and rule.kind(action) == "fact":  # a mirrored piece holds its right end
+            reals.add_atoms_at_cuts(join, target.grid)
 
 
 def blocks_of(store: RowStore, position: int) -> tuple[int, int]:

@@ -44,12 +44,13 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
 
 
 def weigh_points(store: ClosedRows, row: Linear) -> None:
-    """Under `boltzmann`, an exact point is one candidate, and its score is what was written to it."""
+    """Under `best` and `boltzmann`, an exact point is one candidate, and its score is what was written to it."""
     asm, sheet = store.asm, store.actions
-    if store.predicate.select != "boltzmann" or not sheet or store.twin:
+    if store.predicate.select not in ("best", "boltzmann") or not sheet or store.twin:
         return
     with asm.block():
-        offset = store.columns.index(store.each_column(row))
+        column = store.each_column(row)
+        offset = store.columns.index(column)
         score, weight = sheet.row(row) + offset, store.weights(row) + offset
         asm.require(asm.fetch(weight), "=", asm.constant(grids.ATOM_WEIGHT))
         written = asm.fetch(score)
@@ -57,6 +58,12 @@ def weigh_points(store: ClosedRows, row: Linear) -> None:
         asm.weigh(asm.calculate("+", asm.calculate("!=", mass, written), asm.calculate("=", written, ZERO)))
         asm.merge(score, mass)
         asm.merge(weight, ONE)
+        # Beside a mass, rounding lost the score of an interval that covers the point.
+        asm.require(mass, "!=", written)
+        position, terms = store.reals[0], asm.cells(grids.TERMS)
+        grid, stride = store.live(position, row), store.columns.stride(position)
+        asm.test(op.NEAR, terms, grid, asm.fetch(store.extents.positions(grid) + column[position]), ZERO, grids.READ)
+        asm.merge(score, asm.result(op.INTERPOLATE, terms, score - column[position] * stride, stride, ONE), mode=SUM)
 
 
 def _place_of(space: Space, store: ClosedRows, position: int, row: Linear, node: Linear) -> int:

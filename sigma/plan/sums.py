@@ -7,15 +7,16 @@ each term's grid is cut wherever the sum meets one of those cuts, with the terms
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.language.model import Affine, Pattern, Variable
-from sigma.piecewise import Reals
+from sigma.piecewise import Reals, Region
 from sigma.plan import matching, reals
 from sigma.plan.degrees import pieces_for
-from sigma.plan.join import Join
+from sigma.plan.join import Join, Point
 from sigma.plan.linear import Linear
 
 # The work grows as the product of these. A grid with more pieces than the first is thinned to about the second.
@@ -48,12 +49,9 @@ def _summand(join: Join, name: str, action: Pattern | None) -> Summand:
 
 
 def _atoms_for_cuts(join: Join, grid: Linear) -> None:
-    asm, cuts = join.asm, join.asm.cells(2)
-    asm.set(cuts + 1, join.extents.cut_count(grid))
-    with asm.block():
-        asm.do(op.CUT, grid, asm.fetch(join.extents.cuts(grid) + asm.each(cuts)), grids.WITH_ATOMS)
-    asm.set(grid + grids.CUTS, 0)
-    asm.do(op.FINISH_GRID, grid, 0)
+    reals.add_atoms_at_cuts(join, grid)
+    join.asm.set(grid + grids.CUTS, 0)
+    join.asm.do(op.FINISH_GRID, grid, 0)
 
 
 def _thin(join: Join, grid: Linear, most: int, few: int) -> None:
@@ -69,7 +67,7 @@ def _pin_others(join: Join, term: Variable | Affine, name: str, places: dict[str
     """Loop over the atoms of some grids for a term's other reals. With those fixed, it is a line in this one."""
     line = join.fork(ONE)
     for other in line.unbound(join.rule.reals_in(term)):
-        if other != name:
+        if other != name and other in places:
             line.points[other] = reals.each_node(line, places[other])
             join.asm.weigh(line.points[other].exact)
     return line
@@ -106,3 +104,47 @@ def bind(join: Join, targets: Sequence[reals.Target], action: Pattern) -> None:
                     reals.borrow(_pin_others(join, term, name, corners), reals.Image(grid), target, term, name)
         reals.bind_to_nodes(join, name, grid, pieces_for(degrees[name]))
         matching.apply_ready(join)
+
+
+def drive(join: Join, term: Variable | Affine, names: Sequence[str], grid: Linear, action: Pattern | None) -> Linear:
+    """Bind the reals that a term lacks so that it lies at each node of a grid, and give the node.
+
+    The last is solved for. The others are integrated, on grids that are cut wherever that puts it at a corner.
+    """
+    rule, (*others, last) = join.rule, names
+    corners = {name: _summand(join, name, action).corners for name in others[1:]}
+    point = reals.each_node(join, grid)
+    for name in others:
+        own = reals.own_grid(join, name, action)
+        with join.asm.block():
+            _cut_for_last(_pin_others(join, term, name, corners), term, name, last, point, own, action)
+        degree = max(join.space.degrees.of_variable(rule, each, action) for each in (name, last))
+        reals.bind_to_nodes(join, name, own, pieces_for(degree))
+        matching.apply_ready(join)
+    before, inner = join.weight, others[-1] if others else None
+    reals.solve(join, term, last, replace(point, exact=join.points[inner].exact) if inner else point)
+    matching.apply_ready(join)
+    if inner and rule.unique >= {inner, last}:
+        _keep_mass(join, before, abs(reals.slope(term, inner)), abs(reals.slope(term, last)))
+    return point.node
+
+
+def _cut_for_last(
+    join: Join, term: Variable | Affine, name: str, last: str, point: Point, grid: Linear, action: Pattern | None
+) -> None:
+    asm, slope, domain = join.asm, reals.slope(term, name), reals.real_domain(join, last)
+    rest = join.at(name, ZERO).value_of(term, without=last)
+    shift = asm.calculate("/", asm.calculate("-", point.x, rest), asm.constant(slope))
+    image = reals.Image(grid, -reals.slope(term, last) / slope, shift)
+    reals.cut_for(join, last, image, reals.multiplied_by(join.rule, action), action)
+    reals.cut_region(join, image, Region(spans=((domain.low, domain.high),)))
+
+
+def _keep_mass(join: Join, before: int, inner_slope: float, last_slope: float) -> None:
+    """A sum's density is thinned by the slope of a term that has a density: the last, unless that is at a mass."""
+    asm = join.asm
+    if inner_slope != 1 or last_slope != 1:
+        at_mass = reals.is_massive(asm, asm.calculate("/", join.weight, before))
+        both = asm.calculate("*", at_mass, reals.is_massive(asm, join.weight))
+        weight = reals.scaled_if(asm, at_mass, join.weight, last_slope / inner_slope)
+        join.weight = asm.calculate("/", reals.scaled_if(asm, both, weight, inner_slope), asm.constant(last_slope))
