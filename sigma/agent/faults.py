@@ -41,6 +41,11 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         name = next((s.name for s in machine.program.stores.values() if getattr(s, "table", None) == detail), origin)
         writers = _listed(rule.name for rule, _ in machine.program.space.writers[name])
         cause = f"{name} got a negative score from {writers}; only select=best and select=boltzmann can take one"
+    elif fault == header.REAL_INSTANCES:
+        cause = (
+            f"{origin} has an instance for each real value that a fact holds; a signal can add those of exact points"
+            " only, and condacts can take just one point. Read a distribution, or write * in place of the variable"
+        )
     elif fault == header.NEGATIVE_FACTOR:
         cause = f"{origin} gives its condacts a negative weight"
     else:

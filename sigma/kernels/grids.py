@@ -25,7 +25,7 @@ from sigma.kernels.memory import copy, fail
     LOW,
     HIGH,
     OPEN_END,  # HIGH is not the type's bound, and so is left out
-    SIGNED,  # scores on it may be negative
+    SIGNED,  # scores on it may be negative: 1, or CHECKED
     MARKED_LOW,
     MARKED_HIGH,
     FIELDS,
@@ -44,6 +44,9 @@ GRAIN = 2e-15
 COLLAPSED, SLIVER = 64.0, 1024.0
 # The least pieces of a grid for what may jump or peak anywhere.
 ROUGH_PIECES = 256
+
+# Scores on such a grid are exact and must not be negative, so a dip below 0 is an error.
+CHECKED = 2
 
 # How a place is turned into nodes.
 READ, DEPOSIT, HOLD = range(3)

@@ -48,7 +48,8 @@ PERCEIVED, ACTED = 1, 2
     NEGATIVE_FACTOR,
     DIVERGED,
     INTERRUPTED,
-) = range(1, 11)
+    REAL_INSTANCES,
+) = range(1, 12)
 
 # The cells at the start of every program: where each of its parts begins.
 (

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from sigma.kernels import grids
 from sigma.kernels.grids import ATOMS, MASSIVE, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, line_at, pieces
-from sigma.kernels.header import BASIS
+from sigma.kernels.header import BASIS, NEGATIVE_SCORE
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import fill
+from sigma.kernels.memory import fail, fill
 
 # What is left where a dip was, as a share of the piece's mean. A 0 would say that the place is impossible.
 FLOOR = 1e-15
+# A piece is searched for a negative score in this many steps.
+PROBES = 16
 
 
 @inlined
@@ -69,9 +71,23 @@ def _flatten_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, 
             at += order * inner
 
 
+@kernel
+def _refuse_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, inner: int) -> None:
+    for line in range(outer * inner):
+        for piece in range(pieces(ints, grid)):
+            at, least, most = values + line_at(ints, grid, line, inner) + piece * ints[grid + ORDER] * inner, 0.0, 0.0
+            for probe in range(PROBES + 1):
+                value = grids.height(ints, reals, grid, at, inner, probe / PROBES)
+                least, most = min(least, value), max(most, value)
+            if least < -1e-12 - 1e-4 * most:
+                fail(ints, NEGATIVE_SCORE, -1)
+
+
 @inlined
 def keep_positive(ints: Ints, reals: Reals, grid: int, values: int, outer: int, inner: int) -> None:
     """Flatten each piece that dips below 0 toward its mean, unless that is a truly negative score."""
+    if ints[grid + grids.SIGNED] == grids.CHECKED:
+        _refuse_dips(ints, reals, grid, values, outer, inner)
     _flatten_dips(ints, reals, grid, values, outer, inner, ints[grid + grids.SIGNED] != 0)
 
 

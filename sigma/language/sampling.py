@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.language.expressions import evaluate
+from sigma.language.expressions import as_affine, evaluate
 from sigma.language.limits import MAX_FITTED_PIECES, MAX_TABLE_CELLS
-from sigma.language.model import Expression, Number
+from sigma.language.model import Call, Expression, Number
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, Symbols
 
 Values = NDArray[np.float64]
@@ -54,6 +54,10 @@ class Entries:
             for axis, domain in enumerate(self.domains)
             if isinstance(domain, Reals)
         }
+
+    def landmarks(self, low: float, high: float) -> list[float]:
+        """Where a peak that is too narrow for the probes most likely lies: at the c of some `x-c`."""
+        return [x for value, _ in self.entries for x in _roots(value) if low < x < high]
 
     def corners(self, cuts: Cuts) -> Values:
         """The values at the two ends of each piece."""
@@ -111,6 +115,17 @@ class Entries:
                 along = _positions(parts[axis], shape[axis]) + float(domain.low if isinstance(domain, Integers) else 0)
             coordinates[name] = _on_axis(along, axis, len(shape))
         return coordinates
+
+
+def _roots(expression: Expression) -> Iterator[float]:
+    """Where each part of an expression that is a line in one variable is 0."""
+    line = as_affine(expression) or {}
+    slopes = [slope for name, slope in line.items() if name and slope]
+    if len(slopes) == 1:
+        yield -line.get("", 0.0) / slopes[0]
+    elif isinstance(expression, Call):
+        for operand in expression.operands:
+            yield from _roots(operand)
 
 
 def _positions(part: slice | NDArray[np.intp], size: int) -> NDArray[np.intp]:

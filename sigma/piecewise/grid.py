@@ -106,10 +106,11 @@ class Grid:
             np.add.at(result.T, nearest[found], values[..., self.node_count :][..., found].T)
         return result
 
-    def at(self, values: Floats, points: Floats, end: float) -> Floats:
-        """At each of the sorted `points`, what an atom holds there, or else the curve."""
+    def at(self, values: Floats, points: Floats, end: float, masses: bool = False) -> Floats:
+        """At each of the sorted `points`, what an atom holds there, or else the curve. A mass of 0 is no atom."""
         held = self.held_at(values, points)
-        return np.where(held != 0, held, self.curve(values, points, end))
+        atoms = held if masses else self.held_at(np.ones(self.size), points)
+        return np.where(atoms != 0, held, self.curve(values, points, end))
 
     def per_piece(self, values: Floats, integrate: bool) -> Floats:
         """One number for each piece, its integral or its average, and then each atom's."""

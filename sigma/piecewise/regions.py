@@ -160,7 +160,7 @@ def _integrate(axis: Axis, part: Part, position: int, region: Region) -> Part:
     if region.everything:
         return part.along(position, lambda values: values @ grid.weights, None)
     labels = _lone_points(axis, region)
-    points = part.along(position, lambda values: grid.at(values, labels, _end(axis)).sum(axis=-1), None)
+    points = part.along(position, lambda values: grid.at(values, labels, _end(axis), axis.unique).sum(axis=-1), None)
     if not region.spans:
         return points
     masses = _integrate(axis, _restrict_real(axis, part, position, Region(spans=region.spans)), position, Region())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import combinations
 
+from sigma.errors import LimitError
 from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
@@ -86,7 +87,10 @@ class Writing:
     @cached_property
     def rivals(self) -> list[str]:
         """The variables that tell apart the instances which compete for one place."""
-        return [name for name in self.merged if name not in self.rule.unique]
+        summed = self.rule.unique
+        if self.rule.maximises and self.real_positions:
+            summed = summed.intersection(n for p in self.real_positions for n in term_variables(self.action.terms[p]))
+        return [name for name in self.merged if name not in summed]
 
     @cached_property
     def is_product(self) -> bool:
@@ -151,6 +155,8 @@ class Writing:
         matching.bind_reals(join, self.variables, targets, self.action)
         if self.rule.maximises or self.is_degree:
             reals.weigh_as_masses(join)
+        if self.to_signal:
+            reals.refuse_intervals(join)
         if has_reals and not instance:
             self._note_match()
 
@@ -173,6 +179,10 @@ class Writing:
         for position in self.real_positions:
             term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
             lacking = join.unbound(join.rule.reals_in(term))
+            if self.rule.maximises and len(self.rule.unique.intersection(lacking)) > 1:
+                raise LimitError(
+                    f"{self.rule.name} writes a sum of reals to {store.name}, which Summary: max cannot do"
+                )
             driven = [name for name in lacking if self.is_degree or name not in self.rule.unique]
             if position in self.beyond:
                 place[position] = self._bound_passed(join, position, grid)
@@ -246,7 +256,9 @@ class Writing:
     def write(self, sink: Sink, mode: int) -> None:
         """Give each place's amount to a sink, which merges by `mode` and so can take over that part of the work."""
         terms = {position: self.action.terms[position] for position in self.real_positions if self.is_degree}
-        clamped = [p for p, term in terms.items() if isinstance(term, Affine) and term.clamp and self.rule.reals_in(term)]
+        clamped = [
+            p for p, term in terms.items() if isinstance(term, Affine) and term.clamp and self.rule.reals_in(term)
+        ]
         self._write(sink, mode)
         for count in range(len(clamped)):
             for beyond in combinations(clamped, count + 1):

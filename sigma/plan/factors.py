@@ -15,7 +15,7 @@ import numpy as np
 from sigma.graph.joins import can_generate
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
 from sigma.kernels import instructions as op, rows
-from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, ZERO
+from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, REAL_INSTANCES, ZERO
 from sigma.kernels.memory import MAX, REPLACE, SUM
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import EVERYTHING, STATE, Reals, grows
@@ -181,11 +181,13 @@ def _add_matches(instance: Instance) -> None:
     join.rule = replace(rule, maximises=False)
     signed = (function is not None and function.signed) or any(table.values.min() < 0 for _, table in rule.filters())
     read, sweep = (None, None) if signed else _sweep_of(instance, join)
+    places = {name: (asm.zeroed(), asm.cells()) for name in rule.universal if rule.is_real(name)}
     matching.match_discrete(join)
     matching.bind_discrete(join, rule.function_variables if not sweep else [])
     cell = instance.name_cell(join, instances.barren)
     matching.bind_discrete(join, rule.function_variables)
     matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
+    _require_one_place(join, places)
     gamma.apply_filters(join)
     target = instance.factor + instance.offset(cell)
     if sweep and function:
@@ -201,6 +203,20 @@ def _add_matches(instance: Instance) -> None:
             asm.require(asm.calculate("*", value, join.weight), "<", ZERO)
             asm.do(op.FAIL, NEGATIVE_FACTOR, 0)
     asm.merge(target, value, join.weight, SUM)
+
+
+def _require_one_place(join: Join, places: Mapping[str, tuple[int, int]]) -> None:
+    """One factor stands for all the values of a universal real, so only one may match. Each has a flag and a place."""
+    asm = join.asm
+    reals.refuse_intervals(join)
+    for name in filter(join.points.__contains__, places):
+        met, place = places[name]
+        with asm.block():
+            asm.weigh(met)
+            asm.require(place, "!=", join.points[name].x)
+            asm.do(op.FAIL, REAL_INSTANCES, 0)
+        asm.merge(met, ONE)
+        asm.merge(place, join.points[name].x)
 
 
 def _sweep_of(instance: Instance, join: Join) -> tuple[Pattern | None, Sweep | None]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.kernels import grids, instructions as op
-from sigma.kernels.header import ONE, ZERO
+from sigma.kernels.header import ONE, REAL_INSTANCES, ZERO
 from sigma.kernels.memory import SUM
 from sigma.language.model import Affine, Call, Expression, Pattern, Term, Variable
 from sigma.piecewise import Integers, Reals, Region
@@ -237,13 +237,16 @@ def own_grid(join: Join, name: str, action: Pattern | None, outline: Linear | No
     return grid
 
 
-def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0) -> None:
-    """Finish a grid, and bind a variable to each of its nodes. A unique one multiplies in the node's weight."""
+def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0, carried: bool = False) -> None:
+    """Finish a grid, and bind a variable to each of its nodes.
+
+    A unique one multiplies in the node's weight, unless it is maximised over and its mass is not `carried` on.
+    """
     rule, asm = join.rule, join.asm
     asm.do(op.FINISH_GRID, grid, pieces)
     join.points[name] = point = each_node(join, grid)
     require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
-    if name in rule.unique and not rule.maximises:
+    if name in rule.unique and (carried or not rule.maximises):
         join.weight = asm.calculate("*", join.weight, point.weight)
         join.points[name] = replace(point, integrated=True)
 
@@ -253,10 +256,10 @@ def integrate(
 ) -> None:
     """Bind a real variable to each node of a grid of its own, which is also cut where its targets are."""
     grid = own_grid(join, name, action)
-    for term, target in targets:
-        if name in term_variables(term):
-            borrow(join, Image(grid), target, term, name)
-    bind_to_nodes(join, name, grid, pieces)
+    own = [(term, target) for term, target in targets if name in term_variables(term)]
+    for term, target in own:
+        borrow(join, Image(grid), target, term, name)
+    bind_to_nodes(join, name, grid, pieces, carried=bool(own))
 
 
 def solve(join: Join, term: Variable | Affine, name: str, point: Point) -> None:
@@ -270,6 +273,14 @@ def solve(join: Join, term: Variable | Affine, name: str, point: Point) -> None:
         asm.require(x, "<=", asm.constant(domain.high))
     join.points[name] = Point(x, point.exact, point.weight, point.node)
     require_within(join, join.points[name], domain, join.rule.regions.get(name, Region()))
+
+
+def refuse_intervals(join: Join) -> None:
+    """Each value of a universal real is an instance, and those of an interval are too many to add or multiply."""
+    for name in filter(join.points.__contains__, join.rule.universal):
+        with join.asm.block():
+            join.asm.weigh(join.points[name].exact, passing=False)
+            join.asm.do(op.FAIL, REAL_INSTANCES, 0)
 
 
 def near(join: Join, grid: Linear, point: Point, how: int) -> int:

@@ -65,7 +65,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(op.BEGIN_GRID, grid, blank, Linear())
     if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
-        asm.set(grid + grids.SIGNED, 1)
+        asm.set(grid + grids.SIGNED, grids.CHECKED if _dips_are_errors(space, store) else 1)
     if isinstance(stored, ClosedRows):
         with asm.block():
             asm.is_zero(stored.content.end(row), passing=False)
@@ -89,6 +89,13 @@ def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
     function, signals = space.function_of(rule), any(rule.kind(c) == "signal" for c in rule.conditions)
     filtered = any(table.values.min() < 0 for _, table in rule.filters(action))
     return bool(action.expression or signals or filtered or (function and function.signed))
+
+
+def _dips_are_errors(space: Space, store: RowStore) -> bool:
+    """Whether a row takes no negative score, and what is deposited on it is too exact to dip by itself."""
+    summed = any(len(rule.reals_in(term)) > 1 for rule, action in space.writers[store.name] for term in action.terms)
+    rough = summed or pieces_for(space.degrees.working[store.name])
+    return not rough and store.predicate.select not in ("best", "boltzmann")
 
 
 def may_idle(space: Space, store: OpenRows) -> bool:
@@ -181,6 +188,7 @@ def mend_deposits(store: RowStore, backups: bool) -> None:
     """Deposits may dip below 0, and leave out of each atom the density that is there as well."""
     asm, sheet = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
     if sheet and store.predicate.kind == "distribution":
+        asm.attribute(store.name)
         with asm.block():
             row = store.each_row()
             asm.is_zero(sheet.end(row), passing=False)

@@ -1,0 +1,124 @@
+"""Exact points, the ends of intervals, and sums in condacts."""
+
+import pytest
+
+import sigma
+
+DECLARED = """TYPE r = [0, 10) TYPE digit = 0..9 TYPE wide = [0, 30000)
+PREDICATE X(v:r%) PREDICATE Y(v:r%) PREDICATE Z(v:r%) PREDICATE K(v:digit%)
+PREDICATE F(v:r) PREDICATE G(v:r) PREDICATE S() signal PREDICATE Hit() """
+BOTH = "Conditions: X(v:x) Y(v:y) "
+NOISE = " Function(e): 1<[0,1)>"
+TWO = "X(v:1) X(v:2)=3 "
+
+
+def after(conditional, percepts, declared=""):
+    agent = sigma.Agent(sigma.parse(f"{DECLARED} {declared} CONDITIONAL C {conditional}"), seed=0)
+    agent.step(percepts)
+    return agent
+
+
+def check(agent, expected):
+    assert {pattern: agent.read(pattern) for pattern in expected} == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("conditional", "percepts", "expected"),
+    [
+        ("Conditions: X(v:x) Y(v:x)=y Actions: S()=y", TWO + "Y(v:2)", {"S()": 0.75}),
+        ("Conditions: X(v:x)=m Actions: S()=m*x", TWO, {"S()": 1.75}),
+        ("Conditions: X(v:x)=m Where: m>.5 Actions: F(v:x)", TWO, {"F(v:1)": 0, "F(v:2)": 1}),
+        ("Conditions: X(v:x) -Y(v:x) Actions: S()", TWO + "Y(v:2) Y(v:3)", {"S()": 0.625}),
+        ("Conditions: X(v:x) Actions: F(v:x)=.5", TWO, {"F(v:2)": 0.375}),
+        ("Conditions: X(v:x) Actions: F(v:2*x)", TWO, {"F(v:4)": 0.75}),
+        ("Conditions: X(v:x) Actions: -Z(v:x)", TWO + "Z(v:1) Z(v:2)", {"Z(v:1)": 0.75}),
+        ("Conditions: X(v:x) Actions: S()=x Summary: max", TWO, {"S()": 1.5}),
+        ("Conditions: X(v:x) Actions: Z(v:x) Summary: max", TWO, {"Z(v:2)": 0.75}),
+        ("Conditions: X(v:x) Actions: Z(v:x) Summary: max", "X(v:[0,1)) X(v:[1,4))=2", {"Z(v:[0,1))": 1 / 7}),
+        (BOTH + "Actions: F(v:x+y)", TWO + "Y(v:1)", {"F(v:3)": 0.75}),
+        ("Conditions: X(v:x) Y(v:x) Actions: F(v:x)", TWO + "Y(v:2) Y(v:3)", {"F(v:2)": 0.375}),
+        ("Conditions: X(v:x) Y(v:x) Condacts: Z(v:x)", "X(v:1) X(v:[2,3)) Y(v:[0,4))", {"Z(v:[0,2))": 0.275}),
+        (BOTH + "Actions: Z(v:x)=y Z(v:9) Summary: max", "X(v:1) Y(v:2) Y(v:4)", {"Z(v:1)": 0.8}),
+    ],
+)
+def test_a_mass_counts_once(conditional, percepts, expected):
+    check(after(conditional, percepts), expected)
+
+
+def test_the_mass_on_a_diagonal():
+    check(after("Conditions: D(a:x b:x) Actions: S()", "D(a:1 b:1) D(a:2 b:3)", "PREDICATE D(a:r% b:r%)"), {"S()": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("conditional", "percepts", "expected"),
+    [
+        ("Conditions: Y(v:y) Condacts: Z(v:y+e)" + NOISE, "Y(v:1)", {"Z(v:[1,1.25))": 0.25}),
+        ("Conditions: Y(v:a) Condacts: Z(v:a+e)" + NOISE, "Y(v:1)", {"Z(v:[1,1.25))": 0.25}),
+        ("Conditions: Y(v:y) Condacts: Z(v:y+e)" + NOISE, "Y(v:[4,5))", {"Z(v:[0,4.5))": 0.125}),
+        ("Conditions: Y(v:y) Condacts: Z(v:y-e)" + NOISE, "Y(v:3)", {"Z(v:[2,2.25))": 0.25}),
+        ("Conditions: Y(v:y) Condacts: Z(v:y+e)" + NOISE, "Y(v:1) Z(v:1.5) Z(v:3)", {"Z(v:1.5)": 1}),
+        ("Conditions: Y(v:y) Condacts: Z(v:2*y+.5*e)" + NOISE, "Y(v:1) Y(v:[3,4))", {"Z(v:[2,2.5))": 0.5}),
+        (BOTH + "Condacts: Z(v:2*x+3*y)", "X(v:0) X(v:[1,2)) Y(v:0) Y(v:[1.5,2))=2", {"Z(v:0)": 0.25}),
+        (BOTH + "Condacts: Z(v:2*x+3*y)", "X(v:0) X(v:[1,2)) Y(v:0) Y(v:[1.5,2))=2", {"Z(v:[1,4.2))": 0.25}),
+        (BOTH + "Condacts: Z(v:x+y+e)" + NOISE, "X(v:1) Y(v:2)", {"Z(v:[3,3.25))": 0.25}),
+        (BOTH + "Condacts: Z(v:x+y+e)" + NOISE, "X(v:[0,1)) Y(v:[0,1))", {"Z(v:[0,1))": 1 / 6}),
+    ],
+)
+def test_a_sum_in_a_condact(conditional, percepts, expected):
+    check(after(conditional, percepts), expected)
+
+
+def test_a_random_walk_from_a_stored_point():
+    agent = after("Conditions: P(v:y) Condacts: P*Next(v:y+e)" + NOISE, "P(v:1)", "PREDICATE P(v:r%) closed")
+    agent.run(cycles=3)
+    assert agent["P"].mean() == pytest.approx(3, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("scores", "low", "high"),
+    [
+        ("B(v:[1,2))=-5 B(v:7)=-3", 7, 7),
+        ("B(v:[1,2))=5 B(v:7)=3", 1, 2),
+        ("B(v:[1,9))=5 B(v:7)=3", 7, 7),
+    ],
+)
+def test_best_compares_a_point_with_an_interval(scores, low, high):
+    assert low <= after(f"Actions: {scores}", "Hit()", "PREDICATE B(v:r!) closed")["B"].mean() <= high
+
+
+@pytest.mark.parametrize(
+    ("conditional", "percepts", "expected"),
+    [
+        ("Actions: G(v:clamp(x+8))", "F(v:[1,3))=.5 F(v:[3,4))=.7", {"G(v:9.5)": 0.5, "G()": 0.7}),
+        ("Actions: G(v:clamp(x-8))", "F(v:1)=.5", {"G(v:0)": 0.5, "G(v:1)": 0}),
+        ("Where: x<=3 Actions: Hit()", "F(v:[3,4))", {"Hit()": 1}),
+        ("Where: x<3 Actions: Hit()", "F(v:[3,4))", {"Hit()": 0}),
+        ("Where: 3<x Actions: G(v:x)", "F(v:[3,4))", {"G(v:3)": 0, "G(v:3.001)": 1}),
+        ("Where: x!=3.5 Actions: G(v:x)", "F(v:[3,4))", {"G(v:3)": 1, "G(v:3.5)": 0}),
+        ("Actions: G(v:10-x)", "F(v:[3,4))", {"G(v:6)": 0, "G(v:6.5)": 1, "G(v:7)": 1}),
+        ("Actions: S()=x", "F(v:1) F(v:2)", {"S()": 3}),
+        ("Condacts: K(v:k) Function(x,k): 1<* *> 2<[0,5) 0>", "F(v:1)", {"K(v:0)": 2 / 11}),
+    ],
+)
+def test_the_ends_and_points_of_a_fact(conditional, percepts, expected):
+    check(after("Conditions: F(v:x) " + conditional, percepts), expected)
+
+
+@pytest.mark.parametrize(
+    ("conditional", "percepts", "message"),
+    [
+        ("Conditions: F(v:x) Actions: S()=x", "F(v:[1,3))", "C has an instance for each real"),
+        ("Conditions: F(v:x) Condacts: K(v:k) Function(x,k): x<* *>", "F(v:1) F(v:2)", "C has an instance for each"),
+        (BOTH + "Actions: Z(v:x+y) Summary: max", "Hit()", "C writes a sum of reals to Z"),
+        ("Conditions: X(v:x) Actions: Y(v:x)=x-5", "Hit()", "Y got a negative score from C"),
+        ("Conditions: X(v:x) Actions: Y(v:x)=x-1", "Hit()", "Y got a negative score from C"),
+    ],
+)
+def test_what_has_no_answer_is_an_error(conditional, percepts, message):
+    with pytest.raises(sigma.SigmaError, match=message):
+        after(conditional, percepts)
+
+
+def test_a_fit_keeps_each_narrow_peak():
+    peaks = "Condacts: V(v:x) Function(x): exp(-(x-37.3)^2*50)+exp(-(x-15000)^2*50)<*>"
+    assert after(peaks, "Hit()", "PREDICATE V(v:wide%)").read("V(v:[0,44))") == pytest.approx(0.5, abs=1e-3)
