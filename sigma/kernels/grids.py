@@ -44,6 +44,8 @@ GRAIN = 2e-15
 COLLAPSED, SLIVER = 64.0, 1024.0
 # The least pieces of a grid for what may jump or peak anywhere.
 ROUGH_PIECES = 256
+# Asking for one more leaves out the slivers, which triple a grid that already has a rough one's cuts.
+ROUGH_WITHOUT_SLIVERS = ROUGH_PIECES + 1
 
 # Scores on such a grid are exact and must not be negative, so a dip below 0 is an error.
 CHECKED = 2
@@ -222,7 +224,7 @@ def _subdivide(ints: Ints, reals: Reals, grid: int, least: int) -> None:
         parts, sliver = max(min(parts, int(min(width / sliver, least))), 1), max(sliver, 1e-6 * width)
         for part in range(1, parts + 1):
             _insert(ints, reals, grid, CUTS, cuts_at(grid), reals[piece + 1] - width * (parts - part) / parts)
-        if least >= ROUGH_PIECES and width > 4.0 * parts * sliver:
+        if least == ROUGH_PIECES and width > 4.0 * parts * sliver:
             cut(ints, reals, grid, left + sliver, 0)
             cut(ints, reals, grid, reals[piece + 1] - sliver, 0)
 

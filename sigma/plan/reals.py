@@ -259,6 +259,8 @@ def integrate(
     own = [(term, target) for term, target in targets if name in term_variables(term)]
     for term, target in own:
         borrow(join, Image(grid), target, term, name)
+    if own and pieces == grids.ROUGH_PIECES and name in join.rule.unique:  # mass has no peaks to find
+        pieces = grids.ROUGH_WITHOUT_SLIVERS
     bind_to_nodes(join, name, grid, pieces, carried=bool(own))
 
 

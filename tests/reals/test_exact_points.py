@@ -122,3 +122,9 @@ def test_what_has_no_answer_is_an_error(conditional, percepts, message):
 def test_a_fit_keeps_each_narrow_peak():
     peaks = "Condacts: V(v:x) Function(x): exp(-(x-37.3)^2*50)+exp(-(x-15000)^2*50)<*>"
     assert after(peaks, "Hit()", "PREDICATE V(v:wide%)").read("V(v:[0,44))") == pytest.approx(0.5, abs=1e-3)
+
+
+def test_a_curved_expression_fits_the_first_guess_at_room():
+    agent = after("Conditions: X(v:x) Actions: Y(v:x)=exp(-100*x)", "Hit()")
+    assert agent["Y"].mean() == pytest.approx(0.01, abs=1e-5)
+    assert agent._core.program.shape.nodes == 0
