@@ -33,8 +33,8 @@ def noisy_picture(side: int) -> Any:
     return chessboard(side) ^ (np.random.default_rng(0).random((side, side)) < NOISE)
 
 
-def denoiser(side: int) -> sigma.Agent:
-    model = sigma.load(model_path("denoising"), width=side, height=side, noise=NOISE, likeness=LIKENESS)
+def denoiser(side: int, likeness: float = LIKENESS) -> sigma.Agent:
+    model = sigma.load(model_path("denoising"), width=side, height=side, noise=NOISE, likeness=likeness)
     return sigma.Agent(model, budget=0)
 
 

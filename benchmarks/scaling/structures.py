@@ -19,9 +19,10 @@ def smoothing(planning: bool, days: int) -> Trial:
 
 def denoising(planning: bool, pixels: int) -> Trial:
     side = math.isqrt(pixels)
-    agent, picture = None if planning else denoiser(side), noisy_picture(side)
+    make = partial(denoiser, side, likeness=2.5)  # as in the bundled model, which is enough to overrule a pixel
+    agent, picture = None if planning else make(), noisy_picture(side)
     return Trial(
-        lambda: (agent or denoiser(side)).query(Seen=picture)["Ink"].to_numpy(),
+        lambda: (agent or make()).query(Seen=picture)["Ink"].to_numpy(),
         answer=lambda ink: np.mean(ink.argmax(axis=-1) != chessboard(side)) < NOISE / 2,
     )
 

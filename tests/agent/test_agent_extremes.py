@@ -52,3 +52,12 @@ def test_the_weight_of_a_prior_cannot_be_set_later():
     agent = stepped("PARAMETER p = 2 CONDITIONAL A Condacts: K(v:x) Function(_x_): uniform Learning: prior=p")
     with pytest.raises(sigma.DataError, match="load the model again"):
         agent.set(p=100)
+
+
+def test_a_chain_whose_ends_conflict_beyond_the_floats_is_approximate():
+    model = sigma.parse("""TYPE i = 1..1000 PREDICATE X(i:i v:boolean%) PREDICATE O(i:i v:boolean%)
+        CONDITIONAL Equal Condacts: X(i:i v:x) X(i:i+1 v:x)
+        CONDITIONAL See Condacts: X(i:i v:x) O(i:i v:o) Function(x,o): [[.9 .1] [.1 .9]]""")
+    agent = sigma.Agent(model)
+    assert agent.query("O(v:true)").status == "exact"
+    assert agent.query("O(i:1..500 v:true) O(i:501..999 v:false)").status == "approximate"
