@@ -62,6 +62,15 @@ def _note_doubt(code: Ints, ints: Ints, reals: Reals, inputs: int, first: int, s
                 ints[APPROXIMATE] = 1
 
 
+@kernel
+def _note_doubt_from_behind(ints: Ints, reals: Reals, back: int, span: int, exponents: int, zeros: int) -> None:
+    likeliest = 0
+    for i in range(span):
+        likeliest = i if ints[exponents + i] > ints[exponents + likeliest] else likeliest
+    if 0.0 < reals[back + likeliest] < DOUBTFUL and ints[zeros + likeliest] == 0:
+        ints[APPROXIMATE] = 1
+
+
 @inlined
 def multiply(code: Ints, ints: Ints, reals: Reals, inputs: int, first: int, span: int, out: int, work: int) -> None:
     """The product of many tensors, with an exponent per cell. `inputs` is their count, then (address, step) pairs.
@@ -109,6 +118,7 @@ def leave_one_out(
         reals[out + first + i] = others * reals[back + first + i]
         i, peak = i + 1, larger(peak, reals[out + first + i])
     if ints[work] != 0:
+        _note_doubt_from_behind(ints, reals, back + first, span, exponents, zeros)
         _narrow(ints, reals, out + first, span, exponents)
     elif needs_rescaling(peak):
         _rescale(reals, out + first, span, peak, False)
