@@ -8,6 +8,7 @@ import pickle
 import resource
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def sample(trial: Trial) -> float:
 def peak_bytes() -> int:
     """The most that this process, or a command that it ran, has held."""
     commands, own = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_CHILDREN, resource.RUSAGE_SELF))
+    if sys.platform == "linux":  # where a process inherits its parent's ru_maxrss
+        own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
     return max(commands, own) * BYTES_PER_RSS
 
 

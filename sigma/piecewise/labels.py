@@ -34,7 +34,7 @@ def symbol_of(value: object) -> str:
         return str(value).strip()
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, int | np.integer):
+    if isinstance(value, int | np.integer) and int(value).bit_length() < 10_000:  # Python refuses to write more
         return str(value)
     if isinstance(value, float | np.floating) and math.isfinite(value):
         return str(int(value)) if value == int(value) else str(value)
