@@ -12,6 +12,7 @@ from sigma.kernels import (
     grids,
     instructions as op,
     networks,
+    operators,
     projection,
     relations,
     sheets,
@@ -107,13 +108,27 @@ def _block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
     contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, False)
 
 
+@inlined
+def _map_line(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db: int, count: int) -> None:
+    for i in range(count):
+        reals[out + i] = calculate(operator, reals[a + i * da], reals[b + i * db])
+
+
 @kernel
 def _map(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    operator, a, b = code[at + 1], form(code, ints, at + 2), form(code, ints, at + 3)
-    da, db = code[at + 4], code[at + 5]
-    for out in range(code[at], code[at] + ints[code[at + 6] + 1]):
-        reals[out] = calculate(operator, reals[a], reals[b])
-        a, b = a + da, b + db
+    out, operator, a, b = code[at], code[at + 1], form(code, ints, at + 2), form(code, ints, at + 3)
+    da, db, count = code[at + 4], code[at + 5], ints[code[at + 6] + 1]
+    # With the operator and the strides as constants, the arithmetic of a loss or a scaling vectorises.
+    if operator == operators.SUBTRACT and da == db == 1:
+        _map_line(reals, operators.SUBTRACT, out, a, 1, b, 1, count)
+    elif operator == operators.DIVIDE and da == 1 and db == 0:
+        _map_line(reals, operators.DIVIDE, out, a, 1, b, 0, count)
+    elif operator == operators.MULTIPLY and da == db == 1:
+        _map_line(reals, operators.MULTIPLY, out, a, 1, b, 1, count)
+    elif operator == operators.POWER and da == 1 and db == 0 and reals[b] == 2.0:
+        _map_line(reals, operators.MULTIPLY, out, a, 1, a, 1, count)
+    else:
+        _map_line(reals, operator, out, a, da, b, db, count)
 
 
 @kernel
