@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from sigma.kernels.grids import GRAIN
 from sigma.kernels.jit import inlined
 
 NAMES = (
@@ -15,9 +16,6 @@ NAMES = (
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, NEGATE, MIN, MAX = range(8)
 EXP, LOG, SQRT, ABS, SIGN, TANH, SIGMOID, RELU = range(8, 16)
 EQUAL, UNEQUAL, LESS, AT_MOST, MORE, AT_LEAST, SCALING = range(16, 23)
-
-# Numbers that differ by this share or less compare as equal, so that .7 + .1 >= .8. No two integers do.
-ALIKE = 2e-15
 
 
 @inlined
@@ -31,7 +29,8 @@ def _tanh(x: float) -> float:
 
 @inlined
 def compare(operator: int, a: float, b: float) -> bool:
-    if abs(a - b) <= ALIKE * abs(b) < 0.5:
+    """Numbers that a grid takes for one place are equal, so that .7 + .1 >= .8. No two integers are."""
+    if abs(a - b) <= GRAIN * abs(b) < 0.5:
         a = b
     if operator == EQUAL:
         return a == b
