@@ -1,8 +1,10 @@
-"""Users' text: reading numbers from it, and showing it safely."""
+"""Users' text: reading numbers from it, and showing it safely and briefly."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
+from itertools import islice
 
 _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{FIGURE DASH}\N{HYPHEN}", "-"))
 
@@ -29,3 +31,12 @@ def quoted(value: object) -> str:
         return f'"{printable(value)}"' if isinstance(value, str) else printable(str(value))
     except ValueError:  # Python will not spell such an integer, even within a list
         return "a value with thousands of digits"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Collection[str], most: int = 10) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(islice(names, most)) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -13,6 +15,7 @@ from typing import Annotated
 
 import typer
 
+from sigma import __version__
 from sigma.cli import commands
 from sigma.cli.terminal import complain, say, warn
 from sigma.errors import SigmaError
@@ -23,6 +26,7 @@ _LISTED_FIRST = ("run", "query", "check", "test", "graph", "repl", "learn", "imp
 def status_of(arguments: Sequence[str]) -> int | str | None:
     """Run a command line. Typer itself deals with wrong usage, Ctrl-C and a closed pipe."""
     _prepare_streams()
+    atexit.register(gc.freeze)  # Collecting Numba's many objects on the way out would take a tenth of a second.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(message)
@@ -76,9 +80,7 @@ def application(wanted: Sequence[str] = ()) -> typer.Typer:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        say(f"sigma {version('sigma-cog')}")
+        say(f"sigma {__version__}")
         raise typer.Exit
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from rich.text import Text
 
 from sigma.cli.terminal import out, print_table, say
-from sigma.piecewise import Piecewise, Reals, Span
+from sigma.piecewise import Axis, Piecewise, Reals, Span
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
 
@@ -17,7 +18,9 @@ Entry = tuple[tuple[Any, ...], float]
 
 # Rows printed for a value that was not asked for by name, and for one that was.
 FEW_ROWS, MANY_ROWS = 30, 500
-_MOST_ENTRIES, _MOST_COLUMNS, _LIKELIEST, _BINS, _BAR = 100_000, 10, 5, 10, 24
+_MOST_ENTRIES, _MOST_COLUMNS = 100_000, 10
+# The values listed for a row that is too wide, the bins of a histogram, and the characters of a full bar.
+_LIKELIEST, _BINS, _BAR = 5, 10, 24
 # The mass at each end of a density that its histogram may leave out.
 _TAIL = 0.002
 
@@ -27,31 +30,38 @@ def number(value: float) -> str:
 
 
 def print_value(value: Piecewise, most_rows: int = FEW_ROWS) -> None:
-    axes = [value.axes[position] for position in value.shown]
-    names = [f"_{axis.name}_" if axis.unique and value.kind == "function" else axis.name for axis in axes]
+    names = [f"_{axis.name}_" if axis.unique else axis.name for axis in _axes(value)]
     title = f"Function {value.name}({','.join(names)})" if value.kind == "function" else value.name
     entries = labelled_rows(value, _MOST_ENTRIES)
-    unique = [position for position, axis in enumerate(axes) if axis.unique]
-    if not axes or not entries:
-        return say(f"{title} = {number(entries[0][1])}" if entries else f"{title} is {_nothing(value)}", "bold")
+    if not names or not entries:
+        say(f"{title} = {number(entries[0][1])}" if entries else f"{title} is {_nothing(value)}", "bold")
+        return
     say(title, "bold")
-    if len(axes) == 1 and axes[0].unique and axes[0].real:
-        hidden = _print_density(value, entries, most_rows)
-    elif len(unique) == 1 and [axis.real for axis in axes] == [axis.unique for axis in axes]:
-        hidden = _print_densities(value, entries, unique[0], most_rows)
-    elif len(axes) == 1 or value.kind == "fact" or len(unique) > 1 or any(axis.real for axis in axes):
-        hidden = _print_list(value, entries, most_rows)
-    elif value.kind == "distribution" and unique == [2] and len(axes) == 3 and axes[1].size <= 2 * _MOST_COLUMNS:
-        hidden = _print_grid(value, entries, most_rows)
-    else:
-        hidden = _print_matrix(value, entries, unique[0] if unique else len(axes) - 1, most_rows)
+    hidden = _print_entries(value, entries, most_rows)
     if hidden > 0 or len(entries) == _MOST_ENTRIES:
         more = "more" if len(entries) == _MOST_ENTRIES else f"{hidden:,} more"
-        say(
-            f"... and {more}; {f'--show {value.name} lists more, and ' * (most_rows < MANY_ROWS)}--json lists all",
-            "dim",
-        )
-    return None
+        by_name = f"--show {value.name} lists more, and " if most_rows < MANY_ROWS else ""
+        say(f"... and {more}; {by_name}--json lists all", "dim")
+
+
+def _print_entries(value: Piecewise, entries: list[Entry], most_rows: int) -> int:
+    """Chooses a form for the value's axes. Like each form, it gives the number of rows that were left out."""
+    axes = _axes(value)
+    unique = [position for position, axis in enumerate(axes) if axis.unique]
+    reals = [position for position, axis in enumerate(axes) if axis.real]
+    if len(unique) == 1 and reals == unique:
+        if len(axes) == 1:
+            return _print_density(value, entries, most_rows)
+        return _print_densities(value, entries, unique[0], most_rows)
+    if len(axes) == 1 or value.kind == "fact" or len(unique) > 1 or reals:
+        return _print_list(value, entries, most_rows)
+    if value.kind == "distribution" and unique == [2] and len(axes) == 3 and axes[1].size <= 2 * _MOST_COLUMNS:
+        return _print_grid(value, entries, most_rows)
+    return _print_matrix(value, entries, unique[0] if unique else len(axes) - 1, most_rows)
+
+
+def _axes(value: Piecewise) -> list[Axis]:
+    return [value.axes[position] for position in value.shown]
 
 
 def _nothing(value: Piecewise) -> str:
@@ -69,11 +79,10 @@ def _bar(share: float) -> Text:
 
 
 def _names(value: Piecewise, without: int | None = None) -> list[str]:
-    return [value.axes[position].name for index, position in enumerate(value.shown) if index != without]
+    return [axis.name for index, axis in enumerate(_axes(value)) if index != without]
 
 
 def _print_list(value: Piecewise, entries: list[Entry], most_rows: int) -> int:
-    """Each function here gives the number of rows that it left out."""
     names, probable = _names(value), any(axis.unique for axis in value.axes)
     if probable and len(entries) > most_rows:
         entries = sorted(entries, key=lambda entry: -entry[1])
@@ -96,7 +105,7 @@ def _by_row(entries: Sequence[Entry], column: int) -> dict[tuple[Any, ...], dict
 
 def _print_matrix(value: Piecewise, entries: list[Entry], column: int, most_rows: int) -> int:
     """One axis runs across. If it is too long, each row lists its likeliest values instead."""
-    axis, names, rows = value.axes[value.shown[column]], _names(value, column), _by_row(entries, column)
+    axis, names, rows = _axes(value)[column], _names(value, column), _by_row(entries, column)
     shown = [(list(map(label_text, key)), row) for key, row in list(rows.items())[:most_rows]]
     if len(entries) == len(rows) and (axis.unique or axis.size > _MOST_COLUMNS):
         return _print_list(value, entries, most_rows)
@@ -113,7 +122,7 @@ def _print_matrix(value: Piecewise, entries: list[Entry], column: int, most_rows
 
 def _print_grid(value: Piecewise, entries: list[Entry], most_rows: int) -> int:
     """A distribution for each cell of a board or a picture, by its likeliest value."""
-    cells, across, names = _by_row(entries, 2), value.axes[value.shown[1]].labels, _names(value)
+    cells, across, names = _by_row(entries, 2), _axes(value)[1].labels, _names(value)
 
     def likeliest(cell: dict[Any, float] | None) -> str:
         label, weight = max(cell.items(), key=lambda pair: pair[1]) if cell else ("", 1)
@@ -148,7 +157,7 @@ def _bulk(masses: Sequence[tuple[Any, float]]) -> Span:
 
 
 def _histogram(density: Piecewise, edges: Sequence[float]) -> list[float]:
-    return [density[low:high] for low, high in zip(edges, edges[1:], strict=False)]
+    return [density[low:high] for low, high in pairwise(edges)]
 
 
 def _print_density(value: Piecewise, entries: list[Entry], most_rows: int) -> int:
@@ -158,7 +167,7 @@ def _print_density(value: Piecewise, entries: list[Entry], most_rows: int) -> in
     if low >= high or not any(isinstance(label, Span) for label, _ in masses):
         hidden = _print_list(value, entries, most_rows)
     else:
-        edges = _round_edges(low, high, value.axes[-1].domain)
+        edges = _round_edges(low, high, _axes(value)[0].domain)
         bins = _histogram(value, edges)
         rows = zip(map(Span, edges, edges[1:]), bins, strict=True)
         print_table(["", "", ""], [[str(span), number(mass), _bar(mass / max(bins))] for span, mass in rows], [1])
@@ -181,7 +190,8 @@ def _print_densities(value: Piecewise, entries: list[Entry], column: int, most_r
     low, high = _bulk([(labels[column], weight) for labels, weight in entries])
     if low >= high or not any(isinstance(labels[column], Span) for labels, _ in entries):
         return _print_list(value, entries, most_rows)
-    edges, levels, lines = np.linspace(low, high, _BAR + 1).tolist(), " ▁▂▃▄▅▆▇█" if _blocks() else " ..:-=+*#", []
+    edges, lines = np.linspace(low, high, _BAR + 1).tolist(), []
+    levels = " ▁▂▃▄▅▆▇█" if _blocks() else " ..:-=+*#"
     for key in rows[:most_rows]:
         density = value.at(**dict(zip(names, key, strict=True)))
         bins = _histogram(density, edges)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from sigma.agent.agent import Agent
 from sigma.cli.display import number
-from sigma.cli.results import some
 from sigma.piecewise import Piecewise
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
+from sigma.text import some
 
 _MOST_CHANGES = 8
 
@@ -65,9 +66,8 @@ def _decisions(before: Piecewise, after: Piecewise) -> Iterator[str]:
     plain = after.kind != "signal"
     parts = [_pattern(after, key) + ("" if plain and new[key] == 1 else f" = {number(new[key])}") for key in changed]
     if not parts or not any(axis.unique for axis in after.axes):
-        parts += [
-            f"-{_pattern(after, key)}" if plain else f"{_pattern(after, key)} = 0" for key in old if key not in new
-        ]
+        gone = [_pattern(after, key) for key in old if key not in new]
+        parts += [f"-{pattern}" if plain else f"{pattern} = 0" for pattern in gone]
     if parts:
         yield some(parts, _MOST_CHANGES)
 
@@ -88,11 +88,8 @@ def _lessons(before: Piecewise, after: Piecewise) -> Iterator[str]:
 
 
 def _means(function: Piecewise) -> Entries:
-    labels = [["*"] if axis.unique else axis.labels for axis in function.axes]
-    means = np.broadcast_to(
-        function.mean(), [len(each) for each, a in zip(labels, function.axes, strict=True) if not a.unique]
-    )
-    keys = (tuple(each[i] for each, i in zip(labels, index, strict=True)) for index in np.ndindex(*map(len, labels)))
+    keys = product(*(["*"] if axis.unique else axis.labels for axis in function.axes))
+    means = np.broadcast_to(function.mean(), [axis.size for axis in function.axes if not axis.unique])
     return dict(zip(keys, means.ravel().tolist(), strict=True))
 
 

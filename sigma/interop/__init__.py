@@ -1,0 +1,1 @@
+"""Sigma among other things: tables to classify, network files, environments, sweeps, pictures and reports."""

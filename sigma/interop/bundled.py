@@ -49,7 +49,10 @@ class Example:
         return [path for path in named if path.is_file()]
 
     def command_for(self, copied_to: Path) -> str:
-        return self.command.replace(f" {self.name}", f" {shlex.quote(str(copied_to / self.name) + SUFFIX)}", 1)
+        """Its command, with the copies in place of the bundled files."""
+        copies = {self.name: self.name + SUFFIX} | {path.name: path.name for path in self.data_files}
+        words = self.command.split(" ")
+        return " ".join(shlex.quote(str(copied_to / copies[word])) if word in copies else word for word in words)
 
 
 def examples() -> list[Example]:

@@ -92,9 +92,9 @@ class Senses:
         self._observed = observation and _observation_reader(observation, count, choices)
         self._scalars: dict[str, tuple[list[Argument], Argument | None]] = {}
         for name in ("Reward", "Done"):
-            arguments = _arguments(model.predicates[name]) if name in model.predicates else None
-            if arguments is None:
+            if name not in model.predicates:
                 continue
+            arguments = _arguments(model.predicates[name])
             value = arguments.pop() if arguments and arguments[-1].unique else None
             if len(arguments) not in (0, count) or any(argument.unique for argument in arguments):
                 raise DataError(
@@ -111,7 +111,7 @@ class Senses:
             if percept is None:
                 continue
             if value:
-                percept = (_shared_out if name == "Reward" else _flag)(percept, value.domain)
+                percept = _shared_out(percept, value.domain) if name == "Reward" else _label(value.domain, percept)
             if not row:
                 percepts[name] = percept
             elif len(row) == 1 and isinstance(row[0].domain, Integers):
@@ -119,10 +119,6 @@ class Senses:
             else:
                 percepts[name] = {_key(row, numbers): percept}
         return percepts
-
-
-def _flag(done: int, domain: Domain) -> Any:
-    return _label(domain, done)
 
 
 def action_maker(model: Model, space: Any) -> Callable[[Any], Any]:

@@ -15,16 +15,16 @@ from sigma.language.declarations import (
     BUILT_IN_TYPES,
     by_name,
     check_parameters,
-    check_predicates,
     check_types,
     parameter_sources,
-    with_twins,
     without_overridden,
 )
 from sigma.language.diagnostics import Report, Sources, suggest
-from sigma.language.functions import check_backups, check_functions
-from sigma.language.model import Model, Table
+from sigma.language.functions import check_functions
+from sigma.language.learning import check_backups
+from sigma.language.model import Conditional, Model, Table, Test
 from sigma.language.percepts import check_percepts, check_test
+from sigma.language.predicates import check_predicates, with_twins
 from sigma.language.scope import Scope
 from sigma.language.strata import check_strata, reach
 from sigma.language.writing import write_number, write_table
@@ -118,25 +118,46 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     scope.perceiving = True
     percepts = (pattern for node in declarations if isinstance(node, syntax.Evidence) for pattern in node.patterns)
     evidence = check_percepts(percepts, scope, stored=True)
-    # Tests change neither the types nor what depends on a parameter.
-    faulty = {n for n, node in nodes.items() if node.function and not conditionals[n].use}
-    testing = replace(scope, met={}, consumed=set(), broken=scope.broken | faulty)
-    tests, unfit = [], set()
-    for name, test in by_name(declarations, syntax.Test, report).items():
-        trial = replace(testing, report=Report(report.sources)) if script.given else testing
-        checked = check_test(test, conditionals, trial)
-        if script.given and trial.report.errors:
-            unfit.add(name)
-        else:
-            tests.append(checked)
-    script = replace(script, unfit=frozenset(unfit))
-
+    tests, unfit = _tests(by_name(declarations, syntax.Test, report), nodes, conditionals, bool(script.given), scope)
     shown = _shown(declarations, nodes, scope)
 
     shaping = frozenset(reach(parameter_sources(parameters, script.given), scope.shaping))
-    live = frozenset(scope.parameters.keys() - shaping - scope.consumed)
-    contents = (types, scope.predicates, conditionals, functions, scope.parameters, shaping, live, strata, evidence)
-    return Model(*contents, tuple(tests), script, report.diagnostics(), shown), scope
+    model = Model(
+        types=types,
+        predicates=scope.predicates,
+        conditionals=conditionals,
+        functions=functions,
+        parameters=scope.parameters,
+        shaping=shaping,
+        live=frozenset(scope.parameters.keys() - shaping - scope.consumed),
+        strata=strata,
+        evidence=evidence,
+        tests=tests,
+        origin=replace(script, unfit=unfit),
+        warnings=report.diagnostics(),
+        shown=shown,
+    )
+    return model, scope
+
+
+def _tests(
+    tests: Mapping[str, syntax.Test],
+    nodes: Mapping[str, syntax.Conditional],
+    conditionals: Mapping[str, Conditional],
+    adapted: bool,
+    scope: Scope,
+) -> tuple[tuple[Test, ...], frozenset[str]]:
+    """The checked tests, and the names of those that are left out since they do not fit an `adapted` model."""
+    faulty = {name for name, node in nodes.items() if node.function and not conditionals[name].use}
+    # Tests change neither the types nor what depends on a parameter.
+    scope = replace(scope, met={}, consumed=set(), broken=scope.broken | faulty)
+    fitting = {}
+    for name, node in tests.items():
+        trial = replace(scope, report=Report(scope.report.sources)) if adapted else scope
+        test = check_test(node, conditionals, trial)
+        if not (adapted and trial.report.errors):
+            fitting[name] = test
+    return tuple(fitting.values()), frozenset(tests.keys() - fitting.keys())
 
 
 def _shown(

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sigma.language import syntax
-from sigma.language.declarations import named_options
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.expressions import names_in, resolve
 from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Affine, Call, Conditional, Expression, Number, Pattern, Predicate, Variable
+from sigma.language.options import named_options
+from sigma.language.predicates import is_open_distribution
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
 from sigma.language.variables import ACTION, CONDACT, CONDITION, Slot, Variables
@@ -29,10 +30,6 @@ def function_variables(node: syntax.Function) -> tuple[tuple[str, ...], tuple[in
     names = [variable.text for variable in node.variables]
     children = tuple(i for i, name in enumerate(names) if len(name) > 2 and name[0] == name[-1] == "_")
     return tuple(name[1:-1] if i in children else name for i, name in enumerate(names)), children
-
-
-def is_open_distribution(predicate: Predicate) -> bool:
-    return predicate.kind == "distribution" and not predicate.closed
 
 
 class _Checker:

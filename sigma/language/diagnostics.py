@@ -53,10 +53,6 @@ def suggest(name: str, known: Iterable[object], otherwise: str = "") -> str:
     return did_you_mean(name[:_CONTEXT], islice(known, _CANDIDATES)).removeprefix("; ") or otherwise
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @dataclass(frozen=True)
 class Source:
     """A file's text. Its first character has the offset `base`."""

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from sigma.language import syntax
-from sigma.language.diagnostics import Fault, counted, suggest
+from sigma.language.diagnostics import Fault, suggest
 from sigma.language.model import Call, Expression, Name, Number
+from sigma.text import counted
 
 _UNARY: dict[str, Callable[..., Any]] = {
     "exp": np.exp,

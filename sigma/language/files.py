@@ -29,19 +29,17 @@ class Reader:
         try:
             self._read_file(path, 0)
         except Fault as fault:
-            raise ModelError([Diagnostic(Place(str(path), 1, 1), "error", fault.message, fault.fix)]) from None
+            raise _unreadable(str(path), fault.message, fault.fix) from None
 
     def read_text(self, text: str, name: str, folder: Path | None) -> None:
         """Imports are relative to `folder`. Without one they are refused."""
         if len(text) > MAX_FILE_SIZE:
-            raise ModelError([Diagnostic(Place(name, 1, 1), "error", _TOO_LARGE)])
+            raise _unreadable(name, _TOO_LARGE)
         imported = bool(self.report.sources.files)
         try:
             declarations = parse_file(self.report.sources.add(name, text), self.report)
         except MemoryError:
-            raise ModelError(
-                [Diagnostic(Place(name, 1, 1), "error", "this file is too large for the memory")]
-            ) from None
+            raise _unreadable(name, "this file is too large for the memory") from None
         for declaration in declarations:
             if not (imported and isinstance(declaration, syntax.Test | syntax.Show)):
                 self.declarations.append(declaration)
@@ -88,6 +86,10 @@ class Reader:
         if self.report.sources.size + status.st_size > MAX_FILE_SIZE:
             raise Fault(at, f"{path} has {status.st_size:,} bytes, and {_TOO_LARGE}")
         return path.read_text(encoding="utf-8-sig")
+
+
+def _unreadable(file: str, message: str, fix: str = "") -> ModelError:
+    return ModelError([Diagnostic(Place(file, 1, 1), "error", message, fix)])
 
 
 def _nearest_file(path: Path) -> str:

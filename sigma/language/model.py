@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.errors import UnknownNameError, did_you_mean
 from sigma.piecewise.domains import Domain, Region, Symbols
+from sigma.text import some
 
 if TYPE_CHECKING:
     from sigma.language.diagnostics import Sources
@@ -259,6 +261,10 @@ class Origin(Protocol):
     @property
     def given(self) -> Mapping[str, float]: ...
 
+    @property
+    def unfit(self) -> frozenset[str]:
+        """The tests that are left out, since they name values which the given parameters have taken away."""
+
     def with_parameters(self, values: Mapping[str, float]) -> Model: ...
 
     def text(self, tables: Mapping[str, Table]) -> str: ...
@@ -295,6 +301,16 @@ class Model:
     def text(self, tables: Mapping[str, Table] | None = None) -> str:
         """A model file that needs no other, with `tables` in place of the entries of the functions that they name."""
         return self.origin.text(tables or {})
+
+    @property
+    def showable(self) -> list[str]:
+        """The names that have a value to show: the predicates, and the conditionals that have a function."""
+        return [*self.predicates, *(name for name, conditional in self.conditionals.items() if conditional.use)]
+
+    def check_showable(self, name: str) -> None:
+        if name not in (known := self.showable):
+            hint = did_you_mean(name, known) or f"; the model has {some(known, 20)}"
+            raise UnknownNameError(f"there is no predicate or function {name}{hint}")
 
     def __getstate__(self) -> dict[str, object]:
         """What has been worked out from the model, such as its programs, stays behind."""

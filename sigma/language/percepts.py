@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from sigma.language import syntax
-from sigma.language.diagnostics import AlreadyReported, Fault, counted
+from sigma.language.diagnostics import AlreadyReported, Fault
 from sigma.language.model import BOUNDS, Conditional, Expect, Number, Pattern, Perceive, Predicate, Run, Test
 from sigma.language.scope import Scope
 from sigma.language.writing import write_number
 from sigma.piecewise.domains import Region, Symbols
+from sigma.text import counted
 
 _CERTAIN = Number(1.0)
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from sigma.language import syntax
-from sigma.language.conditionals import is_open_distribution
 from sigma.language.model import Conditional, Pattern, Stratum
+from sigma.language.predicates import is_open_distribution
 from sigma.language.scope import Scope
 
 Graph = Mapping[str, Iterable[str]]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sigma.language import sampling, syntax
-from sigma.language.diagnostics import AlreadyReported, Fault, counted, suggest
+from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.expressions import is_linear, resolve
 from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
 from sigma.language.model import Expression, Name, Table
@@ -18,6 +18,7 @@ from sigma.language.scope import Scope
 from sigma.language.syntax import Token
 from sigma.language.writing import write_number, write_symbol
 from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows
+from sigma.text import counted
 
 # How far from 1 a row of plain numbers may sum without a warning.
 _ROW_TOLERANCE = 0.001 + 1e-12

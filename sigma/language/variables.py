@@ -92,9 +92,8 @@ class Variables:
             raise Fault(node.at, f"{name} is a constant, and only a variable can have a filter")
         self._occurs(Occurrence(node.variable, slot))
         self.counts[name] += 1
-        return Variable(
-            name, Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain]).table(node.body)
-        )
+        tabulator = Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain])
+        return Variable(name, tabulator.table(node.body))
 
     def _affine(self, node: syntax.Operation, slot: Slot) -> Term:
         domain = slot.argument.domain
@@ -201,8 +200,8 @@ class Variables:
             return f'write "{name}", as its type does'
         others = [other for other in self.domains if other != name]
         constants = self.scope.listed[domain.name] if isinstance(domain, Symbols) else self.scope.parameters
-        growing = grows(domain)
-        return suggest(name, [*constants, *others], "write * for any value" + f', or "{name}" for a symbol' * growing)
+        otherwise = "write * for any value" + f', or "{name}" for a symbol' * grows(domain)
+        return suggest(name, [*constants, *others], otherwise)
 
 
 def _precedence(occurrence: Occurrence) -> tuple[int, str, str]:

@@ -1,5 +1,6 @@
 """What a newcomer is told at the places where it is easy to go wrong."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,37 @@ def test_a_trace_passes_over_rounding(goal):
 def test_a_run_that_waits_for_halt_says_so_once(goal, monkeypatch):
     monkeypatch.setattr(runs, "_PATIENCE", -1)
     assert goal()("run goal.sigma --perceive Heard(value:tea)").err.count("No Halt after") == 1
+
+
+@pytest.mark.parametrize("folder", [".", "my models"])
+def test_a_copied_example_runs_on_its_copied_table(cli, folder):
+    command = cli("examples pos_frequent --json --to", folder).json["run"]
+    assert "Accuracy of Tag" in cli("", *shlex.split(command)[1:]).out
+
+
+def test_query_finds_a_bundled_table_as_run_does(cli):
+    assert len(cli("query pos_frequent --data tagging.csv --show Tag --json").json["rows"]) == 26
+
+
+def test_an_unknown_name_to_show_lists_the_known_ones(cli):
+    assert "the model has Kind, Sound, Spare" in cli("run pets --show zzz").err
+
+
+def test_a_density_prints_wherever_its_state_argument_stands(cli):
+    Path("m.sigma").write_text("TYPE size = [0, 10)  PREDICATE Size(value:size% state:state)")
+    assert "mean 5" in cli("query m.sigma").out
+
+
+def test_tests_that_a_parameter_rules_out_are_named(cli):
+    Path("m.sigma").write_text("PARAMETER n = 3  TYPE cell = 1..n  PREDICATE At(x:cell)  TEST Far Expect: At(x:3) = 0")
+    assert "do not fit these parameters: Far" in cli("test m.sigma --set n=2").err
+
+
+def test_a_sweep_leaves_a_foreign_file_alone_whatever_its_name(cli):
+    Path("100%.csv").write_text("a,b\n1,2\n")
+    assert "100%.csv is not from this sweep" in cli("sweep pets --cycles 1 -o 100%.csv").err
+
+
+def test_a_comment_in_one_percept_of_a_sweep_hides_no_other(cli):
+    percepts = ["--perceive", "Spare() # first", "--perceive", "Kind(value:dog)"]
+    assert cli("sweep pets --cycles 1 --measure Kind(value:dog) --json", *percepts).json[0]["Kind(value:dog)"] == 1

@@ -42,6 +42,10 @@ def type_of(cells):
         (list(range(20)), None),
         ([f"name {n}" for n in range(20)], None),
         ([None] * 20, None),
+        ([f"2024-01-{n + 1:02}" for n in range(20)], None),
+        (["2", "3", "4", "5more"] * 5, '{"2", "3", "4", "5more"}'),
+        (["2", "4"] * 9 + ["2", "more"], '{"2", "4", more}'),
+        (["36 months", "60 months"] * 10, '{"36 months", "60 months"}'),
     ],
 )
 def test_types_are_worked_out(cells, written):
@@ -150,3 +154,19 @@ def test_it_is_laplace_smoothing_on_real_data(uci, name, width, target):
         np.add.at(counts, (classes[~held], feature[~held]), 1)
         logs = logs + np.log(counts / counts.sum(axis=1, keepdims=True))[:, feature[held]]
     assert score(agent, testing, f"c{target}").correct == (logs.argmax(axis=0) == classes[held]).sum()
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (["1.5", "2.5", "3.o", "4.5"], 'row 3, column x: "3.o" is not a number'),
+        (["10", "25", "31", "47", "5O", "62"], 'row 5, column x: "5O" is not a number'),
+        (["10", "NA", "31", "47", "5O", "62", "7", "81"], 'row 5, column x: "5O" is not a number'),
+        ([f"{n}.5 cm" for n in range(8)], 'row 1, column x: "0.5 cm" is not a plain number'),
+        (["900", *(f"{n} 250" for n in range(1, 8))], 'row 2, column x: "1 250" is not a plain number'),
+        ([f"${n},250" for n in range(1, 9)], "row 1, column x: .* is not a plain number"),
+    ],
+)
+def test_a_bad_cell_is_named_however_small_the_table(cells, words):
+    with pytest.raises(sigma.DataError, match=words):
+        type_of(cells)

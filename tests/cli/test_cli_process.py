@@ -57,3 +57,8 @@ assert not any(status_of(words.split()) for words in ("--help", "check slam", "g
 assert not {"numba", "sympy", "duckdb"} & set(sys.modules)"""
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_nothing_is_imported_before_ctrl_c_is_caught():
+    script = "import sigma, sys; before = set(sys.modules); import sigma.cli; print(*set(sys.modules) - before)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "sigma.cli\n"

@@ -9,24 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli import common
+from sigma.cli import opening, options
 from sigma.cli.terminal import note, print_json, say
 from sigma.errors import SigmaError
+from sigma.text import counted
 
 if TYPE_CHECKING:
     from sigma.language import Diagnostic
 
 
 def command(
-    paths: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Model files, folders or bundled models.")],
+    paths: options.ModelsArgument,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-    set_options: common.SetOption = None,
-    as_json: common.JsonOption = False,
+    set_options: options.SetOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Report every error and warning, without running anything."""
-    from sigma.language.diagnostics import counted
-
-    names = common.models_in(paths)
+    names = opening.models_in(paths)
     # A fault in a file that several others import is reported once.
     found = list(dict.fromkeys(diagnostic for name in names for diagnostic in _check(name, set_options)))
     counts = Counter(diagnostic.severity for diagnostic in found)
@@ -43,6 +42,6 @@ def command(
 
 def _check(name: str, set_options: Sequence[str] | None) -> Sequence[Diagnostic]:
     try:
-        return common.read_model(name, set_options).warnings
+        return opening.read_model(name, set_options).warnings
     except SigmaError as error:
-        return common.diagnostics_of(error, name)
+        return opening.diagnostics_of(error, name)

@@ -8,25 +8,27 @@ from typing import Annotated
 
 import typer
 
-from sigma.cli import common
+from sigma.cli import opening, options
 from sigma.cli.terminal import print_json, print_table, say
 from sigma.errors import DataError, SigmaError, did_you_mean
+from sigma.files import atomic_write
 from sigma.interop import bundled
 
 
 def command(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A model to copy, with all it imports.")] = None,
     to: Annotated[Path, typer.Option("--to", "-o", metavar="FOLDER", help="Where the copy goes.")] = Path(),
-    as_json: common.JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """List the bundled models, or copy one out."""
-    if name is not None:
-        return _copy(name, to, as_json)
     examples = [example for example in bundled.examples() if not example.is_part]
-    if as_json:
-        return print_json([{"name": e.name, "summary": e.summary, "run": e.command} for e in examples])
-    print_table(["model", "what it is"], [[example.name, example.summary] for example in examples])
-    return say("\n`sigma examples NAME` copies a model here, and says how to run it.")
+    if name is not None:
+        _copy(name, to, as_json)
+    elif as_json:
+        print_json([{"name": e.name, "summary": e.summary, "run": e.command} for e in examples])
+    else:
+        print_table(["model", "what it is"], [[example.name, example.summary] for example in examples])
+        say("\n`sigma examples NAME` copies a model here, and says how to run it.")
 
 
 def _copy(name: str, folder: Path, as_json: bool) -> None:
@@ -34,7 +36,7 @@ def _copy(name: str, folder: Path, as_json: bool) -> None:
     if example is None:
         hint = did_you_mean(name, [other.name for other in bundled.examples()]) or "; `sigma examples` lists them"
         raise DataError(f"there is no bundled model {name}{hint}")
-    sources = common.files_of(common.read_model(example.path)) + example.data_files
+    sources = opening.files_of(opening.read_model(example.path)) + example.data_files
     copies = {folder / os.path.relpath(source, bundled.folder()): source.read_bytes() for source in sources}
     for target, content in copies.items():
         if os.path.lexists(target) and not (target.is_file() and target.read_bytes() == content):
@@ -48,8 +50,6 @@ def _copy(name: str, folder: Path, as_json: bool) -> None:
 
 
 def _write_new(copies: dict[Path, bytes]) -> None:
-    from sigma.files import atomic_write
-
     for target, content in copies.items():
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)

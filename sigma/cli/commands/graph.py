@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli import common
+from sigma.cli import opening, options, outputs
 
 if TYPE_CHECKING:
     from sigma.language.model import Model
@@ -35,13 +35,13 @@ def _to_json(model: Model) -> str:
 
 
 def command(
-    model: common.ModelArgument,
+    model: options.ModelArgument,
     form: Annotated[
         Format | None, typer.Option("--format", "-f", case_sensitive=False, help="By default, as the output is named.")
     ] = None,
-    output: common.OutputOption = None,
-    set_options: common.SetOption = None,
-    as_json: common.JsonOption = False,
+    output: options.OutputOption = None,
+    set_options: options.SetOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Show the alpha, beta and gamma networks, with their costs."""
     from sigma.graph import drawing
@@ -51,12 +51,12 @@ def command(
     form = Format.json if as_json else form or _BY_SUFFIX.get(Path(output or "").suffix.lower())
     if form is None:
         raise typer.BadParameter("name a .txt, .dot, .svg or .json file, or give --format", param_hint="--output")
-    loaded = common.open_model(model, set_options)
-    common.check_outputs([output], common.files_behind(model, loaded))
+    loaded = opening.open_model(model, set_options)
+    outputs.check_outputs([output], opening.files_behind(model, loaded))
     draw = {
         Format.text: drawing.to_text,
         Format.dot: drawing.to_dot,
         Format.svg: drawing.to_svg,
         Format.json: _to_json,
     }[form]
-    common.write_text(output, draw(loaded))
+    outputs.write_text(output, draw(loaded))

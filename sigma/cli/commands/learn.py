@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sigma.cli import common
+from sigma.cli import options, outputs
 from sigma.cli.terminal import print_json, print_table, progress_bar, say, warn
 
 if TYPE_CHECKING:
@@ -27,25 +27,24 @@ def command(
     ] = None,
     export: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the model with what it learned.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained agent, for sigma query.")] = None,
-    columns: common.ColumnsOption = None,
-    missing: common.MissingOption = None,
-    ignore: common.IgnoreOption = None,
-    as_json: common.JsonOption = False,
+    columns: options.ColumnsOption = None,
+    missing: options.MissingOption = None,
+    ignore: options.IgnoreOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Write a naive Bayes model for a table, train it, and score it on held-out rows."""
     if target is None and clusters is None:
         raise typer.BadParameter("name the column to predict, or ask for --clusters", param_hint="--target")
     if holdout == 1:
         raise typer.BadParameter("1 would leave no rows to learn from", param_hint="--holdout")
-    common.check_outputs([output, export, save], [data])
+    outputs.check_outputs([output, export, save], [data])
     from sigma.interop.classifiers import learn
     from sigma.tables import read_table
 
-    table = read_table(data, columns=common.listed(columns) or None, missing=missing or ())
-    ignored = common.listed(ignore, whole=table.names)
+    table = read_table(data, columns=options.listed(columns) or None, missing=missing or ())
+    reading: dict[str, Any] = {"missing": missing or (), "ignore": options.listed(ignore, whole=table.names)}
     with progress_bar("rows") as progress:
-        options = {"clusters": clusters, "holdout": holdout, "seed": seed, "missing": missing or (), "ignore": ignored}
-        classifier = learn(table, target, progress=progress, **options)  # type: ignore[arg-type]
+        classifier = learn(table, target, clusters=clusters, holdout=holdout, seed=seed, progress=progress, **reading)
     for remark in classifier.notes:
         warn(remark)
     _write(classifier, output, export, save)
@@ -53,21 +52,17 @@ def command(
         print_json({"seed": seed, "rows": table.length, **_figures(classifier)})
     else:
         _print(classifier, table.length)
-        written = [str(path) for path in (output, export, save) if path]
-        say(
-            f"Wrote {', '.join(written)}."
-            if written
-            else "Keep the model with -o MODEL, and the agent with --save FILE."
-        )
+        written = ", ".join(str(path) for path in (output, export, save) if path)
+        say(f"Wrote {written}." if written else "Keep the model with -o MODEL, and the agent with --save FILE.")
 
 
 def _write(classifier: Classifier, output: Path | None, export: Path | None, save: Path | None) -> None:
     if save:
         classifier.save(save)
     if output:
-        common.write_text(output, str(classifier.model))
+        outputs.write_text(output, str(classifier.model))
     if export:
-        common.write_text(export, classifier.model.text(classifier.agent.learned_tables()))
+        outputs.write_text(export, classifier.model.text(classifier.agent.learned_tables()))
 
 
 def _figures(classifier: Classifier) -> dict[str, object]:
@@ -83,15 +78,14 @@ def _figures(classifier: Classifier) -> dict[str, object]:
 
 def _print(classifier: Classifier, rows: int) -> None:
     from sigma.cli.display import FEW_ROWS, print_value
-    from sigma.cli.results import print_score
+    from sigma.cli.scores import print_score
     from sigma.language import write_domain
 
     features, lines = classifier.features, []
     for feature in features[: 2 * FEW_ROWS]:
         renamed = f"as {feature.predicate}" * (feature.predicate != feature.column)
-        lines.append(
-            [feature.column, *([write_domain(feature.domain, 5), renamed] if feature.domain else ["left out"])]
-        )
+        described = [write_domain(feature.domain, 5), renamed] if feature.domain else ["left out"]
+        lines.append([feature.column, *described])
     print_table(["column", "type", ""], lines)
     say(f"... and {len(features) - len(lines):,} more\n" * (len(features) > len(lines)))
     if "Cluster" in classifier.model.predicates:

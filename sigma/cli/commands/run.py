@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sigma.cli import common
+from sigma.cli import options
 
 _SCORING, _WORLD, _WATCHING, _FILES = "Scoring", "Gymnasium", "What to print", "Files to write"
 # The options that mean nothing without one of some others, and those that cannot go with some others.
@@ -26,22 +26,22 @@ def _option(panel: str | None, metavar: str | None, purpose: str, *names: str, *
 
 
 def command(
-    model: Annotated[str | None, typer.Argument(metavar="MODEL", help=common.MODEL_HELP, show_default=False)] = None,
+    model: options.OptionalModelArgument = None,
     cycles: Annotated[int | None, _option(None, "N", "Stop after this many cycles.", min=0)] = None,
-    perceive: common.PerceiveOption = None,
-    seed: common.SeedOption = None,
-    set_options: common.SetOption = None,
+    perceive: options.PerceiveOption = None,
+    seed: options.SeedOption = None,
+    set_options: options.SetOption = None,
     learning: Annotated[bool | None, _option(None, None, "Turn learning on or off.", "--learn/--no-learn")] = None,
-    load: common.LoadOption = None,
-    budget: common.BudgetOption = None,
-    as_json: common.JsonOption = False,
-    data: common.DataOption = None,
-    columns: common.ColumnsOption = None,
-    no_header: common.NoHeaderOption = False,
-    missing: common.MissingOption = None,
-    ignore: common.IgnoreOption = None,
-    passes: Annotated[int | None, _option(common.TABLES, "N", "Go through the rows this many times.", min=1)] = None,
-    shuffle: Annotated[bool, _option(common.TABLES, None, "Take each pass in a new order.", "--shuffle")] = False,
+    load: options.LoadOption = None,
+    budget: options.BudgetOption = None,
+    as_json: options.JsonOption = False,
+    data: options.DataOption = None,
+    columns: options.ColumnsOption = None,
+    no_header: options.NoHeaderOption = False,
+    missing: options.MissingOption = None,
+    ignore: options.IgnoreOption = None,
+    passes: Annotated[int | None, _option(options.TABLES, "N", "Go through the rows this many times.", min=1)] = None,
+    shuffle: Annotated[bool, _option(options.TABLES, None, "Take each pass in a new order.", "--shuffle")] = False,
     score: Annotated[str | None, _option(_SCORING, "NAME", "Afterwards, predict this column from the rest.")] = None,
     holdout: Annotated[int | None, _option(_SCORING, "N", "Score every Nth row, and run the others.", min=2)] = None,
     test: Annotated[Path | None, _option(_SCORING, "FILE", "Score the rows of this table.")] = None,
@@ -61,8 +61,8 @@ def command(
 
     With no --cycles, --data or --env, it runs until Halt or, if nothing in the model can halt it, for one cycle.
     """
-    options = dict(locals())
-    common.check_usage(options, _NEEDS, _EXCLUDES)
+    given = dict(locals())
+    options.check_usage(given, _NEEDS, _EXCLUDES)
     from sigma.cli.runs import Options, Run
 
-    Run(Options(**{**options, "passes": passes or 1})).perform()
+    Run(Options(**given)).perform()

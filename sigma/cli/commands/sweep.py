@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli import common
-from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
+from sigma.cli import opening, options, outputs
+from sigma.cli.terminal import note, print_json, progress_bar, warn
 from sigma.errors import DataError
 from sigma.interop import bundled
-from sigma.text import parse_number, quoted
+from sigma.text import counted, parse_number, quoted
 
 if TYPE_CHECKING:
     from sigma.interop.sweeps import SweepTable
@@ -30,18 +30,18 @@ _OUTPUT = "CSV, saved as runs finish. Give the same command again to resume."
 
 
 def command(
-    model: common.ModelArgument,
+    model: options.ModelArgument,
     set_options: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUES", help=_VALUES)] = None,
     seeds: Annotated[str, typer.Option(metavar="N", help="How many seeds, from 0; or a range, as 100..129.")] = "1",
     measure: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_MEASURE)] = None,
     cycles: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most cycles in each run.")] = None,
-    perceive: common.PerceiveOption = None,
+    perceive: options.PerceiveOption = None,
     learning: Annotated[bool, typer.Option("--learn/--no-learn", help="Turn learning on or off.")] = True,
-    data: common.DataOption = None,
-    columns: common.ColumnsOption = None,
-    no_header: common.NoHeaderOption = False,
-    missing: common.MissingOption = None,
-    ignore: common.IgnoreOption = None,
+    data: options.DataOption = None,
+    columns: options.ColumnsOption = None,
+    no_header: options.NoHeaderOption = False,
+    missing: options.MissingOption = None,
+    ignore: options.IgnoreOption = None,
     passes: Annotated[int, typer.Option(min=1, metavar="N", help="Passes over the data.")] = 1,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Take each pass in a new order.")] = False,
     env: Annotated[str | None, typer.Option(metavar="ID", help="A Gymnasium environment to play.")] = None,
@@ -49,19 +49,19 @@ def command(
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; one a core by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT)] = None,
-    as_json: common.JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Run a model for many seeds and parameters in parallel, into one table."""
-    common.check_usage(dict(locals()), _NEEDS, _EXCLUDES)
+    options.check_usage(locals(), _NEEDS, _EXCLUDES)
     grid, seed_range = _grid(set_options or ()), _seeds(seeds)
-    from sigma.cli.results import read_data
+    from sigma.cli.tables import read_data
     from sigma.interop.classifiers import Layout
     from sigma.interop.sweeps import sweep
 
-    if common.is_checkpoint(common.find_model(model)):
+    if opening.is_checkpoint(bundled.find_model(model)):
         raise DataError(f"each run of a sweep starts afresh, so it takes a model; sigma run {model} --export makes one")
-    loaded, data = common.open_model(model), data and bundled.find_data(data, model)
-    common.check_outputs([output], [data, *common.files_behind(model, loaded)])
+    loaded, data = opening.open_model(model), data and bundled.find_data(data, model)
+    outputs.check_outputs([output], [data, *opening.files_behind(model, loaded)])
     with progress_bar("runs") as progress:
         table = sweep(
             loaded,
@@ -72,7 +72,7 @@ def command(
             cycles=cycles,
             passes=passes,
             shuffle=shuffle,
-            perceive=" ".join(perceive) if perceive else None,
+            perceive=options.joined(perceive),
             env=env,
             episodes=episodes,
             learning=learning,
@@ -88,14 +88,14 @@ def command(
     _summarise(table, output)
 
 
-def _grid(options: Sequence[str]) -> dict[str, list[float]]:
+def _grid(settings: Sequence[str]) -> dict[str, list[float]]:
     grid: dict[str, list[float]] = {}
-    for option in options:
-        name, _, text = option.partition("=")
+    for setting in settings:
+        name, _, text = setting.partition("=")
         parts = [_values(part) for part in text.split(",")]
         if not name.strip() or not all(parts):
             forms = f"NAME=1,2,4 or NAME=1..5 or NAME=FIRST:LAST:STEP, with 1 to {_MOST_VALUES:,} values"
-            raise typer.BadParameter(f"{quoted(option)} is not of the form {forms}", param_hint="--set")
+            raise typer.BadParameter(f"{quoted(setting)} is not of the form {forms}", param_hint="--set")
         grid.setdefault(name.strip(), []).extend(value for part in parts for value in part)
     return grid
 
@@ -122,28 +122,21 @@ def _seeds(text: str) -> range:
 
 
 def _print_rows(table: SweepTable) -> None:
-    """A pipe gets CSV."""
-    from sigma.cli.display import number
-    from sigma.tables import write_table
+    from sigma.cli.tables import deliver
 
-    if not sys.stdout.isatty():
-        write_table(sys.stdout, table.rows, names=table.names)
-        sys.stdout.flush()
-        return
-    names = table.names if table.failures else table.names[:-1]
-    cells = ([row[name] for name in names] for row in table)
-    rows = ([number(c) if isinstance(c, float) else "" if c is None else str(c) for c in row] for row in cells)
-    print_table(names, rows, range(len(table.names) - 1))
-    say()
+    names = table.names if table.failures or not sys.stdout.isatty() else table.names[:-1]
+    deliver({name: table[name] for name in names}, None, most_rows=len(table))
 
 
 def _summarise(table: SweepTable, output: Path | None) -> None:
-    failures, runs = table.failures, f"{len(table):,} run{'s' * (len(table) > 1)}"
+    failures, runs = table.failures, counted(len(table), "run")
     if len(failures) == len(table):
         raise DataError(f"every run failed; the first: {failures[0]['error']}")
     if failures:
         warn(f"{len(failures):,} of {runs} failed; the first: {failures[0]['error']}")
     note(f"{runs}, in {output}" if output else runs)
-    for name in [name for name in table.names if re.match(r"(?i)log.(likelihood|evidence)", name)]:
-        if not failures and any(len(set(table[parameter])) > 1 for parameter in table.parameters):
-            note(f"{name} is highest at {', '.join(f'{k}={v:.6g}' for k, v in table.best(name).items())}")
+    if not failures and any(len(set(table[parameter])) > 1 for parameter in table.parameters):
+        for measure in table.measures:
+            if re.match(r"(?i)log.(likelihood|evidence)", measure):
+                best = ", ".join(f"{name}={value:.6g}" for name, value in table.best(measure).items())
+                note(f"{measure} is highest at {best}")

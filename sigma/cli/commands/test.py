@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sigma.cli import common
+from sigma.cli import opening, options
 from sigma.cli.terminal import print_json, say, warn
 from sigma.errors import SigmaError
+from sigma.text import some
 
 if TYPE_CHECKING:
     from sigma.agent.testing import Failure
@@ -27,15 +28,15 @@ class Outcome:
 
 
 def command(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Model files, folders or bundled models.")],
+    paths: options.ModelsArgument,
     only: Annotated[str, typer.Option("--only", "-k", metavar="TEXT", help="Only tests with this in their name.")] = "",
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the tests that pass too.")] = False,
-    set_options: common.SetOption = None,
-    as_json: common.JsonOption = False,
+    set_options: options.SetOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Run the TEST blocks of files or folders."""
     outcomes = []
-    for name in common.models_in(paths):
+    for name in opening.models_in(paths):
         for outcome in _test_file(name, only, set_options):
             outcomes.append(outcome)
             if not as_json:
@@ -54,10 +55,12 @@ def _test_file(name: str, only: str, set_options: Sequence[str] | None) -> Itera
     from sigma.agent.testing import run_test
 
     try:
-        model = common.open_model(name, set_options)
+        model = opening.open_model(name, set_options)
     except SigmaError as error:
-        yield Outcome(name, None, list(map(str, common.diagnostics_of(error, name))))
+        yield Outcome(name, None, list(map(str, opening.diagnostics_of(error, name))))
         return
+    if unfit := model.origin.unfit:
+        warn(f"{name}: skipped the tests that do not fit these parameters: {some(sorted(unfit))}")
     for test in model.tests:
         if only.casefold() in test.name.casefold():
             yield Outcome(name, test.name, [_diagnostic(model, test.name, f) for f in run_test(model, test)])

@@ -46,12 +46,11 @@ class Names(Completer):
         model = self.session.agent.model
         if (pattern := _OPEN_PATTERN.search(rest)) and pattern[1] in model.predicates:
             return self._inside(model.predicates[pattern[1]], pattern[2])
-        functions = [name for name, conditional in model.conditionals.items() if conditional.use]
         choices: dict[str, Iterable[str]] = {
             "help": COMMANDS,
             "learning": ["on", "off"],
             "set": [f"{name}=" for name in model.parameters],
-            "show": [*model.predicates, *functions],
+            "show": model.showable,
             "why": [*model.predicates, *model.conditionals],
             "run": ["until", "with", *model.predicates],
         }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sigma.agent.agent import Agent
+from sigma.agent.agent import Agent, Snapshot
 from sigma.agent.core import Call
 from sigma.agent.snapshot import Memory
 from sigma.language.model import Function, Model, Pattern
@@ -27,39 +27,17 @@ class Reloaded:
 def reloaded(agent: Agent, model: Model) -> Reloaded:
     """Whatever is declared as it was is kept. An edit to a function's entries, or to EVIDENCE, takes effect."""
     old, new = agent.snapshot(), Agent(model, agent.seed, agent.budget).snapshot()
-    fitting = {name for name in new.memory.functions if _fits(old.model.functions.get(name), model.functions[name])}
-    types = {name for name, domain in model.types.items() if old.model.types.get(name) == domain}
-    while True:  # a function that is drawn anew has entries only for the declared symbols
-        functions = {name for name in fitting if _within(model.functions[name].table.domains, types)}
-        redrawn = [model.functions[name] for name in new.memory.functions.keys() - functions]
-        lost = {d.name for f in redrawn if f.random for d in f.table.domains if d.name in types & old.symbols.keys()}
-        if not lost:
-            break
-        types -= lost
-    predicates = {
-        name
-        for name, predicate in model.predicates.items()
-        if old.model.predicates.get(name) == predicate
-        and _within((argument.domain for argument in predicate.arguments), types)
-        and _evidence(old.model, {name}) == _evidence(model, {name})
-    }
+    types, functions = _kept_types_and_functions(old, new)
+    predicates = {name for name in model.predicates if _keeps_predicate(name, old.model, model, types)}
     symbols = {name: old.symbols[name] if name in types else declared for name, declared in new.symbols.items()}
     sizes = {name: len(met) + 1 for name, met in symbols.items()}
     states = {name: state for name, state in new.memory.functions.items() if model.functions[name].random}
     states |= {name: old.memory.functions[name] for name in functions}
     contents = {name: content for name, content in old.memory.contents.items() if name in predicates}
-    capacities, cuts = dict(old.shape.capacities), dict(old.shape.cuts)
     carried = Agent.from_snapshot(
         replace(
             new,
-            shape=Shape(
-                agent.budget,
-                tuple((name, room) for name, room in capacities.items() if name in types),
-                instances=tuple(
-                    pair for pair in old.shape.instances if _is_unchanged(pair[0], old.model, model, types)
-                ),
-                cuts=tuple((name, places) for name, places in cuts.items() if name in types),
-            ),
+            shape=_kept_shape(old, model, types),
             memory=Memory(agent.seed, agent.cycle, sizes, contents, states, ()),
             symbols=symbols,
             learning=agent.learning,
@@ -68,12 +46,42 @@ def reloaded(agent: Agent, model: Model) -> Reloaded:
         )
     )
     carried.perceive(_evidence(model, model.predicates.keys() - predicates))
-    learned = [name for name in old.memory.functions if name in model.functions]
-    stored = [name for name in old.memory.contents if name in model.predicates]
-    restarted = [name for name in learned if name not in functions] + [
-        name for name in stored if name not in predicates
-    ]
+    restarted = [name for name in old.memory.functions if name in model.functions and name not in functions]
+    restarted += [name for name in old.memory.contents if name in model.predicates and name not in predicates]
     return Reloaded(carried, sorted(functions), restarted)
+
+
+def _kept_types_and_functions(old: Snapshot, new: Snapshot) -> tuple[set[str], set[str]]:
+    """A function that is drawn anew has entries only for the declared symbols, so its growing types start afresh."""
+    model = new.model
+    fitting = {name for name in new.memory.functions if _fits(old.model.functions.get(name), model.functions[name])}
+    types = {name for name, domain in model.types.items() if old.model.types.get(name) == domain}
+    while True:
+        functions = {name for name in fitting if _within(model.functions[name].table.domains, types)}
+        redrawn = [model.functions[name] for name in new.memory.functions.keys() - functions]
+        needed = {domain.name for function in redrawn if function.random for domain in function.table.domains}
+        if not (lost := needed & types & old.symbols.keys()):
+            return types, functions
+        types -= lost
+
+
+def _keeps_predicate(name: str, old: Model, new: Model, types: Collection[str]) -> bool:
+    predicate = new.predicates[name]
+    return (
+        old.predicates.get(name) == predicate
+        and _within((argument.domain for argument in predicate.arguments), types)
+        and _evidence(old, {name}) == _evidence(new, {name})
+    )
+
+
+def _kept_shape(old: Snapshot, model: Model, types: Collection[str]) -> Shape:
+    shape = old.shape
+    return Shape(
+        shape.budget,
+        tuple((name, room) for name, room in shape.capacities if name in types),
+        instances=tuple(pair for pair in shape.instances if _is_unchanged(pair[0], old.model, model, types)),
+        cuts=tuple((name, places) for name, places in shape.cuts if name in types),
+    )
 
 
 def _fits(old: Function | None, new: Function) -> bool:
@@ -85,9 +93,8 @@ def _fits(old: Function | None, new: Function) -> bool:
 
 
 def _is_unchanged(name: str, old: Model, new: Model, types: Collection[str]) -> bool:
-    return old.conditionals[name] == new.conditionals.get(name) and _within(
-        old.conditionals[name].variables.values(), types
-    )
+    conditional = old.conditionals[name]
+    return conditional == new.conditionals.get(name) and _within(conditional.variables.values(), types)
 
 
 def _within(domains: Iterable[Domain], types: Collection[str]) -> bool:

@@ -10,17 +10,18 @@ from pathlib import Path
 import typer
 
 from sigma.agent.agent import Agent
-from sigma.cli import common
+from sigma.cli import opening, options, outputs
 from sigma.cli.repl.reloading import reloaded
 from sigma.cli.repl.timeline import Timeline
 from sigma.cli.terminal import note, say
+from sigma.cli.values import value_of
 from sigma.errors import DataError, UnknownNameError, did_you_mean
-from sigma.files import atomic_write
 from sigma.graph.operators import SELECTED
+from sigma.interop import bundled
 from sigma.language import parse_percepts, parse_reading, write_number
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.language.model import Expect
-from sigma.text import parse_number, quoted
+from sigma.text import counted, parse_number, quoted
 
 COMMANDS = (
     *("perceive", "step", "run", "query", "show", "why", "rewind", "reload"),
@@ -115,7 +116,8 @@ class Session:
         self._run(cycles, percepts, watch)
         value = self.agent.read(reading)
         if not awaited.holds(value):
-            raise DataError(f"{goal} did not hold within {self.agent.cycle - start:,} cycle(s); it reads {value:.6g}")
+            spent = counted(self.agent.cycle - start, "cycle")
+            raise DataError(f"{goal} did not hold within {spent}; it reads {value:.6g}")
         say(f"{text} = {value:.6g}")
 
     def _run(self, cycles: int | None, percepts: str | None, watch: Callable[[Agent], object] | None) -> None:
@@ -124,14 +126,9 @@ class Session:
         self._say_where()
 
     def _say_where(self) -> None:
-        agent, facts = self.agent, []
-        if SELECTED in agent.model.predicates:
-            chosen = [label for label, _ in agent[SELECTED].items(2)]
-            names = chosen[0] if chosen and type(chosen[0]) is tuple else chosen[:1]
-            facts.append(
-                f"selected {' '.join(map(str, names))}{' ...' * (len(chosen) > 1)}" if chosen else "no operator"
-            )
-        say(", ".join([f"cycle {agent.cycle:,}", *facts, *["halted"] * agent.halted]))
+        agent = self.agent
+        operator = [_operator(agent)] if SELECTED in agent.model.predicates else []
+        say(", ".join([f"cycle {agent.cycle:,}", *operator, *["halted"] * agent.halted]))
 
     def query(self, text: str) -> None:
         """query [PERCEPTS]
@@ -145,16 +142,11 @@ class Session:
         if "(" in text or "<" in text:
             say(f"{agent.read(text):.6g}")
             return
-        names = (
-            text.replace(",", " ").split()
-            or model.shown
-            or [n for n in model.predicates if n not in BUILT_IN_PREDICATES]
-        )
+        names = text.replace(",", " ").split() or model.shown
+        names = names or [name for name in model.predicates if name not in BUILT_IN_PREDICATES]
         for name in names:
-            if name not in model.predicates and name not in model.conditionals:
-                hint = did_you_mean(name, [*model.predicates, *model.conditionals])
-                raise UnknownNameError(f"there is no predicate or function {name}{hint}")
-        say("\n\n".join(str(agent[name] if name in model.predicates else agent.function(name)) for name in names))
+            model.check_showable(name)
+        say("\n\n".join(str(value_of(agent, name)) for name in names))
 
     def why(self, text: str) -> None:
         """why [not] READING | NAME
@@ -172,10 +164,10 @@ class Session:
     def reload(self, text: str) -> None:
         """reload [FILE]
         Read the model again, keeping the learned functions and working memory whose declarations are unchanged."""
-        source = common.find_model(_path(text)) if text else self.source
+        source = bundled.find_model(_path(text)) if text else self.source
         if source is None:
             raise DataError("this agent came from a checkpoint; say reload FILE")
-        model = common.open_model(source)
+        model = opening.open_model(source)
         given = {k: v for k, v in self.agent.model.origin.given.items() if k in model.parameters}
         result = reloaded(self.agent, model.with_parameters(**given) if given else model)
         self.timeline, self.source = Timeline(result.agent), source
@@ -188,7 +180,7 @@ class Session:
         """set NAME=NUMBER ...
         Change parameters."""
         try:
-            parameters = common.parameters_of(re.sub(r"\s*=\s*", "=", text).split() or [""])
+            parameters = options.parameters_of(re.sub(r"\s*=\s*", "=", text).split() or [""])
         except typer.BadParameter:
             raise self._misuse("set") from None
         self.agent.set(**parameters)
@@ -227,14 +219,13 @@ class Session:
     def export(self, text: str) -> None:
         """export FILE
         Write a model file with the learned functions in place of the initial ones."""
-        with atomic_write(self._output(text, "export")) as stream:
-            stream.write(self.agent.model.text(self.agent.learned_tables()))
+        outputs.write_text(self._output(text, "export"), self.agent.model.text(self.agent.learned_tables()))
         note(f"exported {text}")
 
     def _output(self, text: str, verb: str) -> Path:
         if not text:
             raise self._misuse(verb)
-        common.check_outputs([_path(text)], [self.source, *common.files_of(self.agent.model)])
+        outputs.check_outputs([_path(text)], [self.source, *opening.files_of(self.agent.model)])
         return _path(text)
 
     def help(self, text: str) -> None:
@@ -247,6 +238,14 @@ class Session:
         """quit
         Leave, as Ctrl-D does."""
         self.finished = True
+
+
+def _operator(agent: Agent) -> str:
+    chosen = [label for label, _ in agent[SELECTED].items(2)]
+    if not chosen:
+        return "no operator"
+    labels = chosen[0] if type(chosen[0]) is tuple else chosen[:1]
+    return f"selected {' '.join(map(str, labels))}{' ...' * (len(chosen) > 1)}"
 
 
 def _manual(command: Callable[[str], None]) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sigma.agent.agent import Agent
 from sigma.errors import DataError
 from sigma.language.model import Pattern
+from sigma.text import counted
 
 # The oldest copies go once there are more than this many, or they hold more than this. The newest always stays.
 MOST_MARKS, MOST_BYTES = 1000, 2**28
@@ -54,7 +55,7 @@ class Timeline:
         mark = next((mark for mark in reversed(self.marks) if mark.agent.cycle <= wanted), None)
         if mark is None:
             reach = self.agent.cycle - self.marks[0].agent.cycle if self.marks else 0
-            raise DataError(f"rewind can go back {reach:,} cycle(s) from here, not {cycles:,}")
+            raise DataError(f"rewind can go back {counted(reach, 'cycle')} from here, not {cycles:,}")
         agent = mark.agent.fork()
         if wanted > agent.cycle:
             agent.run(cycles=wanted - agent.cycle, perceive=mark.percepts)

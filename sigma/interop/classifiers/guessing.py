@@ -23,12 +23,13 @@ from sigma.text import printable, quoted
 # What stands for "no value" among numbers. Among words, the same marks could be values.
 _BLANKS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"}
 _GROUPED = re.compile(r"-?\d{1,3}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+)")
+_AMOUNT = re.compile(r"-?[$€£¥]?\s?-?\d+([\s'’.,]\d{3})*([.,]\d+)?\s?([$€£¥%]|°?[^\W\d_]{1,3})?")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|no|number)\W*$|^id[\W_])|[a-z]I[Dd]$")
 # Whole numbers are separate values if there are few of them: up to the root of the rows, within these bounds.
 _FEW, _MANY = 5, 20
 _MOST_CLASSES = 1000
-# A column is one of numbers if this share of its cells are, and it has too many for them to be codes.
-_MOSTLY = 0.8
+# The share of a column of numbers that may be words.
+_MOST_STRAYS = 0.2
 
 
 class Useless(Exception):
@@ -36,26 +37,51 @@ class Useless(Exception):
 
 
 def guess_type(column: Column, name: str, notes: list[str], classes: bool = False) -> Domain:
-    """The type, called `name`, of a column. In a column of `classes`, many more numbers count as few."""
+    """The type, called `name`, of a column. In a column of `classes`, many more whole numbers count as few."""
     labels, codes = column.as_labels()
     if not labels:
         raise Useless("it is empty")
     counts = np.bincount(codes[codes >= 0])
-    numbers = _numbers(column, counts, notes)
-    if numbers is None:
-        return _symbols(labels, counts, name, classes)
+    words = np.array([is_word(label) for label in labels])
+    strays = [code for code in np.flatnonzero(words).tolist() if str(labels[code]).casefold() not in _BLANKS]
+    if not strays and not words.all():
+        return _numeric_type(column.name, _numbers(column, words, notes), name, classes)
+    if strays and _are_slips(strays, [str(labels[code]) for code in np.flatnonzero(~words)], counts, classes):
+        raise _bad_cell(column, strays[0], "is not a number, as the others are; mend it, declare it with --missing")
+    return _symbols(column, counts, name, classes)
+
+
+def _most_codes(rows: int, classes: bool) -> float:
+    """How many different numbers are few enough to be separate values."""
+    return max(_FEW, min(_MANY, math.sqrt(rows)), min(_MOST_CLASSES, rows / 4) if classes else 0)
+
+
+def _are_slips(strays: list[int], numbers: list[str], counts: NDArray[np.int64], classes: bool) -> bool:
+    """Whether words are slips among quantities, and not values beside a few codes, as in 2, 4 and "more"."""
+    slips, rows = counts[strays].sum(), counts.sum()
+    if len(numbers) <= len(strays) or slips > max(1, _MOST_STRAYS * rows):
+        return False
+    fractions = any(re.search(r"[.,]\d*[1-9]", number) for number in numbers)
+    return bool(len(counts) > _most_codes(rows, classes) or (fractions and slips == 1))
+
+
+def _bad_cell(column: Column, code: int, fault: str) -> DataError:
+    labels, codes = column.as_labels()
+    place = f"{column.origin.where(int((codes == code).argmax()))}, column {printable(column.name)}"
+    return DataError(f"{place}: {quoted(labels[code])} {fault}, or leave the column out with --ignore")
+
+
+def _numeric_type(column: str, numbers: Floats, name: str, classes: bool) -> Domain:
     if not len(numbers):
         raise Useless("it is empty")
     distinct = np.unique(numbers)
     whole = bool((distinct == np.round(distinct)).all() and np.abs(distinct).max() <= MAX_INTEGER)
-    few = max(_FEW, min(_MANY, math.sqrt(len(numbers))))
-    most = max(few, min(_MOST_CLASSES, len(numbers) / 4)) if classes and whole else few
-    if len(distinct) <= most and (whole or classes):
+    if (whole or classes) and len(distinct) <= _most_codes(len(numbers), classes and whole):
         # Among classes, an integer that never occurs would be one more class.
         if whole and distinct[-1] - distinct[0] < len(distinct) * (1 if classes else 2):
             return Integers(name, int(distinct[0]), int(distinct[-1]))
         return Symbols(name, tuple(map(symbol_of, distinct.tolist())))
-    if whole and not classes and _is_numbering(column.name, distinct, len(numbers)):
+    if whole and not classes and _is_numbering(column, distinct, len(numbers)):
         raise Useless("it looks like an id")
     return _generous_range(name, float(distinct[0]), float(distinct[-1]))
 
@@ -74,26 +100,18 @@ def is_word(label: object) -> bool:
     return isinstance(label, bool) or number_of(label) is None
 
 
-def _numbers(column: Column, counts: NDArray[np.int64], notes: list[str]) -> Floats | None:
-    """The numbers in a column of numbers."""
-    labels, codes = column.as_labels()
-    words = np.array([is_word(label) for label in labels])
-    odd = [code for code in np.flatnonzero(words).tolist() if str(labels[code]).casefold() not in _BLANKS]
-    if odd and (~words).sum() > _MANY and counts[~words].sum() >= _MOSTLY * counts.sum():
-        place = f"{column.origin.where(int((codes == odd[0]).argmax()))}, column {printable(column.name)}"
-        fix = "mend it, declare it with --missing, or leave the column out with --ignore"
-        raise DataError(f"{place}: {quoted(labels[odd[0]])} is not a number, as the others are; {fix}")
-    if odd or words.all():
-        return None
+def _numbers(column: Column, words: NDArray[np.bool_], notes: list[str]) -> Floats:
+    """The numbers in a column whose `words` all stand for no value."""
     if words.any():
-        marks = ", ".join(quoted(labels[code]) for code in np.flatnonzero(words))
+        marks = ", ".join(quoted(column.as_labels()[0][code]) for code in np.flatnonzero(words))
         notes.append(f"{marks} counts as missing among the numbers of column {quoted(column.name)}")
     numbers = (without(column, words) if words.any() else column).as_numbers()
     return numbers[~np.isnan(numbers)]
 
 
-def _symbols(labels: list[object], counts: NDArray[np.int64], name: str, classes: bool) -> Symbols:
+def _symbols(column: Column, counts: NDArray[np.int64], name: str, classes: bool) -> Symbols:
     """Words that differ only in letter case are one, spelt as is commonest. Single letters are codes, and differ."""
+    labels, _ = column.as_labels()
     spellings: Counter[str] = Counter()
     for label, count in zip(labels, counts.tolist(), strict=True):
         with suppress(DataError):  # such as infinity, which then counts as missing
@@ -103,8 +121,19 @@ def _symbols(labels: list[object], counts: NDArray[np.int64], name: str, classes
     if not symbols:
         raise Useless("it holds neither words nor finite numbers")
     if len(symbols) > max(_FEW, counts.sum() * (0.9 if classes or len(symbols) <= _MANY else 0.5)):
+        if amounts := _amounts(column):
+            raise _bad_cell(column, amounts[0], "is not a plain number; write these with no unit or thousands mark")
         raise Useless("it looks like an id, since most rows have a value of their own")
     return Symbols(name, tuple(sorted(symbols.values())))
+
+
+def _amounts(column: Column) -> list[int]:
+    """In a column of numbers alone, the codes of those that are dressed up, as in "$1,200", "6 717" or "50 cm"."""
+    labels, _ = column.as_labels()
+    words = {code: str(label) for code, label in enumerate(labels) if is_word(label)}
+    amounts = [code for code, word in words.items() if word.casefold() not in _BLANKS]
+    dressed = all(_AMOUNT.fullmatch(words[code]) for code in amounts)
+    return amounts if dressed and not _ID_NAME.search(column.name) else []
 
 
 def _is_numbering(column: str, distinct: Floats, rows: int) -> bool:

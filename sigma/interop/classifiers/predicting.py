@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sigma.errors import LimitError, SigmaError
+from sigma.interop.classifiers.rows import in_memory
 from sigma.piecewise import Piecewise, grows, stack
 from sigma.tables import Table
 
@@ -53,7 +54,7 @@ def predict(
     histories = []
     for chunk in table.chunks():
         for row in (chunk.take([index]) for index in range(chunk.length)):
-            histories.append(twin.fork().run(Table(table.names, 1, lambda *_, row=row: row), **options))  # type: ignore[misc]
+            histories.append(twin.fork().run(in_memory(row), **options))
             if progress:
                 progress(len(histories), table.length)
     return _joined(histories, names)

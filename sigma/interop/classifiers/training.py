@@ -22,10 +22,9 @@ from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.scoring import Score, score
 from sigma.interop.classifiers.writing import CLUSTER, Feature, model_text, predicate_names
 from sigma.language import Model, parse_standalone
-from sigma.language.diagnostics import counted
 from sigma.piecewise import Reals
 from sigma.tables import Chunk, Table, read_table
-from sigma.text import quoted
+from sigma.text import counted, quoted
 
 if TYPE_CHECKING:
     from sigma.agent.agent import Agent
@@ -108,13 +107,7 @@ def learn(
     name = next((feature.predicate for feature in features if feature.column == target), None)
     text = model_text(Path(whole.origin.source).name, features, name, clusters, [str(m).strip() for m in missing])
     model = parse_standalone(text, "the model for this table")
-    layout = Layout.of(model)
-    rows = layout.read(in_memory(whole)).whole()
-    # Marks among numbers have a note already.
-    notes += [warning for column, warning in layout.unknown.items() if not any(quoted(column) in n for n in notes)]
-    if name and not clusters and (unlabelled := is_missing(rows.columns[name])).any():
-        notes.append(f"left out {counted(int(unlabelled.sum()), 'row')} with no {quoted(target)}")
-        rows = rows.take(~unlabelled)
+    rows = _percepts(whole, Layout.of(model), None if clusters else name, notes)
     chance = np.random.default_rng(seed)
     rows = rows.take(chance.permutation(rows.length))
     held = _held_out(rows, name, holdout)
@@ -143,7 +136,8 @@ def _features(
     columns, features = list(rows.columns), []
     ignored = {find_column(column, columns, "ignore") for column in ignore}
     names = predicate_names(columns)
-    for column, name in ((column, names[column]) for column in columns):
+    for column in columns:
+        name = names[column]
         try:
             if column in ignored:
                 raise Useless("it was ignored")
@@ -162,6 +156,17 @@ def _features(
     if not any(feature.domain and feature.column != target for feature in features):
         raise DataError("; ".join(["there is no column to learn from", *notes]))
     return features
+
+
+def _percepts(table: Chunk, layout: Layout, target: str | None, notes: list[str]) -> Chunk:
+    """The rows as the model takes them, without those that lack the `target` predicate."""
+    rows = layout.read(in_memory(table)).whole()
+    # Marks among numbers have a note already.
+    notes += [warning for column, warning in layout.unknown.items() if not any(quoted(column) in n for n in notes)]
+    if target and (unlabelled := is_missing(rows.columns[target])).any():
+        notes.append(f"left out {counted(int(unlabelled.sum()), 'row')} with no {quoted(layout.column_of(target))}")
+        return rows.take(~unlabelled)
+    return rows
 
 
 def _held_out(shuffled: Chunk, target: str | None, every: int) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from itertools import chain, count
 
 from sigma.graph.operators import SELECTED
 from sigma.interop.classifiers.layouts import column_comment, missing_comment
-from sigma.language import identifier, quote, write_domain
+from sigma.language import identifier, quote, write_domain, write_symbol
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Domain, Integers, Reals, Symbols
 
@@ -73,7 +73,7 @@ def _type(domain: Domain) -> str:
     if not isinstance(domain, Symbols):
         return f"TYPE {domain.name} = {write_domain(domain)}"
     lines = [f"TYPE {domain.name} = {{"]
-    for symbol in (write_domain(Symbols("", (symbol,)))[1:-1] for symbol in domain.symbols):
+    for symbol in map(write_symbol, domain.symbols):
         if len(lines[-1]) + len(symbol) > _LINE:
             lines[-1:] = [lines[-1].rstrip(), "  "]
         lines[-1] += f"{symbol}, "

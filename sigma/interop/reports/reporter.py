@@ -10,7 +10,6 @@ from importlib.resources import files
 from typing import Any
 
 from sigma.agent.agent import Agent
-from sigma.errors import UnknownNameError, did_you_mean
 from sigma.files import atomic_write
 from sigma.graph.display import Drawing
 from sigma.graph.operators import SELECTED
@@ -18,7 +17,7 @@ from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import View, view_of
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
-from sigma.text import printable
+from sigma.text import printable, some
 
 MOST_FRAMES = 100
 MOST_PANELS = 30  # of predicates, and again of functions
@@ -46,20 +45,13 @@ class Reporter:
 
     def __init__(self, agent: Agent, show: Sequence[str] | str = (), title: str | None = None) -> None:
         model, show = agent.model, [show] if isinstance(show, str) else show
-        uses = {name for name, conditional in model.conditionals.items() if conditional.use}
         for name in show:
-            if name not in model.predicates and name not in uses:
-                hint = did_you_mean(name, [*model.predicates, *uses])
-                raise UnknownNameError(f"there is no predicate or function {name}{hint}")
-        every = [
-            *model.shown,
-            *(name for name in model.predicates if name not in BUILT_IN_PREDICATES),
-            *model.functions,
-        ]
-        wanted = list(dict.fromkeys(show or every))
+            model.check_showable(name)
+        declared = [name for name in model.predicates if name not in BUILT_IN_PREDICATES]
+        wanted = list(dict.fromkeys(show or [*model.shown, *declared, *model.functions]))
         self._agent, self._title = agent, title or _model_name(agent)
         self._predicates = [name for name in wanted if name in model.predicates][:MOST_PANELS]
-        functions = [name for name in wanted if name in uses]
+        functions = [name for name in wanted if name in model.conditionals and model.conditionals[name].use]
         self._functions = sorted(functions, key=lambda name: not self._learns(name))[:MOST_PANELS]
         self._left_out = [name for name in wanted if name not in self._predicates and name not in self._functions]
         choosers = [name for name, predicate in model.predicates.items() if makes_one_choice(predicate)]
@@ -137,5 +129,4 @@ def _model_name(agent: Agent) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES_LISTED:,} more" if len(names) > MOST_NAMES_LISTED else ""
-    return ", ".join(map(printable, names[:MOST_NAMES_LISTED])) + more
+    return some([printable(name) for name in names], MOST_NAMES_LISTED)

@@ -13,11 +13,12 @@ from typing import Any
 from sigma.agent.agent import Agent
 from sigma.agent.batches import keys_for
 from sigma.errors import DataError, SigmaError
+from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.environments import play
 from sigma.interop.sweeps.measures import Measure, Outcome, measure_of
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, Point, Row
 from sigma.language import Model
-from sigma.tables import Chunk, Column, Table
+from sigma.tables import Chunk, Column
 from sigma.text import printable
 
 MOST_ERROR_CHARACTERS = 500
@@ -99,7 +100,7 @@ class Design:
         if self.env is not None:
             return Outcome(agent, episodes=play(agent, self.env, episodes=self.episodes, cycles=cycles))
         history = agent.run(
-            _table_of(self.data) if self.data else None,
+            in_memory(self.data) if self.data else None,
             cycles=cycles,
             passes=self.passes,
             shuffle=self.shuffle,
@@ -107,10 +108,6 @@ class Design:
             perceive=self.perceive,
         )
         return Outcome(agent, history)
-
-
-def _table_of(rows: Chunk) -> Table:
-    return Table(tuple(rows.columns), rows.length, lambda start, stop: rows.take(slice(start, stop)))
 
 
 def _plain(cell: Any) -> Any:

@@ -37,6 +37,10 @@ class SweepTable:
         return self.names[: self.names.index(SEED)]
 
     @property
+    def measures(self) -> Sequence[str]:
+        return self.names[self.names.index(CYCLES) + 1 : -1]
+
+    @property
     def failures(self) -> list[Row]:
         return [row for row in self.rows if row[ERROR]]
 
@@ -108,25 +112,28 @@ class Ledger:
         return tuple(row[name] for name in self._parameters), row[SEED]
 
     def _resume(self, path: str) -> None:
-        refusal = f"{path} is not from this sweep, and was left alone: %s; move it, or choose another name"
+        def refusal(cause: object) -> DataError:
+            fix = "move it, or choose another name"
+            return DataError(f"{path} is not from this sweep, and was left alone: {cause}; {fix}")
+
         names = [*self._names, SWEEP]
         try:
             saved = read_table(path, expected=names).whole()
         except DataError as error:
-            raise DataError(refusal % error) from None
+            raise refusal(error) from None
         if sorted(map(str.casefold, saved.columns)) != sorted(map(str.casefold, names)):
-            raise DataError(refusal % "it has other columns")
+            raise refusal("it has other columns")
         columns = {name.casefold(): column for name, column in saved.columns.items()} | saved.columns
         in_order = (columns[name if name in saved.columns else name.casefold()].cells() for name in names)
         for index, (*cells, mark) in enumerate(zip(*in_order, strict=True)):
             if str(mark).lower() != self._fingerprint:
-                raise DataError(refusal % "it was made with another model, other data or other options")
+                raise refusal("it was made with another model, other data or other options")
             try:
                 row = {name: _value(name, cell) for name, cell in zip(self._names, cells, strict=True)}
             except (TypeError, ValueError):
                 raise DataError(f"{saved.where(index)} is damaged; delete that row, and it will be run again") from None
             if self._run_of(row) not in self._rows:
-                raise DataError(refusal % f"its row {saved.origin.rows[index]} has other parameters or another seed")
+                raise refusal(f"its row {saved.origin.rows[index]} has other parameters or another seed")
             self._rows[self._run_of(row)] = row
 
 

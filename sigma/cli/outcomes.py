@@ -1,0 +1,75 @@
+"""How a run went: its figures, its log and its summary."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from sigma.agent.agent import Agent
+from sigma.agent.results import History
+from sigma.cli.display import number
+from sigma.cli.tables import Columns, table_of
+from sigma.cli.terminal import print_table, say
+from sigma.interop.classifiers import Layout
+from sigma.interop.environments import Episodes
+from sigma.piecewise import Piecewise
+from sigma.text import counted, some
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`first_cycle` is the agent's count of cycles before the run."""
+
+    agent: Agent
+    first_cycle: int
+    seconds: float
+    course: History | Episodes
+
+    @property
+    def histories(self) -> list[Piecewise]:
+        return list(self.course.recorded.values()) if isinstance(self.course, History) else []
+
+    def log(self, layout: Layout) -> Columns:
+        """A row for each cycle, or for each episode."""
+        course = self.course
+        if isinstance(course, History):
+            return table_of(course, layout, "cycle", range(course.first_cycle, course.first_cycle + course.cycles))
+        numbers = range(1, len(course) + 1)
+        return {"episode": numbers, "return": course.returns, "length": course.lengths, "terminated": course.terminated}
+
+    def figures(self) -> dict[str, Any]:
+        agent, course = self.agent, self.course
+        figures: dict[str, Any] = {"seed": agent.seed, "cycles": agent.cycle - self.first_cycle, "cycle": agent.cycle}
+        figures |= {"halted": agent.halted, "never_matched": agent.never_matched, "seconds": self.seconds}
+        if isinstance(course, History):
+            return figures | {"status": course.status, "log_evidence": course.log_evidence.sum()}
+        return figures | {"episodes": asdict(course)}
+
+    def summary(self, perceived: bool) -> str:
+        agent, figures = self.agent, self.figures()
+        text = f"Ran {counted(figures['cycles'], 'cycle')}{' and halted' * agent.halted}"
+        text += f" ({agent.cycle:,} in all)" * bool(self.first_cycle) + f", with seed {agent.seed}."
+        if perceived and figures["log_evidence"]:
+            text += f" Log evidence: {figures['log_evidence']:.6g}."
+        if not agent.learning:
+            text += " Learning was off."
+        if figures.get("status") == "approximate":
+            text += " Beliefs were approximate."
+        if agent.cycle and figures["never_matched"]:
+            text += f"\nNever matched: {some(figures['never_matched'])}."
+        return text
+
+    def print_episodes(self) -> None:
+        """A learning curve, in ten steps."""
+        episodes = self.course
+        if not (isinstance(episodes, Episodes) and episodes):
+            return
+        size, rows = math.ceil(len(episodes) / 10), []
+        for start in range(0, len(episodes), size):
+            returns, lengths = episodes.returns[start : start + size], episodes.lengths[start : start + size]
+            span = f"{start + 1:,}" + f"-{start + len(returns):,}" * (len(returns) > 1)
+            rows.append([span, number(fmean(returns)), f"{fmean(lengths):.1f}"])
+        print_table(["episodes", "mean return", "mean length"], rows, range(3))
+        say()

@@ -1,0 +1,57 @@
+"""Tables in and out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from sigma.agent.results import History
+from sigma.cli.display import FEW_ROWS, number
+from sigma.cli.options import listed
+from sigma.cli.terminal import print_table, say
+from sigma.interop.classifiers import Layout, as_columns
+from sigma.language import identifier
+from sigma.tables import Table, write_table
+
+Columns = Mapping[str, Sequence[Any]]
+
+
+def read_data(
+    layout: Layout,
+    path: Path,
+    columns: Sequence[str] | None,
+    no_header: bool,
+    missing: Sequence[str] | None,
+    ignore: Sequence[str] | None,
+) -> Table:
+    names = listed(columns) or (layout.default_columns() if no_header else None)
+    return layout.read(path, names, missing or (), listed(ignore, layout.predicates))
+
+
+def table_of(history: History, layout: Layout, key: str, keys: Sequence[int], probabilities: bool = False) -> Columns:
+    """What a run recorded, between a column that numbers its rows and one of their log evidence."""
+    columns: dict[str, Sequence[Any]] = {}
+    for name, recorded in history.recorded.items():
+        columns |= as_columns(recorded, layout.column_of(name), probabilities)
+    first, last = identifier(key, columns), identifier("log_evidence", columns)
+    return {first: keys, **columns, last: history.log_evidence.tolist()}
+
+
+def deliver(columns: Columns, output: Path | None, most_rows: int = FEW_ROWS) -> None:
+    """CSV goes to a file or a pipe. A terminal gets the first rows, aligned."""
+    if output or not sys.stdout.isatty():
+        write_table(output or sys.stdout, columns)
+        sys.stdout.flush()
+        return
+    rows = list(islice(zip(*columns.values(), strict=True), most_rows))
+    numeric = [i for i in range(len(columns)) if not any(isinstance(row[i], str) for row in rows)]
+    print_table(list(columns), [map(_cell, row) for row in rows], numeric)
+    if hidden := max(map(len, columns.values())) - len(rows):
+        say(f"... and {hidden:,} more; --output FILE writes them all", "dim")
+
+
+def _cell(cell: object) -> str:
+    return number(cell) if isinstance(cell, float) else "" if cell is None else str(cell)

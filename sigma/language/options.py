@@ -1,0 +1,32 @@
+"""The options that follow a predicate, `Learning:` or `Summary:`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from sigma.language import syntax
+from sigma.language.diagnostics import Fault, suggest
+from sigma.language.syntax import Token
+
+
+def named_options(
+    options: Iterable[syntax.Option], flags: Sequence[str], settings: Sequence[str] = ()
+) -> dict[str, syntax.Option]:
+    """Options by their names in lower case. A flag stands alone, and a setting has `= value`."""
+    found: dict[str, syntax.Option] = {}
+    for option in options:
+        written, at = option.name.text, option.name.at
+        name = written.lower()
+        if name not in flags and name not in settings:
+            known = [*flags, *(f"{setting}=" for setting in settings)]
+            raise Fault(at, f"unknown option {written}", suggest(name, known, f"the options are {', '.join(known)}"))
+        if (option.value is None) != (name in flags):
+            raise Fault(at, f"{written} takes no value" if name in flags else f"{written} needs = and a value")
+        if found.setdefault(name, option) is not option:
+            raise Fault(at, f"the option {written} is given twice")
+    return found
+
+
+def word_and_operands(value: syntax.Value) -> tuple[str, list[syntax.Value]]:
+    """A value such as `best` or `boltzmann(.1)`, taken apart."""
+    return (value.text, []) if isinstance(value, Token) else (value.operator, value.operands)

@@ -1,0 +1,132 @@
+"""Checks predicates, and adds the built-in ones and the twins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Literal
+
+from sigma.language import syntax
+from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.diagnostics import AlreadyReported, Fault, suggest
+from sigma.language.model import Argument, Predicate
+from sigma.language.options import named_options, word_and_operands
+from sigma.language.scope import Scope
+from sigma.language.syntax import Token
+from sigma.piecewise.domains import STATE, Domain, Reals, Symbols
+
+Selection = Literal["best", "sample", "boltzmann", "mean"]
+_SELECTIONS: dict[str, Selection] = {"best": "best", "sample": "sample", "boltzmann": "boltzmann", "mean": "mean"}
+
+
+def check_predicates(
+    nodes: Mapping[str, syntax.Predicate], types: Mapping[str, Domain], scope: Scope
+) -> dict[str, Predicate]:
+    predicates: dict[str, Predicate] = {}
+    for name, node in nodes.items():
+        with scope.report:
+            predicates[name] = _predicate(node, types, scope)
+    scope.broken.update(nodes.keys() - predicates.keys())
+    if "operator" in types and "Selected" not in nodes:
+        arguments = (Argument("state", STATE), Argument("operator", types["operator"], unique=True))
+        predicates["Selected"] = Predicate("Selected", arguments, "distribution", closed=True, select="best")
+    elif "operator" in scope.broken:
+        scope.broken.add("Selected")
+    return predicates | BUILT_IN_PREDICATES
+
+
+def with_twins(predicates: Mapping[str, Predicate], conditionals: Iterable[syntax.Conditional]) -> dict[str, Predicate]:
+    """Adds `P*Next` after each closed distribution whose twin is mentioned, or which is a condact."""
+    wanted: set[str] = set()
+    for node in conditionals:
+        wanted.update(f"{pattern.predicate.text}*Next" for pattern in node.condacts)
+        wanted.update(pattern.predicate.text for pattern in (*node.conditions, *node.condacts, *node.actions))
+    result = {}
+    for name, predicate in predicates.items():
+        result[name] = predicate
+        if (twin := f"{name}*Next") in wanted and predicate.closed and predicate.kind == "distribution":
+            result[twin] = replace(
+                predicate, name=twin, closed=False, select=None, temperature=1.0, twin_of=name, lasting=False
+            )
+    return result
+
+
+def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope) -> Predicate:
+    name = node.name.text
+    if name.endswith("*Next"):
+        raise Fault(node.name.at, f"{name} cannot be declared", "a closed distribution gets its twin when it is used")
+    arguments = _arguments(node, types, scope)
+    options = named_options(node.options, flags=("closed", "signal", "episodic", "lasting"), settings=("select",))
+    marks = [argument.mark for argument in node.arguments if argument.mark]
+    if marks and "signal" in options:
+        raise Fault(marks[0].at, f"the signal {name} cannot have a unique argument", f"remove {marks[0].text}")
+    if name == "Selected" and not marks:
+        raise Fault(node.name.at, "Selected needs a unique argument", "mark the operator with !")
+    kind: Literal["fact", "distribution", "signal"]
+    kind = "distribution" if marks else "signal" if "signal" in options else "fact"
+    for written, argument in zip(node.arguments, arguments, strict=True):
+        if kind != "fact" and isinstance(argument.domain, Reals) and not argument.unique:
+            message = f"the {kind} {name} has the real universal argument {argument.name}, which only a fact may have"
+            raise Fault(written.name.at, message, "give it an integer type")
+    place = scope.report.sources.place(node.name.at)
+    predicate = Predicate(name, arguments, kind, "closed" in options, lasting="lasting" in options, place=place)
+    _check_memory(predicate, options)
+    return _with_selection(predicate, marks, options.get("select"), scope)
+
+
+def _check_memory(predicate: Predicate, options: Mapping[str, syntax.Option]) -> None:
+    name = predicate.name
+    for option in ("episodic", "lasting"):
+        if option in options and not predicate.closed:
+            raise Fault(options[option].name.at, f"{name} is {option}, so it must be closed", "add closed")
+    if "episodic" not in options:
+        return
+    at = options["episodic"].name.at
+    if predicate.kind == "signal" or any(isinstance(argument.domain, Reals) for argument in predicate.arguments):
+        raise Fault(at, f"{name} holds real numbers, but episodes hold symbols and integers", "use an integer type")
+    if any(argument.name == "episode" for argument in predicate.arguments):
+        raise Fault(at, f"{name} is episodic, so it cannot have an argument named episode", "rename the argument")
+
+
+def _arguments(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope) -> tuple[Argument, ...]:
+    arguments: dict[str, Argument] = {}
+    for argument in node.arguments:
+        with scope.report:
+            if argument.name.text in arguments:
+                raise Fault(argument.name.at, f"{node.name.text} has two arguments named {argument.name.text}")
+            domain = scope.find("type", argument.type, types, "declare it with TYPE")
+            arguments[argument.name.text] = Argument(argument.name.text, domain, argument.mark is not None)
+    if len(arguments) < len(node.arguments):
+        raise AlreadyReported
+    return tuple(arguments.values())
+
+
+def _with_selection(predicate: Predicate, marks: list[Token], option: syntax.Option | None, scope: Scope) -> Predicate:
+    name, bangs = predicate.name, [mark for mark in marks if mark.text == "!"]
+    if not bangs:
+        if option:
+            raise Fault(option.name.at, f"{name} has nothing to select", "mark an argument with !")
+        return predicate
+    if not predicate.closed:
+        raise Fault(bangs[0].at, f"{name} selects with !, so it must be closed", "add closed, or write % for !")
+    if len(bangs) < len(marks):
+        raise Fault(bangs[0].at, f"{name} mixes % and !, but its unique arguments are joint", "mark them all alike")
+    if option is None or option.value is None:
+        return replace(predicate, select="best")
+    value = option.value
+    word, operands = word_and_operands(value)
+    if (select := _SELECTIONS.get(word.lower())) is None:
+        fix = suggest(word, _SELECTIONS, "use best, sample, boltzmann(temperature) or mean")
+        raise Fault(value.at, f"unknown selection {word}", fix)
+    if len(operands) != (select == "boltzmann"):
+        raise Fault(value.at, f"{select} takes {'one temperature' if select == 'boltzmann' else 'no number'}")
+    if select == "mean" and any(a.unique and isinstance(a.domain, Symbols) for a in predicate.arguments):
+        raise Fault(value.at, f"select=mean needs numbers, but {name} selects a symbol", "use best or sample")
+    temperature = scope.number(operands[0]) if operands else 1.0
+    if temperature <= 0:
+        raise Fault(operands[0].at, f"the temperature of {name} must be above 0", "use select=best for no randomness")
+    return replace(predicate, select=select, temperature=temperature)
+
+
+def is_open_distribution(predicate: Predicate) -> bool:
+    return predicate.kind == "distribution" and not predicate.closed
