@@ -17,19 +17,21 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     # Loops.
     EACH,  # index (and its end, in the next cell), RANGE
     EACH_NEXT,
+    EACH_WEIGHED,  # index, RANGE, out (and a spare cell), START, stride, weight: an EACH and a WEIGH in one
+    EACH_WEIGHED_NEXT,
     SCAN,  # cursor (then key, value, weighed value), relation, index or -1, KEY or FIRST, weight, zeros too, fields
     SCAN_NEXT,
     # Tests.
     INSIDE,  # INDEX, RANGE
     WEIGH,  # out, ADDRESS, weight: fails on 0
-    LOOK_UP,  # out, relation, KEY: gives 0 and fails if the tuple is absent
+    LOOK_UP,  # out, relation, KEY, weight, zeros too: gives 0 and fails if the tuple is absent
     FIND,  # out, the address of sorted keys in the code, their count, KEY
     WHEN,  # bits of the mode
     ANY,  # ADDRESS, count: fails if all are 0
     WHOLE,  # out, x: fails unless x is an integer
     COMPARE,  # operator, a, b
     LACK,  # out, v, weight: the weight times 1 - v, failing if that is 0 to within rounding
-    FINITE,  # x: a fault if it is not
+    FINITE,  # out, a, b: their product, and a fault if that is not finite
     # Arithmetic.
     SET,  # ADDRESS, VALUE
     FETCH,  # out, ADDRESS: copies a cell, integer or real
@@ -45,6 +47,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     MERGE,  # ADDRESS, a, b, mode: merges a * b
     ADD_ALONG,  # OUT, A, B, their strides, a range: adds a * b along it
     FILL,  # ADDRESS, count, value
+    CLEAR_ONCE,  # flag, address, count: fills with 0 unless the flag is set, and sets it
     OVERRIDE,  # a signal, its percepts, its size
     BLOCK,  # OUT, A, B, scale, axes: adds a contraction
     WRITE,  # sheet, ROW, COLUMN, value, mode, a second sheet to mark or 0
@@ -65,11 +68,12 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     DECIDE_ROW,  # decision, ROW
     # Learning.
     HEAR,  # ROW, place, value, arriving, span, COLUMN
+    HEAR_ENTRY,  # ROW, ADDRESS, the scale of the row, arriving, COLUMN
     TEACH,  # function, gate, child, ROW
     TEACH_SOLVED,
     LEARN,
     DESCEND,  # function
-    ASCEND,  # weights, slopes, count, rate
+    ASCEND,  # weights, slopes, count, rate, a flag without which it does nothing
     REDRAW,  # density, ROW
     # Real axes.
     BEGIN_GRID,  # GRID, blank, OUTLINE
@@ -85,4 +89,4 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     MEND_ROW,  # GRID, VALUES, outer, inner
     CONDENSE,  # NEW, OLD, SOURCE, outer, inner, whether smooth, whether a fact
     RESHAPE,  # sheet, ROW, RANGE, whether lasting
-) = range(65)
+) = range(69)

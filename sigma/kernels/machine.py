@@ -4,27 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from sigma.kernels import (
-    chance,
-    condensing,
-    decisions,
-    densities,
-    grids,
-    instructions as op,
-    networks,
-    operators,
-    projection,
-    relations,
-    sheets,
-    teaching,
-)
-from sigma.kernels.contraction import ADD, contract
-from sigma.kernels.gradient_rule import descend
-from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE, OUTPUT
+from sigma.kernels import chance, grids, instructions as op, networks, relations, sheets, teaching, vectors
+from sigma.kernels.chores import do_chore
+from sigma.kernels.forms import form
+from sigma.kernels.header import FAULT, FAULT_AT, MODE, NOT_FINITE
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import copy, extend, fail, fill, finite, may_go_on, merged, remember, total
+from sigma.kernels.loops import advance_scan, skip_zeros
+from sigma.kernels.memory import fail, fill, finite, may_go_on, merged, total
 from sigma.kernels.operators import calculate, compare
-from sigma.kernels.views import teach_solved
 
 # An affine's value this close to an integer is that integer, so that .1 * 30 is not split.
 ROUNDING = 1e-9
@@ -32,53 +19,6 @@ ROUNDING = 1e-9
 SUM_ROUNDING = 1e-14
 # Turns of a loop between looks for Ctrl-C.
 TURNS = 2**21
-
-
-@inlined
-def form(code: Ints, ints: Ints, operand: int) -> int:
-    at = code[operand]
-    if at < 0:
-        return ~at
-    value, terms = code[at], code[at + 1]
-    if terms > 0:
-        value += ints[code[at + 2]] * code[at + 3]
-        while terms > 1:
-            value += ints[code[at + 2 * terms]] * code[at + 2 * terms + 1]
-            terms -= 1
-    return value
-
-
-@inlined
-def _advance_scan(code: Ints, ints: Ints, reals: Reals, at: int, first: bool) -> bool:
-    """A scan of a whole relation counts up to where it ended at the start; one of an index follows a bucket."""
-    cursor, relation, index = code[at], code[at + 1], code[at + 2]
-    entry = ints[cursor]
-    if first:
-        entry = form(code, ints, at + 3) if index < 0 else 0
-        ints[cursor + 1] = ints[relation + relations.COUNT] if index < 0 else form(code, ints, at + 3)
-    while True:
-        if index < 0:
-            entry += 1
-            if entry > ints[cursor + 1]:
-                return False
-        else:
-            if entry == 0:
-                entry = relations.find(ints, relation, index, ints[cursor + 1])
-            else:
-                earlier = ints[relations.entry_at(ints, relation, entry) + relations.LINKS + index]
-                entry = relations.follow(ints, relation, index, ints[cursor + 1], earlier)
-            if entry == 0:
-                return False
-        found = relations.entry_at(ints, relation, entry)
-        value = reals[found + relations.VALUE]
-        if value != 0.0 or code[at + 5] != 0:
-            break
-    ints[cursor], reals[cursor + 2], reals[cursor + 3] = entry, value, value * reals[code[at + 4]]
-    key, field = ints[found + relations.KEY], at + 7
-    while field < at + 7 + 3 * code[at + 6]:
-        ints[code[field]] = key >> code[field + 1] & code[field + 2]
-        field += 3
-    return True
 
 
 @kernel
@@ -103,123 +43,11 @@ def _split(ints: Ints, reals: Reals, terms: int, x: float) -> None:
 
 
 @kernel
-def _block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
-    contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, False)
-
-
-@inlined
-def _map_line(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db: int, count: int) -> None:
-    for i in range(count):
-        reals[out + i] = calculate(operator, reals[a + i * da], reals[b + i * db])
-
-
-@kernel
-def _map(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    out, operator, a, b = code[at], code[at + 1], form(code, ints, at + 2), form(code, ints, at + 3)
-    da, db, count = code[at + 4], code[at + 5], ints[code[at + 6] + 1]
-    # With the operator and the strides as constants, the arithmetic of a loss or a scaling vectorises.
-    if operator == operators.SUBTRACT and da == db == 1:
-        _map_line(reals, operators.SUBTRACT, out, a, 1, b, 1, count)
-    elif operator == operators.DIVIDE and da == 1 and db == 0:
-        _map_line(reals, operators.DIVIDE, out, a, 1, b, 0, count)
-    elif operator == operators.MULTIPLY and da == db == 1:
-        _map_line(reals, operators.MULTIPLY, out, a, 1, b, 1, count)
-    elif operator == operators.POWER and da == 1 and db == 0 and reals[b] == 2.0:
-        _map_line(reals, operators.MULTIPLY, out, a, 1, a, 1, count)
-    else:
-        _map_line(reals, operator, out, a, da, b, db, count)
-
-
-@kernel
 def _draw(code: Ints, ints: Ints, at: int) -> float:
     state = chance.begin_draw(ints, code[at + 1])
     for operand in range(at + 4, at + 4 + code[at + 3]):
         state = chance.mix(state, form(code, ints, operand))
     return chance.normal(state) if code[at + 2] != 0 else chance.uniform(state)
-
-
-@kernel
-def _shape_grid(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -> None:
-    grid = form(code, ints, at)
-    if operation == op.BEGIN_GRID:
-        grids.begin(ints, reals, grid, code[at + 1], form(code, ints, at + 2))
-    elif operation == op.CUT:
-        grids.cut(ints, reals, grid, reals[code[at + 1]], code[at + 2])
-    elif operation == op.BORROW:
-        grids.borrow(
-            ints, reals, grid, form(code, ints, at + 1), reals[code[at + 2]], reals[code[at + 3]], code[at + 4]
-        )
-    elif operation == op.MARK:
-        grids.mark(ints, reals, grid, reals[code[at + 1]])
-    elif operation == op.FINISH_GRID:
-        grids.finish(ints, reals, grid, code[at + 1])
-    elif operation == op.PROJECT:
-        target, old, source = form(code, ints, at + 1), form(code, ints, at + 2), form(code, ints, at + 3)
-        projection.project(ints, reals, grid, target, old, source, code[at + 4], code[at + 5])
-    elif operation == op.MEND_ROW:
-        values = form(code, ints, at + 1)
-        projection.keep_positive(ints, reals, grid, values, code[at + 2], code[at + 3])
-        projection.spread_to_atoms(ints, reals, grid, values, grid, values, code[at + 2], code[at + 3], False)
-    elif operation == op.CONDENSE:
-        old, source = form(code, ints, at + 1), form(code, ints, at + 2)
-        condensing.condense(
-            ints, reals, grid, old, source, code[at + 3], code[at + 4], code[at + 5] != 0, code[at + 6] != 0
-        )
-
-
-@kernel
-def _do_seldom(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -> None:
-    """The instructions that do enough work for a call not to matter, and that cannot fail as tests do."""
-    if operation == op.EMPTY:
-        relations.empty(ints, reals, code[at])
-    elif operation == op.TIDY:
-        relations.tidy(ints, reals, code[at])
-    elif operation == op.REMEMBER:
-        remember(ints, form(code, ints, at), form(code, ints, at + 1))
-    elif operation == op.COPY:
-        copy(ints, form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2))
-    elif operation == op.STORE:
-        sheets.store(ints, reals, code[at], form(code, ints, at + 1), form(code, ints, at + 2), reals[code[at + 3]])
-    elif operation == op.EMIT:
-        count = form(code, ints, at + 1)
-        target = extend(ints, OUTPUT, count)
-        if target != 0:
-            copy(ints, target, form(code, ints, at), count)
-    elif operation == op.FAIL:
-        fail(ints, code[at], code[at + 1])
-    elif operation == op.ENSURE_TOUCHED:
-        networks.ensure_touched(code, ints, reals, code[at])
-    elif operation == op.PREPARE:
-        for network in range(code[at], code[at] + code[at + 1]):
-            networks.prepare(code, ints, reals, code[network])
-    elif operation == op.SOLVE:
-        for network in range(code[at], code[at] + code[at + 1]):
-            networks.solve(code, ints, reals, code[network])
-    elif operation == op.DECIDE:
-        decisions.decide(code, ints, reals, code[at])
-    elif operation == op.DECIDE_ROW:
-        decisions.decide_row(code, ints, reals, code[at], form(code, ints, at + 1))
-    elif operation == op.TEACH:
-        teaching.teach(code, ints, reals, code[at], reals[code[at + 1]], code[at + 2], form(code, ints, at + 3))
-    elif operation == op.TEACH_SOLVED:
-        teach_solved(code, ints, reals)
-    elif operation == op.LEARN:
-        teaching.learn(code, ints, reals)
-    elif operation == op.DESCEND:
-        descend(code, ints, reals, code[at])
-    elif operation == op.ASCEND:
-        teaching.ascend(ints, reals, code[at], code[at + 1], code[at + 2], reals[code[at + 3]])
-    elif operation == op.REDRAW:
-        densities.redraw(code, ints, reals, code[at], form(code, ints, at + 1))
-    elif operation == op.RESHAPE:
-        row, span = form(code, ints, at + 1), form(code, ints, at + 2)
-        if code[at + 3] != 0:
-            sheets.reshape_lasting(ints, reals, code[at], row, ints[span], ints[span + 1])
-        else:
-            sheets.reshape(ints, reals, code[at], row, ints[span], ints[span + 1])
-    else:
-        _shape_grid(code, ints, reals, operation, at)
 
 
 @inlined
@@ -245,10 +73,22 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             turns = _turns_left(ints, turns)
             if turns == 0:
                 break
+        elif operation == op.EACH_WEIGHED:
+            span, start = form(code, ints, at + 1), form(code, ints, at + 3)
+            low, high = ints[span], ints[span + 1]
+            ints[code[at] + 1], ints[code[at + 2] + 1] = high, start
+            index = skip_zeros(code, ints, reals, at, low, high, start)
+            passed, turns = index < high, turns - (index - low)
+        elif operation == op.EACH_WEIGHED_NEXT:
+            low, high = ints[code[at]] + 1, ints[code[at] + 1]
+            index = skip_zeros(code, ints, reals, at, low, high, ints[code[at + 2] + 1])
+            passed, turns = index < high, _turns_left(ints, turns - (index - low))
+            if turns == 0:
+                break
         elif operation == op.SCAN:
-            passed = _advance_scan(code, ints, reals, at, True)
+            passed = advance_scan(code, ints, reals, at, True)
         elif operation == op.SCAN_NEXT:
-            passed = _advance_scan(code, ints, reals, at, False)
+            passed = advance_scan(code, ints, reals, at, False)
             turns = _turns_left(ints, turns)
             if turns == 0:
                 break
@@ -260,8 +100,11 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             reals[code[at]], passed = value, value != 0.0
         elif operation == op.LOOK_UP:
             entry = relations.find(ints, code[at + 1], 0, form(code, ints, at + 2))
-            passed = entry != 0
-            reals[code[at]] = reals[relations.entry_at(ints, code[at + 1], entry) + relations.VALUE] if passed else 0.0
+            value, passed = 0.0, False
+            if entry != 0:
+                value = reals[relations.entry_at(ints, code[at + 1], entry) + relations.VALUE] * reals[code[at + 3]]
+                passed = value != 0.0 or code[at + 4] != 0
+            reals[code[at]] = value
         elif operation == op.FIND:
             ints[code[at]] = _find(code, code[at + 1], code[at + 2], form(code, ints, at + 3))
             passed = ints[code[at]] >= 0
@@ -299,7 +142,7 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             value = 1.0 - reals[code[at + 1]]
             reals[code[at]], passed = value * reals[code[at + 2]], value > SUM_ROUNDING
         elif operation == op.MAP:
-            _map(code, ints, reals, at)
+            vectors.map_along(code, ints, reals, at)
         elif operation == op.ADD_ALONG:
             out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
             i = ints[code[at + 6] + 1]
@@ -322,14 +165,15 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             reals[address] = merged(reals[address], reals[code[at + 1]] * reals[code[at + 2]], code[at + 3])
         elif operation == op.FILL:
             fill(reals, form(code, ints, at), code[at + 1], reals[code[at + 2]])
+        elif operation == op.CLEAR_ONCE:
+            if reals[code[at]] == 0.0:
+                reals[code[at]] = 1.0
+                fill(reals, code[at + 1], code[at + 2], 0.0)
         elif operation == op.OVERRIDE:
-            percepts, size = code[at + 1], code[at + 2]
-            if reals[percepts + 2 * size] != 0.0:
-                for i in range(size):
-                    if reals[percepts + size + i] != 0.0:
-                        reals[code[at] + i] = reals[percepts + i]
+            if reals[code[at + 1] + 2 * code[at + 2]] != 0.0:
+                vectors.override(reals, code[at], code[at + 1], code[at + 2])
         elif operation == op.BLOCK:
-            _block(code, ints, reals, at)
+            vectors.add_block(code, ints, reals, at)
         elif operation == op.WRITE:
             row, column = form(code, ints, at + 1), form(code, ints, at + 2)
             address = sheets.reach(ints, code[at], row, column)
@@ -354,7 +198,8 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
                 node += 1
             reals[code[at]], passed = value * reals[code[at + 4]], value != 0.0
         elif operation == op.FINITE:
-            if not finite(reals[code[at]]):
+            reals[code[at]] = value = reals[code[at + 1]] * reals[code[at + 2]]
+            if not finite(value):
                 fail(ints, NOT_FINITE, 0)
                 break
         elif operation == op.STOP:
@@ -371,8 +216,15 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
                 row, column = form(code, ints, at), form(code, ints, at + 5)
                 place, value, arriving = reals[code[at + 1]], reals[code[at + 2]], reals[code[at + 3]]
                 teaching.hear(ints, reals, row, place, value, arriving, reals[code[at + 4]], column)
+            elif operation == op.HEAR_ENTRY:
+                row, address, column = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 4)
+                value = reals[address] * reals[code[at + 2]]
+                teaching.hear(ints, reals, row, float(address), value, reals[code[at + 3]], 1.0, column)
+            elif operation == op.ASCEND:
+                if reals[code[at + 4]] != 0.0:
+                    teaching.ascend(ints, reals, code[at], code[at + 1], code[at + 2], reals[code[at + 3]])
             else:
-                _do_seldom(code, ints, reals, operation, at)
+                do_chore(code, ints, reals, operation, at)
             if ints[FAULT] != 0:
                 break
         here = code[here + op.THEN] if passed else code[here + op.OTHERWISE]

@@ -12,7 +12,7 @@ from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pa
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.machine import SUM_ROUNDING
-from sigma.kernels.memory import MAX, SUM
+from sigma.kernels.memory import DENY, MAX, SUM
 from sigma.language.model import Affine, Expression, Pattern, Variable
 from sigma.piecewise import Reals, Region
 from sigma.plan import gamma, matching, reals, sums
@@ -32,6 +32,12 @@ def product(asm: Assembler, *factors: int) -> int:
     return reduce(partial(asm.calculate, "*"), factors, ONE)
 
 
+def two_factors(asm: Assembler, *factors: int) -> tuple[int, int]:
+    """Two registers whose product is that of the factors, for an instruction that multiplies for nothing."""
+    *rest, last = [factor for factor in factors if factor != ONE] or [ONE]
+    return product(asm, *rest), last
+
+
 @dataclass
 class Writing:
     """One action. `start` is a join that has already bound some variables, if only part is to be written."""
@@ -42,6 +48,7 @@ class Writing:
     instances: Instances | None = None
     start: Join | None = None
     keeps_all: bool = False  # whether every variable must stay bound
+    noted: bool = False  # whether the match has been noted already
     beyond: tuple[int, ...] = ()  # the real arguments for which only what `clamp` holds at a bound is written
 
     def __post_init__(self) -> None:
@@ -49,6 +56,8 @@ class Writing:
         self.noisy = is_noisy(self.action.expression)
         self.to_signal = self.store.predicate.kind == "signal"
         self.is_degree = self.store.predicate.kind == "fact" or (self.action.negated and not self.to_signal)
+        self.mode = DENY if self.action.negated else MAX if self.is_degree else SUM  # unless it is `to_signal`
+        self.lasting: Join | None = None  # its join, if that ran without a loop and so has left its values behind
         self.real_positions = self.store.reals if isinstance(self.store, RowStore) else []
 
     @cached_property
@@ -111,9 +120,7 @@ class Writing:
         join = instance.join.fork() if instance else self.start.fork() if self.start else Join(self.space, self.rule)
         if skipping:
             skipping(join)
-        matching.match_discrete(join, *self._droppable())
-        if not self.rule.condacts and not join.conditions and not join.tests:
-            self._note_match()
+        self.match(join)
         if self.real_positions:
             return join, self._real_place(join, instance)
         self._finish_match(join, instance)
@@ -123,16 +130,22 @@ class Writing:
             if position not in self.regions
         }
 
+    def match(self, join: Join) -> None:
+        """Join all that has no reals in it."""
+        matching.match_discrete(join, *self.droppable())
+        if not self.rule.condacts and not join.conditions and not join.tests:
+            self._note_match()
+
     def _note_match(self) -> None:
         rule, matched = self.rule, self.space.matched[self.rule.name]
         terms = [term for condition in rule.conditions for term in condition.terms]
         only_signals = all(rule.kind(condition) == "signal" for condition in rule.conditions)
         if only_signals and not rule.where and not any(isinstance(term, Affine) for term in terms):  # always matches
             self.asm.preset(matched, 1)
-        elif not self.keeps_all:
+        elif not (self.keeps_all or self.noted):
             self.asm.set(matched, 1)
 
-    def _droppable(self) -> tuple[set[str], int]:
+    def droppable(self) -> tuple[set[str], int]:
         """The variables that the join may summarise away early, and the mode in which that changes no amount."""
         rule, action = self.rule, self.action
         kept = {*pattern_variables(action), *names_in("variable", action.expression), *rule.function_variables}
@@ -248,33 +261,37 @@ class Writing:
         join, place = self.bind()
         gamma.apply_filters(join, self.action)
         join.multiply(gamma.function_value(join))
-        amount = product(self.asm, join.weight, *self.factors(join, place))
-        if not self.is_product:
-            self.asm.do(op.FINITE, amount)
+        pair = two_factors(self.asm, join.weight, *self.factors(join, place))
+        amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.FINITE, *pair)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
 
-    def write(self, sink: Sink, mode: int) -> None:
-        """Give each place's amount to a sink, which merges by `mode` and so can take over that part of the work."""
+    @cached_property
+    def summaries(self) -> list[int]:
+        """The modes in which amounts are summarised on their way to a sink, which itself merges by `mode`."""
+        sums = self.sums and not (self.rule.maximises and not self.real_positions)
+        maximises = bool(self.rivals) or (self.sums and not sums)
+        return [SUM] * (sums and (maximises or self.mode != SUM)) + [MAX] * (maximises and self.mode != MAX)
+
+    def write(self, sink: Sink) -> None:
+        """Give each place's amount to a sink."""
         terms = {position: self.action.terms[position] for position in self.real_positions if self.is_degree}
         clamped = [
             p for p, term in terms.items() if isinstance(term, Affine) and term.clamp and self.rule.reals_in(term)
         ]
-        self._write(sink, mode)
+        self._write(sink)
         for count in range(len(clamped)):
             for beyond in combinations(clamped, count + 1):
-                replace(self, beyond=beyond)._write(sink, mode)
+                replace(self, beyond=beyond)._write(sink)
 
-    def _write(self, sink: Sink, mode: int) -> None:
+    def _write(self, sink: Sink) -> None:
         asm, name, capacity = self.asm, self.rule.name, self.space.extents.capacity
         asm.attribute(name)
         places: dict[Hashable, int] = {p: size for p, size in enumerate(self.store.capacities) if p not in self.regions}
-        sums = self.sums and not (self.rule.maximises and not self.real_positions)
-        maximises = bool(self.rivals) or (self.sums and not sums)
         stream: Stream[Hashable] = self.amounts
-        if sums and (maximises or mode != SUM):
+        if SUM in self.summaries:
             rivals: dict[Hashable, int] = {rival: capacity(self.rule.variables[rival]) for rival in self.rivals}
             stream = summarised(asm, name, stream, {**places, **rivals}, SUM, zeros=not self.is_product)
-        if maximises and mode != MAX:
+        if MAX in self.summaries:
             stream = summarised(asm, name, stream, places, MAX, zeros=not self.is_product)
         with asm.block():
             indices, amount = stream()

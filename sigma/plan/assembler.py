@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,10 +34,11 @@ def site(*words: object) -> int:
 
 @dataclass
 class _Frame:
-    """A block, or a loop with the instruction that repeats it. `failures` lead to its end."""
+    """A block, or a loop with the instruction that repeats it. `entries` lead into it, `failures` to its end."""
 
     first: int = 0
     again: tuple[Operand, ...] = ()
+    entries: Sequence[int] = ()
     failures: list[int] = field(default_factory=list)
 
 
@@ -55,8 +56,8 @@ class Assembler:
         self._forms: dict[Linear, int] = {}
         self._frames: list[_Frame] = []
         self._exits: list[int] = []
-        self._entry: int | None = None
         self.lane: Lane | None = None
+        self.vectors: list[Linear] = []  # those of every lane, so that one can use what an earlier one worked out
 
     # Memory
 
@@ -114,13 +115,15 @@ class Assembler:
         """Name the conditional, predicate or function that the next instructions belong to."""
         self.origins.append((len(self.code), origin))
 
+    @property
+    def is_looping(self) -> bool:
+        return any(frame.again for frame in self._frames)
+
     def _emit(self, operation: Operand, *operands: Operand) -> int:
         words = [self._form(operand) if isinstance(operand, Linear) else operand for operand in (operation, *operands)]
         here = self.table([words[0], 0, 0, *words[1:]])
         for exit in self._exits:
             self.code[exit] = here
-        if self._entry is None:
-            self._entry = here
         return here
 
     def _form(self, linear: Linear) -> int:
@@ -144,8 +147,8 @@ class Assembler:
 
     def loop(self, first: int, again: int, *operands: Operand) -> None:
         here = self._emit(first, *operands)
+        self._frames.append(_Frame(here, (again, *operands), self._exits))
         self._exits = [here + op.THEN]
-        self._frames.append(_Frame(here, (again, *operands)))
 
     @contextmanager
     def block(self) -> Iterator[None]:
@@ -162,15 +165,24 @@ class Assembler:
                 self._exits = [frame.first + op.OTHERWISE, here + op.OTHERWISE]
 
     @contextmanager
+    def any_passing(self) -> Iterator[None]:
+        """Go on, just once, if any binding passes the test that this block ends with."""
+        with self.block():
+            yield
+            passed, self._exits = self._exits, []
+        self._frames[-1].failures += self._exits
+        self._exits = passed
+
+    @contextmanager
     def routine(self) -> Iterator[list[int]]:
         """Instructions that can be run by themselves. The list that this gives is to hold their address."""
         entry: list[int] = []
-        self._entry, self._exits = None, []
+        start = self.table([0])
+        self._exits = [start]
         with self.block():
             yield entry
         self.do(op.STOP)
-        assert self._entry is not None
-        entry.append(self._entry)
+        entry.append(self.code[start])
 
     # Common instructions
 
@@ -206,8 +218,21 @@ class Assembler:
 
     def weigh(self, address: Operand, weight: int = ONE, passing: bool = True) -> int:
         """What is at an address times a weight, going on only if that is not 0."""
+        address, frame = Linear() + address, self._frames[-1]
+        if passing and frame.again[:1] == (op.EACH_NEXT,) and self._exits == [frame.first + op.THEN]:
+            return self._weigh_in_loop(address, weight)
         out = self.cells()
-        self.test(op.WEIGH, out, Linear() + address, weight, passing=passing)
+        self.test(op.WEIGH, out, address, weight, passing=passing)
+        return out
+
+    def _weigh_in_loop(self, address: Linear, weight: int) -> int:
+        """Replace the loop that has just been opened by one that skips the zeros itself."""
+        frame, out = self._frames.pop(), self.cells(2)
+        _, index, span = frame.again
+        assert isinstance(index, int)
+        stride, self._exits = dict(address.terms).get(index, 0), list(frame.entries)
+        start = address - held_in(index) * stride
+        self.loop(op.EACH_WEIGHED, op.EACH_WEIGHED_NEXT, index, span, out, start, stride, weight)
         return out
 
     def calculate(self, operator: str, a: int, b: int = ZERO) -> int:

@@ -7,28 +7,27 @@ from collections.abc import Mapping, Sequence
 from sigma.errors import LimitError
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE, RECORDING, UNSETTLED
-from sigma.kernels.memory import MAX, RAISE, REPLACE, SCALE
+from sigma.kernels.memory import RAISE, REPLACE, SCALE
 from sigma.language.model import Pattern, Stratum
 from sigma.plan.actions import Writing
-from sigma.plan.instances import Instances
 from sigma.plan.linear import ENDLESS, Linear, held_in
 from sigma.plan.mending import Mending, seeded
 from sigma.plan.relations import Relation
 from sigma.plan.space import Space
 from sigma.plan.stores import FactStore
-from sigma.plan.writing import write, write_tuples, writings
+from sigma.plan.writing import write, write_tuples
 
 # A loop does not settle if its degrees are raised this many times each, and this many more in all.
 RAISES_EACH, RAISES_IN_ALL = 256, 2**20
 
 
 class FactStratum:
-    def __init__(self, space: Space, stratum: Stratum, linking: Mapping[str, Instances]) -> None:
+    def __init__(self, space: Space, stratum: Stratum, writings: Mapping[str, Sequence[Writing]]) -> None:
         self.space, self.asm, self.recursive = space, space.asm, stratum.recursive
         self.stores = {name: store for name in stratum.predicates if isinstance(store := space.stores[name], FactStore)}
         if len(self.stores) < len(stratum.predicates):
             raise LimitError(f"{', '.join(stratum.predicates)} loop within a cycle, which facts over reals cannot do")
-        every = [writing for name in self.stores for writing in writings(space, linking, name)]
+        every = [writing for name in self.stores for writing in writings[name]]
         self.positive = [writing for writing in every if not writing.action.negated]
         self.negative = [writing for writing in every if writing.action.negated]
         self.kept = stratum.predicates[0] in space.kept
@@ -81,7 +80,7 @@ class FactStratum:
             store.content.put(indices, self.asm.weigh(rest, amount), RAISE)
 
         if self.recursive:
-            writing.write(sink, MAX)
+            writing.write(sink)
         else:
             write_tuples(writing, store.content)
 

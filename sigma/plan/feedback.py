@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sigma.errors import LimitError
 from sigma.graph.rules import Rule
@@ -13,14 +15,14 @@ from sigma.language.model import Pattern
 from sigma.language.strata import reach
 from sigma.plan import gamma, reading
 from sigma.plan.actions import Writing, product
+from sigma.plan.bounds import greatest
 from sigma.plan.functions import FunctionStore
-from sigma.plan.instances import Instances
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
-from sigma.plan.slopes import NOUGHT, slope
+from sigma.plan.slopes import NOUGHT, UNIT, slope
 from sigma.plan.space import Space
 from sigma.plan.stores import FactStore, Layout, OpenRows, SignalStore, Store
-from sigma.plan.writing import SignalSweep, writings
+from sigma.plan.writing import SignalSweep
 
 
 def _carries(condition: Pattern, action: Pattern) -> bool:
@@ -34,8 +36,8 @@ class Feedback:
     Each has dense `adjoints`: the slope of the objective in each of its cells.
     """
 
-    def __init__(self, space: Space, objective: str, linking: Mapping[str, Instances]) -> None:
-        self.space, self.asm, self.objective, self.linking = space, space.asm, objective, linking
+    def __init__(self, space: Space, objective: str, writings: Mapping[str, Sequence[Writing]]) -> None:
+        self.space, self.asm, self.objective, self.writings = space, space.asm, objective, writings
         self.functions = [
             f for f in space.functions.values() if f.function.learning and f.function.learning.objective == objective
         ]
@@ -90,7 +92,7 @@ class Feedback:
             with asm.block():
                 asm.test(op.ANY, Linear(self.adjoints[name]), store.size)
                 self._to_actions(store)
-                for writing in writings(self.space, self.linking, name):
+                for writing in self.writings[name]:
                     if not writing.rule.teaches_only(writing.action):
                         self._through(writing)
 
@@ -98,11 +100,9 @@ class Feedback:
         for function in self.functions if self.path else ():
             learning = function.function.learning
             assert learning and learning.rate is not None
-            with self.asm.block():
-                self.asm.attribute(function.name)
-                self.asm.weigh(self.taught[function.name])
-                rate = self.asm.constant(learning.rate if learning.rule == "maximize" else -learning.rate)
-                self.asm.do(op.ASCEND, function.cells, function.slopes, function.size, rate)
+            self.asm.attribute(function.name)
+            rate = self.asm.constant(learning.rate if learning.rule == "maximize" else -learning.rate)
+            self.asm.do(op.ASCEND, function.cells, function.slopes, function.size, rate, self.taught[function.name])
 
     def _to_actions(self, store: Store) -> None:
         """Turn the slope in a predicate's content into the slope in its merged actions."""
@@ -153,8 +153,9 @@ class Feedback:
             trial(Join(self.space, rule))
         sweeping = SignalSweep(writing, all(condition is trial.read for condition in wanted))
         with asm.block():
-            writing.keeps_all = True
-            join, place = writing.bind(sweeping)
+            join, place = replace(writing, keeps_all=True).bind(sweeping)
+            if writing.lasting:
+                join.reuse(writing.lasting)
             place = dict(enumerate(writing.spread(place)))
             if sweeping.sweep:
                 self._through_sweep(writing, sweeping, join, place, function, bool(wanted))
@@ -175,10 +176,7 @@ class Feedback:
             self._refuse(store.name, f"the sums that {rule.name} writes to it compete")
 
     def _mark_taught(self, function: FunctionStore) -> None:
-        with self.asm.block():
-            self.asm.weigh(self.taught[function.name], passing=False)
-            self.asm.do(op.FILL, Linear(function.slopes), function.size, ZERO)
-            self.asm.merge(self.taught[function.name], ONE)
+        self.asm.do(op.CLEAR_ONCE, self.taught[function.name], function.slopes, function.size)
 
     def _through_sweep(
         self, writing: Writing, sweeping: SignalSweep, join: Join, place: dict[int, Linear],
@@ -220,20 +218,23 @@ class Feedback:
             self._mark_taught(function)
             amount = product(self.asm, *signals, value())
             with asm.block():
-                inner = join.fork(above)
-                slot = gamma.entry_offset(inner, function) + function.slopes
-                asm.merge(slot, amount, inner.weight, SUM)
+                shares = join.fork(above)
+                slot = gamma.entry_offset(shares, function) + function.slopes
+                asm.merge(slot, amount, shares.weight, SUM)
         for condition in wanted:
             others = [value for pattern, value in join.signals if pattern is not condition]
-            outer = join.evaluate(slope(expression, condition.named)) if condition.named else value()
-            self._to_condition(join, condition, product(self.asm, above, entry, *others), outer)
+            steepness = slope(expression, condition.named) if condition.named else expression or UNIT
+            outer, inner = join.evaluate(steepness), product(self.asm, above, entry, *others)
+            if asm.lane and greatest(join.rule, steepness) == math.inf:  # a lane does not skip the cells without slope
+                inner, outer = asm.calculate("scaling", inner, outer), ONE
+            self._to_condition(join, condition, inner, outer)
 
     def _if_winning(self, writing: Writing, place: dict[int, Linear], above: int, amount: int) -> int:
         """Only the action that gave a fact its degree moves it, and none does once it is held at 0 or 1."""
         asm, store, indices = self.asm, writing.store, [place[position] for position in sorted(place)]
         assert isinstance(store, FactStore)
         kept = asm.calculate("-", ONE, store.negations.value(indices))
-        degree = asm.calculate("/", asm.weigh(store.content.value(indices)), kept)
+        degree = asm.calculate("/", store.content.weigh(indices), kept)
         asm.require(degree, "<", asm.constant(1 - 1e-12))
         if not writing.sums:
             asm.require(amount, ">", asm.calculate("*", degree, asm.constant(1 - 1e-12)))
@@ -243,8 +244,6 @@ class Feedback:
         asm, store = self.asm, self.space.stores[condition.predicate]
         if condition.negated:
             above = asm.calculate("neg", above)
-        if asm.lane and outer != ONE:
-            above, outer = asm.calculate("scaling", above, outer), ONE
         with asm.block():
             if isinstance(store, SignalStore):
                 cell, share = reading.signal_cell(join, condition)

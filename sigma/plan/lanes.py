@@ -25,7 +25,7 @@ class Lane:
     def __init__(self, asm: Assembler, span: int, capacity: int) -> None:
         self.asm, self.span, self.capacity = asm, span, capacity
         self.index = held_in(_REGISTER)
-        self._vectors: list[Linear] = []
+        self._vectors = asm.vectors
 
     def varies(self, *operands: Linear | int) -> bool:
         return any(_REGISTER in dict(self._address(operand).terms) for operand in operands)

@@ -138,8 +138,8 @@ class Lesson:
             found, arriving = stream()
             indices = {position: found[position] for position in function.order}
             row, address = function.row_of(indices), function.offset_of(indices) + function.cells
-            value = function.fetch(indices)
-            asm.do(op.HEAR, row, asm.number(address), value, arriving, ONE, found[COLUMN])
+            scale = asm.fetch(function.scale_of(row)) if function.scaled else ONE
+            asm.do(op.HEAR_ENTRY, row, address, scale, arriving, found[COLUMN])
 
     def _hear_density(self, join: Join, column: Linear) -> None:
         asm, function, variables = self.asm, self.function, self.rule.function_variables
@@ -174,9 +174,6 @@ class Lesson:
         """A belief that no percept or action has touched is only the model's own guess, and teaches nothing."""
         store = self.space.stores[condition.predicate]
         if isinstance(store, OpenRows):
-            told = self.asm.zeroed()
-            with self.asm.block():
+            with self.asm.any_passing():
                 row = reals.row_of(join.fork(), store, condition)
                 self.asm.is_zero(store.ensure(row) + (store.backups.end(row) if store.backups else 0), passing=False)
-                self.asm.merge(told, ONE)
-            self.asm.weigh(told)

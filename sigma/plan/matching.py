@@ -73,6 +73,10 @@ def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -
     bind_discrete(join, [name for test in join.tests for name in _test_variables(join, test)])
 
 
+def summarises_early(join: Join, droppable: Collection[str]) -> bool:
+    return bool(_stages(join, discrete_order(join), set(droppable)))
+
+
 def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[tuple[int, list[str]]]:
     """After how many conditions to summarise, and the variables to keep: beta memories, in Rete's terms."""
     rule, stages = join.rule, []

@@ -10,6 +10,7 @@ from sigma.kernels.header import LEARNING, ONE, READING, RECORDING, ZERO
 from sigma.kernels.memory import REPLACE
 from sigma.language.model import Stratum
 from sigma.plan import factors, regridding
+from sigma.plan.actions import Writing
 from sigma.plan.deciding import decide
 from sigma.plan.exports import export, is_whole
 from sigma.plan.facts import FactStratum
@@ -19,9 +20,9 @@ from sigma.plan.instances import Instances
 from sigma.plan.lessons import Lesson
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.networks import Networks
+from sigma.plan.sharing import write_together
 from sigma.plan.space import Space
-from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore
-from sigma.plan.writing import write, writings
+from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
 
 
 class Planner:
@@ -30,6 +31,10 @@ class Planner:
     def __init__(self, space: Space) -> None:
         self.space, self.asm, self.stores = space, space.asm, space.stores
         self.linking = {rule.name: Instances(space, rule) for rule in space.rules if rule.condacts}
+        self.writings = {
+            name: [Writing(space, rule, action, self.linking.get(rule.name)) for rule, action in space.writers[name]]
+            for name in self.stores
+        }
         self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
         self.exported = sorted(self.stores.values(), key=lambda store: not is_whole(store))
         code = self.asm.code
@@ -75,7 +80,7 @@ class Planner:
             if isinstance(first, SignalStore):
                 self._solve_signal(first)
             elif isinstance(first, FactStore) or stratum.recursive:
-                FactStratum(space, stratum, self.linking).solve()
+                FactStratum(space, stratum, self.writings).solve()
             else:
                 self._solve_rows(
                     stratum, [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
@@ -91,7 +96,8 @@ class Planner:
         sums = self.space.signal_sums
         if len(sums) > 1:
             self.asm.attribute("")
-            self.asm.do(op.FINITE, self.asm.result(op.TOTAL, Linear(), Linear(self.asm.span(sums.start, sums.stop))))
+            total = self.asm.result(op.TOTAL, Linear(), Linear(self.asm.span(sums.start, sums.stop)))
+            self.asm.result(op.FINITE, total, ONE)
 
     def _solve_all(self, mode: int, stores: Sequence[object]) -> None:
         """Solve the rows that nothing has needed so far."""
@@ -108,29 +114,30 @@ class Planner:
         asm = self.asm
         if store.name == "Cycle":
             asm.do(op.AFFINE, store.content, ZERO, 1, ONE, header.CYCLE)
-        for writing in writings(self.space, self.linking, store.name):
-            write(writing)
+        write_together(self.writings[store.name])
         if store.prediction:
             asm.do(op.COPY, Linear(store.prediction), Linear(store.content), Linear(store.size))
         if store.name != "Cycle":
             asm.do(op.OVERRIDE, store.content, store.percepts, store.size)
 
-    def _write_rows(self, store: RowStore, teaching: bool = False) -> None:
+    def _write(self, stores: Sequence[Store], teaching: bool = False) -> None:
         """A backup reads the stratum that it teaches, so its actions wait until all are solved."""
-        if not teaching and store.reals:
-            regridding.make_grids(self.space, store)
-        if not teaching and store.measure:
-            regridding.weigh_columns(store)
-        for writing in writings(self.space, self.linking, store.name):
-            if writing.rule.teaches_only(writing.action) == teaching:
-                write(writing)
-        if store.reals:
-            regridding.mend_deposits(store, teaching)
+        rows = [store for store in stores if isinstance(store, RowStore)]
+        for store in () if teaching else rows:
+            if store.reals:
+                regridding.make_grids(self.space, store)
+            if store.measure:
+                regridding.weigh_columns(store)
+        writings = (writing for store in stores for writing in self.writings[store.name])
+        write_together(writing for writing in writings if writing.rule.teaches_only(writing.action) == teaching)
+        for store in rows:
+            if store.reals:
+                regridding.mend_deposits(store, teaching)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, linking, networks = self.asm, self._linking_of(stratum), self.networks[stratum]
         for store in stores:
-            self._write_rows(store)
+            self._write([store])
         if stores[0].predicate.kind == "fact":
             regridding.settle_open_fact(stores[0])
             return
@@ -156,19 +163,14 @@ class Planner:
     def _conclude(self) -> None:
         space = self.space
         closed = [store for store in self.stores.values() if store.predicate.closed]
-        for store in closed:
-            if isinstance(store, ClosedRows) and not store.twin:
-                if store.uses.actions or store.uses.negations or store.name == SELECTED:
-                    self._write_rows(store)
-            else:
-                for writing in writings(space, self.linking, store.name):
-                    write(writing)
+        written = [store for store in closed if self.writings[store.name] or store.name == SELECTED]
+        self._write([store for store in written if not (isinstance(store, ClosedRows) and store.twin)])
         if any(isinstance(store, SignalStore) for store in closed):
             self._require_finite_signals()
         self._solve_all(header.ALWAYS, [store.twin for store in closed if isinstance(store, ClosedRows)])
         learnings = [function.learning for function in space.model.functions.values() if function.learning]
         objectives = sorted({learning.objective for learning in learnings if learning.objective})
-        feedbacks = [Feedback(space, objective, self.linking) for objective in objectives]
+        feedbacks = [Feedback(space, objective, self.writings) for objective in objectives]
         self._when_learning(self._teach, feedbacks)
         self._solve_all(READING, list(self.stores.values()))
         self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
@@ -182,10 +184,11 @@ class Planner:
                 part(feedbacks)
 
     def _teach(self, feedbacks: Sequence[Feedback]) -> None:
-        for store in self.stores.values():
-            if isinstance(store, OpenRows) and (store.backups or store.backup_negations):
-                self._write_rows(store, teaching=True)
-                self.asm.do(op.ENSURE_TOUCHED, store.table)
+        taught = [s for s in self.stores.values() if isinstance(s, OpenRows) and (s.backups or s.backup_negations)]
+        self._write(taught, teaching=True)
+        for store in taught:
+            self.asm.attribute(store.name)
+            self.asm.do(op.ENSURE_TOUCHED, store.table)
         if any(instances.viewed and instances.rule.teaches for instances in self.linking.values()):
             self.asm.do(op.TEACH_SOLVED)
         for rule in self.space.rules:
@@ -238,5 +241,4 @@ class Planner:
     def _finish_stored_grids(self, store: ClosedRows) -> None:
         for position in store.reals:
             grid = store.grid(store.grids, position, held_in(store.row_register))
-            self.asm.do(op.REMEMBER, grid, Linear(store.extents.grid_size))
             self.asm.do(op.FINISH_GRID, grid, 0)

@@ -183,7 +183,7 @@ def _tuples(join: Join, store: FactStore, known: dict[int, Linear]) -> Found:
     if len(known) < len(store.domains):
         indices, value = store.content.scan(known, join.weight)
         return dict(enumerate(indices)), value
-    return known, join.asm.weigh(store.content.value([known[p] for p in sorted(known)], present=True), join.weight)
+    return known, store.content.weigh([known[p] for p in sorted(known)], join.weight)
 
 
 def _columns(join: Join, store: RowStore, pattern: Pattern, known: dict[int, Linear], whole_row: bool) -> Found:

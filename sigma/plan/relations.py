@@ -88,9 +88,15 @@ class Relation:
         """A tuple's value, or 0. Given `present`, go on only if the tuple is there, or only if it is not."""
         out, key = self.asm.cells(), dot(indices, self.strides)
         if present is None:
-            self.asm.do(op.LOOK_UP, out, self.address, key)
+            self.asm.do(op.LOOK_UP, out, self.address, key, ONE, 1)
         else:
-            self.asm.test(op.LOOK_UP, out, self.address, key, passing=present)
+            self.asm.test(op.LOOK_UP, out, self.address, key, ONE, 1, passing=present)
+        return out
+
+    def weigh(self, indices: Sequence[Linear], weight: int = ONE) -> int:
+        """A tuple's value times a weight, going on only if that is not 0."""
+        out = self.asm.cells()
+        self.asm.test(op.LOOK_UP, out, self.address, dot(indices, self.strides), weight, 0)
         return out
 
     def put(self, indices: Sequence[Linear], value: int, mode: int = MAX, moving: float | None = None) -> None:

@@ -12,19 +12,13 @@ from sigma.kernels.memory import DENY, MAX, REPLACE, SUM
 from sigma.language.model import Pattern
 from sigma.piecewise import Region
 from sigma.plan import gamma
-from sigma.plan.actions import Writing, product
-from sigma.plan.instances import Instances
+from sigma.plan.actions import Writing, product, two_factors
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
 from sigma.plan.reading import signal_cell
 from sigma.plan.relations import Relation, summarised
-from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore
 from sigma.plan.sweeps import Sweep, is_plain, open_lane, sweepable
-
-
-def writings(space: Space, linking: Mapping[str, Instances], name: str) -> list[Writing]:
-    return [Writing(space, rule, action, linking.get(rule.name)) for rule, action in space.writers[name]]
 
 
 def write(writing: Writing) -> None:
@@ -36,12 +30,11 @@ def write(writing: Writing) -> None:
         write_tuples(writing, store.negations if writing.action.negated else store.written)
     else:
         assert isinstance(store, RowStore)
-        mode = DENY if writing.action.negated else MAX if writing.is_degree else SUM
-        writing.write(partial(_to_row, writing, store, mode), mode)
+        writing.write(partial(_to_row, writing, store))
 
 
 def write_tuples(writing: Writing, relation: Relation) -> None:
-    store, mode = writing.store, DENY if writing.action.negated else MAX
+    store, mode = writing.store, writing.mode
     assert isinstance(store, FactStore)
 
     def sink(place: dict[int, Linear], amount: int) -> None:
@@ -52,7 +45,7 @@ def write_tuples(writing: Writing, relation: Relation) -> None:
         if store.applied and applies_operator(writing.rule):
             store.applied.put(indices, ONE)
 
-    writing.write(sink, mode)
+    writing.write(sink)
 
 
 def _stored_within(writing: Writing, store: FactStore, place: dict[int, Linear]) -> Sequence[Linear]:
@@ -67,7 +60,7 @@ def _stored_within(writing: Writing, store: FactStore, place: dict[int, Linear])
     return indices
 
 
-def _to_row(writing: Writing, store: RowStore, mode: int, place: dict[int, Linear], amount: int) -> None:
+def _to_row(writing: Writing, store: RowStore, place: dict[int, Linear], amount: int) -> None:
     indices = writing.spread(place)
     row, negated = store.rows.index(indices), writing.action.negated
     sheet = store.negations if negated else store.actions
@@ -75,7 +68,7 @@ def _to_row(writing: Writing, store: RowStore, mode: int, place: dict[int, Linea
         sheet = store.backup_negations if negated else store.backups
     assert sheet
     candidates = store.candidates if isinstance(store, ClosedRows) and not negated else None
-    sheet.write(row, store.columns.index(indices), amount, mode, candidates)
+    sheet.write(row, store.columns.index(indices), amount, writing.mode, candidates)
     stored = writing.space.stores[store.predicate.twin_of or store.name]
     if isinstance(stored, ClosedRows) and stored.applied and applies_operator(writing.rule):
         stored.applied.write(row, Linear(), ONE, REPLACE)
@@ -157,7 +150,8 @@ def _write_signal(writing: Writing, store: SignalStore) -> None:
             cell = store.layout.index(place)
             operands = sweeping.operands(join) if sweeping.sweep else ()
             factors = [join.weight, *_signed_factors(writing, join, place, not sweeping.sweep), sign]
-            amount, last = _two_factors(writing, factors)
+            amount, last = two_factors(asm, *factors)
+            writing.lasting = None if asm.is_looping else join
         if sweeping and sweeping.sweep:
             sweeping.sweep.add(cell + store.sums, *operands, asm.calculate("*", amount, last))  # type: ignore[call-arg]
             for mark in marks:
@@ -174,17 +168,11 @@ def _signed_factors(writing: Writing, join: Join, place: Mapping[int, Linear], w
     return [*gamma.filter_values(join, writing.action), *function, *writing.factors(join, place)]
 
 
-def _two_factors(writing: Writing, factors: Sequence[int]) -> tuple[int, int]:
-    """Two registers whose product is that of the factors, since a merge multiplies for nothing."""
-    *rest, last = [factor for factor in factors if factor != ONE] or [ONE]
-    return product(writing.asm, *rest), last
-
-
 def _best_of_each_instance(writing: Writing) -> tuple[dict[int, Linear], int]:
     def amounts() -> tuple[Mapping[int | str, Linear], int]:
         join, place = writing.bind()
-        amount, last = _two_factors(writing, [join.weight, *_signed_factors(writing, join, place, True)])
-        return {**place, **join.indices}, writing.asm.calculate("*", amount, last)  # type: ignore[dict-item]
+        amount = product(writing.asm, join.weight, *_signed_factors(writing, join, place, True))
+        return {**place, **join.indices}, amount  # type: ignore[dict-item]
 
     kept: dict[int | str, int] = dict(enumerate(writing.store.capacities))
     kept.update({name: writing.space.extents.capacity(writing.rule.variables[name]) for name in writing.rivals})

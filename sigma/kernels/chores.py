@@ -1,0 +1,102 @@
+"""The instructions that do enough work for a call not to matter, and that cannot fail as tests do."""
+
+from __future__ import annotations
+
+from sigma.kernels import (
+    condensing,
+    decisions,
+    densities,
+    grids,
+    instructions as op,
+    networks,
+    projection,
+    relations,
+    sheets,
+    teaching,
+)
+from sigma.kernels.forms import form
+from sigma.kernels.gradient_rule import descend
+from sigma.kernels.header import OUTPUT
+from sigma.kernels.jit import Ints, Reals, kernel
+from sigma.kernels.memory import copy, extend, fail, remember
+from sigma.kernels.views import teach_solved
+
+
+@kernel
+def _shape_grid(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -> None:
+    grid = form(code, ints, at)
+    if operation == op.BEGIN_GRID:
+        grids.begin(ints, reals, grid, code[at + 1], form(code, ints, at + 2))
+    elif operation == op.CUT:
+        grids.cut(ints, reals, grid, reals[code[at + 1]], code[at + 2])
+    elif operation == op.BORROW:
+        grids.borrow(
+            ints, reals, grid, form(code, ints, at + 1), reals[code[at + 2]], reals[code[at + 3]], code[at + 4]
+        )
+    elif operation == op.MARK:
+        grids.mark(ints, reals, grid, reals[code[at + 1]])
+    elif operation == op.FINISH_GRID:
+        grids.finish(ints, reals, grid, code[at + 1])
+    elif operation == op.PROJECT:
+        target, old, source = form(code, ints, at + 1), form(code, ints, at + 2), form(code, ints, at + 3)
+        projection.project(ints, reals, grid, target, old, source, code[at + 4], code[at + 5])
+    elif operation == op.MEND_ROW:
+        values = form(code, ints, at + 1)
+        projection.keep_positive(ints, reals, grid, values, code[at + 2], code[at + 3])
+        projection.spread_to_atoms(ints, reals, grid, values, grid, values, code[at + 2], code[at + 3], False)
+    elif operation == op.CONDENSE:
+        old, source = form(code, ints, at + 1), form(code, ints, at + 2)
+        condensing.condense(
+            ints, reals, grid, old, source, code[at + 3], code[at + 4], code[at + 5] != 0, code[at + 6] != 0
+        )
+
+
+@kernel
+def do_chore(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -> None:
+    if operation == op.EMPTY:
+        relations.empty(ints, reals, code[at])
+    elif operation == op.TIDY:
+        relations.tidy(ints, reals, code[at])
+    elif operation == op.REMEMBER:
+        remember(ints, form(code, ints, at), form(code, ints, at + 1))
+    elif operation == op.COPY:
+        copy(ints, form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2))
+    elif operation == op.STORE:
+        sheets.store(ints, reals, code[at], form(code, ints, at + 1), form(code, ints, at + 2), reals[code[at + 3]])
+    elif operation == op.EMIT:
+        count = form(code, ints, at + 1)
+        target = extend(ints, OUTPUT, count)
+        if target != 0:
+            copy(ints, target, form(code, ints, at), count)
+    elif operation == op.FAIL:
+        fail(ints, code[at], code[at + 1])
+    elif operation == op.ENSURE_TOUCHED:
+        networks.ensure_touched(code, ints, reals, code[at])
+    elif operation == op.PREPARE:
+        for network in range(code[at], code[at] + code[at + 1]):
+            networks.prepare(code, ints, reals, code[network])
+    elif operation == op.SOLVE:
+        for network in range(code[at], code[at] + code[at + 1]):
+            networks.solve(code, ints, reals, code[network])
+    elif operation == op.DECIDE:
+        decisions.decide(code, ints, reals, code[at])
+    elif operation == op.DECIDE_ROW:
+        decisions.decide_row(code, ints, reals, code[at], form(code, ints, at + 1))
+    elif operation == op.TEACH:
+        teaching.teach(code, ints, reals, code[at], reals[code[at + 1]], code[at + 2], form(code, ints, at + 3))
+    elif operation == op.TEACH_SOLVED:
+        teach_solved(code, ints, reals)
+    elif operation == op.LEARN:
+        teaching.learn(code, ints, reals)
+    elif operation == op.DESCEND:
+        descend(code, ints, reals, code[at])
+    elif operation == op.REDRAW:
+        densities.redraw(code, ints, reals, code[at], form(code, ints, at + 1))
+    elif operation == op.RESHAPE:
+        row, span = form(code, ints, at + 1), form(code, ints, at + 2)
+        if code[at + 3] != 0:
+            sheets.reshape_lasting(ints, reals, code[at], row, ints[span], ints[span + 1])
+        else:
+            sheets.reshape(ints, reals, code[at], row, ints[span], ints[span + 1])
+    else:
+        _shape_grid(code, ints, reals, operation, at)
