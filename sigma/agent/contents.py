@@ -70,7 +70,8 @@ class Decoder:
         self.shape = tuple(store.capacities[position] for position in order)
         self.transposition = tuple(np.argsort(order).tolist())
         self.strides = [strides_of(self.shape)[position] for position in self.transposition]
-        self.is_vector = self.whole and len(self.axes) == 1 and not store.growing
+        self.as_declared = self.whole and order == sorted(order) and not store.growing
+        self.is_vector = self.as_declared and len(self.axes) == 1
 
     def length(self, cells: Floats, start: int) -> int:
         return self.store.size if self.whole else 1 + cells[start : start + 1].view(np.int64).item()
@@ -89,6 +90,8 @@ class Decoder:
 
     def value(self, cells: Floats, naming: Naming) -> Piecewise:
         """`cells` is one export of the predicate."""
+        if self.as_declared:
+            return Piecewise.dense(self.name, self.axes, cells.reshape(self.shape), self.kind)
         axes = self.named_axes(naming)
         if self.whole:
             return Piecewise.dense(self.name, axes, self.arranged(cells, axes), self.kind)
@@ -107,19 +110,27 @@ class Decoder:
         values = as_read(row, store).transpose(np.argsort(store.columns.positions))[*(slice(axis.size) for axis in own)]
         return Piecewise.dense(self.name, own, values, self.kind)
 
-    def steady(self, exports: Floats, leading: Axis, axes: Sequence[Axis]) -> Piecewise | None:
-        """Exports [cycles, cells] of a lone real argument as one array, if they all lie on the same grid."""
+    def varying(self, export: Floats) -> slice | None:
+        """The cells of an export that hold its values, if they fill one array: a whole copy, or a lone real row."""
         store = self.store
+        if self.whole:
+            return None if store.growing else slice(0, store.size)
+        if not (isinstance(store, RowStore) and store.reals) or store.joint or store.rows.size != 1:
+            return None
+        for _, low, hull, (grid,) in self._rows(store, export):
+            if not low and len(hull) == grid.size:
+                return slice(4, 4 + grid.size)
+        return None
+
+    def stacked(self, first: Floats, values: Floats, leading: Axis, axes: Sequence[Axis]) -> Piecewise:
+        """From the `varying` cells [cycles, cells] of exports that are otherwise like the first."""
+        store = self.store
+        if self.whole:
+            return Piecewise.dense(self.name, [leading, *axes], self.arranged(values, axes), self.kind)
         assert isinstance(store, RowStore)
-        rows = list(self._rows(store, exports[0]))
-        if len(rows) != 1 or store.joint or store.rows.size != 1:
-            return None
-        ((_, low, hull, (grid,)),), end = rows, 4 + len(rows[0][2])
-        layouts = np.delete(exports, slice(4, end), axis=1).view(np.int64)
-        if low or len(hull) != grid.size or (layouts != layouts[0]).any():
-            return None
+        ((*_, (grid,)),) = self._rows(store, first)
         own = [replace(axis, grid=grid) if axis.real else axis for axis in axes]
-        values = as_read(RealRow([grid], exports[:, 4:end]), store).reshape(-1, *(axis.size for axis in own))
+        values = as_read(RealRow([grid], values), store).reshape(-1, *(axis.size for axis in own))
         return Piecewise.dense(self.name, [leading, *own], values, self.kind)
 
     def content(self, cells: Floats) -> Content:

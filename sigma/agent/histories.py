@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,43 @@ from sigma.piecewise.grid import Floats
 from sigma.plan.program import Program
 
 
+class Series:
+    """One predicate's exports. For as long as they differ only in their values, just those are kept, in one buffer."""
+
+    def __init__(self, decoder: Decoder, first: Floats) -> None:
+        self.decoder, self.first = decoder, first.copy()
+        self.rest: list[tuple[Decoder, Floats]] = []
+        self._varying, self._buffer = decoder.varying(self.first), bytearray()
+
+    def add(self, decoder: Decoder, exports: Floats | list[Floats]) -> None:
+        if self._varying and not self.rest and self._are_like_first(decoder, exports):
+            self._buffer += np.ascontiguousarray(np.asarray(exports)[:, self._varying]).data
+        else:
+            self.rest += [(decoder, export) for export in exports]
+
+    def _are_like_first(self, decoder: Decoder, exports: Floats | list[Floats]) -> bool:
+        assert self._varying
+        if decoder.whole:
+            return True
+        if decoder is not self.decoder or isinstance(exports, list) or exports.shape[1] != len(self.first):
+            return False
+        words, first = exports.view(np.int64), self.first.view(np.int64)
+        fixed = slice(self._varying.start), slice(self._varying.stop, None)
+        return all((words[:, part] == first[part]).all() for part in fixed)
+
+    @property
+    def values(self) -> Floats:
+        """[cycles, cells], for the cycles before the `rest`."""
+        return np.frombuffer(self._buffer).reshape(-1, len(self.first[self._varying]))
+
+    def each(self) -> list[tuple[Decoder, Floats]]:
+        if not self._buffer:
+            return self.rest
+        exports = np.tile(self.first, (len(self.values), 1))
+        exports[:, self._varying] = self.values
+        return [(self.decoder, export) for export in exports] + self.rest
+
+
 class Recorder:
     """A cycle's record is its summary and, if anything is recorded, the sizes of the growing types and each export."""
 
@@ -25,15 +63,15 @@ class Recorder:
         self.approximate = False
         self._evidence: list[Floats] = [np.zeros(0)]
         self._sizes: list[NDArray[np.int64]] = []
-        self._exports: dict[str, list[tuple[Decoder, Any]]] = {name: [] for name in names}
+        self._series: dict[str, Series] = {}
 
     def add(self, program: Program, output: Floats, count: int) -> None:
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
         head = cycle.SUMMARY + (len(program.space.extents.growing) if decoders else 0)
         exports: Sequence[Any]
         if ends := _even_ends(output, count, head, decoders):
-            columns = np.split(output.reshape(count, -1), ends[:-1], axis=1)
-            heads, exports = columns[0], columns[1:]
+            records = output.reshape(count, -1)
+            heads, exports = records[:, :head], [records[:, start:end] for start, end in pairwise(ends)]
         else:
             heads, exports = _split_uneven(output, head, decoders)
         self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())
@@ -41,7 +79,9 @@ class Recorder:
         if decoders:
             self._sizes.append(heads[:, cycle.SUMMARY :].copy().view(np.int64))
         for decoder, export in zip(decoders, exports, strict=True):
-            self._exports[decoder.name].append((decoder, export))
+            if decoder.name not in self._series:
+                self._series[decoder.name] = Series(decoder, export[0])
+            self._series[decoder.name].add(decoder, export)
 
     def history(self, program: Program, labels: Labels, cycles: int, halted: bool) -> History:
         evidence = np.concatenate(self._evidence) if len(self._evidence) > 1 else np.zeros(cycles)
@@ -49,27 +89,21 @@ class Recorder:
         return History(self.first_cycle, evidence, "approximate" if self.approximate else "exact", halted, recorded)
 
     def _recorded(self, name: str, program: Program, labels: Labels, cycles: int) -> Piecewise:
-        exports, decoder = self._exports[name], Decoders.of(program)[name]
+        decoder = Decoders.of(program)[name]
         axes, leading = (
             decoder.named_axes(labels),
             Axis(CYCLE, Integers(CYCLE, self.first_cycle, self.first_cycle + cycles - 1), False),
         )
         if not cycles:
             return stack(name, [], self.first_cycle)
-        if decoder.whole and not decoder.store.growing:
-            values = np.concatenate([decoder.arranged(np.asarray(block), axes) for _, block in exports])
-            return Piecewise.dense(name, [leading, *axes], values, decoder.kind)
-        real, blocks = getattr(decoder.store, "reals", ()), [block for _, block in exports]
-        alike = all(isinstance(block, np.ndarray) and len(block[0]) == len(blocks[0][0]) for block in blocks)
-        if real and alike and all(own is decoder for own, _ in exports):
-            steady = decoder.steady(np.concatenate(blocks), leading, axes)
-            if steady is not None:
-                return steady
+        series = self._series[name]
+        if not series.rest:
+            return series.decoder.stacked(series.first, series.values, leading, axes)
         sizes = [
             dict(zip(program.space.extents.growing, row, strict=True)) for row in np.concatenate(self._sizes).tolist()
         ]
-        each = [(own, cells) for own, block in exports for cells in block]
-        if real:
+        each = series.each()
+        if getattr(decoder.store, "reals", ()):
             return stack(name, [own.labelled(own.content(cells), axes) for own, cells in each], self.first_cycle)
         contents = [own.content(cells).within(own.store, size) for (own, cells), size in zip(each, sizes, strict=True)]
         counts = [len(content.values) for content in contents]

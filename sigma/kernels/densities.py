@@ -190,13 +190,14 @@ def redraw(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None
     grid = code[density + DRAWINGS] + row * code[density + DRAWING_SIZE]
     used, share, steepness = int(reals[sketch + USED]), reals[sketch + INITIAL_SHARE], code[density + WORK]
     heights, ends = steepness + CENTROIDS, steepness + 2 * CENTROIDS
-    if not remember(ints, grid, code[density + DRAWING_SIZE]):
+    cuts, drawn = grids.cuts_at(grid), ints[grid + grids.CUTS]
+    values = cuts + ints[grid + grids.CAPACITY]
+    if not (remember(ints, grid, grids.FIELDS + drawn) and remember(ints, values, 2 * drawn)):
         return
     ints[grid + grids.CUTS] = 0
     grids.borrow(ints, reals, grid, initial, 1.0, 0.0, 0)
     _lay_triangles(ints, reals, sketch, grid, steepness, heights)
-    cuts, source = grids.cuts_at(grid), code[density + INITIAL_VALUES] + row * 2 * grids.pieces(ints, initial)
-    values = cuts + ints[grid + grids.CAPACITY]
+    source = code[density + INITIAL_VALUES] + row * 2 * grids.pieces(ints, initial)
     area, right = 0.0, _triangles(reals, sketch + MEANS, steepness, heights, used, reals[cuts])
     for piece in range(grids.pieces(ints, grid)):
         low, high = reals[cuts + piece], reals[cuts + piece + 1]

@@ -18,6 +18,8 @@ SMOOTH_ORDER = 4
 SMOOTH_PIECES = 32
 # A product of more sloping factors than this may have a narrow peak.
 MOST_SMOOTH_FACTORS = 256
+# About what the rows of a learned density add to a grid.
+DENSITY_PIECES = 256
 
 
 def degree_of(expression: Expression | None, degrees: dict[str, float]) -> float:
@@ -169,14 +171,17 @@ class Degrees:
     def _order(self) -> int:
         return max([2, *(SMOOTH_ORDER if degree >= MAX_ORDER else int(degree) + 1 for degree in self._all())])
 
-    def likely_nodes(self) -> int:
-        """A first guess at the room that a grid needs; 0 if there are no reals."""
+    def likely_nodes(self, grown: bool) -> int:
+        """A guess at the room that a grid needs; 0 if there are no reals.
+
+        Room for what densities will learn is left out until a grid has `grown` past what the model's own cuts need.
+        """
         if not self.stored and not self._rules:
             return 0
         pieces = max([8, *(pieces_for(degree) * 3 // 2 for degree in self._all())])
         for function in self.model.functions.values():
-            learned = 0 if function.learning is None else 256 if learns_a_density(function) else LEARNED_PIECES
+            learned = DENSITY_PIECES * grown if learns_a_density(function) else LEARNED_PIECES * bool(function.learning)
             pieces = max([pieces, *(len(cuts) + learned + 8 for cuts in function.table.cuts if cuts)])
         if any(self.stored[name] >= MAX_ORDER and self.model.predicates[name].closed for name in self.stored):
-            pieces = max(pieces, STORED_PIECES + 16)
+            pieces = max(pieces, STORED_PIECES + 8)
         return pieces * self.order

@@ -103,4 +103,4 @@ def _export_rows(store: RowStore, prediction: bool) -> None:
             grid = store.grid(store.grids, position, row)
             _emit(asm, grid + grids.CUTS, 2)
             _emit(asm, store.extents.cuts(grid), store.extents.cut_count(grid))
-            _emit(asm, store.extents.atoms(grid), held_in(asm.fetch(grid + grids.ATOMS)))
+            _emit(asm, store.extents.atoms(grid), store.extents.atom_count(grid))

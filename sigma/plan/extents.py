@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.kernels import grids
+from sigma.kernels import grids, instructions as op
 from sigma.piecewise import Domain, Reals, Region, gauss_legendre, grows, ranges_of
 from sigma.plan.assembler import Assembler
 from sigma.plan.linear import Linear, held_in
@@ -93,6 +93,14 @@ class Extents:
 
     def cut_count(self, grid: Linear) -> Linear:
         return held_in(self.asm.fetch(grid + grids.CUTS))
+
+    def atom_count(self, grid: Linear) -> Linear:
+        return held_in(self.asm.fetch(grid + grids.ATOMS))
+
+    def remember(self, grid: Linear) -> None:
+        """Journal a stored grid. Only its cuts and atoms are ever read."""
+        self.asm.do(op.REMEMBER, grid, self.cut_count(grid) + grids.FIELDS)
+        self.asm.do(op.REMEMBER, self.atoms(grid), self.atom_count(grid))
 
     # The addresses of a grid's four arrays.
 

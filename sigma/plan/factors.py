@@ -19,7 +19,7 @@ from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, REAL_INSTANC
 from sigma.kernels.memory import MAX, REPLACE, SUM
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import EVERYTHING, STATE, Reals, grows
-from sigma.plan import gamma, matching, reals, regridding
+from sigma.plan import gamma, matching, reals, regridding, reuse
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear, dot, held_in
@@ -137,6 +137,7 @@ def build_factors(instances: Instances) -> None:
         return
     with asm.block():
         instance = instances.each()
+        reuse.require_new_factor(instance)
         gate = asm.fetch(instance.gate)
         with asm.block():
             asm.weigh(gate, passing=False)

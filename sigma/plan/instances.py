@@ -92,7 +92,9 @@ class Instances:
         self.barren = self.child is not None  # whether all can be left out when nothing is perceived
         if not self.viewed:
             purpose = f"the factor of {rule.name}"
-            self.factors, self.incoming = (self.asm.cells(self.count * self.size, purpose) for _ in range(2))
+            self.factors = self.asm.cells(self.count * self.size, purpose)
+            hears = rule.teaches or rule.actions or space.shape.explaining
+            self.incoming = self.asm.cells(self.count * self.size if hears else 0, purpose)
             self.gates = self.asm.cells(self.count)
             self.table = self.asm.array(np.ascontiguousarray(self.values))
 
@@ -215,7 +217,7 @@ class Instance:
 
     def __init__(self, instances: Instances, join: Join, number: Linear) -> None:
         self.instances, self.join, self.asm = instances, join, join.asm
-        self.gate = number + instances.gates
+        self.number, self.gate = number, number + instances.gates
         self.factor = number * instances.size + instances.factors
         self.incoming = number * instances.size + instances.incoming
         self.rows = [self._row(store, c) for store, c in zip(instances.stores, join.rule.condacts, strict=True)]

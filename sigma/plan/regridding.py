@@ -11,7 +11,7 @@ from sigma.kernels.header import ONE, READING, ZERO
 from sigma.kernels.memory import REPLACE
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import matching, reals, sums
+from sigma.plan import matching, reals, reuse, sums
 from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
@@ -21,9 +21,15 @@ from sigma.plan.stores import ClosedRows, OpenRows, RowStore, Sheet
 
 def make_grids(space: Space, store: RowStore) -> None:
     """Cut each row's grids, and move its percepts and what is stored onto them."""
+    space.asm.attribute(store.name)
+    with space.asm.block():
+        reuse.require_new_grids(space, store)
+        _make_grids(space, store)
+
+
+def _make_grids(space: Space, store: RowStore) -> None:
     asm = space.asm
     stored = space.stores[store.predicate.twin_of or store.name]
-    asm.attribute(store.name)
     with asm.block():
         row = store.each_row()
         for position in store.reals:

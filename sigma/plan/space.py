@@ -34,7 +34,7 @@ class Space:
             for name in sorted({condact.predicate for condact in rule.condacts}):
                 self.linkers[name].append(rule)
         self.degrees = Degrees(model, self.rules)
-        nodes = max(self.degrees.likely_nodes(), shape.nodes)
+        nodes = max(self.degrees.likely_nodes(grown=shape.nodes > 0), shape.nodes)
         self.extents = Extents(asm, dict(shape.capacities), nodes, self.degrees.order)
         self.parameters = {name: asm.array(np.array([value], float)) for name, value in model.parameters.items()}
         self.matched = {rule.name: asm.cells() for rule in self.rules}
@@ -67,6 +67,7 @@ class Space:
                 condacts=bool(self.linkers[name]),
                 watched=name in watched,
                 recorded=name in self.shape.recorded,
+                twinned=f"{name}*Next" in self.model.predicates,
             )
             stores[name] = self._store(predicate, uses)
         for store in stores.values():

@@ -35,6 +35,7 @@ class Uses:
     condacts: bool = False
     watched: bool = False  # proposals read it, and an operator's action writes to it
     recorded: bool = False
+    twinned: bool = False
 
 
 class Layout:
@@ -121,6 +122,11 @@ class Sheet:
 
     def hull(self, row: Linear) -> Linear:
         return row * 2 + self.hulls
+
+    @property
+    def rows_written(self) -> Linear:
+        """How many rows this solve has written to."""
+        return held_in(self.address + sheets.COUNT)
 
     def end(self, row: Linear) -> Linear:
         """Where a row's hull ends, which is 0 only if it is empty."""
@@ -224,6 +230,7 @@ class OpenRows(RowStore):
         self.told = self.asm.cells(self.size, self.name) if uses.condacts else 0
         self.narrowed = self.asm.cells(2 * self.rows.size) if uses.condacts else 0
         self.barren = False  # whether its rows can be left out when nothing is perceived
+        self.recut = 0  # if its grids can outlast a cycle, a flag that is set when they are made
         self.table = self.asm.record(rows.FIELDS, {})
 
     def describe(self) -> None:
@@ -259,7 +266,8 @@ class ClosedRows(RowStore):
         self.candidates = self.sheet() if uses.actions else None
         self.applied = self.sheet(1) if uses.watched else None
         self.held = self.sheet() if self.reals else self.content
-        self.work_grids = self._grids()
+        if not uses.twinned:
+            self.work_grids = self._grids()
         self.twin: OpenRows | None = None
         self.row_register = self.asm.cells()
         self.finish_grids = 0  # the routine that lays out the nodes of the row in the register

@@ -30,11 +30,11 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
 
 def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     """Store a decided row on grids of a bounded size."""
-    asm, size = store.asm, store.extents.grid_size
+    asm = store.asm
     smooth, fact = int(pieces_for(space.degrees.stored[store.name]) > 0), int(store.predicate.kind == "fact")
     new = [store.grid(store.grids, position, row) for position in store.reals]
     for position, grid in zip(store.reals, new, strict=True):
-        asm.do(op.REMEMBER, grid, Linear(size))
+        store.extents.remember(grid)
         asm.do(
             op.CONDENSE, grid, store.live(position, row), store.held.row(row), *blocks_of(store, position), smooth, fact
         )
@@ -96,7 +96,7 @@ def store_point(space: Space, store: ClosedRows, row: Linear) -> None:
     for position, mean in means.items():
         if position in store.reals:
             grid = store.grid(store.grids, position, row)
-            asm.do(op.REMEMBER, grid, Linear(store.extents.grid_size))
+            store.extents.remember(grid)
             asm.set(grid + grids.CUTS, 0)
             asm.set(grid + grids.ATOMS, 1)
             asm.merge(store.extents.atoms(grid), mean)
