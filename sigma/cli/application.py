@@ -26,7 +26,9 @@ _LISTED_FIRST = ("run", "query", "check", "test", "graph", "repl", "learn", "imp
 def status_of(arguments: Sequence[str]) -> int | str | None:
     """Run a command line. Typer itself deals with wrong usage, Ctrl-C and a closed pipe."""
     _prepare_streams()
-    atexit.register(gc.freeze)  # Collecting Numba's many objects on the way out would take a tenth of a second.
+    # Numba and a large model make many objects and little garbage, so Python's collections are mostly wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(message)

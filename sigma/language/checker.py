@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
@@ -28,6 +28,7 @@ from sigma.language.predicates import check_predicates, with_twins
 from sigma.language.scope import Scope
 from sigma.language.strata import check_strata, reach
 from sigma.language.writing import write_number, write_table
+from sigma.text import some
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Script:
     def with_parameters(self, values: Mapping[str, float], report: Report | None = None) -> Model:
         """The checked model. `report` holds what was found while reading."""
         report = report or Report(self.sources)
-        known = list({node.name.text: None for node in self.declarations if isinstance(node, syntax.Parameter)})
+        known = dict.fromkeys(node.name.text for node in self.declarations if isinstance(node, syntax.Parameter))
         numbers = {} if report.errors else {name: _number(name, value, known) for name, value in values.items()}
         script = replace(self, given={**self.given, **numbers})
         model, scope = _check(script, report.copy(), {})
@@ -83,10 +84,14 @@ class Script:
         return text(node.at, node.end)
 
 
-def _number(name: str, value: object, known: list[str]) -> float:
+def check_parameter_name(name: str, known: Collection[str]) -> None:
     if name not in known:
-        hint = did_you_mean(name, known) or (f"; it has {', '.join(known)}" if known else "")
+        hint = did_you_mean(name, known) or (f"; it has {some(known, 20)}" if known else "")
         raise UnknownNameError(f"the model has no parameter {name}{hint}")
+
+
+def _number(name: str, value: object, known: Collection[str]) -> float:
+    check_parameter_name(name, known)
     try:
         if isinstance(value, Real) and math.isfinite(value):
             return float(value)

@@ -20,7 +20,7 @@ CLAUSES = ("CONDITIONS", "CONDACTS", "ACTIONS", "WHERE", "LEARNING", "SUMMARY", 
 
 _TOKEN = re.compile(
     rf"{GAP}(?:({WORD})(?={GAP}(.?))|({spelling.NUMBER})({spelling.AFTER_NUMBER})?|({spelling.STRING})"
-    rf"|(\.\.\.?|[<>!=]=|\+[-{spelling.DASHES}]|.))"
+    rf"|(\.\.\.?|[<>!=]=|//|/\*|\+[-{spelling.DASHES}]|.))"
 )
 _TITLE = re.compile(f"{GAP}({spelling.TITLE})")
 _SHOWN = re.compile(rf"({spelling.TITLE})(\*(?i:next)\b)?")
@@ -45,6 +45,13 @@ _MARKS = {
     "(": "OPEN", ")": "CLOSE", "]": "CLOSE_BRACKET", "}": "CLOSE_BRACE", ":": "COLON", "=": "EQUALS",
     "..": "DOTS", "...": "ELLIPSIS", "%": "PERCENT", "!": "BANG", "/": "MULTIPLY", "^": "POWER", "!=": "COMPARE",
 }  # fmt: skip
+# What to write in place of the marks of other languages.
+_BORROWED = {
+    "==": "write = to compare",
+    "?": "a variable is a plain name",
+    ";": "nothing ends a declaration, and a comment starts with #",
+    **dict.fromkeys(("//", "/*"), "a comment starts with #"),
+}
 
 
 class Lexer:
@@ -156,6 +163,8 @@ class Lexer:
     def _clause(self, name: str, at: int) -> str:
         if name.upper() == "FUNCTION":
             raise Fault(at, "a function needs its variables", "write Function(x,_y_): or, with none, Function():")
+        if name.upper() in DECLARATIONS:
+            raise Fault(at, f"{name} takes no colon", "remove it")
         if name.upper() not in CLAUSES:
             known = [f"{clause.title()}:" for clause in CLAUSES]
             raise Fault(at, f"unknown clause {name}:", suggest(f"{name}:", known, f"use one of {' '.join(known)}"))
@@ -185,7 +194,7 @@ class Lexer:
             return self._angle(mark, inside, start)
         if mark in spelling.QUOTES:
             raise Fault(at, f"this {mark} is never closed", "end the quoted text on the same line")
-        raise Fault(at, f"{mark} has no meaning here", "write = to compare" if mark == "==" else "")
+        raise Fault(at, f"{mark} has no meaning here", _BORROWED.get(mark, ""))
 
     def _sign(self, mark: str, inside: str, start: int) -> Token:
         at = self.base + start

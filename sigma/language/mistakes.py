@@ -33,7 +33,15 @@ _FORMS = {
     "SHOW": "write SHOW and then the names of predicates, or of conditionals that have a function",
     "FUNCTION": "write Function(x,_y_): and then entries such as .5<red *>, a nested list, or uniform",
     "WHERE": "write comparisons with commas between them, such as a != b, x < 6",
-    "EXPECT": "write Name(argument:value) = number",
+    "EXPECT": "read Name(argument:value), mean Name() or Function Name<value>; in an Expect, add = number [+- number]",
+    "CONDITIONAL": "write CONDITIONAL One-Name, with no colon, and then clauses such as Conditions: P(argument:value)",
+    "TEST": "write TEST One-Name, with no colon, and then clauses such as Run: 1",
+    "RUN": "write Run: and a number of cycles",
+    "LEARNING": "write options such as off, rate=.1 or minimize Error",
+    **dict.fromkeys(
+        ("EVIDENCE", "PERCEIVE", "CONDITIONS", "CONDACTS", "ACTIONS"),
+        "write patterns side by side, as in Name(argument:value other:value) Halt(); a leading - negates one",
+    ),
 }
 
 
@@ -49,6 +57,8 @@ def unexpected(token: Token, accepted: set[str], lexer: Lexer) -> Fault:
     fix = _FORMS.get(lexer.clause if token.type not in CLAUSES else lexer.previous_clause, "")
     if token.type == "CLOSE_BRACKET" and "CLOSE" in accepted:
         fix = "an interval leaves out its upper end, and is written [low, high)"
+    elif "NUMBER" in accepted and lexer.previous.type == "COLON" and lexer.brackets:
+        fix = "put a symbol in quotes unless it is a plain name"
     return Fault(token.at, f"expected {wanted}, but found {shown}", fix)
 
 

@@ -123,7 +123,8 @@ class Scope:
 
     def symbol(self, node: syntax.Value, domain: Symbols) -> str:
         if not isinstance(node, Token):
-            raise Fault(node.at, f"{domain.name} is a type of symbols, which take no arithmetic")
+            fix = 'put a symbol such as "5-12" in quotes'
+            raise Fault(node.at, f"{domain.name} is a type of symbols, which take no arithmetic", fix)
         known = self.indexes[domain.name]
         if node.text in known and (node.type != "NUMBER" or self.perceiving):
             return node.text

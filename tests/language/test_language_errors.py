@@ -27,6 +27,16 @@ SYNTAX = {
     "CONDITIONAL C Condacts: Colour(value:c) @Function: uniform": "needs its variables",
     "CONDITIONAL C Conditions: At(x:x) Where: x @== 1": "write =",
     "CONDITIONAL C Function(): 1<> @Function(): 2<>": "second Function",
+    "@// a remark": "a comment starts with #",
+    "@/* a remark */": "a comment starts with #",
+    "PREDICATE P()@;": "nothing ends a declaration",
+    "@EVIDENCE: Kept(x:1)": "takes no colon",
+    "CONDITIONAL My @Rule": "One-Name",
+    "CONDITIONAL C Conditions: At(x:@?x)": "a plain name",
+    "CONDITIONAL C Conditions: @not Go()": "a leading - negates",
+    "CONDITIONAL C Actions: @Halt": "Halt()",
+    "EVIDENCE Held(value:@<5)": "in quotes",
+    "EVIDENCE Held(value:@5-12)": "in quotes",
     "TEST T @Actions: Go()": "Perceive:, Run: or Expect:",
 }
 DECLARATIONS = {

@@ -65,6 +65,16 @@ def test_a_failed_command_is_reported_and_the_rest_go_on(monkeypatch, capsys, so
     assert "did you mean step" in err and source.read_text() == COUNTER
 
 
+def test_a_comment_may_follow_a_command(session, tmp_path):
+    assert perform(session, "run 2  # twice", f'save "{tmp_path}/a #1.agent" # kept').cycle == 2
+    assert sigma.Agent.load(tmp_path / "a #1.agent").cycle == 2
+
+
+def test_a_density_is_shown_as_a_histogram(capsys):
+    perform(Session(sigma.Agent(sigma.load("coin"), seed=0), None), "step Toss(value:heads)", "show Bias")
+    assert "[0.9, 1)    0.19" in capsys.readouterr().out
+
+
 def test_run_until_takes_a_comparison_and_percepts(session):
     agent = perform(session, "run until Function Bias<true> >= .89 with Coin(value:true)")
     assert agent.cycle == 4

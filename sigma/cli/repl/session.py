@@ -11,16 +11,17 @@ import typer
 
 from sigma.agent.agent import Agent
 from sigma.cli import opening, options, outputs
+from sigma.cli.queries import ask
 from sigma.cli.repl.reloading import reloaded
 from sigma.cli.repl.timeline import Timeline
 from sigma.cli.terminal import note, say
-from sigma.cli.values import value_of
+from sigma.cli.values import declared, print_values, value_of
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.graph.operators import SELECTED
 from sigma.interop import bundled
 from sigma.language import parse_percepts, parse_reading, write_number
-from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.language.model import Expect
+from sigma.language.spelling import STRING
 from sigma.text import counted, parse_number, quoted
 
 COMMANDS = (
@@ -31,6 +32,7 @@ COMMANDS = (
 MOST_AWAITED = 100_000
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = re.compile(rf"({STRING})|(?<!\S)#.*")
 _RUN = re.compile(
     rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{_QUOTED}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
 )
@@ -52,9 +54,8 @@ class Session:
         return self.timeline.agent
 
     def perform(self, line: str) -> None:
-        verb, *rest = line.split(maxsplit=1) or ["#"]
-        if not verb.startswith("#"):
-            self._command(verb)("".join(rest).strip())
+        if words := _COMMENT.sub(r"\1", line).split(maxsplit=1):
+            self._command(words[0])("".join(words[1:]).strip())
 
     def _command(self, verb: str) -> Callable[[str], None]:
         name = {"exit": "quit", "?": "help"}.get(verb.lower(), verb.lower())
@@ -133,7 +134,7 @@ class Session:
     def query(self, text: str) -> None:
         """query [PERCEPTS]
         Print the beliefs that the next cycle would reach, changing nothing."""
-        say(self.agent.query(text or None))
+        ask(self.agent, text or None, declared(self.agent.model), as_json=False)
 
     def show(self, text: str) -> None:
         """show [NAME ... | READING]
@@ -142,18 +143,17 @@ class Session:
         if "(" in text or "<" in text:
             say(f"{agent.read(text):.6g}")
             return
-        names = text.replace(",", " ").split() or model.shown
-        names = names or [name for name in model.predicates if name not in BUILT_IN_PREDICATES]
+        names = text.replace(",", " ").split() or model.shown or declared(model)
         for name in names:
             model.check_showable(name)
-        say("\n\n".join(str(value_of(agent, name)) for name in names))
+        print_values([value_of(agent, name) for name in names], asked_for=True)
 
     def why(self, text: str) -> None:
         """why [not] READING | NAME
         Explain a fact, operator, belief, function or conditional after the last cycle, or its absence."""
         if not text:
             raise self._misuse("why")
-        say(self.agent.why(re.sub(r"^not\s+", "", text)))
+        say(self.agent.why(re.sub(r"(?i)^not\s+", "", text)))
 
     def rewind(self, text: str) -> None:
         """rewind [N]

@@ -132,9 +132,10 @@ def is_missing(column: Column) -> Any:
 
 
 def _numbers_within(column: Column, domain: Reals) -> Column:
-    if column.numbers is None:
-        column = without(column, np.array([is_word(label) for label in column.as_labels()[0]], bool))
-    numbers = column.as_numbers()
+    try:
+        numbers = column.as_numbers()
+    except DataError:
+        numbers = without(column, np.array([is_word(label) for label in column.as_labels()[0]], bool)).as_numbers()
     inside = (domain.low <= numbers) & (numbers < domain.high)
     return Column(column.name, column.origin, numbers=np.where(inside, numbers, np.nan))
 

@@ -15,13 +15,14 @@ from typing import Any
 import joblib
 
 from sigma.agent.batches import keys_for
-from sigma.errors import DataError, LimitError, SigmaError, UnknownNameError, did_you_mean
+from sigma.errors import DataError, LimitError, SigmaError
 from sigma.extras import require
 from sigma.interop.loading import load
 from sigma.interop.sweeps.design import Design
 from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Row, Run, SweepTable
 from sigma.language import Model
+from sigma.language.checker import check_parameter_name
 from sigma.tables import Chunk, Table, read_table
 
 MOST_RUNS = 1_000_000
@@ -92,8 +93,7 @@ def _distinct(what: str, values: Any, kind: type) -> list[Any]:
 
 
 def _values(name: str, values: Any, model: Model) -> list[float]:
-    if name not in model.parameters:
-        raise UnknownNameError(f"the model has no parameter {name}{did_you_mean(name, model.parameters)}")
+    check_parameter_name(name, model.parameters)
     if name in (SEED, CYCLES, ERROR, SWEEP):
         raise DataError(f"the parameter {name} cannot be swept, since the table has its own {name}; rename it")
     return [float(value) for value in _distinct(f"the values of {name}", values, Real)]
