@@ -170,3 +170,9 @@ def test_it_is_laplace_smoothing_on_real_data(uci, name, width, target):
 def test_a_bad_cell_is_named_however_small_the_table(cells, words):
     with pytest.raises(sigma.DataError, match=words):
         type_of(cells)
+
+
+def test_one_mark_or_column_needs_no_list():
+    classifier = learn({"x": ["A", "B"] * 10, "y": ["p", "q"] * 10}, "y")
+    table = {"x": ["A", "B"], "note": ["", ""]}
+    assert classifier.predict(table, missing="AB", ignore="note")["y"] == ["p", "q"]

@@ -31,10 +31,9 @@ COMMANDS = (
 # Cycles after which `run until` gives up, unless it is given a number.
 MOST_AWAITED = 100_000
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = re.compile(rf"({STRING})|(?<!\S)#.*")
 _RUN = re.compile(
-    rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{_QUOTED}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
+    rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{STRING}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
 )
 _GOAL = re.compile(r"(?P<reading>.*?[)>])\s*(?P<comparison><=|>=|<|>|=)\s*(?P<number>[^\s()<>]+)")
 

@@ -15,16 +15,15 @@ import numpy as np
 from sigma.errors import DataError, did_you_mean
 from sigma.interop.classifiers.guessing import is_word, without
 from sigma.language import Model, quote
-from sigma.language.spelling import read_string
+from sigma.language.spelling import STRING, read_string
 from sigma.piecewise import STATE, Domain, Reals, Symbols, index_of, symbol_of
 from sigma.piecewise.domains import loosely
-from sigma.tables import Chunk, Column, Table, read_table
+from sigma.tables import Chunk, Column, Table, listed, read_table
 from sigma.tables.table import distinct_names
 from sigma.text import quoted
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COLUMN = re.compile(rf"^(?:PREDICATE ([^\s(]+)\([^\n#]*)?# column ({_STRING})(, the target)?", re.MULTILINE)
-_MISSING = re.compile(rf"^# ({_STRING}) means missing", re.MULTILINE)
+_COLUMN = re.compile(rf"^(?:PREDICATE ([^\s(]+)\([^\n#]*)?# column ({STRING})(, the target)?", re.MULTILINE)
+_MISSING = re.compile(rf"^# ({STRING}) means missing", re.MULTILINE)
 
 
 def column_comment(column: str, is_target: bool = False) -> str:
@@ -86,8 +85,10 @@ class Layout:
         """A table whose columns are named for predicates. See `Agent.run` for the options."""
         if not isinstance(data, Table):
             expected = [*self.model.predicates, *self.predicates]
-            data = read_table(data, columns=columns, missing=[*self.missing, *missing], expected=expected)
-        ignored = {find_column(name, data.names, "ignore") for name in ignore}
+            data = read_table(
+                data, columns=columns, missing=[*self.missing, *listed("missing", missing)], expected=expected
+            )
+        ignored = {find_column(name, data.names, "ignore") for name in listed("ignore", ignore)}
         ignored |= {name for name in data.names if self.predicates.get(name, name) is None}
         names = {name: self._key(name) for name in data.names if name not in ignored}
 

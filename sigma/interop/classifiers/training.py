@@ -23,7 +23,7 @@ from sigma.interop.classifiers.scoring import Score, score
 from sigma.interop.classifiers.writing import CLUSTER, Feature, model_text, predicate_names
 from sigma.language import Model, parse_standalone
 from sigma.piecewise import Reals
-from sigma.tables import Chunk, Table, read_table
+from sigma.tables import Chunk, Table, listed, read_table
 from sigma.text import counted, quoted
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def learn(
     from sigma.agent.agent import Agent
 
     _check_options(target, clusters, holdout, seed)
-    missing, ignore = ([option] if isinstance(option, str) else list(option) for option in (missing, ignore))
+    missing, ignore = listed("missing", missing), listed("ignore", ignore)
     whole = (data if isinstance(data, Table) else read_table(data, columns=columns, missing=missing)).whole()
     if not whole.length:
         raise DataError(f"{whole.origin.source or 'the table'} has no rows to learn from")
@@ -105,7 +105,7 @@ def learn(
     notes: list[str] = []
     features = _features(whole, target, ignore, bool(clusters), notes)
     name = next((feature.predicate for feature in features if feature.column == target), None)
-    text = model_text(Path(whole.origin.source).name, features, name, clusters, [str(m).strip() for m in missing])
+    text = model_text(Path(whole.origin.source).name, features, name, clusters, [mark.strip() for mark in missing])
     model = parse_standalone(text, "the model for this table")
     rows = _percepts(whole, Layout.of(model), None if clusters else name, notes)
     chance = np.random.default_rng(seed)

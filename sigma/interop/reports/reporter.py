@@ -17,6 +17,7 @@ from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import View, view_of
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
+from sigma.tables import listed
 from sigma.text import printable, some
 
 MOST_FRAMES = 100
@@ -44,7 +45,7 @@ class Reporter:
     """
 
     def __init__(self, agent: Agent, show: Sequence[str] | str = (), title: str | None = None) -> None:
-        model, show = agent.model, [show] if isinstance(show, str) else show
+        model, show = agent.model, listed("show", show)
         for name in show:
             model.check_showable(name)
         declared = [name for name in model.predicates if name not in BUILT_IN_PREDICATES]
@@ -98,9 +99,9 @@ class Reporter:
         return {
             "title": printable(self._title, 100),
             "seed": str(agent.seed),
-            "parameters": _listed([f"{name} = {value:.6g}" for name, value in agent.model.parameters.items()]),
-            "unmatched": _listed(agent.never_matched),
-            "leftOut": _listed(self._left_out),
+            "parameters": _some([f"{name} = {value:.6g}" for name, value in agent.model.parameters.items()]),
+            "unmatched": _some(agent.never_matched),
+            "leftOut": _some(self._left_out),
             "cycles": [frame.cycle for frame in frames],
             "panels": panels,
             "decisions": [
@@ -128,5 +129,5 @@ def _model_name(agent: Agent) -> str:
     return "Sigma" if file.startswith("<") else os.path.splitext(os.path.basename(file))[0]
 
 
-def _listed(names: Sequence[str]) -> str:
+def _some(names: Sequence[str]) -> str:
     return some([printable(name) for name in names], MOST_NAMES_LISTED)

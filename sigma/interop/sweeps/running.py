@@ -23,7 +23,7 @@ from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Row, Run, SweepTable
 from sigma.language import Model
 from sigma.language.checker import check_parameter_name
-from sigma.tables import Chunk, Table, read_table
+from sigma.tables import Chunk, Table, listed, read_table
 
 MOST_RUNS = 1_000_000
 CONNECTING_SECONDS = 10
@@ -65,7 +65,7 @@ def sweep(
     _check_counts(cycles=cycles, passes=passes, episodes=episodes, workers=workers)
     rows = None if data is None else _percepts(model, data, columns, missing, ignore)
     usual = [MEAN_RETURN] if env else [LOG_EVIDENCE] if rows or perceive else []
-    texts = tuple(dict.fromkeys(" ".join(text.split()) for text in _several(measures) or usual))
+    texts = tuple(dict.fromkeys(" ".join(text.split()) for text in listed("measures", measures) or usual))
     design = Design(model, rows, tuple(grid), texts, cycles, passes, shuffle, perceive, learning, env, episodes)
     design.check(runs[0][0], runs[-1][0])
     ledger = Ledger(design.names, runs, design.fingerprint, output)
@@ -81,15 +81,11 @@ def sweep(
     return ledger.table()
 
 
-def _several(names: Collection[str] | str) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _distinct(what: str, values: Any, kind: type) -> list[Any]:
-    listed = list(itertools.islice(values, MOST_RUNS + 1)) if isinstance(values, Iterable) else [values]
-    if not listed or not all(isinstance(value, kind) and abs(value) < math.inf for value in listed):  # type: ignore[arg-type,operator]
+    numbers = list(itertools.islice(values, MOST_RUNS + 1)) if isinstance(values, Iterable) else [values]
+    if not numbers or not all(isinstance(value, kind) and abs(value) < math.inf for value in numbers):  # type: ignore[arg-type,operator]
         raise DataError(f"{what} must be one or more {'whole' if kind is Integral else 'finite'} numbers")
-    return list(dict.fromkeys(listed))
+    return list(dict.fromkeys(numbers))
 
 
 def _values(name: str, values: Any, model: Model) -> list[float]:
@@ -100,12 +96,12 @@ def _values(name: str, values: Any, model: Model) -> list[float]:
 
 
 def _runs(grid: Mapping[str, Sequence[float]], seeds: Any) -> list[Run]:
-    listed = _distinct("seeds", range(int(seeds)) if isinstance(seeds, Integral) else seeds, Integral)
-    if not 0 <= min(listed) <= max(listed) < 2**63:
+    numbers = _distinct("seeds", range(int(seeds)) if isinstance(seeds, Integral) else seeds, Integral)
+    if not 0 <= min(numbers) <= max(numbers) < 2**63:
         raise DataError("seeds must be from 0 to 2^63 - 1")
-    if math.prod(map(len, grid.values())) * len(listed) > MOST_RUNS:
+    if math.prod(map(len, grid.values())) * len(numbers) > MOST_RUNS:
         raise LimitError(f"a sweep may have at most {MOST_RUNS:,} runs")
-    return [(point, int(seed)) for point in itertools.product(*grid.values()) for seed in listed]
+    return [(point, int(seed)) for point in itertools.product(*grid.values()) for seed in numbers]
 
 
 def _check_options(
@@ -134,7 +130,7 @@ def _percepts(
     if not isinstance(data, Table):
         data = read_table(data, columns=columns, missing=missing, expected=model.predicates)
     whole = data.whole()
-    keys = keys_for(list(whole.columns), model.predicates, _several(ignore))
+    keys = keys_for(list(whole.columns), model.predicates, listed("ignore", ignore))
     return Chunk({name: whole.columns[name] for name in keys}, whole.origin)
 
 
