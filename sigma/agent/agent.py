@@ -13,9 +13,10 @@ import numpy as np
 
 from sigma.agent import learned
 from sigma.agent.batches import keys_for
+from sigma.agent.calls import Percepts, calls_of, divided, parsed
 from sigma.agent.contents import Content
 from sigma.agent.core import Call, Core
-from sigma.agent.driving import Driver, Percepts
+from sigma.agent.driving import Driver
 from sigma.agent.guarding import exclusive, require
 from sigma.agent.machine import with_mode
 from sigma.agent.recall import nothing_said
@@ -122,7 +123,7 @@ class Agent(Driver):
         for option, callback in (("watch", watch), ("progress", progress)):
             require(option, callback, callback is None or callable(callback), "a function")
         limit = None if cycles is None else _whole_number("cycles", cycles)
-        closed, always = self._divide(self._calls(perceive, {}))
+        closed, always = divided(calls_of(perceive, {}, self.model), self._core)
         keys: dict[str, str] = {}
         if data is None:
             if limit is None and not self.model.can_halt:
@@ -134,7 +135,7 @@ class Agent(Driver):
         backup = self.fork() if data is not None and (closed or (due or 0) > ROWS_AT_ONCE) else None
         if closed:
             self._store(closed)
-        run = Run(self, keys, always, names, limit)
+        run = Run(self, keys, list(always.values()), names, limit)
         run.watch, run.progress = watch, (lambda done: progress(done, due)) if progress else None
         try:
             return run.perform(stretches)
@@ -209,9 +210,9 @@ class Agent(Driver):
 
     def read(self, reading: str | tuple[str, Pattern]) -> float:
         """A number, as an `Expect` reads it: `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>`."""
-        parsed = isinstance(reading, tuple) and len(reading) == 2 and isinstance(reading[1], Pattern)
-        require("a reading", reading, parsed or isinstance(reading, str), "text")
-        kind, pattern = parse_reading(reading, self.model) if isinstance(reading, str) else reading
+        ready = isinstance(reading, tuple) and len(reading) == 2 and isinstance(reading[1], Pattern)
+        require("a reading", reading, ready or isinstance(reading, str), "text")
+        kind, pattern = parsed(parse_reading, reading, self.model) if isinstance(reading, str) else reading
         regions = [term for term in pattern.terms if isinstance(term, Region)]
         if kind == "function":
             return self.function(pattern.predicate).read(regions)
@@ -246,7 +247,7 @@ class Agent(Driver):
         """An independent agent that is in every way the same."""
         twin, last = object.__new__(type(self)), self._last
         Driver.__init__(twin, self._core.copy(), self.learning)
-        twin._pending, twin._saved, twin._recorded = list(self._pending), self._saved, self._recorded
+        twin._pending, twin._saved, twin._recorded = dict(self._pending), self._saved, self._recorded
         twin._recording, twin._task, twin._next_task = self._recording, self._task, self._task
         if last:
             twin._last = last.moved_to(
@@ -261,10 +262,8 @@ class Agent(Driver):
         if last:
             sizes = (last.labels or core.vocabulary.now()).sizes
             beliefs = {name: last.content(name, sizes) for name, p in self.model.predicates.items() if not p.closed}
-        shape, symbols = core.program.shape, core.vocabulary.symbols()
-        return Snapshot(
-            self.model, shape, capture(core.machine), symbols, self.learning, list(self._pending), beliefs, sizes
-        )
+        shape, symbols, pending = core.program.shape, core.vocabulary.symbols(), list(self._pending.values())
+        return Snapshot(self.model, shape, capture(core.machine), symbols, self.learning, pending, beliefs, sizes)
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Agent:
@@ -275,7 +274,7 @@ class Agent(Driver):
         for name, content in snapshot.beliefs.items():
             check_content(core.program.stores[name], content, snapshot.belief_sizes)
         Driver.__init__(agent, core, snapshot.learning)
-        agent._pending = list(snapshot.pending)
+        agent._pending = dict(enumerate(snapshot.pending))
         agent._saved = (snapshot.beliefs, snapshot.belief_sizes) if snapshot.beliefs else None
         return agent
 

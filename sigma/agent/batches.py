@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent.core import Call, Core
-from sigma.agent.encoding import encode
 from sigma.agent.machine import END, record
 from sigma.agent.percepts import Item
+from sigma.agent.stencil import Stencil
 from sigma.agent.tapes import ValueTapes
 from sigma.errors import DataError, LimitError, did_you_mean
 from sigma.kernels import tape
@@ -20,16 +20,6 @@ from sigma.piecewise import Integers, Reals
 from sigma.plan.stores import ClosedRows, SignalStore
 from sigma.tables import Chunk, Column
 from sigma.text import quoted
-
-Records = NDArray[np.void]
-# Fills [rows, records] with what some rows of a column say.
-Filler = Callable[[Records, slice], None]
-
-_NOTHING = record(tape.NOTHING)
-
-
-def _records(data: bytes) -> Records:
-    return np.frombuffer(data, f"V{len(END)}")
 
 
 @dataclass(frozen=True)
@@ -141,51 +131,18 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
 
 class _Columns:
     def __init__(self, core: Core, chunk: Chunk, parts: Sequence[tuple[str, Column]]) -> None:
-        self.core, self.chunk, self.parts = core, chunk, parts
-        self.fillers: list[tuple[int, Filler]] = []
-        self._buffer = _records(b"")
-
-    def _add_choices(self, choices: Sequence[bytes], codes: NDArray[np.int64]) -> None:
-        """Each row gets the records that its code chooses, or none for -1."""
-        size = max(map(len, choices), default=0)
-        padded = b"".join(data + _NOTHING * ((size - len(data)) // len(END)) for data in (*choices, b""))
-        table = _records(padded).reshape(len(choices) + 1, -1 if size else 0)
-        self.fillers.append((table.shape[1], lambda out, rows: np.copyto(out, table.take(codes[rows], axis=0))))
-
-    def _add_template(self, template: bytes, slots: slice, numbers: NDArray[np.float64]) -> None:
-        """Each row gets the template with its numbers in the slots, less the records of any that are missing."""
-        records, numbers = _records(template), numbers.reshape(len(numbers), -1)
-        missing = np.isnan(numbers)
-        any_missing = missing.any()
-
-        def fill(out: Records, rows: slice) -> None:
-            out[...] = records
-            out.view(np.float64)[:, slots] = numbers[rows]
-            if any_missing:
-                np.copyto(out, _records(_NOTHING), where=missing[rows])
-
-        self.fillers.append((len(records), fill))
+        self.core, self.chunk, self.parts, self.stencil = core, chunk, parts, Stencil()
 
     def batch(self, always: Sequence[Call]) -> Batch:
         self._take_in_symbols()
         if always:
-            self._add_choices([_constant(self.core, always)], np.zeros(self.chunk.length, np.int64))
+            self.stencil.add_constant(_constant(self.core, always))
         for key, column in self.parts:
             tapes = self.core.tapes[key]
             if column.numbers is None or not self._add_numbers(tapes, column.numbers):
                 self._add_labels(tapes, column)
-        return Batch(self.chunk.length, 1 + sum(width for width, _ in self.fillers), self._tape)
-
-    def _tape(self, start: int, stop: int) -> memoryview:
-        """Each slice takes the place of the last, since fresh memory costs more than filling it."""
-        if len(self._buffer) < stop - start:
-            self._buffer = np.empty((stop - start, 1 + sum(width for width, _ in self.fillers)), f"V{len(END)}")
-        out, at = self._buffer[: stop - start], 0
-        for width, fill in self.fillers:
-            fill(out[:, at : at + width], slice(start, stop))
-            at += width
-        out[:, at] = _records(END)
-        return out.view(np.uint8).ravel().data
+        self.stencil.add_constant(END)
+        return Batch(self.chunk.length, self.stencil.width, self.stencil.tape)
 
     def _items(self, tapes: ValueTapes, value: Any, rows: NDArray[np.bool_] | int) -> list[Item]:
         try:
@@ -218,28 +175,27 @@ class _Columns:
         for (_, name), grown_at in grown.items():
             codes = np.full(self.chunk.length, -1)
             codes[grown_at] = 0
-            self._add_choices([record(tape.CALL, core.program.planner.growths[name])], codes)
+            self.stencil.add_choices([record(tape.CALL, core.program.planner.growths[name])], codes)
 
     def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
         labels, codes = column.as_labels()
         encoded = []
         for code, label in enumerate(labels):
-            known = tapes.get(label) if isinstance(label, str) else None
             try:
-                encoded.append(known or encode(tapes.store, tapes.reader.items(label, tapes.row)))
+                encoded.append(tapes.label(label))
             except DataError:
                 self._items(tapes, label, codes == code)  # this names the row, if a cell is at fault
                 raise
-        self._add_choices(encoded, codes)
+        self.stencil.add_choices(encoded, codes)
 
     def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:
         """Whether the numbers are weights or positions, and so could be put through a template."""
         if numbers.ndim == 1 and (template := tapes.number_template()):
             before, after, low, high = template
-            self._add_template(before + bytes(8) + after, slice(len(before) // 8, len(before) // 8 + 1), numbers)
+            self.stencil.add_template(before + bytes(8) + after, slice(len(before) // 8, len(before) // 8 + 1), numbers)
             wrong = (numbers < low) | (numbers >= high)
-        elif (numbers.ndim > 1 or not tapes.rest) and (cells := tapes.array_template()) is not None:
-            self._add_template(cells.tobytes(), slice(tape.RECORD - 1, None, tape.RECORD), numbers)
+        elif numbers.ndim > 1 and (cells := tapes.array_template()) is not None:
+            self.stencil.add_template(cells.tobytes(), slice(tape.RECORD - 1, None, tape.RECORD), numbers)
             if tapes.are_weights(numbers):
                 return True
             wrong = np.array([not tapes.are_weights(row) for row in np.where(np.isnan(numbers), 0, numbers)])

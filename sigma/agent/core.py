@@ -52,8 +52,10 @@ class Core:
     def take(self, machine: Machine) -> None:
         self.machine, self.program = machine, machine.program
         self.tapes, self.decoders = Tapes.of(self.program, self.vocabulary), Decoders.of(self.program)
+        self.known = self.tapes.known
         self.record_decoders = Decoders.of_records(self.program) if self.program.shape.recorded else self.decoders
         self.operators: dict[int, Any] = {cycle.NO_OPERATOR: None}
+        self.texts: dict[str, bytes] = {}  # the fixed tapes of percepts that were given as text
 
     @staticmethod
     def new(model: Model, seed: int, budget: int) -> Core:
@@ -191,6 +193,18 @@ class Core:
     def encoded(self, items: Mapping[str, Sequence[Item]]) -> bytes:
         pairs = ((self.program.stores[name], its) for name, its in items.items())
         return b"".join(encode(store, its, partial(self._stored_row, store, its)) for store, its in pairs)
+
+    def fixed_tape(self, patterns: Sequence[Pattern]) -> bytes | None:
+        """The tape for percepts, unless it depends on what is stored or met, or could change the plan."""
+        for pattern in patterns:
+            tapes, store = self.tapes[pattern.predicate], self.program.stores[pattern.predicate]
+            reads_content = store.predicate.closed and (pattern.negated or bool(getattr(store, "reals", ())))
+            if store.growing or tapes.cuts_histograms or reads_content:
+                return None
+        try:
+            return self.encoded(self.items([patterns])) + END
+        except NeedsNodes:
+            return None
 
     def prepare(self, rows: Sequence[Mapping[str, Sequence[Item]]], learning: bool) -> list[bytes]:
         """Fit the plan to some cycles' percepts, and encode each."""

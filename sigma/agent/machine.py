@@ -49,8 +49,11 @@ def has_mode(request: int, mode: int) -> bool:
     return request // cycle.TASKS & mode != 0
 
 
+_READ = request(cycle.READ)
+
+
 class Machine:
-    __slots__ = ("code", "enter", "memory", "program", "reals")
+    __slots__ = ("code", "enter", "memory", "program", "reals", "words")
 
     def __init__(self, program: Program, memory: NDArray[np.int64] | None = None) -> None:
         self.program, self.code, self.enter = program, program.code, entry()
@@ -58,6 +61,7 @@ class Machine:
 
     def _take(self, memory: NDArray[np.int64]) -> None:
         self.memory, self.reals = memory, memory.view(np.float64)
+        self.words = memory.data  # the quickest way to read one cell
 
     @property
     def fault(self) -> int:
@@ -93,12 +97,11 @@ class Machine:
         self.memory[self.memory.item(header.JOURNAL) + USED] = 0
 
     def output(self) -> NDArray[np.float64]:
-        memory = self.memory
-        start = memory.item(_OUTPUT_START)
-        return self.reals[start : start + memory.item(_OUTPUT_USED)].copy()
+        start = self.words[_OUTPUT_START]
+        return self.reals[start : start + self.words[_OUTPUT_USED]].copy()
 
     def read(self, routine: int) -> NDArray[np.float64]:
-        self.perform(END, request(cycle.READ), routine)
+        self.perform(END, _READ, routine)
         return self.output()
 
     def sizes(self) -> dict[str, int]:

@@ -206,6 +206,8 @@ class Reader:
         if hasattr(value, "to_numpy"):
             value = self._aligned(value, depth) if left and hasattr(value, "index") else value.to_numpy()
         if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.kind in "mM" and not np.isnat(value).all():  # some would become bare counts of their unit
+                raise DataError(f"{quoted(value)} is a time; give it as a number, or as text")
             value = value.tolist()
         if value is None:
             return

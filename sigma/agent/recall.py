@@ -23,22 +23,29 @@ from sigma.plan.stores import OpenRows, RowStore, Store
 class LastCycle:
     """`since` has the tapes stored after it, and `labels` the types before those made any grow."""
 
-    __slots__ = ("_cycle", "intact", "labels", "machine", "records", "since", "task")
+    __slots__ = ("_cycle", "_room", "intact", "labels", "machine", "records", "since", "task")
 
     def __init__(self, machine: Machine, records: bytes, task: int) -> None:
         self.machine, self.records, self.task, self.intact = machine, records, task, True
-        self.since: tuple[bytes, ...] | list[bytes] = ()
+        self.since: list[bytes] = []
+        self._room = 0
         self.labels: Labels | None = None
 
     def note_stored(self, machine: Machine, records: bytes, labels: Labels) -> None:
+        """Once the tapes outgrow the machine, a copy of it is cheaper than keeping more of them, and their journal."""
         self.labels = self.labels or labels
         if machine is self.machine:
-            self.since = self.since or []
-            self.since.append(records)  # type: ignore[union-attr]
+            if not self.since:
+                self._room = 8 * machine.words[header.HEAP_TOP]
+            self.since.append(records)
+            self._room -= len(records)
+            if self._room < 0:
+                self.machine = machine.copy()
 
     def moved_to(self, machine: Machine) -> LastCycle:
         twin = LastCycle(machine, self.records, self.task)
         twin.intact, twin.since, twin.labels = self.intact, list(self.since), self.labels
+        twin._room = self._room
         return twin
 
     def before(self) -> Machine:

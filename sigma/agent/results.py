@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,9 @@ from sigma.agent.contents import Decoders, Naming
 from sigma.errors import UnknownNameError, did_you_mean
 from sigma.kernels import cycle
 from sigma.language.declarations import BUILT_IN_PREDICATES
-from sigma.piecewise import Piecewise
+from sigma.piecewise import Axis, Kind, Piecewise
 from sigma.piecewise.grid import Floats
+from sigma.piecewise.value import vector
 
 
 def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameError:
@@ -25,20 +26,23 @@ class Beliefs(Mapping[str, Piecewise]):
     Large facts are copied only when one is read, or just before the agent changes, by solving `again`.
     """
 
-    __slots__ = ("__weakref__", "_cells", "_decoders", "_naming", "again")
+    __slots__ = ("__weakref__", "_cells", "_decoders", "_naming", "_vectors", "again")
 
-    def __init__(self, cells: Floats, decoders: Decoders, naming: Naming) -> None:
-        self._cells, self._decoders, self._naming = cells, decoders, naming
-        self.again: Callable[[], Floats] | None = None
+    _cells: Floats
+    _decoders: Decoders
+    _naming: Naming
+    _vectors: Mapping[str, tuple[Sequence[Axis], Kind, slice]]
+    again: Callable[[], Floats] | None
 
     def complete(self) -> None:
         if self.again:
             self._cells, self.again = self.again(), None
 
     def __getitem__(self, name: str) -> Piecewise:
+        if (known := self._vectors.get(name)) is not None:
+            axes, kind, run = known
+            return vector(name, axes, kind, self._cells, run)
         decoders = self._decoders
-        if (vector := decoders.vectors.get(name)) is not None:
-            return Piecewise(name, vector[0], vector[1], self._cells[vector[2]])
         if name not in decoders.stores:
             raise unknown_predicate(name, decoders.stores)
         if not decoders[name].whole and decoders[name].kind == "fact":
@@ -78,6 +82,14 @@ class Beliefs(Mapping[str, Piecewise]):
 
     def _repr_html_(self) -> str:
         return displays.beliefs_html(self)
+
+
+def beliefs_in(cells: Floats, decoders: Decoders, naming: Naming) -> Beliefs:
+    """Python calls a function in half the time that it takes to call an `__init__`."""
+    beliefs = Beliefs()
+    beliefs._cells, beliefs._naming, beliefs.again = cells, naming, None
+    beliefs._decoders, beliefs._vectors = decoders, decoders.vectors
+    return beliefs
 
 
 class _Kept(Beliefs):

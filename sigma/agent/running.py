@@ -14,10 +14,10 @@ from sigma.agent.batches import Batch
 from sigma.agent.core import INTERRUPTIBLE, Call, Core
 from sigma.agent.faults import cycle_error
 from sigma.agent.histories import Recorder
-from sigma.agent.machine import with_mode
+from sigma.agent.machine import Machine, with_mode
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import History
-from sigma.kernels import cycle, header
+from sigma.kernels import cycle, header, tape
 from sigma.kernels.memory import USED
 from sigma.tables import Chunk, Table
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 SLICE_SECONDS = 0.05
 # A slice's tape and its records stay small enough to be in the processor's cache.
-MOST_SLICE_CELLS = 2**17
+MOST_SLICE_CELLS = 2**16
 ROWS_AT_ONCE = 16384
 
 
@@ -60,7 +60,8 @@ class Run:
         self.watch: Callable[[Agent], object] | None = None
         self.progress: Callable[[int], object] | None = None
         self.done, self.halted, self._stride = 0, False, 1
-        self._recording = bool(keys or always or record or agent._pending or agent.recording)
+        recording = keys or always or record or agent._pending or agent.recording
+        self._mode = header.RECORDING | header.WEIGHING if recording else 0
         self._ready: tuple[Chunk | None, object, Batch] | None = None
 
     @property
@@ -92,7 +93,9 @@ class Run:
                     batches.batch_of(self.core, chunk, self.keys, ())
                     self.core.settle_symbols()
                 row = list(batches.rows_of(self.core, chunk.take(slice(1)), self.keys)) if chunk else []
-                batch = batches.row_by_row(self.core, iter([[*self.agent._pending, *self.always, *row]]), chunk)
+                batch = batches.row_by_row(
+                    self.core, iter([[*self.agent._pending.values(), *self.always, *row]]), chunk
+                )
             else:
                 batch = self._batch(chunk, stretch.length - start)
             start += self._run_batch(batch, chunk)
@@ -113,9 +116,10 @@ class Run:
     def _run_batch(self, batch: Batch, chunk: Chunk | None) -> int:
         """Gives the cycles done, which are fewer than all if the tape must be written again."""
         core, machine, start, stale = self.core, self.core.machine, 0, False
-        while start < batch.length and not self._finished() and self.core.machine is machine and not stale:
-            count = min(self._stride, batch.length - start, MOST_SLICE_CELLS // 4 // batch.records_per_cycle + 1)
-            count = count if self.limit is None else min(count, self.limit - self.done)
+        stop = batch.length if self.limit is None else min(batch.length, self.limit - self.done)
+        most = MOST_SLICE_CELLS // tape.RECORD // batch.records_per_cycle + 1
+        while start < stop and not self.halted and self.agent._core.machine is machine and not stale:
+            count = min(self._stride, stop - start, most)
             began = time.perf_counter()
             done, failed = self._run_slice(batch.tape(start, start + count), count)
             start += done
@@ -134,38 +138,42 @@ class Run:
 
     def _call_back(self, callback: Callable[[Any], object], argument: object) -> bool:
         """Whether the callback used the agent in a way that the rest of the batch does not allow for."""
-        vocabulary = self.core.vocabulary
+        agent, vocabulary = self.agent, self.core.vocabulary
+        if not vocabulary:
+            callback(argument)
+            return bool(agent._pending)
         with vocabulary.fresh_set_aside():
             sizes = vocabulary.sizes()
             callback(argument)
-            return bool(self.agent._pending) or vocabulary.sizes() != sizes
+            return bool(agent._pending) or vocabulary.sizes() != sizes
 
     def _run_slice(self, records: bytes | memoryview, count: int) -> tuple[int, bool]:
         agent, machine = self.agent, self.core.machine
-        task = with_mode(agent._task, header.RECORDING | header.WEIGHING if self._recording else 0)
-        task = with_mode(task, header.READING if self.watch else 0)
-        before = agent.cycle
-        agent._call_in_loans()
+        task = with_mode(agent._task, self._mode | header.READING if self.watch else self._mode)
+        before = machine.words[header.CYCLE]
+        if agent._lent is not None:
+            agent._call_in_loans()
         try:
             failed = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == cycle.FAILED
-            done = self._note_slice(records, task, before)
+            done = self._note_slice(machine, records, task, before)
         except KeyboardInterrupt:  # it mostly arrives just as the machine returns
-            self._note_slice(records, task, before)
+            self._note_slice(machine, records, task, before)
             raise
         self.done += done
-        self.halted = bool(done and machine.memory.item(header.HALTED))
-        if done and self._recording:
+        self.halted = bool(done and machine.words[header.HALTED])
+        if done and self._mode:
             self.recorder.add(machine.program, machine.output(), done)
-        self.recorder.approximate |= bool(machine.memory.item(header.APPROXIMATE))
+        self.recorder.approximate |= bool(machine.words[header.APPROXIMATE])
         return done, failed
 
-    def _note_slice(self, records: bytes | memoryview, task: int, before: int) -> int:
+    def _note_slice(self, machine: Machine, records: bytes | memoryview, task: int, before: int) -> int:
         """Bring the agent up to its machine, and give the cycles done."""
-        agent, machine = self.agent, self.core.machine
-        if done := agent.cycle - before:
-            last = bytes(records[8 * machine.memory.item(header.LAST_CYCLE_AT) :])
-            agent._last, agent._pending = LastCycle(machine, last, task), []
-            self.core.vocabulary.keep(machine.sizes())
-        if agent._last and machine.fault:
+        agent, words = self.agent, machine.words
+        if done := words[header.CYCLE] - before:
+            last = bytes(records[8 * words[header.LAST_CYCLE_AT] :])
+            agent._last, agent._pending = LastCycle(machine, last, task), {}
+            if vocabulary := agent._core.vocabulary:
+                vocabulary.keep(machine.sizes())
+        if agent._last and words[header.FAULT]:
             agent._last.intact = False
         return done

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent import arrays
-from sigma.agent.encoding import NeedsNodes, encode
+from sigma.agent.encoding import NeedsNodes, encode, is_cellwise
 from sigma.agent.percepts import MAX_WEIGHT, Item, Reader
 from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
@@ -21,7 +21,7 @@ from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.plan.functions import learns_a_histogram
 from sigma.plan.program import Program
-from sigma.plan.stores import RowStore, SignalStore, Store
+from sigma.plan.stores import RowStore, Store
 
 # Values remembered for one keyword.
 MOST_REMEMBERED = 2**18
@@ -29,6 +29,10 @@ MOST_REMEMBERED = 2**18
 MOST_ROWS = 1024
 # The cells of an array that is written through a template.
 MOST_TEMPLATE_CELLS = 2**20
+# Up to this many cells are quicker to look up one by one than to write as an array.
+FEW_CELLS = 64
+# What a value that cannot be a key raises: a list the first, and a NumPy timedelta with no unit the second.
+UNHASHABLE = (TypeError, ValueError)
 
 _WEIGHT = struct.Struct("d")
 
@@ -48,12 +52,16 @@ def split_key(key: object, program: Program) -> tuple[Store, list[str]]:
 
 
 def histogram_types(program: Program) -> set[str]:
-    functions = [store.function for store in program.functions.values()]
-    return {f.table.domains[axis].name for f in functions for axis in f.children if learns_a_histogram(f, axis)}
+    if "histograms" not in program.shared:
+        functions = [store.function for store in program.functions.values()]
+        program.shared["histograms"] = {
+            f.table.domains[axis].name for f in functions for axis in f.children if learns_a_histogram(f, axis)
+        }
+    return program.shared["histograms"]
 
 
-class ValueTapes(dict[Any, bytes]):
-    """The records for the values of one keyword."""
+class ValueTapes:
+    """The records for the values of one keyword. `known` has those of the values that it remembers."""
 
     def __init__(self, store: Store, row: Sequence[Any], program: Program, vocabulary: Vocabulary) -> None:
         self.store, self.row, self.program = store, row, program
@@ -65,61 +73,94 @@ class ValueTapes(dict[Any, bytes]):
         self.shares_rows &= bool(self.store.predicate.closed or getattr(self.store, "reals", ()))
         # True and 1 are one key, but may be two symbols.
         self._any_key = not any(isinstance(a.domain, Symbols) and a.domain != BOOLEAN for a in self.rest)
+        self.known: dict[Any, bytes] = {}
         self._rows: dict[Any, ValueTapes] = {}
         self._number: tuple[bytes, bytes, float, float] | None = None
         self._template: NDArray[np.int64] | None = None
 
-    def __missing__(self, value: Any) -> bytes:
+    def write(self, value: Any) -> bytes:
         if self._number and isinstance(value, float):
             before, after, low, high = self._number
             if low <= value < high:
                 return before + _WEIGHT.pack(value) + after
-        encoded = self.encode(value)
-        if isinstance(value, float):
-            self._number = self._number or self.number_template()
-        elif len(self) < MOST_REMEMBERED and (
-            isinstance(value, str | None) or (self._any_key and isinstance(value, int | np.integer))
-        ):
-            self[value] = encoded
-        return encoded
-
-    def any(self, value: Any) -> bytes:
         try:
-            return self[value]
-        except TypeError:
-            return self.unhashable(value)
+            known = self.known.get(value)
+        except UNHASHABLE:
+            return self._collection(value)
+        if known is None:
+            known = self._encode(value)
+            if isinstance(value, float):
+                self._number = self._number or self.number_template()
+            self._remember(value, known)
+        return known
 
-    def unhashable(self, value: Any) -> bytes:
-        """A list or a mapping over a few rows is written a row at a time, so that each row's values are remembered."""
-        if type(value) in (dict, list) and self._row_labels is not None:
-            labels = self._row_labels
-            if type(value) is dict and all(type(label) in (str, int) and label in labels for label in value):
-                return b"".join([self._row(label).any(inner) for label, inner in value.items()])
-            if type(value) is list and len(value) == len(labels) and self.store.predicate.kind != "fact":
-                return b"".join([self._row(label).any(inner) for label, inner in zip(labels, value, strict=True)])
+    def label(self, label: Any) -> bytes:
+        """The records for a cell of a table, whose new symbols have been given room, but may never be kept."""
+        if not isinstance(label, str) or (records := self.known.get(label)) is None:
+            records = encode(self.store, self.reader.items(label, self.row))
+            if not self.store.growing:
+                self._remember(label, records)
+        return records
+
+    def _remember(self, value: Any, records: bytes) -> None:
+        if len(self.known) < MOST_REMEMBERED and self._is_memorable(value):
+            self.known[value] = records
+
+    def _is_memorable(self, value: Any) -> bool:
+        if type(value) is tuple:
+            return len(value) <= len(self.rest) + 1 and all(map(self._is_memorable, value))
+        return isinstance(value, str | None) or (self._any_key and isinstance(value, int | np.integer | np.bool_))
+
+    def _collection(self, value: Any) -> bytes:
+        if isinstance(value, Piecewise) and value.kind == "signal":
+            value = value.to_numpy()
+        elif type(value) is np.ndarray and value.size <= FEW_CELLS and value.dtype.kind in "biuU":
+            value = value.tolist()
+        if (records := self._weights(value) or self._in_parts(value)) is not None:
+            return records
         given = self.store, self.reader, self.row, value
-        return arrays.tuples(*given) or arrays.values(*given) or self.encode(value)
+        return arrays.tuples(*given) or arrays.values(*given) or self._encode(value)
+
+    def _weights(self, value: Any) -> bytes | None:
+        """A float for each cell."""
+        if type(value) is list and value and type(value[0]) is float and set(map(type, value)) == {float}:
+            value = np.array(value)
+        template = self.array_template() if type(value) is np.ndarray and value.dtype.kind == "f" else None
+        if template is None or value.shape != template.shape[:-1] or not self.are_weights(value):
+            return None
+        words = template.copy()
+        words.view(np.float64)[..., 3] = value
+        return words.tobytes()
+
+    def _in_parts(self, value: Any) -> bytes | None:
+        """A few rows or tuples are written one at a time, so that each one's records are remembered."""
+        labels, is_fact = self._row_labels, self.store.predicate.kind == "fact"
+        if labels is None:
+            return None
+        if type(value) is dict and set(map(type, value)) <= {str, int} and value.keys() <= labels.keys():
+            return b"".join([self._row(label).write(inner) for label, inner in value.items()])
+        if type(value) is not list:
+            return None
+        if is_fact and len(value) <= FEW_CELLS and set(map(type, value)) == {tuple} and is_cellwise(self.store):
+            return b"".join(map(self.write, value))
+        if not is_fact and len(value) == len(labels) and not self.rest[0].unique:
+            return b"".join([self._row(label).write(inner) for label, inner in zip(labels, value, strict=True)])
+        return None
 
     @cached_property
     def _row_labels(self) -> dict[Any, None] | None:
-        first = self.rest[0] if self.rest else None
-        if first is None or first.unique or self.store.growing or not 0 < self.reader.size(len(self.row)) <= MOST_ROWS:
+        """The labels of the next argument, if they are few, and what is said of each can be written by itself."""
+        if not self.rest or self.store.growing or (self.rest[0].unique and not is_cellwise(self.store)):
             return None
-        return dict.fromkeys(self.reader.labels(len(self.row)))
+        depth = len(self.row)
+        return dict.fromkeys(self.reader.labels(depth)) if 0 < self.reader.size(depth) <= MOST_ROWS else None
 
     def _row(self, label: Any) -> ValueTapes:
         if label not in self._rows:
             self._rows[label] = ValueTapes(self.store, [*self.row, label], self.program, self.vocabulary)
         return self._rows[label]
 
-    def encode(self, value: Any) -> bytes:
-        if isinstance(value, Piecewise) and value.kind == "signal":
-            value = value.to_numpy()
-        template = self.array_template() if type(value) is np.ndarray and value.dtype.kind == "f" else None
-        if template is not None and value.shape == template.shape[:-1] and self.are_weights(value):
-            words = template.copy()
-            words.view(np.float64)[..., 3] = value
-            return words.tobytes()
+    def _encode(self, value: Any) -> bytes:
         try:
             items = self.reader.items(value, self.row)
             if self.shares_rows or self.cuts_histograms or any(lexicon.fresh for lexicon in self.vocabulary.values()):
@@ -130,12 +171,19 @@ class ValueTapes(dict[Any, bytes]):
         finally:
             self.vocabulary.forget_fresh()
 
-    def are_weights(self, values: NDArray[np.float64]) -> bool:
+    @cached_property
+    def _weight_range(self) -> tuple[float, float]:
+        """The least weight, and the first that is too great."""
         kind = self.store.predicate.kind
         if kind == "signal":
-            return math.isfinite(values.sum())
-        return bool(
-            values.min(initial=0) >= 0 and float(values.max(initial=0)) <= (1 if kind == "fact" else MAX_WEIGHT)
+            return -sys.float_info.max, math.inf
+        return 0.0, math.nextafter(1 if kind == "fact" else MAX_WEIGHT, math.inf)
+
+    def are_weights(self, values: NDArray[np.float64]) -> bool:
+        """`argmin` finds a NaN as `min` does, and starts ten times as fast."""
+        low, high = self._weight_range
+        return (
+            not values.size or low <= float(values.item(values.argmin())) <= float(values.item(values.argmax())) < high
         )
 
     def _row_place(self) -> tuple[Any, ...]:
@@ -148,11 +196,11 @@ class ValueTapes(dict[Any, bytes]):
         return self._template
 
     def number_template(self) -> tuple[bytes, bytes, float, float] | None:
-        """The bytes before and after a signal's value or a real's position, and the range that it must lie in."""
+        """The bytes before and after a cell's weight or a real's position, and the range that it must lie in."""
         if self.store.growing or self.cuts_histograms:
             return None
-        if isinstance(self.store, SignalStore) and not self.rest:
-            probe, low, high = 1 / math.pi, -sys.float_info.max, math.inf
+        if is_cellwise(self.store) and not self.rest:
+            probe, (low, high) = 1 / math.pi, self._weight_range
             item = Item(self.reader.whole_place(self._row_place()), probe)
         elif len(self.rest) == 1 and isinstance(domain := self.rest[0].domain, Reals) and not self.shares_rows:
             probe, low, high = domain.low + (domain.high - domain.low) / math.pi, domain.low, domain.high
@@ -164,12 +212,16 @@ class ValueTapes(dict[Any, bytes]):
 
 
 class Tapes(dict[str, ValueTapes]):
+    """By keyword. `known` has what each remembers, in plain dicts, which Python reads faster."""
+
     def __init__(self, program: Program, vocabulary: Vocabulary) -> None:
         self.program, self.vocabulary = program, vocabulary
+        self.known: dict[str, dict[Any, bytes]] = {}
 
     def __missing__(self, key: str) -> ValueTapes:
-        self[key] = ValueTapes(*split_key(key, self.program), self.program, self.vocabulary)
-        return self[key]
+        tapes = ValueTapes(*split_key(key, self.program), self.program, self.vocabulary)
+        self[key], self.known[key] = tapes, tapes.known
+        return tapes
 
     @staticmethod
     def of(program: Program, vocabulary: Vocabulary) -> Tapes:

@@ -1,4 +1,4 @@
-"""The one function that Python calls, compiled once per installation and cached."""
+"""The function through which Python runs a program, compiled once per installation and cached."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 from sigma.kernels.cycle import perform
-from sigma.kernels.jit import INTERPRETED, cache_folder, compiled, discard, link_kernels, pointer
+from sigma.kernels.jit import CHECKS_BOUNDS, INTERPRETED, cache_folder, compiled, discard, link_kernels, pointer
 
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
 
@@ -38,26 +39,55 @@ class _Announcer(event.Listener):
         pass
 
 
+def _cells(buffer: Any, kind: Any) -> Any:
+    """A buffer as the cells that kernels take."""
+    return np.frombuffer(buffer, kind)
+
+
+@intrinsic
+def _recast(_context: Any, buffer: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(buffer)(context, builder, arguments[0]).data
+        return builder.bitcast(data, context.get_value_type(signature.return_type))
+
+    return numba.types.CPointer(kind.instance_type)(buffer, kind), generate
+
+
+@overload(_cells, strict=False)
+def _compiled_cells(buffer: Any, kind: Any) -> Any:
+    if CHECKS_BOUNDS:
+        return lambda buffer, kind: pointer(np.frombuffer(buffer, kind))
+    return lambda buffer, kind: _recast(buffer, kind)  # type: ignore[call-arg]
+
+
 def _enter(
     code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes | memoryview, request: int, count: int
 ) -> int:
-    words, weights = np.frombuffer(tape, np.int64), np.frombuffer(tape, np.float64)
-    ints, reals = pointer(memory), pointer(memory.view(np.float64))
-    return perform(pointer(code), ints, reals, pointer(words), pointer(weights), request, count)
+    words, weights = _cells(tape, np.int64), _cells(tape, np.float64)
+    return perform(pointer(code), pointer(memory), _cells(memory, np.float64), words, weights, request, count)
+
+
+@functools.cache
+def _fingerprint() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]
+
+
+def exposed(function: Callable[..., int], signature: Any) -> Callable[..., int]:
+    """A function for Python to call, without the GIL. Counting references would nearly double the cost of a call."""
+    if INTERPRETED:
+        return np.errstate(all="ignore")(function)
+    return compiled(function, signature, _fingerprint(), nogil=True, _nrt=CHECKS_BOUNDS).entry_point
 
 
 @functools.cache
 def entry() -> Entry:
     """`entry()(code, memory, tape, request, count)` performs a task; see `sigma.kernels.cycle`."""
-    if INTERPRETED:
-        return np.errstate(all="ignore")(_enter)
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    fingerprint = hashlib.sha256(sources).hexdigest()[:12]
     cells = numba.int64[::1]
-    signature = numba.int64(cells, cells, numba.typeof(b""), numba.int64, numba.int64)
     with event.install_listener("numba:compile", announcer := _Announcer()):
-        link_kernels(fingerprint)
-        result = compiled(_enter, signature, fingerprint, nogil=True)
+        if not INTERPRETED:
+            link_kernels(_fingerprint())
+        enter = exposed(_enter, numba.int64(cells, cells, numba.typeof(b""), numba.int64, numba.int64))
     if announcer.announced and (folder := cache_folder()):
-        discard(file for file in folder.glob("*.nb[ic]*") if fingerprint not in file.name)
-    return result.entry_point
+        discard(file for file in folder.glob("*.nb[ic]*") if _fingerprint() not in file.name)
+    return enter

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import TypeGuard
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def symbol_of(value: object) -> str:
         return str(value).strip()
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, int | np.integer) and int(value).bit_length() < 10_000:  # Python refuses to write more
+    if _is_integer(value) and int(value).bit_length() < 10_000:  # Python refuses to write more
         return str(value)
     if isinstance(value, float | np.floating) and math.isfinite(value):
         return str(int(value)) if value == int(value) else str(value)
@@ -55,7 +56,7 @@ def number_of(value: object) -> float | None:
     """The finite number that a value is or spells, or None."""
     if isinstance(value, float | np.floating):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, int | np.integer | Fraction):
+    if _is_integer(value) or isinstance(value, Fraction):
         return float(value) if abs(int(value)) <= sys.float_info.max else None
     if isinstance(value, np.bool_):
         return float(value)
@@ -97,8 +98,13 @@ def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
     return union
 
 
+def _is_integer(value: object) -> TypeGuard[int]:
+    """NumPy counts a span of time as an integer, whatever its unit."""
+    return isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64)
+
+
 def _integer_index(domain: Integers, value: object) -> int:
-    number = value if type(value) is int else int(value) if isinstance(value, np.integer) else number_of(value)
+    number = value if type(value) is int else int(value) if _is_integer(value) else number_of(value)
     if number is None and isinstance(value, str):
         number = BOOLEAN.indices.get(value.strip().casefold())
     if number is None or number != int(number):

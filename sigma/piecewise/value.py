@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,15 @@ import numpy as np
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.piecewise import entries, regions, summaries
 from sigma.piecewise.axis import CYCLE, Axis, Kind
-from sigma.piecewise.domains import Integers, Region, Symbols
+from sigma.piecewise.domains import Integers, Reals, Region, Symbols
 from sigma.piecewise.entries import Part
 from sigma.piecewise.grid import Floats, Indices
 from sigma.piecewise.labels import label_of
 from sigma.piecewise.numeric import Numeric
 from sigma.piecewise.regions import Cover
 from sigma.piecewise.selection import cover_of_label, is_whole, narrowed, plain_index
+
+_WHOLE = slice(0, None)
 
 
 class Piecewise(Numeric):
@@ -44,6 +47,8 @@ class Piecewise(Numeric):
     @staticmethod
     def dense(name: str, axes: Sequence[Axis], values: Floats, kind: Kind) -> Piecewise:
         """From an array with a dimension for each axis."""
+        if len(axes) == 1 or (len(axes) == 2 and axes[0].is_state and kind != "function"):
+            return vector(name, axes, kind, values if len(axes) == 1 else values[0], _WHOLE)
         return Piecewise(name, axes, kind, values)
 
     @staticmethod
@@ -95,11 +100,11 @@ class Piecewise(Numeric):
 
     def __getitem__(self, key: Any) -> Any:
         """Fix the leading axes: a float if none is left, and otherwise a Piecewise. See `at`."""
-        if self._dense is not None and self._is_vector():
-            index = plain_index(self._axes[-1].domain, key)
-            if index is not None:
-                return self._dense.item(index)
         labels = key if type(key) is tuple else (key,)
+        if self._dense is not None and len(labels) == len(self._axes):
+            indices = tuple(map(plain_index, [axis.domain for axis in self._axes], labels))
+            if None not in indices:
+                return self._settled(float(self._dense[indices]))
         positions = range(len(self._axes)) if len(labels) == len(self._axes) else self.shown
         if len(labels) > len(positions):
             raise UnknownNameError(f"{self._signature()} takes {len(positions)} label(s), not {len(labels)}")
@@ -115,7 +120,10 @@ class Piecewise(Numeric):
 
     def read(self, where: Sequence[Region]) -> float:
         """Read a region of each axis as a condition does: sum the unique ones, then maximise (a signal: sum)."""
-        return self._settled(regions.read(self._axes, self.parts, self._covers(where), self._kind))
+        covers = self._covers(where)
+        if self._dense is not None and None not in (indices := tuple(map(regions.single_index, covers))):
+            return self._settled(float(self._dense[indices]))
+        return self._settled(regions.read(self._axes, self.parts, covers, self._kind))
 
     def within(self, where: Sequence[Region]) -> Piecewise:
         """The same function, but 0 outside a region of each axis."""
@@ -127,10 +135,6 @@ class Piecewise(Numeric):
 
         With universal axes beside unique ones, or in a history, it is an array that has each row's best.
         """
-        if self._dense is not None and self._is_vector() and not self._axes[-1].real and self._dense.size:
-            index = int(self._dense.argmax())
-            if self._dense.item(index) > 0:
-                return label_of(self._axes[-1].domain, index)  # type: ignore[arg-type]
         rows, over = self._split()
         if not over:
             raise DataError(f"{self._signature()} is a single number, so it has no best label")
@@ -144,10 +148,6 @@ class Piecewise(Numeric):
         It is a float if at most one row holds anything, and otherwise (always, in a history) an array with each
         row's mean. With no unique axis, it is NumPy's mean of the values, and takes NumPy's `options`.
         """
-        if axis is None and self._dense is not None and self._is_vector():
-            last = self._axes[-1]
-            if last.unique and type(last.domain) is not Symbols:
-                return summaries.vector_mean(last, self._dense)
         if not any(each.unique for each in self._axes):
             return self._average(axis, options)
         rows = self._split()[0]
@@ -183,8 +183,9 @@ class Piecewise(Numeric):
     def to_numpy(self) -> Floats:
         """A new array, with a dimension for each axis in declared order. `labels` names its entries."""
         values = self._array()
-        values = values.reshape([values.shape[position] for position in self.shown])
-        return np.array(values if self._signed() else np.maximum(values, 0), np.float64)
+        if len(shown := self.shown) < values.ndim:
+            values = values.reshape([values.shape[position] for position in shown])
+        return np.array(values, np.float64) if self._signed() else np.asarray(np.maximum(values, 0.0), np.float64)
 
     def to_pandas(self) -> Any:
         """A Series of `items()`, indexed by label. Discrete values keep their zeros, unless they are held sparsely."""
@@ -264,10 +265,6 @@ class Piecewise(Numeric):
         return Piecewise, (self._name, self._axes, self._kind, self._dense, self._source, parts)
 
     # Internals
-
-    def _is_vector(self) -> bool:
-        axes = self._axes
-        return len(axes) == 1 or (len(axes) == 2 and axes[0].is_state and self._kind != "function")
 
     def _signed(self) -> bool:
         """Whether a negative value is meant; in a density or a degree it can only be rounding."""
@@ -397,9 +394,55 @@ class Piecewise(Numeric):
         indices = {p: index for p, cover in covers.items() if (index := regions.single_index(cover)) is not None}
         if self._dense is not None and len(indices) == len(covers):
             values = self._dense[tuple(indices.get(position, slice(None)) for position in range(len(self._axes)))]
-            return self._settled(float(values.item())) if single else Piecewise(self._name, left, self._kind, values)
+            return self._settled(float(values.item())) if single else self.dense(self._name, left, values, self._kind)
         parts = [regions.without(part, covers) for part in regions.total(self._axes, self._near(indices), covers)]
         return self._settled(float(sum(part.blocks.sum() for part in parts))) if single else self._of_parts(left, parts)
+
+
+class _Vector(Piecewise):
+    """The commonest value, and the quickest to make and read: one axis, whose entries are a run of some cells."""
+
+    __slots__ = ("_cells", "_run")
+    __init__ = object.__init__  # see `vector`
+    _source = None
+    _cells: Floats
+    _run: slice
+
+    @property
+    def _dense(self) -> Floats:  # type: ignore[override]
+        return self._cells[self._run] if len(self._axes) == 1 else self._cells[None, self._run]
+
+    def __getitem__(self, key: Any) -> Any:
+        index = plain_index(self._axes[-1].domain, key)
+        return super().__getitem__(key) if index is None else self._cells.item(self._run.start + index)
+
+    def best(self) -> Any:
+        values, domain = self._cells[self._run], self._axes[-1].domain
+        if not isinstance(domain, Reals) and len(values) and values[index := operator.index(values.argmax())] > 0.0:
+            return label_of(domain, index)
+        return super().best()
+
+    def items(self, limit: int | None = None) -> list[tuple[Any, float]]:
+        last, values = self._axes[-1], self._cells[self._run]
+        if last.real or not self.shown:
+            return super().items(limit)
+        indices = values.nonzero()[0][:limit]
+        held = values[indices] if self._signed() else np.maximum(values[indices], 0.0)
+        return list(zip(summaries.labels_at(last, indices), held.tolist(), strict=True))
+
+    def mean(self, axis: Any = None, **options: Any) -> Any:
+        last = self._axes[-1]
+        if axis is None and last.unique and not isinstance(last.domain, Symbols):
+            return summaries.vector_mean(last, self._cells[self._run])
+        return super().mean(axis, **options)
+
+
+def vector(name: str, axes: Sequence[Axis], kind: Kind, cells: Floats, run: slice) -> Piecewise:
+    """A query makes many, and Python calls a function in half the time that it takes to call an `__init__`."""
+    value = _Vector()
+    value._name, value._axes, value._kind = name, axes, kind
+    value._cells, value._run, value._parts = cells, run, None
+    return value
 
 
 def stack(name: str, values: Sequence[Piecewise], first_cycle: int = 1) -> Piecewise:

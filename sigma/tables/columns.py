@@ -62,8 +62,8 @@ class Column:
         if self.objects is not None:
             return Column(self.name, origin, objects=[self.objects[i] for i in np.arange(len(self))[indices]])
         labels, codes = self.as_labels()
-        used, codes = _by_first_appearance(codes[indices], len(labels))
-        return Column(self.name, origin, [labels[code] for code in used], codes)
+        used, codes = _distinct(codes[indices], lambda code: code >= 0)
+        return Column(self.name, origin, [labels[code] for code in used.tolist()], codes)
 
     def cells(self) -> list[Any]:
         """Each cell as a Python value, with None for missing."""
@@ -80,13 +80,8 @@ class Column:
             return self.labels, self.codes
         if self.numbers is None or self.numbers.ndim > 1:
             raise DataError(f"column {printable(self.name)} must have one value in each cell")
-        small = self.numbers.astype(np.int64) if ((self.numbers >= 0) & (self.numbers < len(self))).all() else None
-        if small is not None and (small == self.numbers).all():  # small whole numbers need no sorting
-            used, codes = _by_first_appearance(small, len(self))
-            return used.astype(np.float64).tolist(), codes
-        distinct, codes = np.unique(self.numbers, return_inverse=True)
-        used, codes = _by_first_appearance(np.where(np.isnan(self.numbers), -1, codes), len(distinct))
-        return distinct[used].tolist(), codes
+        distinct, codes = _distinct(self.numbers + 0.0, lambda number: number == number)  # -0.0 becomes 0.0
+        return distinct.tolist(), codes
 
     def as_numbers(self) -> NDArray[np.float64]:
         """The cells as numbers [rows, ...], with NaN for missing, or an error that names the first bad row."""
@@ -143,7 +138,7 @@ def encode(
         cells = cells.astype(str) if cells.dtype.kind in "SMm" else cells
     try:
         distinct, codes = _factorise(cells)
-    except TypeError:  # Lists and mappings have no hash.
+    except (TypeError, ValueError):  # Lists and mappings have no hash, and nor has a timedelta with no unit.
         distinct = None
     if distinct is None or any(isinstance(cell, tuple | frozenset) for cell in distinct):
         listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
@@ -164,18 +159,16 @@ def _reals(cell: Any) -> NDArray[np.float64]:
 
 def _factorise(cells: Any) -> tuple[list[Any], NDArray[np.int64]]:
     """The distinct cells and each cell's code, with no Python code run per cell."""
-    if isinstance(cells, np.ndarray):
-        if cells.dtype == "U1" and cells.ndim == 1:
-            used, letters = _by_first_appearance(
-                points := cells.astype("U1").view(np.uint32), int(points.max(initial=0)) + 1
-            )
-            return used.view("U1").tolist(), letters
-        cells = cells.tolist()
+    if type(cells) is np.ndarray and cells.ndim == 1 and cells.dtype.kind in "UOb":
+        firsts, codes = _numbered(cells.astype(np.int32) if cells.dtype == bool else cells)
+        distinct, merged = _factorise(cells[firsts].tolist())  # two objects may yet be equal
+        return distinct, codes if len(distinct) == len(firsts) else merged[codes]
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
     places: dict[Any, int] = defaultdict(count().__next__)
-    codes = itemgetter(*cells)(places) if len(cells) > 1 else [places[cell] for cell in cells]
+    found = itemgetter(*cells)(places) if len(cells) > 1 else [places[cell] for cell in cells]
     if len(places) <= 256:
-        return list(places), np.frombuffer(bytes(codes), np.uint8).astype(np.int64)
-    return list(places), np.fromiter(codes, np.int64, len(codes))
+        return list(places), np.frombuffer(bytes(found), np.uint8).astype(np.int64)
+    return list(places), np.fromiter(found, np.int64, len(found))
 
 
 def _tidied(cell: Any, missing: Collection[str], tidy: Callable[[str], str]) -> Any:
@@ -204,11 +197,14 @@ def _numbers(cells: NDArray[Any], missing: Collection[str]) -> NDArray[np.float6
     return np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers
 
 
-def _by_first_appearance(codes: NDArray[Any], size: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """The codes in use, in order of first appearance, and `codes` renumbered to match. -1 stays."""
-    first = np.full(size + 1, len(codes))
-    np.minimum.at(first, codes, np.arange(len(codes)))
-    used = codes[np.sort(first[:-1][first[:-1] < len(codes)])]
-    renumbered = np.full(size + 1, -1)
-    renumbered[used] = np.arange(len(used))
-    return used, renumbered[codes]
+def _distinct(cells: NDArray[Any], is_present: Callable[[Any], Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """The distinct numbers in order of first appearance, and each cell's code, with -1 for missing."""
+    firsts, codes = _numbered(cells)
+    present = is_present(distinct := cells[firsts])
+    return distinct[present], codes if present.all() else np.where(present, present.cumsum() - 1, -1)[codes]
+
+
+def _numbered(cells: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    from sigma.kernels.numbering import numbered  # Numba is slow to import, and many commands read no table
+
+    return numbered(cells)

@@ -3,7 +3,7 @@ import ast
 from markdown_pages import ROOT
 
 BASICS = ["errors", "text", "files", "extras"]
-LAYERS = [*BASICS, "piecewise", "tables", "language", "graph", "kernels", "plan", "agent", "interop", "cli", "__main__"]
+LAYERS = [*BASICS, "piecewise", "kernels", "tables", "language", "graph", "plan", "agent", "interop", "cli", "__main__"]
 
 
 def imported_by(path):

@@ -40,7 +40,7 @@ ODD = [
     *(decimal.Decimal("NaN"), decimal.Decimal(1), fractions.Fraction(1, 2), datetime.date(2000, 1, 1), pd.NA, pd.NaT),
     *(np.float32(0.5), np.float16("inf"), np.uint64(2**64 - 1), np.int8(2), np.True_, np.str_("red"), np.ma.masked),
     *(np.datetime64("2000"), np.timedelta64(1, "s"), np.longdouble(1), np.zeros(2, "i4,f8"), FOREIGN[0][0], OTHER),
-    ENDLESS,
+    *(np.timedelta64(1), np.timedelta64("NaT"), ENDLESS),
     *(sigma.Agent(OTHER, 0)[name] for name in ("Size", "Kept", "Flag", "Edge")),
 ]  # fmt: skip
 TYPES = ["f8", "f8", "f8", "f4", "f2", ">f8", "g", "i8", "i1", "u8", "?", "c16", "U3", "S3", "O", "m8[s]"]

@@ -1,0 +1,101 @@
+"""What an agent remembers of percepts, to save time, changes no result and stays bounded."""
+
+import random
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import sigma
+
+MODEL = sigma.parse("""
+PARAMETER gain = 1
+TYPE hue = {red, blue}  TYPE cell = 0..2  TYPE digit = {"1", true}  TYPE size = [0, 10)  TYPE word = {the, ...}
+PREDICATE Hue(v:hue%)  PREDICATE Cell(v:cell%)  PREDICATE Paint(at:cell v:hue%)  PREDICATE Pair(at:cell% v:hue%)
+PREDICATE Digits(a:digit b:digit)  PREDICATE Near(at:cell)  PREDICATE Edge(from:cell to:cell) closed
+PREDICATE Size(v:size%)  PREDICATE Kept(v:size%) closed  PREDICATE At(v:cell%) closed  PREDICATE Flag()
+PREDICATE Input(at:cell) signal  PREDICATE Heat() signal  PREDICATE Out() signal
+PREDICATE Word(v:word%)  PREDICATE Heard(v:word)
+CONDITIONAL Scale Conditions: Heat() = h  Actions: Out() = gain * h
+CONDITIONAL Reach Conditions: Edge(to:a)  Actions: Near(at:a)
+""")
+CELLS = [None, True, np.True_, 0, 1, 2, 0.0, 0.25, 1.0, 1.5, -1.0, np.nan, 1e301, "red", "blue", "1", "true"]
+TEXTS = [
+    *("Hue(v:red) = .3 Hue(v:blue)", "-Hue(v:red)", "Size(v:[1,2)) Size(v:3)", "Heat() = gain", "Edge(from:1 to:*)"),
+    *("-Edge(from:1 to:*)", "Kept(v:[0,4))", "-Kept(v:[1,2))", "Heard(v:*)", "Word(v:cat)", "At(v:1) At(v:2)", "Oops"),
+]
+
+
+def value(rng, depth=2):
+    form, count = rng.randrange(7 if depth else 1), rng.choice([0, 1, 2, 2, 3, 3])
+    if form < 2:
+        return rng.choice(CELLS)
+    if form == 2:
+        return {rng.choice([0, 1, 2, True, "red", "blue"]): value(rng, depth - 1) for _ in range(count)}
+    if form == 3:
+        return tuple(rng.choices([0, 1, 2, True, "red", "1"], k=count))
+    if form == 4:
+        cells = rng.choices(rng.choice([[0.0, 0.5, 1.0], [1.0, 2.0, -1.0], [0, 1], ["red", "blue"]]), k=count)
+        return rng.choice([cells, np.array(cells)])
+    return [value(rng, depth - 1) for _ in range(count)]
+
+
+def outcome(agent, percepts):
+    try:
+        agent.step(percepts)
+    except sigma.SigmaError as error:
+        return type(error)
+    return [agent[name].to_json() for name in MODEL.predicates]
+
+
+def test_the_quick_way_agrees_with_the_careful_one():
+    rng, quick, careful = random.Random(0), sigma.Agent(MODEL, 0), sigma.Agent(MODEL, 0)
+    careful._tape = lambda *_: None
+    names = [name for name in MODEL.predicates if name not in ("Cycle", "Selected")]
+    for _ in range(1500):
+        percepts = rng.choice(TEXTS) if rng.random() < 0.1 else {rng.choice(names): value(rng)}
+        assert outcome(quick, percepts) == outcome(careful, percepts), percepts
+
+
+def test_text_is_read_again_when_a_parameter_changes():
+    agent, other = sigma.Agent(MODEL, 0), sigma.Agent(MODEL, 0)
+    assert float(agent.query("Heat() = gain")["Heat"]) == 1
+    agent.set(gain=3)
+    assert [float(each.query("Heat() = gain")["Heat"]) for each in (agent, other)] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    "percepts", [{"Hue": "red"}, {"Input": np.ones(3)}, "Heard(v:cat)", {"At": 1}, {"Edge": [(1, 2)]}, "Kept(v:[0,4))"]
+)
+def test_repeating_a_percept_takes_no_more_memory(percepts):
+    def held_after(calls):
+        for _ in range(calls):
+            agent.perceive(percepts)
+        return tracemalloc.get_traced_memory()[0]
+
+    agent = sigma.Agent(MODEL, 0)
+    agent.step(Edge=[(0, 1)], Hue="blue")
+    held_after(len(agent._core.machine.memory) // 6)
+    tracemalloc.start()
+    try:
+        first, second = held_after(100), held_after(600)
+    finally:
+        tracemalloc.stop()
+    assert second - first < 600 * 20
+    assert (agent["Hue"].best(), agent["Near"].items()) == ("blue", [(1, 1)])
+    assert "Reach" in str(agent.why("Near(at:1)"))
+
+
+def test_a_repeated_percept_keeps_its_first_symbols_and_its_last_word():
+    agent = sigma.Agent(MODEL, 0)
+    for word, heat in [("cat", 1), ("dog", 2), ("cat", 1), ("dog", 2), ("cat", 1)]:
+        agent.perceive(Heard=word, Heat=heat)
+    agent.step()
+    assert (agent["Heard"].items(), float(agent["Heat"])) == ([("cat", 1), ("dog", 1)], 1)
+
+
+@pytest.mark.parametrize("time", [np.timedelta64(1), np.timedelta64(1, "ns"), np.datetime64(1, "ns")])
+@pytest.mark.parametrize("name", ["Cell", "Heat", "Size", "Word"])
+def test_a_time_is_no_number(name, time):
+    with pytest.raises(sigma.DataError, match="is a time"):
+        sigma.Agent(MODEL, 0).step({name: time})
