@@ -10,7 +10,7 @@ from sigma.agent.contents import Naming, row_key
 from sigma.agent.machine import Machine
 from sigma.errors import CycleError
 from sigma.graph.operators import sources_of_open
-from sigma.kernels import header, networks
+from sigma.kernels import header, steps
 from sigma.language.strata import reach
 from sigma.piecewise import Reals, label_of
 from sigma.plan.networks import Network
@@ -97,7 +97,7 @@ def _impossible(machine: Machine, detail: int, naming: Naming) -> str:
 def _unsettled(machine: Machine, detail: int, origin: str, naming: Naming) -> str:
     if detail:
         return (
-            f"loopy propagation did not settle in {networks.MAX_ITERATIONS:,} iterations on "
+            f"loopy propagation did not settle in {steps.MAX_ITERATIONS:,} iterations on "
             f"{_involved(machine, detail, naming)}; a larger budget may solve it exactly"
         )
     writers = _listed(rule.name for rule, _ in machine.program.space.writers[origin])

@@ -10,6 +10,8 @@ from sigma.kernels.contraction import SHORT
 from sigma.kernels.header import ACTED, NEGATIVE_SCORE, PERCEIVED
 from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.kernels.memory import fail, fill
+from sigma.kernels.products import narrow_product
+from sigma.kernels.wide import MAXIMISING, WIDE
 
 (
     PERCEPTS,
@@ -28,11 +30,12 @@ from sigma.kernels.memory import fail, fill
     MEASURE_STEP,
     NARROWS,  # whether a percept or an action narrows the live range
     IS_REAL,
+    ONLY_SEES,  # whether it narrows, and is told of nothing but percepts
     NETWORKS,  # a table of each row's network, or 0 if no row has one
     STAMPS,
     WORK,  # a live range and a row of cells
     FIELDS,
-) = range(20)
+) = range(21)
 
 # Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
 ANY_INSTANCE, READING_INSTANCE = range(2)
@@ -157,6 +160,17 @@ def gather(
     return said
 
 
+@inlined
+def gather_one_value(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int) -> bool:
+    """The commonest case of `gather`, if this is it: one value was perceived, and nothing else was said."""
+    percepts = code[distribution + PERCEPTS]
+    low, high = sheets.hull(ints, percepts, row)
+    if high != low + 1 or code[distribution + ONLY_SEES] == 0 or ints[code[distribution + DENIALS] + sheets.COUNT] != 0:
+        return False
+    ints[live], ints[live + 1], reals[out + low] = low, high, sheets.cell(ints, reals, percepts, row, low)
+    return True
+
+
 @vectorised
 def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
     mass = 0.0
@@ -168,13 +182,16 @@ def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
 
 @kernel
 def believe(
-    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, sheet: int, told: int, live: int, back: int,
-    sums: bool,
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, field: int, told: int, live: int, back: int,
+    arithmetic: int,
 ) -> float:  # fmt: skip
     """Store what a row was told times what came back to it (if anything), normalised. Returns the total."""
-    low, high = ints[live], ints[live + 1]
+    low, high, sheet, sums = ints[live], ints[live + 1], code[distribution + field], arithmetic & MAXIMISING == 0
     sheets.overwrite(ints, reals, sheet, row, low, high)
     out, measure = sheets.row_at(ints, sheet, row), measure_at(code, distribution, row)
+    if arithmetic & WIDE != 0:
+        narrow_product(reals, out + low, told + low, back + low, high - low, arithmetic)
+        told, back = out, 0
     mass, column = 0.0, low
     if measure == 0 and back != 0 and high - low >= SHORT:
         mass, column = _product(reals, out + low, told + low, back + low, high - low), high
@@ -194,11 +211,11 @@ def believe(
 
 
 @kernel
-def predict(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, back: int, sums: bool) -> float:
+def predict(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, back: int, arithmetic: int) -> float:
     """Store a row's belief apart from its own percept."""
     live = code[distribution + WORK]
-    gather(code, ints, reals, distribution, row, live + 2, live, False, sums)
-    return believe(code, ints, reals, distribution, row, code[distribution + PREDICTION], live + 2, live, back, sums)
+    gather(code, ints, reals, distribution, row, live + 2, live, False, arithmetic & MAXIMISING == 0)
+    return believe(code, ints, reals, distribution, row, PREDICTION, live + 2, live, back, arithmetic)
 
 
 @kernel

@@ -187,6 +187,16 @@ def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, st
         reals[at + SCALE] = 1.0
 
 
+@inlined
+def _count_with_inferred(count: float, inferred: float) -> float:
+    """n inferred examples count as n^0.6, so that early guesses fade."""
+    weight = count ** (5.0 / 3.0)
+    if inferred < 1e-3 * weight:  # the series is then exact to rounding, and far quicker than a power
+        x = inferred / weight
+        return count + count * x * (0.6 - x * (0.12 - x * (0.056 - x * 0.0336)))
+    return (weight + inferred) ** 0.6
+
+
 @kernel
 def learn(code: Ints, ints: Ints, reals: Reals) -> None:
     """The natural rule: move each row that was taught toward the mean of its lessons."""
@@ -198,8 +208,8 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
             return
         mass = reals[at + OBSERVED] + reals[at + INFERRED]
         count = reals[at + COUNT] + reals[at + OBSERVED]
-        if reals[at + INFERRED] > 0.0:  # n inferred examples count as n^0.6, so that early guesses fade
-            count = (count ** (5.0 / 3.0) + reals[at + INFERRED]) ** 0.6
+        if reals[at + INFERRED] > 0.0:
+            count = _count_with_inferred(count, reals[at + INFERRED])
         rate = code[function + RATE]
         step = min(1.0, mass / count if rate == 0 else mass * reals[rate])
         reals[at + COUNT] = count

@@ -7,12 +7,13 @@ from sigma.kernels.contraction import ADD, contract
 from sigma.kernels.forms import form
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.operators import calculate
+from sigma.kernels.wide import PLAIN
 
 
 @kernel
 def add_block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
     out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
-    contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, False)
+    contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, PLAIN)
 
 
 @inlined

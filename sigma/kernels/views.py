@@ -7,8 +7,8 @@ a network passes those messages only when one of its factors turns out to want t
 from __future__ import annotations
 
 from sigma.kernels import header, networks, odometer, rows, teaching
-from sigma.kernels.contraction import AXIS
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.odometer import AXIS
 
 # A factor's record in the code. CHILD is the distribution whose ROW actions may write. UNSEEN has the addresses of the
 # hulls of the percepts of a child that nothing else speaks to. SEEN counts the pairs that follow it, of a percept's
@@ -48,7 +48,7 @@ def _teach_from_message(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
         message += low * code[axis + 1]
         cell, column = cell + low * code[axis + 2], column + low * code[axis + 3]
         if high - low > 1:
-            odometer.wind(ints, depth, high - low, code[axis + 1], code[axis + 2], code[axis + 3])
+            odometer.wind(ints, depth, (high - low, code[axis + 1], code[axis + 2], code[axis + 3]))
             depth += 1
     more = True
     while more:
@@ -75,9 +75,7 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
                 )
             elif not (plain and _child_is_unseen(code, ints, at)):
                 if not passed_back:
-                    networks.run_steps(
-                        code, ints, reals, network, code[network + networks.PASSING_BACK], header.TEACHING
-                    )
+                    networks.pass_back_to_teach(code, ints, reals, network)
                     passed_back = True
                 _teach_from_message(code, ints, reals, at)
             at += code[at + LENGTH]

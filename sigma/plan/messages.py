@@ -14,7 +14,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from sigma.kernels import networks
+from sigma.kernels import products, scaling, steps as kinds
 from sigma.kernels.contraction import FRESH, FRESH_SPAN
 from sigma.kernels.header import ALWAYS, ONE, READING, TEACHING
 from sigma.plan.assembler import Assembler
@@ -27,8 +27,11 @@ GUESSING = 1 << 20
 LOOPY_CELLS = 2**21
 # With more tensors than this in a bucket, they are taken in order of size instead of by best pair.
 MOST_PAIRED = 6
-# A few tensors of one large shape are multiplied in pairs, which vectorises; more need an exponent per cell.
+# A few tensors of one large shape are multiplied in pairs, which vectorises.
 LARGE_SHAPE, MOST_PLAIN_FACTORS = 64, 4
+# A message is rescaled once more leaves than this have been multiplied into it, or twice as many on the way back.
+# Few will leave the range of floats sooner, and those that do are worked out again on wide weights.
+MOST_UNSCALED = 32
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +42,8 @@ class Tensor:
     strides: dict[int, int]
     needs: int = 0
     back: Tensor | None = None
+    is_row: bool = False  # if so, the message back to it has its own strides, and is only read
+    unscaled: int = 1  # the leaves multiplied into it since it was last rescaled
     made_at: int = 0  # where, among its steps, its contraction says how to clear it
     spanned: bool = False  # whether it is read from its first live cell to its last
 
@@ -47,7 +52,7 @@ class Tensor:
 class _Node:
     out: Tensor
     inputs: Sequence[Tensor]
-    work: int = 0  # only a product of many has any
+    record: int = 0  # only a product of many has one
 
 
 class Steps:
@@ -55,10 +60,10 @@ class Steps:
         self.words = array("q")
 
     def add(self, kind: int, needs: int, *operands: int) -> None:
-        self.words.extend((kind, needs, len(operands) + networks.OPERANDS, *operands))
+        self.words.extend((kind, needs, len(operands) + kinds.OPERANDS, *operands))
 
 
-_UNIT = Tensor(ONE, {})
+_UNIT = Tensor(ONE, {}, unscaled=0)
 
 
 class Passing:
@@ -94,12 +99,12 @@ class Passing:
         asm = self.asm
         start = asm.table(self._once.words)
         if self._cuts:
-            self._looped.add(networks.REPEAT, ALWAYS, start + len(self._once.words))
+            self._looped.add(kinds.REPEAT, ALWAYS, start + len(self._once.words))
         asm.table(self._looped.words)
-        self._usual.add(networks.END_UNLESS, -1, READING | TEACHING)
+        self._usual.add(kinds.END_UNLESS, -1, READING | TEACHING)
         after = asm.table(self._usual.words)
         asm.table(self._unusual.words)
-        asm.table([networks.END])
+        asm.table([kinds.END])
         return start, after
 
     def axes(self, first: Tensor, second: Tensor = _UNIT, third: Tensor = _UNIT) -> list[int]:
@@ -113,6 +118,10 @@ class Passing:
         for variable in variables:
             words += (self.spans[variable], out.get(variable, 0), a.get(variable, 0), b.get(variable, 0))
         return words
+
+    def rescale(self, steps: Steps, needs: int, tensor: Tensor, how: int) -> None:
+        steps.add(kinds.RESCALE, needs, tensor.address, how, *self.axes(tensor))
+        tensor.unscaled = 1
 
     def _forward(self, tensor: Tensor) -> Steps:
         """What no guess reaches is worked out once, however often the rest is repeated."""
@@ -137,7 +146,7 @@ class Passing:
             self._holders[variable][tensor] = None
         if not tensor.strides:
             tensor.back = _UNIT
-            self._forward(tensor).add(networks.TALLY, ALWAYS, tensor.address)
+            self._forward(tensor).add(kinds.TALLY, ALWAYS, tensor.address)
 
     def _eliminate(self, variable: int, limit: float) -> None:
         buckets = self._mini_buckets(list(self._holders[variable]), limit)
@@ -172,7 +181,10 @@ class Passing:
             alike: dict[frozenset[int], list[Tensor]] = defaultdict(list)
             for tensor in bucket:
                 alike[frozenset(tensor.strides)].append(tensor)
-            bucket = [tensor for group in alike.values() for tensor in self._multiply(group)]
+            # A lone group leaves one out, for the contraction that sums it.
+            last = [max(bucket, key=_urgency)] if len(alike) == 1 else []
+            groups = ([tensor for tensor in group if tensor not in last] for group in alike.values())
+            bucket = [tensor for group in groups for tensor in self._multiply(group)] + last
             bucket.sort(key=lambda tensor: self._size(tensor.strides))
         while len(bucket) > 2:
             pairs = combinations(bucket[:MOST_PAIRED], 2)
@@ -185,27 +197,30 @@ class Passing:
     def _contract(self, a: Tensor, b: Tensor, scope: Collection[int]) -> Tensor:
         out = self._new(scope, a.needs | b.needs)
         steps = self._forward(out)
-        out.made_at = len(steps.words) + networks.OPERANDS + 4  # the FRESH below, which `_multiply` may change
-        self._add_contraction(steps, ALWAYS, out, a, b, counted=True, clearing=FRESH)
-        self._nodes.append(_Node(out, (a, b)))
-        return out
+        out.made_at = len(steps.words) + kinds.OPERANDS + 3  # the FRESH below, which `_product` may change
+        self._add_contraction(steps, ALWAYS, out, a, b, FRESH)
+        return self._made(_Node(out, (a, b)))
 
-    def _add_contraction(
-        self, steps: Steps, needs: int, out: Tensor, a: Tensor, b: Tensor, counted: bool, clearing: int
-    ) -> None:
-        kind, axes, kept = networks.CONTRACT, self.axes(out, a, b), list(out.strides.values())
+    def _made(self, node: _Node) -> Tensor:
+        self._nodes.append(node)
+        node.out.unscaled = sum(tensor.unscaled for tensor in node.inputs)
+        if node.out.unscaled > MOST_UNSCALED and node.out.strides:
+            self.rescale(self._forward(node.out), ALWAYS, node.out, scaling.COUNTED)
+        return node.out
+
+    def _add_contraction(self, steps: Steps, needs: int, out: Tensor, a: Tensor, b: Tensor, clearing: int) -> None:
+        kind, axes, kept = kinds.CONTRACT, self.axes(out, a, b), list(out.strides.values())
         if kept in ([], [1]) and axes[0] - len(kept) <= 1:
             # An axis of one cell stands in for the kept or the summed one that is missing.
             missing = [1] * (not kept) + [0] * (axes[0] == len(kept))
-            kind, axes[0] = networks.CONTRACT_LINE, 2
+            kind, axes[0] = kinds.CONTRACT_LINE, 2
             axes += [word for stride in missing for word in (self.asm.span(0, 1), stride, 0, 0)]
-        steps.add(kind, needs, out.address, a.address, b.address, counted, clearing, *axes)
+        steps.add(kind, needs, out.address, a.address, b.address, clearing, *axes)
 
     def _multiply(self, group: list[Tensor]) -> list[Tensor]:
-        if len(group) <= 2:
-            return group
         strides, size = self._layout(group[0].strides)
-        if size >= LARGE_SHAPE and len(group) <= MOST_PLAIN_FACTORS:
+        paired = MOST_PLAIN_FACTORS if size >= LARGE_SHAPE else 1 if len(strides) == 1 else 2
+        if len(group) <= paired:
             return group
         inputs = [
             tensor
@@ -213,49 +228,89 @@ class Passing:
             else self._contract(tensor, _UNIT, strides)
             for tensor in group
         ]
+        return [self._product(inputs, strides)]
+
+    def _product(self, inputs: list[Tensor], strides: dict[int, int]) -> Tensor:
+        """One step sends messages back to all the inputs, so those that need them less often are a product apart."""
+        if len(inputs) == 1:
+            return inputs[0]
+        most = max(map(_urgency, inputs))
+        if len(lesser := [tensor for tensor in inputs if _urgency(tensor) < most]) > 1:
+            inputs = [self._product(lesser, strides), *(tensor for tensor in inputs if _urgency(tensor) == most)]
+        if sum(tensor.unscaled for tensor in inputs) > 3 * MOST_UNSCALED:
+            half = len(inputs) // 2
+            inputs = [self._product(inputs[:half], strides), self._product(inputs[half:], strides)]
         out = self._new(strides)
         for tensor in inputs:
             out.needs |= tensor.needs
             if tensor.made_at:
                 self._forward(tensor).words[tensor.made_at] = FRESH_SPAN
         out.spanned = True
-        work = self.asm.cells(1 + 3 * size, self.name)
-        table = self.asm.table([len(inputs), *(word for t in inputs for word in (t.address, min(t.strides.values())))])
-        self._forward(out).add(networks.MULTIPLY, ALWAYS, out.address, work, table, *self.axes(out))
-        self._nodes.append(_Node(out, inputs, work))
-        return [out]
+        record = self.asm.table([len(inputs), *(w for t in inputs for w in (t.address, min(t.strides.values()), 0))])
+        self._forward(out).add(kinds.MULTIPLY, ALWAYS, out.address, record, *self.axes(out))
+        return self._made(_Node(out, inputs, record))
 
     def _pass_back(self, repeated: bool) -> None:
         for node in reversed(self._nodes):
-            back = node.out.back
-            for position, tensor in enumerate(node.inputs):
+            if node.record and node.out.needs and bool(node.out.needs & GUESSING) == repeated:
+                self._leave_each_out(node)
+            for tensor, other in () if node.record else (node.inputs, node.inputs[::-1]):
                 if tensor.needs and bool(tensor.needs & GUESSING) == repeated:
-                    assert back
-                    if not (node.work or repeated) and _is_its_own_message(node, position):
-                        tensor.back = node.inputs[1 - position]
-                        continue
-                    tensor.back = out = tensor.back or self._new(tensor.strides)
-                    steps = self._looped if repeated else self.steps_for(tensor.needs)
-                    if node.work:
-                        operands = out.address, back.address, tensor.address, min(tensor.strides.values()), node.work
-                        steps.add(networks.LEAVE_OUT, tensor.needs, *operands, *self.axes(out))
-                    else:
-                        other = node.inputs[1 - position]
-                        clearing = FRESH_SPAN if tensor.spanned or out.spanned else FRESH
-                        self._add_contraction(steps, tensor.needs, out, back, other, counted=False, clearing=clearing)
+                    self._send_back(node, tensor, other)
+
+    def _backward(self, tensor: Tensor) -> Steps:
+        return self._looped if tensor.needs & GUESSING else self.steps_for(tensor.needs)
+
+    def _back_of(self, tensor: Tensor) -> Tensor:
+        if not tensor.back:
+            tensor.back = self._new(tensor.strides)
+            tensor.back.strides = tensor.strides if tensor.is_row else tensor.back.strides
+        return tensor.back
+
+    def _arriving(self, node: _Node) -> Tensor:
+        """The message back to a node's result, rescaled if it needs that."""
+        back = node.out.back
+        assert back
+        if back.unscaled > 2 * MOST_UNSCALED:
+            self.rescale(self._backward(node.out), node.out.needs, back, scaling.UNCOUNTED)
+        return back
+
+    def _send_back(self, node: _Node, tensor: Tensor, other: Tensor) -> None:
+        if _is_its_own_message(node, tensor, other):
+            tensor.back = other
+            return
+        back, out = self._arriving(node), self._back_of(tensor)
+        out.unscaled = back.unscaled + other.unscaled
+        clearing = FRESH_SPAN if tensor.spanned or out.spanned else FRESH
+        self._add_contraction(self._backward(tensor), tensor.needs, out, back, other, clearing)
+
+    def _leave_each_out(self, node: _Node) -> None:
+        back = self._arriving(node)
+        unscaled = back.unscaled + sum(tensor.unscaled for tensor in node.inputs)
+        for position, tensor in enumerate(node.inputs):
+            out = self._back_of(tensor)
+            out.unscaled = unscaled - tensor.unscaled
+            self.asm.code[node.record + 1 + position * products.INPUT + products.BACK] = out.address
+        self._backward(node.out).add(kinds.LEAVE_OUT, node.out.needs, back.address, node.record, *self.axes(node.out))
 
     def _repeat_until_settled(self) -> None:
         self._pass_back(repeated=True)
         for variable, guesses in self._cuts:
             pairs = [word for guess in guesses if guess.back for word in (guess.address, guess.back.address)]
             operands = self.spans[variable], len(guesses), self.asm.cells(self.sizes[variable]), *pairs
-            self._once.add(networks.RESET_CUT, ALWAYS, *operands)
-            self._looped.add(networks.MEND_CUT, ALWAYS, *operands)
-        self._once.add(networks.BEGIN_REPEATING, ALWAYS)
+            self._once.add(kinds.RESET_CUT, ALWAYS, *operands)
+            self._looped.add(kinds.MEND_CUT, ALWAYS, *operands)
+        self._once.add(kinds.BEGIN_REPEATING, ALWAYS)
 
 
-def _is_its_own_message(node: _Node, position: int) -> bool:
-    """At a root, the message back to one worked-out input is just the other, so nothing need be copied."""
-    tensor, other = node.inputs[position], node.inputs[1 - position]
-    plain = tensor.made_at and other.made_at and not (tensor.back or tensor.spanned)
-    return bool(plain) and node.out.back is _UNIT and tensor.strides == other.strides
+def _urgency(tensor: Tensor) -> int:
+    """How often the message back to it is wanted: never, on demand, in each solve, or in each iteration."""
+    return bool(tensor.needs) + bool(tensor.needs & ~(READING | TEACHING)) + bool(tensor.needs & GUESSING)
+
+
+def _is_its_own_message(node: _Node, tensor: Tensor, other: Tensor) -> bool:
+    """At a root, the message back to one input is just the other, and need not be copied if it is only to be read."""
+    only_read = tensor.is_row or tensor.made_at or tensor.spanned
+    whole = not tensor.spanned or len(tensor.strides) == 1
+    settled = not node.out.needs & GUESSING
+    return bool(only_read and whole and settled) and node.out.back is _UNIT and tensor.strides == other.strides

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sigma.kernels import networks, rows, teaching
+from sigma.kernels import networks, rows, scaling, steps, teaching
 from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING, TEACHING
 from sigma.plan.instances import Instances
 from sigma.plan.linear import Linear
@@ -139,8 +139,9 @@ class Networks:
                 strides[factor.rows[axis.condact].variables[axis.position]] += stride
         strides = dict(strides)
         if not (instances.viewed and function):
-            back = Tensor(instances.incoming + start, strides, spanned=True)
-            return [Tensor(instances.factors + start, strides, needs | (ALWAYS if rule.actions else 0), back)]
+            needs |= ALWAYS if rule.actions else 0
+            back = Tensor(instances.incoming + start, strides, spanned=True) if needs else None
+            return [Tensor(instances.factors + start, strides, needs, back)]
         tensors = [Tensor(function.cells + start, strides, needs)]
         if function.scaled:
             by_row = {variable: stride // function.width * teaching.ROW_FIELDS for variable, stride in strides.items()}
@@ -188,7 +189,7 @@ class Networks:
         else:
             baseline = self._baseline(name, rest, factors)
         fields = {
-            networks.GATHERING: asm.table([*gathering.words, networks.END]),
+            networks.GATHERING: asm.table([*gathering.words, steps.END]),
             networks.PASSING: start,
             networks.PASSING_BACK: after,
             networks.BASELINE_GATHERING: baseline[0],
@@ -200,30 +201,30 @@ class Networks:
         }
         network.address = asm.record(networks.FIELDS, fields)
 
-    def _gather(self, steps: Steps, row: Row) -> Tensor:
+    def _gather(self, gathering: Steps, row: Row) -> Tensor:
         store, strides = row.store, row.strides
         needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
         told = store.told + row.number * store.columns.size
-        steps.add(networks.GATHER, ALWAYS, store.table, row.number, told, row.narrowed)
-        return Tensor(told, strides, needs, Tensor(self.asm.cells(store.columns.size, store.name), strides))
+        gathering.add(steps.GATHER, ALWAYS, store.table, row.number, told, row.narrowed)
+        return Tensor(told, strides, needs, is_row=True)
 
     @staticmethod
     def _believe(passing: Passing, row: Row, told: Tensor) -> None:
         store = row.store
         assert told.back
         operands = store.table, row.number, told.address, row.narrowed, told.back.address
-        passing.steps_for(needs := told.needs & ~RECORDING).add(networks.BELIEVE, needs, *operands)
+        passing.steps_for(needs := told.needs & ~RECORDING).add(steps.BELIEVE, needs, *operands)
         if store.prediction:
-            passing.steps_for(RECORDING).add(networks.PREDICT, RECORDING, store.table, row.number, told.back.address)
+            passing.steps_for(RECORDING).add(steps.PREDICT, RECORDING, store.table, row.number, told.back.address)
 
     @staticmethod
     def _pass_on(passing: Passing, factor: Factor) -> list[int]:
-        """Keep the message back to a built factor, normalised. Gives the record of a viewed one that teaches."""
+        """Scale the message back to a factor. Gives the record of a viewed one that teaches."""
         instances, tensor = factor.instances, factor.tensors[0]
-        if tensor.back and not instances.viewed and tensor.needs:
-            passing.steps_for(tensor.needs).add(
-                networks.NORMALISE, tensor.needs, tensor.back.address, *passing.axes(tensor.back)
-            )
+        if tensor.back and tensor.needs and tensor.strides:
+            # The steps that pass back to teach may write this message again.
+            needs, how = tensor.needs | TEACHING, scaling.NARROWED if instances.viewed else scaling.NORMALISED
+            passing.rescale(passing.steps_for(needs), needs, tensor.back, how)
         if not (tensor.back and tensor.needs & TEACHING and instances.function):
             return []
         child, columns = (0, 0), Tensor(0, {})
@@ -236,11 +237,11 @@ class Networks:
 
     def _gather_whole(self, members: Sequence[Row], told: Sequence[Tensor], spans: int = 0) -> int:
         """The steps that tell rows all but their percepts. Their live ranges go to `spans`, or to their own."""
-        steps = Steps()
+        gathering = Steps()
         for row, tensor in zip(members, told, strict=True):
             span = spans or row.narrowed
-            steps.add(networks.GATHER_WHOLE, ALWAYS, row.store.table, row.number, tensor.address, span)
-        return self.asm.table([*steps.words, networks.END])
+            gathering.add(steps.GATHER_WHOLE, ALWAYS, row.store.table, row.number, tensor.address, span)
+        return self.asm.table([*gathering.words, steps.END])
 
     def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> tuple[int, int]:
         """The steps that find the total without the percepts, from the factors that do not sum to 1."""

@@ -242,6 +242,7 @@ class OpenRows(RowStore):
             *start_and_step(self.weights),
             int(not self.joint and not self.reals),
             int(bool(self.reals)),
+            int(not (self.joint or self.reals or self.actions or self.negations or self.prior or self.prediction)),
             0,  # the networks, which are planned later
             self.asm.cells(2 * self.rows.size),
             self.asm.cells(2 + self.columns.size),

@@ -1,5 +1,8 @@
-"""Numbers at the ends of the floats give the right answer, or say that they may not."""
+"""Numbers at the ends of the floats give the right answer."""
 
+from math import exp, log
+
+import numpy as np
 import pytest
 
 import sigma
@@ -19,16 +22,55 @@ def stepped(text, percepts=None):
     return agent
 
 
-@pytest.mark.parametrize(
-    ("percepts", "status"),
-    [
-        ("F(i:1..200 v:true) G(i:1..2 v:false)", "exact"),
-        ("F(v:true) G(v:true)", "exact"),
-        ("F(v:true) G(i:1..499 v:false)", "approximate"),
-    ],
-)
-def test_odds_beyond_the_floats_are_approximate_only_if_they_conflict(percepts, status):
-    assert sigma.Agent(sigma.parse(HUBS)).query(percepts).status == status
+@pytest.mark.parametrize(("for_it", "against"), [(200, 2), (500, 499), (498, 500), (500, 0)])
+def test_odds_beyond_the_floats_are_exact_when_they_conflict(for_it, against):
+    percepts = f"F(i:1..{for_it} v:true)" + f" G(i:1..{against} v:false)" * bool(against)
+    beliefs = sigma.Agent(sigma.parse(HUBS)).query(percepts)
+    true, false = for_it * log(0.9) + against * log(0.1), for_it * log(0.1) + against * log(0.9)
+    assert beliefs.status == "exact"
+    assert [beliefs["C"][True], beliefs["D"][True]] == pytest.approx([1 / (1 + exp(false - true))] * 2, abs=1e-9)
+    assert beliefs.log_evidence == pytest.approx(np.logaddexp(true, false) - log(2))
+
+
+def test_a_value_beyond_the_floats_stays_possible():
+    assert 0 < sigma.Agent(sigma.parse(HUBS)).query("F(v:true)")["C"][False] < 1e-250
+
+
+def test_the_best_explanation_is_found_beyond_the_floats():
+    model = sigma.parse(HUBS.replace("Condacts: C(v:c) D(v:c)", "Condacts: C(v:c) D(v:c) Summary: max"))
+    assert sigma.Agent(model).query("F(v:true) G(i:1..499 v:false)")["D"][True] == pytest.approx(0.9)
+
+
+def test_a_tiny_entry_times_a_tiny_weight_is_not_impossible():
+    agent = stepped("CONDITIONAL A Condacts: K(v:x) Function(x): 1e-300<1> 3e-300<2> 1<3>", "K(v:{1,2}) = 1e-300")
+    assert agent["K"][2] == pytest.approx(0.75)
+
+
+def test_a_huge_product_does_not_overflow():
+    rules = "".join(f"CONDITIONAL A{n} Condacts: K(v:x) Function(x): 1e200<1> 2e200<2> " for n in range(3))
+    assert stepped(rules)["K"][2] == pytest.approx(8 / 9)
+
+
+def test_a_prediction_is_right_when_the_perceived_value_is_beyond_the_floats():
+    agent = sigma.Agent(sigma.parse(HUBS))
+    agent.recording = ["C"]
+    agent.step("F(v:true) G(i:1..10 v:false) C(v:false)")
+    assert agent.predictions["C"][True] == pytest.approx(1)
+    assert agent["D"][False] == 1
+
+
+def test_an_inferred_example_teaches_beyond_the_floats():
+    agent = sigma.Agent(sigma.parse(HUBS + "CONDITIONAL Prior Condacts: C(v:c) Function(_c_): uniform"))
+    agent.step("F(v:true) G(i:1..499 v:false)")
+    assert agent.function("Prior")[True] == pytest.approx(0.5 + 0.4 / 2**0.6)
+
+
+def test_a_hub_with_many_copies_settles():
+    model = sigma.parse("""TYPE i = 1..400 PREDICATE A(v:boolean%) PREDICATE B(v:boolean%) PREDICATE X(i:i v:boolean%)
+        CONDITIONAL Left Condacts: A(v:a) X(v:x) Function(a,x): [[.01 .001] [.001 .01]]
+        CONDITIONAL Right Condacts: B(v:a) X(v:x) Function(a,x): same as Left""")
+    beliefs = sigma.Agent(model, budget=0).query("X(i:1..300 v:true)")
+    assert beliefs["A"][True] == pytest.approx(1)
 
 
 @pytest.mark.parametrize("scale", ["1e17", "1e18", "1e19", "1e300"])
@@ -54,10 +96,11 @@ def test_the_weight_of_a_prior_cannot_be_set_later():
         agent.set(p=100)
 
 
-def test_a_chain_whose_ends_conflict_beyond_the_floats_is_approximate():
-    model = sigma.parse("""TYPE i = 1..1000 PREDICATE X(i:i v:boolean%) PREDICATE O(i:i v:boolean%)
-        CONDITIONAL Equal Condacts: X(i:i v:x) X(i:i+1 v:x)
+@pytest.mark.parametrize("link", ["", "Function(x,y): [[1 0] [0 1]]"])
+def test_a_chain_whose_ends_conflict_beyond_the_floats_is_exact(link):
+    model = sigma.parse(f"""TYPE i = 1..1000 PREDICATE X(i:i v:boolean%) PREDICATE O(i:i v:boolean%)
+        CONDITIONAL Equal Condacts: X(i:i v:x) X(i:i+1 v:{"y" if link else "x"}) {link}
         CONDITIONAL See Condacts: X(i:i v:x) O(i:i v:o) Function(x,o): [[.9 .1] [.1 .9]]""")
-    agent = sigma.Agent(model)
-    assert agent.query("O(v:true)").status == "exact"
-    assert agent.query("O(i:1..500 v:true) O(i:501..999 v:false)").status == "approximate"
+    beliefs = sigma.Agent(model).query("O(i:1..500 v:true) O(i:501..999 v:false)")
+    assert beliefs.status == "exact"
+    assert beliefs["X"].to_numpy()[:, 1] == pytest.approx(np.full(1000, 0.9))

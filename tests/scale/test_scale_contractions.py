@@ -1,0 +1,47 @@
+"""Networks with long axes agree with NumPy, whichever way their tables are walked and in either arithmetic."""
+
+import math
+
+import numpy as np
+import pytest
+
+import sigma
+
+SIZES = [2, 3, 4, 5, 7, 8, 9, 13, 32, 33]
+VARIABLES, FACTORS = 5, 5
+
+
+def random_network(random, scale, summary):
+    sizes = random.choice(SIZES, VARIABLES).tolist()
+    while math.prod(sizes) > 200_000:
+        sizes[np.argmax(sizes)] = 4
+    scopes = [random.choice(VARIABLES, random.integers(1, 4), replace=False).tolist() for _ in range(FACTORS)]
+    tables = [random.random([sizes[v] for v in scope]).round(3) + 0.001 for scope in scopes]
+    lines = [f"TYPE t{v} = 0..{size - 1} PREDICATE X{v}(value:t{v}%)" for v, size in enumerate(sizes)]
+    for number, (scope, table) in enumerate(zip(scopes, tables, strict=True)):
+        condacts, names = " ".join(f"X{v}(value:x{v})" for v in scope), ",".join(f"x{v}" for v in scope)
+        entries = (table * scale).tolist()
+        lines.append(f"CONDITIONAL F{number} Condacts: {condacts} Function({names}): {entries} Summary: {summary}")
+    operands = [part for v, size in enumerate(sizes) for part in (np.ones(size), [v])]
+    operands += [part for pair in zip(tables, scopes, strict=True) for part in pair]
+    return sigma.parse("\n".join(lines)), np.einsum(*operands, range(VARIABLES))
+
+
+@pytest.mark.parametrize("summary", ["sum", "max"])
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+@pytest.mark.parametrize("seed", range(12))
+def test_marginals_agree_with_the_whole_table(seed, scale, summary):
+    random = np.random.default_rng(seed)
+    model, joint = random_network(random, scale, summary)
+    agent = sigma.Agent(model)
+    for observed in range(3):
+        percepts, weighed = {}, joint
+        for v in random.choice(VARIABLES, observed, replace=False).tolist():
+            low, high = sorted(random.choice(joint.shape[v] + 1, 2, replace=False).tolist())
+            percepts[f"X{v}"] = dict.fromkeys(range(low, high), 1.0)
+            inside = np.isin(np.arange(joint.shape[v]), range(low, high))
+            weighed = weighed * np.expand_dims(inside, [other for other in range(VARIABLES) if other != v])
+        beliefs = agent.query(percepts)
+        for v in range(VARIABLES):
+            marginal = getattr(weighed, summary)(tuple(other for other in range(VARIABLES) if other != v))
+            assert beliefs[f"X{v}"].to_numpy() == pytest.approx(marginal / marginal.sum(), abs=1e-11)
