@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +14,14 @@ import numpy as np
 from sigma.agent import learned
 from sigma.agent.batches import keys_for
 from sigma.agent.calls import Percepts, calls_of, divided, parsed
-from sigma.agent.contents import Content
-from sigma.agent.core import Call, Core
+from sigma.agent.core import Core
 from sigma.agent.driving import Driver
 from sigma.agent.guarding import exclusive, require
 from sigma.agent.machine import with_mode
 from sigma.agent.recall import nothing_said
 from sigma.agent.results import History, unknown_predicate
 from sigma.agent.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
-from sigma.agent.snapshot import Memory, capture, check_content
+from sigma.agent.snapshot import Snapshot, capture, check_content
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.kernels import header
 from sigma.kernels.machine import ROUNDING
@@ -30,7 +29,7 @@ from sigma.language import parse_reading
 from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Model, Pattern, Table
 from sigma.piecewise import Piecewise, Region
-from sigma.plan.shape import DEFAULT_BUDGET, Shape
+from sigma.plan.shape import DEFAULT_BUDGET
 from sigma.plan.stores import OpenRows
 from sigma.tables import Table as DataTable, listed, read_table
 
@@ -38,20 +37,6 @@ if TYPE_CHECKING:
     from sigma.agent.explaining import Explanation
 
 _UNTIL_HALTED = 2**62
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """All of an agent, as plain data. `beliefs` has the open predicates, over types of the sizes in `belief_sizes`."""
-
-    model: Model
-    shape: Shape
-    memory: Memory
-    symbols: Mapping[str, Sequence[str]]
-    learning: bool
-    pending: Sequence[Call]
-    beliefs: Mapping[str, Content]
-    belief_sizes: Mapping[str, int]
 
 
 def _whole_number(name: str, value: object, least: int = 0, most: int = 2**62) -> int:
@@ -230,11 +215,12 @@ class Agent(Driver):
 
     # Copying
 
+    @exclusive
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, which holds the model and all state."""
         from sigma.agent.checkpoints import write_checkpoint
 
-        write_checkpoint(self.snapshot(), path)
+        write_checkpoint(self._view(), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Agent:
@@ -257,6 +243,11 @@ class Agent(Driver):
 
     @exclusive
     def snapshot(self) -> Snapshot:
+        view = self._view()
+        return replace(view, memory=view.memory.detached())
+
+    def _view(self) -> Snapshot:
+        """A snapshot that holds only until the agent changes, and so need not copy its functions."""
         core, last = self._core, self._last
         beliefs, sizes = self._saved or ({}, core.vocabulary.sizes())
         if last:

@@ -6,13 +6,14 @@ Each of these gives None for what it does not fit, which is then read cell by ce
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent.encoding import fields, is_cellwise
-from sigma.agent.machine import records
+from sigma.agent.machine import END, records
 from sigma.agent.percepts import Reader
 from sigma.errors import DataError
 from sigma.language.model import Argument
@@ -58,7 +59,7 @@ def tuples(store: Store, reader: Reader, row: Sequence[Any], value: Any) -> byte
     if not isinstance(store, FactStore) or store.growing or len(arguments) < 2:
         return None
     if type(value) is list and set(map(type, value)) == {tuple} and set(map(len, value)) == {len(arguments)}:
-        columns = [_plain_array(column) for column in zip(*value, strict=True)]
+        columns = [_plain_array(list(map(itemgetter(k), value))) for k in range(len(arguments))]
     elif type(value) is np.ndarray and value.shape[1:] == (len(arguments),) and len(value) != reader.size(len(row)):
         columns = list(value.T)
     else:
@@ -78,6 +79,22 @@ def values(store: Store, reader: Reader, row: Sequence[Any], value: Any) -> byte
     if (indices := _indices(arguments[-1], labels)) is None:
         return None
     return _records(store, reader, row, [*np.indices(sizes, sparse=True), indices], 1.0).tobytes()
+
+
+def each(store: Store, reader: Reader, row: Sequence[Any], labels: Sequence[Any]) -> list[bytes] | None:
+    """The record for each of many values of the last argument, as if it were given by itself."""
+    depth = len(row)
+    if not is_cellwise(store) or reader.kind == "signal" or len(reader.arguments) != depth + 1:
+        return None
+    if not set(map(type, labels)) <= {str, int, float}:
+        return None
+    domain = reader.arguments[depth].domain
+    known = getattr(reader.vocabulary.get(domain.name, domain), "indices", {})
+    try:
+        indices = [known[label] if label in known else reader.index(label, depth) for label in labels]
+        return _records(store, reader, row, [np.array(indices)], 1.0).view(f"V{len(END)}").ravel().tolist()
+    except DataError:
+        return None
 
 
 def _plain_array(cells: Sequence[Any]) -> NDArray[Any]:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.agent.core import Call, Core
+from sigma.agent import arrays
+from sigma.agent.core import Core
 from sigma.agent.machine import END, record
-from sigma.agent.percepts import Item
+from sigma.agent.percepts import Call, Item
 from sigma.agent.stencil import Stencil
-from sigma.agent.tapes import ValueTapes
+from sigma.agent.tapes import FEW_CELLS, ValueTapes
 from sigma.errors import DataError, LimitError, did_you_mean
 from sigma.kernels import tape
+from sigma.kernels.numbering import numbered
 from sigma.piecewise import Integers, Reals
 from sigma.plan.stores import ClosedRows, SignalStore
 from sigma.tables import Chunk, Column
@@ -152,24 +155,26 @@ class _Columns:
                 f"{self.chunk.where(rows if isinstance(rows, int) else int(rows.argmax()))}: {error}"
             ) from None
 
+    def _first_mentions(self, tapes: ValueTapes, column: Column) -> list[tuple[int, Any]]:
+        """Each label that may bring a new symbol, after the row in which it first appears."""
+        labels, codes = column.as_labels()
+        rows, met = numbered(codes)[0], tapes.symbols_met()
+        firsts = zip(rows.tolist(), codes[rows].tolist(), strict=True)
+        return [(row, labels[code]) for row, code in firsts if code >= 0 and labels[code] not in met]
+
     def _take_in_symbols(self) -> None:
         """Each new symbol joins its type in the cycle in which it first appears, as it would step by step."""
         core, firsts = self.core, []
         for order, (key, column) in enumerate(self.parts):
-            if core.tapes[key].store.growing:
-                labels, codes = column.as_labels()
-                used, rows = np.unique(codes, return_index=True)
-                firsts += [
-                    (row, order, labels[code])
-                    for code, row in zip(used.tolist(), rows.tolist(), strict=True)
-                    if code >= 0
-                ]
+            if (tapes := core.tapes[key]).store.growing:
+                firsts += [(row, order, tapes, label) for row, label in self._first_mentions(tapes, column)]
         grown: dict[tuple[int, str], list[int]] = {}
-        for row, order, label in sorted(firsts, key=lambda first: first[:2]):
-            before = core.vocabulary.sizes()
-            self._items(core.tapes[self.parts[order][0]], label, row)
+        sizes = core.vocabulary.sizes()
+        for row, order, tapes, label in sorted(firsts, key=itemgetter(0, 1)):
+            self._items(tapes, label, row)
             for name, lexicon in core.vocabulary.items():
-                for extra in range(lexicon.size - before[name]):
+                before, sizes[name] = sizes[name], lexicon.size
+                for extra in range(sizes[name] - before):
                     grown.setdefault((order + extra * len(self.parts), name), []).append(row)
         core.make_room_for_symbols()
         for (_, name), grown_at in grown.items():
@@ -179,6 +184,10 @@ class _Columns:
 
     def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
         labels, codes = column.as_labels()
+        encoded = arrays.each(tapes.store, tapes.reader, tapes.row, labels) if len(labels) > FEW_CELLS else None
+        self.stencil.add_choices(encoded or self._one_by_one(tapes, labels, codes), codes)
+
+    def _one_by_one(self, tapes: ValueTapes, labels: Sequence[Any], codes: NDArray[np.int64]) -> list[bytes]:
         encoded = []
         for code, label in enumerate(labels):
             try:
@@ -186,7 +195,7 @@ class _Columns:
             except DataError:
                 self._items(tapes, label, codes == code)  # this names the row, if a cell is at fault
                 raise
-        self.stencil.add_choices(encoded, codes)
+        return encoded
 
     def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:
         """Whether the numbers are weights or positions, and so could be put through a template."""

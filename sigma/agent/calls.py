@@ -6,8 +6,8 @@ import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from sigma.agent.core import Call, Core
-from sigma.agent.percepts import predicate_of
+from sigma.agent.core import Core
+from sigma.agent.percepts import Call, predicate_of
 from sigma.errors import DataError
 from sigma.language import parse_percepts
 from sigma.language.model import Model, Pattern

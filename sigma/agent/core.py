@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from sigma.agent.encoding import NeedsNodes, encode
 from sigma.agent.faults import cycle_error
 from sigma.agent.machine import END, Machine, record, with_mode
 from sigma.agent.painting import RealRow
-from sigma.agent.percepts import Item
+from sigma.agent.percepts import Call, Item
 from sigma.agent.snapshot import Memory, capture, content_of, restore, tuples_of
 from sigma.agent.tapes import Tapes, histogram_types
 from sigma.agent.vocabulary import Vocabulary
@@ -31,9 +30,6 @@ from sigma.plan.assembler import site
 from sigma.plan.program import Program, program_for
 from sigma.plan.shape import Shape
 from sigma.plan.stores import FactStore, RowStore, Store
-
-# The percepts of one clause or call: patterns of the language, or values by keyword.
-Call = Mapping[str, Any] | Sequence[Pattern]
 
 INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
 MAX_NODES = 2**18
@@ -76,7 +72,7 @@ class Core:
         return Core(model, _restore(model, shape, memory), Vocabulary.of(model, symbols))
 
     def copy(self) -> Core:
-        return Core(self.model, self.machine.copy(), copy.deepcopy(self.vocabulary))
+        return Core(self.model, self.machine.copy(), self.vocabulary.copy())
 
     def operator(self, column: int) -> Any:
         """The label of a column of Selected."""

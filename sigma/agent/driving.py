@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from sigma.agent.calls import LONGEST_TEXT, MOST_TEXTS, Pending, Percepts, calls_of, divided, parsed, postpone
 from sigma.agent.contents import Content
-from sigma.agent.core import INTERRUPTIBLE, Call, Core
+from sigma.agent.core import INTERRUPTIBLE, Core
 from sigma.agent.guarding import exclusive
 from sigma.agent.machine import END, Machine, has_mode, record, request, with_mode
+from sigma.agent.percepts import Call
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import Beliefs, beliefs_in, unknown_predicate
 from sigma.agent.tapes import UNHASHABLE, NeedsCare

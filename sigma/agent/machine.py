@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sigma.errors import LimitError
 from sigma.kernels import cycle, header, tape
 from sigma.kernels.entry import entry
-from sigma.kernels.memory import START, USED
+from sigma.kernels.memory import ROOM, START, USED
 from sigma.plan.assembler import MAX_MEMORY
 from sigma.plan.program import Program, memory_from
 
@@ -68,7 +68,15 @@ class Machine:
         return self.memory.item(header.FAULT)
 
     def copy(self) -> Machine:
-        return Machine(self.program, memory_from(self.memory[: self.memory.item(header.HEAP_TOP)], len(self.memory)))
+        return Machine(self.program, self._copied(len(self.memory)))
+
+    def _copied(self, size: int) -> NDArray[np.int64]:
+        """The cells in use. A message can be several times as large as all the rest, and never outlasts its task."""
+        start, top = self.words[header.MESSAGE + START], self.words[header.HEAP_TOP]
+        end = start + self.words[header.MESSAGE + ROOM]
+        memory = memory_from(self.memory[:start], size)
+        memory[end:top] = self.memory[end:top]
+        return memory
 
     def perform(self, records: bytes, task: int, count: int = 1) -> int:
         """Do a task of at most one cycle, with as much heap as it takes."""
@@ -80,14 +88,13 @@ class Machine:
         """Enlarge the heap, if that is what the last task lacked."""
         if self.fault != header.NO_ROOM:
             return False
-        used = self.memory.item(header.HEAP_TOP)
-        wanted = used + self.memory.item(header.FAULT_DETAIL)
+        wanted = self.memory.item(header.HEAP_TOP) + self.memory.item(header.FAULT_DETAIL)
         origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
         if wanted > MAX_MEMORY // 2:
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
         size = min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY)
         try:
-            self._take(memory_from(self.memory[:used], size))
+            self._take(self._copied(size))
         except MemoryError:
             raise LimitError(f"{origin} makes more tuples than there is memory for: over {wanted >> 17:,} MB") from None
         self.memory[header.HEAP_END] = len(self.memory)

@@ -36,6 +36,8 @@ MAX_PERCEIVED_CELLS = 2**23
 # So many weights of this size still have a finite sum.
 MAX_WEIGHT = 1e300
 
+# The percepts of one clause or call: patterns of the language, or values by keyword.
+Call = Mapping[str, Any] | Sequence[Pattern]
 # An index for each discrete argument, and a region for each real one.
 Place = tuple[Any, ...]
 
@@ -159,7 +161,7 @@ class Reader:
     def labels(self, depth: int) -> list[Any]:
         return Axis("", self.arguments[depth].domain, False).labels
 
-    def _index(self, label: Any, depth: int) -> Any:
+    def index(self, label: Any, depth: int) -> Any:
         if isinstance(label, int) and number_of(label) is None:
             raise DataError(f"{quoted(label)} is too large")
         domain = self.arguments[depth].domain
@@ -181,7 +183,7 @@ class Reader:
 
     def _extended(self, place: Place, labels: Iterable[Any]) -> Place:
         for label in labels:
-            place += (self._index(label, len(place)),)
+            place += (self.index(label, len(place)),)
         return place
 
     def _weight(self, value: Any) -> float:

@@ -11,10 +11,11 @@ import numpy as np
 
 from sigma.agent import batches
 from sigma.agent.batches import Batch
-from sigma.agent.core import INTERRUPTIBLE, Call, Core
+from sigma.agent.core import INTERRUPTIBLE, Core
 from sigma.agent.faults import cycle_error
 from sigma.agent.histories import Recorder
 from sigma.agent.machine import Machine, with_mode
+from sigma.agent.percepts import Call
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import History
 from sigma.kernels import cycle, header, tape

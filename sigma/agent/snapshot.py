@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,15 @@ from sigma.agent.contents import Content, Decoders, digits
 from sigma.agent.encoding import real_row
 from sigma.agent.machine import END, Machine, record, records, request
 from sigma.agent.painting import RealRow, moved
+from sigma.agent.percepts import Call
 from sigma.errors import DataError
 from sigma.kernels import cycle, header, relations, tape
+from sigma.language.model import Model
 from sigma.piecewise import Grid, Reals
 from sigma.piecewise.grid import Floats
 from sigma.plan.program import Program
 from sigma.plan.relations import Relation
+from sigma.plan.shape import Shape
 from sigma.plan.stores import ClosedRows, FactStore, Layout, SignalStore, Store
 
 
@@ -32,6 +36,23 @@ class Memory:
     contents: Mapping[str, Content]
     functions: Mapping[str, Mapping[str, Floats]]
     matched: tuple[str, ...]
+
+    def detached(self) -> Memory:
+        return replace(self, functions=copy.deepcopy(self.functions))
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All of an agent, as plain data. `beliefs` has the open predicates, over types of the sizes in `belief_sizes`."""
+
+    model: Model
+    shape: Shape
+    memory: Memory
+    symbols: Mapping[str, Sequence[str]]
+    learning: bool
+    pending: Sequence[Call]
+    beliefs: Mapping[str, Content]
+    belief_sizes: Mapping[str, int]
 
 
 def tuples_of(machine: Machine, relation: Relation) -> Content:
@@ -51,12 +72,10 @@ def content_of(machine: Machine, store: Store) -> Content:
 
 
 def capture(machine: Machine) -> Memory:
+    """Its functions are views of the machine, until it is `detached`."""
     program = machine.program
     functions = {
-        name: {
-            **{part: view.copy() for part, view in learned.state_of(machine, function).items()},
-            **learned.cuts_of(function),
-        }
+        name: learned.state_of(machine, function) | learned.cuts_of(function)
         for name, function in program.functions.items()
         if function.varies
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -101,6 +101,11 @@ class ValueTapes:
             if not self.store.growing:
                 self._remember(label, records)
         return records
+
+    def symbols_met(self) -> Container[Any]:
+        """Values that are sure to bring no new symbol."""
+        growing = [argument for argument in self.reader.arguments if argument.domain.name in self.vocabulary]
+        return self.vocabulary[growing[0].domain.name].indices if len(growing) == 1 and growing == self.rest else ()
 
     def _remember(self, value: Any, records: bytes) -> None:
         if len(self.known) < MOST_REMEMBERED and self._is_memorable(value):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -19,6 +20,11 @@ class Lexicon:
         self.indices = {symbol: index for index, symbol in enumerate(symbols)}
         self.fresh: dict[str, int] = {}
         self._domain: Symbols | None = None
+
+    def copy(self) -> Lexicon:
+        twin = copy.copy(self)
+        twin.symbols, twin.indices, twin.fresh = self.symbols.copy(), self.indices.copy(), self.fresh.copy()
+        return twin
 
     @property
     def size(self) -> int:
@@ -51,6 +57,9 @@ class Vocabulary(dict[str, Lexicon]):
     def of(model: Model, symbols: Mapping[str, Sequence[str]] | None = None) -> Vocabulary:
         growing = (domain for domain in model.types.values() if grows(domain))
         return Vocabulary({d.name: Lexicon(d.name, (symbols or {}).get(d.name, d.symbols)) for d in growing})
+
+    def copy(self) -> Vocabulary:
+        return Vocabulary({name: lexicon.copy() for name, lexicon in self.items()})
 
     def symbols(self) -> dict[str, list[str]]:
         return {name: list(lexicon.symbols) for name, lexicon in self.items()}

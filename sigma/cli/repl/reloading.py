@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sigma.agent.agent import Agent, Snapshot
-from sigma.agent.core import Call
-from sigma.agent.snapshot import Memory
+from sigma.agent.agent import Agent
+from sigma.agent.percepts import Call
+from sigma.agent.snapshot import Memory, Snapshot
 from sigma.language.model import Function, Model, Pattern
 from sigma.piecewise import Domain
 from sigma.plan.shape import Shape
