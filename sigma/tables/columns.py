@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -22,11 +23,15 @@ _LARGEST_EXACT_INTEGER = 2**53
 
 @dataclass(frozen=True)
 class Origin:
-    """Where some rows came from: a source's name, and each row's number in it."""
+    """Where some rows came from: a source's name, and each row's number in it.
+
+    The source is of a kind that has `decimal_comma`s, and nothing in it shows that its `doubtful_points` are decimal.
+    """
 
     source: str
     rows: NDArray[np.int64]
     decimal_comma: bool = False
+    doubtful_points: bool = False
 
     def where(self, index: int) -> str:
         return f"{self.source}, row {self.rows[index]}" if self.source else f"row {self.rows[index]}"
@@ -90,11 +95,15 @@ class Column:
         if self.objects is not None:
             return self._stacked(self.objects)
         labels, codes = self.as_labels()
-        commas = any(isinstance(label, str) and "," in label for label in labels)
-        numbers = [self._number(code, label, commas) for code, label in enumerate(labels)]
+        texts = [label for label in labels if isinstance(label, str)]
+        doubtful = "," in "".join(texts) or (
+            self.origin.doubtful_points and all(_THOUSANDS.fullmatch(text) for text in texts if "." in text)
+        )
+        numbers = _plain_numbers(texts) if len(texts) == len(labels) and not doubtful else None
+        numbers = numbers or [self._number(code, label, doubtful) for code, label in enumerate(labels)]
         return np.array([*numbers, np.nan], np.float64)[codes]
 
-    def _number(self, code: int, label: Any, commas: bool) -> float:
+    def _number(self, code: int, label: Any, doubtful: bool) -> float:
         try:
             text = str(int(label) if isinstance(label, bool | np.bool_) else label)
         except ValueError:  # an integer too long to spell, and so too large for a float
@@ -102,7 +111,7 @@ class Column:
         if text.casefold() == "nan":
             return np.nan
         number, fault = parse_number(text.replace(",", ".")), "is not a number"
-        if commas and _THOUSANDS.fullmatch(text) and ("," in text) != self.origin.decimal_comma:
+        if doubtful and _THOUSANDS.fullmatch(text) and ("," in text) != self.origin.decimal_comma:
             number, fault = None, "could have a decimal mark or a thousands mark; write numbers as 1234.5"
         if number is None:
             raise self._fault(int(np.argmax(self.codes == code)), f"{quoted(label)} {fault}")
@@ -149,6 +158,15 @@ def encode(
     labels = [label for label in dict.fromkeys(tidied) if label is not None]
     places = dict(zip(labels, count()))
     return Column(name, origin, labels, np.array([places.get(label, -1) for label in tidied], np.int64)[codes])
+
+
+def _plain_numbers(texts: list[str]) -> list[float] | None:
+    """The usual column at one go, or None if any cell needs a closer look."""
+    try:
+        numbers = list(map(float, texts))
+    except ValueError:
+        return None
+    return numbers if math.isfinite(sum(numbers)) and "_" not in "".join(texts) else None
 
 
 def _reals(cell: Any) -> NDArray[np.float64]:

@@ -71,7 +71,7 @@ class _Store:
         if len(names) != len(found):
             raise DataError(f"{self.source} has {len(found)} columns, but {len(names)} names were given")
         self._load(reader, len(names), "true")
-        return self._table(dict(enumerate(names)), 0, str.strip, False)
+        return self._table(dict(enumerate(names)), 0, str.strip)
 
     def load_text(self, stream: Any, columns: Sequence[str] | None, expected: Collection[str]) -> Table:
         blocks = staging.text_blocks(stream, self.source)
@@ -96,7 +96,8 @@ class _Store:
         head = {number: [tidy(cell) for cell in cells if cell is not None] for number, *cells in rows}
         header = layout.find_header(self.source, head, columns, expected)
         self._check_widths(header, width)
-        return self._table(header.names, header.skipped, tidy, separator == ";")
+        marks = (True, not layout.shows_decimal_points(first)) if separator == ";" else ()
+        return self._table(header.names, header.skipped, tidy, *marks)
 
     def _load(self, reader: str, width: int, wanted: str, **parameters: Any) -> None:
         if width > MOST_COLUMNS + 1:
@@ -117,7 +118,8 @@ class _Store:
     def _check_widths(self, header: layout.Header, width: int) -> None:
         needed = max(header.names, default=0) + 1
         unnamed = [position for position in range(width) if position not in header.names]
-        ragged = f"rowid >= {header.skipped} AND (c{needed - 1} IS NULL OR NOT {_blank(unnamed)})"
+        filled = f"coalesce({_fields(unnamed)}) IS NOT NULL AND NOT {_blank(unnamed)}"  # the first test is far cheaper
+        ragged = f"rowid >= {header.skipped} AND (c{needed - 1} IS NULL OR {filled})"
         for number, *cells in self._run(f"FROM cells WHERE {ragged} LIMIT 1").fetchall():
             found = sum(cell is not None for cell in cells)
             fault = (
@@ -127,11 +129,11 @@ class _Store:
             )
             raise DataError(f"{self.source}, row {number}: {fault}")
 
-    def _table(self, names: dict[int, str], skipped: int, tidy: Callable[[str], str], decimal_comma: bool) -> Table:
+    def _table(self, names: dict[int, str], skipped: int, tidy: Callable[[str], str], *marks: bool) -> Table:
         def rows(start: int, stop: int) -> Chunk:
             run = f"rowid >= {start + skipped} AND rowid < {stop + skipped}"
             numbers, *cells = self._run(f"SELECT number, {_fields(names)} FROM cells WHERE {run}").fetchnumpy().values()
-            origin = Origin(self.source, np.asarray(numbers), decimal_comma)
+            origin = Origin(self.source, np.asarray(numbers), *marks)
             pairs = zip(names.values(), cells, strict=True)
             return Chunk({name: encode(name, origin, column, self.missing, tidy) for name, column in pairs}, origin)
 

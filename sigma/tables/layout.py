@@ -22,6 +22,7 @@ NO_SEPARATOR = "\x1f"
 # In order of preference: a file that has both semicolons and commas in each row has decimal commas.
 _SEPARATORS = ("\t", ";", ",", "|", " ", NO_SEPARATOR)
 _MOST_TITLE_ROWS = 10
+_PLAINLY_DECIMAL = r"(?![1-9]\d{0,2}\.\d{3}\b)\d*\.\d+"
 _NO_HEADER = "if the file has no header, name its columns with --columns (in Python, columns=)"
 
 
@@ -63,6 +64,12 @@ def find_separator(lines: Sequence[str], columns: Sequence[str] | None, expected
         return fits, 0 if separator == " " and agreeing < max(len(rows), 2) else agreeing
 
     return max(_SEPARATORS, key=merit)
+
+
+def shows_decimal_points(text: str) -> bool:
+    """Whether, between semicolons, no number has a decimal comma, and some point cannot be a thousands mark."""
+    cell = r'(?m)(?:^|;)[ "+-]*(?:{})[ "]*(?:;|$)'.format
+    return not re.search(cell(r"[\d.]+,\d+"), text) and bool(re.search(cell(_PLAINLY_DECIMAL), text))
 
 
 def find_header(

@@ -99,3 +99,34 @@ def test_a_repeated_percept_keeps_its_first_symbols_and_its_last_word():
 def test_a_time_is_no_number(name, time):
     with pytest.raises(sigma.DataError, match="is a time"):
         sigma.Agent(MODEL, 0).step({name: time})
+
+
+def test_columns_of_many_words_are_read_as_steps_read_them(monkeypatch):
+    monkeypatch.setattr("sigma.agent.running.ROWS_AT_ONCE", 75)
+    model = sigma.parse("""
+    TYPE word = {w7, ...}  TYPE n = 5..400  TYPE hue = {red, blue}
+    PREDICATE Word(v:word%)  PREDICATE Heard(v:word) closed  PREDICATE Number(v:n%)  PREDICATE Hue(v:hue%)
+    CONDITIONAL Words   Condacts: Hue(v:h) Word(v:w)    Function(h,_w_): uniform
+    CONDITIONAL Numbers Condacts: Hue(v:h) Number(v:n)  Function(h,_n_): uniform
+    """)
+    rng, words = np.random.default_rng(0), ["", *(f"w{number}" for number in range(250))]
+    table = {"Word": rng.choice(words, 700), "Heard": rng.choice(words, 700).astype(object)}
+    table |= {"Number": rng.integers(5, 400, 700), "Hue": rng.choice(["red", "blue"], 700)}
+    runner, stepper = sigma.Agent(model, 0), sigma.Agent(model, 0)
+    runner.run(table)
+    for row in zip(*table.values(), strict=True):
+        stepper.step({name: cell or None for name, cell in zip(table, row, strict=True)})
+    assert runner["Heard"] == stepper["Heard"]
+    for name in ("Words", "Numbers"):
+        assert runner.function(name).axes == stepper.function(name).axes
+        assert np.allclose(runner.function(name), stepper.function(name), 1e-12, 0)
+    table["Number"][650] = 401
+    with pytest.raises(sigma.DataError, match="row 651: Number: .*401.* is outside"):
+        runner.run(table)
+
+
+def test_a_snapshot_stays_as_it_was_taken():
+    agent = sigma.Agent(sigma.load("semantic_memory"), 0)
+    snapshot, before = agent.snapshot(), agent.function("Concept-Prior")
+    agent.step(Concept="dog")
+    assert sigma.Agent.from_snapshot(snapshot).function("Concept-Prior") == before != agent.function("Concept-Prior")

@@ -110,11 +110,20 @@ def test_quotes(read):
         ("Title\n\na,b\nx,1\n\ny,many\n", r'pets.csv, row 6, column b: "many" is not a number'),
         ('a,b\nx,"1,234"\n', "row 2.*thousands"),
         ("a;b\nx;2,5\ny;1.234\n", "row 3.*thousands"),
+        ("a;b\n50,3;6.717\n24,1;12.050\n", "row 2.*thousands"),
+        ("a;b\n1.5.2020;950\ny;12.050\n", "row 3.*thousands"),
+        ("a,b\nx,1\ny,1_0\n", 'row 3, column b: "1_0" is not'),
+        ("a,b\nx,1\ny,inf\n", 'row 3, column b: "inf" is not'),
     ],
 )
 def test_bad_numbers_name_the_row_that_a_spreadsheet_shows(read, content, message):
     with pytest.raises(DataError, match=message):
         read(content).whole().columns["b"].as_numbers()
+
+
+@pytest.mark.parametrize("content", ["a;b\n0.125;6.717\n", "a;b\n2,5;6.717\n1;1.5\n", "a,b\nx,6.717\n"])
+def test_a_point_is_decimal_where_the_file_shows_it(read, content):
+    assert read(content).whole().columns["b"].as_numbers()[0] == 6.717
 
 
 def test_chunks_can_be_read_again_and_side_by_side(read):

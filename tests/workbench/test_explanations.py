@@ -185,3 +185,11 @@ def test_bad_questions_get_errors_and_a_new_agent_says_that_it_has_not_run():
     for asked, message in [("Reachd", "did you mean Reached"), ("Function Begin", "no function"), (3, "takes text")]:
         with pytest.raises(sigma.SigmaError, match=message):
             agent.why(asked)
+
+
+def test_a_density_that_keeps_its_mass_but_not_its_shape_is_not_called_unchanged():
+    agent = sigma.Agent(sigma.load("coin"), 0)
+    agent.step(Toss="heads")
+    assert "reshaped by the decision of cycle 1" in agent.why("Bias").text
+    agent.step()
+    assert "left unchanged by the decision of cycle 2" in agent.why("Bias").text

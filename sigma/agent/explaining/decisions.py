@@ -8,7 +8,7 @@ import numpy as np
 
 from sigma.agent.contents import row_key
 from sigma.agent.explaining.explanation import Explanation, more
-from sigma.agent.explaining.replay import regions_of, row_in
+from sigma.agent.explaining.replay import Replay, regions_of, row_in
 from sigma.agent.explaining.tracing import Tracer
 from sigma.agent.explaining.wording import number, pattern_text, with_labels
 from sigma.graph.operators import SELECTED
@@ -55,18 +55,28 @@ def _decided(tracer: Tracer, pattern: Pattern) -> Explanation:
         if isinstance(store, ClosedRows) and store.predicate.kind == "distribution":
             reasons = _selection(tracer, store, pattern) + reasons
     decision = f"the decision of cycle {replay.cycle}"
+    is_density = new and [isinstance(a.domain, Reals) for a in store.predicate.arguments if a.unique] == [True]
     if abs(new - old) > decisions.TIE:
         remark = f"set by {decision}" if not old else f"removed by {decision}" if not new else f"changed by {decision}"
         remark += f" from {number(old)}" if old and new else ""
+    elif is_density and _is_reshaped(replay, pattern):
+        remark = f"reshaped by {decision}"
     elif any(reason.kind in ("action", "negation", "selection") for reason in reasons):
         remark = f"left unchanged by {decision}"
     elif new or replay.read(pattern, replay.before):
         return replace(tracer.explain(pattern), reasons=reasons)
     else:
         remark = f"not set by {decision}" if reasons else "not stored, and no conditional writes it"
-    if new and [isinstance(a.domain, Reals) for a in store.predicate.arguments if a.unique] == [True]:
+    if is_density:
         remark += f"; its mean is {number(replay.value(store.name, replay.after).within(regions_of(pattern)).mean())}"
     return replace(tracer.statement("decision", pattern, new, remark), reasons=reasons)
+
+
+def _is_reshaped(replay: Replay, pattern: Pattern) -> bool:
+    """Whether the decision moved mass within a density, which leaves its total as it was."""
+    values = (replay.value(pattern.predicate, machine) for machine in (replay.quiescence, replay.after))
+    old, new = (value.within(regions_of(pattern)).to_numpy() for value in values)
+    return old.shape != new.shape or not np.allclose(old, new, decisions.TIE, decisions.TIE)
 
 
 def _selection(tracer: Tracer, store: ClosedRows, pattern: Pattern) -> list[Explanation]:
