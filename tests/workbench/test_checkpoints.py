@@ -27,7 +27,7 @@ KILLED_WHILE_WRITING = """
 import os, signal, sys, numpy.lib.format, sigma
 agent = sigma.Agent.load(sys.argv[1])
 agent.step()
-numpy.lib.format.write_array = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+numpy.lib.format.write_array_header_1_0 = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 agent.save(sys.argv[1])
 """
 
