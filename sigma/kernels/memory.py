@@ -107,6 +107,11 @@ def allocate(ints: Ints, count: int) -> int:
 @kernel
 def _enlarge(ints: Ints, buffer: int, needed: int) -> bool:
     room = max(2 * needed, SMALLEST_BUFFER)
+    if ints[buffer + START] + ints[buffer + ROOM] == ints[HEAP_TOP]:  # the last thing allocated can grow where it is
+        if allocate(ints, room - ints[buffer + ROOM]) == 0:
+            return False
+        ints[buffer + ROOM] = room
+        return True
     start = allocate(ints, room)
     if start == 0:
         return False

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.kernels import header, teaching
 
 MODEL = sigma.parse("""
 PARAMETER gain = 1
@@ -130,3 +131,20 @@ def test_a_snapshot_stays_as_it_was_taken():
     snapshot, before = agent.snapshot(), agent.function("Concept-Prior")
     agent.step(Concept="dog")
     assert sigma.Agent.from_snapshot(snapshot).function("Concept-Prior") == before != agent.function("Concept-Prior")
+
+
+def test_a_large_message_is_held_once_and_never_copied():
+    words, tags = 2000, 40
+    model = sigma.parse(f"""
+    TYPE word = 1..{words}  TYPE tag = 1..{tags}  PREDICATE Word(v:word%)  PREDICATE Tag(v:tag%)
+    CONDITIONAL Tags Conditions: Word(v:w) Condacts: Tag(v:t) Function(w,_t_): uniform
+    """)
+    agent = sigma.Agent(model, 0)
+    agent.step()
+    machine, twin = agent._core.machine, agent.fork()
+    heap = slice(machine.program.size, machine.words[header.HEAP_TOP])
+    assert heap.stop - heap.start < 2 * teaching.ENTRY * words * tags + 1000
+    assert np.count_nonzero(twin._core.machine.memory[heap]) < 1000
+    for each in (agent, twin):
+        each.step(Tag=3)
+    assert twin.function("Tags") == agent.function("Tags")
