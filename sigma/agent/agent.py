@@ -30,7 +30,6 @@ from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Model, Pattern, Table
 from sigma.piecewise import Piecewise, Region
 from sigma.plan.shape import DEFAULT_BUDGET
-from sigma.plan.stores import OpenRows
 from sigma.tables import Table as DataTable, listed, read_table
 
 if TYPE_CHECKING:
@@ -163,7 +162,7 @@ class Agent(Driver):
         if store.predicate.closed:
             return decoder.value(core.machine.read(core.program.planner.exports[name]), labels)
         if self._last:
-            if isinstance(store, OpenRows):  # whoever reads after one step is likely to after the next
+            if store.lazy:  # whoever reads after one step is likely to after the next
                 self._next_task = with_mode(self._task, header.READING)
             return self._last.value(name, labels)
         if name == "Cycle":

@@ -17,7 +17,7 @@ from sigma.agent.snapshot import content_of
 from sigma.agent.vocabulary import Labels
 from sigma.kernels import cycle, header
 from sigma.piecewise import Grid, Piecewise, Reals
-from sigma.plan.stores import OpenRows, RowStore, Store
+from sigma.plan.stores import RowStore, Store
 
 
 class LastCycle:
@@ -55,7 +55,7 @@ class LastCycle:
         return machine
 
     def make_readable(self, store: Store) -> None:
-        solved = has_mode(self.task, header.READING) or not isinstance(store, OpenRows)
+        solved = has_mode(self.task, header.READING) or not store.lazy
         if self.intact and solved:
             return
         self.task = with_mode(self.task, header.READING)

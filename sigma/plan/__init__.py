@@ -10,5 +10,6 @@ Read `planner` first, for the parts of a cycle in order, and then `assembler`, t
 - Condacts: `instances`, `factors`, `networks`, `elimination`, `messages`.
 - Real variables: `reals`, `degrees`, `regridding`, `sums`, `storing`.
 - Learning: `lessons`, `feedback`, `slopes`.
-- Shortcuts that only save time: `keeping`, `mending`, `sweeps`, `lanes`.
+- Shortcuts that only save time: `keeping`, `changes`, `mending`, `rederiving`, `sweeps`, `lanes`, `sharing`, `means`,
+  `waking`, `bounds`, `reuse`.
 """

@@ -116,6 +116,10 @@ class Assembler:
         self.origins.append((len(self.code), origin))
 
     @property
+    def origin(self) -> str:
+        return self.origins[-1][1] if self.origins else ""
+
+    @property
     def is_looping(self) -> bool:
         return any(frame.again for frame in self._frames)
 

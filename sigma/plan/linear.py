@@ -16,6 +16,11 @@ class Linear:
     offset: int = 0
     terms: tuple[tuple[int, int], ...] = ()
 
+    @property
+    def is_swept(self) -> bool:
+        """Whether it has one of the registers that do not exist, which stand for the loops of sweeps and lanes."""
+        return any(register < 0 for register, _ in self.terms)
+
     def __add__(self, other: Linear | int) -> Linear:
         if isinstance(other, int):
             return Linear(self.offset + other, self.terms)

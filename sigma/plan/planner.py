@@ -19,6 +19,7 @@ from sigma.plan.growth import Growth
 from sigma.plan.instances import Instances
 from sigma.plan.lessons import Lesson
 from sigma.plan.linear import Linear, held_in
+from sigma.plan.means import Means, is_mean
 from sigma.plan.networks import Networks
 from sigma.plan.sharing import write_together
 from sigma.plan.space import Space
@@ -99,22 +100,29 @@ class Planner:
             total = self.asm.result(op.TOTAL, Linear(), Linear(self.asm.span(sums.start, sums.stop)))
             self.asm.result(op.FINITE, total, ONE)
 
-    def _solve_all(self, mode: int, stores: Sequence[object]) -> None:
-        """Solve the rows that nothing has needed so far."""
-        lazy = [store for store in stores if isinstance(store, OpenRows) and store.predicate.kind == "distribution"]
+    def _solve_all(self, mode: int, stores: Sequence[Store | None]) -> None:
+        """Solve the rows and the means that nothing has needed so far."""
+        lazy = [store for store in stores if store and store.lazy and store.predicate.kind != "fact"]
         with self.asm.block():
             if lazy and mode != header.ALWAYS:
                 self.asm.test(op.WHEN, mode)
             for store in lazy:
                 self.asm.attribute(store.name)
                 with self.asm.block():
-                    store.ensure(store.each_row())
+                    if isinstance(store, OpenRows):
+                        store.ensure(store.each_row())
+                    elif isinstance(store, SignalStore) and store.work_out:
+                        store.work_out([store.extents.each(domain) for domain in store.domains])
 
     def _solve_signal(self, store: SignalStore) -> None:
         asm = self.asm
         if store.name == "Cycle":
             asm.do(op.AFFINE, store.content, ZERO, 1, ONE, header.CYCLE)
-        write_together(self.writings[store.name])
+        writings = self.writings[store.name]
+        if writings and all(map(is_mean, writings)) and not store.prediction:
+            Means(store, writings)
+        else:
+            write_together(writings)
         if store.prediction:
             asm.do(op.COPY, Linear(store.prediction), Linear(store.content), Linear(store.size))
         if store.name != "Cycle":

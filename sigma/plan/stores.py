@@ -55,6 +55,8 @@ class Layout:
 
 
 class Store:
+    lazy = False  # whether a cycle works out only the parts of it that are read
+
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         self.predicate, self.name, self.uses = predicate, predicate.name, uses
         self.asm, self.extents = extents.asm, extents
@@ -95,6 +97,7 @@ class SignalStore(Store):
         self.content = self.asm.cells(self.size, self.name) if predicate.closed else 0
         self.prediction = self.asm.cells(self.size, self.name) if uses.recorded and not predicate.closed else 0
         self.sums = self.percepts = self.matched = self.applied = 0
+        self.work_out: Callable[[Sequence[Linear]], None] | None = None  # has a cell of a lazy one ready
 
     def place_sums(self) -> None:
         self.sums = self.asm.cells(self.size, self.name)
@@ -216,6 +219,8 @@ def start_and_step(address_in: Callable[[Linear], Linear]) -> tuple[int, int]:
 
 class OpenRows(RowStore):
     """`seen` and `denied` are the percepts as they come. For reals they are then moved onto the work grids."""
+
+    lazy = True
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         super().__init__(predicate, extents, uses)
