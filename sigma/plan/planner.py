@@ -24,6 +24,7 @@ from sigma.plan.networks import Networks
 from sigma.plan.sharing import write_together
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
+from sigma.plan.waking import may_sleep, wake
 
 
 class Planner:
@@ -150,7 +151,12 @@ class Planner:
             regridding.settle_open_fact(stores[0])
             return
         every = networks.networks if networks else []
-        eager = [network for network in every if not network.quiet or len(every) == 1]
+        eager, sleeping = [], set()
+        for network in every:
+            if len(every) > 1 and may_sleep(network):
+                sleeping.update(factor.instances for factor in network.factors if not factor.instances.viewed)
+            else:
+                eager.append(network)
         table = asm.table(network.address for network in eager)
         for instances in linking:
             asm.attribute(instances.rule.name)
@@ -163,6 +169,9 @@ class Planner:
             factors.build_factors(instances)
         if eager:
             asm.do(op.SOLVE, table, len(eager))
+        for instances in filter(sleeping.__contains__, linking):
+            asm.attribute(instances.rule.name)
+            wake(instances)
         solved = sum(len(network.rows) for network in eager)
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
             asm.attribute(store.name)
