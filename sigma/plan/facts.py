@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sigma.errors import LimitError
 from sigma.kernels import instructions as op
@@ -10,8 +11,10 @@ from sigma.kernels.header import ONE, RECORDING, UNSETTLED
 from sigma.kernels.memory import RAISE, REPLACE, SCALE
 from sigma.language.model import Pattern, Stratum
 from sigma.plan.actions import Writing
-from sigma.plan.linear import ENDLESS, Linear, held_in
-from sigma.plan.mending import Mending, seeded
+from sigma.plan.changes import Feed, seeded, until_settled
+from sigma.plan.linear import ENDLESS, Linear
+from sigma.plan.mending import Mending
+from sigma.plan.rederiving import Rederiving
 from sigma.plan.relations import Relation
 from sigma.plan.space import Space
 from sigma.plan.stores import FactStore
@@ -85,29 +88,27 @@ class FactStratum:
             write_tuples(writing, store.content)
 
     def _iterate(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
-        """Semi-naive iteration: each looping condition joins each new or raised tuple, once."""
+        """Each looping condition joins each new or raised tuple, once."""
+        feeds = [
+            Feed(self.stores[condition.predicate].content, cursor, partial(self._write_from, writing, condition))
+            for (writing, condition), cursor in zip(loops, cursors, strict=True)
+        ]
+        until_settled(self.asm, feeds, self._refuse_endless_raising)
+
+    def _write_from(self, writing: Writing, condition: Pattern, indices: Sequence[Linear], value: int) -> None:
+        self._write(seeded(writing, condition, indices, value))
+
+    def _refuse_endless_raising(self) -> None:
         asm = self.asm
-        with asm.block():
-            rounds = asm.each(asm.span(0, ENDLESS))
-            for (writing, condition), cursor in zip(loops, cursors, strict=True):
-                content, reached = self.stores[condition.predicate].content, asm.cells()
-                asm.set(reached, content.count)
-                with asm.block():
-                    self._write(seeded(writing, condition, *content.scan({}, after=held_in(cursor))))
-                asm.set(cursor, held_in(reached))
-            for store in self.stores.values():
-                with asm.block():
-                    asm.attribute(store.name)
-                    asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
-                    asm.do(op.FAIL, UNSETTLED, 0)
-            unread = [
-                self.stores[c.predicate].content.count - held_in(k) for (_, c), k in zip(loops, cursors, strict=True)
-            ]
-            asm.is_zero(sum(unread, Linear()))
-            asm.set(rounds.terms[0][0] + 1, 0)  # a loop's end lies after its index, so this stops it
+        for store in self.stores.values():
+            with asm.block():
+                asm.attribute(store.name)
+                asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
+                asm.do(op.FAIL, UNSETTLED, 0)
 
     def _mend(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
-        asm, mending = self.asm, Mending(list(self.stores.values()), self.positive, self._write, self.recursive)
+        asm = self.asm
+        mending = (Rederiving if self.recursive else Mending)(list(self.stores.values()), self.positive, self._write)
         afresh = mending.must_start_afresh()
         with asm.block():
             asm.is_zero(afresh, passing=False)

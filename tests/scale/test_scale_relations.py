@@ -7,6 +7,7 @@ import networkx as nx
 import pytest
 
 import sigma
+from sigma.agent.snapshot import tuples_of
 
 CLOSURE = """
 TYPE node = 0..999999
@@ -88,6 +89,17 @@ def test_queries_leave_no_paths_behind(step):
             stored ^= set(changes)
             agent.step(Edge=changes)
         assert held(agent.query()["Path"]) == closure(stored)
+
+
+@either_recursion
+def test_removing_an_edge_touches_only_the_paths_through_it(step):
+    agent, edges = closer(step), {(node, node + 1) for node in range(1000) if node % 10} | {(4, 6)}
+    agent.step(Edge=list(edges))
+    agent.step(Edge={(4, 5): 0})
+    assert held(agent["Path"]) == closure(edges - {(4, 5)})
+    entries = tuples_of(agent._core.machine, agent._core.program.stores["Path"].content)
+    deleted = set(map(tuple, entries.coordinates[entries.values == 0].tolist()))
+    assert deleted == {(start, end) for start in range(1, 5) for end in range(5, 11)}
 
 
 def test_a_path_has_the_degree_of_its_best_route():
