@@ -37,8 +37,7 @@ def advance_scan(code: Ints, ints: Ints, reals: Reals, at: int, first: bool) -> 
             if entry == 0:
                 entry = relations.find(ints, relation, index, ints[cursor + 1])
             else:
-                earlier = ints[relations.entry_at(ints, relation, entry) + relations.LINKS + index]
-                entry = relations.follow(ints, relation, index, ints[cursor + 1], earlier)
+                entry = relations.find_before(ints, relation, index, ints[cursor + 1], entry)
             if entry == 0:
                 return False
         found = relations.entry_at(ints, relation, entry)

@@ -1,8 +1,10 @@
 """Relations: sets of tuples with values, hashed on each combination of arguments that a join looks up.
 
 A tuple is packed into one integer key, so an index is just a mask. Entries are numbered from 1 in the order in which
-they came, and hold their key, their value, and the previous entry of their bucket in each index. A fact that is
-removed stays as a 0 until its relation is tidied.
+they came, and hold their key, their value, and a link to the previous entry of their bucket in each index. A fact that
+is removed stays as a 0 until its relation is tidied.
+
+A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
 """
 
 from __future__ import annotations
@@ -38,6 +40,10 @@ ENTRY_RECORD = -1
 
 SMALLEST_CAPACITY = 4
 TOLERATED_ZEROS = 8
+# A link's tags lie above its entry number, and this many bits of a key's hash choose one.
+FIRST_TAG, TAG_CHOICE = 2**30, 5
+# With up to this many buckets for each entry, clearing them all is quicker than hashing.
+WORTH_WIPING = 16
 
 
 @inlined
@@ -46,39 +52,44 @@ def entry_at(ints: Ints, relation: int, entry: int) -> int:
 
 
 @inlined
-def bucket_at(ints: Ints, relation: int, index: int, key: int) -> int:
-    """The address of the newest entry number among the keys that hash as this one does under an index."""
-    masked = key & ints[ints[relation + MASKS] + index]
-    bucket = np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT]))
-    return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (LINKS + ints[relation + INDEXES] + index) + bucket
+def _buckets_at(ints: Ints, relation: int, index: int) -> int:
+    return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (LINKS + ints[relation + INDEXES] + index)
 
 
 @inlined
-def follow(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
-    """The first entry of a bucket, from `entry` on, that agrees with the key under the index, or 0."""
-    mask = ints[ints[relation + MASKS] + index]
-    while entry != 0:
+def _hashed(ints: Ints, relation: int, index: int, key: int) -> tuple[int, int]:
+    """The address of the link to the newest entry of a key's bucket under an index, and the key's tag."""
+    masked = key & ints[ints[relation + MASKS] + index]
+    bits = np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE))
+    return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
+
+
+@inlined
+def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+    """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
+    bucket, tag = _hashed(ints, relation, index, key)
+    link = ints[bucket if entry == 0 else entry_at(ints, relation, entry) + LINKS + index]
+    while link & tag != 0:
+        entry = link & (FIRST_TAG - 1)
         at = entry_at(ints, relation, entry)
-        if ints[at + KEY] & mask == key:
-            break
-        entry = ints[at + LINKS + index]
-    return entry
+        if ints[at + KEY] & ints[ints[relation + MASKS] + index] == key:
+            return entry
+        link = ints[at + LINKS + index]
+    return 0
 
 
 @inlined
 def find(ints: Ints, relation: int, index: int, key: int) -> int:
-    if ints[relation + COUNT] == 0:
-        return 0
-    return follow(ints, relation, index, key, ints[bucket_at(ints, relation, index, key)])
+    return 0 if ints[relation + COUNT] == 0 else find_before(ints, relation, index, key, 0)
 
 
 @inlined
 def _link(ints: Ints, relation: int, entry: int) -> None:
     at = entry_at(ints, relation, entry)
     for index in range(ints[relation + INDEXES]):
-        bucket = bucket_at(ints, relation, index, ints[at + KEY])
+        bucket, tag = _hashed(ints, relation, index, ints[at + KEY])
         ints[at + LINKS + index] = ints[bucket]
-        ints[bucket] = entry
+        ints[bucket] = ints[bucket] & -FIRST_TAG | tag | entry
 
 
 @inlined
@@ -126,7 +137,7 @@ def _append(ints: Ints, relation: int, key: int) -> int:
 def _drop_last(ints: Ints, relation: int) -> None:
     at = entry_at(ints, relation, ints[relation + COUNT])
     for index in range(ints[relation + INDEXES]):
-        ints[bucket_at(ints, relation, index, ints[at + KEY])] = ints[at + LINKS + index]
+        ints[_hashed(ints, relation, index, ints[at + KEY])[0]] = ints[at + LINKS + index]
     ints[relation + COUNT] -= 1
 
 
@@ -192,10 +203,16 @@ def undo_put(ints: Ints, reals: Reals, record: int) -> None:
 
 @kernel
 def _unlink_all(ints: Ints, relation: int) -> None:
-    for entry in range(1, ints[relation + COUNT] + 1):
+    count, capacity = ints[relation + COUNT], ints[relation + CAPACITY]
+    if count > SMALLEST_CAPACITY and count * WORTH_WIPING > capacity:
+        start = _buckets_at(ints, relation, 0)
+        for bucket in range(start, start + capacity * ints[relation + INDEXES]):
+            ints[bucket] = 0
+        return
+    for entry in range(1, count + 1):
         key = ints[entry_at(ints, relation, entry) + KEY]
         for index in range(ints[relation + INDEXES]):
-            ints[bucket_at(ints, relation, index, key)] = 0
+            ints[_hashed(ints, relation, index, key)[0]] = 0
 
 
 @kernel
