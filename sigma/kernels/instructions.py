@@ -51,6 +51,7 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     OVERRIDE,  # a signal, its percepts, its size
     BLOCK,  # OUT, A, B, scale, axes: adds a contraction
     WRITE,  # sheet, ROW, COLUMN, value, mode, a second sheet to mark or 0
+    WRITE_ALONG,  # as WRITE with a weight for the value, then RANGE, START, stride: WRITE in an EACH_WEIGHED
     PUT,  # relation, KEY, value, mode, tolerance: fails unless the value moved by more
     EMPTY,  # relation
     TIDY,  # relation
@@ -89,4 +90,4 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     MEND_ROW,  # GRID, VALUES, outer, inner
     CONDENSE,  # NEW, OLD, SOURCE, outer, inner, whether smooth, whether a fact
     RESHAPE,  # sheet, ROW, RANGE, whether lasting
-) = range(69)
+) = range(70)

@@ -42,6 +42,29 @@ def _split(ints: Ints, reals: Reals, terms: int, x: float) -> None:
     reals[terms + 2], reals[terms + 3] = 1.0 - above, above
 
 
+@inlined
+def _write(code: Ints, ints: Ints, reals: Reals, at: int, row: int, column: int, value: float) -> None:
+    address = sheets.reach(ints, code[at], row, column)
+    reals[address] = merged(reals[address], value, code[at + 4])
+    if code[at + 5] != 0:
+        reals[sheets.reach(ints, code[at + 5], row, column)] = 1.0
+
+
+@inlined
+def _write_along(code: Ints, ints: Ints, reals: Reals, at: int) -> int:
+    """Returns the turns that it took."""
+    row, column = form(code, ints, at + 1), form(code, ints, at + 2)
+    span, start = form(code, ints, at + 6), form(code, ints, at + 7)
+    index, end = ints[span], ints[span + 1]
+    turns = end - index
+    while index < end:
+        value = reals[start + index * code[at + 8]] * reals[code[at + 3]]
+        if value != 0.0:
+            _write(code, ints, reals, at, row, column + index, value)
+        index += 1
+    return turns
+
+
 @kernel
 def _draw(code: Ints, ints: Ints, at: int) -> float:
     state = chance.begin_draw(ints, code[at + 1])
@@ -176,10 +199,9 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
             vectors.add_block(code, ints, reals, at)
         elif operation == op.WRITE:
             row, column = form(code, ints, at + 1), form(code, ints, at + 2)
-            address = sheets.reach(ints, code[at], row, column)
-            reals[address] = merged(reals[address], reals[code[at + 3]], code[at + 4])
-            if code[at + 5] != 0:
-                reals[sheets.reach(ints, code[at + 5], row, column)] = 1.0
+            _write(code, ints, reals, at, row, column, reals[code[at + 3]])
+        elif operation == op.WRITE_ALONG:
+            turns -= _write_along(code, ints, reals, at)
         elif operation == op.NODE:
             grid, node = form(code, ints, at + 1), form(code, ints, at + 2)
             weight = reals[grids.weights_at(ints, grid) + node]

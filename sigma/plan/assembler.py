@@ -56,6 +56,7 @@ class Assembler:
         self._forms: dict[Linear, int] = {}
         self._frames: list[_Frame] = []
         self._exits: list[int] = []
+        self._last: tuple[int, Operand, tuple[Operand, ...]] = 0, op.STOP, ()
         self.lane: Lane | None = None
         self.vectors: list[Linear] = []  # those of every lane, so that one can use what an earlier one worked out
 
@@ -126,6 +127,7 @@ class Assembler:
     def _emit(self, operation: Operand, *operands: Operand) -> int:
         words = [self._form(operand) if isinstance(operand, Linear) else operand for operand in (operation, *operands)]
         here = self.table([words[0], 0, 0, *words[1:]])
+        self._last = here, operation, operands
         for exit in self._exits:
             self.code[exit] = here
         return here
@@ -163,10 +165,24 @@ class Assembler:
         while len(self._frames) > depth:
             frame = self._frames.pop()
             self._exits += frame.failures
-            if frame.again:
+            if frame.again and not self._write_along(frame):
                 here = self._emit(*frame.again)
                 self.code[here + op.THEN] = self.code[frame.first + op.THEN]
                 self._exits = [frame.first + op.OTHERWISE, here + op.OTHERWISE]
+
+    def _write_along(self, frame: _Frame) -> bool:
+        """Replace a loop that only writes its values to neighbouring columns by one instruction, if this is one."""
+        here, operation, operands = self._last
+        if (frame.again[0], operation, self.code[frame.first + op.THEN]) != (op.EACH_WEIGHED_NEXT, op.WRITE, here):
+            return False
+        _, index, span, out, start, stride, weight = frame.again
+        sheet, row, column, value, *how = operands
+        assert isinstance(index, int) and isinstance(row, Linear) and isinstance(column, Linear)
+        if value != out or row.stride(index) != 0 or column.stride(index) != 1:
+            return False
+        self._exits = list(frame.entries)
+        self.do(op.WRITE_ALONG, sheet, row, column - held_in(index), weight, *how, span, start, stride)
+        return True
 
     @contextmanager
     def any_passing(self) -> Iterator[None]:
@@ -234,7 +250,7 @@ class Assembler:
         frame, out = self._frames.pop(), self.cells(2)
         _, index, span = frame.again
         assert isinstance(index, int)
-        stride, self._exits = dict(address.terms).get(index, 0), list(frame.entries)
+        stride, self._exits = address.stride(index), list(frame.entries)
         start = address - held_in(index) * stride
         self.loop(op.EACH_WEIGHED, op.EACH_WEIGHED_NEXT, index, span, out, start, stride, weight)
         return out

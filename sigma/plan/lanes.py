@@ -37,7 +37,7 @@ class Lane:
 
     def _strided(self, *operands: Linear | int) -> tuple[list[Linear], list[int]]:
         addresses = [self._address(operand) for operand in operands]
-        strides = [dict(address.terms).get(_REGISTER, 0) for address in addresses]
+        strides = [address.stride(_REGISTER) for address in addresses]
         return [address - self.index * stride for address, stride in zip(addresses, strides, strict=True)], strides
 
     def vector(self, address: Linear) -> int:

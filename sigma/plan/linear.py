@@ -21,6 +21,10 @@ class Linear:
         """Whether it has one of the registers that do not exist, which stand for the loops of sweeps and lanes."""
         return any(register < 0 for register, _ in self.terms)
 
+    def stride(self, register: int) -> int:
+        """A register's coefficient."""
+        return dict(self.terms).get(register, 0)
+
     def __add__(self, other: Linear | int) -> Linear:
         if isinstance(other, int):
             return Linear(self.offset + other, self.terms)

@@ -85,7 +85,7 @@ class Sweep:
         """out += scale * a * b, over all the swept variables, or only those that `out` has."""
         axes = []
         for name, register in self.registers.items():
-            strides = [dict(address.terms).get(register, 0) for address in (out, a, b)]
+            strides = [address.stride(register) for address in (out, a, b)]
             if strides[0] or not only_written:
                 axes.append([self._fixed(self.spans[name]), *strides])
         axes.sort(key=lambda axis: max(axis[1:]), reverse=True)
