@@ -167,12 +167,7 @@ def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
         elif operation == op.MAP:
             vectors.map_along(code, ints, reals, at)
         elif operation == op.ADD_ALONG:
-            out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
-            i = ints[code[at + 6] + 1]
-            turns -= i
-            while i > 0:
-                reals[out] += reals[a] * reals[b]
-                i, out, a, b = i - 1, out + code[at + 3], a + code[at + 4], b + code[at + 5]
+            turns -= vectors.add_along(code, ints, reals, at)
         elif operation == op.DRAW:
             reals[code[at]] = _draw(code, ints, at)
         elif operation == op.SPLIT:

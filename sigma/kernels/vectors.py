@@ -17,6 +17,23 @@ def add_block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
 
 
 @inlined
+def add_along(code: Ints, ints: Ints, reals: Reals, at: int) -> int:
+    """Returns the length of the line, which is short."""
+    out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
+    do, da, db = code[at + 3], code[at + 4], code[at + 5]
+    count = left = ints[code[at + 6] + 1]
+    if do == 0:  # a sum that stays in a register does not wait for each of its own stores
+        result = reals[out]
+        while left > 0:
+            result, left, a, b = result + reals[a] * reals[b], left - 1, a + da, b + db
+        reals[out] = result
+    while left > 0:
+        reals[out] += reals[a] * reals[b]
+        left, out, a, b = left - 1, out + do, a + da, b + db
+    return count
+
+
+@inlined
 def _map_line(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db: int, count: int) -> None:
     for i in range(count):
         reals[out + i] = calculate(operator, reals[a + i * da], reals[b + i * db])
