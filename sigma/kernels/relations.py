@@ -60,7 +60,7 @@ def _buckets_at(ints: Ints, relation: int, index: int) -> int:
 def _hashed(ints: Ints, relation: int, index: int, key: int) -> tuple[int, int]:
     """The address of the link to the newest entry of a key's bucket under an index, and the key's tag."""
     masked = key & ints[ints[relation + MASKS] + index]
-    bits = np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE))
+    bits = int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE)))
     return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
 
 

@@ -20,7 +20,7 @@ from sigma.plan.instances import Instances
 from sigma.plan.lessons import Lesson
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.means import Means, is_mean
-from sigma.plan.networks import Networks
+from sigma.plan.networks import Network, Networks
 from sigma.plan.sharing import write_together
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
@@ -151,7 +151,7 @@ class Planner:
             regridding.settle_open_fact(stores[0])
             return
         every = networks.networks if networks else []
-        eager, sleeping = [], set()
+        eager, sleeping = list[Network](), set[Instances]()
         for network in every:
             if len(every) > 1 and may_sleep(network):
                 sleeping.update(factor.instances for factor in network.factors if not factor.instances.viewed)
