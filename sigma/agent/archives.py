@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import io
+import math
 import os
 import zipfile
 from typing import IO, Any, TypeVar
@@ -45,17 +45,23 @@ class Archive:
     def __init__(self, stream: IO[bytes]) -> None:
         self.unread, self.zip = stream.seek(0, os.SEEK_END), zipfile.ZipFile(stream)
 
-    def member(self, name: str) -> bytes:
+    def _info(self, name: str) -> zipfile.ZipInfo:
         info = self.zip.getinfo(name)
         self.unread -= max(info.file_size, info.compress_size)
         if info.compress_type != zipfile.ZIP_STORED or self.unread < 0:
             raise DataError(f"{quoted(name)} is compressed, or larger than the file")
-        return self.zip.read(info)
+        return info
+
+    def member(self, name: str) -> bytes:
+        return self.zip.read(self._info(name))
 
     def array(self, name: Any, dtype: np.dtype[Any], what: str, dimensions: int | None = None) -> NDArray[Any]:
-        stream = io.BytesIO(self.member(typed(name, str, what)))
-        require(npy.read_magic(stream) == (1, 0), what)
-        shape, by_column, found = npy.read_array_header_1_0(stream)
-        require(found == dtype and not by_column and dimensions in (None, len(shape)), what)
-        cells = np.frombuffer(stream.getvalue(), dtype, offset=stream.tell())
-        return cells.reshape(shape).astype(dtype.type, copy=False)
+        """The header is checked first, since NumPy makes an array of whatever size it claims."""
+        info = self._info(typed(name, str, what))
+        with self.zip.open(info) as stream:
+            require(npy.read_magic(stream) == (1, 0), what)
+            shape, by_column, found = npy.read_array_header_1_0(stream)
+            require(found == dtype and not by_column and dimensions in (None, len(shape)), what)
+            require(math.prod(shape) * dtype.itemsize == info.file_size - stream.tell(), what)
+            stream.seek(0)
+            return npy.read_array(stream, allow_pickle=False).astype(dtype.type, copy=False)

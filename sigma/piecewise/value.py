@@ -418,8 +418,8 @@ class _Vector(Piecewise):
 
     def best(self) -> Any:
         values, domain = self._cells[self._run], self._axes[-1].domain
-        if not isinstance(domain, Reals) and len(values) and values[index := operator.index(values.argmax())] > 0.0:
-            return label_of(domain, index)
+        if type(domain) is not Reals and len(values) and ((index := operator.index(values.argmax())) or values[0]):
+            return label_of(domain, index)  # type: ignore[arg-type]
         return super().best()
 
     def items(self, limit: int | None = None) -> list[tuple[Any, float]]:
