@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from sigma.agent import arrays
 from sigma.agent.core import Core
+from sigma.agent.encoding import adds_to_row
 from sigma.agent.machine import END, record
 from sigma.agent.percepts import Call, Item
 from sigma.agent.stencil import Stencil
-from sigma.agent.tapes import FEW_CELLS, ValueTapes
+from sigma.agent.tapes import FEW_CELLS, NeedsCare, ValueTapes
 from sigma.errors import DataError, LimitError, did_you_mean
 from sigma.kernels import tape
 from sigma.kernels.numbering import numbered
@@ -24,14 +25,27 @@ from sigma.plan.stores import ClosedRows, SignalStore
 from sigma.tables import Chunk, Column
 from sigma.text import quoted
 
+# A slice's tape and its records stay small enough to be in the processor's cache.
+MOST_SLICE_CELLS = 2**16
+
 
 @dataclass(frozen=True)
 class Batch:
-    """`tape(start, stop)` writes some of the cycles, so that only a slice of them is ever held."""
+    """`tape(start, stop)` writes some of the cycles, `most_at_once`, so that only a slice of them is ever held."""
 
     length: int
-    records_per_cycle: int
+    most_at_once: int
     tape: Callable[[int, int], bytes | memoryview]
+
+
+def _fitting(records_per_cycle: int) -> int:
+    return MOST_SLICE_CELLS // tape.RECORD // records_per_cycle + 1
+
+
+def _listed(tapes: Sequence[bytes]) -> Batch:
+    return Batch(
+        len(tapes), _fitting(max(map(len, tapes)) // len(END)), lambda start, stop: b"".join(tapes[start:stop])
+    )
 
 
 def _constant(core: Core, calls: Sequence[Call]) -> bytes:
@@ -41,7 +55,7 @@ def _constant(core: Core, calls: Sequence[Call]) -> bytes:
 def repeated(core: Core, calls: Sequence[Call], length: int) -> Batch:
     """The same percepts in each cycle. They may bring no new symbols."""
     one = _constant(core, calls) + END
-    return Batch(length, len(one) // len(END), lambda start, stop: one * (stop - start))
+    return Batch(length, _fitting(len(one) // len(END)), lambda start, stop: one * (stop - start))
 
 
 def keys_for(names: Sequence[str], predicates: Collection[str], ignore: Collection[str]) -> dict[str, str]:
@@ -70,11 +84,22 @@ def row_by_row(core: Core, rows: Iterator[Sequence[Call]], chunk: Chunk | None =
         except (DataError, LimitError) as error:
             raise type(error)(f"{chunk.where(index)}: {error}" if chunk else str(error)) from None
         sizes.append(core.vocabulary.sizes())
-    bodies = core.prepare(items, learning=True)
-    tapes = [
-        core.growth(before, after) + body + END for before, after, body in zip(sizes, sizes[1:], bodies, strict=False)
-    ]
-    return Batch(len(tapes), max(map(len, tapes)) // len(END), lambda start, stop: b"".join(tapes[start:stop]))
+
+    def written(start: int, stop: int) -> list[bytes]:
+        bodies = core.prepare(items[start:stop], learning=True)
+        return [core.growth(*sizes[row : row + 2]) + body + END for row, body in enumerate(bodies, start)]
+
+    if any(adds_to_row(core.program.stores[name]) for name in set().union(*items)):
+        return Batch(len(items), 1, lambda start, stop: written(start, stop)[0])
+    return _listed(written(0, len(items)))
+
+
+def _as_steps(core: Core, rows: Iterator[dict[str, Any]]) -> Batch | None:
+    """Rows written as `step` would write them, unless one needs care, or has a fault whose place is to be told."""
+    try:
+        return _listed([b"".join([*(core.tapes[key].write(row[key]) for key in row), END]) for row in rows])
+    except (NeedsCare, DataError, LimitError):
+        return None
 
 
 def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[str, Any]]:
@@ -105,7 +130,8 @@ def _as_read(tapes: ValueTapes, column: Column) -> Column:
 def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
     parts = [part for name, key in keys.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
     if any(part is None for part in parts) or (always and core.vocabulary):
-        return row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
+        quick = None if always else _as_steps(core, rows_of(core, chunk, keys))
+        return quick or row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
     return _Columns(core, chunk, [part for part in parts if part]).batch(always)
 
 
@@ -145,7 +171,7 @@ class _Columns:
             if column.numbers is None or not self._add_numbers(tapes, column.numbers):
                 self._add_labels(tapes, column)
         self.stencil.add_constant(END)
-        return Batch(self.chunk.length, self.stencil.width, self.stencil.tape)
+        return Batch(self.chunk.length, _fitting(self.stencil.width), self.stencil.tape)
 
     def _items(self, tapes: ValueTapes, value: Any, rows: NDArray[np.bool_] | int) -> list[Item]:
         try:

@@ -47,6 +47,11 @@ def is_cellwise(store: Store) -> bool:
     return not isinstance(store, RowStore) or (isinstance(store, OpenRows) and not store.reals)
 
 
+def adds_to_row(store: Store) -> bool:
+    """Whether a percept is painted over what is stored, and so can be written only when its cycle is due."""
+    return isinstance(store, ClosedRows) and bool(store.reals) and store.predicate.kind == "fact"
+
+
 def fields(store: Store, place: Place, negated: bool = False) -> tuple[Any, Any, Any, Any]:
     """The kind, target, row and column of a cell's record. The indices of the place may be arrays."""
     closed = store.predicate.closed

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sigma.agent import batches
-from sigma.agent.batches import Batch
+from sigma.agent.batches import MOST_SLICE_CELLS, Batch
 from sigma.agent.core import INTERRUPTIBLE, Core
 from sigma.agent.faults import cycle_error
 from sigma.agent.histories import Recorder
@@ -18,7 +18,7 @@ from sigma.agent.machine import Machine, with_mode
 from sigma.agent.percepts import Call
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import History
-from sigma.kernels import cycle, header, tape
+from sigma.kernels import cycle, header
 from sigma.kernels.memory import USED
 from sigma.tables import Chunk, Table
 
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from sigma.agent.agent import Agent
 
 SLICE_SECONDS = 0.05
-# A slice's tape and its records stay small enough to be in the processor's cache.
-MOST_SLICE_CELLS = 2**16
 ROWS_AT_ONCE = 16384
 
 
@@ -118,14 +116,13 @@ class Run:
         """Gives the cycles done, which are fewer than all if the tape must be written again."""
         core, machine, start, stale = self.core, self.core.machine, 0, False
         stop = batch.length if self.limit is None else min(batch.length, self.limit - self.done)
-        most = MOST_SLICE_CELLS // tape.RECORD // batch.records_per_cycle + 1
         while start < stop and not self.halted and self.agent._core.machine is machine and not stale:
-            count = min(self._stride, stop - start, most)
+            count = min(self._stride, stop - start, batch.most_at_once)
             began = time.perf_counter()
             done, failed = self._run_slice(batch.tape(start, start + count), count)
             start += done
             if failed and not core.adapt():
-                raise cycle_error(machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
+                raise cycle_error(core.machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
             if self.watch and done:
                 stale = self._call_back(self.watch, self.agent)
             elif done == self._stride:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent import arrays
-from sigma.agent.encoding import NeedsNodes, encode, is_cellwise
+from sigma.agent.encoding import NeedsNodes, adds_to_row, encode, is_cellwise
 from sigma.agent.percepts import MAX_WEIGHT, Item, Reader
 from sigma.agent.results import unknown_predicate
 from sigma.agent.vocabulary import Vocabulary
@@ -25,8 +25,8 @@ from sigma.plan.stores import RowStore, Store
 
 # Values remembered for one keyword.
 MOST_REMEMBERED = 2**18
-# Rows of one predicate that each remember their own.
-MOST_ROWS = 1024
+# Rows of one predicate that each remember their own: along one argument, and along several.
+MOST_ROWS, MOST_NESTED_ROWS = 1024, 2**14
 # The cells of an array that is written through a template.
 MOST_TEMPLATE_CELLS = 2**20
 # Up to this many cells are quicker to look up one by one than to write as an array.
@@ -68,9 +68,10 @@ class ValueTapes:
         self.vocabulary, self.reader = vocabulary, Reader(self.store.predicate, vocabulary)
         self.rest = self.reader.arguments[len(self.row) :]
         self.cuts_histograms = any(domain.name in histogram_types(program) for domain in self.store.domains)
-        # Several keywords may make up one row, which must then be written as a whole.
+        # Several keywords, or one and what is stored, may make up a row, which must then be written as a whole.
         self.shares_rows = isinstance(self.store, RowStore) and len(self.rest) < len(self.store.columns.positions)
         self.shares_rows &= bool(self.store.predicate.closed or getattr(self.store, "reals", ()))
+        self.shares_rows |= adds_to_row(store)
         # True and 1 are one key, but may be two symbols.
         self._any_key = not any(isinstance(a.domain, Symbols) and a.domain != BOOLEAN for a in self.rest)
         self.known: dict[Any, bytes] = {}
@@ -114,7 +115,8 @@ class ValueTapes:
     def _is_memorable(self, value: Any) -> bool:
         if type(value) is tuple:
             return len(value) <= len(self.rest) + 1 and all(map(self._is_memorable, value))
-        return isinstance(value, str | None) or (self._any_key and isinstance(value, int | np.integer | np.bool_))
+        whole = value.is_integer() if isinstance(value, float) else isinstance(value, int | np.integer | np.bool_)
+        return isinstance(value, str | None) or (whole and self._any_key)
 
     def _collection(self, value: Any) -> bytes:
         if isinstance(value, Piecewise) and value.kind == "signal":
@@ -157,8 +159,9 @@ class ValueTapes:
         """The labels of the next argument, if they are few, and what is said of each can be written by itself."""
         if not self.rest or self.store.growing or (self.rest[0].unique and not is_cellwise(self.store)):
             return None
-        depth = len(self.row)
-        return dict.fromkeys(self.reader.labels(depth)) if 0 < self.reader.size(depth) <= MOST_ROWS else None
+        sizes = [self.reader.size(depth) for depth in range(len(self.row) + 1)]
+        few = 0 < sizes[-1] <= MOST_ROWS and math.prod(sizes) <= MOST_NESTED_ROWS
+        return dict.fromkeys(self.reader.labels(len(self.row))) if few else None
 
     def _row(self, label: Any) -> ValueTapes:
         if label not in self._rows:
@@ -187,9 +190,8 @@ class ValueTapes:
     def are_weights(self, values: NDArray[np.float64]) -> bool:
         """`argmin` finds a NaN as `min` does, and starts ten times as fast."""
         low, high = self._weight_range
-        return (
-            not values.size or low <= float(values.item(values.argmin())) <= float(values.item(values.argmax())) < high
-        )
+        ends = (values.item(values.argmin()), values.item(values.argmax())) if values.size else (0, 0)
+        return low <= float(ends[0]) and float(ends[1]) < high
 
     def _row_place(self) -> tuple[Any, ...]:
         return self.reader.place_of(self.row)

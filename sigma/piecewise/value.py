@@ -59,6 +59,8 @@ class Piecewise(Numeric):
     @staticmethod
     def rows(name: str, axes: Sequence[Axis], rows: list[tuple[tuple[int, ...], Piecewise]], kind: Kind) -> Piecewise:
         """From the indices of each row on the discrete universal axes, and its function of the other axes."""
+        if len(rows) == 1 and not rows[0][0]:  # there are no axes but the row's own
+            return rows[0][1]
         return Piecewise(name, axes, kind, None, rows)
 
     @property

@@ -16,7 +16,7 @@ PREDICATE Hue(v:hue%)  PREDICATE Cell(v:cell%)  PREDICATE Paint(at:cell v:hue%) 
 PREDICATE Digits(a:digit b:digit)  PREDICATE Near(at:cell)  PREDICATE Edge(from:cell to:cell) closed
 PREDICATE Size(v:size%)  PREDICATE Kept(v:size%) closed  PREDICATE At(v:cell%) closed  PREDICATE Flag()
 PREDICATE Input(at:cell) signal  PREDICATE Heat() signal  PREDICATE Out() signal
-PREDICATE Word(v:word%)  PREDICATE Heard(v:word)
+PREDICATE Word(v:word%)  PREDICATE Heard(v:word)  PREDICATE Spans(at:size) closed
 CONDITIONAL Scale Conditions: Heat() = h  Actions: Out() = gain * h
 CONDITIONAL Reach Conditions: Edge(to:a)  Actions: Near(at:a)
 """)
@@ -56,6 +56,33 @@ def test_the_quick_way_agrees_with_the_careful_one():
     for _ in range(1500):
         percepts = rng.choice(TEXTS) if rng.random() < 0.1 else {rng.choice(names): value(rng)}
         assert outcome(quick, percepts) == outcome(careful, percepts), percepts
+
+
+@pytest.mark.parametrize("how", ["step", "perceive", "run"])
+def test_percepts_of_a_closed_fact_over_reals_add_up(how):
+    agent, spans = sigma.Agent(MODEL, 0), [(k / 8, k / 8 + 1 / 16) for k in range(40)]
+    if how == "run":
+        agent.run({"Spans": [*spans, 7.5, 8.5], "Word": [f"w{k}" for k in range(42)]}, passes=2)
+    for span in () if how == "run" else [*spans, 7.5, 8.5]:
+        getattr(agent, how)(Spans=span)
+    assert dict(agent["Spans"].items()) == pytest.approx(dict.fromkeys([*spans, 7.5, 8.5], 1))
+
+
+def test_rows_of_nested_cells_are_read_as_steps_read_them():
+    cells = {
+        "Paint": [["red", None, "blue"], {1: {"red": 0.2, "blue": 0.6}}],
+        "Size": [(1, 2), 3],
+        "Kept": [(0, 4), None],
+    }
+    runner, stepper = sigma.Agent(MODEL, 0), sigma.Agent(MODEL, 0)
+    evidence = runner.run(cells).log_evidence
+    for row, logged in zip(zip(*cells.values(), strict=True), evidence, strict=True):
+        percepts = dict(zip(cells, row, strict=True))
+        assert stepper.query(percepts).log_evidence == logged
+        stepper.step(percepts)
+    assert all(runner[name] == stepper[name] for name in cells)
+    with pytest.raises(sigma.DataError, match=r"row 2: Paint.*green"):
+        runner.run({"Paint": [{0: "red"}, {0: "green"}]})
 
 
 def test_text_is_read_again_when_a_parameter_changes():
