@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from sigma.graph.rules import Rule, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.kernels import instructions as op
 from sigma.kernels.contraction import FEW
-from sigma.kernels.header import ONE
+from sigma.kernels.header import ONE, STAMP, ZERO
 from sigma.language.model import Expression, Pattern, Variable
-from sigma.piecewise import Region
+from sigma.piecewise import Region, grows
 from sigma.plan.join import Join
 from sigma.plan.lanes import Lane
 from sigma.plan.linear import Linear, held_in
+
+# A matrix with more cells than the second-level cache holds, and at least this many lines, is taken in parts.
+CACHED_CELLS, LEAST_LINES, PARTS = 2**17, 256, 4
 
 
 def is_plain(join: Join, pattern: Pattern) -> bool:
@@ -79,6 +82,7 @@ class Sweep:
         self.spans = {name: Linear(join.extents.live(join.rule.variables[name])) for name in variables}
         domains = [join.rule.variables[name] for name in variables]
         self._short = {join.extents.live(domain) for domain in domains if join.extents.capacity(domain) <= FEW}
+        self._sizes = {join.extents.live(d): join.extents.capacity(d) for d in domains if not grows(d)}
         join.indices.update({name: held_in(register) for name, register in self.registers.items()})
 
     def add(self, out: Linear, a: Linear, b: Linear, scale: int, only_written: bool = False) -> None:
@@ -92,8 +96,34 @@ class Sweep:
         starts = [Linear(at.offset, tuple(term for term in at.terms if term[0] > 0)) for at in (out, a, b)]
         if len(axes) == 1 and scale == ONE and axes[0][0] in self._short:
             self.asm.do(op.ADD_ALONG, *starts, *axes[0][1:], axes[0][0])
-            return
-        self.asm.do(op.BLOCK, *starts, scale, len(axes), *(word for axis in axes for word in axis))
+        elif len(axes) == 2 and self._outgrows_cache(*axes):
+            self._add_to_and_fro(starts, scale, *axes)
+        else:
+            self.asm.do(op.BLOCK, *starts, scale, len(axes), *(word for axis in axes for word in axis))
+
+    def _outgrows_cache(self, outer: Sequence[int], inner: Sequence[int]) -> bool:
+        lines, width = self._sizes.get(outer[0], 0), self._sizes.get(inner[0], 0)
+        return lines >= LEAST_LINES and lines * width > CACHED_CELLS and inner[1] <= 1
+
+    def _add_to_and_fro(self, starts: Sequence[Linear], scale: int, outer: Sequence[int], inner: Sequence[int]) -> None:
+        """Each solve starts with the part that the last one left in the cache.
+
+        Parts that add to the same cells have sums of their own, so that their order changes no bit of the result.
+        """
+        asm, (out, a, b) = self.asm, starts
+        lines, width = self._sizes[outer[0]], self._sizes[inner[0]] if inner[1] else 1
+        orders = asm.integers(*range(PARTS), *reversed(range(PARTS)))
+        ends = asm.integers(*(lines * part // PARTS for part in range(PARTS + 1)))
+        if sums := asm.cells(PARTS * width) if outer[1] == 0 else 0:
+            asm.do(op.FILL, Linear(sums), PARTS * width, ZERO)
+        with asm.block():
+            odd = held_in(asm.result(op.DIGIT, held_in(STAMP), 1, 2))
+            part = held_in(asm.fetch(asm.count(PARTS) + odd * PARTS + orders))
+            span = self._fixed(part + ends)
+            asm.do(op.BLOCK, part * width + sums if sums else out, a, b, scale, 2, span, *outer[1:], *inner)
+        if sums:
+            axes = asm.span(0, PARTS), 0, width, 0, asm.span(0, width), 1, 1, 0
+            asm.do(op.BLOCK, out, Linear(sums), Linear(ONE), ONE, 2, *axes)
 
     def _fixed(self, span: Linear) -> int:
         if not span.terms:

@@ -73,3 +73,25 @@ def test_a_weight_that_is_no_number_stops_the_run_at_the_last_good_state(goal, r
     assert list(map(agent.read, readings)) == list(map(good.read, readings))
     assert np.isfinite(list(map(agent.read, readings))).all()
     assert agent.cycle == agent.read("Count()") == failing - 1
+
+
+@pytest.mark.parametrize("axes", ["i,j", "j,i"])
+def test_a_layer_too_large_for_the_cache_gives_the_same_bits_in_every_cycle(axes):
+    model = sigma.parse(f"""
+        TYPE unit = 1..401
+        PREDICATE In(i:unit) signal  PREDICATE Out(i:unit) signal  PREDICATE Total() signal
+        CONDITIONAL Layer Conditions: In(i:i) Actions: Out(i:j)
+          Function({axes}): random(-1, 1)
+          Learning: maximize Total rate=1
+        CONDITIONAL Sum Conditions: Out(i:j) = y  In(i:j) = x Actions: Total() = x * y
+    """)
+    agent, inputs = sigma.Agent(model, seed=0), np.random.default_rng(0).normal(size=401)
+
+    def weights():
+        return agent.function("Layer").to_numpy().transpose((0, 1) if axes == "i,j" else (1, 0))
+
+    before, first, second = weights(), *(agent.query(In=inputs)["Out"].to_numpy() for _ in range(2))
+    assert first.tolist() == second.tolist()
+    assert first == pytest.approx(inputs @ before)
+    agent.step(In=inputs)
+    np.testing.assert_allclose(weights(), before + np.outer(inputs, inputs), atol=1e-12)
