@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+import operator
 from collections.abc import Sequence
 
 from sigma.graph.rules import Rule, is_noisy, is_single, names_in, pattern_variables, term_variables
@@ -12,8 +15,10 @@ from sigma.language.model import Expression, Pattern, Variable
 from sigma.piecewise import Region, grows
 from sigma.plan.join import Join
 from sigma.plan.lanes import Lane
-from sigma.plan.linear import Linear, held_in
+from sigma.plan.linear import ENDLESS, Linear, held_in
 
+# Up to this many short lines are quicker one at a time than as a block.
+MOST_UNROLLED = 3
 # A matrix with more cells than the second-level cache holds, and at least this many lines, is taken in parts.
 CACHED_CELLS, LEAST_LINES, PARTS = 2**17, 256, 4
 
@@ -94,8 +99,12 @@ class Sweep:
                 axes.append([self._fixed(self.spans[name]), *strides])
         axes.sort(key=lambda axis: max(axis[1:]), reverse=True)
         starts = [Linear(at.offset, tuple(term for term in at.terms if term[0] > 0)) for at in (out, a, b)]
-        if len(axes) == 1 and scale == ONE and axes[0][0] in self._short:
-            self.asm.do(op.ADD_ALONG, *starts, *axes[0][1:], axes[0][0])
+        *across, along = sorted(axes, key=lambda axis: self._sizes.get(axis[0], ENDLESS)) or [[0]]
+        counts = [self._sizes.get(axis[0], ENDLESS) for axis in across]
+        if scale == ONE and along[0] in self._short and math.prod(counts) <= MOST_UNROLLED:
+            for line in itertools.product(*map(range, counts)):
+                steps = [sum(k * axis[operand] for k, axis in zip(line, across, strict=True)) for operand in (1, 2, 3)]
+                self.asm.do(op.ADD_ALONG, *map(operator.add, starts, steps), *along[1:], along[0])
         elif len(axes) == 2 and self._outgrows_cache(*axes):
             self._add_to_and_fro(starts, scale, *axes)
         else:
