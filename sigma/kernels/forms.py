@@ -8,8 +8,9 @@ from sigma.kernels.jit import Ints, inlined
 @inlined
 def form(code: Ints, ints: Ints, operand: int) -> int:
     at = code[operand]
-    if at < 0:
-        return ~at
+    if at >= 0:  # the commoner case, which the compiler lays out without a jump
+        return at
+    at = ~at
     value, terms = code[at], code[at + 1]
     if terms > 0:
         value += ints[code[at + 2]] * code[at + 3]

@@ -4,8 +4,8 @@ An instruction is its operation, the address of the next one, the address to go 
 A join is a nest of loops: a loop's first instruction fails when it has nothing to offer, and whatever fails inside
 goes to the loop's NEXT. Any cell of memory can serve as a register.
 
-Operands named in capitals are *forms*: the address in the code of an offset, a count, and that many pairs of an
-integer register and its coefficient; or the complement of a constant.
+Operands named in capitals are *forms*: a constant that is not negative; or the complement of the address in the code
+of an offset, a count, and that many pairs of an integer register and its coefficient.
 A *range* is two cells, low and high. *Terms* are a range followed by a share
 for each index in it.
 """

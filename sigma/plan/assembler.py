@@ -134,11 +134,11 @@ class Assembler:
 
     def _form(self, linear: Linear) -> int:
         if not linear.terms and linear.offset >= 0:
-            return ~linear.offset
+            return linear.offset
         if linear not in self._forms:
             words = [linear.offset, len(linear.terms), *(word for term in linear.terms for word in term)]
             self._forms[linear] = self.table(words)
-        return self._forms[linear]
+        return ~self._forms[linear]
 
     def do(self, operation: int, *operands: Operand) -> None:
         here = self._emit(operation, *operands)

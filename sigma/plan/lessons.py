@@ -68,9 +68,19 @@ class Lesson:
             instance = self.instances.each() if self.instances else None
             start = self._each_instance(instance)
             gate = asm.weigh(instance.gate if instance else mass_of_match(start))
+            if instance:
+                self._require_news(instance)
             child, row = self._child_row(start, instance)
             self._hear_all(start, instance, child, row)
             asm.do(op.TEACH, self.function.table, gate, child.table if child else 0, row)
+
+    def _require_news(self, instance: Instance) -> None:
+        """The message from a barren child is flat until its network is told something, and so teaches nothing."""
+        instances = instance.instances
+        if instances.barren and instances.child is not None and self.function.rule == "natural":
+            store = instances.stores[instances.child]
+            if not (store.backups or store.backup_negations):
+                self.asm.is_zero(store.ensure(instance.rows[instances.child]), passing=False)
 
     def _each_instance(self, instance: Instance | None) -> Join:
         start, rule = Join(self.space, self.rule), self.rule

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import operator
 from collections.abc import Sequence
 
 from sigma.graph.rules import Rule, is_noisy, is_single, names_in, pattern_variables, term_variables
@@ -99,16 +96,25 @@ class Sweep:
                 axes.append([self._fixed(self.spans[name]), *strides])
         axes.sort(key=lambda axis: max(axis[1:]), reverse=True)
         starts = [Linear(at.offset, tuple(term for term in at.terms if term[0] > 0)) for at in (out, a, b)]
-        *across, along = sorted(axes, key=lambda axis: self._sizes.get(axis[0], ENDLESS)) or [[0]]
-        counts = [self._sizes.get(axis[0], ENDLESS) for axis in across]
-        if scale == ONE and along[0] in self._short and math.prod(counts) <= MOST_UNROLLED:
-            for line in itertools.product(*map(range, counts)):
-                steps = [sum(k * axis[operand] for k, axis in zip(line, across, strict=True)) for operand in (1, 2, 3)]
-                self.asm.do(op.ADD_ALONG, *map(operator.add, starts, steps), *along[1:], along[0])
+        if scale == ONE and self._are_few_short_lines(axes):
+            self._add_line_by_line(starts, *sorted(axes, key=self._size))
         elif len(axes) == 2 and self._outgrows_cache(*axes):
             self._add_to_and_fro(starts, scale, *axes)
         else:
             self.asm.do(op.BLOCK, *starts, scale, len(axes), *(word for axis in axes for word in axis))
+
+    def _size(self, axis: Sequence[int]) -> int:
+        return self._sizes.get(axis[0], ENDLESS)
+
+    def _are_few_short_lines(self, axes: Sequence[Sequence[int]]) -> bool:
+        few = len(axes) == 1 or (len(axes) == 2 and min(map(self._size, axes)) <= MOST_UNROLLED)
+        return few and all(axis[0] in self._short for axis in axes)
+
+    def _add_line_by_line(self, starts: Sequence[Linear], *axes: Sequence[int]) -> None:
+        across, (span, *strides) = axes[0], axes[-1]
+        for line in range(self._size(across) if len(axes) == 2 else 1):
+            shifted = [start + line * step for start, step in zip(starts, across[1:], strict=True)]
+            self.asm.do(op.ADD_ALONG, *shifted, *strides, span)
 
     def _outgrows_cache(self, outer: Sequence[int], inner: Sequence[int]) -> bool:
         lines, width = self._sizes.get(outer[0], 0), self._sizes.get(inner[0], 0)

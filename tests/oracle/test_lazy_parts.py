@@ -7,7 +7,7 @@ import pytest
 import sigma
 from oracle.agreement import disagreement
 from oracle.drafts import Draft
-from sigma.kernels import header, networks
+from sigma.kernels import header, memory, networks
 
 DECLARATIONS = [
     "TYPE cell = 1..3",
@@ -77,9 +77,22 @@ def test_a_cycle_solves_only_the_networks_that_are_read_or_gated_open():
 
     def solved(**percepts):
         agent.step(**percepts)
-        program, memory = agent._core.program, agent._core.machine.memory
+        program, cells = agent._core.program, agent._core.machine.memory
         every = [network for group in program.planner.networks.values() if group for network in group.networks]
         states = [program.code[network.address + networks.STATE] for network in every]
-        return sum(memory[state + networks.SOLVED] == memory[header.STAMP] for state in states)
+        return sum(cells[state + networks.SOLVED] == cells[header.STAMP] for state in states)
 
     assert [solved(), solved(Here=1), solved(Here=[1, 3], Stop=True)] == [0, 1, 2]
+
+
+def test_a_child_that_is_told_nothing_sends_its_function_no_message():
+    model = """
+        TYPE word = 1..5000
+        PREDICATE Word(value:word%)  PREDICATE Tag(value:boolean%)
+        CONDITIONAL Tagging Conditions: Word(value:w) Condacts: Tag(value:t) Function(w,_t_): uniform
+    """
+    agent = sigma.Agent(sigma.parse(model), seed=0)
+    agent.step()
+    assert agent._core.machine.memory[header.MESSAGE + memory.ROOM] == 0
+    agent.step(Tag=True)
+    assert agent.function("Tagging")[1, True] > 0.5
