@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sigma.kernels import (
     condensing,
+    convolution,
     decisions,
     densities,
     grids,
@@ -12,6 +13,7 @@ from sigma.kernels import (
     projection,
     relations,
     sheets,
+    tails,
     teaching,
 )
 from sigma.kernels.forms import form
@@ -46,9 +48,16 @@ def _shape_grid(code: Ints, ints: Ints, reals: Reals, operation: int, at: int) -
         projection.spread_to_atoms(ints, reals, grid, values, grid, values, code[at + 2], code[at + 3], False)
     elif operation == op.CONDENSE:
         old, source = form(code, ints, at + 1), form(code, ints, at + 2)
-        condensing.condense(
-            ints, reals, grid, old, source, code[at + 3], code[at + 4], code[at + 5] != 0, code[at + 6] != 0
-        )
+        condensing.condense(ints, reals, grid, old, source, code[at + 3], code[at + 4], code[at + 5], code[at + 6])
+    elif operation == op.READ_CURVE:
+        x, point, line = reals[code[at + 2]], reals[code[at + 3]] != 0.0, form(code, ints, at + 4)
+        reals[code[at + 1]] = tails.read(ints, reals, grid, x, point, line, code[at + 5])
+    elif operation == op.SQUEEZE:
+        weights, count = form(code, ints, at + 2), form(code, ints, at + 3)
+        tails.squeeze(reals, form(code, ints, at), code[at + 1], weights, count, code[at + 4] != 0)
+    elif operation == op.CONVOLVE:
+        out, shift = code[at + 1], reals[code[at + 4]]
+        convolution.convolve(ints, reals, grid, out, code[at + 2], code[at + 3], shift, code[at + 5])
 
 
 @kernel

@@ -8,18 +8,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from sigma.kernels import grids
+from sigma.kernels import grids, tails
 from sigma.kernels.grids import ATOMS, CUTS, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, height, pieces
 from sigma.kernels.header import APPROXIMATE, BASIS
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, fill
 
-# The most that a stored distribution has on one axis, and the most pieces of a fact that is no polynomial.
-STORED_PIECES, STORED_ATOMS, FACT_PIECES = 64, 256, 512
-# Where a row is no polynomial, a piece with more than this share of the mass is split.
+# The most that a stored distribution has on one axis, unless it is given more.
+STORED_PIECES, STORED_ATOMS = 64, 256
+# Where a row is no polynomial, a piece whose burden is more than this share of the mass is split.
 HEAVY = 0.15
+# The most times that a steep piece's mass counts.
+STEEPEST = 30.0
 # What width alone costs, in heavy pieces. It keeps the far tails evenly cut, for evidence that comes to favour them.
 WIDTH_COST = 1e-4
+# What it costs to spread mass over a piece that has none. Where mass moves, such pieces would multiply.
+EDGE_COST = 1e-2
+# A join that costs less than this is hardly missed.
+LITTLE = 1e-3
+# A likelihood mostly falls to 0 at an end of the type, where its logarithm is steep. So within the first share of the
+# type, width counts for more as an end nears, down to the second.
+MARGIN, EDGE = 0.05, 1e-3
+# A row may be SMOOTH, so no polynomial on its pieces; a FACT; or one whose mass is MOVING.
+SMOOTH, FACT, MOVING = 1, 2, 4
+# Moving squeezes crumbs of a density into points. Those that have less than this share of its mass are dropped.
+CRUMB = 1e-15
 # Values that differ by less than this share are the same.
 ALIKE = 1e-11
 # Its multiples, modulo 1, never repeat and are evenly spread.
@@ -37,11 +50,37 @@ def _width(reals: Reals, grid: int, piece: int) -> float:
 
 
 @inlined
+def _coarseness(ints: Ints, reals: Reals, grid: int, first: int, count: int) -> float:
+    """The share of the grid that some pieces span."""
+    cuts = cuts_at(grid)
+    low, left, right, high = (
+        reals[cuts],
+        reals[cuts + first],
+        reals[cuts + first + count],
+        reals[cuts + pieces(ints, grid)],
+    )
+    inside = min(left + right - 2.0 * low, 2.0 * high - left - right) / (2.0 * (high - low))
+    return (right - left) / (high - low) * (1.0 + MARGIN / (inside + EDGE))
+
+
+@inlined
 def _mass(ints: Ints, reals: Reals, grid: int, piece: int) -> float:
     mean, i = 0.0, 0
     while i < ints[grid + ORDER]:
         mean, i = mean + reals[_profile_at(ints, grid, piece) + i] * reals[ints[grid + RULE] + RULE_WEIGHTS + i], i + 1
     return mean * _width(reals, grid, piece)
+
+
+@kernel
+def _burden(ints: Ints, reals: Reals, grid: int, first: int, count: int) -> float:
+    """The mass of some pieces, which counts for more where it is steep, since a polynomial then fits it worse."""
+    mass, least, most = 0.0, np.inf, 0.0
+    for piece in range(first, first + count):
+        mass += _mass(ints, reals, grid, piece)
+    for node in range(_profile_at(ints, grid, first), _profile_at(ints, grid, first + count)):
+        least, most = min(least, reals[node]), max(most, reals[node])
+    spread = (most - least) * (reals[cuts_at(grid) + first + count] - reals[cuts_at(grid) + first])
+    return mass * min(max((spread / mass) ** 2, 1.0), STEEPEST) if mass > 0.0 else 0.0
 
 
 @kernel
@@ -66,22 +105,20 @@ def _drop(reals: Reals, start: int, at: int, end: int, count: int) -> None:
 
 
 @kernel
-def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, fact: bool) -> None:
+def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, least: float, fact: bool) -> None:
     """Keep the atoms that stand out from the pieces. Past the limit, drop those that are least missed."""
     atoms, masses, kept = grids.atoms_at(ints, new), grids.weights_at(ints, new), 0
     for node in range(pieces(ints, old) * ints[old + ORDER], ints[old + NODES]):
-        x, value, around = reals[grids.positions_at(ints, old) + node], reals[_profile_at(ints, new, 0) + node], 0.0
-        if fact and grids.near(ints, reals, old, x, False, grids.READ, BASIS):
-            for i in range(ints[BASIS + 1] - ints[BASIS]):
-                around += reals[BASIS + 2 + i] * reals[_profile_at(ints, new, 0) + ints[BASIS] + i]
-        if abs(value - around) > (ALIKE if fact else grids.MASSIVE):
+        x, value = reals[grids.positions_at(ints, old) + node], reals[_profile_at(ints, new, 0) + node]
+        around = tails.read(ints, reals, old, x, False, _profile_at(ints, new, 0), 1)
+        if abs(value - around) > ALIKE if fact else value > max(grids.MASSIVE * abs(around), least):
             reals[atoms + kept], reals[masses + kept], kept = x, value, kept + 1
     while kept > STORED_ATOMS and not fact:
-        at, least = 1, np.inf
+        at, cheapest = 1, np.inf
         for i in range(1, kept - 1):
             gaps = (reals[atoms + i] - reals[atoms + i - 1]) * (reals[atoms + i + 1] - reals[atoms + i])
-            if reals[masses + i] * gaps < least:
-                at, least = i, reals[masses + i] * gaps
+            if reals[masses + i] * gaps < cheapest:
+                at, cheapest = i, reals[masses + i] * gaps
         reals[masses + at - 1] += reals[masses + at] / 2.0
         reals[masses + at + 1] += reals[masses + at] / 2.0
         _drop(reals, masses, at, kept, 1)
@@ -152,9 +189,10 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
     while (pieces(ints, grid) + 1) * ints[grid + ORDER] <= ints[grid + grids.CAPACITY]:
         chosen, widest = -1, 0.0
         for piece in range(pieces(ints, grid)):
-            mass, width = _mass(ints, reals, grid, piece), _width(reals, grid, piece)
+            mass, width = _burden(ints, reals, grid, piece, 1), _coarseness(ints, reals, grid, piece, 1)
             wanted = mass > heavy or (mass > 0.0 and width > widest and pieces(ints, grid) < STORED_PIECES)
-            if wanted and width > grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece]):
+            sliver = grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece])
+            if wanted and _width(reals, grid, piece) > sliver:
                 chosen, widest = piece, np.inf if mass > heavy else width
         if chosen < 0:
             return
@@ -162,28 +200,35 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
 
 
 @inlined
-def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviation: float) -> None:
+def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviation: float, kind: int) -> None:
     """A misfit costs more in a piece that is wide for the row, where it would move mass far."""
-    cuts, mass = cuts_at(grid), _mass(ints, reals, grid, piece) + _mass(ints, reals, grid, piece + 1)
-    width, breadth = reals[cuts + piece + 2] - reals[cuts + piece], reals[cuts + pieces(ints, grid)] - reals[cuts]
-    cost = _misfit(ints, reals, grid, piece) * (1.0 + width / deviation) + WIDTH_COST * heavy * width / breadth
-    reals[grids.weights_at(ints, grid) + piece] = np.inf if mass > heavy else cost
+    burden, width = _burden(ints, reals, grid, piece, 2), _width(reals, grid, piece) + _width(reals, grid, piece + 1)
+    cost = _misfit(ints, reals, grid, piece) * (1.0 + width / deviation)
+    cost += WIDTH_COST * heavy * _coarseness(ints, reals, grid, piece, 2)
+    if kind & MOVING == 0 and (_mass(ints, reals, grid, piece) == 0.0) != (_mass(ints, reals, grid, piece + 1) == 0.0):
+        cost += EDGE_COST * heavy
+    reals[grids.weights_at(ints, grid) + piece] = cost + (burden if burden > heavy else 0.0)
 
 
 @kernel
-def _coarsen(ints: Ints, reals: Reals, grid: int, most: int, heavy: float, deviation: float) -> None:
+def _coarsen(
+    ints: Ints, reals: Reals, grid: int, most: int, fewest: int, heavy: float, deviation: float, kind: int
+) -> None:
+    """Join the cheapest pieces until there are at `most` so many, and then for as long as that costs little."""
     costs = grids.weights_at(ints, grid)
     for piece in range(pieces(ints, grid) - 1):
-        _price(ints, reals, grid, piece, heavy, deviation)
-    while pieces(ints, grid) > most:
+        _price(ints, reals, grid, piece, heavy, deviation, kind)
+    while pieces(ints, grid) > fewest:
         at, least = 0, np.inf
         for piece in range(pieces(ints, grid) - 1):
             if reals[costs + piece] < least:
                 at, least = piece, reals[costs + piece]
+        if pieces(ints, grid) <= most and least > LITTLE * heavy:
+            return
         _drop(reals, costs, at, pieces(ints, grid) - 1, 1)
         _join(ints, reals, grid, at)
         for piece in range(max(at - 1, 0), min(at + 1, pieces(ints, grid) - 1)):
-            _price(ints, reals, grid, piece, heavy, deviation)
+            _price(ints, reals, grid, piece, heavy, deviation, kind)
 
 
 @inlined
@@ -199,19 +244,20 @@ def _mass_and_deviation(ints: Ints, reals: Reals, new: int, old: int) -> tuple[f
 
 @kernel
 def condense(
-    ints: Ints, reals: Reals, new: int, old: int, source: int, outer: int, inner: int, smooth: bool, fact: bool
+    ints: Ints, reals: Reals, new: int, old: int, source: int, outer: int, inner: int, fewest: int, kind: int
 ) -> None:
-    """Choose the grid that a row is stored on. `smooth` says that the row is no polynomial on the old pieces."""
+    """Choose a grid for a row. One with more pieces than it may have is left with at least `fewest`."""
+    smooth, fact = kind & SMOOTH != 0, kind & FACT != 0
     copy(ints, new, old, grids.FIELDS + ints[old + CUTS])
     _blend(ints, reals, new, old, source, outer, inner, fact)
-    _choose_atoms(ints, reals, new, old, fact)
     mass, deviation = _mass_and_deviation(ints, reals, new, old)
+    _choose_atoms(ints, reals, new, old, CRUMB * mass / grids.ATOM_WEIGHT if kind & MOVING != 0 else 0.0, fact)
     if smooth and not fact and mass > 1e-300:
         _refine(ints, reals, new, HEAVY * mass)
     else:
         _join_alike(ints, reals, new)
-    most = FACT_PIECES if fact else STORED_PIECES
+    most = max(fewest, STORED_PIECES)
     if pieces(ints, new) > most and (smooth or not fact):
         ints[APPROXIMATE] = 1
-        _coarsen(ints, reals, new, most, HEAVY * mass, deviation)
+        _coarsen(ints, reals, new, most, fewest, HEAVY * mass, deviation, kind)
     grids.finish(ints, reals, new, 0)

@@ -12,6 +12,7 @@ import numpy as np
 from sigma.kernels.header import APPROXIMATE, NO_NODES
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import copy, fail
+from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
 
 # A grid's fields. Four arrays follow them: the cuts, the atoms, and the nodes' positions and weights.
 (
@@ -26,20 +27,19 @@ from sigma.kernels.memory import copy, fail
     HIGH,
     OPEN_END,  # HIGH is not the type's bound, and so is left out
     SIGNED,  # scores on it may be negative: 1, or CHECKED
+    CURVED,  # a piece may be the exponential of a polynomial: see `sigma.kernels.tails`
     MARKED_LOW,
     MARKED_HIGH,
     FIELDS,
-) = range(14)
+) = range(15)
 
-# A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials.
+# A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials. Two pieces' work follows.
 MAX_ORDER = 8
-RULE_NODES, RULE_WEIGHTS, RULE_SCALES = 0, MAX_ORDER, 2 * MAX_ORDER
+RULE_NODES, RULE_WEIGHTS, RULE_SCALES, RULE_LOGS, RULE_WORK, RULE_SIZE = range(0, 6 * MAX_ORDER, MAX_ORDER)
 
 ATOM_WEIGHT = 2.0**-100
-# An atom that holds more than this has a mass. Any other only repeats the density around it.
-MASSIVE = ATOM_WEIGHT**-0.5
-# Rounding can move a place by this share of its magnitude: its grain.
-GRAIN = 2e-15
+# An atom that holds more than this many times the density around it has a mass. Any other only repeats that density.
+MASSIVE = 2.0
 # In grains: a piece narrower than the first has collapsed to a point, and none is made narrower than the second.
 COLLAPSED, SLIVER = 64.0, 1024.0
 # The least pieces of a grid for what may jump or peak anywhere.
@@ -47,15 +47,15 @@ ROUGH_PIECES = 256
 # Asking for one more leaves out the slivers, which triple a grid that already has a rough one's cuts.
 ROUGH_WITHOUT_SLIVERS = ROUGH_PIECES + 1
 
-# Scores on such a grid are exact and must not be negative, so a dip below 0 is an error.
+# Scores on such a grid must not be negative, so a dip below 0 is an error unless approximation may have made it.
 CHECKED = 2
 
 # How a place is turned into nodes.
 READ, DEPOSIT, HOLD = range(3)
 # What `near` writes: a range, a share for each node, and the piece that it last found.
 GUESS, TERMS = 2 + MAX_ORDER, 3 + MAX_ORDER
-# What is taken from another grid.
-WITH_ATOMS, HELD = 1, 2
+# What is taken from another grid. A MIRRORED piece holds its right end, so each cut needs an atom.
+WITH_ATOMS, HELD, MIRRORED = 1, 2, 4
 
 
 @inlined
@@ -96,8 +96,8 @@ def line_at(ints: Ints, grid: int, line: int, inner: int) -> int:
 
 @inlined
 def grain(reals: Reals, grid: int, x: float) -> float:
-    """Places closer than this are one place. One near 0 may be the difference of larger numbers of its type."""
-    return GRAIN * max(abs(x), min(max(-reals[grid + LOW], reals[grid + HIGH]), 500.0))
+    """Places closer than this are one place."""
+    return GRAIN * max(abs(x), min(max(-reals[grid + LOW], reals[grid + HIGH]), GRAIN_FLOOR))
 
 
 @inlined
@@ -160,7 +160,8 @@ def borrow(ints: Ints, reals: Reals, grid: int, source: int, scale: float, shift
     for i in range(ints[source + CUTS]):
         x = scale * reals[cuts_at(source) + i] + shift
         cut(ints, reals, grid, x, options & HELD)
-        if options & HELD != 0 and abs(x - before) < COLLAPSED * grain(reals, grid, x):
+        squeezed = options & HELD != 0 and abs(x - before) < COLLAPSED * grain(reals, grid, x)
+        if squeezed or options & MIRRORED != 0:
             cut(ints, reals, grid, x, WITH_ATOMS)
         before = x
     if options & WITH_ATOMS != 0:
@@ -187,7 +188,7 @@ def begin(ints: Ints, reals: Reals, grid: int, blank: int, outline: int) -> None
 
 @kernel
 def mark(ints: Ints, reals: Reals, grid: int, x: float) -> None:
-    """Mark a place that must be kept when the grid is trimmed."""
+    """Mark a place that must be kept when the grid is trimmed, or searched for a dip."""
     reals[grid + MARKED_LOW] = min(reals[grid + MARKED_LOW], x)
     reals[grid + MARKED_HIGH] = max(reals[grid + MARKED_HIGH], x)
 
@@ -296,6 +297,16 @@ def atom_at(ints: Ints, reals: Reals, grid: int, x: float, within: float) -> int
     return pieces(ints, grid) * ints[grid + ORDER] + atom if found else -1
 
 
+@inlined
+def _node_at(ints: Ints, reals: Reals, grid: int, piece: int, x: float) -> int:
+    """The node of a piece that lies at x, or -1. In a steep piece, rounding in the others' shares would swamp it."""
+    left, right = reals[cuts_at(grid) + piece], reals[cuts_at(grid) + piece + 1]
+    for i in range(ints[grid + ORDER]):
+        if x == left + (right - left) * reals[ints[grid + RULE] + RULE_NODES + i]:
+            return piece * ints[grid + ORDER] + i
+    return -1
+
+
 @kernel
 def near(ints: Ints, reals: Reals, grid: int, x: float, point: bool, how: int, out: int) -> bool:
     """Write to `out` the range of the nodes that stand for x, followed by their shares.
@@ -307,14 +318,17 @@ def near(ints: Ints, reals: Reals, grid: int, x: float, point: bool, how: int, o
         x, point = min(max(x, reals[grid + LOW]), reals[grid + HIGH]), True
     first, count, cuts = atom_at(ints, reals, grid, x, 1.0) if point else -1, pieces(ints, grid), cuts_at(grid)
     if first < 0:
-        piece = ints[out + GUESS] = _piece_at(reals, cuts, count, x, ints[out + GUESS])
-        if piece == count and x == reals[cuts + count] == reals[grid + HIGH] and ints[grid + OPEN_END] == 0:
+        close = grain(reals, grid, x) if point else 0.0
+        piece = ints[out + GUESS] = _piece_at(reals, cuts, count, x + close, ints[out + GUESS])
+        if piece == count and x - close <= reals[cuts + count] == reals[grid + HIGH] and ints[grid + OPEN_END] == 0:
             piece -= 1
         if not 0 <= piece < count:
             return False
         left, right = reals[cuts + piece], reals[cuts + piece + 1]
         if how == HOLD and min(x - left, right - x) < COLLAPSED * grain(reals, grid, x):
             first = atom_at(ints, reals, grid, x, COLLAPSED)
+        if first < 0 and ints[grid + CURVED] != 0:
+            first = _node_at(ints, reals, grid, piece, x)
         if first < 0:
             lagrange(ints, reals, grid, (x - left) / (right - left), out + 2)
             ints[out], ints[out + 1] = piece * ints[grid + ORDER], (piece + 1) * ints[grid + ORDER]
@@ -331,10 +345,12 @@ def near(ints: Ints, reals: Reals, grid: int, x: float, point: bool, how: int, o
 def ends(ints: Ints, reals: Reals, grid: int, x: float, out: int) -> bool:
     """As `near`, for a function's table, which holds a piece by its two ends, or by one value if its order is 1."""
     count, cuts, order = pieces(ints, grid), cuts_at(grid), ints[grid + ORDER]
-    if not reals[cuts] <= x <= reals[cuts + count]:
+    close = grain(reals, grid, x)
+    if not reals[cuts] - close <= x <= reals[cuts + count] + close:
         return False
-    piece = min(_piece_at(reals, cuts, count, x, ints[out] >> (order - 1)), count - 1)
+    piece = min(max(_piece_at(reals, cuts, count, x + close, ints[out] >> (order - 1)), 0), count - 1)
     along = (x - reals[cuts + piece]) / (reals[cuts + piece + 1] - reals[cuts + piece]) if order == 2 else 0.0
+    along = min(max(along, 0.0), 1.0)
     ints[out], ints[out + 1] = piece * order, (piece + 1) * order
     reals[out + 2], reals[out + 3] = 1.0 - along, along
     return True

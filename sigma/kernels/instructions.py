@@ -88,6 +88,9 @@ OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
     INTERPOLATE,  # out, terms, ADDRESS, stride, weight: fails on 0
     PROJECT,  # NEW, TARGET, OLD, SOURCE, outer, inner
     MEND_ROW,  # GRID, VALUES, outer, inner
-    CONDENSE,  # NEW, OLD, SOURCE, outer, inner, whether smooth, whether a fact
+    CONDENSE,  # NEW, OLD, SOURCE, outer, inner, the fewest pieces, the kind of row
+    READ_CURVE,  # GRID, out, x, whether a point, LINE, stride
+    SQUEEZE,  # VALUES, the values before, WEIGHTS, COUNT, whether they are only ever reweighed
+    CONVOLVE,  # GRID, out, two summands, shift, how
     RESHAPE,  # sheet, ROW, RANGE, whether lasting
-) = range(70)
+) = range(73)

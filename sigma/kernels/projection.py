@@ -6,9 +6,9 @@ the cells that differ only in their node, so they lie `inner` apart.
 
 from __future__ import annotations
 
-from sigma.kernels import grids
+from sigma.kernels import grids, tails
 from sigma.kernels.grids import ATOMS, MASSIVE, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, line_at, pieces
-from sigma.kernels.header import BASIS, NEGATIVE_SCORE
+from sigma.kernels.header import APPROXIMATE, BASIS, NEGATIVE_SCORE
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import fail, fill
 
@@ -16,6 +16,8 @@ from sigma.kernels.memory import fail, fill
 FLOOR = 1e-15
 # A piece is searched for a negative score in this many steps.
 PROBES = 16
+# Joining pieces by their logarithms may lose or gain this share of a line's mass.
+SLACK = 1e-7
 
 
 @inlined
@@ -55,7 +57,7 @@ def _carry_overlap(
 
 
 @kernel
-def _flatten_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, inner: int, signed: bool) -> None:
+def flatten_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, inner: int, signed: bool) -> None:
     order, rule = ints[grid + ORDER], ints[grid + RULE]
     for line in range(outer * inner):
         at = values + line_at(ints, grid, line, inner)
@@ -73,8 +75,13 @@ def _flatten_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, 
 
 @kernel
 def _refuse_dips(ints: Ints, reals: Reals, grid: int, values: int, outer: int, inner: int) -> None:
+    """In a cycle that is approximate, only the pieces between the marks are searched."""
+    first, last = 0, pieces(ints, grid)
+    if ints[APPROXIMATE] != 0:
+        first = max(grids.search(reals, cuts_at(grid), last, reals[grid + grids.MARKED_LOW]) - 1, 0)
+        last = grids.search(reals, cuts_at(grid), last, reals[grid + grids.MARKED_HIGH])
     for line in range(outer * inner):
-        for piece in range(pieces(ints, grid)):
+        for piece in range(first, last):
             at, least, most = values + line_at(ints, grid, line, inner) + piece * ints[grid + ORDER] * inner, 0.0, 0.0
             for probe in range(PROBES + 1):
                 value = grids.height(ints, reals, grid, at, inner, probe / PROBES)
@@ -88,7 +95,7 @@ def keep_positive(ints: Ints, reals: Reals, grid: int, values: int, outer: int, 
     """Flatten each piece that dips below 0 toward its mean, unless that is a truly negative score."""
     if ints[grid + grids.SIGNED] == grids.CHECKED:
         _refuse_dips(ints, reals, grid, values, outer, inner)
-    _flatten_dips(ints, reals, grid, values, outer, inner, ints[grid + grids.SIGNED] != 0)
+    flatten_dips(ints, reals, grid, values, outer, inner, ints[grid + grids.SIGNED] != 0)
 
 
 @kernel
@@ -97,14 +104,12 @@ def spread_to_atoms(
 ) -> None:
     """Give each atom of `new` the value of `old` there, unless it has more. Without `points`, that of the pieces."""
     for atom in range(ints[new + ATOMS]):
-        if grids.near(ints, reals, old, reals[grids.atoms_at(ints, new) + atom], points, grids.READ, BASIS):
-            for line in range(outer * inner):
-                at, value = line_at(ints, new, line, inner), 0.0
-                for node in range(ints[BASIS], ints[BASIS + 1]):
-                    value += reals[BASIS + 2 + node - ints[BASIS]] * reals[source + at + node * inner]
-                at += target + (pieces(ints, new) * ints[new + ORDER] + atom) * inner
-                if value > abs(reals[at]):
-                    reals[at] = value
+        x, node = reals[grids.atoms_at(ints, new) + atom], pieces(ints, new) * ints[new + ORDER] + atom
+        for line in range(outer * inner):
+            at = line_at(ints, new, line, inner)
+            value = tails.read(ints, reals, old, x, points, source + at, inner)
+            if value > abs(reals[target + at + node * inner]):
+                reals[target + at + node * inner] = value
 
 
 @inlined
@@ -121,9 +126,60 @@ def _share_lost_atoms(
             to = target + (pieces(ints, new) * ints[new + ORDER] + after) * inner
             for line in range(outer * inner):
                 at = line_at(ints, new, line, inner)
-                if reals[source + at + node * inner] > MASSIVE:
+                around = tails.read(ints, reals, old, x, False, source + at, inner)
+                if reals[source + at + node * inner] > MASSIVE * abs(around):
                     reals[to + at - inner] += (1.0 - along) * reals[source + at + node * inner]
                     reals[to + at] += along * reals[source + at + node * inner]
+
+
+@kernel
+def _project_logs(
+    ints: Ints, reals: Reals, new: int, piece: int, target: int, old: int, first: int, last: int, source: int,
+    stride: int, slack: float,
+) -> None:  # fmt: skip
+    """Redo a piece of one line from the logarithms of the old pieces that it overlaps, unless that is less true."""
+    order, rule = ints[new + ORDER], ints[new + RULE]
+    logs, work, values = rule + grids.RULE_LOGS, rule + grids.RULE_WORK, target + piece * order * stride
+    fill(reals, work, order, 0.0)
+    for own in range(first, last + 1):
+        if not tails.take_logs(ints, reals, old, source + own * order * stride, stride):
+            return
+        _carry_overlap(ints, reals, new, piece, work - piece * order, old, own, logs - own * order, 1, 1)
+    if first == last and not tails.logs_fit_better(ints, reals, old, source + first * order * stride, stride):
+        return
+    gain, ceiling = 0.0, tails.ceiling(ints, reals, old, source, stride, first, last)
+    for i in range(order):
+        reals[work + i] = tails.exponential(min(reals[work + i], ceiling))
+        gain += (reals[work + i] - reals[values + i * stride]) * reals[grids.weights_at(ints, new) + piece * order + i]
+    for i in range(order if first == last or abs(gain) <= slack else 0):
+        reals[values + i * stride] = reals[work + i]
+
+
+@inlined
+def _mass_of_pieces(ints: Ints, reals: Reals, grid: int, line: int, stride: int) -> float:
+    mass = 0.0
+    for node in range(pieces(ints, grid) * ints[grid + ORDER]):
+        mass += reals[line + node * stride] * reals[grids.weights_at(ints, grid) + node]
+    return mass
+
+
+@kernel
+def _keep_tails(ints: Ints, reals: Reals, new: int, target: int, old: int, source: int, stride: int) -> None:
+    """Redo the pieces of one line that have changed. It keeps its mass."""
+    cuts, count, mass, first = cuts_at(old), pieces(ints, old), _mass_of_pieces(ints, reals, new, target, stride), 0
+    for piece in range(pieces(ints, new) if mass > 0.0 else 0):
+        left, right = reals[cuts_at(new) + piece], reals[cuts_at(new) + piece + 1]
+        while first < count and reals[cuts + first + 1] <= left:
+            first += 1
+        last = first
+        while last < count and reals[cuts + last + 1] < right:
+            last += 1
+        covered = last < count and reals[cuts + first] <= left
+        if covered and not (reals[cuts + first] == left and reals[cuts + first + 1] == right):
+            _project_logs(ints, reals, new, piece, target, old, first, last, source, stride, SLACK * mass)
+    scale = mass / _mass_of_pieces(ints, reals, new, target, stride) if mass > 0.0 else 1.0
+    for at in range(target, target + pieces(ints, new) * ints[new + ORDER] * stride, stride):
+        reals[at] *= scale if reals[at] > tails.FAINT else 1.0
 
 
 @kernel
@@ -136,6 +192,9 @@ def project(ints: Ints, reals: Reals, new: int, target: int, old: int, source: i
         _carry_overlap(ints, reals, new, new_piece, target, old, old_piece, source, outer, inner)
         new_end, old_end = reals[cuts_at(new) + new_piece + 1], reals[cuts_at(old) + old_piece + 1]
         new_piece, old_piece = new_piece + int(new_end <= old_end), old_piece + int(not new_end < old_end)
-    _flatten_dips(ints, reals, new, target, outer, inner, False)
+    for line in range(outer * inner if ints[old + grids.CURVED] != 0 else 0):
+        at = line_at(ints, new, line, inner)
+        _keep_tails(ints, reals, new, target + at, old, source + at, inner)
+    flatten_dips(ints, reals, new, target, outer, inner, False)
     spread_to_atoms(ints, reals, new, target, old, source, outer, inner, True)
     _share_lost_atoms(ints, reals, new, target, old, source, outer, inner)

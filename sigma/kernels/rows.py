@@ -42,9 +42,6 @@ ANY_INSTANCE, READING_INSTANCE = range(2)
 
 # The share of a stored prior that is spread evenly, so that a percept can overrule it.
 PRIOR_DOUBT = 1e-12
-# A stored density's faint tail is held level. If it underflowed, it would be taken for a 0 and raised to the doubt;
-# if it could climb from where it is held, it would soon outweigh the true tails.
-FAINT, FAINTEST = 1e-250, 1e-270
 
 
 @inlined
@@ -113,8 +110,6 @@ def _apply_prior(
         # A density's thin tails are where later evidence may lead, so they are left as they are.
         if stored == 0.0 or code[distribution + IS_REAL] == 0:
             stored = (1.0 - doubt) * stored + doubt / breadth
-        elif stored < FAINT:
-            stored = FAINTEST
         reals[out + column] *= stored
 
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.language.expressions import as_affine, evaluate
+from sigma.language import peaks
+from sigma.language.expressions import evaluate, names_in
 from sigma.language.limits import MAX_FITTED_PIECES, MAX_TABLE_CELLS
-from sigma.language.model import Call, Expression, Number
+from sigma.language.model import Expression, Number
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, Symbols
 
 Values = NDArray[np.float64]
@@ -55,9 +56,31 @@ class Entries:
             if isinstance(domain, Reals)
         }
 
-    def landmarks(self, low: float, high: float) -> list[float]:
-        """Where a peak that is too narrow for the probes most likely lies: at the c of some `x-c`."""
-        return [x for value, _ in self.entries for x in _roots(value) if low < x < high]
+    def landmarks(self, axis: int) -> list[float]:
+        """Where on a real axis a peak may lie that is too narrow for the probes."""
+        name, domain = self.variables[axis], self.domains[axis]
+        assert isinstance(domain, Reals)
+        found: list[float] = []
+        for value, regions in self.entries:
+            found += peaks.roots(value, name)
+            if (others := self._integers(value, regions, name)) is not None:
+                for span in regions[axis].spans or [(domain.low, domain.high)]:
+                    found += peaks.hidden(value, name, span, others)
+        return [x for x in found if domain.low < x < domain.high]
+
+    def _integers(self, value: Expression, regions: Sequence[Region], real: str) -> dict[str, Values] | None:
+        """Each combination of an entry's other variables, unless some are real too."""
+        axes = [axis for axis, name in enumerate(self.variables) if name != real and name in names_in(value)]
+        if any(isinstance(self.domains[axis], Reals) for axis in axes):
+            return None
+        each = [self._numbers(axis, self._part(axis, regions[axis], {}, {})) for axis in axes]
+        check_size(math.prod(map(len, each)))
+        return {self.variables[axis]: grid.ravel() for axis, grid in zip(axes, np.meshgrid(*each), strict=True)}
+
+    def _numbers(self, axis: int, part: slice | NDArray[np.intp]) -> Values:
+        domain = self.domains[axis]
+        assert not isinstance(domain, Reals)
+        return _positions(part, domain.size).astype(np.float64) + (domain.low if isinstance(domain, Integers) else 0)
 
     def corners(self, cuts: Cuts) -> Values:
         """The values at the two ends of each piece."""
@@ -109,23 +132,9 @@ class Entries:
     def _coordinates(self, parts: list[Any], shape: tuple[int, ...], points: Cuts) -> dict[str, Values]:
         coordinates = {}
         for axis, (name, domain) in enumerate(zip(self.variables, self.domains, strict=True)):
-            if isinstance(domain, Reals):
-                along = points[axis][parts[axis]]
-            else:
-                along = _positions(parts[axis], shape[axis]) + float(domain.low if isinstance(domain, Integers) else 0)
+            along = points[axis][parts[axis]] if isinstance(domain, Reals) else self._numbers(axis, parts[axis])
             coordinates[name] = _on_axis(along, axis, len(shape))
         return coordinates
-
-
-def _roots(expression: Expression) -> Iterator[float]:
-    """Where each part of an expression that is a line in one variable is 0."""
-    line = as_affine(expression) or {}
-    slopes = [slope for name, slope in line.items() if name and slope]
-    if len(slopes) == 1:
-        yield -line.get("", 0.0) / slopes[0]
-    elif isinstance(expression, Call):
-        for operand in expression.operands:
-            yield from _roots(operand)
 
 
 def _positions(part: slice | NDArray[np.intp], size: int) -> NDArray[np.intp]:

@@ -125,8 +125,7 @@ class Tabulator:
             return values
 
         rows = math.prod(domain.size for domain in self.domains if not isinstance(domain, Reals))
-        if len(cuts) == 1:
-            cuts = {axis: np.union1d(along, entries.landmarks(along[0], along[-1])) for axis, along in cuts.items()}
+        cuts = {axis: np.union1d(along, entries.landmarks(axis)) for axis, along in cuts.items()}
         cuts, error = sampling.fit(sample, cuts, rows)
         if sampling.FIT_TOLERANCE < error < math.inf:
             message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"

@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
+# Rounding can move a place by this share of its magnitude: its grain. One near 0 may be the difference of larger
+# numbers of its type, which count up to the floor.
+GRAIN, GRAIN_FLOOR = 2e-15, 500.0
 # An atom that arithmetic has moved by no more than this, relatively, is still found at its place.
 _SAME_POINT = 1e-12
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sigma.piecewise.axis import Axis, Kind
 from sigma.piecewise.domains import Reals, Region
 from sigma.piecewise.entries import Part, joined
-from sigma.piecewise.grid import Floats, Grid
+from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR, Floats, Grid
 from sigma.piecewise.labels import merged, ranges_of
 
 # A discrete axis is cut down to ranges of indices, and a real one to a region.
@@ -130,6 +130,19 @@ def _spans(axis: Axis, region: Region) -> list[tuple[float, float]]:
     return merged((low, np.inf if low < high >= _end(axis) else high) for low, high in region.spans)
 
 
+def _snapped(axis: Axis, grid: Grid, region: Region) -> Region:
+    """With each number moved to any cut or atom that only rounding parts it from, so that .7 + .1 is in [.8, 1)."""
+    assert isinstance(axis.domain, Reals)
+    places, floor = np.concatenate([grid.cuts, grid.atoms]), min(max(-axis.domain.low, axis.domain.high), GRAIN_FLOOR)
+
+    def snap(x: float) -> float:
+        gaps = np.abs(places - x)
+        return float(places[gaps.argmin()]) if gaps.min(initial=np.inf) <= GRAIN * max(abs(x), floor) else x
+
+    spans = tuple((snap(low), snap(high)) for low, high in region.spans)
+    return Region(tuple(snap(float(label)) for label in region.labels), spans)
+
+
 def _lone_points(axis: Axis, region: Region) -> Floats:
     """A region's exact points that none of its spans already covers, sorted."""
     labels = np.unique(np.array(region.labels, np.float64))
@@ -137,8 +150,9 @@ def _lone_points(axis: Axis, region: Region) -> Floats:
 
 
 def _restrict_real(axis: Axis, part: Part, position: int, region: Region) -> Part:
-    grid, spans = part.grids[position], _spans(axis, region)
-    cuts = np.empty(0)
+    grid = part.grids[position]
+    region = _snapped(axis, grid, region)
+    spans, cuts = _spans(axis, region), np.empty(0)
     if spans and grid.pieces:
         cuts = np.union1d(grid.cuts, np.clip(np.ravel(spans), grid.cuts[0], grid.cuts[-1]))
         cuts = cuts[(cuts >= spans[0][0]) & (cuts <= spans[-1][1])]
@@ -159,7 +173,7 @@ def _integrate(axis: Axis, part: Part, position: int, region: Region) -> Part:
     grid = part.grids[position]
     if region.everything:
         return part.along(position, lambda values: values @ grid.weights, None)
-    labels = _lone_points(axis, region)
+    labels = _lone_points(axis, _snapped(axis, grid, region))
     points = part.along(position, lambda values: grid.at(values, labels, _end(axis), axis.unique).sum(axis=-1), None)
     if not region.spans:
         return points

@@ -15,7 +15,7 @@ from sigma.kernels.machine import SUM_ROUNDING
 from sigma.kernels.memory import DENY, MAX, SUM
 from sigma.language.model import Affine, Expression, Pattern, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import gamma, matching, reals, sums
+from sigma.plan import convolving, gamma, masses, matching, reals, regridding, sums
 from sigma.plan.assembler import Assembler
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join, Point
@@ -49,7 +49,7 @@ class Writing:
     start: Join | None = None
     keeps_all: bool = False  # whether every variable must stay bound
     noted: bool = False  # whether the match has been noted already
-    beyond: tuple[int, ...] = ()  # the real arguments for which only what `clamp` holds at a bound is written
+    beyond: tuple[int, ...] = ()  # the real arguments for which only what is held at a bound is written
 
     def __post_init__(self) -> None:
         self.asm, self.store = self.space.asm, self.space.stores[self.action.predicate]
@@ -167,7 +167,7 @@ class Writing:
         matching.bind_discrete(join, self.variables)
         matching.bind_reals(join, self.variables, targets, self.action)
         if self.rule.maximises or self.is_degree:
-            reals.weigh_as_masses(join)
+            masses.weigh_as_masses(join)
         if self.to_signal:
             reals.refuse_intervals(join)
         if has_reals and not instance:
@@ -201,7 +201,9 @@ class Writing:
                 place[position] = self._bound_passed(join, position, grid)
             elif driven and not isinstance(term, Region):
                 lacking.append(lacking.pop(lacking.index(driven[-1])))
-                place[position] = sums.drive(join, term, lacking, grid, self.action)
+                place[position] = sums.drive(join, term, lacking, grid, self.action, massing=not self.is_degree)
+            elif not self.keeps_all and convolving.can_convolve(join, term, self.action):
+                place[position] = convolving.convolve(join, term, grid, self.action)
             elif not isinstance(term, Region):
                 targets.append((term, grid))
         sums.bind(join, targets, self.action)
@@ -215,15 +217,15 @@ class Writing:
         return place
 
     def _bound_passed(self, join: Join, position: int, grid: Linear) -> Linear:
-        """Loop over the bindings that take a clamped term out of its type, and give the atom that holds each."""
+        """Loop over the bindings that take a term out of its type, and give the atom that holds each."""
         term, domain = self.action.terms[position], self.store.domains[position]
         assert isinstance(term, Affine) and isinstance(domain, Reals)
         names = join.unbound(self.rule.reals_in(term))
         matching.bind_reals(join, names[:-1], (), self.action)
         matching.bind_reals(join, names[-1:], [(term, grid)], self.action)
-        held = reals.point_of(join, term, domain).x
+        held = reals.point_of(join, replace(term, clamp=True), domain).x
         self.asm.require(held, "!=", join.value_of(term))
-        return reals.deposit(join, grid, Point(held), grids.READ)
+        return reals.deposit(join, grid, Point(held), grids.READ if self.is_degree else grids.DEPOSIT)
 
     def _real_node(self, join: Join, position: int, grid: Linear) -> Linear:
         term, domain = self.action.terms[position], self.store.domains[position]
@@ -259,10 +261,13 @@ class Writing:
     def amounts(self) -> tuple[Mapping[Hashable, Linear], int]:
         """Loop over the bindings: the indices of each one's place and variables, and what it writes."""
         join, place = self.bind()
+        shares = join.weight
         gamma.apply_filters(join, self.action)
         join.multiply(gamma.function_value(join))
         pair = two_factors(self.asm, join.weight, *self.factors(join, place))
         amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.FINITE, *pair)
+        if self.real_positions and not self.keeps_all:
+            regridding.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
 
     @cached_property
@@ -274,9 +279,8 @@ class Writing:
 
     def write(self, sink: Sink) -> None:
         """Give each place's amount to a sink."""
-        terms = {position: self.action.terms[position] for position in self.real_positions if self.is_degree}
         clamped = [
-            p for p, term in terms.items() if isinstance(term, Affine) and term.clamp and self.rule.reals_in(term)
+            p for p in self.real_positions if regridding.holds_apart(self.rule, self.action, self.action.terms[p])
         ]
         self._write(sink)
         for count in range(len(clamped)):

@@ -122,8 +122,7 @@ def _decide_rows(space: Space, store: ClosedRows) -> None:
                     asm.is_zero(store.applied.end(row), passing=False)
                     asm.set(STALE, 1)
         else:
-            storing.weigh_points(store, row)
-            asm.do(op.DECIDE_ROW, _describe(store), row)
+            storing.decide_distribution(space, store, row, _describe(store))
         with asm.block():
             asm.is_zero(store.held.end(row))
             store.content.clear(row, lasting=True)

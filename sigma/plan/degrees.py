@@ -158,6 +158,11 @@ class Degrees:
         told = name in rule.unique or name in pattern_variables(*filter(None, [action]))
         return ROUGH if degree and (rule.maximises or not told) else _bounded(degree)
 
+    def is_curved(self, name: str) -> bool:
+        """Whether a predicate is a stored density that is no polynomial, or the twin of one."""
+        predicate = self.model.predicates[self.model.predicates[name].twin_of or name]
+        return predicate.closed and predicate.kind == "distribution" and self.stored[predicate.name] >= MAX_ORDER
+
     def _all(self) -> list[float]:
         """Every degree that a grid must hold."""
         variables = [
@@ -183,5 +188,5 @@ class Degrees:
             learned = DENSITY_PIECES * grown if learns_a_density(function) else LEARNED_PIECES * bool(function.learning)
             pieces = max([pieces, *(len(cuts) + learned + 8 for cuts in function.table.cuts if cuts)])
         if any(self.stored[name] >= MAX_ORDER and self.model.predicates[name].closed for name in self.stored):
-            pieces = max(pieces, STORED_PIECES + 8)
+            pieces = max(pieces, STORED_PIECES + 4)
         return pieces * self.order

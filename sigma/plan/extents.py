@@ -70,11 +70,12 @@ class Extents:
             self._blanks[low, high] = self.asm.array(self.grid_header(low, high, self.order, self.nodes))
         return self._blanks[low, high]
 
-    def grids(self, domain: Domain, count: int = 1, purpose: str = "a grid") -> int:
+    def grids(self, domain: Domain, count: int = 1, purpose: str = "a grid", curved: bool = False) -> int:
         """Room for empty grids."""
         assert isinstance(domain, Reals)
         start = self.asm.cells(count * self.grid_size, purpose)
         words = self.grid_header(domain.low, domain.high, self.order, self.nodes).tolist()
+        words[grids.CURVED] = int(curved)
         for grid in range(start, start + count * self.grid_size, self.grid_size):
             self.asm.preset(grid, *words)
         return start
@@ -121,6 +122,6 @@ def _quadrature(order: int) -> NDArray[np.float64]:
     """The nodes on [0, 1], their weights, and the scales of their Lagrange polynomials."""
     nodes, weights = gauss_legendre(order)
     nodes = (nodes + 1) / 2
-    rule = np.zeros((3, grids.MAX_ORDER))
-    rule[:, :order] = nodes, weights / 2, 1 / (np.subtract.outer(nodes, nodes) + np.eye(order)).prod(axis=1)
+    rule = np.zeros(grids.RULE_SIZE).reshape(-1, grids.MAX_ORDER)
+    rule[:3, :order] = nodes, weights / 2, 1 / (np.subtract.outer(nodes, nodes) + np.eye(order)).prod(axis=1)
     return rule

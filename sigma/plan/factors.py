@@ -27,8 +27,8 @@ from sigma.plan.relations import summarised
 from sigma.plan.stores import OpenRows, RowStore
 from sigma.plan.sweeps import Sweep, is_plain, sweepable
 
-# A mass above this is 1.
-NEARLY_ONE = 1 - 1e-9
+# A mass above this is 1. That of a curved density is found less exactly.
+NEARLY_ONE, ROUGHLY_ONE = 1 - 1e-9, 1 - 1e-4
 # A factor with no more cells than this is cleared whole, rather than over its live ranges.
 SMALL_FACTOR = 1024
 
@@ -53,7 +53,8 @@ def mass_of_match(start: Join) -> int:
     with asm.block():
         asm.merge(mass, (summarised(asm, rule.name, stream, keys, MAX) if maximised else stream)()[1], mode=SUM)
     with asm.block():
-        asm.require(mass, ">", asm.constant(NEARLY_ONE))
+        curved = any(start.space.stores[condition.predicate].uses.curved for condition in rule.conditions)
+        asm.require(mass, ">", asm.constant(ROUGHLY_ONE if curved else NEARLY_ONE))
         asm.merge(mass, ONE)
     return mass
 
@@ -185,7 +186,7 @@ def _add_matches(instance: Instance) -> None:
     places = {name: (asm.zeroed(), asm.cells()) for name in rule.universal if rule.is_real(name)}
     matching.match_discrete(join)
     matching.bind_discrete(join, rule.function_variables if not sweep else [])
-    cell = instance.name_cell(join, instances.barren)
+    cell = instance.name_cell(join, instances.barren, summing=True)
     matching.bind_discrete(join, rule.function_variables)
     matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
     _require_one_place(join, places)
@@ -195,7 +196,7 @@ def _add_matches(instance: Instance) -> None:
         entry = gamma.entry_offset(join, function)
         sweep.add(target, entry + function.cells, _swept_row(join, read, sweep), join.weight)
         return
-    if function and function.reals and not signed:
+    if function and function.reals and join.rule.use and not signed:
         asm.merge(target, *gamma.parts_of_value(join, function, rule.function_variables), SUM)
         return
     value = gamma.function_value(join)
@@ -274,7 +275,7 @@ def _fill_outside_regions(instance: Instance, gate: int) -> None:
                 term, domain = instances.term(axis), instances.stores[axis.condact].domains[axis.position]
                 region = join.rule.regions.get(term.name, EVERYTHING) if isinstance(term, Variable) else EVERYTHING
                 if isinstance(domain, Reals):
-                    reals.require_within(join, reals.point_at(join, instance.span(axis, False), index), domain, region)
+                    reals.require_within(join, reals.point_at(asm, instance.span(axis, False), index), domain, region)
                 else:
                     join.extents.require(index, domain, region)
             asm.merge(outside, ZERO)

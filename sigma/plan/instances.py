@@ -18,7 +18,7 @@ from sigma.kernels.relations import FLEETING
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import Reals, Region, grows, ranges_of
 from sigma.piecewise.grid import Indices
-from sigma.plan import reals, sums
+from sigma.plan import convolving, reals, sums
 from sigma.plan.join import Join, as_affine, lowest
 from sigma.plan.linear import Linear, dot, held_in, strides_of
 from sigma.plan.matching import apply_ready, bind_discrete, bind_reals
@@ -245,8 +245,11 @@ class Instance:
         }
         return self.instances.stores[condact].columns.index(indices)
 
-    def name_cell(self, join: Join, narrow: bool, action: Pattern | None = None) -> list[Linear]:
-        """Bind the condacts' variables, and loop over the cells of the factor that they name."""
+    def name_cell(self, join: Join, narrow: bool, action: Pattern | None = None, summing: bool = False) -> list[Linear]:
+        """Bind the condacts' variables, and loop over the cells of the factor that they name.
+
+        With `summing`, reals that are added together may be summed out instead of bound.
+        """
         instances, cell = self.instances, {}
         for axis in instances.axes:
             term, span = instances.term(axis), self.span(axis, narrow)
@@ -256,10 +259,10 @@ class Instance:
                 apply_ready(join)
         bind_discrete(join, pattern_variables(*join.rule.condacts))
         for axis in sorted(instances.axes, key=lambda axis: not axis.real):
-            if axis not in cell:
-                cell[axis] = (
-                    self._real_node(join, axis, action) if axis.real else self._index(join, axis, narrow, action)
-                )
+            if axis.real:
+                cell[axis] = self._real_node(join, axis, action, summing)
+            elif axis not in cell:
+                cell[axis] = self._index(join, axis, narrow, action)
         return [cell[axis] for axis in instances.axes]
 
     def _index(self, join: Join, axis: FactorAxis, narrow: bool, action: Pattern | None) -> Linear:
@@ -270,12 +273,14 @@ class Instance:
             self.asm.inside(index, self.span(axis, True))
         return index
 
-    def _real_node(self, join: Join, axis: FactorAxis, action: Pattern | None) -> Linear:
+    def _real_node(self, join: Join, axis: FactorAxis, action: Pattern | None, summing: bool) -> Linear:
         term, grid = self.instances.term(axis), self.span(axis, False)
         domain = self.instances.stores[axis.condact].domains[axis.position]
         assert isinstance(domain, Reals)
         if not (lacking := join.unbound(join.rule.reals_in(term))):
             return reals.deposit(join, grid, reals.point_of(join, term, domain), grids.DEPOSIT)
+        if summing and convolving.can_convolve(join, term, None):
+            return convolving.convolve(join, term, grid, None)
         return sums.drive(join, term, lacking, grid, action)
 
     def hear_incoming(self, join: Join, action: Pattern | None = None) -> list[Linear]:

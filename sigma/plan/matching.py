@@ -9,7 +9,7 @@ from sigma.graph.joins import can_generate, join_order
 from sigma.graph.rules import is_noisy, names_in, pattern_variables
 from sigma.kernels.header import ONE
 from sigma.language.model import Call, Name, Pattern
-from sigma.plan import reals
+from sigma.plan import cutting, reals
 from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join, lowest
 from sigma.plan.linear import Linear
@@ -133,7 +133,7 @@ def bind_reals(
     """Integrate over the real variables that are not bound, which finishes the match if it has no others."""
     rule, degrees = join.rule, join.space.degrees
     for name in filter(rule.is_real, join.unbound(variables)):
-        reals.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
+        cutting.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
         apply_ready(join)
 
 

@@ -12,7 +12,7 @@ from sigma.kernels.machine import ROUNDING, SUM_ROUNDING
 from sigma.kernels.memory import MAX, SUM
 from sigma.language.model import Affine, Pattern
 from sigma.piecewise import Reals, Region
-from sigma.plan import reals
+from sigma.plan import masses
 from sigma.plan.join import Join, lowest
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.relations import Stream, summarised
@@ -28,7 +28,7 @@ def join_condition(join: Join, pattern: Pattern) -> None:
     store = join.space.stores[pattern.predicate]
     if pattern.negated or pattern.named or isinstance(store, SignalStore):
         read = read_value(join, pattern)
-        value = reals.read_as_mass(join, pattern, read)
+        value = masses.read_as_mass(join, pattern, read)
         if pattern.negated and not (pattern.named or isinstance(store, SignalStore)):
             weight, join.weight = join.weight, join.asm.cells()
             join.asm.test(op.LACK, join.weight, value, weight)
@@ -49,7 +49,7 @@ def join_condition(join: Join, pattern: Pattern) -> None:
         indices, join.weight = cells(join, pattern, free, join.weight)
     for position in free:
         join.unify(pattern.terms[position], store.domains[position], indices[position])
-    reals.count_masses_once(join, pattern)
+    masses.count_masses_once(join, pattern)
 
 
 def _count_point(join: Join, pattern: Pattern, density: int, mass: int) -> None:
@@ -58,7 +58,7 @@ def _count_point(join: Join, pattern: Pattern, density: int, mass: int) -> None:
     join.weight = asm.calculate(
         "*", join.weight, asm.calculate("^", asm.calculate("/", density, mass), asm.calculate("!=", density, mass))
     )
-    reals.count_masses_once(join, pattern)
+    masses.count_masses_once(join, pattern)
 
 
 def _complement(join: Join, value: int, signed: bool) -> int:
@@ -198,7 +198,7 @@ def _columns(join: Join, store: RowStore, pattern: Pattern, known: dict[int, Lin
     if store.reals or any(position in known for position in layout.positions):
         known |= {p: join.extents.each(store.domains[p]) for p in layout.positions if p not in (*known, *store.reals)}
         if store.reals:
-            return reals.read_row(join, store, pattern, row, known)
+            return masses.read_row(join, store, pattern, row, known)
         return known, asm.weigh(start + layout.index(known), join.weight)
     column = asm.each(store.content.hull(row))
     value = asm.weigh(start + column, join.weight)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, READING, ZERO
-from sigma.kernels.memory import REPLACE
-from sigma.language.model import Affine, Pattern, Variable
+from sigma.kernels.memory import MAX, REPLACE
+from sigma.language.model import Affine, Pattern, Term, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import matching, reals, reuse, sums
+from sigma.plan import cutting, masses, matching, reals, reuse, sums
 from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
@@ -41,16 +41,26 @@ def _make_grids(space: Space, store: RowStore) -> None:
         for condact in rule.condacts:
             if condact.predicate == store.name:
                 _announce(space, store, rule, condact, None)
+    pieces = pieces_for(space.degrees.working[store.name])
+    if peaks := _peaks(space, store):
+        with asm.block():
+            _finish(store, store.each_row(), pieces)
+        for peak in peaks:
+            _announce_peaks(space, store, *peak)
     with asm.block():
         row = store.each_row()
-        for position in store.reals:
-            asm.do(op.FINISH_GRID, store.live(position, row), pieces_for(space.degrees.working[store.name]))
+        _finish(store, row, 0 if peaks else pieces)
         if isinstance(store, OpenRows):
             for source, target in ((store.seen, store.percepts), (store.denied, store.denials)):
                 _move(store, row, source, store.percept_grids, target, listed=True)
         if isinstance(stored, ClosedRows):
             stored.held.clear(row)
             _move(store, row, stored.content, stored.grids, stored.held, listed=False)
+
+
+def _finish(store: RowStore, row: Linear, pieces: int) -> None:
+    for position in store.reals:
+        store.asm.do(op.FINISH_GRID, store.live(position, row), pieces)
 
 
 def weigh_columns(store: RowStore) -> None:
@@ -70,8 +80,12 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     assert isinstance(domain, Reals)
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(op.BEGIN_GRID, grid, blank, Linear())
+    if store.uses.curved:
+        asm.set(grid + grids.CURVED, 1)
     if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
-        asm.set(grid + grids.SIGNED, grids.CHECKED if _dips_are_errors(space, store) else 1)
+        asm.set(grid + grids.SIGNED, 1 if store.predicate.select in ("best", "boltzmann") else grids.CHECKED)
+        for bound in (domain.low, domain.high) if _is_exact(space, store) else ():
+            asm.do(op.MARK, grid, asm.constant(bound))
     if isinstance(stored, ClosedRows):
         with asm.block():
             asm.is_zero(stored.content.end(row), passing=False)
@@ -97,11 +111,33 @@ def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
     return bool(action.expression or signals or filtered or (function and function.signed))
 
 
-def _dips_are_errors(space: Space, store: RowStore) -> bool:
-    """Whether a row takes no negative score, and what is deposited on it is too exact to dip by itself."""
+def _is_exact(space: Space, store: RowStore) -> bool:
+    """Whether what is deposited on a row is too exact to dip by itself."""
     summed = any(len(rule.reals_in(term)) > 1 for rule, action in space.writers[store.name] for term in action.terms)
-    rough = summed or pieces_for(space.degrees.working[store.name])
-    return not rough and store.predicate.select not in ("best", "boltzmann")
+    return not (summed or pieces_for(space.degrees.working[store.name]))
+
+
+def mark_negative(join: Join, action: Pattern, place: Mapping[int, Linear], amount: int, shares: int) -> None:
+    """Mark where an amount is negative apart from the `shares` that deposit it. A dip there is no approximation's."""
+    asm, store = join.asm, join.space.stores[action.predicate]
+    assert isinstance(store, RowStore)
+    if (
+        store.predicate.kind == "distribution"
+        and not action.negated
+        and _may_be_negative(join.space, join.rule, action)
+    ):
+        with asm.block():
+            asm.require(asm.calculate("/", amount, shares), "<", ZERO)
+            for position in store.reals:
+                grid = store.live(position, store.rows.index(dict(place)))
+                asm.do(op.MARK, grid, asm.fetch(store.extents.positions(grid) + place[position]))
+
+
+def holds_apart(rule: Rule, action: Pattern, term: Term) -> bool:
+    """Whether what a term holds at a bound is written by a pass of its own, since no mass carries it there."""
+    if not (isinstance(term, Affine) and (names := rule.reals_in(term))):
+        return False
+    return term.clamp if action.negated or rule.kind(action) == "fact" else not rule.unique.issuperset(names)
 
 
 def may_idle(space: Space, store: OpenRows) -> bool:
@@ -125,36 +161,66 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             join = Join(space, rule)
             discrete = [name for name in term_variables(term) if not rule.is_real(name)]
             if discrete or any(map(rule.is_real, names_in("variable", *rule.where))):
-                join.conditions = [condition for condition in join.conditions if not rule.has_reals(condition)]
-                matching.join_each(join, matching.discrete_order(join))
+                _join_discrete(join)
             grid = store.live(position, reals.row_of(join, store, pattern))
             if isinstance(term, Region):
-                reals.cut_region(join, reals.Image(grid), term)
+                cutting.cut_region(join, cutting.Image(grid), term)
                 continue
             join.enumerate(discrete)
             carries = action is not None and not action.negated and store.predicate.kind == "distribution"
-            target, domain = reals.Image(grid, held=grids.HELD if carries else 0), store.domains[position]
+            target, domain = cutting.Image(grid, held=grids.HELD if carries else 0), store.domains[position]
             assert isinstance(domain, Reals)
             _announce_term(join, term, target, domain, action)
 
 
+def _join_discrete(join: Join) -> None:
+    join.conditions = [condition for condition in join.conditions if not join.rule.has_reals(condition)]
+    matching.join_each(join, matching.discrete_order(join))
+
+
+def _peaks(space: Space, store: RowStore) -> list[tuple[Rule, Pattern, int]]:
+    """The arguments of actions along which an expression may have a narrow peak."""
+    return [
+        (rule, action, position)
+        for rule, action in space.writers[store.name]
+        for position in store.reals
+        if len(names := rule.reals_in(action.terms[position])) == 1
+        if cutting.may_peak(action, names[0]) and not rule.teaches_only(action)
+    ]
+
+
+def _announce_peaks(space: Space, store: RowStore, rule: Rule, action: Pattern, position: int) -> None:
+    term, join = action.terms[position], Join(space, rule)
+    assert not isinstance(term, Region)
+    with space.asm.block():
+        _join_discrete(join)
+        target = cutting.Image(store.live(position, reals.row_of(join, store, action)))
+        join.enumerate(term_variables(term))
+        (name,) = rule.reals_in(term)
+        cutting.cut_for_peaks(join, name, _image_through(join, term, name, target), action)
+
+
+def _image_through(join: Join, term: Variable | Affine, name: str, target: cutting.Image) -> cutting.Image:
+    return replace(target, scale=reals.slope(term, name), shift=join.value_of(term, without=name))
+
+
 def _announce_term(
-    join: Join, term: Variable | Affine, target: reals.Image, domain: Reals, action: Pattern | None
+    join: Join, term: Variable | Affine, target: cutting.Image, domain: Reals, action: Pattern | None
 ) -> None:
     rule, names = join.rule, join.rule.reals_in(term)
     if isinstance(term, Affine) and term.clamp:
         target = replace(target, held=grids.HELD)
-        if names and action and (action.negated or rule.kind(action) == "fact"):
-            reals.cut_region(join, target, Region(labels=(domain.low, domain.high)))
+    if action and holds_apart(rule, action, term):
+        cutting.cut_region(join, target, Region(labels=(domain.low, domain.high)))
     if not names:
         join.asm.do(op.CUT, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
     elif len(names) > 1:
         sums.announce(join, term, target, domain, action)
     else:
         own = reals.real_domain(join, names[0])
-        image = replace(target, scale=reals.slope(term, names[0]), shift=join.value_of(term, without=names[0]))
-        reals.cut_for(join, names[0], image, reals.multiplied_by(rule, action), action)
-        reals.cut_region(join, image, Region(spans=((own.low, own.high),)))
+        image = _image_through(join, term, names[0], target)
+        cutting.cut_for(join, names[0], image, cutting.multiplied_by(rule, action), action)
+        cutting.cut_region(join, image, Region(spans=((own.low, own.high),)))
         if image.scale < 0 and action and rule.kind(action) == "fact":  # a mirrored piece holds its right end
             reals.add_atoms_at_cuts(join, target.grid)
 
@@ -207,7 +273,7 @@ def mend_deposits(store: RowStore, backups: bool) -> None:
 
 def _meet_masses(store: OpenRows) -> None:
     """Where an exact percept meets a mass, the evidence is that mass, and no longer a density."""
-    asm, massive = store.asm, store.asm.constant(grids.MASSIVE)
+    asm = store.asm
     if not (store.actions or store.prior):
         return
     with asm.block():
@@ -215,12 +281,11 @@ def _meet_masses(store: OpenRows) -> None:
         asm.is_zero(store.seen.end(row), passing=False)
         met = asm.zeroed()
         with asm.block():
-            cell = store.each_cell(row)
-            asm.require(cell_of(store, store.percepts, cell), ">", massive)
-            asm.require(
-                asm.calculate("max", *(cell_of(store, s, cell) for s in (store.actions, store.prior))), ">", massive
-            )
-            asm.merge(met, ONE)
+            column = store.each_column(row)
+            asm.weigh(store.percepts.row(row) + store.columns.index(column))
+            asm.weigh(masses.is_mass(store, store.percepts, row, column))
+            for sheet in filter(None, (store.actions, store.prior)):
+                asm.merge(met, masses.is_mass(store, sheet, row, column), mode=MAX)
         asm.weigh(met)
         percept = store.percepts.row(row) + store.columns.index(store.each_column(row))
         asm.merge(percept, asm.fetch(percept), asm.constant(grids.ATOM_WEIGHT))

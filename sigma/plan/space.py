@@ -67,6 +67,7 @@ class Space:
                 condacts=bool(self.linkers[name]),
                 watched=name in watched,
                 recorded=name in self.shape.recorded,
+                curved=name in self.degrees.stored and self.degrees.is_curved(name),
                 twinned=f"{name}*Next" in self.model.predicates,
             )
             stores[name] = self._store(predicate, uses)

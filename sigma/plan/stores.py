@@ -36,6 +36,7 @@ class Uses:
     watched: bool = False  # proposals read it, and an operator's action writes to it
     recorded: bool = False
     twinned: bool = False
+    curved: bool = False  # its pieces may be exponentials
 
 
 class Layout:
@@ -177,7 +178,7 @@ class RowStore(Store):
         return Sheet(self.asm, self.name, self.rows.size, width or self.columns.size)
 
     def _grids(self) -> dict[int, int]:
-        return {p: self.extents.grids(self.domains[p], self.rows.size, self.name) for p in self.reals}
+        return {p: self.extents.grids(self.domains[p], self.rows.size, self.name, self.uses.curved) for p in self.reals}
 
     def grid(self, grids: dict[int, int], position: int, row: Linear) -> Linear:
         return row * self.extents.grid_size + grids[position]

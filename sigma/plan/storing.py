@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from sigma.graph.rules import Rule
 from sigma.kernels import grids, instructions as op
+from sigma.kernels.condensing import FACT, MOVING, SMOOTH, STORED_PIECES
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import DENY, SUM
+from sigma.language.model import Term
 from sigma.plan.assembler import site
 from sigma.plan.degrees import pieces_for
 from sigma.plan.linear import Linear, held_in
-from sigma.plan.reals import as_mass
+from sigma.plan.masses import place_of_cell
 from sigma.plan.regridding import blocks_of, cell_of, project_row
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows
+
+# The most pieces of a fact that is no polynomial, and of a density that steps reweigh, since none of those blurs.
+FINE_PIECES = 512
 
 
 def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
@@ -28,16 +34,46 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
         asm.merge(cell + store.held.data, new)
 
 
+def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: int) -> None:
+    asm = store.asm
+    if store.predicate.select:
+        weigh_points(store, row)
+        asm.do(op.DECIDE_ROW, decision, row)
+        return
+    before = asm.cells(store.columns.size, store.name)
+    count = held_in(asm.fetch(store.whole(row) + 1))
+    asm.do(op.COPY, Linear(before), store.held.row(row), count)
+    asm.do(op.DECIDE_ROW, decision, row)
+    asm.do(op.SQUEEZE, store.held.row(row), before, store.weights(row), count, int(_only_reweighed(space, store)))
+
+
+def _only_reweighed(space: Space, store: ClosedRows) -> bool:
+    """Whether each new value is a multiple of the one stored at the same place."""
+    names = [store.name, *([store.twin.name] if store.twin else [])]
+    writers = [(rule, action) for name in names for rule, action in space.writers[name] if not action.negated]
+    linkers = [
+        (rule, c) for name in names for rule in space.linkers[name] for c in rule.condacts if c.predicate == name
+    ]
+
+    def reads(rule: Rule) -> list[tuple[Term, ...]]:
+        return [condition.terms for condition in rule.conditions if condition.predicate == store.name]
+
+    copies = all(reads(rule) == [action.terms] for rule, action in writers)
+    return copies and all(reads(rule) in ([], [condact.terms]) for rule, condact in linkers)
+
+
 def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     """Store a decided row on grids of a bounded size."""
     asm = store.asm
-    smooth, fact = int(pieces_for(space.degrees.stored[store.name]) > 0), int(store.predicate.kind == "fact")
+    smooth, fact = pieces_for(space.degrees.stored[store.name]) > 0, store.predicate.kind == "fact"
+    moving = not _only_reweighed(space, store)
+    pieces = FINE_PIECES if fact or not (smooth or moving or len(store.reals) > 1) else STORED_PIECES
+    kind = SMOOTH * smooth | FACT * fact | MOVING * moving
     new = [store.grid(store.grids, position, row) for position in store.reals]
     for position, grid in zip(store.reals, new, strict=True):
         store.extents.remember(grid)
-        asm.do(
-            op.CONDENSE, grid, store.live(position, row), store.held.row(row), *blocks_of(store, position), smooth, fact
-        )
+        source = store.live(position, row), store.held.row(row), *blocks_of(store, position)
+        asm.do(op.CONDENSE, grid, *source, pieces, kind)
     store.content.reshape(row, store.whole(row, store.grids), lasting=True)
     old = [store.live(position, row) for position in store.reals]
     project_row(store, store.held.row(row), old, new, store.content.row(row))
@@ -53,17 +89,14 @@ def weigh_points(store: ClosedRows, row: Linear) -> None:
         offset = store.columns.index(column)
         score, weight = sheet.row(row) + offset, store.weights(row) + offset
         asm.require(asm.fetch(weight), "=", asm.constant(grids.ATOM_WEIGHT))
-        written = asm.fetch(score)
-        mass = as_mass(asm, written)
-        asm.weigh(asm.calculate("+", asm.calculate("!=", mass, written), asm.calculate("=", written, ZERO)))
-        asm.merge(score, mass)
+        place, written = place_of_cell(store, sheet, row, column), asm.result(op.FETCH, score)
+        is_mass = place.holds_mass(store.reals[0])
+        asm.weigh(asm.calculate("+", is_mass, asm.calculate("=", written, ZERO)))
         asm.merge(weight, ONE)
+        asm.weigh(is_mass)
         # Beside a mass, rounding lost the score of an interval that covers the point.
-        asm.require(mass, "!=", written)
-        position, terms = store.reals[0], asm.cells(grids.TERMS)
-        grid, stride = store.live(position, row), store.columns.stride(position)
-        asm.test(op.NEAR, terms, grid, asm.fetch(store.extents.positions(grid) + column[position]), ZERO, grids.READ)
-        asm.merge(score, asm.result(op.INTERPOLATE, terms, score - column[position] * stride, stride, ONE), mode=SUM)
+        asm.merge(score, place.around(store.reals[0]))
+        asm.merge(score, written, asm.constant(grids.ATOM_WEIGHT), SUM)
 
 
 def _place_of(space: Space, store: ClosedRows, position: int, row: Linear, node: Linear) -> int:

@@ -46,7 +46,7 @@ def test_a_discrete_factor(learning):
     )
 
 
-@pytest.mark.parametrize("name", ["semantic_memory"])
+@pytest.mark.parametrize("name", ["semantic_memory", "coin"])
 def test_a_new_agent_is_small(name):
     model = sigma.load(MODELS / f"{name}.sigma")
     sigma.Agent(model)

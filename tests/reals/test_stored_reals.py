@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import sigma
 
@@ -12,38 +13,6 @@ CONDITIONAL Move """
 
 def state_of(move, start="[1,3)"):
     return sigma.Agent(sigma.parse(f"{STATE} {move} EVIDENCE State(x:{start})"), seed=0)
-
-
-@pytest.mark.parametrize("order", ["heads first", "tails first", "shuffled"])
-@pytest.mark.parametrize(
-    "clauses",
-    [
-        "Condacts: Bias(x:p) Heads(v:h)",
-        "Conditions: Bias(x:p) Condacts: Bias*Next(x:p) Heads(v:h)",
-        "Conditions: Bias(x:p) Heads(v:h) Actions: Bias(x:p)",
-    ],
-)
-def test_the_coin(clauses, order):
-    model = sigma.parse(
-        f"""TYPE chance = [0, 1) PREDICATE Bias(x:chance%) closed PREDICATE Heads(v:boolean%) EVIDENCE Bias(x:[0,1))
-        CONDITIONAL Toss {clauses} Function(p,h): p<* true>, 1-p<* false>"""
-    )
-    agent, heads = sigma.Agent(model), np.arange(100) < 70
-    orders = {"heads first": heads, "tails first": heads[::-1], "shuffled": np.random.default_rng(0).permutation(heads)}
-    agent.run({"Heads": orders[order]})
-    bias = agent["Bias"]
-    assert bias.mean() == pytest.approx(71 / 102, abs=1e-5)
-    assert min(bias[x] for x in np.linspace(0, 1, 200, endpoint=False)) >= 0
-
-
-def test_a_tail_that_would_underflow_is_not_taken_for_doubt():
-    model = sigma.parse(
-        """TYPE chance = [0, 1) PREDICATE Bias(x:chance%) closed PREDICATE Heads(v:boolean%) EVIDENCE Bias(x:[0,1))
-        CONDITIONAL Toss Condacts: Bias(x:p) Heads(v:h) Function(p,h): p<* true>, 1-p<* false>"""
-    )
-    agent = sigma.Agent(model)
-    agent.run({"Heads": np.arange(300) < 200})
-    assert agent["Bias"].mean() == pytest.approx(201 / 302, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +50,45 @@ def test_a_noisy_walk_agrees_with_a_fine_lattice():
         masses = np.convolve(masses, np.r_[0.5, np.ones(999), 0.5] / 1000)
     for cut in (2, 3.5, 4.8, 6, 7):
         assert agent["State"][0:cut] == pytest.approx(masses[: round(cut * 1000)].sum(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        "Conditions: State(x:x) Condacts: State*Next(x:x+e-.03) Function(e): {bell}",
+        "Conditions: State(x:x) Noise(x:e) Actions: State(x:x+e-.03) Function(e): {bell}",
+    ],
+)
+def test_narrow_normal_noise_blurs_separate_modes(move):
+    modes = [(2, 2.1, 1), (4.5, 4.51, 10), (6, 6.5, 0.2)]
+    start = " ".join(f"State(x:[{low},{high}))={height}" for low, high, height in modes)
+    agent = state_of(move.format(bell="exp(-((e-.03)/.005)^2/2)<[0,.06)>"))
+    agent.step(start)
+    agent.run(cycles=35)
+    places = np.arange(100_000) / 10_000 + 0.00005
+    masses = sum(h * (norm.cdf(places, low, 0.03) - norm.cdf(places, high, 0.03)) for low, high, h in modes)
+    for cut in (1.98, 2.05, 4.49, 4.53, 6.01, 6.5):
+        assert agent["State"][0:cut] == pytest.approx(masses[places < cut].sum() / masses.sum(), abs=3e-4)
+
+
+@pytest.mark.parametrize("written", ["Actions", "Condacts"])
+@pytest.mark.parametrize("seed", range(10))
+def test_adding_tables_agrees_with_binding_each_term(written, seed):
+    """A filter of 1 changes nothing, but keeps a sum from the kernel that adds tables."""
+    random = np.random.default_rng(seed)
+    (a, b), percepts, beliefs = random.choice([-2, -0.5, 0.5, 1, 3], 2), "", []
+    for name in "AB":
+        p, q, r, s = np.sort(random.choice(20, 4, replace=False)) / 2
+        percepts += f" {name}(x:[{p},{q})) {name}(x:[{r},{s}))=2 {name}(x:{r})=.5"
+    for term in ("x", "x{1<*>}"):
+        model = sigma.parse(
+            f"""TYPE real = [0, 10) TYPE sum = [-20, 30)
+            PREDICATE A(x:real%) PREDICATE B(x:real%) PREDICATE C(x:sum%)
+            CONDITIONAL Add Conditions: A(x:{term}) B(x:y) {written}: C(x:{a}*x{b:+}*y+1) Function(y): y+1<*>"""
+        )
+        beliefs.append(sigma.Agent(model).query(percepts)["C"])
+    quick, general = ([belief[-20:cut] for cut in np.arange(-19.9, 30, 0.7)] + [belief.mean()] for belief in beliefs)
+    assert quick == pytest.approx(general, abs=1e-9 if written == "Actions" else 1e-3)
 
 
 def test_a_fact_forgets_the_points_that_it_clears():

@@ -1,0 +1,75 @@
+"""Finding the peaks of an expression that are too narrow for any even set of probes.
+
+A narrow peak is a steep function of some tame part of the expression, and lies where that part is 0 or turns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.language.expressions import as_affine, evaluate, is_linear, names_in
+from sigma.language.limits import MAX_FITTED_PIECES
+from sigma.language.model import Call, Expression
+
+Values = NDArray[np.float64]
+
+# A part is probed at this many places, or at fewer if that would take more cells than the second.
+_PROBES, _MOST_CELLS = 1024, 2**20
+# Each zoom looks at 9 places, and keeps a quarter of the span.
+_ZOOMS, _STEPS = 24, np.linspace(-1, 1, 9)
+# A peak is hidden if it stands out by this share of its height from what lies this share of the span to each side.
+_STANDING, _ASIDE = 0.1, 2.0**-10
+
+
+def roots(expression: Expression, name: str) -> Iterator[float]:
+    """Where each part of an expression that is a line in one variable alone is 0."""
+    line = as_affine(expression) or {}
+    if [other for other, slope in line.items() if other and slope] == [name]:
+        yield -line.get("", 0.0) / line[name]
+    elif isinstance(expression, Call):
+        for operand in expression.operands:
+            yield from roots(operand, name)
+
+
+def hidden(expression: Expression, name: str, span: tuple[float, float], others: Mapping[str, Values]) -> list[float]:
+    """The narrow peaks that are not at `roots`. `others` has each combination of the other variables."""
+    found, aside = [], _ASIDE * (span[1] - span[0])
+    for part in dict.fromkeys(_inner_parts(expression, name)):
+        x, rows = _turns(part, name, span, others)
+        here, *sides = (evaluate(expression, {**rows, name: np.clip(x + step, *span)}) for step in (0, -aside, aside))
+        found += x[abs(here - np.mean(sides, axis=0)) > _STANDING * abs(here)].tolist()
+    places = np.unique(found)
+    return places[np.diff(places, prepend=-np.inf) > aside * 2.0**-20][: MAX_FITTED_PIECES[0] // 2].tolist()
+
+
+def _inner_parts(expression: Expression, name: str) -> Iterator[Expression]:
+    """The operands of all but sums, less the lines that `roots` has."""
+    if isinstance(expression, Call) and not is_linear(expression, name):
+        for operand in expression.operands:
+            plain = as_affine(operand) is not None and set(names_in(operand)) == {name}
+            if expression.operator not in ("+", "-", "neg", "*") and name in names_in(operand) and not plain:
+                yield operand
+            yield from _inner_parts(operand, name)
+
+
+def _turns(
+    part: Expression, name: str, span: tuple[float, float], others: Mapping[str, Values]
+) -> tuple[Values, dict[str, Values]]:
+    """The places where a part's magnitude is least or greatest nearby, and the other variables' values for each."""
+    count = max(map(len, others.values()), default=1)
+    probes, reach = np.linspace(*span, max(min(_PROBES, _MOST_CELLS // count), 3), retstep=True)
+
+    def magnitudes(x: Values, rows: Mapping[str, Values]) -> Values:
+        return abs(evaluate(part, {other: values[:, None] for other, values in rows.items()} | {name: x}))
+
+    heights = np.broadcast_to(magnitudes(probes, others), (count, len(probes)))
+    rises = np.sign(np.diff(np.column_stack([heights[:, 1], heights, heights[:, -2]])))  # so that an end is a turn
+    row, probe = np.nonzero((rises[:, :-1] != rises[:, 1:]) & (abs(rises[:, :-1]) == 1))
+    x, signs, rows = probes[probe], rises[row, probe, None], {other: values[row] for other, values in others.items()}
+    for _ in range(_ZOOMS):
+        near = np.clip(x[:, None] + reach * _STEPS, *span)
+        x, reach = near[np.arange(len(x)), (signs * magnitudes(near, rows)).argmax(axis=1)], reach / 4
+    return x, rows

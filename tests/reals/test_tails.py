@@ -1,0 +1,98 @@
+"""A stored density gives the same answer whatever the order of its evidence, however far that leads into a tail."""
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+import sigma
+
+CLAUSES = [
+    "Condacts: Bias(x:p) Heads(v:h)",
+    "Conditions: Bias(x:p) Condacts: Bias*Next(x:p) Heads(v:h)",
+    "Conditions: Bias(x:p) Heads(v:h) Actions: Bias(x:p)",
+]
+PLACES = (np.arange(100_000) + 0.5) / 100_000
+
+
+def coin(clauses, entries="p<* true>, 1-p<* false>", start="Bias(x:[0,1))", plate=""):
+    return sigma.Agent(
+        sigma.parse(
+            f"""TYPE chance = [0, 1) TYPE hundred = 0..99
+            PREDICATE Bias(x:chance%) closed PREDICATE Heads({plate} v:boolean%) EVIDENCE {start}
+            CONDITIONAL Toss {clauses} Function(p,h): {entries}"""
+        )
+    )
+
+
+def tossed(agent, heads, tails):
+    agent.run({"Heads": np.arange(heads + tails) < heads})
+    return agent["Bias"]
+
+
+def mean_of(logs):
+    return np.average(PLACES, weights=np.exp(logs - logs.max()))
+
+
+@pytest.mark.parametrize("order", ["heads first", "tails first", "shuffled"])
+@pytest.mark.parametrize(("heads", "tails"), [(70, 30), (700, 300), (3000, 1000)])
+@pytest.mark.parametrize("clauses", CLAUSES)
+def test_the_coin(clauses, heads, tails, order):
+    agent, tosses = coin(clauses), np.arange(heads + tails) < heads
+    orders = {"heads first": tosses, "tails first": tosses[::-1]}
+    agent.run({"Heads": orders.get(order, np.random.default_rng(0).permutation(tosses))})
+    bias, truth = agent["Bias"], beta(heads + 1, tails + 1)
+    assert bias.mean() == pytest.approx(truth.mean(), abs=1e-6)
+    assert [bias[0 : truth.ppf(share)] for share in (0.1, 0.6)] == pytest.approx([0.1, 0.6], abs=1e-3)
+    assert min(bias[x] for x in np.linspace(0.6, 0.8, 200)) > -1e-4
+
+
+@pytest.mark.parametrize("clauses", CLAUSES)
+@pytest.mark.parametrize(
+    ("entries", "chance"),
+    [
+        ("sigmoid(6*p-3)<* true> 1-sigmoid(6*p-3)<* false>", 1 / (1 + np.exp(3 - 6 * PLACES))),
+        (".5<* *> .7<[.5,.8) true> .3<[.5,.8) false> .9<[.8,1) true> .1<[.8,1) false>",
+         np.select([PLACES < 0.5, PLACES < 0.8], [0.5, 0.7], 0.9)),
+    ],
+    ids=["fitted", "steps"],
+)  # fmt: skip
+def test_other_likelihoods(clauses, entries, chance):
+    expected = mean_of(3000 * np.log(chance) + 1000 * np.log(1 - chance))
+    assert tossed(coin(clauses, entries), 3000, 1000).mean() == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_exact_point_comes_back():
+    assert tossed(coin(CLAUSES[2], start="Bias(x:.75) Bias(x:.99)"), 3000, 1000).mean() == pytest.approx(0.75)
+
+
+def test_what_is_impossible_stays_so():
+    bias = tossed(coin(CLAUSES[2], start="Bias(x:[0,.2)) Bias(x:[.5,1))"), 1000, 1500)
+    logs = np.where(abs(PLACES - 0.35) < 0.15, -np.inf, 1000 * np.log(PLACES) + 1500 * np.log(1 - PLACES))
+    assert (bias[0.2:0.5], bias.mean()) == (0, pytest.approx(mean_of(logs), abs=1e-5))
+
+
+def test_a_hundred_tosses_in_each_cycle():
+    agent = coin("Condacts: Bias(x:p) Heads(i:* v:h)", plate="i:hundred")
+    for side in ["true"] * 30 + ["false"] * 10:
+        agent.step(f"Heads(i:* v:{side})")
+    assert agent["Bias"].mean() == pytest.approx(3001 / 4002, abs=1e-4)
+
+
+def test_a_checkpoint_keeps_the_tails(tmp_path):
+    agent = coin(CLAUSES[0])
+    tossed(agent, 3000, 0)
+    agent.save(tmp_path / "coin.agent")
+    assert tossed(sigma.Agent.load(tmp_path / "coin.agent"), 0, 1000).mean() == tossed(agent, 0, 1000).mean()
+
+
+def test_steps_at_hundreds_of_places():
+    model = sigma.parse(
+        """TYPE chance = [0, 1) PREDICATE Place(x:chance%) closed PREDICATE Side(x:chance%) EVIDENCE Place(x:[0,1))
+        CONDITIONAL Ask Conditions: Place(x:x) Side(x:x) Actions: Place(x:x)"""
+    )
+    agent, logs = sigma.Agent(model), np.zeros_like(PLACES)
+    for turn, cut in enumerate(np.random.default_rng(0).integers(1, 1000, 450) / 1000):
+        odds = 4.0 if cut < (0.8 if turn < 150 else 0.3) else 0.25
+        agent.step(f"Side(x:[0,{cut})) Side(x:[{cut},1))={odds}")
+        logs += np.log(odds) * (cut < PLACES)
+    assert agent["Place"].mean() == pytest.approx(mean_of(logs), abs=1e-6)
