@@ -26,7 +26,7 @@ from sigma.tables import Chunk, Column
 from sigma.text import quoted
 
 # A slice's tape and its records stay small enough to be in the processor's cache.
-MOST_SLICE_CELLS = 2**16
+MOST_SLICE_CELLS = 2**17
 
 
 @dataclass(frozen=True)

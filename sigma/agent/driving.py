@@ -143,7 +143,7 @@ class Driver:
             if column == _FAILED:
                 column = self._step_with_care(calls_of(percepts, named, core.model))
             if self._recording:
-                self._recorded = beliefs_in(core.machine.output(), core.record_decoders, core.vocabulary.now())
+                self._recorded = beliefs_in(core.machine.brief_output(), core.record_decoders, core.vocabulary.now())
             try:
                 return core.operators[column]
             except KeyError:

@@ -11,11 +11,13 @@ from sigma.errors import LimitError
 from sigma.kernels import cycle, header, tape
 from sigma.kernels.entry import entry
 from sigma.kernels.memory import ROOM, START, USED
+from sigma.piecewise.value import Cells
 from sigma.plan.assembler import MAX_MEMORY
 from sigma.plan.program import Program, memory_from
 
 _RECORD = struct.Struct("qqqd")
 _OUTPUT_START, _OUTPUT_USED = header.OUTPUT + START, header.OUTPUT + USED
+_UNPACK = [struct.Struct(f"{count}d").unpack_from for count in range(16)]
 END = bytes(_RECORD.size)
 
 
@@ -106,6 +108,11 @@ class Machine:
     def output(self) -> NDArray[np.float64]:
         start = self.words[_OUTPUT_START]
         return self.reals[start : start + self.words[_OUTPUT_USED]].copy()
+
+    def brief_output(self) -> Cells:
+        """A few cells are quicker to copy, and to read, as a tuple."""
+        used = self.words[_OUTPUT_USED]
+        return _UNPACK[used](self.words, 8 * self.words[_OUTPUT_START]) if used < len(_UNPACK) else self.output()
 
     def read(self, routine: int) -> NDArray[np.float64]:
         self.perform(END, _READ, routine)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from sigma.agent import displays
 from sigma.agent.contents import Decoders, Naming
 from sigma.errors import UnknownNameError, did_you_mean
@@ -13,7 +15,7 @@ from sigma.kernels import cycle
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Axis, Kind, Piecewise
 from sigma.piecewise.grid import Floats
-from sigma.piecewise.value import vector
+from sigma.piecewise.value import Cells, vector
 
 
 def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameError:
@@ -28,7 +30,7 @@ class Beliefs(Mapping[str, Piecewise]):
 
     __slots__ = ("__weakref__", "_cells", "_decoders", "_naming", "_vectors", "again")
 
-    _cells: Floats
+    _cells: Cells
     _decoders: Decoders
     _naming: Naming
     _vectors: Mapping[str, tuple[Sequence[Axis], Kind, slice]]
@@ -47,7 +49,7 @@ class Beliefs(Mapping[str, Piecewise]):
             raise unknown_predicate(name, decoders.stores)
         if not decoders[name].whole and decoders[name].kind == "fact":
             self.complete()
-        return decoders[name].value(decoders.find(name, self._cells), self._naming)
+        return decoders[name].value(decoders.find(name, np.asarray(self._cells)), self._naming)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._decoders.declared)
@@ -61,20 +63,20 @@ class Beliefs(Mapping[str, Piecewise]):
     @property
     def log_evidence(self) -> float:
         """ln P(percepts)."""
-        return self._cells.item(cycle.LOG_EVIDENCE)
+        return float(self._cells[cycle.LOG_EVIDENCE])
 
     @property
     def status(self) -> str:
         """ "exact", or "approximate" if a loop had to be cut or a real variable was no polynomial."""
-        return "approximate" if self._cells.item(cycle.APPROXIMATE) else "exact"
+        return "approximate" if self._cells[cycle.APPROXIMATE] else "exact"
 
     @property
     def iterations(self) -> int:
         """The iterations of loopy propagation, if any."""
-        return int(self._cells.item(cycle.ITERATIONS))
+        return int(self._cells[cycle.ITERATIONS])
 
     def __reduce__(self) -> Any:
-        return _Kept, (self._cells[: cycle.SUMMARY].copy(), dict(self))
+        return _Kept, (np.array(self._cells[: cycle.SUMMARY]), dict(self))
 
     def __repr__(self) -> str:
         shown = [repr(self[name]) for name in self if name not in BUILT_IN_PREDICATES]
@@ -84,7 +86,7 @@ class Beliefs(Mapping[str, Piecewise]):
         return displays.beliefs_html(self)
 
 
-def beliefs_in(cells: Floats, decoders: Decoders, naming: Naming) -> Beliefs:
+def beliefs_in(cells: Cells, decoders: Decoders, naming: Naming) -> Beliefs:
     """Python calls a function in half the time that it takes to call an `__init__`."""
     beliefs = Beliefs()
     beliefs._cells, beliefs._naming, beliefs.again = cells, naming, None

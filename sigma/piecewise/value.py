@@ -20,6 +20,8 @@ from sigma.piecewise.numeric import Numeric
 from sigma.piecewise.regions import Cover
 from sigma.piecewise.selection import cover_of_label, is_whole, narrowed, plain_index
 
+Cells = Floats | tuple[float, ...]
+
 _WHOLE = slice(0, None)
 
 
@@ -407,25 +409,28 @@ class _Vector(Piecewise):
     __slots__ = ("_cells", "_run")
     __init__ = object.__init__  # see `vector`
     _source = None
-    _cells: Floats
+    _cells: Cells
     _run: slice
 
     @property
     def _dense(self) -> Floats:  # type: ignore[override]
-        return self._cells[self._run] if len(self._axes) == 1 else self._cells[None, self._run]
+        values = np.asarray(self._cells[self._run])
+        return values if len(self._axes) == 1 else values[None]
 
     def __getitem__(self, key: Any) -> Any:
         index = plain_index(self._axes[-1].domain, key)
-        return super().__getitem__(key) if index is None else self._cells.item(self._run.start + index)
+        return super().__getitem__(key) if index is None else float(self._cells[self._run.start + index])
 
     def best(self) -> Any:
         values, domain = self._cells[self._run], self._axes[-1].domain
-        if type(domain) is not Reals and len(values) and ((index := operator.index(values.argmax())) or values[0]):
-            return label_of(domain, index)  # type: ignore[arg-type]
+        if type(domain) is not Reals and len(values):
+            index = values.index(max(values)) if isinstance(values, tuple) else operator.index(values.argmax())
+            if index or values[0]:
+                return label_of(domain, index)  # type: ignore[arg-type]
         return super().best()
 
     def items(self, limit: int | None = None) -> list[tuple[Any, float]]:
-        last, values = self._axes[-1], self._cells[self._run]
+        last, values = self._axes[-1], self._dense.ravel()
         if last.real or not self.shown:
             return super().items(limit)
         indices = values.nonzero()[0][:limit]
@@ -435,11 +440,11 @@ class _Vector(Piecewise):
     def mean(self, axis: Any = None, **options: Any) -> Any:
         last = self._axes[-1]
         if axis is None and last.unique and not isinstance(last.domain, Symbols):
-            return summaries.vector_mean(last, self._cells[self._run])
+            return summaries.vector_mean(last, self._dense)
         return super().mean(axis, **options)
 
 
-def vector(name: str, axes: Sequence[Axis], kind: Kind, cells: Floats, run: slice) -> Piecewise:
+def vector(name: str, axes: Sequence[Axis], kind: Kind, cells: Cells, run: slice) -> Piecewise:
     """A query makes many, and Python calls a function in half the time that it takes to call an `__init__`."""
     value = _Vector()
     value._name, value._axes, value._kind = name, axes, kind

@@ -1,5 +1,6 @@
 """What an agent remembers of percepts, to save time, changes no result and stays bounded."""
 
+import pickle
 import random
 import tracemalloc
 
@@ -175,3 +176,15 @@ def test_a_large_message_is_held_once_and_never_copied():
     for each in (agent, twin):
         each.step(Tag=3)
     assert twin.function("Tags") == agent.function("Tags")
+
+
+@pytest.mark.parametrize("names", [["Hue"], ["Hue", "Heard"], ["Cell", "Size"], ["Hue", "Cell", "Paint", "Pair"]])
+def test_brief_and_long_predictions_read_like_a_query(names):
+    agent = sigma.Agent(MODEL, 0)
+    agent.recording = names
+    agent.step(Heat=2)
+    for name in names * 2:  # the second reading of a vector takes the quick way
+        expected, found = agent.query()[name], agent.predictions[name]
+        assert found == expected == pickle.loads(pickle.dumps(agent.predictions))[name]
+        assert np.array_equal(found.best(), expected.best()) and np.array_equal(found, expected)
+    assert (agent.predictions.status, agent.predictions.log_evidence) == ("exact", 0)
