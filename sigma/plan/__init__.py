@@ -8,8 +8,8 @@ Read `planner` first, for the parts of a cycle in order, and then `assembler`, t
 - Memory: `space`, `stores`, `functions`, `relations`, `extents`.
 - Conditions and actions: `join`, `matching`, `reading`, `gamma`, `actions`, `writing`, `facts`, `deciding`.
 - Condacts: `instances`, `factors`, `networks`, `elimination`, `messages`.
-- Real variables: `reals`, `cutting`, `landmarks`, `masses`, `degrees`, `regridding`, `sums`, `storing`.
+- Real variables: `reals`, `cutting`, `landmarks`, `masses`, `degrees`, `regridding`, `deposits`, `sums`, `storing`.
 - Learning: `lessons`, `feedback`, `slopes`.
 - Shortcuts that only save time: `keeping`, `changes`, `mending`, `rederiving`, `sweeps`, `lanes`, `sharing`, `means`,
-  `waking`, `bounds`, `reuse`, `convolving`.
+  `waking`, `bounds`, `reuse`, `convolving`, `idling`.
 """

@@ -15,7 +15,7 @@ from sigma.kernels.machine import SUM_ROUNDING
 from sigma.kernels.memory import DENY, MAX, SUM
 from sigma.language.model import Affine, Expression, Pattern, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import convolving, gamma, masses, matching, reals, regridding, sums
+from sigma.plan import convolving, deposits, gamma, masses, matching, reals, regridding, sums
 from sigma.plan.assembler import Assembler
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join, Point
@@ -267,7 +267,7 @@ class Writing:
         pair = two_factors(self.asm, join.weight, *self.factors(join, place))
         amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.FINITE, *pair)
         if self.real_positions and not self.keeps_all:
-            regridding.mark_negative(join, self.action, place, amount, shares)
+            deposits.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
 
     @cached_property

@@ -19,7 +19,7 @@ from sigma.kernels.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, REAL_INSTANC
 from sigma.kernels.memory import MAX, REPLACE, SUM
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import EVERYTHING, STATE, Reals, grows
-from sigma.plan import gamma, matching, reals, regridding, reuse
+from sigma.plan import gamma, idling, matching, reals, reuse
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear, dot, held_in
@@ -126,8 +126,8 @@ def open_gates(instances: Instances) -> None:
             if store.spoken:
                 column = rows.READING_INSTANCE if _reads_stored(rule, store) else rows.ANY_INSTANCE
                 store.spoken.write(row, Linear(column), ONE, REPLACE)
-        if instances.child is not None and regridding.may_idle(space, instances.stores[instances.child]):
-            regridding.require_idle(instances.stores[instances.child], instance.rows[instances.child])
+        if instances.child is not None and idling.may_idle(space, instances.stores[instances.child]):
+            idling.require_idle(instances.stores[instances.child], instance.rows[instances.child])
             asm.merge(instance.gate, ZERO)
 
 

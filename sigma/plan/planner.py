@@ -9,7 +9,7 @@ from sigma.kernels import header, instructions as op
 from sigma.kernels.header import LEARNING, ONE, READING, RECORDING, ZERO
 from sigma.kernels.memory import REPLACE
 from sigma.language.model import Stratum
-from sigma.plan import factors, regridding
+from sigma.plan import deposits, factors, regridding
 from sigma.plan.actions import Writing
 from sigma.plan.deciding import decide
 from sigma.plan.exports import export, is_whole
@@ -141,7 +141,7 @@ class Planner:
         write_together(writing for writing in writings if writing.rule.teaches_only(writing.action) == teaching)
         for store in rows:
             if store.reals:
-                regridding.mend_deposits(store, teaching)
+                deposits.mend_deposits(store, teaching)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, linking, networks = self.asm, self._linking_of(stratum), self.networks[stratum]

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.kernels import grids, instructions as op
-from sigma.kernels.header import ONE, READING, ZERO
-from sigma.kernels.memory import MAX, REPLACE
+from sigma.kernels.header import ONE, ZERO
+from sigma.kernels.memory import REPLACE
 from sigma.language.model import Affine, Pattern, Term, Variable
 from sigma.piecewise import Reals, Region
-from sigma.plan import cutting, masses, matching, reals, reuse, sums
+from sigma.plan import cutting, deposits, idling, matching, reals, reuse, sums
 from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
@@ -82,10 +82,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     asm.do(op.BEGIN_GRID, grid, blank, Linear())
     if store.uses.curved:
         asm.set(grid + grids.CURVED, 1)
-    if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
-        asm.set(grid + grids.SIGNED, 1 if store.predicate.select in ("best", "boltzmann") else grids.CHECKED)
-        for bound in (domain.low, domain.high) if _is_exact(space, store) else ():
-            asm.do(op.MARK, grid, asm.constant(bound))
+    deposits.allow_for_signs(space, store, grid, domain)
     if isinstance(stored, ClosedRows):
         with asm.block():
             asm.is_zero(stored.content.end(row), passing=False)
@@ -99,38 +96,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
             if store.barren and not store.prediction:
                 asm.is_zero(seen, passing=False)
                 asm.do(op.BEGIN_GRID, grid, blank, percept)
-        if may_idle(space, store):
-            with asm.block():
-                require_idle(store, row)
-                asm.merge(grid + grids.HIGH, asm.constant(domain.low))  # which turns away every cut
-
-
-def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
-    function, signals = space.function_of(rule), any(rule.kind(c) == "signal" for c in rule.conditions)
-    filtered = any(table.values.min() < 0 for _, table in rule.filters(action))
-    return bool(action.expression or signals or filtered or (function and function.signed))
-
-
-def _is_exact(space: Space, store: RowStore) -> bool:
-    """Whether what is deposited on a row is too exact to dip by itself."""
-    summed = any(len(rule.reals_in(term)) > 1 for rule, action in space.writers[store.name] for term in action.terms)
-    return not (summed or pieces_for(space.degrees.working[store.name]))
-
-
-def mark_negative(join: Join, action: Pattern, place: Mapping[int, Linear], amount: int, shares: int) -> None:
-    """Mark where an amount is negative apart from the `shares` that deposit it. A dip there is no approximation's."""
-    asm, store = join.asm, join.space.stores[action.predicate]
-    assert isinstance(store, RowStore)
-    if (
-        store.predicate.kind == "distribution"
-        and not action.negated
-        and _may_be_negative(join.space, join.rule, action)
-    ):
-        with asm.block():
-            asm.require(asm.calculate("/", amount, shares), "<", ZERO)
-            for position in store.reals:
-                grid = store.live(position, store.rows.index(dict(place)))
-                asm.do(op.MARK, grid, asm.fetch(store.extents.positions(grid) + place[position]))
+        idling.idle(space, store, row, grid)
 
 
 def holds_apart(rule: Rule, action: Pattern, term: Term) -> bool:
@@ -138,18 +104,6 @@ def holds_apart(rule: Rule, action: Pattern, term: Term) -> bool:
     if not (isinstance(term, Affine) and (names := rule.reals_in(term))):
         return False
     return term.clamp if action.negated or rule.kind(action) == "fact" else not rule.unique.issuperset(names)
-
-
-def may_idle(space: Space, store: OpenRows) -> bool:
-    """Whether each row is the childless child of one factor, and nothing else in the model looks at it."""
-    linkers, unread = space.linkers[store.name], not (store.uses.read or store.prediction or store.uses.backups)
-    return bool(store.reals and store.barren and unread and len(linkers) == 1 and not linkers[0].actions)
-
-
-def require_idle(store: OpenRows, row: Linear) -> None:
-    """Go on only if nothing is perceived of such a row, and nobody asks for it. Its factor may then be flat."""
-    store.asm.test(op.WHEN, READING, passing=False)
-    store.asm.is_zero(store.seen.end(row) + store.denied.end(row))
 
 
 def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, action: Pattern | None) -> None:
@@ -225,12 +179,6 @@ def _announce_term(
             reals.add_atoms_at_cuts(join, target.grid)
 
 
-def blocks_of(store: RowStore, position: int) -> tuple[int, int]:
-    """The `outer` and `inner` with which `sigma.kernels.projection` walks one real axis of a row."""
-    inner = store.columns.stride(position)
-    return store.columns.size // inner // store.extents.nodes, inner
-
-
 def project_row(store: RowStore, source: Linear, old: Sequence[Linear], new: Sequence[Linear], target: Linear) -> None:
     """Move a row's cells from some grids to others, an axis at a time."""
     asm = store.asm
@@ -239,7 +187,7 @@ def project_row(store: RowStore, source: Linear, old: Sequence[Linear], new: Seq
         out = target if last else Linear(asm.cells(store.columns.size, store.name))
         if not last:
             asm.do(op.FILL, out, store.columns.size, ZERO)
-        asm.do(op.PROJECT, after, out, before, source, *blocks_of(store, position))
+        asm.do(op.PROJECT, after, out, before, source, *store.blocks(position))
         source = out
 
 
@@ -254,41 +202,6 @@ def _move(store: RowStore, row: Linear, source: Sheet, old: dict[int, int], targ
         project_row(
             store, source.row(row), before, [store.live(position, row) for position in store.reals], target.row(row)
         )
-
-
-def mend_deposits(store: RowStore, backups: bool) -> None:
-    """Deposits may dip below 0, and leave out of each atom the density that is there as well."""
-    asm, sheet = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
-    if sheet and store.predicate.kind == "distribution":
-        asm.attribute(store.name)
-        with asm.block():
-            row = store.each_row()
-            asm.is_zero(sheet.end(row), passing=False)
-            asm.do(op.COPY, sheet.hull(row), store.whole(row), Linear(2))
-            for position in store.reals:
-                asm.do(op.MEND_ROW, store.live(position, row), sheet.row(row), *blocks_of(store, position))
-    if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
-        _meet_masses(store)
-
-
-def _meet_masses(store: OpenRows) -> None:
-    """Where an exact percept meets a mass, the evidence is that mass, and no longer a density."""
-    asm = store.asm
-    if not (store.actions or store.prior):
-        return
-    with asm.block():
-        row = store.each_row()
-        asm.is_zero(store.seen.end(row), passing=False)
-        met = asm.zeroed()
-        with asm.block():
-            column = store.each_column(row)
-            asm.weigh(store.percepts.row(row) + store.columns.index(column))
-            asm.weigh(masses.is_mass(store, store.percepts, row, column))
-            for sheet in filter(None, (store.actions, store.prior)):
-                asm.merge(met, masses.is_mass(store, sheet, row, column), mode=MAX)
-        asm.weigh(met)
-        percept = store.percepts.row(row) + store.columns.index(store.each_column(row))
-        asm.merge(percept, asm.fetch(percept), asm.constant(grids.ATOM_WEIGHT))
 
 
 def cell_of(store: RowStore, sheet: Sheet | None, cell: Linear) -> int:

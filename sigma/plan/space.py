@@ -34,7 +34,8 @@ class Space:
             for name in sorted({condact.predicate for condact in rule.condacts}):
                 self.linkers[name].append(rule)
         self.degrees = Degrees(model, self.rules)
-        nodes = max(self.degrees.likely_nodes(grown=shape.nodes > 0), shape.nodes)
+        evidence_cuts = max((len(cuts) for _, cuts in shape.cuts), default=0)
+        nodes = max(self.degrees.likely_nodes(shape.nodes > 0) + evidence_cuts * self.degrees.order, shape.nodes)
         self.extents = Extents(asm, dict(shape.capacities), nodes, self.degrees.order)
         self.parameters = {name: asm.array(np.array([value], float)) for name, value in model.parameters.items()}
         self.matched = {rule.name: asm.cells() for rule in self.rules}

@@ -201,6 +201,11 @@ class RowStore(Store):
             return row * (self.columns.size if self.reals else 0) + self.measure
         return self.extents.weights(self.grid(self.work_grids, self.reals[0], row)) if self.reals else Linear()
 
+    def blocks(self, position: int) -> tuple[int, int]:
+        """The `outer` and `inner` with which `sigma.kernels.projection` walks one real axis of a row."""
+        inner = self.columns.stride(position)
+        return self.columns.size // inner // self.extents.nodes, inner
+
     def each_row(self) -> Linear:
         return self.rows.index({p: self.extents.each(self.domains[p]) for p in self.rows.positions})
 

@@ -12,7 +12,7 @@ from sigma.plan.assembler import site
 from sigma.plan.degrees import pieces_for
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.masses import place_of_cell
-from sigma.plan.regridding import blocks_of, cell_of, project_row
+from sigma.plan.regridding import cell_of, project_row
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows
 
@@ -72,7 +72,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     new = [store.grid(store.grids, position, row) for position in store.reals]
     for position, grid in zip(store.reals, new, strict=True):
         store.extents.remember(grid)
-        source = store.live(position, row), store.held.row(row), *blocks_of(store, position)
+        source = store.live(position, row), store.held.row(row), *store.blocks(position)
         asm.do(op.CONDENSE, grid, *source, pieces, kind)
     store.content.reshape(row, store.whole(row, store.grids), lasting=True)
     old = [store.live(position, row) for position in store.reals]

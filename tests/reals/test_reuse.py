@@ -55,3 +55,13 @@ def test_a_new_agent_is_small(name):
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert (agent.cycle, size < 100_000) == (0, True)
+
+
+@pytest.mark.parametrize("examples", [3, 400])
+def test_a_row_that_was_idle_can_be_read(examples):
+    agent, random = sigma.Agent(sigma.load(MODELS / "semantic_memory.sigma")), np.random.default_rng(0)
+    concepts = random.choice(["walker", "table", "dog", "human"], examples)
+    agent.run({"Concept": concepts, "Weight": random.uniform(6, 19, examples)})
+    expected = agent.fork().query(Concept="dog")["Weight"].mean()
+    agent.step(Concept="dog")
+    assert (agent["Weight"].mean(), agent.cycle) == (pytest.approx(expected), examples + 1)
