@@ -59,7 +59,7 @@ class Mending:
         self.asm.inside((count - MOST_CHANGES) * 4 - among, self.asm.span(1, ENDLESS), passing)
 
     def must_start_afresh(self) -> Linear:
-        """Not 0 after a broken solve, with percepts now or last time, or if the losses cannot be mended."""
+        """Not 0 after a broken solve, with percepts now or last time, or if the changes cannot be mended."""
         asm, perceived_before = self.asm, self.asm.cells()
         perceived = sum((store.percepts.count + store.negations.count for store in self.stores), Linear())
         asm.set(self.afresh, held_in(UNSOLVED) + held_in(perceived_before) + perceived)
@@ -71,6 +71,11 @@ class Mending:
                 else:
                     asm.is_zero(source.losses, passing=False)
                 asm.set(self.afresh, 1)
+        with asm.block():  # each condition joins a gain once more, so a first load would be joined many times over
+            relations = [*{source.changes.relation: 0 for source in self.sources}, *(s.content for s in self.stores)]
+            gains = sum((source.changes.count(">") for source in self.sources), Linear())
+            self.too_many(gains, sum((relation.live for relation in relations), Linear()))
+            asm.set(self.afresh, 1)
         for writing in self.writings:  # a lost tuple is joined with its partners as they now are, so two cannot meet
             joined = [s.losses for s in self.sources if s.writing is writing and self.needs_partners(s)]
             for position, lost in enumerate(joined[:-1]):
