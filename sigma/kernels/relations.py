@@ -4,6 +4,7 @@ A tuple is packed into one integer key, so an index is just a mask. Entries are 
 they came, and hold their key, their value, and a link to the previous entry of their bucket in each index. A fact that
 is removed stays as a 0 until its relation is tidied.
 
+Index 0 has the whole key. The others link new entries only when they are searched, since many serve only for mending.
 A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
 """
 
@@ -23,7 +24,7 @@ from sigma.kernels.memory import RAISE, SCALE, allocate, copy, extend, merged, r
     ENTRIES,
     SHIFT,
     INDEXES,
-    MASKS,
+    MASKS,  # the address of two cells for each index: its mask, and the count of the entries that it has linked
     LIFE,
     CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
     NEXT_DIRTY,
@@ -52,6 +53,16 @@ def entry_at(ints: Ints, relation: int, entry: int) -> int:
 
 
 @inlined
+def _mask(ints: Ints, relation: int, index: int) -> int:
+    return ints[ints[relation + MASKS] + 2 * index]
+
+
+@inlined
+def _linked_at(ints: Ints, relation: int, index: int) -> int:
+    return ints[relation + MASKS] + 2 * index + 1
+
+
+@inlined
 def _buckets_at(ints: Ints, relation: int, index: int) -> int:
     return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (LINKS + ints[relation + INDEXES] + index)
 
@@ -59,7 +70,7 @@ def _buckets_at(ints: Ints, relation: int, index: int) -> int:
 @inlined
 def _hashed(ints: Ints, relation: int, index: int, key: int) -> tuple[int, int]:
     """The address of the link to the newest entry of a key's bucket under an index, and the key's tag."""
-    masked = key & ints[ints[relation + MASKS] + index]
+    masked = key & _mask(ints, relation, index)
     bits = int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE)))
     return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
 
@@ -72,24 +83,35 @@ def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> 
     while link & tag != 0:
         entry = link & (FIRST_TAG - 1)
         at = entry_at(ints, relation, entry)
-        if ints[at + KEY] & ints[ints[relation + MASKS] + index] == key:
+        if ints[at + KEY] & _mask(ints, relation, index) == key:
             return entry
         link = ints[at + LINKS + index]
     return 0
 
 
 @inlined
-def find(ints: Ints, relation: int, index: int, key: int) -> int:
-    return 0 if ints[relation + COUNT] == 0 else find_before(ints, relation, index, key, 0)
+def _link(ints: Ints, relation: int, index: int, entry: int) -> None:
+    at = entry_at(ints, relation, entry)
+    bucket, tag = _hashed(ints, relation, index, ints[at + KEY])
+    ints[at + LINKS + index] = ints[bucket]
+    ints[bucket] = ints[bucket] & -FIRST_TAG | tag | entry
+    ints[_linked_at(ints, relation, index)] = entry
+
+
+@kernel
+def _link_all(ints: Ints, relation: int, index: int, after: int, last: int) -> None:
+    for entry in range(after + 1, last + 1):
+        _link(ints, relation, index, entry)
 
 
 @inlined
-def _link(ints: Ints, relation: int, entry: int) -> None:
-    at = entry_at(ints, relation, entry)
-    for index in range(ints[relation + INDEXES]):
-        bucket, tag = _hashed(ints, relation, index, ints[at + KEY])
-        ints[at + LINKS + index] = ints[bucket]
-        ints[bucket] = ints[bucket] & -FIRST_TAG | tag | entry
+def find(ints: Ints, relation: int, index: int, key: int) -> int:
+    count = ints[relation + COUNT]
+    if count == 0:
+        return 0
+    if index != 0 and ints[_linked_at(ints, relation, index)] != count:
+        _link_all(ints, relation, index, ints[_linked_at(ints, relation, index)], count)
+    return find_before(ints, relation, index, key, 0)
 
 
 @inlined
@@ -111,8 +133,8 @@ def _enlarge(ints: Ints, relation: int) -> bool:
     while capacity > 1:
         capacity //= 2
         ints[relation + SHIFT] -= 1
-    for entry in range(1, ints[relation + COUNT] + 1):
-        _link(ints, relation, entry)
+    for index in range(ints[relation + INDEXES]):
+        _link_all(ints, relation, index, 0, ints[_linked_at(ints, relation, index)])
     return True
 
 
@@ -129,7 +151,7 @@ def _append(ints: Ints, relation: int, key: int) -> int:
     at = entry_at(ints, relation, entry)
     ints[at + KEY] = key
     ints[at + VALUE] = 0
-    _link(ints, relation, entry)
+    _link(ints, relation, 0, entry)
     return entry
 
 
@@ -137,7 +159,9 @@ def _append(ints: Ints, relation: int, key: int) -> int:
 def _drop_last(ints: Ints, relation: int) -> None:
     at = entry_at(ints, relation, ints[relation + COUNT])
     for index in range(ints[relation + INDEXES]):
-        ints[_hashed(ints, relation, index, ints[at + KEY])[0]] = ints[at + LINKS + index]
+        if ints[_linked_at(ints, relation, index)] == ints[relation + COUNT]:
+            ints[_hashed(ints, relation, index, ints[at + KEY])[0]] = ints[at + LINKS + index]
+            ints[_linked_at(ints, relation, index)] -= 1
     ints[relation + COUNT] -= 1
 
 
@@ -203,16 +227,15 @@ def undo_put(ints: Ints, reals: Reals, record: int) -> None:
 
 @kernel
 def _unlink_all(ints: Ints, relation: int) -> None:
-    count, capacity = ints[relation + COUNT], ints[relation + CAPACITY]
-    if count > SMALLEST_CAPACITY and count * WORTH_WIPING > capacity:
-        start = _buckets_at(ints, relation, 0)
-        for bucket in range(start, start + capacity * ints[relation + INDEXES]):
-            ints[bucket] = 0
-        return
-    for entry in range(1, count + 1):
-        key = ints[entry_at(ints, relation, entry) + KEY]
-        for index in range(ints[relation + INDEXES]):
-            ints[_hashed(ints, relation, index, key)[0]] = 0
+    for index in range(ints[relation + INDEXES]):
+        linked, ints[_linked_at(ints, relation, index)] = ints[_linked_at(ints, relation, index)], 0
+        if linked > SMALLEST_CAPACITY and linked * WORTH_WIPING > ints[relation + CAPACITY]:
+            start = _buckets_at(ints, relation, index)
+            for bucket in range(start, start + ints[relation + CAPACITY]):
+                ints[bucket] = 0
+        else:
+            for entry in range(1, linked + 1):
+                ints[_hashed(ints, relation, index, ints[entry_at(ints, relation, entry) + KEY])[0]] = 0
 
 
 @kernel
@@ -244,6 +267,8 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
         extent = _extent(ints, relation, ints[relation + CAPACITY])
         if not (remember(ints, relation, INDEXES) and remember(ints, ints[relation + ENTRIES], extent)):
             return
+        if not remember(ints, ints[relation + MASKS], 2 * ints[relation + INDEXES]):
+            return
     _unlink_all(ints, relation)
     kept = 0
     for entry in range(1, count + 1):
@@ -251,5 +276,5 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
         if reals[at + VALUE] != 0.0:
             kept += 1
             copy(ints, entry_at(ints, relation, kept), at, LINKS)
-            _link(ints, relation, kept)
+            _link(ints, relation, 0, kept)
     ints[relation + COUNT] = kept

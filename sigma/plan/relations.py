@@ -40,7 +40,7 @@ class Relation:
         self.live = held_in(self.address + relations.LIVE)
         self.changes: Relation | None = None
         self._indexes: list[frozenset[int]] = []
-        self._masks = asm.cells(MAX_INDEXES)
+        self._masks = asm.cells(2 * MAX_INDEXES)
         asm.preset(self.address + relations.MASKS, self._masks, life)
         self._index(frozenset(position for position, size in enumerate(self.sizes) if size > 1))
 
@@ -48,7 +48,7 @@ class Relation:
         """The number of an index on these positions, or on some of them; -1 for none."""
         if positions not in self._indexes and len(self._indexes) < MAX_INDEXES:
             mask = sum((self.sizes[position] - 1) * self.strides[position] for position in positions)
-            self.asm.preset(self._masks + len(self._indexes), mask)
+            self.asm.preset(self._masks + 2 * len(self._indexes), mask)
             self._indexes.append(positions)
             self.asm.preset(self.address + relations.INDEXES, len(self._indexes))
         usable = [index for index in self._indexes if index <= positions]

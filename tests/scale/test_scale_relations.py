@@ -120,3 +120,21 @@ def test_six_joins_and_a_negation_over_a_million_values():
         walks = {(start, end) for start, middle in walks for end in graph[middle]}
     assert walks and held(beliefs["Far"]) == walks
     assert held(beliefs["Sink"]) == {node for node in graph if not graph[node]}
+
+
+def test_indexes_survive_the_undoing_of_a_cycle_that_tidied_them():
+    model = """
+        TYPE node = 0..29
+        PREDICATE Edge(from:node to:node) closed
+        PREDICATE Asked(it:node)  PREDICATE Cut(it:node)  PREDICATE Before(it:node)
+        CONDITIONAL Back Conditions: Asked(it:b) Edge(from:a to:b) Actions: Before(it:a)
+        CONDITIONAL Cutting Conditions: Cut(it:a) Actions: -Edge(from:a to:*)
+    """
+    agent, chance, edges = sigma.Agent(sigma.parse(model), seed=0), random.Random(4), set()
+    for _ in range(30):
+        added = {(chance.randrange(30), chance.randrange(30)) for _ in range(40)}
+        asked, cut = (chance.sample(range(30), chance.choice([0, 5, 28])) for _ in range(2))
+        agent.step(Edge=list(added), Asked=dict.fromkeys(asked, 1), Cut=dict.fromkeys(cut, 1))
+        before, edges = edges | added, {(start, end) for start, end in edges | added if start not in cut}
+        assert held(agent.query(Asked=7)["Before"]) == {start for start, end in edges if end == 7}
+        assert held(agent["Before"]) == {start for start, end in before if end in asked}
