@@ -12,10 +12,12 @@ from itertools import chain
 Graph = dict[int, set[int]]
 Score = Callable[[Graph, int], float]
 
-# Orders that cost less than this are not worth improving on, and those that cost more than the second are worth
+# An order that costs less than this is not worth improving on, and one that costs more than the second is worth
 # several tries.
 CHEAP, COSTLY = 2_000, 200_000
 TRIES = 6
+# For each so many cells a variable, another order is worth a trial plan, which then takes as long as a few solves.
+CELLS_FOR_A_TRIAL, MOST_TRIALS = 20_000, 24
 # Scores that look at pairs of neighbours are used only on networks of up to this many variables, and degrees.
 MOST_SEARCHED, MOST_NEIGHBOURS = 5_000, 32
 LAST = 1e300  # the score of a variable with more neighbours than that
@@ -31,20 +33,26 @@ class Elimination:
             for variable in scope:
                 self.scopes[variable].append(scope)
 
-    def best_order(self, budget: int) -> tuple[list[int], bool]:
-        """An order, and whether it fits the budget."""
+    def exact_orders(self, limit: int) -> list[tuple[float, list[int]]]:
+        """The orders that are worth considering, with their costs, of which none passes a limit. The cheapest is first."""
         if len(self.scopes) <= 1:
-            return list(self.scopes), True
-        searched = len(self.scopes) <= MOST_SEARCHED and budget > 0
-        order, cost = self._greedy(self._weight, budget)
-        tries = [(self._weighted_fill, 0), (self._fill, 0)] + [(self._weighted_fill, k) for k in range(1, TRIES)]
+            return [(0, list(self.scopes))]
+        found = [self._greedy(self._weight, limit)]
+        best, searched = found[0][0], len(self.scopes) <= MOST_SEARCHED and limit > 0
+        tries = [(self._weighted_fill, 0), (self._fill, 0)] + [(self._weighted_fill, k) for k in range(1, MOST_TRIALS)]
         for score, seed in tries if searched else ():
-            if cost > (COSTLY if seed else CHEAP):
-                other, other_cost = self._greedy(score, min(cost, budget), seed)
-                order, cost = (other, other_cost) if other_cost < cost else (order, cost)
-        if cost <= budget:
-            return order, True
-        return (self._greedy(self._weighted_fill, math.inf)[0] if searched else self._by_degree()), False
+            trials = self._trials(best) if best <= limit else 0
+            if best > (COSTLY if seed else CHEAP) and seed < max(TRIES, trials):
+                found.append(self._greedy(score, min(limit, best * (2 if trials > 1 else 1)), seed))
+                best = min(best, found[-1][0])
+        return sorted(pair for pair in found if pair[0] <= limit)[: self._trials(min(best, limit))]
+
+    def _trials(self, cost: float) -> int:
+        return 1 + int(cost / (CELLS_FOR_A_TRIAL * len(self.scopes)))
+
+    def loopy_order(self, budget: int) -> list[int]:
+        searched = len(self.scopes) <= MOST_SEARCHED and budget > 0
+        return self._greedy(self._weighted_fill, math.inf)[1] if searched else self._by_degree()
 
     def _graph(self) -> Graph:
         return {variable: set().union(*scopes) - {variable} for variable, scopes in self.scopes.items()}
@@ -72,7 +80,7 @@ class Elimination:
         missing = sum(sizes[a] * sizes[b] for a in neighbours for b in neighbours - graph[a] if a < b)
         return missing + math.log(self._weight(graph, variable)) / 1000
 
-    def _greedy(self, score: Score, limit: float, seed: int = 0) -> tuple[list[int], float]:
+    def _greedy(self, score: Score, limit: float, seed: int = 0) -> tuple[float, list[int]]:
         """Take the variable with the least score, again and again. The cost is infinite if it passes the limit."""
         graph, cost, noise = self._graph(), 0.0, random.Random(seed)
         order: list[int] = []
@@ -91,13 +99,13 @@ class Elimination:
                 continue
             cost += 0 if self._is_free(graph, variable) else self._weight(graph, variable)
             if cost > limit:
-                return order, math.inf
+                return math.inf, order
             order.append(variable)
             del ranks[variable]
             for other in sorted(self._eliminate(graph, variable, widely=score != self._weight)):
                 ranks[other] = rank(other)
                 heapq.heappush(heap, (ranks[other], other))
-        return order, cost
+        return cost, order
 
     @staticmethod
     def _eliminate(graph: Graph, variable: int, widely: bool) -> set[int]:

@@ -78,17 +78,38 @@ class Passing:
         self._cuts: list[tuple[int, list[Tensor]]] = []
 
     def plan(self, leaves: Sequence[Tensor]) -> None:
-        order, exact = Elimination([frozenset(leaf.strides) for leaf in leaves], self.sizes).best_order(self.budget)
+        elimination = Elimination([frozenset(leaf.strides) for leaf in leaves], self.sizes)
+        if (order := self._exact_order(leaves, elimination)) is not None:
+            self._pass_forward(leaves, order, math.inf)
+        else:
+            order = elimination.loopy_order(self.budget)
+            self._pass_forward(leaves, order, min(self.budget, LOOPY_CELLS) // len(order))
+        if self._cuts:
+            self._repeat_until_settled()
+        self._pass_back(repeated=False)
+
+    def _exact_order(self, leaves: Sequence[Tensor], elimination: Elimination) -> list[int] | None:
+        """Pairing the factors makes less than an order's whole tables, so close calls are settled by trial plans."""
+        orders = elimination.exact_orders(2 * self.budget)
+        if len(orders) == 1 and orders[0][0] <= self.budget:
+            return orders[0][1]
+        fitting = []
+        for cost, order in orders:
+            trial = Passing(Assembler(), self.name, self.sizes, self.spans, self.budget)
+            trial._pass_forward([Tensor(0, leaf.strides, leaf.needs) for leaf in leaves], order, math.inf)
+            cells = 2 * sum(self._size(node.out.strides) for node in trial._nodes)  # forward and back
+            products = sum(self._size({v for tensor in node.inputs for v in tensor.strides}) for node in trial._nodes)
+            if min(cost, cells) <= self.budget:
+                fitting.append((products + cells, order))
+        return min(fitting)[1] if fitting else None
+
+    def _pass_forward(self, leaves: Sequence[Tensor], order: Sequence[int], limit: float) -> None:
         self._ranks = {variable: (self.sizes[variable] < LONG_AXIS, rank) for rank, variable in enumerate(order)}
-        limit = math.inf if exact else min(self.budget, LOOPY_CELLS) // len(order)
         for leaf in leaves:
             self._enter(leaf)
         for variable in order:
             if self._holders[variable]:
                 self._eliminate(variable, limit)
-        if self._cuts:
-            self._repeat_until_settled()
-        self._pass_back(repeated=False)
 
     def steps_for(self, needs: int) -> Steps:
         """Steps that come after the total. Those that only reading or teaching wants are set apart, to be skipped."""
