@@ -10,9 +10,9 @@ from __future__ import annotations
 from sigma.kernels.blocks import by_table, by_vectors, suits_vectors
 from sigma.kernels.header import TABLE_CELLS
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.live import clear_live
 from sigma.kernels.memory import fill
 from sigma.kernels.odometer import AXIS, STILL, Wheel, turn, wheel_at, wind
-from sigma.kernels.scaling import clear_live
 from sigma.kernels.wide import PLAIN, merge, times
 
 # What is done with the result's old cells: added to; cleared; or cleared from the first live one to the last.

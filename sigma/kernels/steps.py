@@ -6,8 +6,8 @@ from sigma.kernels import cuts, header, products, rows
 from sigma.kernels.contraction import contract_afresh, contract_line
 from sigma.kernels.header import CHANGE, IMPOSSIBLE, LOG_TOTAL, SAID, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
+from sigma.kernels.live import live_span, rescale, trim
 from sigma.kernels.memory import fail, fill, may_go_on
-from sigma.kernels.scaling import live_span, rescale
 from sigma.kernels.wide import MAXIMISING, PLAIN, accumulate
 
 # A step is its kind, the modes that need it, its length, and its operands.
@@ -17,6 +17,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     END_UNLESS,  # modes
     GATHER,  # distribution, row, out, live range
     GATHER_WHOLE,  # the same without the percepts, and 0 outside the live range
+    TRIM,  # a factor, axes
     CONTRACT,  # out, a, b, how to clear, axes
     CONTRACT_LINE,  # the same, where the axes are one that is kept, with a stride of 1, and one that is summed
     MULTIPLY,  # out, the product's record, axes
@@ -29,7 +30,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     MEND_CUT,
     BEGIN_REPEATING,
     REPEAT,  # the step to go back to
-) = range(16)
+) = range(17)
 
 # Loopy propagation has settled when no normalised message moves by more than this.
 SETTLED = 1e-8
@@ -61,6 +62,8 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: in
         elif kind == GATHER_WHOLE:
             fill(reals, code[at + 2], rows.whole(code, ints, code[at], code[at + 1]), 0.0)
             rows.gather(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], False, sums)
+        elif kind == TRIM:
+            trim(code, ints, reals, at + 1, code[at])
         elif kind == MULTIPLY:
             first, span = live_span(code, ints, at + 2)
             products.multiply(code, reals, code[at + 1], first, span, code[at], arithmetic)

@@ -34,7 +34,7 @@ class Elimination:
                 self.scopes[variable].append(scope)
 
     def exact_orders(self, limit: int) -> list[tuple[float, list[int]]]:
-        """The orders that are worth considering, with their costs, of which none passes a limit. The cheapest is first."""
+        """The orders within a limit that are worth considering, with their costs, cheapest first."""
         if len(self.scopes) <= 1:
             return [(0, list(self.scopes))]
         found = [self._greedy(self._weight, limit)]

@@ -14,7 +14,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from sigma.kernels import products, scaling, steps as kinds
+from sigma.kernels import live, products, steps as kinds
 from sigma.kernels.contraction import FRESH, FRESH_SPAN
 from sigma.kernels.header import ALWAYS, ONE, READING, TEACHING
 from sigma.plan.assembler import Assembler
@@ -29,6 +29,8 @@ LOOPY_CELLS = 2**21
 MOST_PAIRED = 6
 # A few tensors of one large shape are multiplied in pairs, which vectorises.
 LARGE_SHAPE, MOST_PLAIN_FACTORS = 64, 4
+# Trimming by one factor takes about as long as this many products, and one for each of its cells.
+TRIMMING_COST = 2000
 # A message is rescaled once more leaves than this have been multiplied into it, or twice as many on the way back.
 # Few will leave the range of floats sooner, and those that do are worked out again on wide weights.
 MOST_UNSCALED = 32
@@ -77,9 +79,14 @@ class Passing:
         self._ranks: dict[int, tuple[bool, int]] = {}
         self._cuts: list[tuple[int, list[Tensor]]] = []
 
-    def plan(self, leaves: Sequence[Tensor]) -> None:
+    def plan(self, leaves: Sequence[Tensor], constraints: Sequence[Tensor] = ()) -> None:
+        """`constraints` are leaves whose zeros may be used to narrow live ranges before anything is multiplied."""
         elimination = Elimination([frozenset(leaf.strides) for leaf in leaves], self.sizes)
-        if (order := self._exact_order(leaves, elimination)) is not None:
+        if found := self._exact_order(leaves, elimination):
+            cost, order = found
+            if constraints and cost > sum(TRIMMING_COST + self._size(tensor.strides) for tensor in constraints):
+                for tensor in (*constraints, *reversed(constraints), *constraints):
+                    self._once.add(kinds.TRIM, ALWAYS, tensor.address, *self.axes(tensor))
             self._pass_forward(leaves, order, math.inf)
         else:
             order = elimination.loopy_order(self.budget)
@@ -88,11 +95,11 @@ class Passing:
             self._repeat_until_settled()
         self._pass_back(repeated=False)
 
-    def _exact_order(self, leaves: Sequence[Tensor], elimination: Elimination) -> list[int] | None:
+    def _exact_order(self, leaves: Sequence[Tensor], elimination: Elimination) -> tuple[float, list[int]] | None:
         """Pairing the factors makes less than an order's whole tables, so close calls are settled by trial plans."""
         orders = elimination.exact_orders(2 * self.budget)
         if len(orders) == 1 and orders[0][0] <= self.budget:
-            return orders[0][1]
+            return orders[0]
         fitting = []
         for cost, order in orders:
             trial = Passing(Assembler(), self.name, self.sizes, self.spans, self.budget)
@@ -100,7 +107,7 @@ class Passing:
             cells = 2 * sum(self._size(node.out.strides) for node in trial._nodes)  # forward and back
             products = sum(self._size({v for tensor in node.inputs for v in tensor.strides}) for node in trial._nodes)
             if min(cost, cells) <= self.budget:
-                fitting.append((products + cells, order))
+                fitting.append((products + cells, (cost, order)))
         return min(fitting)[1] if fitting else None
 
     def _pass_forward(self, leaves: Sequence[Tensor], order: Sequence[int], limit: float) -> None:
@@ -129,10 +136,12 @@ class Passing:
         return start, after
 
     def axes(self, first: Tensor, second: Tensor = _UNIT, third: Tensor = _UNIT) -> list[int]:
-        """The axes of a step on up to three tensors, in the order that walks the largest as it lies in memory."""
+        """The axes of a step on up to three tensors, in the order that walks all, or else the largest, as they lie."""
         out, a, b = first.strides, second.strides, third.strides
         variables = list({**out, **a, **b})
-        if len(variables) > 1:
+        if len(variables) > 2 and self._ranks and all(map(self._is_laid_out, (out, a, b))):
+            variables.sort(key=self._ranks.__getitem__)
+        elif len(variables) > 1:
             least, middle, most = sorted((out, a, b), key=self._size)
             variables.sort(key=lambda v: (most.get(v, math.inf), middle.get(v, 0), least.get(v, 0)), reverse=True)
         words = [len(variables)]
@@ -157,6 +166,9 @@ class Passing:
             strides[variable] = size
             size *= self.sizes[variable]
         return strides, size
+
+    def _is_laid_out(self, strides: dict[int, int]) -> bool:
+        return len(strides) <= 1 or strides == self._layout(strides)[0]
 
     def _new(self, scope: Collection[int], needs: int = 0) -> Tensor:
         strides, size = self._layout(scope)
@@ -226,7 +238,7 @@ class Passing:
         self._nodes.append(node)
         node.out.unscaled = sum(tensor.unscaled for tensor in node.inputs)
         if node.out.unscaled > MOST_UNSCALED and node.out.strides:
-            self.rescale(self._forward(node.out), ALWAYS, node.out, scaling.COUNTED)
+            self.rescale(self._forward(node.out), ALWAYS, node.out, live.COUNTED)
         return node.out
 
     def _add_contraction(self, steps: Steps, needs: int, out: Tensor, a: Tensor, b: Tensor, clearing: int) -> None:
@@ -293,7 +305,7 @@ class Passing:
         back = node.out.back
         assert back
         if back.unscaled > 2 * MOST_UNSCALED:
-            self.rescale(self._backward(node.out), node.out.needs, back, scaling.UNCOUNTED)
+            self.rescale(self._backward(node.out), node.out.needs, back, live.UNCOUNTED)
         return back
 
     def _send_back(self, node: _Node, tensor: Tensor, other: Tensor) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sigma.kernels import networks, rows, scaling, steps, teaching
+from sigma.kernels import live, networks, rows, steps, teaching
 from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING, TEACHING
 from sigma.plan.instances import Instances
 from sigma.plan.linear import Linear
@@ -86,6 +86,7 @@ class Networks:
         self.spans: list[int] = []  # of each variable, narrowed by percepts
         self.whole_spans: list[int] = []
         self.rows: dict[tuple[str, int], Row] = {}
+        self._with_zeros = {i.function for i in linking if i.function and not i.function.function.table.values.all()}
         for instances in linking:
             self._add_factors(instances)
         self.networks = self._connected()
@@ -177,7 +178,8 @@ class Networks:
         gathering = Steps()
         told = [self._gather(gathering, row) for row in network.rows]
         passing = Passing(asm, name, self.sizes, self.spans, self.space.shape.budget)
-        passing.plan(told + [tensor for factor in network.factors for tensor in factor.tensors])
+        leaves = told + [tensor for factor in network.factors for tensor in factor.tensors]
+        passing.plan(leaves, self._constraints(network))
         for row, tensor in zip(network.rows, told, strict=True):
             self._believe(passing, row, tensor)
         lessons = [word for factor in network.factors for word in self._pass_on(passing, factor)]
@@ -201,6 +203,13 @@ class Networks:
         }
         network.address = asm.record(networks.FIELDS, fields)
 
+    def _constraints(self, network: Network) -> list[Tensor]:
+        """The fixed factors that have zeros. A prediction or an explanation wants the values that these rule out."""
+        if self.space.shape.explaining or any(row.store.prediction for row in network.rows):
+            return []
+        fixed = (f for f in network.factors if _is_constant(f) and not any(row.store.joint for row in f.rows))
+        return [factor.tensors[0] for factor in fixed if factor.instances.function in self._with_zeros]
+
     def _gather(self, gathering: Steps, row: Row) -> Tensor:
         store, strides = row.store, row.strides
         needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
@@ -223,7 +232,7 @@ class Networks:
         instances, tensor = factor.instances, factor.tensors[0]
         if tensor.back and tensor.needs and tensor.strides:
             # The steps that pass back to teach may write this message again.
-            needs, how = tensor.needs | TEACHING, scaling.NARROWED if instances.viewed else scaling.NORMALISED
+            needs, how = tensor.needs | TEACHING, live.NARROWED if instances.viewed else live.NORMALISED
             passing.rescale(passing.steps_for(needs), needs, tensor.back, how)
         if not (tensor.back and tensor.needs & TEACHING and instances.function):
             return []

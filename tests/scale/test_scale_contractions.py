@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.plan import messages
 
 SIZES = [2, 3, 4, 5, 7, 8, 9, 13, 32, 33]
 VARIABLES, FACTORS = 5, 5
@@ -45,3 +46,36 @@ def test_marginals_agree_with_the_whole_table(seed, scale, summary):
         for v in range(VARIABLES):
             marginal = getattr(weighed, summary)(tuple(other for other in range(VARIABLES) if other != v))
             assert beliefs[f"X{v}"].to_numpy() == pytest.approx(marginal / marginal.sum(), abs=1e-11)
+
+
+SUMS = """
+TYPE n = 0..11
+PREDICATE A(v:n%) PREDICATE B(v:n%) PREDICATE C(v:n%) PREDICATE D(v:n%) PREDICATE E(v:n%) PREDICATE Hint(v:boolean%)
+CONDITIONAL First Condacts: A(v:a) B(v:b) C(v:c) Function(a,b,c): relu(1 - abs(a + b - c))<* * *>
+CONDITIONAL Second Condacts: C(v:a) D(v:b) E(v:c) Function(a,b,c): same as First
+CONDITIONAL Near Condacts: A(v:a) D(v:d) Function(a,d): relu(3 - abs(a - d))<* *>
+CONDITIONAL Apart Condacts: B(v:b) E(v:e) Function(b,e): relu(e - b)<* *>
+CONDITIONAL Hints Condacts: B(v:b) Hint(v:h) Function(b,_h_): uniform
+CONDITIONAL Prior Condacts: D(v:d) Function(_d_): uniform
+"""
+
+
+def beliefs_and_lessons(recording):
+    agent, seen = sigma.Agent(sigma.parse(SUMS)), []
+    agent.recording = recording
+    for percepts in ({"E": 3, "Hint": True}, {"A": 5}, {}, {"C": 2, "Hint": False}, {"E": {4: 1, 6: 2}, "D": 1}):
+        seen.append(agent.query(percepts).log_evidence)
+        agent.step(percepts)
+        seen += [agent[name].to_numpy() for name in "ABCDE"] + [agent.predictions[n].to_numpy() for n in recording]
+        seen += [agent.function(name).to_numpy().ravel() for name in ("Hints", "Prior")]
+    with pytest.raises(sigma.SigmaError, match="impossible"):
+        agent.step(A=9, E=4)
+    return np.hstack(seen)
+
+
+@pytest.mark.parametrize("recording", [[], ["E"]])
+def test_trimming_what_zeros_rule_out_changes_no_belief_or_lesson(monkeypatch, recording):
+    monkeypatch.setattr(messages, "TRIMMING_COST", math.inf)
+    untrimmed = beliefs_and_lessons(recording)
+    monkeypatch.setattr(messages, "TRIMMING_COST", -math.inf)
+    assert beliefs_and_lessons(recording) == pytest.approx(untrimmed, abs=1e-12)

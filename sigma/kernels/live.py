@@ -1,4 +1,4 @@
-"""Clearing and scaling the live cells of a message, whose axes are given as for the result of a contraction."""
+"""Clearing, trimming and scaling the live cells of one table, whose axes are as for the result of a contraction."""
 
 from __future__ import annotations
 
@@ -46,6 +46,32 @@ def clear_live(code: Ints, ints: Ints, reals: Reals, axes: int, out: int) -> Non
         for i in range(line[0]):
             reals[out + i * line[1]] = 0.0
         more, out, _, _ = turn(ints, depth, out, 0, 0, SECOND_ODOMETER)
+
+
+@kernel
+def _is_ruled_out(code: Ints, ints: Ints, reals: Reals, axes: int, cells: int, live: int, index: int) -> bool:
+    """Whether all the live cells are 0 once a range is set to one index, as it is left."""
+    ints[live], ints[live + 1] = index, index + 1
+    (cells, depth, line), more = _wind_live(code, ints, axes, cells), True
+    while more:
+        for i in range(line[0]):
+            if reals[cells + i * line[1]] != 0.0:
+                return False
+        more, cells, _, _ = turn(ints, depth, cells, 0, 0, SECOND_ODOMETER)
+    return True
+
+
+@kernel
+def trim(code: Ints, ints: Ints, reals: Reals, axes: int, cells: int) -> None:
+    """Draw in the ends of each live range past values that a factor rules out. One is left, even if impossible."""
+    for axis in range(axes + 1, axes + 1 + AXIS * code[axes], AXIS):
+        live = code[axis]
+        low, high = ints[live], ints[live + 1]
+        while high - low > 1 and _is_ruled_out(code, ints, reals, axes, cells, live, low):
+            low += 1
+        while high - low > 1 and _is_ruled_out(code, ints, reals, axes, cells, live, high - 1):
+            high -= 1
+        ints[live], ints[live + 1] = low, high
 
 
 @inlined
