@@ -297,12 +297,14 @@ class Writing:
             stream = summarised(asm, name, stream, {**places, **rivals}, SUM, zeros=not self.is_product)
         if MAX in self.summaries:
             stream = summarised(asm, name, stream, places, MAX, zeros=not self.is_product)
+        rounded = any(self.rule.kind(pattern) != "fact" for pattern in self.rule.conditions + self.rule.condacts)
         with asm.block():
             indices, amount = stream()
             if self.is_degree and (self.sums or not self.is_product):
                 amount = asm.weigh(asm.calculate("min", asm.calculate("max", amount, ZERO), ONE))
-            read = self.rule.conditions + self.rule.condacts
-            if self.action.negated and any(self.rule.kind(pattern) != "fact" for pattern in read):
+            elif self.is_degree and rounded:  # a loop would raise a sum that is just over 1 without end
+                amount = asm.calculate("min", amount, ONE)
+            if self.action.negated and rounded:
                 # Probabilities that sum to 1 but for rounding must still negate wholly.
                 amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
             sink({position: indices[position] for position in places if isinstance(position, int)}, amount)

@@ -20,11 +20,11 @@ from sigma.plan.instances import Instances
 from sigma.plan.lessons import Lesson
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.means import Means, is_mean
-from sigma.plan.networks import Network, Networks
+from sigma.plan.networks import Networks
 from sigma.plan.sharing import write_together
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
-from sigma.plan.waking import may_sleep, wake
+from sigma.plan.waking import eager_and_sleeping, wake
 
 
 class Planner:
@@ -150,13 +150,7 @@ class Planner:
         if stores[0].predicate.kind == "fact":
             regridding.settle_open_fact(stores[0])
             return
-        every = networks.networks if networks else []
-        eager, sleeping = list[Network](), set[Instances]()
-        for network in every:
-            if len(every) > 1 and may_sleep(network):
-                sleeping.update(factor.instances for factor in network.factors if not factor.instances.viewed)
-            else:
-                eager.append(network)
+        eager, sleeping = eager_and_sleeping(networks.networks if networks else [])
         table = asm.table(network.address for network in eager)
         for instances in linking:
             asm.attribute(instances.rule.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sigma.plan.instances import Instances
@@ -15,7 +16,7 @@ def _is_gated(instances: Instances) -> bool:
     return bool(rule.conditions or rule.where) and not (instances.barren or real)
 
 
-def may_sleep(network: Network) -> bool:
+def _may_sleep(network: Network) -> bool:
     """Whether a network is quiet for as long as the gates of its built factors are shut."""
     built = {factor.instances for factor in network.factors if not factor.instances.viewed}
     if not built or not all(map(_is_gated, built)):
@@ -28,6 +29,17 @@ def may_sleep(network: Network) -> bool:
         for row in dict.fromkeys(factor.rows):
             row.factors.append(factor)
     return len(barren_factors(Network(list(rows.values()), viewed), untold=True)) == len(viewed)
+
+
+def eager_and_sleeping(networks: Sequence[Network]) -> tuple[list[Network], set[Instances]]:
+    """The networks that every cycle solves, and the instances whose gates wake the others."""
+    eager, sleeping = list[Network](), set[Instances]()
+    for network in networks:
+        if len(networks) > 1 and _may_sleep(network):
+            sleeping.update(factor.instances for factor in network.factors if not factor.instances.viewed)
+        else:
+            eager.append(network)
+    return eager, sleeping
 
 
 def wake(instances: Instances) -> None:
