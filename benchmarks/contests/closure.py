@@ -22,7 +22,9 @@ def random_graph(nodes: int = 2000, edges: int = 2400) -> Edges:
 def sigma_closes(graph: Callable[[], Edges]) -> Trial:
     """A query without edges clears the paths, which would otherwise be kept."""
     agent, edges = agent_of("closure"), graph()
-    return Trial(lambda: agent.query(Edge=edges)["Path"], answer=lambda paths: sorted(dict(paths.items())), prepare=agent.query)
+    return Trial(
+        lambda: agent.query(Edge=edges)["Path"], answer=lambda paths: sorted(dict(paths.items())), prepare=agent.query
+    )
 
 
 def clips_closes(graph: Callable[[], Edges]) -> Trial:

@@ -20,7 +20,11 @@ def closure(edges: int) -> Trial:
     """Separate chains of ten edges, so that the paths grow as the edges do."""
     agent = agent_of("closure")
     graph = [(node, node + 1) for start in range(0, edges * 2, 20) for node in range(start, start + 10)]
-    return Trial(lambda: agent.query(Edge=graph)["Path"], answer=lambda paths: len(dict(paths.items())) == edges * 5.5, prepare=agent.query)
+    return Trial(
+        lambda: agent.query(Edge=graph)["Path"],
+        answer=lambda paths: len(dict(paths.items())) == edges * 5.5,
+        prepare=agent.query,
+    )
 
 
 def changing_one_fact(facts: int) -> Trial:
@@ -36,7 +40,9 @@ def six_joins(edges: int) -> Trial:
     """Each node has one successor, so as many walks come out as edges go in."""
     nodes = np.random.default_rng(0).choice(1_000_000, edges, replace=False).tolist()
     agent, ring = agent_of("six_joins"), list(zip(nodes, nodes[1:] + nodes[:1], strict=True))
-    return Trial(lambda: agent.query(Edge=ring)["Far"], answer=lambda far: len(dict(far.items())) == edges, prepare=agent.query)
+    return Trial(
+        lambda: agent.query(Edge=ring)["Far"], answer=lambda far: len(dict(far.items())) == edges, prepare=agent.query
+    )
 
 
 def words(role: str, learning: bool, size: int) -> Trial:

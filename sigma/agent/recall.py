@@ -15,6 +15,7 @@ from sigma.agent.machine import END, Machine, has_mode, request, with_mode
 from sigma.agent.painting import RealRow
 from sigma.agent.snapshot import content_of
 from sigma.agent.vocabulary import Labels
+from sigma.errors import LimitError
 from sigma.kernels import cycle, header
 from sigma.piecewise import Grid, Piecewise, Reals
 from sigma.plan.stores import RowStore, Store
@@ -58,19 +59,23 @@ class LastCycle:
         solved = has_mode(self.task, header.READING) or not store.lazy
         if self.intact and solved:
             return
-        self.task = with_mode(self.task, header.READING)
         try:
             self._replay()
         except KeyboardInterrupt:  # the agent must not be left a cycle back
             self._replay(self.machine.memory.item(header.CYCLE) == self._cycle)
             raise
+        if store.lazy and not has_mode(self.task, header.READING):
+            raise LimitError(f"{store.name} is too finely cut to be read after its cycle; use query, or record it")
 
     def _replay(self, undoing: bool = True) -> None:
         machine = self.machine
         if undoing:
             self._cycle = machine.memory.item(header.CYCLE)
             machine.perform(END, request(cycle.UNDO))
-        machine.perform(self.records, self.task)
+        if machine.perform(self.records, reading := with_mode(self.task, header.READING)) != cycle.FAILED:
+            self.task = reading
+        else:  # the rows that the cycle left unsolved need more room than the plan has
+            machine.perform(self.records, self.task)
         for records in self.since:
             machine.perform(records, request(cycle.STORE))
         self.intact = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.machine import ROUNDING
 from sigma.kernels.relations import FLEETING
-from sigma.language.model import Pattern, Variable
+from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Reals, Region, grows, ranges_of
 from sigma.piecewise.grid import Indices
 from sigma.plan import convolving, reals, sums
@@ -50,6 +50,35 @@ def child_variables(space: Space, rule: Rule) -> set[str]:
 
 def has_child(space: Space, rule: Rule, pattern: Pattern) -> bool:
     return bool(child_variables(space, rule) & rule.in_unique_terms(pattern))
+
+
+def _is_a_probability(space: Space, rule: Rule) -> bool:
+    """Whether a match cannot sum to more than 1: each unique variable is drawn from one row of a distribution."""
+    uses = Counter(pattern_variables(*rule.conditions))
+    waiting = set(uses) & rule.unique
+    if any(uses[name] > 1 for name in filter(rule.is_real, waiting)):  # a product of densities has any mass
+        return False
+    while drawn := {name for condition in rule.conditions for name in _drawn_by(space, rule, condition, waiting)}:
+        waiting -= drawn
+    return not waiting
+
+
+def _drawn_by(space: Space, rule: Rule, condition: Pattern, waiting: set[str]) -> set[str]:
+    """The waiting variables to which a condition gives probabilities, if it is known which row it reads."""
+    shifted = any(isinstance(term, Affine) for term in rule.unique_terms(condition))
+    if condition.negated or condition.named or shifted or not names_one_row(space, rule, condition, waiting):
+        return set()
+    return waiting & rule.in_unique_terms(condition)
+
+
+def names_one_row(space: Space, rule: Rule, pattern: Pattern, unbound: Set[str]) -> bool:
+    return all(
+        space.extents.only(argument.domain, term) is not None
+        if isinstance(term, Region)
+        else unbound.isdisjoint(term_variables(term))
+        for argument, term in rule.arguments(pattern)
+        if not argument.unique
+    )
 
 
 def targeted_pattern(space: Space, rule: Rule, patterns: Sequence[Pattern]) -> int | None:
@@ -160,12 +189,10 @@ class Instances:
 
     def _normalised_child(self) -> int | None:
         """The condact over whose row the factor always sums to 1, if there is one."""
-        if not (self.function and self.unconstrained) or self.rule.maximises:
+        plain = self.function and self.unconstrained and not self.rule.maximises
+        if not (plain and _is_a_probability(self.space, self.rule)):
             return None
         children = child_variables(self.space, self.rule)
-        in_match = set(pattern_variables(*self.rule.conditions)) & self.rule.unique
-        if in_match - self.rule.in_unique_terms(*self.rule.conditions):
-            return None
         for position, condact in enumerate(self.rule.condacts):
             if children == self.rule.in_unique_terms(condact):
                 others = [

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 
-from sigma.graph.rules import Rule, is_single, pattern_variables, term_variables
+from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.kernels import instructions as op
 from sigma.kernels.header import ONE
 from sigma.kernels.memory import SUM
 from sigma.language.model import Pattern, Variable
-from sigma.piecewise import Region
 from sigma.plan import gamma, matching, reals
 from sigma.plan.factors import mass_of_match
 from sigma.plan.functions import FunctionStore
-from sigma.plan.instances import Instance, Instances, child_variables, has_child, targeted_pattern
+from sigma.plan.instances import Instance, Instances, child_variables, has_child, names_one_row, targeted_pattern
 from sigma.plan.join import Join
 from sigma.plan.linear import Linear
 from sigma.plan.relations import Stream, summarised
@@ -52,14 +51,8 @@ class Lesson:
         return None
 
     def _names_one_row(self, condition: Pattern) -> bool:
-        rule, extents = self.rule, self.space.extents
-        return not (condition.negated or rule.has_reals(condition)) and all(
-            extents.only(argument.domain, term) is not None
-            if isinstance(term, Region)
-            else rule.unique.isdisjoint(term_variables(term))
-            for argument, term in rule.arguments(condition)
-            if not argument.unique
-        )
+        plain = not (condition.negated or self.rule.has_reals(condition))
+        return plain and names_one_row(self.space, self.rule, condition, self.rule.unique)
 
     def teach(self) -> None:
         asm = self.asm

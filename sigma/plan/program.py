@@ -23,6 +23,8 @@ FIRST_HEAP = 1024
 # Up to this many cells, a new agent copies a ready image of memory.
 LARGEST_IMAGE = 2**15
 PROGRAMS_KEPT = 4
+# Python times its collections by objects, not bytes, so dropped models with this many entries would pile up.
+WORTH_COLLECTING = 2**20
 
 
 def memory_from(used: NDArray[np.int64], size: int) -> NDArray[np.int64]:
@@ -79,6 +81,8 @@ def program_for(model: Model, shape: Shape) -> Program:
 
 def _plan(model: Model, shape: Shape) -> Program:
     collecting = gc.isenabled()
+    if collecting and sum(function.table.values.size for function in model.functions.values()) > WORTH_COLLECTING:
+        gc.collect()
     gc.disable()  # a large plan makes millions of objects and frees none, so collecting would double its time
     try:
         return Program(model, shape)

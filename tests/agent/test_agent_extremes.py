@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.plan import idling
 
 HUBS = """
 TYPE i = 1..500
@@ -104,3 +105,26 @@ def test_a_chain_whose_ends_conflict_beyond_the_floats_is_exact(link):
     beliefs = sigma.Agent(model).query("O(i:1..500 v:true) O(i:501..999 v:false)")
     assert beliefs.status == "exact"
     assert beliefs["X"].to_numpy()[:, 1] == pytest.approx(np.full(1000, 0.9))
+
+
+@pytest.mark.parametrize("match", ["-P(v:x)", "P(v:x) = p", "P(v:x/2)", "R(row:* v:x)"])
+def test_a_match_whose_mass_passes_one_leaves_the_evidence_alone(match):
+    model = sigma.parse(f"""TYPE n = 0..3 PREDICATE P(v:n%) PREDICATE R(row:n v:n%) PREDICATE S(v:boolean%) closed
+        EVIDENCE S(v:true) PREDICATE Child(v:boolean%)
+        CONDITIONAL Fill Conditions: S(v:true) Actions: P(v:{{0, 1}}) R(row:0 v:0) R(row:1 v:1)
+        CONDITIONAL A Conditions: {match} Condacts: Child(v:c) Function(x,_c_): .8<* true> .2<* false>
+        {"Where: p > 0" if "=" in match else ""}""")
+    assert sigma.Agent(model).query(Child=True).log_evidence == pytest.approx(log(0.8))
+
+
+def test_a_row_too_fine_to_read_after_its_cycle_costs_the_agent_no_cycle(monkeypatch):
+    monkeypatch.setattr(idling, "MOST_RESERVED_NODES", 0)
+    model = sigma.parse("""TYPE k = 0..39 TYPE r = [0, 40) PREDICATE K(v:k%) PREDICATE R(v:r%)
+        CONDITIONAL A Condacts: K(v:k) R(v:r) Function(k,_r_): uniform""")
+    agent = sigma.Agent(model)
+    agent.run({"K": np.arange(400) % 40, "R": np.random.default_rng(0).random(400) * 40})
+    agent.step(K=1)
+    with pytest.raises(sigma.LimitError, match="R is too finely cut"):
+        agent["R"]
+    assert agent.cycle == 401
+    assert 0 < agent.query(K=1)["R"].mean() < 40
