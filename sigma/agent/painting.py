@@ -41,7 +41,7 @@ def _cover(region: Region, domain: Reals, grid: Grid, point: float) -> Floats:
     cover = np.zeros(grid.size)
     for low, high in _spans(region, domain):
         cover[(grid.points >= low) & ((grid.points < high) | (high >= domain.high))] = 1.0
-    cover[grid.node_count :][np.isin(grid.atoms, np.array(region.labels, float))] = point
+    cover[grid.node_count + grid.atoms.searchsorted(np.array(region.labels, float))] = point
     return cover
 
 

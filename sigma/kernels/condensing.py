@@ -1,7 +1,7 @@
 """Choosing a grid of bounded size for a row that is to be stored.
 
-The choice is made on the row's *profile*, one line that blends all of them. Until the new grid is finished, its
-positions hold the profile, and its weights hold the cost of joining each piece to the next.
+The choice is made on the row's profile. Until the new grid is finished, its weights hold the cost of joining each
+piece to the next.
 """
 
 from __future__ import annotations
@@ -9,10 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.kernels import grids, tails
-from sigma.kernels.grids import ATOMS, CUTS, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, height, pieces
-from sigma.kernels.header import APPROXIMATE, BASIS
+from sigma.kernels.grids import ATOMS, CUTS, NODES, ORDER, cuts_at, pieces
+from sigma.kernels.header import APPROXIMATE
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
-from sigma.kernels.memory import copy, fill
+from sigma.kernels.memory import copy
+from sigma.kernels.profiles import blend, drop, halve, join, mass_of, misfit, profile_at, width_of
 
 # The most that a stored distribution has on one axis, unless it is given more.
 STORED_PIECES, STORED_ATOMS = 64, 256
@@ -35,18 +36,6 @@ SMOOTH, FACT, MOVING = 1, 2, 4
 CRUMB = 1e-15
 # Values that differ by less than this share are the same.
 ALIKE = 1e-11
-# Its multiples, modulo 1, never repeat and are evenly spread.
-GOLDEN = (5**0.5 - 1) / 2
-
-
-@inlined
-def _profile_at(ints: Ints, grid: int, piece: int) -> int:
-    return grids.positions_at(ints, grid) + piece * ints[grid + ORDER]
-
-
-@inlined
-def _width(reals: Reals, grid: int, piece: int) -> float:
-    return reals[cuts_at(grid) + piece + 1] - reals[cuts_at(grid) + piece]
 
 
 @inlined
@@ -63,45 +52,16 @@ def _coarseness(ints: Ints, reals: Reals, grid: int, first: int, count: int) -> 
     return (right - left) / (high - low) * (1.0 + MARGIN / (inside + EDGE))
 
 
-@inlined
-def _mass(ints: Ints, reals: Reals, grid: int, piece: int) -> float:
-    mean, i = 0.0, 0
-    while i < ints[grid + ORDER]:
-        mean, i = mean + reals[_profile_at(ints, grid, piece) + i] * reals[ints[grid + RULE] + RULE_WEIGHTS + i], i + 1
-    return mean * _width(reals, grid, piece)
-
-
 @kernel
 def _burden(ints: Ints, reals: Reals, grid: int, first: int, count: int) -> float:
     """The mass of some pieces, which counts for more where it is steep, since a polynomial then fits it worse."""
     mass, least, most = 0.0, np.inf, 0.0
     for piece in range(first, first + count):
-        mass += _mass(ints, reals, grid, piece)
-    for node in range(_profile_at(ints, grid, first), _profile_at(ints, grid, first + count)):
+        mass += mass_of(ints, reals, grid, piece)
+    for node in range(profile_at(ints, grid, first), profile_at(ints, grid, first + count)):
         least, most = min(least, reals[node]), max(most, reals[node])
     spread = (most - least) * (reals[cuts_at(grid) + first + count] - reals[cuts_at(grid) + first])
     return mass * min(max((spread / mass) ** 2, 1.0), STEEPEST) if mass > 0.0 else 0.0
-
-
-@kernel
-def _blend(ints: Ints, reals: Reals, new: int, old: int, source: int, outer: int, inner: int, fact: bool) -> None:
-    """Lines count about equally whatever their mass, but never exactly so, lest their differences cancel."""
-    profile, weights = grids.positions_at(ints, new), grids.weights_at(ints, old)
-    fill(reals, profile, ints[old + NODES], 0.0)
-    for line in range(outer * inner):
-        at, mass = source + grids.line_at(ints, old, line, inner), 0.0
-        for node in range(ints[old + NODES]):
-            mass += reals[at + node * inner] * reals[weights + node]
-        share = (1.0 + line * GOLDEN % 1.0) / (1.0 if fact else max(mass, 1e-250))
-        for node in range(ints[old + NODES] if mass > 0.0 else 0):
-            reals[profile + node] += share * reals[at + node * inner]
-
-
-@inlined
-def _drop(reals: Reals, start: int, at: int, end: int, count: int) -> None:
-    """Close up an array over `count` cells."""
-    for i in range(start + at, start + end - count):
-        reals[i] = reals[i + count]
 
 
 @kernel
@@ -109,8 +69,8 @@ def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, least: float, fa
     """Keep the atoms that stand out from the pieces. Past the limit, drop those that are least missed."""
     atoms, masses, kept = grids.atoms_at(ints, new), grids.weights_at(ints, new), 0
     for node in range(pieces(ints, old) * ints[old + ORDER], ints[old + NODES]):
-        x, value = reals[grids.positions_at(ints, old) + node], reals[_profile_at(ints, new, 0) + node]
-        around = tails.read(ints, reals, old, x, False, _profile_at(ints, new, 0), 1)
+        x, value = reals[grids.positions_at(ints, old) + node], reals[profile_at(ints, new, 0) + node]
+        around = tails.read(ints, reals, old, x, False, profile_at(ints, new, 0), 1)
         if abs(value - around) > ALIKE if fact else value > max(grids.MASSIVE * abs(around), least):
             reals[atoms + kept], reals[masses + kept], kept = x, value, kept + 1
     while kept > STORED_ATOMS and not fact:
@@ -121,66 +81,19 @@ def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, least: float, fa
                 at, cheapest = i, reals[masses + i] * gaps
         reals[masses + at - 1] += reals[masses + at] / 2.0
         reals[masses + at + 1] += reals[masses + at] / 2.0
-        _drop(reals, masses, at, kept, 1)
-        _drop(reals, atoms, at, kept, 1)
+        drop(reals, masses, at, kept, 1)
+        drop(reals, atoms, at, kept, 1)
         ints[APPROXIMATE], kept = 1, kept - 1
     ints[new + ATOMS] = kept
-
-
-@kernel
-def _misfit(ints: Ints, reals: Reals, grid: int, piece: int) -> float:
-    """The area between the narrower of this piece and the next, and the other's polynomial carried on over it."""
-    wide, narrow = (
-        (piece, piece + 1) if _width(reals, grid, piece) >= _width(reals, grid, piece + 1) else (piece + 1, piece)
-    )
-    ratio, rule = _width(reals, grid, narrow) / _width(reals, grid, wide), ints[grid + RULE]
-    start, area = 1.0 if wide == piece else -ratio, 0.0
-    for i in range(ints[grid + ORDER]):
-        carried = height(
-            ints, reals, grid, _profile_at(ints, grid, wide), 1, start + ratio * reals[rule + RULE_NODES + i]
-        )
-        area += abs(carried - reals[_profile_at(ints, grid, narrow) + i]) * reals[rule + RULE_WEIGHTS + i]
-    return area * _width(reals, grid, narrow)
-
-
-@kernel
-def _join(ints: Ints, reals: Reals, grid: int, piece: int) -> None:
-    """Make one piece of this one and the next, with the nearest polynomial for its profile."""
-    order, rule, count, joined = ints[grid + ORDER], ints[grid + RULE], pieces(ints, grid), BASIS + grids.MAX_ORDER
-    middle = _width(reals, grid, piece) / (_width(reals, grid, piece) + _width(reals, grid, piece + 1))
-    fill(reals, joined, order, 0.0)
-    for half in range(2):
-        start, share = half * middle, 1.0 - middle if half else middle
-        for node in range(order):
-            mass = share * reals[rule + RULE_WEIGHTS + node] * reals[_profile_at(ints, grid, piece + half) + node]
-            grids.lagrange(ints, reals, grid, start + share * reals[rule + RULE_NODES + node], BASIS)
-            for i in range(order):
-                reals[joined + i] += mass * reals[BASIS + i]
-    _drop(reals, _profile_at(ints, grid, 0), piece * order, count * order, order)
-    for i in range(order):
-        reals[_profile_at(ints, grid, piece) + i] = reals[joined + i] / reals[rule + RULE_WEIGHTS + i]
-    _drop(reals, cuts_at(grid), piece + 1, count + 1, 1)
-    ints[grid + CUTS] -= 1
 
 
 @kernel
 def _join_alike(ints: Ints, reals: Reals, grid: int) -> None:
     """Join the pieces that hold one polynomial. The last go first, since they have least to move."""
     for piece in range(pieces(ints, grid) - 2, -1, -1):
-        lighter = min(_mass(ints, reals, grid, piece), _mass(ints, reals, grid, piece + 1))
-        if _misfit(ints, reals, grid, piece) <= ALIKE * lighter:
-            _join(ints, reals, grid, piece)
-
-
-@kernel
-def _halve(ints: Ints, reals: Reals, grid: int, piece: int) -> None:
-    order, rule, at = ints[grid + ORDER], ints[grid + RULE], _profile_at(ints, grid, piece)
-    for cell in range(_profile_at(ints, grid, pieces(ints, grid)) - 1, at - 1, -1):
-        reals[cell + order] = reals[cell]
-    copy(ints, BASIS, at, order)
-    for i in range(2 * order):
-        reals[at + i] = height(ints, reals, grid, BASIS, 1, (i // order + reals[rule + RULE_NODES + i % order]) / 2.0)
-    grids.cut(ints, reals, grid, reals[cuts_at(grid) + piece] + _width(reals, grid, piece) / 2.0, 0)
+        lighter = min(mass_of(ints, reals, grid, piece), mass_of(ints, reals, grid, piece + 1))
+        if misfit(ints, reals, grid, piece) <= ALIKE * lighter:
+            join(ints, reals, grid, piece)
 
 
 @kernel
@@ -192,20 +105,22 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
             mass, width = _burden(ints, reals, grid, piece, 1), _coarseness(ints, reals, grid, piece, 1)
             wanted = mass > heavy or (mass > 0.0 and width > widest and pieces(ints, grid) < STORED_PIECES)
             sliver = grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece])
-            if wanted and _width(reals, grid, piece) > sliver:
+            if wanted and width_of(reals, grid, piece) > sliver:
                 chosen, widest = piece, np.inf if mass > heavy else width
         if chosen < 0:
             return
-        _halve(ints, reals, grid, chosen)
+        halve(ints, reals, grid, chosen)
 
 
 @inlined
 def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviation: float, kind: int) -> None:
     """A misfit costs more in a piece that is wide for the row, where it would move mass far."""
-    burden, width = _burden(ints, reals, grid, piece, 2), _width(reals, grid, piece) + _width(reals, grid, piece + 1)
-    cost = _misfit(ints, reals, grid, piece) * (1.0 + width / deviation)
+    burden = _burden(ints, reals, grid, piece, 2)
+    width = width_of(reals, grid, piece) + width_of(reals, grid, piece + 1)
+    cost = misfit(ints, reals, grid, piece) * (1.0 + width / deviation)
     cost += WIDTH_COST * heavy * _coarseness(ints, reals, grid, piece, 2)
-    if kind & MOVING == 0 and (_mass(ints, reals, grid, piece) == 0.0) != (_mass(ints, reals, grid, piece + 1) == 0.0):
+    at_edge = (mass_of(ints, reals, grid, piece) == 0.0) != (mass_of(ints, reals, grid, piece + 1) == 0.0)
+    if at_edge and kind & MOVING == 0:
         cost += EDGE_COST * heavy
     reals[grids.weights_at(ints, grid) + piece] = cost + (burden if burden > heavy else 0.0)
 
@@ -225,8 +140,8 @@ def _coarsen(
                 at, least = piece, reals[costs + piece]
         if pieces(ints, grid) <= most and least > LITTLE * heavy:
             return
-        _drop(reals, costs, at, pieces(ints, grid) - 1, 1)
-        _join(ints, reals, grid, at)
+        drop(reals, costs, at, pieces(ints, grid) - 1, 1)
+        join(ints, reals, grid, at)
         for piece in range(max(at - 1, 0), min(at + 1, pieces(ints, grid) - 1)):
             _price(ints, reals, grid, piece, heavy, deviation, kind)
 
@@ -236,7 +151,7 @@ def _mass_and_deviation(ints: Ints, reals: Reals, new: int, old: int) -> tuple[f
     """Those of the profile's pieces, while it still lies on the old grid."""
     mass, mean, squares = 1e-300, 0.0, 0.0
     for node in range(pieces(ints, old) * ints[old + ORDER]):
-        own = reals[_profile_at(ints, new, 0) + node] * reals[grids.weights_at(ints, old) + node]
+        own = reals[profile_at(ints, new, 0) + node] * reals[grids.weights_at(ints, old) + node]
         gap, mass = reals[grids.positions_at(ints, old) + node] - mean, mass + own
         mean, squares = mean + gap * (own / mass), squares + own * gap**2 * (1.0 - own / mass)
     return mass, np.sqrt(squares / mass) + grids.grain(reals, old, mean)
@@ -249,7 +164,7 @@ def condense(
     """Choose a grid for a row. One with more pieces than it may have is left with at least `fewest`."""
     smooth, fact = kind & SMOOTH != 0, kind & FACT != 0
     copy(ints, new, old, grids.FIELDS + ints[old + CUTS])
-    _blend(ints, reals, new, old, source, outer, inner, fact)
+    blend(ints, reals, new, old, source, outer, inner, fact)
     mass, deviation = _mass_and_deviation(ints, reals, new, old)
     _choose_atoms(ints, reals, new, old, CRUMB * mass / grids.ATOM_WEIGHT if kind & MOVING != 0 else 0.0, fact)
     if smooth and not fact and mass > 1e-300:

@@ -22,6 +22,8 @@ _PROBES, _MOST_CELLS = 1024, 2**20
 _ZOOMS, _STEPS = 24, np.linspace(-1, 1, 9)
 # A peak is hidden if it stands out by this share of its height from what lies this share of the span to each side.
 _STANDING, _ASIDE = 0.1, 2.0**-10
+# No fit would mind one that is below this share of the expression's height elsewhere.
+_SLIGHT = 1e-5
 
 
 def roots(expression: Expression, name: str) -> Iterator[float]:
@@ -40,7 +42,8 @@ def hidden(expression: Expression, name: str, span: tuple[float, float], others:
     for part in dict.fromkeys(_inner_parts(expression, name)):
         x, rows = _turns(part, name, span, others)
         here, *sides = (evaluate(expression, {**rows, name: np.clip(x + step, *span)}) for step in (0, -aside, aside))
-        found += x[abs(here - np.mean(sides, axis=0)) > _STANDING * abs(here)].tolist()
+        peak = np.max([abs(evaluate(expression, {**rows, name: even})) for even in np.linspace(*span, 9)], axis=0)
+        found += x[abs(here - np.mean(sides, axis=0)) > np.fmax(_STANDING * abs(here), _SLIGHT * peak)].tolist()
     places = np.unique(found)
     return places[np.diff(places, prepend=-np.inf) > aside * 2.0**-20][: MAX_FITTED_PIECES[0] // 2].tolist()
 

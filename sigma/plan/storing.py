@@ -7,7 +7,8 @@ from sigma.kernels import grids, instructions as op
 from sigma.kernels.condensing import FACT, MOVING, SMOOTH, STORED_PIECES
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import DENY, SUM
-from sigma.language.model import Term
+from sigma.language.model import Pattern
+from sigma.piecewise import Region
 from sigma.plan.assembler import site
 from sigma.plan.degrees import pieces_for
 from sigma.plan.linear import Linear, held_in
@@ -49,17 +50,24 @@ def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: 
 
 def _only_reweighed(space: Space, store: ClosedRows) -> bool:
     """Whether each new value is a multiple of the one stored at the same place."""
-    names = [store.name, *([store.twin.name] if store.twin else [])]
-    writers = [(rule, action) for name in names for rule, action in space.writers[name] if not action.negated]
-    linkers = [
-        (rule, c) for name in names for rule in space.linkers[name] for c in rule.condacts if c.predicate == name
-    ]
+    for name in (store.name, f"{store.name}*Next"):
+        for rule, action in space.writers[name]:
+            if not (action.negated or _copies(rule, action, store)):
+                return False
+        for rule in space.linkers[name]:
+            reads = any(condition.predicate == store.name for condition in rule.conditions)
+            own = [condact for condact in rule.condacts if condact.predicate == name]
+            # Another condition could leave the gate below 1, and so mix in a flat factor.
+            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, store) for condact in own)):
+                return False
+    return True
 
-    def reads(rule: Rule) -> list[tuple[Term, ...]]:
-        return [condition.terms for condition in rule.conditions if condition.predicate == store.name]
 
-    copies = all(reads(rule) == [action.terms] for rule, action in writers)
-    return copies and all(reads(rule) in ([], [condact.terms]) for rule, condact in linkers)
+def _copies(rule: Rule, written: Pattern, store: ClosedRows) -> bool:
+    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
+    reads = [condition for condition in rule.conditions if condition.predicate == store.name]
+    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
+    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
 
 
 def store_row(space: Space, store: ClosedRows, row: Linear) -> None:

@@ -96,3 +96,13 @@ def test_steps_at_hundreds_of_places():
         agent.step(f"Side(x:[0,{cut})) Side(x:[{cut},1))={odds}")
         logs += np.log(odds) * (cut < PLACES)
     assert agent["Place"].mean() == pytest.approx(mean_of(logs), abs=1e-6)
+
+
+def test_mass_that_is_written_over_a_faint_tail_is_kept():
+    agent = coin(
+        "Conditions: Bias(x:p) Heads(v:h) -Reset() Actions: Bias(x:p)",
+        start="Bias(x:[0,1)) PREDICATE Reset() CONDITIONAL Forget Conditions: Reset() Bias(x:*) Actions: Bias(x:*)",
+    )
+    tossed(agent, 3000, 0)
+    agent.step("Reset()")
+    assert agent["Bias"].mean() == pytest.approx(0.5)
