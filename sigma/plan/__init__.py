@@ -7,7 +7,7 @@ Read `planner` first, for the parts of a cycle in order, and then `assembler`, t
 
 - Memory: `space`, `stores`, `functions`, `relations`, `extents`.
 - Conditions and actions: `join`, `matching`, `reading`, `gamma`, `actions`, `writing`, `facts`, `deciding`.
-- Condacts: `instances`, `factors`, `networks`, `elimination`, `messages`.
+- Condacts: `instances`, `factors`, `networks`, `tensors`, `elimination`, `trees`, `messages`.
 - Real variables: `reals`, `cutting`, `landmarks`, `masses`, `degrees`, `regridding`, `deposits`, `sums`, `storing`.
 - Learning: `lessons`, `feedback`, `slopes`.
 - Shortcuts that only save time: `keeping`, `changes`, `mending`, `rederiving`, `sweeps`, `lanes`, `sharing`, `means`,

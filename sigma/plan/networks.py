@@ -10,12 +10,16 @@ from sigma.kernels import live, networks, rows, steps, teaching
 from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING, TEACHING
 from sigma.plan.instances import Instances
 from sigma.plan.linear import Linear
-from sigma.plan.messages import Passing, Steps, Tensor
+from sigma.plan.messages import Passing, Steps
 from sigma.plan.space import Space
 from sigma.plan.stores import OpenRows
+from sigma.plan.tensors import Tensor
+from sigma.plan.trees import best_tree
 
 # With more factors than this left in its baseline, a network finds it by its own steps instead of a second plan.
 MOST_REPLANNED = 100
+# Trimming by one factor takes about as long as this many products, and one for each of its cells.
+TRIMMING_COST = 2000
 
 
 @dataclass(slots=True, eq=False)
@@ -142,12 +146,14 @@ class Networks:
         if not (instances.viewed and function):
             needs |= ALWAYS if rule.actions else 0
             back = Tensor(instances.incoming + start, strides, spanned=True) if needs else None
-            return [Tensor(instances.factors + start, strides, needs, back)]
-        tensors = [Tensor(function.cells + start, strides, needs)]
+            return [Tensor(instances.factors + start, strides, needs, back, is_factor=True)]
+        tensors = [Tensor(function.cells + start, strides, needs, is_factor=True)]
         if function.scaled:
             by_row = {variable: stride // function.width * teaching.ROW_FIELDS for variable, stride in strides.items()}
             scales = function.scale_of(Linear(start // function.width)).offset
-            tensors.append(Tensor(scales, {variable: stride for variable, stride in by_row.items() if stride}))
+            tensors.append(
+                Tensor(scales, {variable: stride for variable, stride in by_row.items() if stride}, is_factor=True)
+            )
         return tensors
 
     def _connected(self) -> list[Network]:
@@ -177,9 +183,11 @@ class Networks:
             network.quiet = len(network.factors) in (len(barren), len(barren_factors(network, untold=True)))
         gathering = Steps()
         told = [self._gather(gathering, row) for row in network.rows]
-        passing = Passing(asm, name, self.sizes, self.spans, self.space.shape.budget)
         leaves = told + [tensor for factor in network.factors for tensor in factor.tensors]
-        passing.plan(leaves, self._constraints(network))
+        tree, cost = best_tree(self.sizes, self.spans, leaves, self.space.shape.budget)
+        constraints = self._constraints(network) if cost else []
+        trimming = sum(TRIMMING_COST + tree.variables.size(tensor.strides) for tensor in constraints)
+        passing = Passing(asm, name, tree, constraints if cost > trimming else [])
         for row, tensor in zip(network.rows, told, strict=True):
             self._believe(passing, row, tensor)
         lessons = [word for factor in network.factors for word in self._pass_on(passing, factor)]
@@ -215,7 +223,7 @@ class Networks:
         needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
         told = store.told + row.number * store.columns.size
         gathering.add(steps.GATHER, ALWAYS, store.table, row.number, told, row.narrowed)
-        return Tensor(told, strides, needs, is_row=True)
+        return Tensor(told, strides, needs)
 
     @staticmethod
     def _believe(passing: Passing, row: Row, told: Tensor) -> None:
@@ -254,9 +262,9 @@ class Networks:
 
     def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> tuple[int, int]:
         """The steps that find the total without the percepts, from the factors that do not sum to 1."""
-        passing = Passing(self.asm, name, self.sizes, self.whole_spans, self.space.shape.budget)
         told = [Tensor(self.asm.cells(row.store.columns.size, row.store.name), row.strides) for row in rest]
-        passing.plan(told + [Tensor(t.address, t.strides) for factor in factors for t in factor.tensors])
+        leaves = told + [Tensor(t.address, t.strides, is_factor=True) for factor in factors for t in factor.tensors]
+        passing = Passing(self.asm, name, best_tree(self.sizes, self.whole_spans, leaves, self.space.shape.budget)[0])
         return self._gather_whole(rest, told, self.asm.cells(2)), passing.write()[0]
 
     def _index_rows(self) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.plan import messages
+from sigma.plan import networks
 
 SIZES = [2, 3, 4, 5, 7, 8, 9, 13, 32, 33]
 VARIABLES, FACTORS = 5, 5
@@ -75,7 +75,7 @@ def beliefs_and_lessons(recording):
 
 @pytest.mark.parametrize("recording", [[], ["E"]])
 def test_trimming_what_zeros_rule_out_changes_no_belief_or_lesson(monkeypatch, recording):
-    monkeypatch.setattr(messages, "TRIMMING_COST", math.inf)
+    monkeypatch.setattr(networks, "TRIMMING_COST", math.inf)
     untrimmed = beliefs_and_lessons(recording)
-    monkeypatch.setattr(messages, "TRIMMING_COST", -math.inf)
+    monkeypatch.setattr(networks, "TRIMMING_COST", -math.inf)
     assert beliefs_and_lessons(recording) == pytest.approx(untrimmed, abs=1e-12)

@@ -19,9 +19,9 @@ from sigma.language.model import Pattern
 from sigma.piecewise import EVERYTHING, Label, Piecewise, Reals, label_of
 from sigma.piecewise.grid import Floats
 from sigma.plan.linear import Linear
-from sigma.plan.messages import Tensor
 from sigma.plan.networks import Factor, Networks
 from sigma.plan.stores import OpenRows
+from sigma.plan.tensors import Tensor
 
 PERCEPT, NEGATED_PERCEPT, ACTIONS, NEGATIONS, STORED = "percept", "negated percept", "actions", "negations", "stored"
 
