@@ -84,6 +84,8 @@ class ValueTapes:
             before, after, low, high = self._number
             if low <= value < high:
                 return before + _WEIGHT.pack(value) + after
+        if type(value) is dict:
+            return self._by_label(value) or self._collection(value)
         try:
             known = self.known.get(value)
         except UNHASHABLE:
@@ -139,14 +141,18 @@ class ValueTapes:
         words.view(np.float64)[..., 3] = value
         return words.tobytes()
 
+    def _by_label(self, value: dict[Any, Any]) -> bytes | None:
+        labels, parts = self._row_labels or (), []
+        for label, inner in value.items():
+            if type(label) not in (str, int) or label not in labels:
+                return None
+            parts.append(self._row(label).write(inner))
+        return b"".join(parts)
+
     def _in_parts(self, value: Any) -> bytes | None:
         """A few rows or tuples are written one at a time, so that each one's records are remembered."""
         labels, is_fact = self._row_labels, self.store.predicate.kind == "fact"
-        if labels is None:
-            return None
-        if type(value) is dict and set(map(type, value)) <= {str, int} and value.keys() <= labels.keys():
-            return b"".join([self._row(label).write(inner) for label, inner in value.items()])
-        if type(value) is not list:
+        if labels is None or type(value) is not list:
             return None
         if is_fact and len(value) <= FEW_CELLS and set(map(type, value)) == {tuple} and is_cellwise(self.store):
             return b"".join(map(self.write, value))
