@@ -12,7 +12,7 @@ from sigma.kernels import header, relations, sheets
 from sigma.kernels.header import CYCLE, FAULT, JOURNAL, JOURNALS, MODE, OUTPUT, TAPE_AT
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.machine import execute
-from sigma.kernels.memory import START, USED, copy, extend, remember
+from sigma.kernels.memory import START, USED, copy, extend, fill, remember
 from sigma.kernels.tape import perceive
 
 # Tasks. A request is a task, plus TASKS times the mode.
@@ -67,11 +67,8 @@ def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
     reals[header.EVIDENCE], reals[header.LOG_EVIDENCE] = 1.0, 0.0
     sheets.empty_dirty(ints, reals)
     relations.empty_fleeting(ints, reals)
-    return (
-        execute(code, ints, reals, code[header.CLEAR_PART])
-        and perceive(code, ints, reals, words, weights)
-        and execute(code, ints, reals, code[header.SOLVE_PART])
-    )
+    fill(reals, code[header.SIGNALS], code[header.SIGNAL_CELLS], 0.0)
+    return perceive(code, ints, reals, words, weights) and execute(code, ints, reals, code[header.SOLVE_PART])
 
 
 @inlined
@@ -81,7 +78,9 @@ def _cycle(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
     started_at, recorded = ints[TAPE_AT], ints[OUTPUT + USED]
     done = _solve(code, ints, reals, words, weights) and execute(code, ints, reals, code[header.CONCLUDE_PART])
     if done and ints[MODE] & header.RECORDING != 0:
-        done = _summarise(ints, reals) and execute(code, ints, reals, code[header.RECORD_PART])
+        done = _summarise(ints, reals)
+        if done and code[header.RECORD_PART] != 0:
+            done = execute(code, ints, reals, code[header.RECORD_PART])
     if done:
         ints[header.LAST_CYCLE_AT] = started_at
         ints[header.CYCLES_DONE] += 1

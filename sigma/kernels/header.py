@@ -51,13 +51,14 @@ PERCEIVED, ACTED = 1, 2
     REAL_INSTANCES,
 ) = range(1, 12)
 
-# The cells at the start of every program: where each of its parts begins.
+# The cells at the start of every program, most of which say where one of its parts begins.
 (
-    CLEAR_PART,
+    SIGNALS,  # the cells that each solve clears, and their count
+    SIGNAL_CELLS,
     SOLVE_PART,
     CONCLUDE_PART,
     EXPORT_PART,
-    RECORD_PART,
+    RECORD_PART,  # or 0
     SELECTED_SHEET,
     PARTS,
-) = range(7)
+) = range(8)

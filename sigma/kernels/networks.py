@@ -15,7 +15,7 @@ from sigma.kernels.wide import MAXIMISING, PLAIN, WIDE, accumulate, left_range
 
 # A network's table in the code, and its cells in memory.
 GATHERING, PASSING, PASSING_BACK, TEACHING, STATE, MAXIMISES = range(6)
-BASELINE_GATHERING, BASELINE_PASSING, CONSTANT_BASELINE, FIELDS = range(6, 10)
+BASELINE_STEPS, SHARES_STEPS, CONSTANT_BASELINE, FIELDS = range(6, 10)
 GATHERED, SOLVED, TOLD, ARITHMETIC, BASELINE_KNOWN, BASELINE, LOG_BASELINE, NEXT_TEACHER, STATE_FIELDS = range(9)
 
 
@@ -37,11 +37,10 @@ def prepare(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
 def _find_baseline(code: Ints, ints: Ints, reals: Reals, network: int, arithmetic: int) -> None:
     """The total without the percepts. If the network's own steps find it, the percepts must be gathered again."""
     state, iterations = code[network + STATE], ints[header.ITERATIONS]
-    steps.run(code, ints, reals, network, code[network + BASELINE_GATHERING], ALWAYS, arithmetic)
-    steps.run(code, ints, reals, network, code[network + BASELINE_PASSING], ALWAYS, arithmetic)
+    steps.run(code, ints, reals, network, code[network + BASELINE_STEPS], ALWAYS, arithmetic)
     reals[state + BASELINE], reals[state + LOG_BASELINE] = reals[TOTAL], reals[LOG_TOTAL]
     ints[header.ITERATIONS] = iterations
-    if code[network + BASELINE_PASSING] == code[network + PASSING]:
+    if code[network + SHARES_STEPS] != 0:
         steps.run(code, ints, reals, network, code[network + GATHERING], ALWAYS, arithmetic)
 
 

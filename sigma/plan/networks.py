@@ -193,17 +193,16 @@ class Networks:
         lessons = [word for factor in network.factors for word in self._pass_on(passing, factor)]
         factors = [factor for factor in network.factors if factor not in barren]
         rest = [row for row in network.rows if row not in children]
+        shares = all(factor.instances.viewed for factor in network.factors) and len(factors) > MOST_REPLANNED
+        # A baseline's steps gather the rows, and run on into the steps that are written next.
+        baseline = self._gather_whole(network.rows, told) if shares else self._baseline(name, rest, factors)
         start, after = passing.write()
-        if all(factor.instances.viewed for factor in network.factors) and len(factors) > MOST_REPLANNED:
-            baseline = self._gather_whole(network.rows, told), start
-        else:
-            baseline = self._baseline(name, rest, factors)
         fields = {
             networks.GATHERING: asm.table([*gathering.words, steps.END]),
             networks.PASSING: start,
             networks.PASSING_BACK: after,
-            networks.BASELINE_GATHERING: baseline[0],
-            networks.BASELINE_PASSING: baseline[1],
+            networks.BASELINE_STEPS: baseline,
+            networks.SHARES_STEPS: int(shares),
             networks.TEACHING: asm.table([*lessons, 0]) if lessons else 0,
             networks.STATE: asm.cells(networks.STATE_FIELDS),
             networks.MAXIMISES: int(maximises),
@@ -258,14 +257,16 @@ class Networks:
         for row, tensor in zip(members, told, strict=True):
             span = spans or row.narrowed
             gathering.add(steps.GATHER_WHOLE, ALWAYS, row.store.table, row.number, tensor.address, span)
-        return self.asm.table([*gathering.words, steps.END])
+        return self.asm.table(gathering.words)
 
-    def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> tuple[int, int]:
+    def _baseline(self, name: str, rest: Sequence[Row], factors: Sequence[Factor]) -> int:
         """The steps that find the total without the percepts, from the factors that do not sum to 1."""
         told = [Tensor(self.asm.cells(row.store.columns.size, row.store.name), row.strides) for row in rest]
         leaves = told + [Tensor(t.address, t.strides, is_factor=True) for factor in factors for t in factor.tensors]
         passing = Passing(self.asm, name, best_tree(self.sizes, self.whole_spans, leaves, self.space.shape.budget)[0])
-        return self._gather_whole(rest, told, self.asm.cells(2)), passing.write()[0]
+        start = self._gather_whole(rest, told, self.asm.cells(2))
+        passing.write()
+        return start
 
     def _index_rows(self) -> None:
         tables: dict[OpenRows, list[int]] = {}

@@ -40,11 +40,11 @@ class Planner:
         self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
         self.exported = sorted(self.stores.values(), key=lambda store: not is_whole(store))
         code = self.asm.code
-        code[header.CLEAR_PART] = self.routine(self._clear)
+        code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
         code[header.SOLVE_PART] = self.routine(self._solve)
         code[header.CONCLUDE_PART] = self.routine(self._conclude)
         code[header.EXPORT_PART] = self.routine(self._export_all)
-        code[header.RECORD_PART] = self.routine(self._record)
+        code[header.RECORD_PART] = self.routine(self._record) if space.shape.recorded else 0
         selected = self.stores.get(SELECTED)
         code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
         self.exports = {name: self.routine(export, store) for name, store in self.stores.items()}
@@ -69,9 +69,6 @@ class Planner:
     def _networks(self, stratum: Stratum) -> Networks | None:
         linking = self._linking_of(stratum)
         return Networks(self.space, linking) if linking else None
-
-    def _clear(self) -> None:
-        self.asm.do(op.FILL, Linear(self.space.signal_cells.start), len(self.space.signal_cells), ZERO)
 
     def _solve(self) -> None:
         asm, space = self.asm, self.space
@@ -244,7 +241,7 @@ class Planner:
                     asm.do(op.FILL, Linear(store.content), store.size, ZERO)
 
     def _record(self) -> None:
-        for live in self.space.extents.growing.values() if self.space.shape.recorded else ():
+        for live in self.space.extents.growing.values():
             self.asm.do(op.EMIT, Linear(live + 1), Linear(1))
         for name in self.space.shape.recorded:
             export(self.stores[name], prediction=True)
