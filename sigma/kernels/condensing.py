@@ -22,9 +22,10 @@ HEAVY = 0.15
 # The most times that a steep piece's mass counts.
 STEEPEST = 30.0
 # What width alone costs, in heavy pieces. It keeps the far tails evenly cut, for evidence that comes to favour them.
-WIDTH_COST = 1e-4
+# Where mass moves it costs less, since the tails are soon rewritten.
+WIDTH_COST, MOVING_WIDTH_COST = 3e-2, 1e-4
 # What it costs to spread mass over a piece that has none. Where mass moves, such pieces would multiply.
-EDGE_COST = 1e-2
+EDGE_COST = 0.1
 # A join that costs less than this is hardly missed.
 LITTLE = 1e-3
 # A likelihood mostly falls to 0 at an end of the type, where its logarithm is steep. So within the first share of the
@@ -118,7 +119,7 @@ def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviat
     burden = _burden(ints, reals, grid, piece, 2)
     width = width_of(reals, grid, piece) + width_of(reals, grid, piece + 1)
     cost = misfit(ints, reals, grid, piece) * (1.0 + width / deviation)
-    cost += WIDTH_COST * heavy * _coarseness(ints, reals, grid, piece, 2)
+    cost += (MOVING_WIDTH_COST if kind & MOVING != 0 else WIDTH_COST) * heavy * _coarseness(ints, reals, grid, piece, 2)
     at_edge = (mass_of(ints, reals, grid, piece) == 0.0) != (mass_of(ints, reals, grid, piece + 1) == 0.0)
     if at_edge and kind & MOVING == 0:
         cost += EDGE_COST * heavy

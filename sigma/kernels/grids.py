@@ -27,7 +27,7 @@ from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
     HIGH,
     OPEN_END,  # HIGH is not the type's bound, and so is left out
     SIGNED,  # scores on it may be negative: 1, or CHECKED
-    CURVED,  # a piece may be the exponential of a polynomial: see `sigma.kernels.tails`
+    CURVED,  # a piece may be the exponential of a polynomial: 1, or REWEIGHED. See `sigma.kernels.tails`
     MARKED_LOW,
     MARKED_HIGH,
     FIELDS,
@@ -49,6 +49,8 @@ ROUGH_WITHOUT_SLIVERS = ROUGH_PIECES + 1
 
 # Scores on such a grid must not be negative, so a dip below 0 is an error unless approximation may have made it.
 CHECKED = 2
+# No mass moves on such a grid, so its tails matter more than keeping the mass of each piece.
+REWEIGHED = 2
 
 # How a place is turned into nodes.
 READ, DEPOSIT, HOLD = range(3)

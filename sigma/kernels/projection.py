@@ -6,6 +6,8 @@ the cells that differ only in their node, so they lie `inner` apart.
 
 from __future__ import annotations
 
+import numpy as np
+
 from sigma.kernels import grids, tails
 from sigma.kernels.grids import ATOMS, MASSIVE, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, line_at, pieces
 from sigma.kernels.header import APPROXIMATE, BASIS, NEGATIVE_SCORE
@@ -16,7 +18,7 @@ from sigma.kernels.memory import fail, fill
 FLOOR = 1e-15
 # A piece is searched for a negative score in this many steps.
 PROBES = 16
-# Joining pieces by their logarithms may lose or gain this share of a line's mass.
+# Where mass moves, joining pieces by their logarithms may lose or gain this share of a line's mass.
 SLACK = 1e-7
 
 
@@ -167,6 +169,7 @@ def _mass_of_pieces(ints: Ints, reals: Reals, grid: int, line: int, stride: int)
 def _keep_tails(ints: Ints, reals: Reals, new: int, target: int, old: int, source: int, stride: int) -> None:
     """Redo the pieces of one line that have changed. It keeps its mass."""
     cuts, count, mass, first = cuts_at(old), pieces(ints, old), _mass_of_pieces(ints, reals, new, target, stride), 0
+    slack = np.inf if ints[old + grids.CURVED] == grids.REWEIGHED else SLACK * mass
     for piece in range(pieces(ints, new) if mass > 0.0 else 0):
         left, right = reals[cuts_at(new) + piece], reals[cuts_at(new) + piece + 1]
         while first < count and reals[cuts + first + 1] <= left:
@@ -176,7 +179,7 @@ def _keep_tails(ints: Ints, reals: Reals, new: int, target: int, old: int, sourc
             last += 1
         covered = last < count and reals[cuts + first] <= left
         if covered and not (reals[cuts + first] == left and reals[cuts + first + 1] == right):
-            _project_logs(ints, reals, new, piece, target, old, first, last, source, stride, SLACK * mass)
+            _project_logs(ints, reals, new, piece, target, old, first, last, source, stride, slack)
     scale = mass / _mass_of_pieces(ints, reals, new, target, stride) if mass > 0.0 else 1.0
     for at in range(target, target + pieces(ints, new) * ints[new + ORDER] * stride, stride):
         reals[at] *= scale if reals[at] > tails.FAINT else 1.0

@@ -75,13 +75,36 @@ def weigh_columns(store: RowStore) -> None:
         asm.merge(store.weights(row) + store.columns.index(column), weight)
 
 
+def is_only_reweighed(space: Space, stored: str) -> bool:
+    """Whether each new value is a multiple of the one stored at the same place."""
+    for name in (stored, f"{stored}*Next"):
+        for rule, action in space.writers[name]:
+            if not (action.negated or _copies(rule, action, stored)):
+                return False
+        for rule in space.linkers[name]:
+            reads = any(condition.predicate == stored for condition in rule.conditions)
+            own = [condact for condact in rule.condacts if condact.predicate == name]
+            # Another condition could leave the gate below 1, and so mix in a flat factor.
+            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, stored) for condact in own)):
+                return False
+    return True
+
+
+def _copies(rule: Rule, written: Pattern, stored: str) -> bool:
+    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
+    reads = [condition for condition in rule.conditions if condition.predicate == stored]
+    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
+    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
+
+
 def _begin(space: Space, store: RowStore, stored: object, position: int, row: Linear) -> None:
     asm, domain, grid = store.asm, store.domains[position], store.live(position, row)
     assert isinstance(domain, Reals)
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(op.BEGIN_GRID, grid, blank, Linear())
     if store.uses.curved:
-        asm.set(grid + grids.CURVED, 1)
+        reweighed = is_only_reweighed(space, store.predicate.twin_of or store.name)
+        asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else 1)
     deposits.allow_for_signs(space, store, grid, domain)
     if isinstance(stored, ClosedRows):
         with asm.block():

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from sigma.graph.rules import Rule
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.condensing import FACT, MOVING, SMOOTH, STORED_PIECES
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import DENY, SUM
-from sigma.language.model import Pattern
-from sigma.piecewise import Region
 from sigma.plan.assembler import site
 from sigma.plan.degrees import pieces_for
 from sigma.plan.linear import Linear, held_in
 from sigma.plan.masses import place_of_cell
-from sigma.plan.regridding import cell_of, project_row
+from sigma.plan.regridding import cell_of, is_only_reweighed, project_row
 from sigma.plan.space import Space
 from sigma.plan.stores import ClosedRows
 
@@ -45,36 +42,16 @@ def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: 
     count = held_in(asm.fetch(store.whole(row) + 1))
     asm.do(op.COPY, Linear(before), store.held.row(row), count)
     asm.do(op.DECIDE_ROW, decision, row)
-    asm.do(op.SQUEEZE, store.held.row(row), before, store.weights(row), count, int(_only_reweighed(space, store)))
-
-
-def _only_reweighed(space: Space, store: ClosedRows) -> bool:
-    """Whether each new value is a multiple of the one stored at the same place."""
-    for name in (store.name, f"{store.name}*Next"):
-        for rule, action in space.writers[name]:
-            if not (action.negated or _copies(rule, action, store)):
-                return False
-        for rule in space.linkers[name]:
-            reads = any(condition.predicate == store.name for condition in rule.conditions)
-            own = [condact for condact in rule.condacts if condact.predicate == name]
-            # Another condition could leave the gate below 1, and so mix in a flat factor.
-            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, store) for condact in own)):
-                return False
-    return True
-
-
-def _copies(rule: Rule, written: Pattern, store: ClosedRows) -> bool:
-    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
-    reads = [condition for condition in rule.conditions if condition.predicate == store.name]
-    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
-    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
+    asm.do(
+        op.SQUEEZE, store.held.row(row), before, store.weights(row), count, int(is_only_reweighed(space, store.name))
+    )
 
 
 def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     """Store a decided row on grids of a bounded size."""
     asm = store.asm
     smooth, fact = pieces_for(space.degrees.stored[store.name]) > 0, store.predicate.kind == "fact"
-    moving = not _only_reweighed(space, store)
+    moving = not is_only_reweighed(space, store.name)
     pieces = FINE_PIECES if fact or not (smooth or moving or len(store.reals) > 1) else STORED_PIECES
     kind = SMOOTH * smooth | FACT * fact | MOVING * moving
     new = [store.grid(store.grids, position, row) for position in store.reals]

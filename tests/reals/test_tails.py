@@ -106,3 +106,20 @@ def test_mass_that_is_written_over_a_faint_tail_is_kept():
     tossed(agent, 3000, 0)
     agent.step("Reset()")
     assert agent["Bias"].mean() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "Conditions: Seen(x:s) Mean(x:x) Actions: Mean(x:x)=exp(-(x-s)^2/8)",
+        "Conditions: Seen(x:s) Condacts: Mean*Next(x:s+e-20) Function(e): exp(-(e-20)^2/8)<[0,40)>",
+    ],
+)
+def test_the_mean_of_readings_that_shift(clauses):
+    model = sigma.parse(
+        f"""TYPE real = [0, 100) PREDICATE Mean(x:real%) closed PREDICATE Seen(x:real%) EVIDENCE Mean(x:[0,100))
+        CONDITIONAL Read {clauses}"""
+    )
+    agent, readings = sigma.Agent(model), np.random.default_rng(0).normal(np.repeat([30, 36], 300), 2)
+    agent.run({"Seen": readings})
+    assert agent["Mean"].mean() == pytest.approx(readings.mean(), abs=0.01)
