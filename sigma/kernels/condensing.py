@@ -22,10 +22,12 @@ HEAVY = 0.15
 # The most times that a steep piece's mass counts.
 STEEPEST = 30.0
 # What width alone costs, in heavy pieces. It keeps the far tails evenly cut, for evidence that comes to favour them.
-# Where mass moves it costs less, since the tails are soon rewritten.
-WIDTH_COST, MOVING_WIDTH_COST = 3e-2, 1e-4
+# It costs more in a smooth row that does not move, where errors in the tails are never washed out.
+WIDTH_COST, TAIL_WIDTH_COST = 1e-4, 3e-2
 # What it costs to spread mass over a piece that has none. Where mass moves, such pieces would multiply.
 EDGE_COST = 0.1
+# Joining makes room for more halving, this many times at most.
+ROUNDS = 8
 # A join that costs less than this is hardly missed.
 LITTLE = 1e-3
 # A likelihood mostly falls to 0 at an end of the type, where its logarithm is steep. So within the first share of the
@@ -98,8 +100,8 @@ def _join_alike(ints: Ints, reals: Reals, grid: int) -> None:
 
 
 @kernel
-def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
-    """Halve the heavy pieces, and then the widest that have mass, until the grid has all that it may."""
+def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> bool:
+    """Halve the heavy pieces, and then the widest that have mass. Tell whether there was room for all that."""
     while (pieces(ints, grid) + 1) * ints[grid + ORDER] <= ints[grid + grids.CAPACITY]:
         chosen, widest = -1, 0.0
         for piece in range(pieces(ints, grid)):
@@ -109,8 +111,9 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> None:
             if wanted and width_of(reals, grid, piece) > sliver:
                 chosen, widest = piece, np.inf if mass > heavy else width
         if chosen < 0:
-            return
+            return True
         halve(ints, reals, grid, chosen)
+    return False
 
 
 @inlined
@@ -119,7 +122,7 @@ def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviat
     burden = _burden(ints, reals, grid, piece, 2)
     width = width_of(reals, grid, piece) + width_of(reals, grid, piece + 1)
     cost = misfit(ints, reals, grid, piece) * (1.0 + width / deviation)
-    cost += (MOVING_WIDTH_COST if kind & MOVING != 0 else WIDTH_COST) * heavy * _coarseness(ints, reals, grid, piece, 2)
+    cost += (TAIL_WIDTH_COST if kind == SMOOTH else WIDTH_COST) * heavy * _coarseness(ints, reals, grid, piece, 2)
     at_edge = (mass_of(ints, reals, grid, piece) == 0.0) != (mass_of(ints, reals, grid, piece + 1) == 0.0)
     if at_edge and kind & MOVING == 0:
         cost += EDGE_COST * heavy
@@ -168,12 +171,14 @@ def condense(
     blend(ints, reals, new, old, source, outer, inner, fact)
     mass, deviation = _mass_and_deviation(ints, reals, new, old)
     _choose_atoms(ints, reals, new, old, CRUMB * mass / grids.ATOM_WEIGHT if kind & MOVING != 0 else 0.0, fact)
-    if smooth and not fact and mass > 1e-300:
-        _refine(ints, reals, new, HEAVY * mass)
-    else:
-        _join_alike(ints, reals, new)
-    most = max(fewest, STORED_PIECES)
-    if pieces(ints, new) > most and (smooth or not fact):
-        ints[APPROXIMATE] = 1
-        _coarsen(ints, reals, new, most, fewest, HEAVY * mass, deviation, kind)
+    most, done, rounds = max(fewest, STORED_PIECES), False, 0
+    while not done and rounds < ROUNDS:
+        done, rounds = True, rounds + 1
+        if smooth and not fact and mass > 1e-300:
+            done = _refine(ints, reals, new, HEAVY * mass)
+        else:
+            _join_alike(ints, reals, new)
+        if pieces(ints, new) > most and (smooth or not fact):
+            ints[APPROXIMATE] = 1
+            _coarsen(ints, reals, new, most, fewest, HEAVY * mass, deviation, kind)
     grids.finish(ints, reals, new, 0)

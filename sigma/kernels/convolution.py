@@ -28,7 +28,7 @@ def _thin(ints: Ints, reals: Reals, summand: int, other: int) -> None:
         rivals += int(reals[ints[other + GIVEN_VALUES] + piece * ints[grid + ORDER]] != 0.0)
     fewest = max(FEWEST_PIECES, MOST_PAIRS // rivals if rivals > 0 else ints[grid + grids.CAPACITY])
     new, old, source = ints[summand + GRID], ints[summand + GIVEN_GRID], ints[summand + GIVEN_VALUES]
-    condensing.condense(ints, reals, new, old, source, 1, 1, fewest, condensing.MOVING)
+    condensing.condense(ints, reals, new, old, source, 1, 1, fewest, 0)
     projection.project(ints, reals, new, ints[summand + VALUES], old, source, 1, 1)
 
 

@@ -76,6 +76,7 @@ def test_a_hundred_tosses_in_each_cycle():
     for side in ["true"] * 30 + ["false"] * 10:
         agent.step(f"Heads(i:* v:{side})")
     assert agent["Bias"].mean() == pytest.approx(3001 / 4002, abs=1e-4)
+    assert agent["Bias"][0:0.755] == pytest.approx(beta.cdf(0.755, 3001, 1001), abs=1e-3)
 
 
 def test_a_checkpoint_keeps_the_tails(tmp_path):
