@@ -241,7 +241,8 @@ class Writing:
         return reals.deposit(join, grid, point, grids.READ if self.is_degree else grids.HOLD)
 
     def expression(self, join: Join, place: Mapping[int, Linear]) -> Expression | None:
-        if self.action.expression is None:
+        summed_out = join.dropped.intersection(names_in("variable", self.action.expression))  # and it with them
+        if self.action.expression is None or summed_out:
             return None
         arguments = self.store.predicate.arguments
         ordered = [place[position] for position in sorted(place, key=lambda position: arguments[position].name)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sigma.graph.rules import names_in, pattern_variables, term_variables
+from sigma.graph.rules import is_noisy, names_in, pattern_variables, term_variables
 from sigma.kernels import convolution, grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
-from sigma.language.model import Affine, Pattern, Term
+from sigma.language.model import Affine, Call, Expression, Number, Pattern, Term
 from sigma.plan import cutting, gamma, matching, reals
 from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join
@@ -23,13 +23,26 @@ def can_convolve(join: Join, term: Term, action: Pattern | None) -> bool:
     if rule.maximises or (rule.condacts if action else term.clamp) or (function and function.signed):
         return False
     elsewhere = pattern_variables(*([action] if action else rule.condacts))
-    elsewhere += names_in("variable", action.expression if action else None)
+    expression = action.expression if action else None
+    curved = names_in("variable", expression)
+    varying = is_noisy(expression) or names_in("value", expression)
+    elsewhere += curved if varying or _may_be_negative(expression) or reals.is_scored(join, action) else []
     elsewhere += [name for name, _ in rule.filters(*filter(None, [action]))]
     elsewhere += pattern_variables(*(c for c in join.conditions if c.named or rule.kind(c) == "signal"))
-    parts = [rule.function_variables, *map(pattern_variables, join.conditions)]
+    parts = [rule.function_variables, curved, *map(pattern_variables, join.conditions)]
     parts += [names_in("variable", test) for test in join.tests]
     apart = all(len(join.unbound(part)) == 1 for part in parts if names.intersection(part))
     return apart and all(elsewhere.count(name) == 1 for name in names) and not names_in("value", *join.tests)
+
+
+def _may_be_negative(expression: Expression | None) -> bool:
+    """The kernel adds only masses."""
+    if isinstance(expression, Call):
+        if expression.operator in ("+", "*", "/"):
+            return any(map(_may_be_negative, expression.operands))
+        squared = expression.operator == "^" and expression.operands[1] == Number(2.0)
+        return not (squared or expression.operator in ("exp", "abs", "sqrt", "relu", "sigmoid"))
+    return not (isinstance(expression, Number) and expression.value >= 0)
 
 
 def convolve(join: Join, term: Term, grid: Linear, action: Pattern | None) -> Linear:
@@ -48,15 +61,17 @@ def convolve(join: Join, term: Term, grid: Linear, action: Pattern | None) -> Li
 def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> int:
     """The address of a summand that holds all that a variable is multiplied by. The join is spared all that."""
     asm, rule, extents = join.asm, join.rule, join.extents
-    grid, values = cutting.own_grid(join, name, action), asm.cells(extents.nodes)
+    values, pieces = asm.cells(extents.nodes), pieces_for(join.space.degrees.of_variable(rule, name, action))
     asm.do(op.FILL, Linear(values), extents.nodes, ZERO)
     with asm.block():
         alone = join.fork(ONE)
-        reals.bind_to_nodes(alone, name, grid, pieces_for(join.space.degrees.of_variable(rule, name, action)))
+        grid = cutting.integrate(alone, name, pieces, (), action)
         matching.apply_ready(alone)
         if name in rule.function_variables:
             alone.multiply(gamma.function_value(alone))
             join.rule = replace(rule, use=None)
+        if action and action.expression and name in names_in("variable", action.expression):
+            alone.weight = asm.result(op.FINITE, alone.weight, alone.evaluate(action.expression))
         asm.merge(alone.points[name].node + values, asm.calculate("/", alone.weight, alone.points[name].weight))
     join.conditions, join.tests = alone.conditions, alone.tests
     summand = asm.cells(convolution.FIELDS)

@@ -145,16 +145,17 @@ def cut_for_peaks(join: Join, name: str, image: Image, action: Pattern) -> None:
 
 def integrate(
     join: Join, name: str, pieces: int = 0, targets: Sequence[Target] = (), action: Pattern | None = None
-) -> None:
-    """Bind a real variable to each node of a grid of its own, which is also cut where its targets are."""
+) -> Linear:
+    """Bind a real variable to each node of a grid of its own, which is also cut at its targets, and give that grid."""
     grid = own_grid(join, name, action)
     own = [(term, target) for term, target in targets if name in term_variables(term)]
     for term, target in own:
         borrow(join, Image(grid), target, term, name)
     if own and pieces == grids.ROUGH_PIECES and name in join.rule.unique:  # mass has no peaks to find
         pieces = grids.ROUGH_WITHOUT_SLIVERS
-    if action and may_peak(action, name) and not own:  # a target has been cut for them already
+    if action and pieces and may_peak(action, name) and not own:  # a target has been cut for them already
         join.asm.do(op.FINISH_GRID, grid, pieces)
         cut_for_peaks(join, name, Image(grid), action)
         pieces = 0
     bind_to_nodes(join, name, grid, pieces, carried=bool(own))
+    return grid

@@ -24,6 +24,11 @@ def real_domain(join: Join, name: str) -> Reals:
     return domain
 
 
+def is_scored(join: Join, action: Pattern | None) -> bool:
+    """Whether an action writes scores, so that even an amount of 0 makes a candidate."""
+    return action is not None and join.rule.model.predicates[action.predicate].select in ("best", "boltzmann")
+
+
 def slope(term: Variable | Affine, name: str) -> float:
     return dict(as_affine(term).coefficients)[name]
 

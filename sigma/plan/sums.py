@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from sigma.graph.rules import names_in
 from sigma.kernels import grids, instructions as op
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import MAX
@@ -38,15 +39,18 @@ class Summand(NamedTuple):
 
 
 def _summand(join: Join, name: str, action: Pattern | None) -> Summand:
-    asm, rule, outline = join.asm, join.rule, cutting.own_grid(join, name, action)
+    asm, rule, expression = join.asm, join.rule, action.expression if action else None
+    curved = cutting.may_peak(action, name) and join.unbound(names_in("variable", expression)) == [name]
     with asm.block():
         alone = join.fork(ONE)
         alone.conditions, alone.tests = [c for c in rule.conditions if rule.has_reals(c) and not c.named], []
-        reals.bind_to_nodes(alone, name, outline)
+        outline = cutting.integrate(alone, name, grids.ROUGH_PIECES * curved, (), action)
         asm.weigh(alone.points[name].exact, passing=False)
         matching.apply_ready(alone)
         if name in rule.function_variables and not alone.unbound(rule.function_variables) and not rule.teaches:
             alone.multiply(gamma.function_value(alone))
+        if curved and expression and not reals.is_scored(join, action):
+            asm.weigh(alone.evaluate(expression))
         asm.do(op.MARK, outline, alone.points[name].x)
     asm.do(op.FINISH_GRID, outline, -ALL_PIECES)
     corners = reals.new_grid(join, reals.real_domain(join, name), outline)

@@ -107,6 +107,15 @@ def test_drawn_points(selection, actions, mean, deviation):
     assert drawn.std() == pytest.approx(deviation, rel=0.15)
 
 
+def test_a_sum_that_scores_0_is_still_a_candidate():
+    agent = agent_of(
+        """PREDICATE Choice(x:real!) closed select=best
+        CONDITIONAL C Conditions: A(x:a) B(x:b) Actions: Choice(x:a+b) = relu(b-5) Choice(x:9) = -1"""
+    )
+    agent.step(A=1.0, B=2.0)
+    assert agent["Choice"].mean() == 3
+
+
 def test_a_draw_may_fall_anywhere():
     assert len(np.unique(choices("sample", "Choice(x:[2,4))", 100))) == 100
 

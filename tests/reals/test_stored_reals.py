@@ -55,14 +55,15 @@ def test_a_noisy_walk_agrees_with_a_fine_lattice():
 @pytest.mark.parametrize(
     "move",
     [
-        "Conditions: State(x:x) Condacts: State*Next(x:x+e-.03) Function(e): {bell}",
-        "Conditions: State(x:x) Noise(x:e) Actions: State(x:x+e-.03) Function(e): {bell}",
+        "Conditions: State(x:x) Condacts: State*Next(x:x+e-.03) Function(e): {bell}<[0,.06)>",
+        "Conditions: State(x:x) Noise(x:e) Actions: State(x:x+e-.03) Function(e): {bell}<[0,.06)>",
+        "Conditions: State(x:x) Noise(x:e) Actions: State(x:x+e-.03)={bell}",
     ],
 )
 def test_narrow_normal_noise_blurs_separate_modes(move):
     modes = [(2, 2.1, 1), (4.5, 4.51, 10), (6, 6.5, 0.2)]
     start = " ".join(f"State(x:[{low},{high}))={height}" for low, high, height in modes)
-    agent = state_of(move.format(bell="exp(-((e-.03)/.005)^2/2)<[0,.06)>"))
+    agent = state_of(move.format(bell="exp(-((e-.03)/.005)^2/2)"))
     agent.step(start)
     agent.run(cycles=35)
     places = np.arange(100_000) / 10_000 + 0.00005
