@@ -42,6 +42,11 @@ def reading_rows(rows: int) -> Trial:
     return sigma_command("run", "semantic_memory", "--data", samples.animals(rows))
 
 
+def recording(cycles: int) -> Trial:
+    options = ("--cycles", cycles, "--record", "Concept", "--output", samples.scratch("records.csv"))
+    return sigma_command("run", model_path("frequencies"), *options)
+
+
 def printing_beliefs(days: int) -> Trial:
     return sigma_command("query", "hmm_smoothing", "--set", f"days={days}", "--json")
 
@@ -63,6 +68,7 @@ GROWTHS = [
     Growth("cli-plan", "conditionals", partial(on_chain, "run"), (300, 3000), most_seconds=10),
     Growth("cli-file", "rows", reading_rows, (100_000, 1_000_000), most_memory_growth=1.5),
     Growth("cli-beliefs", "rows", printing_beliefs, (1000, 10_000)),
+    Growth("cli-record", "cycles", recording, (100_000, 1_000_000)),
     Growth("cli-trace", "cycles", tracing, (500, 5000)),
     Growth("cli-save", "words", saving, (10_000, 100_000)),
 ]

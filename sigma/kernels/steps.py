@@ -8,7 +8,7 @@ from sigma.kernels.header import CHANGE, IMPOSSIBLE, LOG_TOTAL, SAID, TOTAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.live import live_span, rescale, trim
 from sigma.kernels.memory import fail, fill, may_go_on
-from sigma.kernels.wide import MAXIMISING, PLAIN, accumulate
+from sigma.kernels.wide import MAXIMISING, PLAIN, WIDE, accumulate
 
 # A step is its kind, the modes that need it, its length, and its operands.
 KIND, NEEDS, LENGTH, OPERANDS = range(4)
@@ -23,6 +23,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     MULTIPLY,  # out, the product's record, axes
     LEAVE_OUT,  # what came back, the product's record, axes
     RESCALE,  # message, how, axes
+    LIFT,  # a message back, the message forward, the live range of their one axis
     TALLY,  # a root
     BELIEVE,  # distribution, row, told, live range, back
     PREDICT,  # distribution, row, back
@@ -30,7 +31,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     MEND_CUT,
     BEGIN_REPEATING,
     REPEAT,  # the step to go back to
-) = range(17)
+) = range(18)
 
 # Loopy propagation has settled when no normalised message moves by more than this.
 SETTLED = 1e-8
@@ -72,6 +73,10 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: in
             products.leave_each_out(code, reals, code[at + 1], first, span, code[at], arithmetic)
         elif kind == RESCALE:
             rescale(code, ints, reals, at + 2, code[at], code[at + 1], arithmetic)
+        elif kind == LIFT:
+            if arithmetic & WIDE != 0:
+                low, high = ints[code[at + 2]], ints[code[at + 2] + 1]
+                products.lift(reals, code[at] + low, code[at + 1] + low, high - low, arithmetic)
         elif kind == TALLY:
             if reals[code[at]] == 0.0:
                 fail(ints, IMPOSSIBLE, network)

@@ -22,7 +22,7 @@ from sigma.kernels.memory import larger
 PLAIN, MAXIMISING, WIDE = 0, 1, 2
 
 # A product between these is left plain, and a sum of many still cannot overflow.
-SMALLEST_PLAIN, LARGEST_PLAIN = 1e-130, 1e130
+SMALLEST_PLAIN, LARGEST_PLAIN = 1e-280, 1e280
 # However unlikely a value is beside the likeliest, it stays possible.
 LEAST_SHARE = 1e-300
 
@@ -70,15 +70,15 @@ def _of_logarithm(log: float) -> float:
 
 @kernel
 def _times(a: float, b: float) -> float:
-    if a > 0.0 and SMALLEST_PLAIN < a * b < LARGEST_PLAIN:
-        return a * b
     return 0.0 if a == 0.0 or b == 0.0 else _of_logarithm(logarithm(a) + logarithm(b))
 
 
 @kernel
 def _merge(a: float, b: float, maximise: bool) -> float:
-    if a >= 0.0 and b >= 0.0:
-        return larger(a, b) if maximise else a + b
+    if a == 0.0 or (a < -1.0 and b > 1e20 * SMALLEST_PLAIN):
+        return b
+    if b == 0.0 or (b < -1.0 and a > 1e20 * SMALLEST_PLAIN):
+        return a
     first, second = logarithm(a), logarithm(b)
     if maximise or abs(first - second) > 40.0:  # the smaller is lost in rounding
         return a if first > second else b
@@ -92,13 +92,15 @@ def _inverse(weight: float) -> float:
 
 @inlined
 def times(a: float, b: float, arithmetic: int) -> float:
-    return _times(a, b) if arithmetic & WIDE != 0 else a * b
+    if arithmetic & WIDE == 0 or (a > 0.0 and SMALLEST_PLAIN < a * b < LARGEST_PLAIN):
+        return a * b
+    return _times(a, b)
 
 
 @inlined
 def merge(a: float, b: float, arithmetic: int) -> float:
     """The sum or the greater."""
-    if arithmetic & WIDE != 0:
+    if arithmetic & WIDE != 0 and (a < 0.0 or b < 0.0):
         return _merge(a, b, arithmetic & MAXIMISING != 0)
     return larger(a, b) if arithmetic & MAXIMISING != 0 else a + b
 
@@ -109,9 +111,17 @@ def inverse(weight: float, arithmetic: int) -> float:
 
 
 @inlined
+def is_tiny(weight: float, bound: float) -> bool:
+    """Whether a weight is less than a plain bound, but not 0."""
+    return weight < -1.0 or 0.0 < weight < bound
+
+
+@inlined
 def narrowed(share: float, arithmetic: int) -> float:
     """A weight of at most 1, as a float."""
-    return larger(np.exp(share), LEAST_SHARE) if arithmetic & WIDE != 0 and share < 0.0 else share
+    if arithmetic & WIDE == 0 or share >= 0.0:
+        return share
+    return np.exp(share) if share > np.log(LEAST_SHARE) else LEAST_SHARE
 
 
 @inlined

@@ -11,10 +11,13 @@ from collections.abc import Sequence
 
 from sigma.kernels import live, products, steps as kinds
 from sigma.kernels.contraction import FRESH, FRESH_SPAN
-from sigma.kernels.header import ALWAYS
+from sigma.kernels.header import ALWAYS, RECORDING
 from sigma.plan.assembler import Assembler
 from sigma.plan.tensors import GUESSING, ON_DEMAND, UNIT, Tensor
 from sigma.plan.trees import MOST_UNSCALED, Node, Tree
+
+# A product with this many inputs is worth sparing wide weights on the way back.
+LEAST_LIFTED = 16
 
 
 class Steps:
@@ -31,6 +34,7 @@ class Passing:
     def __init__(self, asm: Assembler, name: str, tree: Tree, constraints: Sequence[Tensor] = ()) -> None:
         self.asm, self.name, self.tree, self.axes = asm, name, tree, tree.variables.axes
         self._once, self._looped, self._usual, self._unusual = Steps(), Steps(), Steps(), Steps()
+        self._borrowers: set[Tensor] = set()  # the message back to each is another tensor, and must be left alone
         for tensor in (*constraints, *reversed(constraints), *constraints):
             self._once.add(kinds.TRIM, ALWAYS, tensor.address, *self.axes(tensor))
         self._pass_forward()
@@ -119,15 +123,22 @@ class Passing:
 
     def _arriving(self, node: Node) -> Tensor:
         """The message back to a node's result. One node sends many back, so they are rescaled less often."""
-        back = node.out.back
+        out, back = node.out, node.out.back
         assert back
-        if back.unscaled > 2 * MOST_UNSCALED:
-            self.rescale(self._backward(node.out), node.out.needs, back, live.UNCOUNTED)
+        is_hub = len(node.inputs) >= LEAST_LIFTED and len(out.strides) == 1 and out not in self._borrowers
+        # A prediction leaves out a part of the message forward, and a guess changes it.
+        lifting = is_hub and not out.needs & (RECORDING | GUESSING)
+        if lifting or back.unscaled > 2 * MOST_UNSCALED:
+            self.rescale(self._backward(out), out.needs, back, live.UNCOUNTED)
+        if lifting:
+            span = self.tree.variables.spans[next(iter(out.strides))]
+            self._backward(out).add(kinds.LIFT, out.needs, back.address, out.address, span)
         return back
 
     def _send_back(self, node: Node, tensor: Tensor, other: Tensor) -> None:
         if _is_its_own_message(node, tensor, other):
             tensor.back = other
+            self._borrowers.add(tensor)
             return
         back, out = self._arriving(node), self._back_of(tensor)
         out.unscaled = back.unscaled + other.unscaled

@@ -128,3 +128,17 @@ def test_a_row_too_fine_to_read_after_its_cycle_costs_the_agent_no_cycle(monkeyp
         agent["R"]
     assert agent.cycle == 401
     assert 0 < agent.query(K=1)["R"].mean() < 40
+
+
+@pytest.mark.parametrize("error", [0.1, 1e-3, 1e-20])
+@pytest.mark.parametrize(("size", "for_it"), [(20, 10), (600, 300), (600, 301), (600, 550)])
+def test_the_unseen_children_of_a_hub_are_right_however_sure_its_parts(size, for_it, error):
+    model = sigma.parse(f"""TYPE i = 0..{size + 1} PREDICATE C(v:boolean%) PREDICATE F(i:i v:boolean%)
+        CONDITIONAL Prior Condacts: C(v:c) Function(c): [2 6]
+        CONDITIONAL N Condacts: C(v:c) F(v:f) Function(c,_f_): [[{1 - error} {error}] [{error} {1 - error}]]""")
+    agent = sigma.Agent(model)
+    beliefs = agent.query(F=[None, *[True] * for_it, *[False] * (size - for_it), None])
+    true = 1 / (1 + (error / (1 - error)) ** (2 * for_it - size) / 3)
+    unseen = true * (1 - error) + (1 - true) * error
+    assert [beliefs["C"][True], *beliefs["F"].to_numpy()[[0, -1], 1]] == pytest.approx([true, unseen, unseen], abs=1e-9)
+    assert agent.function("Prior").to_numpy().tolist() == [2, 6]
