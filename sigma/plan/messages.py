@@ -125,9 +125,7 @@ class Passing:
         """The message back to a node's result. One node sends many back, so they are rescaled less often."""
         out, back = node.out, node.out.back
         assert back
-        is_hub = len(node.inputs) >= LEAST_LIFTED and len(out.strides) == 1 and out not in self._borrowers
-        # A prediction leaves out a part of the message forward, and a guess changes it.
-        lifting = is_hub and not out.needs & (RECORDING | GUESSING)
+        lifting = out not in self._borrowers and _may_lift(node)
         if lifting or back.unscaled > 2 * MOST_UNSCALED:
             self.rescale(self._backward(out), out.needs, back, live.UNCOUNTED)
         if lifting:
@@ -162,6 +160,12 @@ class Passing:
             self._once.add(kinds.RESET_CUT, ALWAYS, *operands)
             self._looped.add(kinds.MEND_CUT, ALWAYS, *operands)
         self._once.add(kinds.BEGIN_REPEATING, ALWAYS)
+
+
+def _may_lift(node: Node) -> bool:
+    """A row's own belief is wanted to its least odds, a prediction leaves out an input, and a guess changes one."""
+    out, is_hub = node.out, len(node.inputs) >= LEAST_LIFTED and len(node.out.strides) == 1
+    return is_hub and not (out.needs & (RECORDING | GUESSING) or any(tensor.is_row for tensor in node.inputs))
 
 
 def _is_its_own_message(node: Node, tensor: Tensor, other: Tensor) -> bool:

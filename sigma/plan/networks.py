@@ -222,7 +222,7 @@ class Networks:
         needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
         told = store.told + row.number * store.columns.size
         gathering.add(steps.GATHER, ALWAYS, store.table, row.number, told, row.narrowed)
-        return Tensor(told, strides, needs)
+        return Tensor(told, strides, needs, is_row=True)
 
     @staticmethod
     def _believe(passing: Passing, row: Row, told: Tensor) -> None:

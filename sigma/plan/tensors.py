@@ -24,6 +24,7 @@ class Tensor:
     strides: Strides
     needs: int = 0
     back: Tensor | None = None
+    is_row: bool = False
     is_factor: bool = False  # if so, the message back to it is scaled where it lies
     is_product: bool = False  # of many of one shape
     spanned: bool = False  # whether it is read from its first live cell to its last
