@@ -9,9 +9,9 @@ from sigma.kernels import sheets
 from sigma.kernels.contraction import SHORT
 from sigma.kernels.header import ACTED, NEGATIVE_SCORE, PERCEIVED
 from sigma.kernels.jit import Ints, Reals, inlined, kernel, vectorised
-from sigma.kernels.memory import fail, fill
+from sigma.kernels.memory import fail, fill, larger
 from sigma.kernels.products import narrow_product
-from sigma.kernels.wide import MAXIMISING, WIDE
+from sigma.kernels.wide import LEAST_SHARE, MAXIMISING, WIDE
 
 (
     PERCEPTS,
@@ -60,10 +60,10 @@ def weight(reals: Reals, measure: int, column: int) -> float:
 
 
 @inlined
-def _multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
+def _multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int, scale: float) -> None:
     source = sheets.row_at(ints, sheet, row)
     while low < high:
-        reals[out + low] *= reals[source + low]
+        reals[out + low] *= reals[source + low] * scale
         low += 1
 
 
@@ -75,15 +75,21 @@ def _negate(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, 
 
 
 @kernel
-def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> bool:
+def _peak(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> float:
+    """The greatest of a row's scores, none of which may be negative."""
     low, high = sheets.hull(ints, sheet, row)
-    found = False
+    peak = 0.0
     for column in range(low, high):
         value = sheets.cell(ints, reals, sheet, row, column)
         if value < 0.0:
             fail(ints, NEGATIVE_SCORE, distribution)
-        found |= value > 0.0
-    return found
+        peak = larger(value, peak)
+    return peak
+
+
+@inlined
+def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> bool:
+    return _peak(ints, reals, distribution, sheet, row) > 0.0
 
 
 @kernel
@@ -123,7 +129,8 @@ def gather(
     """
     percepts, actions = code[distribution + PERCEPTS], code[distribution + ACTIONS]
     seen = perceiving and sheets.written(ints, percepts, row)
-    acted = sheets.written(ints, actions, row) and has_mass(ints, reals, distribution, actions, row)
+    peak = _peak(ints, reals, distribution, actions, row) if sheets.written(ints, actions, row) else 0.0
+    acted, measure = peak > 0.0, measure_at(code, distribution, row)
     low, high = 0, whole(code, ints, distribution, row)
     if code[distribution + NARROWS] != 0:
         if seen and code[distribution + PREDICTION] == 0:
@@ -134,20 +141,20 @@ def gather(
     fill(reals, out + low, high - low, 1.0)
     said = 0
     if seen:
-        _multiply(ints, reals, percepts, row, out, low, high)
+        _multiply(ints, reals, percepts, row, out, low, high, 1.0)
         said = PERCEIVED
     if perceiving and sheets.written(ints, code[distribution + DENIALS], row):
         _negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
         said = PERCEIVED
     if acted:
-        _multiply(ints, reals, actions, row, out, low, high)
+        # Only their ratios matter, so they are kept from taking a percept out of range. A density's peak is no guide.
+        _multiply(ints, reals, actions, row, out, low, high, 1.0 / larger(peak, LEAST_SHARE) if measure == 0 else 1.0)
         said |= ACTED
     elif sheets.written(ints, code[distribution + PRIOR], row):
         _apply_prior(code, ints, reals, distribution, row, out, low, high, said != 0)
     if sheets.written(ints, code[distribution + NEGATIONS], row):
         _negate(ints, reals, code[distribution + NEGATIONS], row, out, low, high)
         said |= ACTED
-    measure = measure_at(code, distribution, row)
     if measure != 0:
         for column in range(low, high):
             if sums or reals[measure + column] == 0.0:

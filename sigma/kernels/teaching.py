@@ -72,6 +72,8 @@ def hear(
 @inlined
 def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: float, mass: float, field: int) -> None:
     """Add a lesson for a row. `field` is OBSERVED or INFERRED."""
+    if mass == 0.0:  # it underflowed, and a row's lessons are divided by their sum
+        return
     at = row_at(code, function, row)
     if ints[at + SOLVE] != ints[STAMP]:
         pupil = extend(ints, PUPILS, 2)

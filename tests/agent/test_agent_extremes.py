@@ -142,3 +142,21 @@ def test_the_unseen_children_of_a_hub_are_right_however_sure_its_parts(size, for
     unseen = true * (1 - error) + (1 - true) * error
     assert [beliefs["C"][True], *beliefs["F"].to_numpy()[[0, -1], 1]] == pytest.approx([true, unseen, unseen], abs=1e-9)
     assert agent.function("Prior").to_numpy().tolist() == [2, 6]
+
+
+@pytest.mark.parametrize("link", ["", "CONDITIONAL Link Condacts: B(v:v) Function(v): [1, 1]"])
+@pytest.mark.parametrize("size", [1e300, 1e-200])
+def test_the_size_of_actions_cannot_take_a_percept_out_of_range(size, link):
+    model = sigma.parse(f"""PREDICATE B(v:boolean%) PREDICATE Go() {link}
+        CONDITIONAL Act Conditions: Go() Actions: B(v:v) Function(v): [{size}, {size}]""")
+    beliefs = sigma.Agent(model).query(Go=True, B=[size, size / 3])
+    assert beliefs["B"].to_numpy() == pytest.approx([0.75, 0.25])
+    assert beliefs.log_evidence == pytest.approx(log(size * 2 / 3))
+
+
+def test_a_lesson_too_slight_for_a_float_leaves_its_row_alone():
+    model = sigma.parse("""TYPE c = 0..9 PREDICATE C(v:c%) PREDICATE F(v:boolean%)
+        CONDITIONAL N Condacts: C(v:c) F(v:f) Function(c,_f_): 1<* true> 1e-23<9 true> 1<9 false>""")
+    agent = sigma.Agent(model)
+    agent.step(C=[1] * 9 + [1e-300], F=True)
+    assert agent.function("N").to_numpy()[9] == pytest.approx([1, 0])
