@@ -46,7 +46,8 @@ class Lesson:
         everything = self.model.conditionals.values()
         backups = [conditional for conditional in everything if conditional.backup]
         self.written = cache(lambda name: solved.written(self.model.predicates[name], everything))
-        self.backed_up = cache(lambda name: solved.written(self.model.predicates[name], backups))
+        # Negated percepts are left out, since the incoming message already has them.
+        self.backed_up = cache(lambda name: solved.written(self.model.predicates[name], backups, perceiving=False))
 
     def children(self, conditional):
         return {conditional.use.variables[axis] for axis in self.function.children}

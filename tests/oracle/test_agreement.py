@@ -7,6 +7,7 @@ import pytest
 
 import sigma
 from oracle.agreement import TOLERANCE, disagreement, parsed, results, step
+from oracle.drafts import Draft
 from oracle.random_models import FAMILIES, draw
 from sigma.errors import CycleError
 
@@ -17,6 +18,15 @@ def test_engine_agrees_with_the_interpreter(family, seed):
     draft = draw(family, seed)
     found = disagreement(draft)
     assert found is None, f"{draft.text()}\n{found}\nTo cut it down: python -m oracle.hunt {family} {seed} {seed}"
+
+
+def test_a_negated_percept_counts_once_beside_a_backup():
+    model = """
+        TYPE cell = 1..3  PREDICATE P(v:cell%)
+        CONDITIONAL Prior Condacts: P(v:v) Function(_v_): uniform Learning: rule=gradient rate=.05
+        CONDITIONAL Backup Conditions: P(v:v) Actions: P(v:clamp(v+1))
+    """
+    assert disagreement(Draft([model], [], ["-P(v:3) = .5"])) is None
 
 
 @pytest.mark.parametrize("seed", range(5))
