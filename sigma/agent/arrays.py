@@ -36,8 +36,9 @@ def _indices(argument: Argument, labels: NDArray[Any]) -> NDArray[np.int64] | No
     if isinstance(domain, Reals) or labels.dtype.kind not in "biuU":
         return None
     if labels.dtype.kind == "i" and (low := getattr(domain, "low", None)) is not None:
+        labels = labels.astype(np.int64, copy=False)  # a narrower type may not hold `low`
         inside = low <= labels.min(initial=low) and labels.max(initial=low) < low + domain.size
-        return labels.astype(np.int64) - low if inside else None
+        return labels - low if inside else None
     distinct, codes = np.unique(labels, return_inverse=True)
     try:
         return np.array([index_of(domain, label) for label in distinct.tolist()], np.int64)[codes].reshape(labels.shape)

@@ -16,7 +16,7 @@ from sigma.agent.encoding import adds_to_row
 from sigma.agent.machine import END, record
 from sigma.agent.percepts import Call, Item
 from sigma.agent.stencil import Stencil
-from sigma.agent.tapes import FEW_CELLS, NeedsCare, ValueTapes
+from sigma.agent.tapes import FEW_CELLS, NeedsCare, ValueTapes, has_part_among
 from sigma.errors import DataError, LimitError, did_you_mean
 from sigma.kernels import tape
 from sigma.kernels.numbering import numbered
@@ -129,8 +129,9 @@ def _as_read(tapes: ValueTapes, column: Column) -> Column:
 
 def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
     parts = [part for name, key in keys.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
-    if any(part is None for part in parts) or (always and core.vocabulary):
-        quick = None if always else _as_steps(core, rows_of(core, chunk, keys))
+    overlap = any(core.tapes[key].writes_whole_rows and has_part_among(key, keys.values()) for key in keys.values())
+    if overlap or any(part is None for part in parts) or (always and core.vocabulary):
+        quick = None if always or overlap else _as_steps(core, rows_of(core, chunk, keys))
         return quick or row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
     return _Columns(core, chunk, [part for part in parts if part]).batch(always)
 
@@ -150,7 +151,8 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
         return [None if column.objects is not None else (key, column)]
     template = tapes.array_template()
     if template is not None and template.shape[:-1] == column.numbers.shape[1:]:
-        return [(key, column)]
+        # The rows of an array for a fact may be tuples, and have that shape by chance.
+        return [(key, column) if store.predicate.kind != "fact" or tapes.first_misfit(column.numbers) is None else None]
     values_by_row = len(tapes.rest) == column.numbers.ndim == 2 and tapes.rest[1].unique and not tapes.rest[0].unique
     if not values_by_row or store.growing or tapes.row or column.numbers.shape[1] != tapes.reader.size(0):
         return [None]
@@ -173,13 +175,11 @@ class _Columns:
         self.stencil.add_constant(END)
         return Batch(self.chunk.length, _fitting(self.stencil.width), self.stencil.tape)
 
-    def _items(self, tapes: ValueTapes, value: Any, rows: NDArray[np.bool_] | int) -> list[Item]:
+    def _items(self, tapes: ValueTapes, value: Any, row: int) -> list[Item]:
         try:
             return tapes.reader.items(value, tapes.row)
         except DataError as error:
-            raise DataError(
-                f"{self.chunk.where(rows if isinstance(rows, int) else int(rows.argmax()))}: {error}"
-            ) from None
+            raise DataError(f"{self.chunk.where(row)}: {error}") from None
 
     def _first_mentions(self, tapes: ValueTapes, column: Column) -> list[tuple[int, Any]]:
         """Each label that may bring a new symbol, after the row in which it first appears."""
@@ -219,7 +219,7 @@ class _Columns:
             try:
                 encoded.append(tapes.label(label))
             except DataError:
-                self._items(tapes, label, codes == code)  # this names the row, if a cell is at fault
+                self._items(tapes, label, int(np.argmax(codes == code)))  # this names the row, if a cell is at fault
                 raise
         return encoded
 
@@ -228,15 +228,13 @@ class _Columns:
         if numbers.ndim == 1 and (template := tapes.number_template()):
             before, after, low, high = template
             self.stencil.add_template(before + bytes(8) + after, slice(len(before) // 8, len(before) // 8 + 1), numbers)
-            wrong = (numbers < low) | (numbers >= high)
+            outside = (numbers < low) | (numbers >= high)
+            wrong = int(outside.argmax()) if outside.any() else None
         elif numbers.ndim > 1 and (cells := tapes.array_template()) is not None:
             self.stencil.add_template(cells.tobytes(), slice(tape.RECORD - 1, None, tape.RECORD), numbers)
-            if tapes.are_weights(numbers):
-                return True
-            wrong = np.array([not tapes.are_weights(row) for row in np.where(np.isnan(numbers), 0, numbers)])
+            wrong = tapes.first_misfit(numbers)
         else:
             return False
-        if wrong.any():
-            row = numbers[wrong.argmax()]
-            self._items(tapes, np.where(np.isnan(row), np.array(None), row), wrong)
+        if wrong is not None:  # reading it as a step would names the fault
+            self._items(tapes, np.where(np.isnan(numbers[wrong]), np.array(None), numbers[wrong]), wrong)
         return True

@@ -186,9 +186,14 @@ class Core:
         needed = store.predicate.kind == "fact" or all(item.negated for item in items)
         return content_of(self.machine, store).rows.get(row_key(store.rows, row)) if needed else None
 
-    def encoded(self, items: Mapping[str, Sequence[Item]]) -> bytes:
-        pairs = ((self.program.stores[name], its) for name, its in items.items())
-        return b"".join(encode(store, its, partial(self._stored_row, store, its)) for store, its in pairs)
+    def encoded(self, items: Mapping[str, Sequence[Item]], clearing: bool = False) -> bytes:
+        """With `clearing`, the tape starts by emptying working memory."""
+        parts = [record(tape.CALL, self.program.planner.clear_closed)] if clearing else []
+        for name, its in items.items():
+            store = self.program.stores[name]
+            emptied = clearing and not store.predicate.lasting
+            parts.append(encode(store, its) if emptied else encode(store, its, partial(self._stored_row, store, its)))
+        return b"".join(parts)
 
     def fixed_tape(self, patterns: Sequence[Pattern]) -> bytes | None:
         """The tape for percepts, unless it depends on what is stored or met, or could change the plan."""
@@ -202,14 +207,16 @@ class Core:
         except NeedsNodes:
             return None
 
-    def prepare(self, rows: Sequence[Mapping[str, Sequence[Item]]], learning: bool) -> list[bytes]:
+    def prepare(
+        self, rows: Sequence[Mapping[str, Sequence[Item]]], learning: bool, clearing: bool = False
+    ) -> list[bytes]:
         """Fit the plan to some cycles' percepts, and encode each."""
         self.make_room_for_symbols()
         for items in rows if learning and histogram_types(self.program) else ():
             self._cut_histograms(items)
         while True:
             try:
-                return [self.encoded(items) for items in rows]
+                return [self.encoded(items, clearing) for items in rows]
             except NeedsNodes:
                 self.replan(nodes=_more_nodes(self.program))
 
@@ -218,9 +225,8 @@ class Core:
         self.vocabulary.forget_fresh()
         before, items = self.vocabulary.sizes(), self.items(calls)
         while True:
-            (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY)
-            first = record(tape.CALL, self.program.planner.clear_closed) if clearing else b""
-            records = self.growth(before, self.vocabulary.sizes()) + first + body + END
+            (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
+            records = self.growth(before, self.vocabulary.sizes()) + body + END
             self.attempted = records
             result = self.machine.perform(records, task | INTERRUPTIBLE)
             if result != cycle.FAILED:

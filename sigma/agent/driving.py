@@ -19,7 +19,7 @@ from sigma.agent.machine import END, Machine, has_mode, record, request, with_mo
 from sigma.agent.percepts import Call
 from sigma.agent.recall import LastCycle
 from sigma.agent.results import Beliefs, beliefs_in, unknown_predicate
-from sigma.agent.tapes import UNHASHABLE, NeedsCare
+from sigma.agent.tapes import UNHASHABLE, NeedsCare, has_part_among
 from sigma.agent.vocabulary import Labels
 from sigma.errors import DataError
 from sigma.kernels import cycle, header, tape
@@ -103,7 +103,10 @@ class Driver:
                 try:
                     parts.append(known[key][value])
                 except _UNKNOWN:
-                    parts.append(self._core.tapes[key].write(value))
+                    tapes = self._core.tapes[key]
+                    if tapes.writes_whole_rows and has_part_among(key, named):
+                        return None
+                    parts.append(tapes.write(value))
         except NeedsCare:
             return None
         except KeyboardInterrupt:
@@ -245,7 +248,11 @@ class Driver:
         self._last, self._saved, self._pending = None, None, {}
         records = None if core.vocabulary else core.program.shared.get("reset")
         if records is None or core.machine.perform(records, _STORE) == _FAILED:
-            core.program.shared["reset"] = core.perform([self.model.evidence], _STORE, clearing=True)[1]
+            evidence, predicates = self.model.evidence, self.model.predicates
+            records = core.perform([evidence], _STORE, clearing=True)[1]
+            # The tape for a lasting predicate can depend on what this agent has stored in it.
+            if not any(predicates[pattern.predicate].lasting for pattern in evidence):
+                core.program.shared["reset"] = records
         core.machine.forget_journal()
 
     @exclusive

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import struct
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ def split_key(key: object, program: Program) -> tuple[Store, list[str]]:
     return store, rest.split(".", max(rows, 1) - 1) if dot else []
 
 
+def has_part_among(key: str, keys: Collection[str]) -> bool:
+    """Whether another keyword names some of the same rows, as `Bit.x` does of `Bit`."""
+    return len(keys) > 1 and any(map(methodcaller("startswith", f"{key}."), map(str, keys)))
+
+
 def histogram_types(program: Program) -> set[str]:
     if "histograms" not in program.shared:
         functions = [store.function for store in program.functions.values()]
@@ -68,10 +74,12 @@ class ValueTapes:
         self.vocabulary, self.reader = vocabulary, Reader(self.store.predicate, vocabulary)
         self.rest = self.reader.arguments[len(self.row) :]
         self.cuts_histograms = any(domain.name in histogram_types(program) for domain in self.store.domains)
+        by_rows = not is_cellwise(store)
+        in_part = isinstance(store, RowStore) and len(self.rest) < len(store.columns.positions)
         # Several keywords, or one and what is stored, may make up a row, which must then be written as a whole.
-        self.shares_rows = isinstance(self.store, RowStore) and len(self.rest) < len(self.store.columns.positions)
-        self.shares_rows &= bool(self.store.predicate.closed or getattr(self.store, "reals", ()))
-        self.shares_rows |= adds_to_row(store)
+        self.shares_rows = (by_rows and in_part) or adds_to_row(store)
+        # If so, a keyword for one of those rows cannot be written apart from this one.
+        self.writes_whole_rows = by_rows and any(not argument.unique for argument in self.rest)
         # True and 1 are one key, but may be two symbols.
         self._any_key = not any(isinstance(a.domain, Symbols) and a.domain != BOOLEAN for a in self.rest)
         self.known: dict[Any, bytes] = {}
@@ -135,7 +143,7 @@ class ValueTapes:
         if type(value) is list and value and type(value[0]) is float and set(map(type, value)) == {float}:
             value = np.array(value)
         template = self.array_template() if type(value) is np.ndarray and value.dtype.kind == "f" else None
-        if template is None or value.shape != template.shape[:-1] or not self.are_weights(value):
+        if template is None or value.shape != template.shape[:-1] or not self._are_weights(value):
             return None
         words = template.copy()
         words.view(np.float64)[..., 3] = value
@@ -193,7 +201,15 @@ class ValueTapes:
             return -sys.float_info.max, math.inf
         return 0.0, math.nextafter(1 if kind == "fact" else MAX_WEIGHT, math.inf)
 
-    def are_weights(self, values: NDArray[np.float64]) -> bool:
+    def first_misfit(self, rows: NDArray[np.float64]) -> int | None:
+        """The first row with a number that cannot be a weight. A NaN is a missing one."""
+        if self._are_weights(rows):
+            return None
+        low, high = self._weight_range
+        misfits = ((rows < low) | (rows >= high)).reshape(len(rows), -1).any(axis=1)
+        return int(misfits.argmax()) if misfits.any() else None
+
+    def _are_weights(self, values: NDArray[np.float64]) -> bool:
         """`argmin` finds a NaN as `min` does, and starts ten times as fast."""
         low, high = self._weight_range
         ends = (values.item(values.argmin()), values.item(values.argmax())) if values.size else (0, 0)

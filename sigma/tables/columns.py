@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import compress, count
+from numbers import Number
 from operator import itemgetter
 from typing import Any
 
@@ -19,6 +20,7 @@ from sigma.text import parse_number, printable, quoted
 
 _THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")
 _LARGEST_EXACT_INTEGER = 2**53
+_BOOLEANS = {bool, np.bool_}
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Column:
     """Cells in one of three forms; the fields of the other two are None.
 
     - `labels`, the distinct cells in order of first appearance, and `codes` into them, with -1 for missing;
-    - `numbers` [rows, ...], with NaN for missing;
+    - `numbers` [rows, ...], with NaN for missing, which stand for False and True if `is_boolean`;
     - `objects`, such as lists and mappings, with None for missing.
     """
 
@@ -55,6 +57,7 @@ class Column:
     codes: NDArray[np.int64] | None = None
     numbers: NDArray[np.float64] | None = None
     objects: list[Any] | None = None
+    is_boolean: bool = False
 
     def __len__(self) -> int:
         return len(self.origin.rows)
@@ -63,7 +66,7 @@ class Column:
         """The rows at `indices`, which may also be a slice or a mask. Labels that they do not use are dropped."""
         origin = self.origin.take(indices)
         if self.numbers is not None:
-            return Column(self.name, origin, numbers=self.numbers[indices])
+            return replace(self, origin=origin, numbers=self.numbers[indices])
         if self.objects is not None:
             return Column(self.name, origin, objects=[self.objects[i] for i in np.arange(len(self))[indices]])
         labels, codes = self.as_labels()
@@ -75,7 +78,7 @@ class Column:
         if self.objects is not None:
             return self.objects
         if self.numbers is not None:
-            return np.where(np.isnan(self.numbers), np.array(None), self.numbers).tolist()
+            return np.where(np.isnan(self.numbers), np.array(None), self._as_given(self.numbers)).tolist()
         labels, codes = self.as_labels()
         return list(map([*labels, None].__getitem__, codes.tolist()))
 
@@ -86,7 +89,10 @@ class Column:
         if self.numbers is None or self.numbers.ndim > 1:
             raise DataError(f"column {printable(self.name)} must have one value in each cell")
         distinct, codes = _distinct(self.numbers + 0.0, lambda number: number == number)  # -0.0 becomes 0.0
-        return distinct.tolist(), codes
+        return self._as_given(distinct).tolist(), codes
+
+    def _as_given(self, numbers: NDArray[np.float64]) -> NDArray[Any]:
+        return numbers != 0 if self.is_boolean else numbers
 
     def as_numbers(self) -> NDArray[np.float64]:
         """The cells as numbers [rows, ...], with NaN for missing, or an error that names the first bad row."""
@@ -143,7 +149,7 @@ def encode(
     """A column from a list or an array. Text goes through `tidy`, and is missing if then empty or in `missing`."""
     if isinstance(cells, np.ndarray):
         if _is_numeric(cells):
-            return Column(name, origin, numbers=_numbers(cells, missing))
+            return Column(name, origin, numbers=_numbers(cells, missing), is_boolean=cells.dtype == bool)
         cells = cells.astype(str) if cells.dtype.kind in "SMm" else cells
     try:
         distinct, codes = _factorise(cells)
@@ -155,9 +161,9 @@ def encode(
     tidied = [_tidied(cell, missing, tidy) for cell in distinct]
     if tidied == distinct and None not in tidied:
         return Column(name, origin, tidied, codes)
-    labels = [label for label in dict.fromkeys(tidied) if label is not None]
-    places = dict(zip(labels, count()))
-    return Column(name, origin, labels, np.array([places.get(label, -1) for label in tidied], np.int64)[codes])
+    labels, merged = _factorise(tidied)
+    present = np.array([label is not None for label in labels], bool)
+    return Column(name, origin, list(compress(labels, present)), _renumbered(merged, present)[codes])
 
 
 def _plain_numbers(texts: list[str]) -> list[float] | None:
@@ -184,9 +190,18 @@ def _factorise(cells: Any) -> tuple[list[Any], NDArray[np.int64]]:
     cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
     places: dict[Any, int] = defaultdict(count().__next__)
     found = itemgetter(*cells)(places) if len(cells) > 1 else [places[cell] for cell in cells]
+    if (0 in places or 1 in places) and _mixes_booleans(cells):
+        tagged, codes = _factorise([(cell, type(cell) in _BOOLEANS) for cell in cells])
+        return [cell for cell, _ in tagged], codes
     if len(places) <= 256:
         return list(places), np.frombuffer(bytes(found), np.uint8).astype(np.int64)
     return list(places), np.fromiter(found, np.int64, len(found))
+
+
+def _mixes_booleans(cells: Iterable[Any]) -> bool:
+    """True and 1 are one key, but may be two symbols."""
+    types = set(map(type, cells))
+    return bool(types & _BOOLEANS) and any(issubclass(other, Number) for other in types - _BOOLEANS)
 
 
 def _tidied(cell: Any, missing: Collection[str], tidy: Callable[[str], str]) -> Any:
@@ -219,7 +234,12 @@ def _distinct(cells: NDArray[Any], is_present: Callable[[Any], Any]) -> tuple[ND
     """The distinct numbers in order of first appearance, and each cell's code, with -1 for missing."""
     firsts, codes = _numbered(cells)
     present = is_present(distinct := cells[firsts])
-    return distinct[present], codes if present.all() else np.where(present, present.cumsum() - 1, -1)[codes]
+    return distinct[present], _renumbered(codes, present)
+
+
+def _renumbered(codes: NDArray[np.int64], present: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Codes into only the labels that are present, with -1 for the rest."""
+    return codes if present.all() else np.where(present, present.cumsum() - 1, -1)[codes]
 
 
 def _numbered(cells: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -188,3 +188,54 @@ def test_brief_and_long_predictions_read_like_a_query(names):
         assert found == expected == pickle.loads(pickle.dumps(agent.predictions))[name]
         assert np.array_equal(found.best(), expected.best()) and np.array_equal(found, expected)
     assert (agent.predictions.status, agent.predictions.log_evidence) == ("exact", 0)
+
+
+@pytest.mark.parametrize("option", ["", "lasting"])
+def test_a_reset_keeps_a_fact_over_reals_only_if_it_lasts_and_only_for_its_agent(option):
+    model = sigma.parse(f"TYPE r = [0, 10) PREDICATE P(x:r) closed {option} EVIDENCE P(x:[0,1))")
+    agents = [sigma.Agent(model) for _ in range(2)]
+    agents[0].perceive("P(x:[5,6))")
+    for agent in agents:
+        agent.recording = "P"  # a plan that has not been reset yet
+        agent.reset()
+    assert [agent.read("P(x:5.5)") for agent in agents] == [bool(option), 0]
+    assert [agent.read("P(x:.5)") for agent in agents] == [1, 1]
+
+
+@pytest.mark.parametrize("declared", ["v:cell%) closed", "v:size%)"])
+def test_a_row_that_two_keywords_name_is_read_as_text_reads_it(declared):
+    model = sigma.parse(f"TYPE hue = {{red, blue}} TYPE cell = 0..2 TYPE size = [0, 10) PREDICATE P(of:hue {declared}")
+    reader, stepper, runner = (sigma.Agent(model) for _ in range(3))
+    reader.step("P(of:red v:1) P(of:blue v:1) P(of:red v:2)")
+    stepper.step({"P": {"red": 1, "blue": 1}, "P.red": 2})
+    runner.run({"P": np.array([[1, 1]]), "P.red": [2]})
+    assert stepper["P"] == runner["P"] == reader["P"]
+
+
+def test_an_array_of_narrow_integers_fits_a_wider_type():
+    agent = sigma.Agent(sigma.parse("TYPE x = -200..200 PREDICATE Edge(from:x to:x)"))
+    agent.step(Edge=np.array([[100, -100]] * 40, np.int8))
+    assert agent["Edge"].items() == [((100, -100), 1)]
+
+
+@pytest.mark.parametrize("form", [list, lambda cells: np.array(cells, object)])
+def test_true_and_one_in_a_column_are_two_symbols(form):
+    agent = sigma.Agent(MODEL, 0)
+    agent.run({"Word": form([1, True, None, " the", 0.0, np.False_, 1.0])})
+    assert agent["Word"].axes[0].labels == ["the", "1", "true", "0", "false", "..."]
+
+
+@pytest.mark.parametrize("symbols", ["{...}", '{"1", "0", true, false}'])
+def test_a_matrix_of_booleans_names_the_symbols_that_its_rows_do(symbols):
+    model = sigma.parse(f"TYPE slot = 0..1 TYPE value = {symbols} PREDICATE Bit(at:slot v:value%)")
+    runner, stepper = sigma.Agent(model), sigma.Agent(model)
+    runner.run({"Bit": np.array([[True, False]])})
+    stepper.step(Bit=np.array([True, False]))
+    assert runner["Bit"] == stepper["Bit"]
+
+
+def test_tuples_in_the_shape_of_a_fact_are_not_taken_for_degrees():
+    model = sigma.parse("TYPE cell = 0..2 TYPE slot = 0..1 PREDICATE In(cell:cell slot:slot)")
+    agent = sigma.Agent(model)
+    agent.run({"In": np.array([[[2, 0], [2, 1], [0, 0]]])})
+    assert dict(agent["In"].items()) == {(2, 0): 1, (2, 1): 1, (0, 0): 1}
