@@ -9,6 +9,7 @@ from __future__ import annotations
 from sigma.kernels import header, networks, odometer, rows, teaching
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.odometer import AXIS
+from sigma.kernels.wide import WIDE, inverse, merge, nearest_float, times
 
 # A factor's record in the code. CHILD is the distribution whose ROW actions may write. UNSEEN has the addresses of the
 # hulls of the percepts of a child that nothing else speaks to. SEEN counts the pairs that follow it, of a percept's
@@ -39,7 +40,17 @@ def _row_of(code: Ints, function: int, cell: int) -> int:
 
 
 @kernel
-def _teach_from_message(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
+def _scale_by_function(ints: Ints, reals: Reals, depth: int, message: int, cell: int) -> float:
+    """What brings a wide message times its function to a sum of 1. Its own peak may lie where the function is 0."""
+    joint, more = 0.0, True
+    while more:
+        joint = merge(joint, times(reals[message], reals[cell], WIDE), WIDE)
+        more, message, cell, _ = odometer.turn(ints, depth, message, cell, 0, 0)
+    return inverse(joint, WIDE)
+
+
+@kernel
+def _teach_from_message(code: Ints, ints: Ints, reals: Reals, at: int, is_wide: bool) -> None:
     """A row's scale is a factor of its own, so the message already holds it."""
     function, message, cell, column, depth = code[at + FUNCTION], code[at + MESSAGE], code[at + CELLS], 0, 0
     axes = at + PAIRS + 2 * max(code[at + SEEN], 0)
@@ -50,12 +61,11 @@ def _teach_from_message(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
         if high - low > 1:
             odometer.wind(ints, depth, (high - low, code[axis + 1], code[axis + 2], code[axis + 3]))
             depth += 1
-    more = True
+    scale, more = _scale_by_function(ints, reals, depth, message, cell) if is_wide else 1.0, True
     while more:
-        if reals[message] > 0.0:
-            teaching.hear(
-                ints, reals, _row_of(code, function, cell), float(cell), reals[cell], reals[message], 1.0, column
-            )
+        if reals[message] != 0.0:
+            arriving = nearest_float(times(reals[message], scale, WIDE)) if is_wide else reals[message]
+            teaching.hear(ints, reals, _row_of(code, function, cell), float(cell), reals[cell], arriving, 1.0, column)
         more, message, cell, column = odometer.turn(ints, depth, message, cell, column, 0)
     teaching.teach(code, ints, reals, function, 1.0, code[at + CHILD], code[at + ROW])
 
@@ -65,7 +75,7 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
     """Teaching waits until every network is solved, since a backup reads the rows whose targets it sets."""
     network = ints[header.TEACHERS]
     while network != 0:
-        at, passed_back = code[network + networks.TEACHING], False
+        at, state, passed_back = code[network + networks.TEACHING], code[network + networks.STATE], False
         while code[at + LENGTH] != 0:
             function, cell = code[at + FUNCTION], _observed_cell(code, ints, at)
             plain = not rows.is_target(code, ints, reals, code[at + CHILD], code[at + ROW])
@@ -77,6 +87,6 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
                 if not passed_back:
                     networks.pass_back_to_teach(code, ints, reals, network)
                     passed_back = True
-                _teach_from_message(code, ints, reals, at)
+                _teach_from_message(code, ints, reals, at, ints[state + networks.ARITHMETIC] & WIDE != 0)
             at += code[at + LENGTH]
-        network = ints[code[network + networks.STATE] + networks.NEXT_TEACHER]
+        network = ints[state + networks.NEXT_TEACHER]

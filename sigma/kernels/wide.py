@@ -124,6 +124,13 @@ def narrowed(share: float, arithmetic: int) -> float:
     return np.exp(share) if share > np.log(LEAST_SHARE) else LEAST_SHARE
 
 
+@kernel
+def nearest_float(weight: float) -> float:
+    """A weight of any size but 0, held within the range of shares and their inverses."""
+    plain = weight if weight > 0.0 else np.exp(min(logarithm(weight), -np.log(LEAST_SHARE)))
+    return larger(plain, LEAST_SHARE)
+
+
 @inlined
 def accumulate(reals: Reals, product: int, factor: float) -> None:
     """Multiply into a product that spills into the logarithm in the next cell before it can leave the floats."""

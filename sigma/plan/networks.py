@@ -239,7 +239,9 @@ class Networks:
         instances, tensor = factor.instances, factor.tensors[0]
         if tensor.back and tensor.needs and tensor.strides:
             # The steps that pass back to teach may write this message again.
-            needs, how = tensor.needs | TEACHING, live.NARROWED if instances.viewed else live.NORMALISED
+            needs, how = tensor.needs | TEACHING, live.NORMALISED
+            if instances.viewed:  # only an explanation needs it as floats, since teaching can read wide weights
+                how = live.NARROWED if tensor.needs & READING else live.UNCOUNTED
             passing.rescale(passing.steps_for(needs), needs, tensor.back, how)
         if not (tensor.back and tensor.needs & TEACHING and instances.function):
             return []

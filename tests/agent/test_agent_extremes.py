@@ -160,3 +160,12 @@ def test_a_lesson_too_slight_for_a_float_leaves_its_row_alone():
     agent = sigma.Agent(model)
     agent.step(C=[1] * 9 + [1e-300], F=True)
     assert agent.function("N").to_numpy()[9] == pytest.approx([1, 0])
+
+
+def test_overwhelming_evidence_for_a_value_that_is_ruled_out_hides_no_lesson():
+    model = sigma.parse("""TYPE c = 0..2 TYPE i = 1..40 PREDICATE C(v:c%) PREDICATE F(i:i v:boolean%)
+        CONDITIONAL Prior Condacts: C(v:c) Function(_c_): [0 .5 .5] Learning: rate=1
+        CONDITIONAL N Condacts: C(v:c) F(v:f) Function(c,f): [[1 1] [1 1e-10] [1 1e-20]]""")
+    agent = sigma.Agent(model)
+    agent.step("F(i:* v:true)")
+    assert agent.function("Prior").to_numpy() == pytest.approx([0, 1, 0], abs=1e-8)
