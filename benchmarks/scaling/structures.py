@@ -18,12 +18,15 @@ def smoothing(planning: bool, days: int) -> Trial:
 
 
 def denoising(planning: bool, pixels: int) -> Trial:
+    """Solving alone is timed per iteration, since a larger picture takes a few more."""
     side = math.isqrt(pixels)
     make = partial(denoiser, side, likeness=2.5)  # as in the bundled model, which is enough to overrule a pixel
     agent, picture = None if planning else make(), noisy_picture(side)
+    iterations = agent.query(Seen=picture).iterations if agent else 1
     return Trial(
         lambda: (agent or make()).query(Seen=picture)["Ink"].to_numpy(),
-        answer=lambda ink: np.mean(ink.argmax(axis=-1) != chessboard(side)) < NOISE / 2,
+        iterations,
+        lambda ink: np.mean(ink.argmax(axis=-1) != chessboard(side)) < NOISE / 2,
     )
 
 
@@ -31,5 +34,5 @@ GROWTHS = [
     Growth("chain-plan-and-solve", "rows", partial(smoothing, True), (10_000, 100_000)),
     Growth("chain-solve", "rows", partial(smoothing, False), (10_000, 100_000)),
     Growth("grid-plan-and-solve", "pixels", partial(denoising, True), (95**2, 300**2)),
-    Growth("grid-solve", "pixels", partial(denoising, False), (95**2, 300**2)),
+    Growth("grid-iteration", "pixels", partial(denoising, False), (95**2, 300**2)),
 ]

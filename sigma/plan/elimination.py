@@ -59,7 +59,7 @@ class Elimination:
 
     def _is_free(self, graph: Graph, variable: int) -> bool:
         neighbours = graph[variable]
-        return len(neighbours) <= MOST_NEIGHBOURS and any(neighbours <= scope for scope in self.scopes[variable])
+        return len(neighbours) <= MOST_NEIGHBOURS and any(map(neighbours.issubset, self.scopes[variable]))
 
     def _weight(self, graph: Graph, variable: int) -> float:
         if len(graph[variable]) > MOST_NEIGHBOURS:

@@ -25,7 +25,7 @@ class Steps:
         self.words = array("q")
 
     def add(self, kind: int, needs: int, *operands: int) -> None:
-        self.words.extend((kind, needs, len(operands) + kinds.OPERANDS, *operands))
+        self.words.fromlist([kind, needs, len(operands) + kinds.OPERANDS, *operands])
 
 
 class Passing:

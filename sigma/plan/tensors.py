@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from sigma.kernels.contraction import FEW
 from sigma.kernels.header import ONE, READING, TEACHING
 from sigma.plan.instances import LONG_AXIS
 
@@ -47,7 +48,10 @@ class Variables:
         self._ranks = {variable: (sizes[variable] < LONG_AXIS, rank) for rank, variable in enumerate(order)}
 
     def size(self, scope: Collection[int]) -> int:
-        return math.prod(map(self.sizes.__getitem__, scope))
+        size = 1
+        for variable in scope:
+            size *= self.sizes[variable]
+        return size
 
     def layout(self, scope: Collection[int]) -> Strides:
         """The variable that is summed out last is innermost."""
@@ -65,7 +69,7 @@ class Variables:
         variables = list({**out, **a, **b})
         if len(variables) > 2 and all(len(own) <= 1 or own == self.layout(own) for own in (out, a, b)):
             variables.sort(key=self._ranks.__getitem__)
-        elif len(variables) > 1:
+        elif len(variables) > 2 or (len(variables) == 2 and self.size(variables) > FEW):
             least, middle, most = sorted((out, a, b), key=self.size)
             variables.sort(key=lambda v: (most.get(v, math.inf), middle.get(v, 0), least.get(v, 0)), reverse=True)
         words = [len(variables)]

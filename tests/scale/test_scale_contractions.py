@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.plan import networks
+from sigma.plan import elimination, networks
 
 SIZES = [2, 3, 4, 5, 7, 8, 9, 13, 32, 33]
-VARIABLES, FACTORS = 5, 5
+VARIABLES = 5
 
 
-def random_network(random, scale, summary):
+def random_network(random, scale, summary, factors=5):
     sizes = random.choice(SIZES, VARIABLES).tolist()
     while math.prod(sizes) > 200_000:
         sizes[np.argmax(sizes)] = 4
-    scopes = [random.choice(VARIABLES, random.integers(1, 4), replace=False).tolist() for _ in range(FACTORS)]
+    scopes = [random.choice(VARIABLES, random.integers(1, 4), replace=False).tolist() for _ in range(factors)]
     tables = [random.random([sizes[v] for v in scope]).round(3) + 0.001 for scope in scopes]
     lines = [f"TYPE t{v} = 0..{size - 1} PREDICATE X{v}(value:t{v}%)" for v, size in enumerate(sizes)]
     for number, (scope, table) in enumerate(zip(scopes, tables, strict=True)):
@@ -46,6 +46,17 @@ def test_marginals_agree_with_the_whole_table(seed, scale, summary):
         for v in range(VARIABLES):
             marginal = getattr(weighed, summary)(tuple(other for other in range(VARIABLES) if other != v))
             assert beliefs[f"X{v}"].to_numpy() == pytest.approx(marginal / marginal.sum(), abs=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_the_budget_a_tree_chosen_by_trial_is_exact_if_it_says_so(monkeypatch, seed):
+    for name in ("CHEAP", "COSTLY", "CELLS_FOR_A_TRIAL"):
+        monkeypatch.setattr(elimination, name, 1)
+    model, joint = random_network(np.random.default_rng(seed), 1, "sum", factors=9)
+    results = [sigma.Agent(model, budget=2**power).query() for power in range(20)]
+    assert results[-1].status == "exact"
+    for beliefs in (beliefs for beliefs in results if beliefs.status == "exact"):
+        assert beliefs["X0"].to_numpy() == pytest.approx(joint.sum((1, 2, 3, 4)) / joint.sum(), abs=1e-11)
 
 
 SUMS = """
