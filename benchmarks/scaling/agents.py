@@ -14,12 +14,21 @@ from benchmarks.scaling import samples
 from benchmarks.trials import Growth, Trial, agent_of, model_path
 
 MOST_AGENT_BYTES, MOST_AGENT_SECONDS = 100_000, 100e-6
-THREADED_CYCLES = 1_000_000
+THREADED_CYCLES, WIDE_ROWS = 1_000_000, 2000
 
 
 def reading_rows(rows: int) -> Trial:
     agent, path = agent_of("semantic_memory"), samples.animals(rows)
     return Trial(lambda: agent.run(path), answer=lambda history: history.cycles == rows)
+
+
+def reading_columns(count: int) -> Trial:
+    """A wide table, half of labels and half of numbers."""
+    text = f"TYPE k = 1..{count // 2} PREDICATE Flag(k:k value:boolean%) PREDICATE Level(k:k) signal"
+    agent, random = sigma.Agent(sigma.parse(text)), np.random.default_rng(0)
+    data = {f"Level.{k + 1}": random.random(WIDE_ROWS) for k in range(count // 2)}
+    data |= {f"Flag.{k + 1}": random.random(WIDE_ROWS) < 0.5 for k in range(count // 2)}
+    return Trial(lambda: agent.run(data), answer=lambda _: agent["Level"][1] == data["Level.1"][-1])
 
 
 def reading_beliefs(size: int) -> Trial:
@@ -104,6 +113,7 @@ def threading(threads: int) -> Trial:
 
 GROWTHS = [
     Growth("file", "rows", reading_rows, (100_000, 1_000_000), most_memory_growth=1.5),
+    Growth("columns", "columns", reading_columns, (500, 5000)),
     Growth("beliefs", "predicates", reading_beliefs, (100, 1000)),
     Growth("items", "rows", reading_items, (1000, 10_000)),
     Growth("record", "cycles", recording, (100_000, 1_000_000)),

@@ -173,7 +173,8 @@ class _Columns:
             if column.numbers is None or not self._add_numbers(tapes, column.numbers):
                 self._add_labels(tapes, column)
         self.stencil.add_constant(END)
-        return Batch(self.chunk.length, _fitting(self.stencil.width), self.stencil.tape)
+        at_once = max(_fitting(self.stencil.width), self.stencil.fewest_cycles)
+        return Batch(self.chunk.length, at_once, self.stencil.tape)
 
     def _items(self, tapes: ValueTapes, value: Any, row: int) -> list[Item]:
         try:

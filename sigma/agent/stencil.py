@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from sigma.agent.machine import END, record
 from sigma.kernels import tape
 
+LONG_SLICE = 128
+
 _NOTHING = record(tape.NOTHING)
 _RECORD = np.dtype(f"V{len(END)}")
 
@@ -28,6 +30,11 @@ class Stencil:
     @property
     def width(self) -> int:
         return len(self._firsts)
+
+    @property
+    def fewest_cycles(self) -> int:
+        """Each template costs a call for each slice, so many of them want long slices, whatever the cache holds."""
+        return min(len(self._numbers), LONG_SLICE)
 
     def add_constant(self, records: bytes) -> None:
         self._firsts += range(len(self._parts) // len(END), (len(self._parts) + len(records)) // len(END))
@@ -50,14 +57,23 @@ class Stencil:
     def _stock(self) -> NDArray[np.void]:
         return np.frombuffer(self._parts, _RECORD)
 
+    @cached_property
+    def _choices(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """The records that codes choose, and their picks [records, cycles]. A wide table's slices are short."""
+        places = np.array([at for at, _ in self._codes])
+        chosen = np.array([codes for _, codes in self._codes], np.int32)
+        chosen += np.take(self._firsts, places)[:, None]
+        return places, chosen
+
     def tape(self, start: int, stop: int) -> memoryview:
         """Each slice takes the place of the last, since fresh memory costs more than filling it."""
         if is_new := len(self._picks) < stop - start:
             self._picks = np.tile(self._firsts, (stop - start, 1))
             self._records = np.empty(self._picks.shape, _RECORD)
         picks, records = self._picks[: stop - start], self._records[: stop - start]
-        for at, codes in self._codes:
-            np.add(codes[start:stop], self._firsts[at], out=picks[:, at])
+        if self._codes:
+            places, chosen = self._choices
+            picks.T[places] = chosen[:, start:stop]
         if is_new or self._codes or any(any_missing for *_, any_missing in self._numbers):
             self._stock.take(picks, out=records, mode="clip")  # in the default mode, NumPy writes to a copy first
         for place, slots, numbers, any_missing in self._numbers:
