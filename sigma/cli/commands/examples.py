@@ -21,10 +21,15 @@ def command(
     as_json: options.JsonOption = False,
 ) -> None:
     """List the bundled models, or copy one out."""
-    examples = [example for example in bundled.examples() if not example.is_part]
-    if name is not None:
+    if name is None:
+        _list(as_json)
+    else:
         _copy(name, to, as_json)
-    elif as_json:
+
+
+def _list(as_json: bool) -> None:
+    examples = [example for example in bundled.examples() if not example.is_part]
+    if as_json:
         print_json([{"name": e.name, "summary": e.summary, "run": e.command} for e in examples])
     else:
         print_table(["model", "what it is"], [[example.name, example.summary] for example in examples])
