@@ -75,6 +75,11 @@ def test_a_density_is_shown_as_a_histogram(capsys):
     assert "[0.9, 1)    0.19" in capsys.readouterr().out
 
 
+def test_an_unclosed_quote_after_many_quoted_symbols_is_refused(session):
+    with pytest.raises(sigma.DataError, match="until"):
+        perform(session, "run until Coin(value:{" + "'a', " * 40 + '"b})')
+
+
 def test_run_until_takes_a_comparison_and_percepts(session):
     agent = perform(session, "run until Function Bias<true> >= .89 with Coin(value:true)")
     assert agent.cycle == 4

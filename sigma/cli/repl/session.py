@@ -32,8 +32,9 @@ COMMANDS = (
 MOST_AWAITED = 100_000
 
 _COMMENT = re.compile(rf"({STRING})|(?<!\S)#.*")
+# The goal's group is atomic, or a failed match would try each single-quoted symbol both as a string and as letters.
 _RUN = re.compile(
-    rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?:{STRING}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
+    rf"(?P<count>\d\S*)?\s*(?:until\s+(?P<goal>(?>{STRING}|[^\"])+?))?\s*(?:\bwith\s+(?P<percepts>.+))?", re.IGNORECASE
 )
 _GOAL = re.compile(r"(?P<reading>.*?[)>])\s*(?P<comparison><=|>=|<|>|=)\s*(?P<number>[^\s()<>]+)")
 
