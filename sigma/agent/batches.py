@@ -129,7 +129,8 @@ def _as_read(tapes: ValueTapes, column: Column) -> Column:
 
 def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
     parts = [part for name, key in keys.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
-    overlap = any(core.tapes[key].writes_whole_rows and has_part_among(key, keys.values()) for key in keys.values())
+    sorted_keys = sorted(keys.values())
+    overlap = any(core.tapes[key].writes_whole_rows and has_part_among(key, sorted_keys) for key in sorted_keys)
     if overlap or any(part is None for part in parts) or (always and core.vocabulary):
         quick = None if always or overlap else _as_steps(core, rows_of(core, chunk, keys))
         return quick or row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)

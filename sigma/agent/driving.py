@@ -97,15 +97,17 @@ class Driver:
             if type(percepts) is not dict:
                 return self._text_tape(percepts) if type(percepts) is str and not named else None
             named = {**percepts, **named} if named else percepts
-        known, parts = self._core.known, []
+        known, parts, sorted_keys = self._core.known, [], None
         try:
             for key, value in named.items():
                 try:
                     parts.append(known[key][value])
                 except _UNKNOWN:
                     tapes = self._core.tapes[key]
-                    if tapes.writes_whole_rows and has_part_among(key, named):
-                        return None
+                    if tapes.writes_whole_rows and len(named) > 1:
+                        sorted_keys = sorted_keys or sorted(map(str, named))
+                        if has_part_among(key, sorted_keys):
+                            return None
                     parts.append(tapes.write(value))
         except NeedsCare:
             return None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import struct
 import sys
-from collections.abc import Collection, Container, Sequence
+from bisect import bisect_left
+from collections.abc import Container, Sequence
 from functools import cached_property
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -52,9 +52,10 @@ def split_key(key: object, program: Program) -> tuple[Store, list[str]]:
     return store, rest.split(".", max(rows, 1) - 1) if dot else []
 
 
-def has_part_among(key: str, keys: Collection[str]) -> bool:
+def has_part_among(key: str, sorted_keys: Sequence[str]) -> bool:
     """Whether another keyword names some of the same rows, as `Bit.x` does of `Bit`."""
-    return len(keys) > 1 and any(map(methodcaller("startswith", f"{key}."), map(str, keys)))
+    at = bisect_left(sorted_keys, start := f"{key}.")
+    return at < len(sorted_keys) and sorted_keys[at].startswith(start)
 
 
 def histogram_types(program: Program) -> set[str]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.agent.tapes import has_part_among
 from sigma.kernels import header, teaching
 
 MODEL = sigma.parse("""
@@ -239,3 +240,8 @@ def test_tuples_in_the_shape_of_a_fact_are_not_taken_for_degrees():
     agent = sigma.Agent(model)
     agent.run({"In": np.array([[[2, 0], [2, 1], [0, 0]]])})
     assert dict(agent["In"].items()) == {(2, 0): 1, (2, 1): 1, (0, 0): 1}
+
+
+def test_a_part_of_a_keyword_is_found_among_keywords_that_start_alike():
+    keys = sorted(["Bit", "Bit-2", "Bits", "Bit.1", "Bit.10", "Bit.10.x", "Bit.2", "Bit.2 b", "Bit.2.", "Word"])
+    assert [key for key in keys if has_part_among(key, keys)] == ["Bit", "Bit.10", "Bit.2"]
