@@ -13,7 +13,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 from sigma.kernels.cycle import perform
@@ -39,32 +38,12 @@ class _Announcer(event.Listener):
         pass
 
 
-def _cells(buffer: Any, kind: Any) -> Any:
-    """A buffer as the cells that kernels take."""
-    return np.frombuffer(buffer, kind)
-
-
-@intrinsic
-def _recast(_context: Any, buffer: Any, kind: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(buffer)(context, builder, arguments[0]).data
-        return builder.bitcast(data, context.get_value_type(signature.return_type))
-
-    return numba.types.CPointer(kind.instance_type)(buffer, kind), generate
-
-
-@overload(_cells, strict=False)
-def _compiled_cells(buffer: Any, kind: Any) -> Any:
-    if CHECKS_BOUNDS:
-        return lambda buffer, kind: pointer(np.frombuffer(buffer, kind))
-    return lambda buffer, kind: _recast(buffer, kind)  # type: ignore[call-arg]
-
-
 def _enter(
     code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes | memoryview, request: int, count: int
 ) -> int:
-    words, weights = _cells(tape, np.int64), _cells(tape, np.float64)
-    return perform(pointer(code), pointer(memory), _cells(memory, np.float64), words, weights, request, count)
+    words, weights = pointer(tape, np.int64), pointer(tape, np.float64)
+    ints, reals = pointer(memory, np.int64), pointer(memory, np.float64)
+    return perform(pointer(code, np.int64), ints, reals, words, weights, request, count)
 
 
 @functools.cache

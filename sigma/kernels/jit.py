@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 from llvmlite import binding
 from numba import config, njit, types
 from numba.core import cgutils
@@ -114,21 +115,24 @@ def link_kernels(fingerprint: str) -> None:
         binding.add_symbol(_symbol(function), result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
-def pointer(array: Any) -> Any:
-    """The array's data. Indexing a pointer skips the test for negative indices, which would stop vectorisation."""
-    return array
+def pointer(buffer: Any, kind: Any) -> Any:
+    """A buffer's cells. Indexing a pointer skips the test for negative indices, which would stop vectorisation."""
+    return np.frombuffer(buffer, kind)
 
 
 @intrinsic
-def _data(_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
+def _data(_context: Any, buffer: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(buffer)(context, builder, arguments[0]).data
+        return builder.bitcast(data, context.get_value_type(signature.return_type))
 
-    return types.CPointer(array.dtype)(array), generate
+    return types.CPointer(kind.instance_type)(buffer, kind), generate
 
 
 @overload(pointer, strict=False)
-def _pointer(array: Any) -> Any:
+def _pointer(buffer: Any, kind: Any) -> Any:
     if not CHECKS_BOUNDS:
-        return lambda array: _data(array)  # type: ignore[call-arg]
-    return (lambda array: array) if array.mutable else (lambda array: array.copy())
+        return lambda buffer, kind: _data(buffer, kind)  # type: ignore[call-arg]
+    if buffer.mutable:
+        return lambda buffer, kind: np.frombuffer(buffer, kind)
+    return lambda buffer, kind: np.frombuffer(buffer, kind).copy()
