@@ -13,6 +13,7 @@ import numpy as np
 from sigma.errors import LimitError
 from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
 from sigma.kernels import grids, instructions as op
+from sigma.kernels.header import ALWAYS, LEARNING, READING, TEACHING
 from sigma.kernels.machine import ROUNDING
 from sigma.kernels.relations import FLEETING
 from sigma.language.model import Affine, Pattern, Variable
@@ -122,10 +123,15 @@ class Instances:
         if not self.viewed:
             purpose = f"the factor of {rule.name}"
             self.factors = self.asm.cells(self.count * self.size, purpose)
-            hears = rule.teaches or rule.actions or space.shape.explaining
-            self.incoming = self.asm.cells(self.count * self.size if hears else 0, purpose)
+            self.incoming = self.asm.cells(self.count * self.size if self.needs else 0, purpose)
             self.gates = self.asm.cells(self.count)
             self.table = self.asm.array(np.ascontiguousarray(self.values))
+
+    @cached_property
+    def needs(self) -> int:
+        """The modes in which the message back to each factor is wanted. With none, it is given no room."""
+        teaching = (TEACHING if self.viewed else LEARNING) if self.rule.teaches else 0
+        return teaching | (ALWAYS if self.rule.actions else 0) | (READING if self.space.shape.explaining else 0)
 
     def _is_sparse(self) -> bool:
         """Whether to plan only the instances that have matched: all would be too many, or would link every row."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sigma.kernels import live, networks, rows, steps, teaching
-from sigma.kernels.header import ALWAYS, LEARNING, READING, RECORDING, TEACHING
+from sigma.kernels.header import ALWAYS, READING, RECORDING, TEACHING
 from sigma.plan.instances import Instances
 from sigma.plan.linear import Linear
 from sigma.plan.messages import Passing, Steps
@@ -132,10 +132,7 @@ class Networks:
         return self.rows[store.name, number]
 
     def _tensors(self, factor: Factor, start: int) -> list[Tensor]:
-        instances, function = factor.instances, factor.instances.function
-        rule = instances.rule
-        needs = (TEACHING if instances.viewed else LEARNING) if rule.teaches else 0
-        needs |= READING if self.space.shape.explaining else 0
+        instances, function, needs = factor.instances, factor.instances.function, factor.instances.needs
         strides: dict[int, int] = defaultdict(int)
         for axis, stride in zip(
             instances.axes, instances.view_strides if instances.viewed else instances.strides, strict=True
@@ -144,7 +141,6 @@ class Networks:
                 strides[factor.rows[axis.condact].variables[axis.position]] += stride
         strides = dict(strides)
         if not (instances.viewed and function):
-            needs |= ALWAYS if rule.actions else 0
             back = Tensor(instances.incoming + start, strides, spanned=True) if needs else None
             return [Tensor(instances.factors + start, strides, needs, back, is_factor=True)]
         tensors = [Tensor(function.cells + start, strides, needs, is_factor=True)]
