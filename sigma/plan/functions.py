@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -121,6 +122,10 @@ class FunctionStore:
         self.signed = bool(self.slopes or min(function.random or [function.table.values.min()]) < 0)
         if self.rule in ("natural", "gradient"):
             self._describe()
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        return not self.function.table.values.all()
 
     def _has_long_rows(self, only_viewed: bool) -> bool:
         longest = LONGEST_PLAIN_VIEWED_ROW if only_viewed else LONGEST_PLAIN_ROW

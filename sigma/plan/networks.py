@@ -90,7 +90,6 @@ class Networks:
         self.spans: list[int] = []  # of each variable, narrowed by percepts
         self.whole_spans: list[int] = []
         self.rows: dict[tuple[str, int], Row] = {}
-        self._with_zeros = {i.function for i in linking if i.function and not i.function.function.table.values.all()}
         for instances in linking:
             self._add_factors(instances)
         self.networks = self._connected()
@@ -211,7 +210,7 @@ class Networks:
         if self.space.shape.explaining or any(row.store.prediction for row in network.rows):
             return []
         fixed = (f for f in network.factors if _is_constant(f) and not any(row.store.joint for row in f.rows))
-        return [factor.tensors[0] for factor in fixed if factor.instances.function in self._with_zeros]
+        return [f.tensors[0] for f in fixed if f.instances.function and f.instances.function.has_zeros]
 
     def _gather(self, gathering: Steps, row: Row) -> Tensor:
         store, strides = row.store, row.strides
