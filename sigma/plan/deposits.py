@@ -22,7 +22,7 @@ def allow_for_signs(space: Space, store: RowStore, grid: Linear, domain: Reals) 
     """Tell a grid that was just begun whether scores on it can be negative, and whether that is an error."""
     asm = store.asm
     if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
-        asm.set(grid + grids.SIGNED, 1 if store.predicate.select in ("best", "boltzmann") else grids.CHECKED)
+        asm.set(grid + grids.SIGNED, 1 if store.is_scored else grids.CHECKED)
         for bound in (domain.low, domain.high) if _is_exact(space, store) else ():
             asm.do(op.MARK, grid, asm.constant(bound))
 

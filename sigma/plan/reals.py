@@ -26,7 +26,7 @@ def real_domain(join: Join, name: str) -> Reals:
 
 def is_scored(join: Join, action: Pattern | None) -> bool:
     """Whether an action writes scores, so that even an amount of 0 makes a candidate."""
-    return action is not None and join.rule.model.predicates[action.predicate].select in ("best", "boltzmann")
+    return action is not None and join.space.stores[action.predicate].is_scored
 
 
 def slope(term: Variable | Affine, name: str) -> float:

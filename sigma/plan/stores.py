@@ -66,6 +66,11 @@ class Store:
         self.size = math.prod(self.capacities)
         self.growing = any(map(grows, self.domains))
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether actions write scores to it, so that even an amount of 0 or less makes a candidate."""
+        return self.predicate.select in ("best", "boltzmann")
+
     def check_dense(self) -> None:
         if self.size > MAX_DENSE_CELLS:
             raise LimitError(
@@ -220,7 +225,7 @@ class RowStore(Store):
 def start_and_step(address_in: Callable[[Linear], Linear]) -> tuple[int, int]:
     """An address that depends on the row, as that of row 0 and the step to the next."""
     address = address_in(held_in(1))  # any register will do, since only its coefficient is read
-    return address.offset, address.terms[0][1] if address.terms else 0
+    return address.offset, address.stride(1)
 
 
 class OpenRows(RowStore):

@@ -67,7 +67,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
 def weigh_points(store: ClosedRows, row: Linear) -> None:
     """Under `best` and `boltzmann`, an exact point is one candidate, and its score is what was written to it."""
     asm, sheet = store.asm, store.actions
-    if store.predicate.select not in ("best", "boltzmann") or not sheet or store.twin:
+    if not store.is_scored or not sheet or store.twin:
         return
     with asm.block():
         column = store.each_column(row)
