@@ -15,16 +15,14 @@ from sigma.language.strata import reach
 from sigma.piecewise import Reals, label_of
 from sigma.plan.networks import Network
 from sigma.plan.stores import OpenRows, SignalStore
-from sigma.text import printable
+from sigma.text import printable, some
 
 # Names listed in one message.
 MOST_NAMED = 12
 
 
 def _listed(names: Iterable[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return some(dict.fromkeys(names), MOST_NAMED)
 
 
 def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError:

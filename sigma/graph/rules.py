@@ -20,6 +20,7 @@ from sigma.language.model import (
     Use,
     Variable,
 )
+from sigma.language.predicates import is_open_distribution
 from sigma.piecewise.domains import Domain, Reals, Region, grows
 
 NOISE = ("normal", "uniform")
@@ -183,5 +184,4 @@ class Rule:
 
     def teaches_only(self, action: Pattern) -> bool:
         """Whether an action is a backup's: it sets a target for learning, and changes no belief."""
-        predicate = self.model.predicates[action.predicate]
-        return self.backup and predicate.kind == "distribution" and not predicate.closed
+        return self.backup and is_open_distribution(self.model.predicates[action.predicate])
