@@ -1,7 +1,8 @@
-"""Writing a file so that a crash or a full disk leaves the old one whole."""
+"""Decoding a file's text, and writing a file so that a crash or a full disk leaves the old one whole."""
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,7 +10,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from sigma.errors import SigmaError
+from sigma.errors import DataError, SigmaError
+
+# In order of preference. With more candidates, a few accents in a short file would be taken for another alphabet.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def decode_text(data: bytes, source: str) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, with no byte-order mark, and with line ends as they are."""
+    from charset_normalizer import from_bytes
+
+    # No text is too odd to be accepted, and none may declare an encoding of its own.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise DataError(f"{source} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+    return str(match)
 
 
 @contextmanager

@@ -6,6 +6,8 @@ import os
 import stat
 from pathlib import Path
 
+from sigma.errors import DataError
+from sigma.files import decode_text
 from sigma.language import syntax
 from sigma.language.diagnostics import Fault, ModelError, Report, Sources, suggest
 from sigma.language.limits import MAX_FILE_SIZE, MAX_IMPORT_DEPTH
@@ -67,9 +69,8 @@ class Reader:
             text = self._text(path, at)
         except FileNotFoundError:
             raise Fault(at, f"there is no file {path}", _nearest_file(path)) from None
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise Fault(at, f"{path} is not UTF-8 text, at its line {line}", "save it as UTF-8") from None
+        except DataError as error:
+            raise Fault(at, str(error), "save it as UTF-8") from None
         except (OSError, ValueError) as error:
             raise Fault(at, f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
         self.seen.add(identity)
@@ -85,7 +86,7 @@ class Reader:
             raise Fault(at, f"{path} is {'a directory' if path.is_dir() else 'a device or a pipe'}, not a model file")
         if self.report.sources.size + status.st_size > MAX_FILE_SIZE:
             raise Fault(at, f"{path} has {status.st_size:,} bytes, and {_TOO_LARGE}")
-        return path.read_text(encoding="utf-8-sig")
+        return decode_text(path.read_bytes(), str(path)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _unreadable(file: str, message: str, fix: str = "") -> ModelError:

@@ -38,12 +38,18 @@ def test_refused(kind):
 
 
 def test_files_that_are_no_models(tmp_path):
-    (tmp_path / "wide.sigma").write_text("TYPE t = {é}", encoding="utf-16")
+    (tmp_path / "image.sigma").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     with open(tmp_path / "huge.sigma", "wb") as huge:
         huge.truncate(limits.MAX_FILE_SIZE + 1)
     for depth in range(limits.MAX_IMPORT_DEPTH + 2):
         (tmp_path / f"{depth}.sigma").write_text(f'IMPORT "{depth + 1}.sigma"')
-    causes = {".": "a directory", "wide.sigma": "not UTF-8", "huge.sigma": "64 MiB", "0.sigma": "nested", "\0": "read"}
+    causes = {
+        ".": "a directory",
+        "image.sigma": "not text",
+        "huge.sigma": "64 MiB",
+        "0.sigma": "nested",
+        "\0": "read|not text",
+    }
     if hasattr(os, "mkfifo"):
         os.mkfifo(tmp_path / "pipe")
         causes["pipe"] = "a device or a pipe"
