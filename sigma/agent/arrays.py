@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.agent.encoding import fields, is_cellwise
-from sigma.agent.machine import END, records
+from sigma.agent.encoding import fields, is_cellwise, joined_records
 from sigma.agent.percepts import Reader
 from sigma.errors import DataError
 from sigma.language.model import Argument
@@ -24,7 +23,7 @@ Words = NDArray[np.int64]
 
 
 def _records(store: Store, reader: Reader, row: Sequence[Any], indices: Sequence[Any], weight: float) -> Words:
-    return records(*fields(store, reader.whole_place((*reader.place_of(row), *indices))), weight)
+    return joined_records(fields(store, reader.whole_place((*reader.place_of(row), *indices))), weight)
 
 
 def _sizes(reader: Reader, row: Sequence[Any]) -> list[int]:
@@ -93,7 +92,8 @@ def each(store: Store, reader: Reader, row: Sequence[Any], labels: Sequence[Any]
     known = getattr(reader.vocabulary.get(domain.name, domain), "indices", {})
     try:
         indices = [known[label] if label in known else reader.index(label, depth) for label in labels]
-        return _records(store, reader, row, [np.array(indices)], 1.0).view(f"V{len(END)}").ravel().tolist()
+        words = _records(store, reader, row, [np.array(indices)], 1.0)
+        return words.view(f"V{words.shape[-1] * words.itemsize}").ravel().tolist()
     except DataError:
         return None
 

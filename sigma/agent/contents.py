@@ -139,7 +139,8 @@ class Decoder:
             flat = np.flatnonzero(cells)
             return Content(digits(flat, self.strides, store.capacities), cells[flat])
         if isinstance(store, FactStore):
-            return Content(digits(cells[1::2].view(np.int64), store.content.strides, store.content.sizes), cells[2::2])
+            tuples = cells[1:].reshape(-1, store.content.packing.words + 1)
+            return Content(store.content.packing.unpack(tuples[:, :-1].view(np.int64)), tuples[:, -1])
         assert isinstance(store, RowStore)
         flats, values, rows = [np.zeros(0, np.int64)], [np.zeros(0)], {}
         for row, low, hull, grids in self._rows(store, cells):

@@ -7,15 +7,19 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from sigma.agent.machine import integer, record
+from sigma.agent.machine import integer, record, records
 from sigma.agent.painting import RealRow, paint
 from sigma.agent.percepts import Item, Place
 from sigma.errors import DataError
 from sigma.kernels import grids, tape
 from sigma.piecewise import Grid
+from sigma.plan.relations import Relation
 from sigma.plan.stores import ClosedRows, FactStore, Layout, OpenRows, RowStore, SignalStore, Store
 
+# The kind, target, row and column of a record.
+Fields = tuple[Any, Any, Any, Any]
 # Gives a stored row of a predicate with real arguments, by its number.
 StoredRow = Callable[[int], RealRow | None]
 
@@ -52,18 +56,32 @@ def adds_to_row(store: Store) -> bool:
     return isinstance(store, ClosedRows) and bool(store.reals) and store.predicate.kind == "fact"
 
 
-def fields(store: Store, place: Place, negated: bool = False) -> tuple[Any, Any, Any, Any]:
-    """The kind, target, row and column of a cell's record. The indices of the place may be arrays."""
+def tuple_fields(kind: int, relation: Relation, place: Place) -> list[Fields]:
+    """A wide tuple takes a record for each word of its key."""
+    first, *tail = relation.packing.pack(place)
+    last = [(kind, relation.address, 0, first)]
+    return [(tape.SET_WORD, at, 0, word) for at, word in enumerate(tail, relation.sought)] + last if tail else last
+
+
+def joined_records(parts: Sequence[Fields], weight: ArrayLike) -> NDArray[np.int64]:
+    """The records of many cells, with all the words of each cell along the last axis."""
+    each = [records(*part, weight) for part in parts]
+    return each[0] if len(each) == 1 else np.concatenate(np.broadcast_arrays(*each), axis=-1)
+
+
+def fields(store: Store, place: Place, negated: bool = False) -> list[Fields]:
+    """Those of a cell's records. The indices of the place may be arrays."""
+    if not isinstance(store, FactStore):
+        return [_dense_fields(store, place, negated)]
+    if not negated:
+        return tuple_fields(tape.PUT, store.percepts, place)
+    if store.predicate.closed:
+        return tuple_fields(tape.SCALE_FACT, store.content, place)
+    return tuple_fields(tape.PUT_NOT, store.negations, place)
+
+
+def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
     closed = store.predicate.closed
-    if isinstance(store, FactStore):
-        key = sum([index * stride for index, stride in zip(place, store.content.strides, strict=True)])
-        if negated:
-            return (
-                (tape.SCALE_FACT, store.content.address, 0, key)
-                if closed
-                else (tape.PUT_NOT, store.negations.address, 0, key)
-            )
-        return tape.PUT, store.percepts.address, 0, key
     if isinstance(store, OpenRows):
         kind, sheet = (tape.SEE_NOT, store.denied) if negated else (tape.SEE, store.seen)
         return kind, sheet.address, offset(store.rows, place), offset(store.columns, place)
@@ -77,9 +95,10 @@ def fields(store: Store, place: Place, negated: bool = False) -> tuple[Any, Any,
 
 
 def _cell(store: Store, item: Item) -> bytes:
-    kind, target, row, column = fields(store, item.place, item.negated)
+    *tail, (kind, target, row, column) = fields(store, item.place, item.negated)
     weight = -item.weight if kind == tape.ADD else min(item.weight, 1.0) if item.negated else item.weight
-    return record(kind, target, row, column, weight)
+    last = record(kind, target, row, column, weight)
+    return b"".join([record(*word) for word in tail]) + last if tail else last
 
 
 def _closed_row(store: ClosedRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +15,9 @@ from sigma.kernels.memory import ROOM, START, USED
 from sigma.piecewise.value import Cells
 from sigma.plan.assembler import MAX_MEMORY
 from sigma.plan.program import Program, memory_from
+
+# A heap that is too small becomes this many times what is wanted: the first for which there is memory.
+HEAP_GROWTHS = 4, 2, 1.25
 
 _RECORD = struct.Struct("qqqd")
 _OUTPUT_START, _OUTPUT_USED = header.OUTPUT + START, header.OUTPUT + USED
@@ -94,13 +98,15 @@ class Machine:
         origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
         if wanted > MAX_MEMORY // 2:
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
-        size = min(self.program.size + 4 * (wanted - self.program.size), MAX_MEMORY)
-        try:
-            self._take(self._copied(size))
-        except MemoryError:
-            raise LimitError(f"{origin} makes more tuples than there is memory for: over {wanted >> 17:,} MB") from None
-        self.memory[header.HEAP_END] = len(self.memory)
-        return True
+        for growth in HEAP_GROWTHS:
+            with suppress(MemoryError):
+                self.resize(min(self.program.size + int(growth * (wanted - self.program.size)), MAX_MEMORY))
+                return True
+        raise LimitError(f"{origin} makes more tuples than there is memory for: over {wanted >> 17:,} MB")
+
+    def resize(self, size: int) -> None:
+        self._take(self._copied(size))
+        self.memory[header.HEAP_END] = size
 
     def forget_journal(self) -> None:
         self.memory[self.memory.item(header.JOURNAL) + USED] = 0

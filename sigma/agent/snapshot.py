@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.agent import learned
-from sigma.agent.contents import Content, Decoders, digits
-from sigma.agent.encoding import real_row
+from sigma.agent.contents import Content, Decoders
+from sigma.agent.encoding import joined_records, real_row, tuple_fields
 from sigma.agent.machine import END, Machine, record, records, request
 from sigma.agent.painting import RealRow, moved
 from sigma.agent.percepts import Call
@@ -24,6 +24,9 @@ from sigma.plan.program import Program
 from sigma.plan.relations import Relation
 from sigma.plan.shape import Shape
 from sigma.plan.stores import ClosedRows, FactStore, Layout, SignalStore, Store
+
+# Cells that are restored by one tape, so that neither it nor its journal is large.
+CELLS_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,10 @@ class Snapshot:
 
 
 def tuples_of(machine: Machine, relation: Relation) -> Content:
-    fields = machine.memory[relation.address :][: relations.FIELDS].tolist()
-    stride = relations.LINKS + fields[relations.INDEXES]
-    entries = machine.memory[fields[relations.ENTRIES] :][: fields[relations.COUNT] * stride]
-    return Content(
-        digits(entries[::stride], relation.strides, relation.sizes), entries[1::stride].view(np.float64).copy()
-    )
+    start, count = (machine.words[relation.address + field] for field in (relations.ENTRIES, relations.COUNT))
+    entries = machine.memory[start:][: count * relation.width].reshape(count, relation.width)
+    values = entries[:, relations.VALUE].view(np.float64).copy()
+    return Content(relation.packing.unpack(entries[:, relations.KEY :]), values)
 
 
 def content_of(machine: Machine, store: Store) -> Content:
@@ -100,13 +101,28 @@ def restore(program: Program, memory: Memory) -> Machine:
     for name, state in memory.functions.items():
         learned.restore_function(machine, program.functions[name], state)
     _store(machine, record(tape.CALL, program.planner.redraw))
+    _reserve_tuples(machine, memory.contents)
     for name, content in memory.contents.items():
         store = program.stores[name]
         check_content(store, content, memory.sizes)
-        _store(machine, _encoded(store, content))
+        for changes in _encoded(store, content):
+            _store(machine, changes)
     for name in memory.matched:
         machine.memory[program.space.matched[name]] = 1
     return machine
+
+
+def _reserve_tuples(machine: Machine, contents: Mapping[str, Content]) -> None:
+    """Relations that grew by doubling would leave as much again behind them, in a heap with several times that room."""
+    counts = {
+        store.content: len(content.values)
+        for name, content in contents.items()
+        if isinstance(store := machine.program.stores[name], FactStore) and len(content.values) > CELLS_AT_ONCE
+    }
+    if counts:
+        extent = sum(relation.extent(count) for relation, count in counts.items())
+        machine.resize(len(machine.memory) + extent + extent // 8 + 32 * CELLS_AT_ONCE)
+        _store(machine, b"".join(record(tape.RESERVE, r.address, 0, count) for r, count in counts.items()))
 
 
 def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
@@ -146,25 +162,28 @@ def _row_fits(store: Store, key: tuple[int, ...], row: RealRow, limits: list[int
     return ordered and shaped and inside and _are_values(store, row.values)
 
 
-def _encoded(store: Store, content: Content) -> bytes:
-    def offsets(layout: Layout) -> NDArray[np.int64]:
-        return content.coordinates[:, layout.positions] @ np.array(layout.strides, np.int64)
+def _encoded(store: Store, content: Content) -> Iterator[bytes]:
+    for start in range(0, len(content.values), CELLS_AT_ONCE):
+        part = slice(start, start + CELLS_AT_ONCE)
+        yield _encoded_cells(store, content.coordinates[part], content.values[part])
+    for key, row in content.rows.items():
+        assert isinstance(store, ClosedRows)
+        strides = [store.rows.stride(position) for position in sorted(store.rows.positions)]
+        yield real_row(store, int(np.dot(key, strides)), _fitted(store, row))
 
-    if isinstance(store, FactStore):
-        keys, address = content.coordinates @ np.array(store.content.strides, np.int64), store.content.address
-        placed = records(tape.PUT, address, 0, keys, np.where(content.values == 0, 1.0, content.values))
-        return placed.tobytes() + records(tape.PUT, address, 0, keys[content.values == 0], 0.0).tobytes()
+
+def _encoded_cells(store: Store, coordinates: NDArray[np.int64], values: Floats) -> bytes:
+    def offsets(layout: Layout) -> NDArray[np.int64]:
+        return coordinates[:, layout.positions] @ np.array(layout.strides, np.int64)
+
+    if isinstance(store, FactStore):  # a tuple that is 0 can keep its place only by being put and then removed
+        parts = tuple_fields(tape.PUT, store.content, tuple(coordinates.T))
+        placed = joined_records(parts, np.where(values == 0, 1.0, values))
+        return placed.tobytes() + joined_records(parts, values)[values == 0].tobytes()
     if isinstance(store, SignalStore):
-        return records(tape.SET_LASTING, store.content + offsets(store.layout), 0, 0, content.values).tobytes()
+        return records(tape.SET_LASTING, store.content + offsets(store.layout), 0, 0, values).tobytes()
     assert isinstance(store, ClosedRows)
-    if not store.reals:
-        return records(
-            tape.STORE, store.content.address, offsets(store.rows), offsets(store.columns), content.values
-        ).tobytes()
-    strides = [store.rows.stride(position) for position in sorted(store.rows.positions)]
-    return b"".join(
-        real_row(store, int(np.dot(key, strides)), _fitted(store, row)) for key, row in content.rows.items()
-    )
+    return records(tape.STORE, store.content.address, offsets(store.rows), offsets(store.columns), values).tobytes()
 
 
 def _fitted(store: ClosedRows, row: RealRow) -> RealRow:

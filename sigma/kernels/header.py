@@ -49,7 +49,8 @@ PERCEIVED, ACTED = 1, 2
     DIVERGED,
     INTERRUPTED,
     REAL_INSTANCES,
-) = range(1, 12)
+    OUTSIDE_TYPE,
+) = range(1, 13)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

@@ -45,8 +45,9 @@ def advance_scan(code: Ints, ints: Ints, reals: Reals, at: int, first: bool) -> 
         if value != 0.0 or code[at + 5] != 0:
             break
     ints[cursor], reals[cursor + 2], reals[cursor + 3] = entry, value, value * reals[code[at + 4]]
-    key, field = ints[found + relations.KEY], at + 7
+    key, field = found + relations.KEY, at + 7
     while field < at + 7 + 3 * code[at + 6]:
-        ints[code[field]] = key >> code[field + 1] & code[field + 2]
+        bit = code[field + 1]  # counted through all the words of the key
+        ints[code[field]] = ints[key + (bit >> 6)] >> (bit & 63) & code[field + 2]
         field += 3
     return True

@@ -1,8 +1,11 @@
 """Relations: sets of tuples with values, hashed on each combination of arguments that a join looks up.
 
-A tuple is packed into one integer key, so an index is just a mask. Entries are numbered from 1 in the order in which
-they came, and hold their key, their value, and a link to the previous entry of their bucket in each index. A fact that
+A tuple is packed into an integer key, so an index is just a mask. Entries are numbered from 1 in the order in which
+they came, and hold their value, their key, and a link to the previous entry of their bucket in each index. A fact that
 is removed stays as a 0 until its relation is tidied.
+
+A key too wide for one word has a *tail* of further words. Only the first word is passed as `key`: whoever seeks or puts
+a tuple first writes its tail at SOUGHT.
 
 Index 0 has the whole key. The others link new entries only when they are searched, since many serve only for mending.
 A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
@@ -12,7 +15,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from sigma.kernels.chance import GOLDEN
+from sigma.kernels.chance import GOLDEN, mix
 from sigma.kernels.header import DIRTY_RELATIONS, JOURNAL
 from sigma.kernels.jit import Ints, Reals, inlined, kernel
 from sigma.kernels.memory import RAISE, SCALE, allocate, copy, extend, merged, remember
@@ -24,17 +27,20 @@ from sigma.kernels.memory import RAISE, SCALE, allocate, copy, extend, merged, r
     ENTRIES,
     SHIFT,
     INDEXES,
+    WIDTH,  # cells in an entry
+    TAIL,  # words in a key's tail
     MASKS,  # the address of two cells for each index: its mask, and the count of the entries that it has linked
     LIFE,
     CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
     NEXT_DIRTY,
-    FIELDS,
-) = range(11)
+    SOUGHT,  # a tail, and after it the tail of each index's mask
+) = range(13)
 
 # Lives: emptied before each solve; emptied by instructions; or lasting, and so journalled.
 FLEETING, MANAGED, LASTING = range(3)
 
-KEY, VALUE, LINKS = range(3)
+# An entry. Its links come after the key's tail, with that of index 0 last.
+VALUE, KEY, KEY_TAIL = range(3)
 
 # The last cell of a journal record is a count of cells, or this.
 ENTRY_RECORD = -1
@@ -49,7 +55,12 @@ WORTH_WIPING = 16
 
 @inlined
 def entry_at(ints: Ints, relation: int, entry: int) -> int:
-    return ints[relation + ENTRIES] + (entry - 1) * (LINKS + ints[relation + INDEXES])
+    return ints[relation + ENTRIES] + (entry - 1) * ints[relation + WIDTH]
+
+
+@inlined
+def _link_at(ints: Ints, relation: int, index: int, at: int) -> int:
+    return at + ints[relation + WIDTH] - 1 - index
 
 
 @inlined
@@ -64,13 +75,32 @@ def _linked_at(ints: Ints, relation: int, index: int) -> int:
 
 @inlined
 def _buckets_at(ints: Ints, relation: int, index: int) -> int:
-    return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (LINKS + ints[relation + INDEXES] + index)
+    return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (ints[relation + WIDTH] + index)
+
+
+@kernel
+def _with_tail(ints: Ints, relation: int, index: int, masked: int, tail: int) -> int:
+    """One word that stands for all of a masked key."""
+    masks = relation + SOUGHT + (1 + index) * ints[relation + TAIL]
+    for word in range(ints[relation + TAIL]):
+        masked = mix(masked, ints[tail + word] & ints[masks + word])
+    return int(masked)
+
+
+@kernel
+def _tails_agree(ints: Ints, relation: int, index: int, tail: int, other: int) -> bool:
+    differences, masks = 0, relation + SOUGHT + (1 + index) * ints[relation + TAIL]
+    for word in range(ints[relation + TAIL]):
+        differences |= (ints[tail + word] ^ ints[other + word]) & ints[masks + word]
+    return differences == 0
 
 
 @inlined
-def _hashed(ints: Ints, relation: int, index: int, key: int) -> tuple[int, int]:
+def _hashed(ints: Ints, relation: int, index: int, key: int, tail: int) -> tuple[int, int]:
     """The address of the link to the newest entry of a key's bucket under an index, and the key's tag."""
     masked = key & _mask(ints, relation, index)
+    if ints[relation + TAIL] != 0:
+        masked = _with_tail(ints, relation, index, masked, tail)
     bits = int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE)))
     return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
 
@@ -78,22 +108,31 @@ def _hashed(ints: Ints, relation: int, index: int, key: int) -> tuple[int, int]:
 @inlined
 def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
     """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
-    bucket, tag = _hashed(ints, relation, index, key)
-    link = ints[bucket if entry == 0 else entry_at(ints, relation, entry) + LINKS + index]
+    at = entry_at(ints, relation, entry)
+    tail = relation + SOUGHT if entry == 0 else at + KEY_TAIL  # an inner loop may have sought another tuple since
+    bucket, tag = _hashed(ints, relation, index, key, tail)
+    link = ints[bucket if entry == 0 else _link_at(ints, relation, index, at)]
     while link & tag != 0:
         entry = link & (FIRST_TAG - 1)
         at = entry_at(ints, relation, entry)
-        if ints[at + KEY] & _mask(ints, relation, index) == key:
+        if ints[at + KEY] & _mask(ints, relation, index) == key and (
+            ints[relation + TAIL] == 0 or _tails_agree(ints, relation, index, tail, at + KEY_TAIL)
+        ):
             return entry
-        link = ints[at + LINKS + index]
+        link = ints[_link_at(ints, relation, index, at)]
     return 0
+
+
+@inlined
+def _hashed_entry(ints: Ints, relation: int, index: int, at: int) -> tuple[int, int]:
+    return _hashed(ints, relation, index, ints[at + KEY], at + KEY_TAIL)
 
 
 @inlined
 def _link(ints: Ints, relation: int, index: int, entry: int) -> None:
     at = entry_at(ints, relation, entry)
-    bucket, tag = _hashed(ints, relation, index, ints[at + KEY])
-    ints[at + LINKS + index] = ints[bucket]
+    bucket, tag = _hashed_entry(ints, relation, index, at)
+    ints[_link_at(ints, relation, index, at)] = ints[bucket]
     ints[bucket] = ints[bucket] & -FIRST_TAG | tag | entry
     ints[_linked_at(ints, relation, index)] = entry
 
@@ -116,17 +155,19 @@ def find(ints: Ints, relation: int, index: int, key: int) -> int:
 
 @inlined
 def _extent(ints: Ints, relation: int, capacity: int) -> int:
-    return capacity * (LINKS + 2 * ints[relation + INDEXES])
+    return capacity * (ints[relation + WIDTH] + ints[relation + INDEXES])
 
 
 @kernel
-def _enlarge(ints: Ints, relation: int) -> bool:
-    """Entries keep their numbers and their order, so a scan that is under way can go on."""
-    capacity = max(2 * ints[relation + CAPACITY], SMALLEST_CAPACITY)
+def enlarge(ints: Ints, relation: int, count: int) -> bool:
+    """Make room for a count of entries. They keep their numbers and order, so a scan that is under way can go on."""
+    capacity = SMALLEST_CAPACITY
+    while capacity < count:
+        capacity *= 2
     start = allocate(ints, _extent(ints, relation, capacity))
     if start == 0:
         return False
-    copy(ints, start, ints[relation + ENTRIES], ints[relation + COUNT] * (LINKS + ints[relation + INDEXES]))
+    copy(ints, start, ints[relation + ENTRIES], ints[relation + COUNT] * ints[relation + WIDTH])
     ints[relation + ENTRIES] = start
     ints[relation + CAPACITY] = capacity
     ints[relation + SHIFT] = 64
@@ -139,10 +180,15 @@ def _enlarge(ints: Ints, relation: int) -> bool:
 
 
 @kernel
+def _copy_tail(ints: Ints, relation: int, target: int, source: int) -> None:
+    copy(ints, target, source, ints[relation + TAIL])
+
+
+@kernel
 def _append(ints: Ints, relation: int, key: int) -> int:
     """A new entry with the value 0, or 0 after a fault."""
     entry = ints[relation + COUNT] + 1
-    if entry > ints[relation + CAPACITY] and not _enlarge(ints, relation):
+    if entry > ints[relation + CAPACITY] and not enlarge(ints, relation, entry):
         return 0
     if entry == 1 and ints[relation + LIFE] == FLEETING:
         ints[relation + NEXT_DIRTY] = ints[DIRTY_RELATIONS]
@@ -151,6 +197,8 @@ def _append(ints: Ints, relation: int, key: int) -> int:
     at = entry_at(ints, relation, entry)
     ints[at + KEY] = key
     ints[at + VALUE] = 0
+    if ints[relation + TAIL] != 0:
+        _copy_tail(ints, relation, at + KEY_TAIL, relation + SOUGHT)
     _link(ints, relation, 0, entry)
     return entry
 
@@ -160,17 +208,19 @@ def _drop_last(ints: Ints, relation: int) -> None:
     at = entry_at(ints, relation, ints[relation + COUNT])
     for index in range(ints[relation + INDEXES]):
         if ints[_linked_at(ints, relation, index)] == ints[relation + COUNT]:
-            ints[_hashed(ints, relation, index, ints[at + KEY])[0]] = ints[at + LINKS + index]
+            ints[_hashed_entry(ints, relation, index, at)[0]] = ints[_link_at(ints, relation, index, at)]
             ints[_linked_at(ints, relation, index)] -= 1
     ints[relation + COUNT] -= 1
 
 
 @kernel
-def _note_change(ints: Ints, reals: Reals, changes: int, key: int, old: float) -> None:
-    if find(ints, changes, 0, key) == 0:
-        entry = _append(ints, changes, key)
+def _note_change(ints: Ints, reals: Reals, changes: int, at: int) -> None:
+    if ints[changes + TAIL] != 0:
+        _copy_tail(ints, changes, changes + SOUGHT, at + KEY_TAIL)
+    if find(ints, changes, 0, ints[at + KEY]) == 0:
+        entry = _append(ints, changes, ints[at + KEY])
         if entry != 0:
-            reals[entry_at(ints, changes, entry) + VALUE] = old
+            reals[entry_at(ints, changes, entry) + VALUE] = reals[at + VALUE]
 
 
 @inlined
@@ -178,7 +228,7 @@ def _assign(ints: Ints, reals: Reals, relation: int, entry: int, value: float) -
     at = entry_at(ints, relation, entry)
     ints[relation + LIVE] += int(value != 0.0) - int(reals[at + VALUE] != 0.0)
     if ints[relation + CHANGES] != 0:
-        _note_change(ints, reals, ints[relation + CHANGES], ints[at + KEY], reals[at + VALUE])
+        _note_change(ints, reals, ints[relation + CHANGES], at)
     reals[at + VALUE] = value
 
 
@@ -235,7 +285,7 @@ def _unlink_all(ints: Ints, relation: int) -> None:
                 ints[bucket] = 0
         else:
             for entry in range(1, linked + 1):
-                ints[_hashed(ints, relation, index, ints[entry_at(ints, relation, entry) + KEY])[0]] = 0
+                ints[_hashed_entry(ints, relation, index, entry_at(ints, relation, entry))[0]] = 0
 
 
 @kernel
@@ -275,6 +325,6 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
         at = entry_at(ints, relation, entry)
         if reals[at + VALUE] != 0.0:
             kept += 1
-            copy(ints, entry_at(ints, relation, kept), at, LINKS)
+            copy(ints, entry_at(ints, relation, kept), at, KEY_TAIL + ints[relation + TAIL])
             _link(ints, relation, 0, kept)
     ints[relation + COUNT] = kept

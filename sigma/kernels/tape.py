@@ -30,8 +30,10 @@ KINDS = 32
     SCALE_STORED,
     NORMALISE,
     CALL,  # instructions
+    SET_WORD,  # any cell, to the column
+    RESERVE,  # an empty relation, with a count of tuples as the column
     NOTHING,
-) = range(17)
+) = range(19)
 
 
 @kernel
@@ -72,5 +74,9 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
             sheets.normalise_lasting(ints, reals, target, row)
         elif kind == CALL:
             execute(code, ints, reals, target)
+        elif kind == SET_WORD:
+            ints[target] = column
+        elif kind == RESERVE:
+            relations.enlarge(ints, target, column)
     ints[TAPE_AT] = at + RECORD
     return ints[FAULT] == 0

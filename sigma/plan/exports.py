@@ -84,7 +84,7 @@ def _export_tuples(store: FactStore, prediction: bool, deferring: bool) -> None:
                 asm.merge(held_in(OUTPUT + START) + DEFERRED, ONE)
             asm.weigh(deferred, passing=False)
         indices, value = relation.scan({})
-        _emit_integers(asm, dot(indices, relation.strides), held_in(value))
+        _emit_integers(asm, *relation.key(indices), held_in(value))
 
 
 def _export_rows(store: RowStore, prediction: bool) -> None:

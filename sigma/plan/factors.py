@@ -6,11 +6,12 @@ An instance's *gate*, g, is the mass of its match. At 0 the factor is flat, and 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.graph.joins import can_generate
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
@@ -22,7 +23,7 @@ from sigma.piecewise import EVERYTHING, STATE, Reals, grows
 from sigma.plan import gamma, idling, matching, reals, reuse
 from sigma.plan.instances import Instance, Instances
 from sigma.plan.join import Join
-from sigma.plan.linear import Linear, dot, held_in
+from sigma.plan.linear import ENDLESS, Linear, held_in
 from sigma.plan.relations import summarised
 from sigma.plan.stores import OpenRows, RowStore
 from sigma.plan.sweeps import Sweep, is_plain, sweepable
@@ -74,12 +75,26 @@ def _with_lone_variables_left_out(rule: Rule) -> list[Pattern]:
     return conditions
 
 
+def _planned_rank(instances: Instances, indices: Sequence[Linear]) -> Linear:
+    """The place of a binding among those planned, or -1. A key that would overflow is replaced by its rank."""
+    asm, planned, key, size = instances.asm, np.zeros(len(instances.values), np.int64), Linear(), 1
+
+    def ranked() -> tuple[NDArray[np.int64], Linear, int]:
+        keys, ranks = np.unique(planned, return_inverse=True)
+        return ranks, held_in(asm.result(op.FIND, asm.table(keys.tolist()), len(keys), key)), len(keys) + 1
+
+    for index, column, capacity in zip(indices, instances.values.T, instances.capacities, strict=True):
+        if size * capacity > ENDLESS:
+            planned, key, size = ranked()
+        planned, key, size = planned * capacity + column, key * capacity + index, size * capacity
+    return ranked()[1]
+
+
 def check_planned(instances: Instances) -> None:
     """Stop for a new plan if an instance has matched that this one lacks."""
     asm, wanted = instances.asm, instances.wanted
     if wanted is None:
         return
-    keys = np.sort(instances.values @ np.array(wanted.strides, np.int64))
     missing = asm.zeroed()
     with asm.block():
         join = Join(instances.space, instances.rule)
@@ -92,7 +107,7 @@ def check_planned(instances: Instances) -> None:
             asm.require(inner.weight, "=", ONE)
         indices = [join.indices[name] for name in instances.variables]
         wanted.put(indices, ONE)
-        asm.test(op.FIND, asm.cells(), asm.table(keys.tolist()), len(keys), dot(indices, wanted.strides), passing=False)
+        asm.is_zero(_planned_rank(instances, indices) + 1)
         asm.merge(missing, ONE)
     with asm.block():
         asm.weigh(missing)

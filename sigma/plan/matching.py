@@ -14,7 +14,7 @@ from sigma.plan.degrees import pieces_for
 from sigma.plan.join import Join, lowest
 from sigma.plan.linear import Linear
 from sigma.plan.reading import is_bound, join_condition
-from sigma.plan.relations import KEY_BITS, key_bits, summarised
+from sigma.plan.relations import summarised
 
 # Variables that are no longer needed are summarised away once they could multiply the matches by this much.
 WORTH_DROPPING = 16
@@ -89,8 +89,7 @@ def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[t
         later = set(pattern_variables(*(c for c in join.conditions if c not in order[:count])))
         dead = (live & droppable) - later
         kept = sorted(live - dead)
-        fits = sum(key_bits([join.extents.capacity(rule.variables[name]) for name in kept])) <= KEY_BITS
-        if fits and join.unbound(later - live) and _size(join, dead) >= WORTH_DROPPING:
+        if join.unbound(later - live) and _size(join, dead) >= WORTH_DROPPING:
             stages.append((count, kept))
             live -= dead
     return stages

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from sigma.errors import LimitError
 from sigma.kernels import instructions as op, relations
 from sigma.kernels.header import ONE, ZERO
 from sigma.kernels.memory import MAX
 from sigma.plan.assembler import Assembler
-from sigma.plan.linear import Linear, dot, held_in, strides_of
+from sigma.plan.keys import Packing
+from sigma.plan.linear import Linear, held_in
 
-KEY_BITS = 63
 # No relation is indexed in more ways than this; further lookups use the nearest index and test the rest.
 MAX_INDEXES = 8
 
@@ -21,36 +20,50 @@ Key = TypeVar("Key", bound=Hashable)
 Stream = Callable[[], tuple[Mapping[Key, Linear], int]]
 
 
-def key_bits(capacities: Sequence[int]) -> list[int]:
-    return [(capacity - 1).bit_length() for capacity in capacities]
-
-
 class Relation:
     """Its indexes are the alpha memories of the joins that read it, and are shared between them."""
 
     def __init__(self, asm: Assembler, name: str, capacities: Sequence[int], life: int) -> None:
         self.asm, self.name, self.capacities = asm, name, capacities
-        bits = key_bits(capacities)
-        if sum(bits) > KEY_BITS:
-            raise LimitError(f"{name} is too large to hold: a tuple needs {sum(bits)} bits, and can have {KEY_BITS}")
-        self.sizes = [1 << width for width in bits]
-        self.strides = strides_of(self.sizes)
-        self.address = asm.cells(relations.FIELDS)
+        self.packing = Packing(capacities)
+        self._tail = self.packing.words - 1
+        self.address = asm.cells(relations.SOUGHT + (1 + MAX_INDEXES) * self._tail)
+        self.sought = self.address + relations.SOUGHT
         self.count = held_in(self.address + relations.COUNT)
         self.live = held_in(self.address + relations.LIVE)
         self.changes: Relation | None = None
         self._indexes: list[frozenset[int]] = []
         self._masks = asm.cells(2 * MAX_INDEXES)
-        asm.preset(self.address + relations.MASKS, self._masks, life)
-        self._index(frozenset(position for position, size in enumerate(self.sizes) if size > 1))
+        asm.preset(self.address + relations.TAIL, self._tail, self._masks, life)
+        self._index(frozenset(position for position, capacity in enumerate(capacities) if capacity > 1))
+
+    @property
+    def width(self) -> int:
+        """The cells of an entry."""
+        return relations.KEY_TAIL + self._tail + len(self._indexes)
+
+    def extent(self, count: int) -> int:
+        """The cells of heap that room for some tuples takes."""
+        return max(1 << (count - 1).bit_length(), relations.SMALLEST_CAPACITY) * (self.width + len(self._indexes))
+
+    def key(self, indices: Sequence[Linear]) -> list[Linear]:
+        return [Linear() + word for word in self.packing.pack(indices)]
+
+    def _seek(self, indices: Sequence[Linear]) -> Linear:
+        """Write a key's tail where the next instruction will look for it, and give its first word."""
+        first, *tail = self.key(indices)
+        for address, word in enumerate(tail, self.sought):
+            self.asm.set(address, word)
+        return first
 
     def _index(self, positions: frozenset[int]) -> int:
         """The number of an index on these positions, or on some of them; -1 for none."""
         if positions not in self._indexes and len(self._indexes) < MAX_INDEXES:
-            mask = sum((self.sizes[position] - 1) * self.strides[position] for position in positions)
-            self.asm.preset(self._masks + 2 * len(self._indexes), mask)
+            first, *tail = self.packing.pack([mask * (p in positions) for p, mask in enumerate(self.packing.masks)])
+            self.asm.preset(self._masks + 2 * len(self._indexes), first)
+            self.asm.preset(self.sought + (1 + len(self._indexes)) * self._tail, *tail)
             self._indexes.append(positions)
-            self.asm.preset(self.address + relations.INDEXES, len(self._indexes))
+            self.asm.preset(self.address + relations.INDEXES, len(self._indexes), self.width)
         usable = [index for index in self._indexes if index <= positions]
         return self._indexes.index(max(usable, key=len)) if usable else -1
 
@@ -66,16 +79,16 @@ class Relation:
     ) -> tuple[list[Linear], int]:
         """Loop over the tuples with the known indices, or those after an entry: each, and its value times a weight."""
         asm = self.asm
-        wanted = frozenset(position for position in known if self.sizes[position] > 1)
+        wanted = frozenset(position for position in known if self.capacities[position] > 1)
         index = self._index(wanted) if wanted else -1
         indexed = sorted(self._indexes[index]) if index >= 0 else []
-        key = dot((known[position] for position in indexed), (self.strides[position] for position in indexed))
+        key = self._seek([known[p] if p in indexed else Linear() for p in range(len(self.capacities))])
         indices, fields = [], []
-        for position, (size, stride) in enumerate(zip(self.sizes, self.strides, strict=True)):
-            if position in indexed or size == 1:
+        for position, mask in enumerate(self.packing.masks):
+            if position in indexed or not mask:
                 indices.append(known.get(position, Linear()))
             else:
-                fields += [asm.cells(), stride.bit_length() - 1, size - 1]
+                fields += [asm.cells(), self.packing.first_bit(position), mask]
                 indices.append(held_in(fields[-3]))
         cursor = asm.cells(4)
         sought = cursor, self.address, index, after or key
@@ -86,7 +99,7 @@ class Relation:
 
     def value(self, indices: Sequence[Linear], present: bool | None = None) -> int:
         """A tuple's value, or 0. Given `present`, go on only if the tuple is there, or only if it is not."""
-        out, key = self.asm.cells(), dot(indices, self.strides)
+        out, key = self.asm.cells(), self._seek(indices)
         if present is None:
             self.asm.do(op.LOOK_UP, out, self.address, key, ONE, 1)
         else:
@@ -96,12 +109,12 @@ class Relation:
     def weigh(self, indices: Sequence[Linear], weight: int = ONE) -> int:
         """A tuple's value times a weight, going on only if that is not 0."""
         out = self.asm.cells()
-        self.asm.test(op.LOOK_UP, out, self.address, dot(indices, self.strides), weight, 0)
+        self.asm.test(op.LOOK_UP, out, self.address, self._seek(indices), weight, 0)
         return out
 
     def put(self, indices: Sequence[Linear], value: int, mode: int = MAX, moving: float | None = None) -> None:
         """Given `moving`, go on only if the tuple's value moved by more than that."""
-        operands = self.address, dot(indices, self.strides), value, mode
+        operands = self.address, self._seek(indices), value, mode
         if moving is None:
             self.asm.do(op.PUT, *operands, ZERO)
         else:

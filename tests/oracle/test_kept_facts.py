@@ -7,7 +7,7 @@ import pytest
 from oracle.agreement import disagreement
 from oracle.drafts import Draft
 from oracle.random_models import draw
-from sigma.plan import keeping, mending
+from sigma.plan import keeping, keys, mending
 
 LOOP_DECLARATIONS = [
     "TYPE node = 0..4",
@@ -63,3 +63,10 @@ def test_small_facts_kept_as_large_ones_are(family, seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_loops_lose_what_only_supported_itself(seed):
     assert disagreement(changing_loops(seed)) is None
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_small_tuples_spread_over_words_as_wide_ones_are(seed, monkeypatch):
+    monkeypatch.setattr(keys, "USABLE_BITS", 3)
+    for draft in (changing_loops(seed), draw("rules", seed), draw("decisions", seed)):
+        assert disagreement(draft) is None

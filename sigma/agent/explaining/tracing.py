@@ -47,7 +47,7 @@ class Tracer:
         self.open: list[Pattern] = []  # those whose explanations are under way
         self._brief = False
         self._done: set[Pattern] = set()
-        self._ranks: dict[Relation, dict[int, int]] = {}
+        self._ranks: dict[Relation, dict[tuple[int, ...], int]] = {}
 
     def statement(self, kind: str, pattern: Pattern, value: float, remark: str = "") -> Explanation:
         text = pattern_text(self.model, pattern)
@@ -159,16 +159,14 @@ class Tracer:
             flags = store.percepts + store.size
             return bool(machine.reals[flags + int(cell[store.layout.positions] @ store.layout.strides)])
         if isinstance(store, FactStore):
-            return int(cell @ store.content.strides) in self._order(store.percepts)
+            return tuple(cell.tolist()) in self._order(store.percepts)
         assert isinstance(store, OpenRows)
         return row_in(machine, store.seen, int(cell[store.rows.positions] @ store.rows.strides)) is not None
 
-    def _order(self, relation: Relation) -> dict[int, int]:
-        """When each tuple was first put in a relation, by its key."""
+    def _order(self, relation: Relation) -> dict[tuple[int, ...], int]:
+        """When each tuple was first put in a relation, by its indices."""
         if relation not in self._ranks:
-            keys = (
-                tuples_of(self.replay.quiescence, relation).coordinates @ np.array(relation.strides, np.int64)
-            ).tolist()
+            keys = list(map(tuple, tuples_of(self.replay.quiescence, relation).coordinates.tolist()))
             self._ranks[relation] = dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
         return self._ranks[relation]
 
@@ -211,9 +209,7 @@ class Tracer:
         for premise in (plain(grounded(rule, c, binding)) for c in rule.conditions if c.predicate in loop):
             store, ranges = self.replay.program.stores[premise.predicate], self.replay.ranges(premise)
             assert isinstance(store, FactStore)
-            key = sum(
-                spans[0].start * stride for spans, stride in zip(ranges, store.content.strides, strict=True) if spans
-            )
+            key = tuple(spans[0].start if spans else 0 for spans in ranges)
             lateness = max(lateness, 2**62 if premise in self.open else self._order(store.content).get(key, 0))
         return lateness
 
