@@ -1,9 +1,6 @@
 # The public API. Type checkers read this file, and so does __init__.py.
 
-from .agent.agent import Agent as Agent
-from .agent.explaining import Explanation as Explanation
-from .agent.results import Beliefs as Beliefs, History as History
-from .agent.testing import run_test as run_test
+from .agent import Agent as Agent
 from .errors import (
     CycleError as CycleError,
     DataError as DataError,
@@ -11,7 +8,7 @@ from .errors import (
     SigmaError as SigmaError,
     UnknownNameError as UnknownNameError,
 )
-from .graph.display import Drawing as Drawing
+from .explain import Explanation as Explanation
 from .graph.network import factor_graph as factor_graph
 from .interop.classifiers import (
     Classifier as Classifier,
@@ -35,5 +32,8 @@ from .language import (
     variables as variables,
 )
 from .piecewise import Piecewise as Piecewise
+from .runtime.results.beliefs import Beliefs as Beliefs, History as History
+from .testing import run_test as run_test
+from .viz.display import Drawing as Drawing
 
 __version__: str

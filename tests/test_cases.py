@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import sigma
-from sigma.agent.testing import run_test
+from sigma.testing import run_test
 
 CASES = sorted((Path(__file__).parent / "cases").rglob("*.sigma"))
 

@@ -55,7 +55,7 @@ def recording(rows: int) -> Trial:
 
 
 def tracing(cycles: int) -> Trial:
-    from sigma.agent.explaining import messages
+    from sigma.explain import messages
 
     agent = agent_of("slam", moves=2**40)
 

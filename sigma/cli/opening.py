@@ -16,7 +16,7 @@ from sigma.errors import DataError, SigmaError
 from sigma.interop.bundled import SUFFIX, find_example, find_model
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
     from sigma.language import Diagnostic, Model
 
 

@@ -7,14 +7,14 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
-from sigma.agent.agent import Agent
-from sigma.agent.results import History
+from sigma.agent import Agent
 from sigma.cli.display import number
 from sigma.cli.tables import Columns, table_of
 from sigma.cli.terminal import print_table, say
 from sigma.interop.classifiers import Layout
 from sigma.interop.environments import Episodes
 from sigma.piecewise import Piecewise
+from sigma.runtime.results.beliefs import History
 from sigma.text import counted, some
 
 

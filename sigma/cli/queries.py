@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sigma.agent.agent import Agent
-from sigma.agent.results import History
+from sigma.agent import Agent
 from sigma.cli.tables import Columns, deliver
 from sigma.cli.terminal import note, print_json, progress_bar, say, warn
 from sigma.cli.values import declared, print_values, values_json
 from sigma.errors import DataError
 from sigma.interop.classifiers import Layout, predict
 from sigma.interop.classifiers.predicting import columns_for
+from sigma.runtime.results.beliefs import History
 from sigma.tables import Table
 
 

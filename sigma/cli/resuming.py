@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sigma.agent.agent import Agent
+from sigma.agent import Agent
 from sigma.cli.terminal import warn
 from sigma.errors import DataError, SigmaError
 from sigma.language import Model

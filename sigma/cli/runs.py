@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sigma
-from sigma.agent.agent import Agent
-from sigma.agent.results import History
+from sigma.agent import Agent
 from sigma.cli import opening, tables, values
 from sigma.cli.options import joined, listed
 from sigma.cli.outcomes import Outcome
@@ -26,9 +25,10 @@ from sigma.interop.classifiers.rows import hold_out
 from sigma.interop.classifiers.scoring import scored_column
 from sigma.interop.environments import Episodes, play
 from sigma.interop.pictures import picture_kind, save_plots
-from sigma.kernels.interrupts import uninterrupted
 from sigma.piecewise import Piecewise
+from sigma.runtime.results.beliefs import History
 from sigma.tables import Table
+from sigma.vm.numba_support.interrupts import uninterrupted
 
 _PATIENCE = 3  # seconds
 

@@ -8,12 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sigma.agent.results import History
 from sigma.cli.display import FEW_ROWS, number
 from sigma.cli.options import listed
 from sigma.cli.terminal import print_table, say
 from sigma.interop.classifiers import Layout, as_columns
 from sigma.language import identifier
+from sigma.runtime.results.beliefs import History
 from sigma.tables import Table, write_table
 
 Columns = Mapping[str, Sequence[Any]]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sigma.agent.agent import Agent
+from sigma.agent import Agent
 from sigma.cli.display import number
 from sigma.piecewise import Piecewise
 from sigma.piecewise.display import label_text
@@ -94,8 +94,8 @@ def _means(function: Piecewise) -> Entries:
 
 
 def _messages(agent: Agent) -> Iterator[str]:
-    from sigma.agent.explaining import messages
-    from sigma.agent.explaining.wording import binding_text
+    from sigma.explain import messages
+    from sigma.explain.wording import binding_text
 
     for message in messages(agent):
         yield f"{message.source}{binding_text(message.instance)} -> {message.target}  {_weights(message.value)}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sigma.agent.agent import Agent
+from sigma.agent import Agent
 from sigma.cli.display import FEW_ROWS, MANY_ROWS, print_value
 from sigma.cli.terminal import say
 from sigma.errors import DataError

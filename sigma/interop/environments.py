@@ -14,7 +14,7 @@ from sigma.extras import require
 from sigma.interop.senses import Numbers, Senses, action_maker, numbers_in
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
 
 # The cycles in a row that an agent may spend without selecting an operator.
 MAX_IDLE_CYCLES = 10_000

@@ -243,6 +243,6 @@ def _renumbered(codes: NDArray[np.int64], present: NDArray[np.bool_]) -> NDArray
 
 
 def _numbered(cells: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    from sigma.kernels.numbering import numbered  # Numba is slow to import, and many commands read no table
+    from sigma.vm.factorise import numbered  # Numba is slow to import, and many commands read no table
 
     return numbered(cells)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.plan import idling
+from sigma.compiler.passes import idling
 
 HUBS = """
 TYPE i = 1..500

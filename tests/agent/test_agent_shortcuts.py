@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.agent.tapes import has_part_among
-from sigma.kernels import header, teaching
+from sigma.runtime.percepts.tapes import has_part_among
+from sigma.vm import header
+from sigma.vm.learning import teaching
 
 MODEL = sigma.parse("""
 PARAMETER gain = 1
@@ -132,7 +133,7 @@ def test_a_time_is_no_number(name, time):
 
 
 def test_columns_of_many_words_are_read_as_steps_read_them(monkeypatch):
-    monkeypatch.setattr("sigma.agent.running.ROWS_AT_ONCE", 75)
+    monkeypatch.setattr("sigma.runtime.running.ROWS_AT_ONCE", 75)
     model = sigma.parse("""
     TYPE word = {w7, ...}  TYPE n = 5..400  TYPE hue = {red, blue}
     PREDICATE Word(v:word%)  PREDICATE Heard(v:word) closed  PREDICATE Number(v:n%)  PREDICATE Hue(v:hue%)

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 import sigma
-from sigma.graph.drawing import to_dot, to_svg, to_text
 from sigma.graph.network import factor_graph
+from sigma.viz.drawing import to_dot, to_svg, to_text
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = '</text><script>&lt;\\"\\\\N\\u001b'

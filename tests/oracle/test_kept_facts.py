@@ -7,7 +7,8 @@ import pytest
 from oracle.agreement import disagreement
 from oracle.drafts import Draft
 from oracle.random_models import draw
-from sigma.plan import keeping, keys, mending
+from sigma.compiler.datalog import maintenance, materialisation
+from sigma.compiler.storage import keys
 
 LOOP_DECLARATIONS = [
     "TYPE node = 0..4",
@@ -50,8 +51,8 @@ def changing_loops(seed):
 
 @pytest.fixture(autouse=True)
 def keeping_everything(monkeypatch):
-    monkeypatch.setattr(keeping, "WORTH_KEEPING", 0)
-    monkeypatch.setattr(mending, "MOST_CHANGES", 1000)
+    monkeypatch.setattr(materialisation, "WORTH_KEEPING", 0)
+    monkeypatch.setattr(maintenance, "MOST_CHANGES", 1000)
 
 
 @pytest.mark.parametrize("family", ["rules", "decisions"])

@@ -7,7 +7,9 @@ import pytest
 import sigma
 from oracle.agreement import disagreement
 from oracle.drafts import Draft
-from sigma.kernels import header, memory, networks
+from sigma.vm import header
+from sigma.vm.inference import networks
+from sigma.vm.storage import memory
 
 DECLARATIONS = [
     "TYPE cell = 1..3",

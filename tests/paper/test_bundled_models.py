@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import sigma
-from sigma.agent.testing import run_test
+from sigma.testing import run_test
 
 MODELS = sorted(Path(str(files("sigma.models"))).glob("*.sigma"))
 each_model = pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)

@@ -3,7 +3,8 @@ import ast
 from markdown_pages import ROOT
 
 BASICS = ["errors", "text", "files", "extras"]
-LAYERS = [*BASICS, "piecewise", "kernels", "tables", "language", "graph", "plan", "agent", "interop", "cli", "__main__"]
+ENGINE = ["piecewise", "vm", "tables", "language", "graph", "viz", "ir", "compiler", "runtime", "explain", "agent"]
+LAYERS = [*BASICS, *ENGINE, "testing", "interop", "cli", "__main__"]
 
 
 def imported_by(path):

@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from sigma.kernels.jit import INTERPRETED
+from sigma.vm.numba_support.jit import INTERPRETED
 
 pytestmark = pytest.mark.skipif(INTERPRETED or os.name != "posix", reason="needs the compiler, and POSIX limits")
 
 SCRIPT = """
 import pathlib, resource, signal, sys, numba
-from sigma.kernels import jit
+from sigma.vm.numba_support import jit
 
 def double(x):
     return 2 * x

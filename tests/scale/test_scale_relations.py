@@ -7,7 +7,7 @@ import networkx as nx
 import pytest
 
 import sigma
-from sigma.agent.snapshot import tuples_of
+from sigma.runtime.checkpoint.snapshot import tuples_of
 
 CLOSURE = """
 TYPE node = 0..999999

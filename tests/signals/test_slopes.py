@@ -7,9 +7,9 @@ import pytest
 import sympy
 
 import sigma
-from sigma.kernels import operators
+from sigma.compiler.learning.derivatives import SLOPES, slope
 from sigma.language.model import Call, Name, Number
-from sigma.plan.slopes import SLOPES, slope
+from sigma.vm import operators
 
 A, B = Name("a", "value"), Name("b", "value")
 SYMBOLS = {name: sympy.Symbol(name, real=True) for name in "ab"}

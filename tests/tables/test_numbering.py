@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sigma.kernels.numbering import numbered
+from sigma.vm.factorise import numbered
 
 POOLS = {
     "letters": np.array(list("abcé")),

@@ -10,7 +10,7 @@ from oracle.random_models import FAMILIES, draw
 from workbench_models import MODELS, advance, started
 
 import sigma
-from sigma.agent.explaining import messages
+from sigma.explain import messages
 
 CASES = Path(__file__).parents[1] / "cases"
 

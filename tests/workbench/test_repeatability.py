@@ -10,7 +10,7 @@ import pytest
 from workbench_models import MODELS, advance, percepts, started, state
 
 import sigma
-from sigma.agent.explaining import messages
+from sigma.explain import messages
 
 CYCLES = 12
 

@@ -44,7 +44,7 @@ def command(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show the alpha, beta and gamma networks, with their costs."""
-    from sigma.graph import drawing
+    from sigma.viz import drawing
 
     if as_json and form not in (None, Format.json):
         raise typer.BadParameter(f"it cannot go with --format {form}", param_hint="--json")

@@ -14,8 +14,8 @@ from sigma.errors import SigmaError
 from sigma.text import some
 
 if TYPE_CHECKING:
-    from sigma.agent.testing import Failure
     from sigma.language import Model
+    from sigma.testing import Failure
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def command(
 
 
 def _test_file(name: str, only: str, set_options: Sequence[str] | None) -> Iterator[Outcome]:
-    from sigma.agent.testing import run_test
+    from sigma.testing import run_test
 
     try:
         model = opening.open_model(name, set_options)

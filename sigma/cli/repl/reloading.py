@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sigma.agent.agent import Agent
-from sigma.agent.percepts import Call
-from sigma.agent.snapshot import Memory, Snapshot
+from sigma.agent import Agent
+from sigma.compiler.shape import Shape
 from sigma.language.model import Function, Model, Pattern
 from sigma.piecewise import Domain
-from sigma.plan.shape import Shape
+from sigma.runtime.checkpoint.snapshot import Memory, Snapshot
+from sigma.runtime.percepts.reading import Call
 
 
 @dataclass(frozen=True)

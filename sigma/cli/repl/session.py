@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from sigma.agent.agent import Agent
+from sigma.agent import Agent
 from sigma.cli import opening, options, outputs
 from sigma.cli.queries import ask
 from sigma.cli.repl.reloading import reloaded

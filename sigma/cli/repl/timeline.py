@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sigma.agent.agent import Agent
+from sigma.agent import Agent
 from sigma.errors import DataError
 from sigma.language.model import Pattern
 from sigma.text import counted

@@ -19,7 +19,7 @@ from sigma.piecewise.grid import Floats
 from sigma.tables import Chunk, Column
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
 
 
 # Several agents start on a sample of the rows, and the one that fits it best goes on.
@@ -28,7 +28,7 @@ _ROUNDS, _MOST_LABELS = 20, 50
 
 
 def best_start(model: Model, rows: Chunk, clusters: int, chance: np.random.Generator) -> Agent:
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
 
     sample = rows.take(slice(SAMPLE))
     table, points = in_memory(sample), np.hstack([_coordinates(column) for column in sample.columns.values()])

@@ -16,8 +16,8 @@ from sigma.piecewise import Piecewise, grows, stack
 from sigma.tables import Table
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
-    from sigma.agent.results import History
+    from sigma.agent import Agent
+    from sigma.runtime.results.beliefs import History
 
 Progress = Callable[[int, int | None], object] | None
 

@@ -16,7 +16,7 @@ from sigma.piecewise import STATE, UNMET, Domain, Integers, Reals, Symbols, inde
 from sigma.tables import Table
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from sigma.tables import Chunk, Table, listed, read_table
 from sigma.text import counted, quoted
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
 
 MOST_CLUSTERS = 1000
 
@@ -72,7 +72,7 @@ class Classifier:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Classifier:
-        from sigma.agent.agent import Agent
+        from sigma.agent import Agent
 
         return cls(Agent.load(path))
 
@@ -94,7 +94,7 @@ def learn(
     One row in `holdout` (0 for none), drawn evenly from the classes, is learned from only after it has been scored.
     With `clusters`, every column depends on a hidden `Cluster`, and the target, if any, is one column among them.
     """
-    from sigma.agent.agent import Agent
+    from sigma.agent import Agent
 
     _check_options(target, clusters, holdout, seed)
     missing, ignore = listed("missing", missing), listed("ignore", ignore)

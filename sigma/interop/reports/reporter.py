@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from sigma.agent.agent import Agent
+from sigma.agent import Agent
 from sigma.files import atomic_write
-from sigma.graph.display import Drawing
 from sigma.graph.operators import SELECTED
 from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import View, view_of
@@ -19,6 +18,7 @@ from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
 from sigma.tables import listed
 from sigma.text import printable, some
+from sigma.viz.display import Drawing
 
 MOST_FRAMES = 100
 MOST_PANELS = 30  # of predicates, and again of functions

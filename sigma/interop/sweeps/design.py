@@ -10,14 +10,14 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from sigma.agent.agent import Agent
-from sigma.agent.batches import keys_for
+from sigma.agent import Agent
 from sigma.errors import DataError, SigmaError
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.environments import play
 from sigma.interop.sweeps.measures import Measure, Outcome, measure_of
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, Point, Row
 from sigma.language import Model
+from sigma.runtime.percepts.batches import keys_for
 from sigma.tables import Chunk, Column
 from sigma.text import printable
 

@@ -16,9 +16,9 @@ from sigma.piecewise import STATE, Piecewise, index_of
 from sigma.tables import Column
 
 if TYPE_CHECKING:
-    from sigma.agent.agent import Agent
-    from sigma.agent.results import History
+    from sigma.agent import Agent
     from sigma.interop.environments import Episodes
+    from sigma.runtime.results.beliefs import History
 
 LOG_EVIDENCE, LOG_LIKELIHOOD, MEAN_RETURN = "log evidence", "log likelihood", "mean return"
 

@@ -14,7 +14,6 @@ from typing import Any
 
 import joblib
 
-from sigma.agent.batches import keys_for
 from sigma.errors import DataError, LimitError, SigmaError
 from sigma.extras import require
 from sigma.interop.loading import load
@@ -23,6 +22,7 @@ from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Row, Run, SweepTable
 from sigma.language import Model
 from sigma.language.checker import check_parameter_name
+from sigma.runtime.percepts.batches import keys_for
 from sigma.tables import Chunk, Table, listed, read_table
 
 MOST_RUNS = 1_000_000

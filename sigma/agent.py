@@ -1,0 +1,272 @@
+"""An agent: a model's working memory and what it has learned, and the ways to drive and read them."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sigma.compiler.shape import DEFAULT_BUDGET
+from sigma.errors import DataError, UnknownNameError, did_you_mean
+from sigma.language import parse_reading
+from sigma.language.diagnostics import EXPANSION
+from sigma.language.model import Model, Pattern, Table
+from sigma.piecewise import Piecewise, Region
+from sigma.runtime.checkpoint.snapshot import Snapshot, capture, check_content
+from sigma.runtime.core import Core
+from sigma.runtime.driving import Driver
+from sigma.runtime.guarding import exclusive, require
+from sigma.runtime.last_cycle import nothing_said
+from sigma.runtime.machine import with_mode
+from sigma.runtime.percepts.batches import keys_for
+from sigma.runtime.percepts.calls import Percepts, calls_of, divided, parsed
+from sigma.runtime.results import learned
+from sigma.runtime.results.beliefs import History, unknown_predicate
+from sigma.runtime.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
+from sigma.tables import Table as DataTable, listed, read_table
+from sigma.vm import header
+from sigma.vm.interpreter import ROUNDING
+
+if TYPE_CHECKING:
+    from sigma.explain import Explanation
+
+_UNTIL_HALTED = 2**62
+
+
+def _whole_number(name: str, value: object, least: int = 0, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise DataError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+class Agent(Driver):
+    """Runs a model. Without a seed it draws one, which `seed` then tells.
+
+    Beliefs are exact wherever their tables fit in `budget` cells, and come from loopy propagation beyond that.
+    """
+
+    def __init__(self, model: Model, seed: int | None = None, budget: int = DEFAULT_BUDGET) -> None:
+        if not isinstance(model, Model):
+            raise DataError(f"an Agent takes a model from sigma.load or sigma.parse, not {type(model).__name__}")
+        seed = secrets.randbits(31) if seed is None else _whole_number("seed", seed, most=2**63 - 1)
+        super().__init__(Core.new(model, seed, _whole_number("budget", budget)), True)
+        if model.evidence:
+            self.reset()
+
+    @property
+    def seed(self) -> int:
+        return self._core.machine.memory.item(header.SEED)
+
+    @property
+    def budget(self) -> int:
+        return self._core.program.shape.budget
+
+    @property
+    def halted(self) -> bool:
+        return float(self["Halt"]) > ROUNDING
+
+    @property
+    def never_matched(self) -> list[str]:
+        """The conditionals, as written, of which no instance has matched so far."""
+        matched, memory = self._core.program.space.matched, self._core.machine.memory
+        written = (c for c in self.model.conditionals.values() if not (c.place and c.place.file == EXPANSION))
+        return [conditional.name for conditional in written if not memory[matched[conditional.name]]]
+
+    def __repr__(self) -> str:
+        return f"<Agent: seed {self.seed}, {self.cycle:,} cycles run>"
+
+    @exclusive
+    def run(
+        self,
+        data: Any = None,
+        *,
+        cycles: int | None = None,
+        passes: int = 1,
+        shuffle: bool = False,
+        record: Sequence[str] | str = (),
+        perceive: Percepts = None,
+        columns: Sequence[str] | None = None,
+        missing: Sequence[str] = (),
+        ignore: Collection[str] = (),
+        watch: Callable[[Agent], object] | None = None,
+        progress: Callable[[int, int | None], object] | None = None,
+    ) -> History:
+        """Run a cycle for each row of `data`, or a number of `cycles`, stopping at Halt.
+
+        `data` is a file, a DataFrame or a mapping of columns; `columns` names those of a file with no header, `missing`
+        lists marks for "no value", and `ignore` the columns that are no percepts. The open percepts of `perceive` hold
+        in every cycle. `watch` is called after each cycle, and `progress` now and then with the cycles done and due.
+        """
+        names = self._predicates(record)
+        require("shuffle", shuffle, isinstance(shuffle, int | np.bool_), "True or False")
+        for option, callback in (("watch", watch), ("progress", progress)):
+            require(option, callback, callback is None or callable(callback), "a function")
+        limit = None if cycles is None else _whole_number("cycles", cycles)
+        closed, always = divided(calls_of(perceive, {}, self.model), self._core)
+        keys: dict[str, str] = {}
+        if data is None:
+            if limit is None and not self.model.can_halt:
+                raise DataError("give run some data or a number of cycles, since this model never halts")
+            due, stretches = limit, iter([Stretch(_UNTIL_HALTED if limit is None else limit)])
+        else:
+            keys, due, stretches = self._table(data, _whole_number("passes", passes), shuffle, columns, missing, ignore)
+            due = due if limit is None else min(due, limit)
+        backup = self.fork() if data is not None and (closed or (due or 0) > ROWS_AT_ONCE) else None
+        if closed:
+            self._store(closed)
+        run = Run(self, keys, list(always.values()), names, limit)
+        run.watch, run.progress = watch, (lambda done: progress(done, due)) if progress else None
+        try:
+            return run.perform(stretches)
+        except DataError:  # a bad row, however late, leaves the agent as it was
+            vars(self).update(vars(backup) if backup else {}, _lock=self._lock)
+            raise
+        finally:
+            if self._recording:
+                self._core.plan_to_record(self._recording)
+
+    def _table(
+        self,
+        data: Any,
+        passes: int,
+        shuffle: bool,
+        columns: Sequence[str] | None,
+        missing: Sequence[str],
+        ignore: Collection[str],
+    ) -> tuple[dict[str, str], int, Iterator[Stretch]]:
+        predicates = self.model.predicates
+        table = (
+            data
+            if isinstance(data, DataTable)
+            else read_table(data, columns=columns, missing=missing, expected=predicates)
+        )
+        keys = keys_for(table.names, predicates, listed("ignore", ignore))
+        shuffling = np.random.default_rng([self.seed, self.cycle]) if shuffle else None
+        return keys, table.length * passes, stretches_of(table, passes, shuffling)
+
+    # Reading
+
+    @exclusive
+    def __getitem__(self, name: str) -> Piecewise:
+        """An open predicate as it stood at the last quiescence, or a closed one as it is now."""
+        core = self._core
+        store, labels = core.program.stores.get(str(name)), core.vocabulary.now()
+        if store is None:
+            raise unknown_predicate(name, core.program.stores)
+        decoder = core.decoders[name]
+        if store.predicate.closed:
+            return decoder.value(core.machine.read(core.program.planner.exports[name]), labels)
+        if self._last:
+            if store.lazy:  # whoever reads after one step is likely to after the next
+                self._next_task = with_mode(self._task, header.READING)
+            return self._last.value(name, labels)
+        if name == "Cycle":
+            return Piecewise.dense(name, (), np.array(float(self.cycle)), "signal")
+        contents, sizes = self._saved or ({}, core.vocabulary.sizes())
+        content = contents.get(name) or nothing_said(store, sizes)
+        return decoder.labelled(content, decoder.named_axes(core.vocabulary.at(sizes)))
+
+    @exclusive
+    def function(self, name: str) -> Piecewise:
+        """A conditional's function as it is now, with its axes in declared order."""
+        core, conditionals, name = self._core, self.model.conditionals, str(name)
+        if name not in conditionals:
+            raise UnknownNameError(f"there is no conditional {name}{did_you_mean(name, conditionals)}")
+        if (use := conditionals[name].use) is None:
+            raise UnknownNameError(f"{name} has no function")
+        return learned.value_of(
+            core.machine, core.program.functions[use.function], name, use.variables, core.vocabulary.now()
+        )
+
+    @exclusive
+    def learned_tables(self) -> dict[str, Table]:
+        """The functions that learn or are random, as `Model.text` takes them."""
+        core = self._core
+        changing = {name: f for name, f in core.program.functions.items() if f.varies}
+        return {
+            name: learned.table_of(core.machine, function, core.vocabulary.now()) for name, function in changing.items()
+        }
+
+    def read(self, reading: str | tuple[str, Pattern]) -> float:
+        """A number, as an `Expect` reads it: `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>`."""
+        ready = isinstance(reading, tuple) and len(reading) == 2 and isinstance(reading[1], Pattern)
+        require("a reading", reading, ready or isinstance(reading, str), "text")
+        kind, pattern = parsed(parse_reading, reading, self.model) if isinstance(reading, str) else reading
+        regions = [term for term in pattern.terms if isinstance(term, Region)]
+        if kind == "function":
+            return self.function(pattern.predicate).read(regions)
+        value = self[pattern.predicate]
+        if kind == "mean":
+            return float(value.within(regions).mean())
+        return 1 - value.read(regions) if pattern.negated else value.read(regions)
+
+    @exclusive
+    def why(self, reading: str) -> Explanation:
+        """Why a fact, operator, belief or function is as it is after the last cycle, or why it is absent."""
+        from sigma.explain import explain
+
+        return explain(self, reading, self.read)
+
+    # Copying
+
+    @exclusive
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a checkpoint, which holds the model and all state."""
+        from sigma.runtime.checkpoint.files import write_checkpoint
+
+        write_checkpoint(self._view(), path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Agent:
+        from sigma.runtime.checkpoint.files import read_checkpoint
+
+        return read_checkpoint(path, cls.from_snapshot)
+
+    @exclusive
+    def fork(self) -> Agent:
+        """An independent agent that is in every way the same."""
+        twin, last = object.__new__(type(self)), self._last
+        Driver.__init__(twin, self._core.copy(), self.learning)
+        twin._pending, twin._saved, twin._recorded = dict(self._pending), self._saved, self._recorded
+        twin._recording, twin._task, twin._next_task = self._recording, self._task, self._task
+        if last:
+            twin._last = last.moved_to(
+                twin._core.machine if last.machine is self._core.machine else last.machine.copy()
+            )
+        return twin
+
+    @exclusive
+    def snapshot(self) -> Snapshot:
+        view = self._view()
+        return replace(view, memory=view.memory.detached())
+
+    def _view(self) -> Snapshot:
+        """A snapshot that holds only until the agent changes, and so need not copy its functions."""
+        core, last = self._core, self._last
+        beliefs, sizes = self._saved or ({}, core.vocabulary.sizes())
+        if last:
+            sizes = (last.labels or core.vocabulary.now()).sizes
+            beliefs = {name: last.content(name, sizes) for name, p in self.model.predicates.items() if not p.closed}
+        shape, symbols, pending = core.program.shape, core.vocabulary.symbols(), list(self._pending.values())
+        return Snapshot(self.model, shape, capture(core.machine), symbols, self.learning, pending, beliefs, sizes)
+
+    @classmethod
+    def from_snapshot(cls, snapshot: Snapshot) -> Agent:
+        agent, core = (
+            object.__new__(cls),
+            Core.restored(snapshot.model, snapshot.shape, snapshot.memory, snapshot.symbols),
+        )
+        for name, content in snapshot.beliefs.items():
+            check_content(core.program.stores[name], content, snapshot.belief_sizes)
+        Driver.__init__(agent, core, snapshot.learning)
+        agent._pending = dict(enumerate(snapshot.pending))
+        agent._saved = (snapshot.beliefs, snapshot.belief_sizes) if snapshot.beliefs else None
+        return agent
+
+    def __reduce__(self) -> Any:
+        return type(self).from_snapshot, (self.snapshot(),)

@@ -1,0 +1,1 @@
+"""From the IR to the words that the machine runs."""

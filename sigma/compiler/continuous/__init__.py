@@ -1,0 +1,1 @@
+"""Real variables, made finite on grids."""

@@ -1,0 +1,82 @@
+"""A shortcut for the sum of two independent reals: each is tabulated by itself, and a kernel adds the two tables."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sigma.compiler.continuous import cutting, reals
+from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.rules import gamma, matching
+from sigma.compiler.rules.join import Join
+from sigma.graph.rules import is_noisy, names_in, pattern_variables, term_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Affine, Call, Expression, Number, Pattern, Term
+from sigma.vm import instructions as op
+from sigma.vm.continuous import convolution, grids
+from sigma.vm.header import ONE, ZERO
+
+
+def can_convolve(join: Join, term: Term, action: Pattern | None) -> bool:
+    """Whether a term of an action, or else of a condact, has two reals left that nothing but it relates or reads."""
+    rule, function = join.rule, join.space.function_of(join.rule)
+    names = set(join.unbound(term_variables(term)))
+    if not isinstance(term, Affine) or len(names) != 2 or not names <= rule.unique or not all(map(rule.is_real, names)):
+        return False
+    if rule.maximises or (rule.condacts if action else term.clamp) or (function and function.signed):
+        return False
+    elsewhere = pattern_variables(*([action] if action else rule.condacts))
+    expression = action.expression if action else None
+    curved = names_in("variable", expression)
+    varying = is_noisy(expression) or names_in("value", expression)
+    elsewhere += curved if varying or _may_be_negative(expression) or reals.is_scored(join, action) else []
+    elsewhere += [name for name, _ in rule.filters(*filter(None, [action]))]
+    elsewhere += pattern_variables(*(c for c in join.conditions if c.named or rule.kind(c) == "signal"))
+    parts = [rule.function_variables, curved, *map(pattern_variables, join.conditions)]
+    parts += [names_in("variable", test) for test in join.tests]
+    apart = all(len(join.unbound(part)) == 1 for part in parts if names.intersection(part))
+    return apart and all(elsewhere.count(name) == 1 for name in names) and not names_in("value", *join.tests)
+
+
+def _may_be_negative(expression: Expression | None) -> bool:
+    """The kernel adds only masses."""
+    if isinstance(expression, Call):
+        if expression.operator in ("+", "*", "/"):
+            return any(map(_may_be_negative, expression.operands))
+        squared = expression.operator == "^" and expression.operands[1] == Number(2.0)
+        return not (squared or expression.operator in ("exp", "abs", "sqrt", "relu", "sigmoid"))
+    return not (isinstance(expression, Number) and expression.value >= 0)
+
+
+def convolve(join: Join, term: Term, grid: Linear, action: Pattern | None) -> Linear:
+    """Loop over the nodes of a grid, multiplying in the density of the sum. Its two reals are left summed out."""
+    assert isinstance(term, Affine)
+    asm, names = join.asm, join.unbound(term_variables(term))
+    summands = [_tabulated(join, name, reals.slope(term, name), action) for name in names]
+    shift, out = join.at(names[0], ZERO).value_of(term, without=names[1]), asm.cells(join.extents.nodes)
+    asm.do(op.CONVOLVE, grid, out, *summands, shift, grids.HOLD if action else grids.DEPOSIT)
+    join.dropped = join.dropped.union(names)
+    node = asm.each(grid)
+    join.weight = asm.weigh(node + out, join.weight)
+    return node
+
+
+def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> int:
+    """The address of a summand that holds all that a variable is multiplied by. The join is spared all that."""
+    asm, rule, extents = join.asm, join.rule, join.extents
+    values, pieces = asm.cells(extents.nodes), pieces_for(join.space.degrees.of_variable(rule, name, action))
+    asm.do(op.FILL, Linear(values), extents.nodes, ZERO)
+    with asm.block():
+        alone = join.fork(ONE)
+        grid = cutting.integrate(alone, name, pieces, (), action)
+        matching.apply_ready(alone)
+        if name in rule.function_variables:
+            alone.multiply(gamma.function_value(alone))
+            join.rule = replace(rule, use=None)
+        if action and action.expression and name in names_in("variable", action.expression):
+            alone.weight = asm.result(op.FINITE, alone.weight, alone.evaluate(action.expression))
+        asm.merge(alone.points[name].node + values, asm.calculate("/", alone.weight, alone.points[name].weight))
+    join.conditions, join.tests = alone.conditions, alone.tests
+    summand = asm.cells(convolution.FIELDS)
+    thinned = extents.grids(reals.real_domain(join, name)), asm.cells(extents.nodes)
+    asm.preset(summand, float(slope), grid.offset, values, *thinned)
+    return summand

@@ -1,0 +1,162 @@
+"""Cutting a real variable's grid wherever anything that it is multiplied by is cut."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sigma.compiler.continuous import refinement
+from sigma.compiler.continuous.degrees import ROUGH, degree_of
+from sigma.compiler.continuous.reals import (
+    Target,
+    bind_to_nodes,
+    each_node,
+    new_grid,
+    real_domain,
+    row_of,
+    slope,
+)
+from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.stores import RowStore
+from sigma.graph.rules import Rule, is_noisy, names_in, term_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Affine, Pattern, Variable
+from sigma.piecewise import Integers, Reals, Region
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+from sigma.vm.header import ONE, ZERO
+
+# An integer type with more values than this is not cut at each of them.
+MOST_INTEGER_CUTS = 2**14
+
+
+@dataclass(frozen=True)
+class Image:
+    """Where the cuts of a variable x go: to `scale * x + shift` on a grid. `shift` is a register."""
+
+    grid: Linear
+    scale: float = 1.0
+    shift: int = ZERO
+    held: int = 0
+
+
+def cut_at(join: Join, image: Image, x: int, options: int) -> None:
+    place = join.asm.calculate("*", x, join.asm.constant(image.scale))
+    join.asm.do(op.CUT, image.grid, _shifted(join, place, image.shift), options)
+
+
+def cut_region(join: Join, image: Image, region: Region) -> None:
+    ends = [(end, 0) for span in region.spans for end in span]
+    for x, options in ends + [(float(label), grids.WITH_ATOMS) for label in region.labels]:
+        cut_at(join, image, join.asm.constant(x), options)
+
+
+def _shifted(join: Join, x: int, shift: int) -> int:
+    return x if shift == ZERO else join.asm.calculate("+", x, shift)
+
+
+def borrow(join: Join, image: Image, source: Linear, term: Variable | Affine, name: str, options: int = 0) -> None:
+    """The source is a grid over the term, so its cuts go back through the term to the variable, and on."""
+    asm, scale = join.asm, image.scale / slope(term, name)
+    rest = join.value_of(term, without=name)
+    shift = image.shift if rest == ZERO else _shifted(join, asm.calculate("*", rest, asm.constant(-scale)), image.shift)
+    asm.do(op.BORROW, image.grid, source, asm.constant(scale), shift, options | image.held)
+
+
+def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], action: Pattern | None = None) -> None:
+    """Cut a grid wherever something that a real variable is multiplied by is cut."""
+    rule, space, asm = join.rule, join.space, join.asm
+    for pattern in (*patterns, *filter(None, [action])):
+        for position, term in enumerate(pattern.terms):
+            if not isinstance(term, Region) and join.unbound(join.rule.reals_in(term)) == [name]:
+                with asm.block():
+                    _cut_for_term(join.fork(ONE), name, image, pattern, position, read=pattern is not action)
+    filters = rule.filters(*filter(None, [action]))
+    tables: list[tuple[FunctionStore, Sequence[str]]] = [(space.filter(rule.name, t), [n]) for n, t in filters]
+    if function := space.function_of(rule):
+        tables.append((function, rule.function_variables))
+    for table, variables in tables:
+        if name in variables:
+            with asm.block():
+                borrow(join, image, _grid_of(join, table, variables, variables.index(name)), Variable(name), name)
+    for test in rule.where:
+        if name in names_in("variable", test) and all(value in join.values for value in names_in("value", test)):
+            with asm.block():
+                refinement.cut_at_threshold(join.fork(ONE), name, test, partial(cut_at, join, image))
+    if name in rule.regions:
+        cut_region(join, image, rule.regions[name])
+
+
+def _cut_for_term(join: Join, name: str, image: Image, pattern: Pattern, position: int, read: bool) -> None:
+    store, term = join.space.stores[pattern.predicate], pattern.terms[position]
+    domain = store.domains[position]
+    assert not isinstance(term, Region)
+    join.enumerate(term_variables(term))
+    if isinstance(domain, Integers) and domain.size <= MOST_INTEGER_CUTS:
+        integers = join.extents.fixed_grid([float(k) for k in range(domain.low - 1, domain.high + 2)])
+        borrow(join, Image(image.grid, image.scale, image.shift), Linear(integers), term, name)
+    elif isinstance(domain, Reals) and read:
+        assert isinstance(store, RowStore)
+        mirrored = slope(term, name) < 0 and store.predicate.kind == "fact" and name not in join.rule.unique
+        source = store.grid(store.grids, position, row_of(join, store, pattern))
+        borrow(join, image, source, term, name, grids.WITH_ATOMS | grids.MIRRORED * mirrored)
+
+
+def _grid_of(join: Join, table: FunctionStore, variables: Sequence[str], axis: int) -> Linear:
+    if not (table.has_density and axis in table.function.children):
+        return Linear(table.axes[axis].grid)
+    known = {p: join.indices[variables[p]] for p in table.parents if variables[p] in join.indices}
+    return table.drawing_of(table.row_of({p: known[p] if p in known else table.each(p) for p in table.parents}))
+
+
+def multiplied_by(rule: Rule, action: Pattern | None) -> tuple[Pattern, ...]:
+    """The patterns whose values reach an action, or with none, the rule's own factor."""
+    return rule.conditions + (rule.condacts if action else ())
+
+
+def own_grid(join: Join, name: str, action: Pattern | None, outline: Linear | None = None) -> Linear:
+    """Begin the grid that a variable is integrated on."""
+    grid, rule = new_grid(join, real_domain(join, name), outline), join.rule
+    cut_for(join, name, Image(grid), multiplied_by(rule, action), action)
+    return grid
+
+
+def may_peak(action: Pattern | None, name: str) -> bool:
+    """Whether an action's expression is curved in a variable, and can be worked out before the match is known."""
+    expression = action.expression if action else None
+    return degree_of(expression, {name: 1}) == ROUGH and not (is_noisy(expression) or names_in("value", expression))
+
+
+def cut_for_peaks(join: Join, name: str, image: Image, action: Pattern) -> None:
+    """Cut a finished grid around narrow peaks. The expression's other reals are put at each of their exact points."""
+    assert action.expression
+    with join.asm.block():
+        join, variables = join.fork(ONE), names_in("variable", action.expression)
+        join.enumerate(variables)
+        for other in join.unbound(variables):
+            if other != name:
+                grid = own_grid(join, other, action)
+                join.asm.do(op.FINISH_GRID, grid, 0)
+                join.points[other] = each_node(join, grid)
+                join.asm.weigh(join.points[other].exact)
+        refinement.cut_around_peaks(join, name, action.expression, partial(cut_at, join, image))
+
+
+def integrate(
+    join: Join, name: str, pieces: int = 0, targets: Sequence[Target] = (), action: Pattern | None = None
+) -> Linear:
+    """Bind a real variable to each node of a grid of its own, which is also cut at its targets, and give that grid."""
+    grid = own_grid(join, name, action)
+    own = [(term, target) for term, target in targets if name in term_variables(term)]
+    for term, target in own:
+        borrow(join, Image(grid), target, term, name)
+    if own and pieces == grids.ROUGH_PIECES and name in join.rule.unique:  # mass has no peaks to find
+        pieces = grids.ROUGH_WITHOUT_SLIVERS
+    if action and pieces and may_peak(action, name) and not own:  # a target has been cut for them already
+        join.asm.do(op.FINISH_GRID, grid, pieces)
+        cut_for_peaks(join, name, Image(grid), action)
+        pieces = 0
+    bind_to_nodes(join, name, grid, pieces, carried=bool(own))
+    return grid

@@ -1,0 +1,91 @@
+"""What actions have deposited on a real row: telling a negative score from a dip, and a mass from a density."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from sigma.compiler.continuous import point_masses
+from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows, RowStore
+from sigma.graph.rules import Rule
+from sigma.ir.linear import Linear
+from sigma.language.model import Pattern
+from sigma.piecewise import Reals
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+from sigma.vm.header import ZERO
+from sigma.vm.storage.memory import MAX
+
+
+def allow_for_signs(space: Space, store: RowStore, grid: Linear, domain: Reals) -> None:
+    """Tell a grid that was just begun whether scores on it can be negative, and whether that is an error."""
+    asm = store.asm
+    if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
+        asm.set(grid + grids.SIGNED, 1 if store.is_scored else grids.CHECKED)
+        for bound in (domain.low, domain.high) if _is_exact(space, store) else ():
+            asm.do(op.MARK, grid, asm.constant(bound))
+
+
+def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
+    function, signals = space.function_of(rule), any(rule.kind(c) == "signal" for c in rule.conditions)
+    filtered = any(table.values.min() < 0 for _, table in rule.filters(action))
+    return bool(action.expression or signals or filtered or (function and function.signed))
+
+
+def _is_exact(space: Space, store: RowStore) -> bool:
+    """Whether what is deposited on a row is too exact to dip by itself."""
+    summed = any(len(rule.reals_in(term)) > 1 for rule, action in space.writers[store.name] for term in action.terms)
+    return not (summed or pieces_for(space.degrees.working[store.name]))
+
+
+def mark_negative(join: Join, action: Pattern, place: Mapping[int, Linear], amount: int, shares: int) -> None:
+    """Mark where an amount is negative apart from the `shares` that deposit it. A dip there is no approximation's."""
+    asm, store = join.asm, join.space.stores[action.predicate]
+    assert isinstance(store, RowStore)
+    if (
+        store.predicate.kind == "distribution"
+        and not action.negated
+        and _may_be_negative(join.space, join.rule, action)
+    ):
+        with asm.block():
+            asm.require(asm.calculate("/", amount, shares), "<", ZERO)
+            for position in store.reals:
+                grid = store.live(position, store.rows.index(dict(place)))
+                asm.do(op.MARK, grid, asm.fetch(store.extents.positions(grid) + place[position]))
+
+
+def mend_deposits(store: RowStore, backups: bool) -> None:
+    """Deposits may dip below 0, and leave out of each atom the density that is there as well."""
+    asm, sheet = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
+    if sheet and store.predicate.kind == "distribution":
+        asm.attribute(store.name)
+        with asm.block():
+            row = store.each_row()
+            asm.is_zero(sheet.end(row), passing=False)
+            asm.do(op.COPY, sheet.hull(row), store.whole(row), Linear(2))
+            for position in store.reals:
+                asm.do(op.MEND_ROW, store.live(position, row), sheet.row(row), *store.blocks(position))
+    if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
+        _meet_masses(store)
+
+
+def _meet_masses(store: OpenRows) -> None:
+    """Where an exact percept meets a mass, the evidence is that mass, and no longer a density."""
+    asm = store.asm
+    if not (store.actions or store.prior):
+        return
+    with asm.block():
+        row = store.each_row()
+        asm.is_zero(store.seen.end(row), passing=False)
+        met = asm.zeroed()
+        with asm.block():
+            column = store.each_column(row)
+            asm.weigh(store.percepts.row(row) + store.columns.index(column))
+            asm.weigh(point_masses.is_mass(store, store.percepts, row, column))
+            for sheet in filter(None, (store.actions, store.prior)):
+                asm.merge(met, point_masses.is_mass(store, sheet, row, column), mode=MAX)
+        asm.weigh(met)
+        percept = store.percepts.row(row) + store.columns.index(store.each_column(row))
+        asm.merge(percept, asm.fetch(percept), asm.constant(grids.ATOM_WEIGHT))

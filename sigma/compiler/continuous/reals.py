@@ -1,0 +1,138 @@
+"""Real variables in a join: binding them to places, and finding the nodes that stand for a place."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.rules.join import Join, Point, as_affine
+from sigma.compiler.storage.stores import RowStore
+from sigma.graph.rules import term_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Affine, Pattern, Variable
+from sigma.piecewise import Reals, Region
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+from sigma.vm.header import ONE, REAL_INSTANCES, ZERO
+
+# A term that a variable will be written through, and the grid that it will land on.
+Target = tuple[Variable | Affine, Linear]
+
+
+def real_domain(join: Join, name: str) -> Reals:
+    domain = join.rule.variables[name]
+    assert isinstance(domain, Reals)
+    return domain
+
+
+def is_scored(join: Join, action: Pattern | None) -> bool:
+    """Whether an action writes scores, so that even an amount of 0 makes a candidate."""
+    return action is not None and join.space.stores[action.predicate].is_scored
+
+
+def slope(term: Variable | Affine, name: str) -> float:
+    return dict(as_affine(term).coefficients)[name]
+
+
+def point_at(asm: Assembler, grid: Linear, node: Linear) -> Point:
+    point = asm.cells(3)
+    asm.do(op.NODE, point, grid, node)
+    return Point(point, point + 1, point + 2, node)
+
+
+def each_node(join: Join, grid: Linear) -> Point:
+    return point_at(join.asm, grid, join.asm.each(grid))
+
+
+def point_of(join: Join, term: Variable | Affine, domain: Reals, clamping: bool = True) -> Point:
+    """Where a bound term lies. It is exact if all of its variables are."""
+    asm, x, exact = join.asm, join.value_of(term), ONE
+    for name in join.rule.reals_in(term):
+        exact = asm.calculate("*", exact, join.points[name].exact)
+    if isinstance(term, Affine) and term.clamp and clamping:
+        x = asm.calculate("min", asm.calculate("max", x, asm.constant(domain.low)), asm.constant(domain.high))
+    return Point(x, exact)
+
+
+def require_within(join: Join, point: Point, domain: Reals, region: Region) -> None:
+    if region.everything:
+        return
+    asm, inside = join.asm, ZERO
+    for low, high in region.spans:
+        above = asm.calculate(">=", point.x, asm.constant(low))
+        below = asm.calculate("<=" if high >= domain.high else "<", point.x, asm.constant(high))
+        inside = asm.calculate("+", inside, asm.calculate("*", above, below))
+    for label in region.labels:
+        there = asm.calculate("=", point.x, asm.constant(float(label)))
+        inside = asm.calculate("+", inside, asm.calculate("*", there, point.exact))
+    asm.weigh(inside)
+
+
+def row_of(join: Join, store: RowStore, pattern: Pattern) -> Linear:
+    """Loop over the rows that a pattern may name: all of them, where it depends on a real that is not yet bound."""
+    indices = {}
+    for position in store.rows.positions:
+        term = pattern.terms[position]
+        join.enumerate(term_variables(term))
+        indices[position] = join.locate(
+            Region() if join.unbound(term_variables(term)) else term, store.domains[position]
+        )
+    return store.rows.index(indices)
+
+
+def new_grid(join: Join, domain: Reals, outline: Linear | None = None) -> Linear:
+    """Begin a grid over a type, or over the part of it that an outline covers."""
+    grid = Linear(join.extents.grids(domain))
+    join.asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), outline or Linear())
+    return grid
+
+
+def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0, carried: bool = False) -> None:
+    """Finish a grid, and bind a variable to each of its nodes.
+
+    A unique one multiplies in the node's weight, unless it is maximised over and its mass is not `carried` on.
+    """
+    rule, asm = join.rule, join.asm
+    asm.do(op.FINISH_GRID, grid, pieces)
+    join.points[name] = point = each_node(join, grid)
+    require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
+    if name in rule.unique and (carried or not rule.maximises):
+        join.weight = asm.calculate("*", join.weight, point.weight)
+        join.points[name] = replace(point, integrated=True)
+
+
+def solve(join: Join, term: Variable | Affine, name: str, point: Point) -> None:
+    """Bind the one variable that a term lacks, so that the term lies at a point."""
+    asm, domain, x = join.asm, real_domain(join, name), point.x
+    if isinstance(term, Affine):
+        x = asm.calculate(
+            "/", asm.calculate("-", x, join.value_of(term, without=name)), asm.constant(slope(term, name))
+        )
+        asm.require(x, ">=", asm.constant(domain.low))
+        asm.require(x, "<=", asm.constant(domain.high))
+    join.points[name] = Point(x, point.exact, point.weight, point.node)
+    require_within(join, join.points[name], domain, join.rule.regions.get(name, Region()))
+
+
+def refuse_intervals(join: Join) -> None:
+    """Each value of a universal real is an instance, and those of an interval are too many to add or multiply."""
+    for name in filter(join.points.__contains__, join.rule.universal):
+        with join.asm.block():
+            join.asm.weigh(join.points[name].exact, passing=False)
+            join.asm.do(op.FAIL, REAL_INSTANCES, 0)
+
+
+def near(asm: Assembler, grid: Linear, point: Point, how: int) -> int:
+    terms = asm.cells(grids.TERMS)
+    asm.test(op.NEAR, terms, grid, point.x, point.exact, how)
+    return terms
+
+
+def deposit(join: Join, grid: Linear, point: Point, how: int = grids.DEPOSIT) -> Linear:
+    """Loop over the nodes that stand for a point, multiplying in their shares."""
+    node, join.weight = join.asm.terms(near(join.asm, grid, point, how), join.weight)
+    return node
+
+
+def add_atoms_at_cuts(join: Join, grid: Linear) -> None:
+    join.asm.do(op.BORROW, grid, grid, ONE, ZERO, grids.MIRRORED)

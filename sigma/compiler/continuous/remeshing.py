@@ -1,0 +1,253 @@
+"""The grids of rows that have real arguments, made anew in each cycle from the cuts of all that will be written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sigma.compiler.continuous import cutting, projection, reals, sums
+from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.passes import idling, reuse
+from sigma.compiler.rules import matching
+from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import ClosedRows, OpenRows, RowStore, Sheet
+from sigma.graph.rules import Rule, names_in, term_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Affine, Pattern, Term, Variable
+from sigma.piecewise import Reals, Region
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+from sigma.vm.header import ONE, ZERO
+from sigma.vm.storage.memory import REPLACE
+
+
+def make_grids(space: Space, store: RowStore) -> None:
+    """Cut each row's grids, and move its percepts and what is stored onto them."""
+    space.asm.attribute(store.name)
+    with space.asm.block():
+        reuse.require_new_grids(space, store)
+        _make_grids(space, store)
+
+
+def _make_grids(space: Space, store: RowStore) -> None:
+    asm = space.asm
+    stored = space.stores[store.predicate.twin_of or store.name]
+    with asm.block():
+        row = store.each_row()
+        for position in store.reals:
+            _begin(space, store, stored, position, row)
+    for rule, action in space.writers[store.name]:
+        if not rule.teaches_only(action):  # a backup reads these rows, so what it will write is not yet known
+            _announce(space, store, rule, action, action)
+    for rule in space.linkers[store.name]:
+        for condact in rule.condacts:
+            if condact.predicate == store.name:
+                _announce(space, store, rule, condact, None)
+    pieces = pieces_for(space.degrees.working[store.name])
+    if peaks := _peaks(space, store):
+        with asm.block():
+            _finish(store, store.each_row(), pieces)
+        for peak in peaks:
+            _announce_peaks(space, store, *peak)
+    with asm.block():
+        row = store.each_row()
+        _finish(store, row, 0 if peaks else pieces)
+        if isinstance(store, OpenRows):
+            for source, target in ((store.seen, store.percepts), (store.denied, store.denials)):
+                _move(store, row, source, store.percept_grids, target, listed=True)
+        if isinstance(stored, ClosedRows):
+            stored.held.clear(row)
+            _move(store, row, stored.content, stored.grids, stored.held, listed=False)
+
+
+def _finish(store: RowStore, row: Linear, pieces: int) -> None:
+    for position in store.reals:
+        store.asm.do(op.FINISH_GRID, store.live(position, row), pieces)
+
+
+def weigh_columns(store: RowStore) -> None:
+    """The weight of each cell of a row that has several axes, some of which are real or can grow."""
+    asm = store.asm
+    with asm.block():
+        row = store.each_row() if store.reals else Linear()
+        asm.do(op.FILL, store.weights(row), store.columns.size, ZERO)
+        column, weight = store.each_column(row), ONE
+        for position in store.reals:
+            weight = asm.weigh(store.extents.weights(store.live(position, row)) + column[position], weight)
+        asm.merge(store.weights(row) + store.columns.index(column), weight)
+
+
+def is_only_reweighed(space: Space, stored: str) -> bool:
+    """Whether each new value is a multiple of the one stored at the same place."""
+    for name in (stored, f"{stored}*Next"):
+        for rule, action in space.writers[name]:
+            if not (action.negated or _copies(rule, action, stored)):
+                return False
+        for rule in space.linkers[name]:
+            reads = any(condition.predicate == stored for condition in rule.conditions)
+            own = [condact for condact in rule.condacts if condact.predicate == name]
+            # Another condition could leave the gate below 1, and so mix in a flat factor.
+            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, stored) for condact in own)):
+                return False
+    return True
+
+
+def _copies(rule: Rule, written: Pattern, stored: str) -> bool:
+    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
+    reads = [condition for condition in rule.conditions if condition.predicate == stored]
+    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
+    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
+
+
+def _begin(space: Space, store: RowStore, stored: object, position: int, row: Linear) -> None:
+    asm, domain, grid = store.asm, store.domains[position], store.live(position, row)
+    assert isinstance(domain, Reals)
+    blank = store.extents.blank(domain.low, domain.high)
+    asm.do(op.BEGIN_GRID, grid, blank, Linear())
+    if store.uses.curved:
+        reweighed = is_only_reweighed(space, store.predicate.twin_of or store.name)
+        asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else 1)
+    projection.allow_for_signs(space, store, grid, domain)
+    if isinstance(stored, ClosedRows):
+        with asm.block():
+            asm.is_zero(stored.content.end(row), passing=False)
+            asm.do(op.BORROW, grid, stored.grid(stored.grids, position, row), ONE, ZERO, grids.WITH_ATOMS)
+    if isinstance(store, OpenRows):
+        percept = store.grid(store.percept_grids, position, row)
+        with asm.block():
+            seen = store.seen.end(row)
+            asm.is_zero(seen + store.denied.end(row), passing=False)
+            asm.do(op.BORROW, grid, percept, ONE, ZERO, grids.WITH_ATOMS)
+            if store.barren and not store.prediction:
+                asm.is_zero(seen, passing=False)
+                asm.do(op.BEGIN_GRID, grid, blank, percept)
+        idling.idle(space, store, row, grid)
+
+
+def holds_apart(rule: Rule, action: Pattern, term: Term) -> bool:
+    """Whether what a term holds at a bound is written by a pass of its own, since no mass carries it there."""
+    if not (isinstance(term, Affine) and (names := rule.reals_in(term))):
+        return False
+    return term.clamp if action.negated or rule.kind(action) == "fact" else not rule.unique.issuperset(names)
+
+
+def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, action: Pattern | None) -> None:
+    """Cut the grids of the rows that a pattern will write to."""
+    asm = space.asm
+    for position in store.reals:
+        term = pattern.terms[position]
+        with asm.block():
+            join = Join(space, rule)
+            discrete = [name for name in term_variables(term) if not rule.is_real(name)]
+            if discrete or any(map(rule.is_real, names_in("variable", *rule.where))):
+                _join_discrete(join)
+            grid = store.live(position, reals.row_of(join, store, pattern))
+            if isinstance(term, Region):
+                cutting.cut_region(join, cutting.Image(grid), term)
+                continue
+            join.enumerate(discrete)
+            carries = action is not None and not action.negated and store.predicate.kind == "distribution"
+            target, domain = cutting.Image(grid, held=grids.HELD if carries else 0), store.domains[position]
+            assert isinstance(domain, Reals)
+            _announce_term(join, term, target, domain, action)
+
+
+def _join_discrete(join: Join) -> None:
+    join.conditions = [condition for condition in join.conditions if not join.rule.has_reals(condition)]
+    matching.join_each(join, matching.discrete_order(join))
+
+
+def _peaks(space: Space, store: RowStore) -> list[tuple[Rule, Pattern, int]]:
+    """The arguments of actions along which an expression may have a narrow peak."""
+    return [
+        (rule, action, position)
+        for rule, action in space.writers[store.name]
+        for position in store.reals
+        if len(names := rule.reals_in(action.terms[position])) == 1
+        if cutting.may_peak(action, names[0]) and not rule.teaches_only(action)
+    ]
+
+
+def _announce_peaks(space: Space, store: RowStore, rule: Rule, action: Pattern, position: int) -> None:
+    term, join = action.terms[position], Join(space, rule)
+    assert not isinstance(term, Region)
+    with space.asm.block():
+        _join_discrete(join)
+        target = cutting.Image(store.live(position, reals.row_of(join, store, action)))
+        join.enumerate(term_variables(term))
+        (name,) = rule.reals_in(term)
+        cutting.cut_for_peaks(join, name, _image_through(join, term, name, target), action)
+
+
+def _image_through(join: Join, term: Variable | Affine, name: str, target: cutting.Image) -> cutting.Image:
+    return replace(target, scale=reals.slope(term, name), shift=join.value_of(term, without=name))
+
+
+def _announce_term(
+    join: Join, term: Variable | Affine, target: cutting.Image, domain: Reals, action: Pattern | None
+) -> None:
+    rule, names = join.rule, join.rule.reals_in(term)
+    if isinstance(term, Affine) and term.clamp:
+        target = replace(target, held=grids.HELD)
+    if action and holds_apart(rule, action, term):
+        cutting.cut_region(join, target, Region(labels=(domain.low, domain.high)))
+    if not names:
+        join.asm.do(op.CUT, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
+    elif len(names) > 1:
+        sums.announce(join, term, target, domain, action)
+    else:
+        own = reals.real_domain(join, names[0])
+        image = _image_through(join, term, names[0], target)
+        cutting.cut_for(join, names[0], image, cutting.multiplied_by(rule, action), action)
+        cutting.cut_region(join, image, Region(spans=((own.low, own.high),)))
+        if image.scale < 0 and action and rule.kind(action) == "fact":  # a mirrored piece holds its right end
+            reals.add_atoms_at_cuts(join, target.grid)
+
+
+def project_row(store: RowStore, source: Linear, old: Sequence[Linear], new: Sequence[Linear], target: Linear) -> None:
+    """Move a row's cells from some grids to others, an axis at a time."""
+    asm = store.asm
+    for position, before, after in zip(store.reals, old, new, strict=True):
+        last = position == store.reals[-1]
+        out = target if last else Linear(asm.cells(store.columns.size, store.name))
+        if not last:
+            asm.do(op.FILL, out, store.columns.size, ZERO)
+        asm.do(op.PROJECT, after, out, before, source, *store.blocks(position))
+        source = out
+
+
+def _move(store: RowStore, row: Linear, source: Sheet, old: dict[int, int], target: Sheet, listed: bool) -> None:
+    asm = store.asm
+    with asm.block():
+        asm.is_zero(source.end(row), passing=False)
+        if listed:  # only a row that is written is listed as touched, and so emptied before the next solve
+            target.write(row, Linear(), ZERO, REPLACE)
+        target.reshape(row, store.whole(row))
+        before = [store.grid(old, position, row) for position in store.reals]
+        project_row(
+            store, source.row(row), before, [store.live(position, row) for position in store.reals], target.row(row)
+        )
+
+
+def cell_of(store: RowStore, sheet: Sheet | None, cell: Linear) -> int:
+    return store.asm.fetch(cell + sheet.data) if sheet else ZERO
+
+
+def settle_open_fact(store: OpenRows) -> None:
+    """A percept is held as its degree plus 1, so that a percept of 0 can be told from none."""
+    asm = store.asm
+    with asm.block():
+        row = store.each_row()
+        for sheet in filter(None, (store.content, store.prediction)):
+            sheet.reshape(row, store.whole(row))
+        cell = store.each_cell(row)
+        value = cell_of(store, store.actions, cell)
+        for negations in filter(None, (store.negations, store.denials)):
+            value = asm.calculate("*", value, asm.calculate("-", ONE, cell_of(store, negations, cell)))
+        for sheet in filter(None, (store.content, store.prediction)):
+            asm.merge(cell + sheet.data, value)
+        percept = cell_of(store, store.percepts, cell)
+        asm.require(percept, ">", asm.constant(0.5))
+        degree = asm.calculate("-", percept, ONE)
+        asm.merge(cell + store.content.data, degree, asm.calculate(">", degree, asm.constant(1e-12)))

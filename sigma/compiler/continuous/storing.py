@@ -1,0 +1,130 @@
+"""The decision for a closed predicate that has real arguments: made on the work grids, and stored on bounded ones."""
+
+from __future__ import annotations
+
+from sigma.compiler.backend.assembler import site
+from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.continuous.point_masses import place_of_cell
+from sigma.compiler.continuous.remeshing import cell_of, is_only_reweighed, project_row
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import ClosedRows
+from sigma.ir.linear import Linear, held_in
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+from sigma.vm.continuous.coarsening import FACT, MOVING, SMOOTH, STORED_PIECES
+from sigma.vm.header import ONE, ZERO
+from sigma.vm.storage.memory import DENY, SUM
+
+# The most pieces of a fact that is no polynomial, and of a density that steps reweigh, since none of those blurs.
+FINE_PIECES = 512
+
+
+def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
+    """max(old times the negations, actions), on the work grids."""
+    asm = store.asm
+    asm.do(op.COPY, store.held.hull(row), store.whole(row), Linear(2))
+    with asm.block():
+        cell = store.each_cell(row)
+        old = cell_of(store, store.held, cell)
+        kept = asm.calculate("*", old, asm.calculate("-", ONE, cell_of(store, store.negations, cell)))
+        new = asm.calculate("max", kept, cell_of(store, store.actions, cell))
+        moved = asm.calculate(">", asm.calculate("abs", asm.calculate("-", new, old)), asm.constant(1e-9))
+        asm.merge(changed, moved, mode=DENY)
+        asm.merge(cell + store.held.data, new)
+
+
+def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: int) -> None:
+    asm = store.asm
+    if store.predicate.select:
+        weigh_points(store, row)
+        asm.do(op.DECIDE_ROW, decision, row)
+        return
+    before = asm.cells(store.columns.size, store.name)
+    count = held_in(asm.fetch(store.whole(row) + 1))
+    asm.do(op.COPY, Linear(before), store.held.row(row), count)
+    asm.do(op.DECIDE_ROW, decision, row)
+    asm.do(
+        op.SQUEEZE, store.held.row(row), before, store.weights(row), count, int(is_only_reweighed(space, store.name))
+    )
+
+
+def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
+    """Store a decided row on grids of a bounded size."""
+    asm = store.asm
+    smooth, fact = pieces_for(space.degrees.stored[store.name]) > 0, store.predicate.kind == "fact"
+    moving = not is_only_reweighed(space, store.name)
+    pieces = FINE_PIECES if fact or not (smooth or moving or len(store.reals) > 1) else STORED_PIECES
+    kind = SMOOTH * smooth | FACT * fact | MOVING * moving
+    new = [store.grid(store.grids, position, row) for position in store.reals]
+    for position, grid in zip(store.reals, new, strict=True):
+        store.extents.remember(grid)
+        source = store.live(position, row), store.held.row(row), *store.blocks(position)
+        asm.do(op.CONDENSE, grid, *source, pieces, kind)
+    store.content.reshape(row, store.whole(row, store.grids), lasting=True)
+    old = [store.live(position, row) for position in store.reals]
+    project_row(store, store.held.row(row), old, new, store.content.row(row))
+
+
+def weigh_points(store: ClosedRows, row: Linear) -> None:
+    """Under `best` and `boltzmann`, an exact point is one candidate, and its score is what was written to it."""
+    asm, sheet = store.asm, store.actions
+    if not store.is_scored or not sheet or store.twin:
+        return
+    with asm.block():
+        column = store.each_column(row)
+        offset = store.columns.index(column)
+        score, weight = sheet.row(row) + offset, store.weights(row) + offset
+        asm.require(asm.fetch(weight), "=", asm.constant(grids.ATOM_WEIGHT))
+        place, written = place_of_cell(store, sheet, row, column), asm.result(op.FETCH, score)
+        is_mass = place.holds_mass(store.reals[0])
+        asm.weigh(asm.calculate("+", is_mass, asm.calculate("=", written, ZERO)))
+        asm.merge(weight, ONE)
+        asm.weigh(is_mass)
+        # Beside a mass, rounding lost the score of an interval that covers the point.
+        asm.merge(score, place.around(store.reals[0]))
+        asm.merge(score, written, asm.constant(grids.ATOM_WEIGHT), SUM)
+
+
+def _place_of(space: Space, store: ClosedRows, position: int, row: Linear, node: Linear) -> int:
+    """Where a chosen node lies. A draw, or a tie along a level piece, may fall anywhere in the node's piece."""
+    asm, grid, place = store.asm, store.live(position, row), store.asm.cells()
+    asm.merge(place, asm.fetch(store.extents.positions(grid) + node))
+    peaks = store.predicate.select == "best" and space.degrees.working[(store.twin or store).name]
+    if store.predicate.select != "mean" and not peaks:
+        with asm.block():
+            piece = held_in(asm.result(op.DIGIT, node, store.extents.order, store.extents.nodes))
+            asm.require(asm.number(piece + 1), "<", asm.number(store.extents.cut_count(grid)))
+            left, right = (asm.fetch(store.extents.cuts(grid) + piece + end) for end in range(2))
+            draw = asm.result(op.DRAW, site(store.name, store.predicate.arguments[position].name), 0, 1, row)
+            asm.merge(place, asm.calculate("+", left, asm.calculate("*", draw, asm.calculate("-", right, left))))
+    return place
+
+
+def store_point(space: Space, store: ClosedRows, row: Linear) -> None:
+    """Store the mean of a decided row, which for all but `select=mean` is the one cell that was chosen."""
+    asm = store.asm
+    means = {position: asm.zeroed() for position in store.columns.positions}
+    with asm.block():
+        column = store.each_column(row)
+        offset = store.columns.index(column)
+        mass = asm.weigh(store.held.row(row) + offset, asm.fetch(store.weights(row) + offset))
+        for position, index in column.items():
+            value = _place_of(space, store, position, row, index) if position in store.reals else asm.number(index)
+            asm.merge(means[position], mass, value, SUM)
+    place = {}
+    for position, mean in means.items():
+        if position in store.reals:
+            grid = store.grid(store.grids, position, row)
+            store.extents.remember(grid)
+            asm.set(grid + grids.CUTS, 0)
+            asm.set(grid + grids.ATOMS, 1)
+            asm.merge(store.extents.atoms(grid), mean)
+            asm.do(op.FINISH_GRID, grid, 0)
+            place[position] = Linear()
+        else:
+            neighbours = asm.cells(4)
+            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)  # rounds to the nearest
+            place[position] = held_in(neighbours)
+    store.content.clear(row, lasting=True)
+    density = asm.constant(grids.ATOM_WEIGHT ** -len(store.reals))
+    asm.do(op.STORE, store.content.address, row, store.columns.index(place), density)

@@ -1,0 +1,1 @@
+"""Open facts: least fixed points, and their upkeep from one cycle to the next."""

@@ -1,0 +1,129 @@
+"""Solving a stratum of open facts: to its least fixed point if it loops, and by mending it if it is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from sigma.compiler.datalog.deltas import Feed, seeded, until_settled
+from sigma.compiler.datalog.dred import Rederiving
+from sigma.compiler.datalog.maintenance import Mending
+from sigma.compiler.rules.actions import Writing
+from sigma.compiler.rules.writing import write, write_tuples
+from sigma.compiler.storage.relations import Relation
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import FactStore
+from sigma.errors import LimitError
+from sigma.ir.linear import ENDLESS, Linear
+from sigma.language.model import Pattern, Stratum
+from sigma.vm import instructions as op
+from sigma.vm.header import ONE, RECORDING, UNSETTLED
+from sigma.vm.storage.memory import RAISE, REPLACE, SCALE
+
+# A loop does not settle if its degrees are raised this many times each, and this many more in all.
+RAISES_EACH, RAISES_IN_ALL = 256, 2**20
+
+
+class FactStratum:
+    def __init__(self, space: Space, stratum: Stratum, writings: Mapping[str, Sequence[Writing]]) -> None:
+        self.space, self.asm, self.recursive = space, space.asm, stratum.recursive
+        self.stores = {name: store for name in stratum.predicates if isinstance(store := space.stores[name], FactStore)}
+        if len(self.stores) < len(stratum.predicates):
+            raise LimitError(f"{', '.join(stratum.predicates)} loop within a cycle, which facts over reals cannot do")
+        every = [writing for name in self.stores for writing in writings[name]]
+        self.positive = [writing for writing in every if not writing.action.negated]
+        self.negative = [writing for writing in every if writing.action.negated]
+        self.kept = stratum.predicates[0] in space.kept
+
+    def solve(self) -> None:
+        asm = self.asm
+        if not self.positive:
+            return
+        for writing in self.negative:
+            write(writing)
+        loops = [(w, c) for w in self.positive for c in w.rule.conditions if c.predicate in self.stores]
+        cursors = [asm.cells() for _ in loops]
+        if self.kept:
+            self._mend(loops, cursors)
+        else:
+            self._start_afresh(cursors)
+        if self.recursive:
+            self._iterate(loops, cursors)
+        if any(store.uses.recorded for store in self.stores.values()):
+            with asm.block():
+                asm.test(op.WHEN, RECORDING)
+                self._predict()
+
+    def _start_afresh(self, cursors: Sequence[int]) -> None:
+        for cursor in cursors:
+            self.asm.set(cursor, 0)
+        for store in self.stores.values():
+            if self.kept:
+                store.content.empty()
+            if self.recursive:
+                self._copy(store.percepts, store.content, REPLACE)
+        for writing in self.positive:
+            if not any(c.predicate in self.stores for c in writing.rule.conditions):
+                self._write(writing)
+        for store in () if self.recursive else self.stores.values():
+            self._copy(store.negations, store.content, SCALE)
+            self._copy(store.percepts, store.content, REPLACE)
+
+    def _copy(self, source: Relation, target: Relation, mode: int) -> None:
+        with self.asm.block():
+            target.put(*source.scan({}, zeros=True), mode)
+
+    def _write(self, writing: Writing) -> None:
+        store = self.stores[writing.action.predicate]
+
+        def sink(place: dict[int, Linear], amount: int) -> None:
+            indices = writing.spread(place)
+            store.percepts.value(indices, present=False)
+            rest = self.asm.calculate("-", ONE, store.negations.value(indices))
+            store.content.put(indices, self.asm.weigh(rest, amount), RAISE)
+
+        if self.recursive:
+            writing.write(sink)
+        else:
+            write_tuples(writing, store.content)
+
+    def _iterate(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
+        """Each looping condition joins each new or raised tuple, once."""
+        feeds = [
+            Feed(self.stores[condition.predicate].content, cursor, partial(self._write_from, writing, condition))
+            for (writing, condition), cursor in zip(loops, cursors, strict=True)
+        ]
+        until_settled(self.asm, feeds, self._refuse_endless_raising)
+
+    def _write_from(self, writing: Writing, condition: Pattern, indices: Sequence[Linear], value: int) -> None:
+        self._write(seeded(writing, condition, indices, value))
+
+    def _refuse_endless_raising(self) -> None:
+        asm = self.asm
+        for store in self.stores.values():
+            with asm.block():
+                asm.attribute(store.name)
+                asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
+                asm.do(op.FAIL, UNSETTLED, 0)
+
+    def _mend(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
+        asm = self.asm
+        mending = (Rederiving if self.recursive else Mending)(list(self.stores.values()), self.positive, self._write)
+        afresh = mending.must_start_afresh()
+        with asm.block():
+            asm.is_zero(afresh, passing=False)
+            self._start_afresh(cursors)
+        with asm.block():
+            asm.is_zero(afresh)
+            for store in self.stores.values():
+                asm.do(op.TIDY, store.content.address)
+            for (_, condition), cursor in zip(loops, cursors, strict=True):
+                asm.set(cursor, self.stores[condition.predicate].content.count)
+            mending.mend()
+
+    def _predict(self) -> None:
+        for writing in self.positive:
+            if (store := self.stores[writing.action.predicate]).uses.recorded:
+                write_tuples(writing, store.written)
+        for store in self.stores.values():
+            self._copy(store.negations, store.written, SCALE)

@@ -1,0 +1,1 @@
+"""Condacts: factors, and the order in which their messages are passed."""

@@ -1,0 +1,342 @@
+"""Building the factor F of each instance from its match, its function and its filters.
+
+An instance's *gate*, g, is the mass of its match. At 0 the factor is flat, and below 1 it is mixed with a flat one.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.continuous import reals
+from sigma.compiler.inference.instances import Instance, Instances
+from sigma.compiler.passes import idling, reuse
+from sigma.compiler.passes.sweeps import Sweep, is_plain, sweepable
+from sigma.compiler.rules import gamma, matching
+from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.relations import summarised
+from sigma.compiler.storage.stores import OpenRows, RowStore
+from sigma.graph.joins import can_generate
+from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
+from sigma.ir.linear import ENDLESS, Linear, held_in
+from sigma.language.model import Pattern, Variable
+from sigma.piecewise import EVERYTHING, STATE, Reals, grows
+from sigma.vm import instructions as op
+from sigma.vm.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, REAL_INSTANCES, ZERO
+from sigma.vm.inference import rows
+from sigma.vm.storage.memory import MAX, REPLACE, SUM
+
+# A mass above this is 1. That of a curved density is found less exactly.
+NEARLY_ONE, ROUGHLY_ONE = 1 - 1e-9, 1 - 1e-4
+# A factor with no more cells than this is cleared whole, rather than over its live ranges.
+SMALL_FACTOR = 1024
+
+
+def mass_of_match(start: Join) -> int:
+    """The gate of the instance that a join has bound: maximise over some unique variables, then sum over the rest."""
+    rule, asm = start.rule, start.asm
+    if not (start.conditions or start.tests):
+        return ONE
+    summed = rule.in_unique_terms(*rule.conditions) & rule.unique
+    conditions = _with_lone_variables_left_out(rule)
+    keys = {name: start.extents.capacity(rule.variables[name]) for name in summed & set(pattern_variables(*conditions))}
+    maximised = set(start.unbound(matching.match_variables(start))) - summed
+
+    def stream() -> tuple[Mapping[str, Linear], int]:
+        join = start.fork(ONE)
+        join.rule, join.conditions = replace(rule, unique=frozenset(summed), maximises=False), list(conditions)
+        matching.match(join)
+        return join.indices | {name: point.node for name, point in join.points.items()}, join.weight
+
+    mass = asm.zeroed()
+    with asm.block():
+        asm.merge(mass, (summarised(asm, rule.name, stream, keys, MAX) if maximised else stream)()[1], mode=SUM)
+    with asm.block():
+        curved = any(start.space.stores[condition.predicate].uses.curved for condition in rule.conditions)
+        asm.require(mass, ">", asm.constant(ROUGHLY_ONE if curved else NEARLY_ONE))
+        asm.merge(mass, ONE)
+    return mass
+
+
+def _with_lone_variables_left_out(rule: Rule) -> list[Pattern]:
+    """Summing over a variable that only one unique argument has is reading that argument as a whole."""
+    uses = Counter(pattern_variables(*rule.conditions) + names_in("variable", *rule.where) + list(rule.regions))
+    conditions = []
+    for condition in rule.conditions:
+        arguments = rule.arguments(condition)
+        lone = [a.unique and isinstance(term, Variable) and uses[term.name] == 1 for a, term in arguments]
+        one_row = all(a.unique or term_variables(term) or a.domain.name == STATE.name for a, term in arguments)
+        if can_generate(rule, condition) and one_row:
+            terms = (EVERYTHING if alone else term for alone, term in zip(lone, condition.terms, strict=True))
+            condition = replace(condition, terms=tuple(terms))
+        conditions.append(condition)
+    return conditions
+
+
+def _planned_rank(instances: Instances, indices: Sequence[Linear]) -> Linear:
+    """The place of a binding among those planned, or -1. A key that would overflow is replaced by its rank."""
+    asm, planned, key, size = instances.asm, np.zeros(len(instances.values), np.int64), Linear(), 1
+
+    def ranked() -> tuple[NDArray[np.int64], Linear, int]:
+        keys, ranks = np.unique(planned, return_inverse=True)
+        return ranks, held_in(asm.result(op.FIND, asm.table(keys.tolist()), len(keys), key)), len(keys) + 1
+
+    for index, column, capacity in zip(indices, instances.values.T, instances.capacities, strict=True):
+        if size * capacity > ENDLESS:
+            planned, key, size = ranked()
+        planned, key, size = planned * capacity + column, key * capacity + index, size * capacity
+    return ranked()[1]
+
+
+def check_planned(instances: Instances) -> None:
+    """Stop for a new plan if an instance has matched that this one lacks."""
+    asm, wanted = instances.asm, instances.wanted
+    if wanted is None:
+        return
+    missing = asm.zeroed()
+    with asm.block():
+        join = Join(instances.space, instances.rule)
+        matching.match(join)
+        matching.bind_discrete(join, instances.variables)
+        for condact, store in zip(instances.rule.condacts, instances.stores, strict=True):
+            inner = join.fork(ONE)
+            for position in store.rows.positions:
+                inner.locate(condact.terms[position], store.domains[position])
+            asm.require(inner.weight, "=", ONE)
+        indices = [join.indices[name] for name in instances.variables]
+        wanted.put(indices, ONE)
+        asm.is_zero(_planned_rank(instances, indices) + 1)
+        asm.merge(missing, ONE)
+    with asm.block():
+        asm.weigh(missing)
+        asm.do(op.FAIL, NO_INSTANCE, wanted.address)
+
+
+def _reads_stored(rule: Rule, store: OpenRows) -> bool:
+    return any(condition.predicate == store.predicate.twin_of for condition in rule.conditions)
+
+
+def open_gates(instances: Instances) -> None:
+    """Find each instance's gate, and tell the rows of twins which instances speak to them."""
+    asm, rule, space = instances.asm, instances.rule, instances.space
+    if instances.viewed:
+        for store, numbers in zip(instances.stores, instances.rows, strict=True):
+            if store.spoken:
+                with asm.block():
+                    row = held_in(asm.result(op.FETCH, asm.count(len(numbers)) + asm.array(numbers)))
+                    store.spoken.write(row, Linear(rows.ANY_INSTANCE), ONE, REPLACE)
+        asm.preset(space.matched[rule.name], instances.count)
+        return
+    asm.do(op.FILL, Linear(instances.gates), instances.count, ZERO)
+    with asm.block():
+        instance = instances.each()
+        for name in instances.variables:
+            if grows(rule.variables[name]):
+                asm.inside(instance.join.indices[name], space.extents.live(rule.variables[name]))
+        asm.merge(instance.gate, asm.weigh(mass_of_match(instance.join)))
+        asm.set(space.matched[rule.name], 1)
+        for store, row in zip(instances.stores, instance.rows, strict=True):
+            if store.spoken:
+                column = rows.READING_INSTANCE if _reads_stored(rule, store) else rows.ANY_INSTANCE
+                store.spoken.write(row, Linear(column), ONE, REPLACE)
+        if instances.child is not None and idling.may_idle(space, instances.stores[instances.child]):
+            idling.require_idle(instances.stores[instances.child], instance.rows[instances.child])
+            asm.merge(instance.gate, ZERO)
+
+
+def build_factors(instances: Instances) -> None:
+    """Barren factors are built only over the ranges that the percepts have left."""
+    asm = instances.asm
+    if instances.viewed:
+        return
+    with asm.block():
+        instance = instances.each()
+        reuse.require_new_factor(instance)
+        gate = asm.fetch(instance.gate)
+        with asm.block():
+            asm.weigh(gate, passing=False)
+            _fill(instance, _flat(instance))
+        asm.weigh(gate)
+        _fill(instance, ZERO)
+        with asm.block():
+            _add_matches(instance)
+        if any(name in instances.rule.unique for name in instances.rule.regions):
+            _fill_outside_regions(instance, gate)
+        if instances.rule.conditions or instances.rule.where:
+            asm.require(gate, "<", ONE)
+            _mix(instance, gate)
+
+
+def _fill(instance: Instance, value: int) -> None:
+    instances, asm = instance.instances, instance.asm
+    if instances.size <= SMALL_FACTOR or not (instances.barren or any(axis.real for axis in instances.axes)):
+        asm.do(op.FILL, instance.factor, instances.size, value)
+        return
+    with asm.block():
+        asm.merge(instance.factor + instance.offset(instance.each_cell(instances.barren)), value)
+
+
+def _flat(instance: Instance) -> int:
+    """The flat factor that sums to 1 over the child's row, where there is one."""
+    instances, asm, breadth = instance.instances, instance.asm, ONE
+    for axis in instances.axes:
+        if axis.condact == instances.child:
+            domain = instances.stores[axis.condact].domains[axis.position]
+            if isinstance(domain, Reals):
+                size = asm.constant(domain.high - domain.low)
+            else:
+                size = asm.number(held_in(instances.space.extents.live(domain) + 1))
+            breadth = asm.calculate("*", breadth, size)
+    return ONE if breadth == ONE else asm.calculate("/", ONE, breadth)
+
+
+def _add_matches(instance: Instance) -> None:
+    instances, asm, join = instance.instances, instance.asm, instance.join.fork()
+    rule, function = join.rule, instances.function
+    join.rule = replace(rule, maximises=False)
+    signed = (function is not None and function.signed) or any(table.values.min() < 0 for _, table in rule.filters())
+    read, sweep = (None, None) if signed else _sweep_of(instance, join)
+    places = {name: (asm.zeroed(), asm.cells()) for name in rule.universal if rule.is_real(name)}
+    matching.match_discrete(join)
+    matching.bind_discrete(join, rule.function_variables if not sweep else [])
+    cell = instance.name_cell(join, instances.barren, summing=True)
+    matching.bind_discrete(join, rule.function_variables)
+    matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
+    _require_one_place(join, places)
+    gamma.apply_filters(join)
+    target = instance.factor + instance.offset(cell)
+    if sweep and function:
+        entry = gamma.entry_offset(join, function)
+        sweep.add(target, entry + function.cells, _swept_row(join, read, sweep), join.weight)
+        return
+    if function and function.reals and join.rule.use and not signed:
+        asm.merge(target, *gamma.parts_of_value(join, function, rule.function_variables), SUM)
+        return
+    value = gamma.function_value(join)
+    if signed:
+        with asm.block():
+            asm.require(asm.calculate("*", value, join.weight), "<", ZERO)
+            asm.do(op.FAIL, NEGATIVE_FACTOR, 0)
+    asm.merge(target, value, join.weight, SUM)
+
+
+def _require_one_place(join: Join, places: Mapping[str, tuple[int, int]]) -> None:
+    """One factor stands for all the values of a universal real, so only one may match. Each has a flag and a place."""
+    asm = join.asm
+    reals.refuse_intervals(join)
+    for name in filter(join.points.__contains__, places):
+        met, place = places[name]
+        with asm.block():
+            asm.weigh(met)
+            asm.require(place, "!=", join.points[name].x)
+            asm.do(op.FAIL, REAL_INSTANCES, 0)
+        asm.merge(met, ONE)
+        asm.merge(place, join.points[name].x)
+
+
+def _sweep_of(instance: Instance, join: Join) -> tuple[Pattern | None, Sweep | None]:
+    """Sweep the function over the condacts' own variables, and over those of one distribution that is read."""
+    instances, rule = instance.instances, join.rule
+    if instances.function is None:
+        return None, None
+    read, swept = None, sweepable(join, rule.condacts, None)
+    for condition in rule.conditions:
+        store = join.space.stores[condition.predicate]
+        if (
+            isinstance(store, RowStore)
+            and can_generate(rule, condition)
+            and is_plain(join, condition)
+            and not store.joint
+        ):
+            own = term_variables(condition.terms[store.columns.positions[0]])
+            apart = own and pattern_variables(condition, *rule.condacts).count(own[0]) == 1
+            if apart and own[0] in sweepable(join, rule.condacts, condition) and store.predicate.select is None:
+                read, swept = condition, [*swept, own[0]]
+                join.conditions.remove(condition)
+                break
+    in_condacts = Counter(pattern_variables(*rule.condacts))
+    swept = [name for name in swept if in_condacts[name] <= 1]
+    if not swept:
+        return None, None
+    sweep = Sweep(join, swept)
+    for axis in instances.axes:
+        if isinstance(term := instances.term(axis), Variable) and term.name in swept:
+            sweep.spans[term.name] = instance.span(axis, instances.barren)
+    return read, sweep
+
+
+def _swept_row(join: Join, read: Pattern | None, sweep: Sweep) -> Linear:
+    if read is None:
+        return Linear(ONE)
+    store = join.space.stores[read.predicate]
+    assert isinstance(store, RowStore)
+    row, (name,) = reals.row_of(join, store, read), term_variables(read.terms[store.columns.positions[0]])
+    if isinstance(store, OpenRows):
+        store.ensure(row)
+    sweep.spans[name] = store.content.hull(row)
+    return store.content.row(row) + join.indices[name]
+
+
+def _fill_outside_regions(instance: Instance, gate: int) -> None:
+    instances, asm, join = instance.instances, instance.asm, instance.join
+    with asm.block():
+        cell = instance.each_cell(False)
+        outside = asm.cells()
+        asm.merge(outside, ONE)
+        with asm.block():
+            for axis, index in zip(instances.axes, cell, strict=True):
+                term, domain = instances.term(axis), instances.stores[axis.condact].domains[axis.position]
+                region = join.rule.regions.get(term.name, EVERYTHING) if isinstance(term, Variable) else EVERYTHING
+                if isinstance(domain, Reals):
+                    reals.require_within(join, reals.point_at(asm, instance.span(axis, False), index), domain, region)
+                else:
+                    join.extents.require(index, domain, region)
+            asm.merge(outside, ZERO)
+        asm.weigh(outside)
+        asm.merge(instance.factor + instance.offset(cell), gate)
+
+
+def _mix(instance: Instance, gate: int) -> None:
+    """F + (1 - g) mean(F / g), with the stored row in place of the mean for a lone condact that moves it."""
+    instances, asm = instance.instances, instance.asm
+    rest, total, mean = asm.calculate("-", ONE, gate), ONE, _flat(instance)
+    if instances.child is None:
+        total, breadth = _total_and_breadth(instance)
+        total = asm.calculate("/", total, gate)
+        mean = asm.calculate("/", total, breadth)
+    store, row = instances.stores[0], instance.rows[0]
+    moves_stored = len(instances.stores) == 1 and store.prior and _reads_stored(instances.rule, store)
+    with asm.block():
+        if moves_stored and store.prior:
+            asm.is_zero(store.prior.end(row))
+        asm.merge(instance.factor + instance.offset(instance.each_cell(instances.barren)), rest, mean, SUM)
+    if moves_stored and store.prior:
+        with asm.block():
+            asm.is_zero(store.prior.end(row), passing=False)
+            share, cell = asm.calculate("*", rest, total), instance.each_cell(instances.barren)
+            stored = asm.fetch(store.prior.row(row) + instance.column(0, cell))
+            asm.merge(instance.factor + instance.offset(cell), share, stored, SUM)
+
+
+def _total_and_breadth(instance: Instance) -> tuple[int, int]:
+    instances, asm = instance.instances, instance.asm
+    total, breadth = asm.zeroed(), asm.zeroed()
+    with asm.block():
+        cell, weight = instance.each_cell(False), ONE
+        for first, second in combinations(range(len(instances.stores)), 2):
+            if instances.stores[first] is instances.stores[second]:  # one row has one value, however often it is named
+                apart = asm.calculate("!=", asm.number(instance.rows[first] - instance.rows[second]), ZERO)
+                gap = asm.number(instance.column(first, cell) - instance.column(second, cell))
+                alike = asm.calculate("=", gap, ZERO)
+                asm.weigh(asm.calculate("+", apart, alike))
+        for axis, index in zip(instances.axes, cell, strict=True):
+            if axis.real:
+                weight = asm.weigh(instances.space.extents.weights(instance.span(axis, False)) + index, weight)
+        asm.merge(total, asm.fetch(instance.factor + instance.offset(cell)), weight, SUM)
+        asm.merge(breadth, weight, mode=SUM)
+    return total, breadth

@@ -1,0 +1,1 @@
+"""What each function learns from a cycle."""

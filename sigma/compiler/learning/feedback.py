@@ -1,0 +1,264 @@
+"""Feedback: the message that runs back from an objective, along the links that fed it, to its functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sigma.compiler.learning.derivatives import NOUGHT, UNIT, slope
+from sigma.compiler.rules import gamma, reading
+from sigma.compiler.rules.actions import Writing, product
+from sigma.compiler.rules.bounds import greatest
+from sigma.compiler.rules.join import Join
+from sigma.compiler.rules.writing import SignalSweep
+from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import FactStore, Layout, OpenRows, SignalStore, Store
+from sigma.errors import LimitError
+from sigma.graph.rules import Rule
+from sigma.ir.linear import Linear
+from sigma.language.model import Pattern
+from sigma.language.strata import reach
+from sigma.vm import instructions as op
+from sigma.vm.header import ONE, ZERO
+from sigma.vm.storage.memory import SUM
+
+
+def _carries(condition: Pattern, action: Pattern) -> bool:
+    """Whether what an action writes has a slope in what a condition reads."""
+    return condition.named is None or slope(action.expression, condition.named) != NOUGHT
+
+
+class Feedback:
+    """`path` lists the open predicates that lie between the objective and its functions, nearest to it first.
+
+    Each has dense `adjoints`: the slope of the objective in each of its cells.
+    """
+
+    def __init__(self, space: Space, objective: str, writings: Mapping[str, Sequence[Writing]]) -> None:
+        self.space, self.asm, self.objective, self.writings = space, space.asm, objective, writings
+        self.functions = [
+            f for f in space.functions.values() if f.function.learning and f.function.learning.objective == objective
+        ]
+        self.path = self._path()
+        start = self.asm.size
+        self.adjoints = {name: self.asm.cells(self._dense(name).size, f"feedback through {name}") for name in self.path}
+        self.taught = {function.name: self.asm.cells() for function in self.functions}
+        self.cells = range(start, self.asm.size)
+
+    def _teaches(self, rule: Rule) -> bool:
+        return rule.teaches and self.space.function_of(rule) in self.functions
+
+    def _path(self) -> list[str]:
+        fed_by: dict[str, list[str]] = {}
+        feeds: dict[str, list[str]] = {}
+        starts = []
+        for rule in self.space.rules:
+            for pattern in (*rule.condacts, *(action for action in rule.actions if not rule.teaches_only(action))):
+                if not self.space.model.predicates[pattern.predicate].closed:
+                    starts += [pattern.predicate] if self._teaches(rule) else []
+                    for read in (*(c for c in rule.conditions if _carries(c, pattern)), *rule.condacts):
+                        fed_by.setdefault(pattern.predicate, []).append(read.predicate)
+                        feeds.setdefault(read.predicate, []).append(pattern.predicate)
+        between = reach(feeds, starts).keys() & reach(fed_by, [self.objective]).keys()
+        for stratum in self.space.model.strata:
+            if stratum.recursive and between.intersection(stratum.predicates):
+                self._refuse(stratum.predicates[0], "it is on a loop")
+        return [name for stratum in reversed(self.space.model.strata) for name in stratum.predicates if name in between]
+
+    def _refuse(self, name: str, reason: str) -> None:
+        raise LimitError(
+            f"feedback from {self.objective} cannot pass through {name} to {self.functions[0].name}, because {reason}; "
+            "carry the value in a signal instead"
+        )
+
+    def _dense(self, name: str) -> Layout:
+        store = self.space.stores[name]
+        store.check_dense()
+        return Layout(store.predicate, self.space.extents, range(len(store.domains)))
+
+    def _adjoint(self, name: str, indices: Mapping[int, Linear] | Sequence[Linear]) -> Linear:
+        return self._dense(name).index(indices) + self.adjoints[name]  # type: ignore[arg-type]
+
+    def pass_back(self) -> None:
+        asm = self.asm
+        if not self.path:
+            return
+        asm.do(op.FILL, Linear(self.cells.start), len(self.cells), ZERO)
+        asm.merge(self.adjoints[self.objective], ONE)
+        for name in self.path:
+            store = self.space.stores[name]
+            with asm.block():
+                asm.test(op.ANY, Linear(self.adjoints[name]), store.size)
+                self._to_actions(store)
+                for writing in self.writings[name]:
+                    if not writing.rule.teaches_only(writing.action):
+                        self._through(writing)
+
+    def update(self) -> None:
+        for function in self.functions if self.path else ():
+            learning = function.function.learning
+            assert learning and learning.rate is not None
+            self.asm.attribute(function.name)
+            rate = self.asm.constant(learning.rate if learning.rule == "maximize" else -learning.rate)
+            self.asm.do(op.ASCEND, function.cells, function.slopes, function.size, rate, self.taught[function.name])
+
+    def _to_actions(self, store: Store) -> None:
+        """Turn the slope in a predicate's content into the slope in its merged actions."""
+        asm = self.asm
+        with asm.block():
+            if isinstance(store, SignalStore):
+                asm.weigh(store.percepts + 2 * store.size)
+                cell = asm.count(store.size)
+                asm.weigh(cell + store.percepts + store.size)
+                asm.merge(cell + self.adjoints[store.name], ZERO)
+            elif isinstance(store, FactStore):
+                asm.merge(self._adjoint(store.name, store.percepts.scan({}, zeros=True)[0]), ZERO)
+            elif isinstance(store, OpenRows) and store.actions and not (store.reals or store.uses.condacts):
+                self._through_normalising(store)
+            else:
+                self._refuse(store.name, "it has a real argument or a condact")
+
+    def _through_normalising(self, store: OpenRows) -> None:
+        """With belief = actions / their sum, each slope becomes (slope - mean slope) * belief / actions."""
+        asm = self.asm
+        assert store.actions
+        place = {p: store.extents.each(store.domains[p]) for p in store.rows.positions}
+        row, mean = store.rows.index(place), asm.zeroed()
+        store.ensure(row)
+        for summing in (True, False):
+            with asm.block():
+                indices = place | store.each_column(row)
+                adjoint = self._adjoint(store.name, indices)
+                cell = row * store.columns.size + store.columns.index(indices)
+                belief, old = asm.fetch(cell + store.content.data), asm.fetch(adjoint)
+                if summing:
+                    asm.merge(mean, old, belief, SUM)
+                    continue
+                centred = asm.calculate("*", asm.calculate("-", old, mean), belief)
+                asm.merge(adjoint, ZERO)
+                asm.merge(adjoint, asm.calculate("/", centred, asm.weigh(cell + store.actions.data)))
+
+    def _through(self, writing: Writing) -> None:
+        asm, rule, action = self.asm, writing.rule, writing.action
+        wanted = [c for c in rule.conditions if c.predicate in self.path and _carries(c, action)]
+        function = self.space.function_of(rule) if self._teaches(rule) else None
+        if not wanted and not function:
+            return
+        self._check(writing)
+        asm.attribute(rule.name)
+        trial = SignalSweep(writing)
+        with asm.block():
+            trial(Join(self.space, rule))
+        sweeping = SignalSweep(writing, all(condition is trial.read for condition in wanted))
+        with asm.block():
+            join, place = replace(writing, keeps_all=True).bind(sweeping)
+            if writing.lasting:
+                join.reuse(writing.lasting)
+            place = dict(enumerate(writing.spread(place)))
+            if sweeping.sweep:
+                self._through_sweep(writing, sweeping, join, place, function, bool(wanted))
+            else:
+                self._through_binding(writing, join, place, function, wanted)
+
+    def _check(self, writing: Writing) -> None:
+        rule, store = writing.rule, writing.store
+        if any(condact.predicate in self.path for condact in rule.condacts) or (rule.maximises and writing.sums):
+            self._refuse(rule.name, "it has a condact or takes a maximum")
+        if writing.to_signal:
+            return
+        alone = len(self.space.writers[store.name]) == 1 and not writing.rivals
+        if writing.action.negated:
+            self._refuse(store.name, f"{rule.name} negates it")
+        competing = writing.sums and not alone if isinstance(store, FactStore) else writing.rivals
+        if competing:
+            self._refuse(store.name, f"the sums that {rule.name} writes to it compete")
+
+    def _mark_taught(self, function: FunctionStore) -> None:
+        self.asm.do(op.CLEAR_ONCE, self.taught[function.name], function.slopes, function.size)
+
+    def _through_sweep(
+        self, writing: Writing, sweeping: SignalSweep, join: Join, place: dict[int, Linear],
+        function: FunctionStore | None, to_read: bool,
+    ) -> None:  # fmt: skip
+        assert sweeping.sweep
+        entry, read = sweeping.operands(join)
+        filters = gamma.filter_values(join, writing.action)
+        scale = product(self.asm, join.weight, *filters, *writing.factors(join, place), writing.sign)
+        above = self._adjoint(writing.store.name, place)
+        if function:
+            self._mark_taught(function)
+            sweeping.sweep.add(entry - function.cells + function.slopes, above, read, scale)
+        if to_read and sweeping.read:
+            sweeping.sweep.add(sweeping.read_cell(join) + self.adjoints[sweeping.read.predicate], entry, above, scale)
+
+    def _through_binding(
+        self,
+        writing: Writing,
+        join: Join,
+        place: dict[int, Linear],
+        function: FunctionStore | None,
+        wanted: Sequence[Pattern],
+    ) -> None:
+        asm = self.asm
+        adjoint = self._adjoint(writing.store.name, place)
+        above = asm.fetch(adjoint) if asm.lane else asm.weigh(adjoint)
+        fixed = product(self.asm, join.weight, *gamma.filter_values(join, writing.action))
+        entry, expression = gamma.function_value(join), writing.expression(join, place)
+        signals = [value for _, value in join.signals]
+
+        def value() -> int:
+            return join.evaluate(expression) if expression else ONE
+
+        if isinstance(writing.store, FactStore):
+            above = self._if_winning(writing, place, above, product(self.asm, fixed, entry, *signals, value()))
+        above = product(self.asm, above, fixed, writing.sign)
+        if function:
+            self._mark_taught(function)
+            amount = product(self.asm, *signals, value())
+            with asm.block():
+                shares = join.fork(above)
+                slot = gamma.entry_offset(shares, function) + function.slopes
+                asm.merge(slot, amount, shares.weight, SUM)
+        for condition in wanted:
+            others = [value for pattern, value in join.signals if pattern is not condition]
+            steepness = slope(expression, condition.named) if condition.named else expression or UNIT
+            outer, inner = join.evaluate(steepness), product(self.asm, above, entry, *others)
+            if asm.lane and greatest(join.rule, steepness) == math.inf:  # a lane does not skip the cells without slope
+                inner, outer = asm.calculate("scaling", inner, outer), ONE
+            self._to_condition(join, condition, inner, outer)
+
+    def _if_winning(self, writing: Writing, place: dict[int, Linear], above: int, amount: int) -> int:
+        """Only the action that gave a fact its degree moves it, and none does once it is held at 0 or 1."""
+        asm, store, indices = self.asm, writing.store, [place[position] for position in sorted(place)]
+        assert isinstance(store, FactStore)
+        kept = asm.calculate("-", ONE, store.negations.value(indices))
+        degree = asm.calculate("/", store.content.weigh(indices), kept)
+        asm.require(degree, "<", asm.constant(1 - 1e-12))
+        if not writing.sums:
+            asm.require(amount, ">", asm.calculate("*", degree, asm.constant(1 - 1e-12)))
+        return asm.calculate("*", above, kept)
+
+    def _to_condition(self, join: Join, condition: Pattern, above: int, outer: int) -> None:
+        asm, store = self.asm, self.space.stores[condition.predicate]
+        if condition.negated:
+            above = asm.calculate("neg", above)
+        with asm.block():
+            if isinstance(store, SignalStore):
+                cell, share = reading.signal_cell(join, condition)
+                asm.merge(cell + self.adjoints[store.name], product(self.asm, above, share), outer, SUM)
+                return
+            sums, maxes = reading.summarised_positions(join, condition)
+            if maxes and sums:
+                self._refuse(store.name, f"{join.rule.name} both sums and maximises over it")
+            read = reading.read_value(join, condition)
+            if not condition.named:  # the weight already has it as a factor
+                above = asm.calculate("/", above, asm.calculate("-", ONE, read) if condition.negated else read)
+            inner = join.fork(ONE)
+            if maxes:
+                indices, found = reading.cells(inner, condition, [], ONE)
+                asm.require(found, "=", read)
+            else:
+                indices = {p: inner.locate(term, store.domains[p]) for p, term in enumerate(condition.terms)}
+            asm.merge(self._adjoint(store.name, indices), product(self.asm, above, inner.weight), outer, SUM)

@@ -1,0 +1,190 @@
+"""The message that reaches a function from each instance, where the function is not itself the factor."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+
+from sigma.compiler.continuous import reals
+from sigma.compiler.inference.factors import mass_of_match
+from sigma.compiler.inference.instances import (
+    Instance,
+    Instances,
+    child_variables,
+    has_child,
+    names_one_row,
+    targeted_pattern,
+)
+from sigma.compiler.rules import gamma, matching
+from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.relations import Stream, summarised
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows
+from sigma.graph.rules import Rule, is_single, pattern_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Pattern, Variable
+from sigma.vm import instructions as op
+from sigma.vm.header import ONE
+from sigma.vm.storage.memory import SUM
+
+# The key of the column of the child's row, among those of the function's axes.
+COLUMN = "column"
+
+
+class Lesson:
+    """One conditional's teaching of its function, an instance at a time."""
+
+    def __init__(self, space: Space, rule: Rule, function: FunctionStore, instances: Instances | None) -> None:
+        self.space, self.asm, self.function, self.instances = space, space.asm, function, instances
+        self.rule = rule
+        in_condacts = set(pattern_variables(*rule.condacts))
+        # The conditions that have a child which no condact has.
+        self.witnesses = [
+            position
+            for position, condition in enumerate(rule.conditions)
+            if has_child(space, rule, condition)
+            and child_variables(space, rule).intersection(pattern_variables(condition)) - in_condacts
+        ]
+        self.aimed_condact = instances.targeted if instances else None
+        self.aimed_condition = None if self.aimed_condact is not None else self._aimed_condition()
+
+    def _aimed_condition(self) -> Pattern | None:
+        """The condition on whose row actions may set a target. Its regions become variables, to name the cells."""
+        for position in self.witnesses:
+            condition = self.rule.conditions[position]
+            if self._names_one_row(condition) and targeted_pattern(self.space, self.rule, [condition]) is not None:
+                if not condition.named:
+                    self.rule = self.rule.with_regions_named("conditions", position, unique_only=True)
+                return self.rule.conditions[position]
+        return None
+
+    def _names_one_row(self, condition: Pattern) -> bool:
+        plain = not (condition.negated or self.rule.has_reals(condition))
+        return plain and names_one_row(self.space, self.rule, condition, self.rule.unique)
+
+    def teach(self) -> None:
+        asm = self.asm
+        asm.attribute(self.rule.name)
+        with asm.block():
+            instance = self.instances.each() if self.instances else None
+            start = self._each_instance(instance)
+            gate = asm.weigh(instance.gate if instance else mass_of_match(start))
+            if instance:
+                self._require_news(instance)
+            child, row = self._child_row(start, instance)
+            self._hear_all(start, instance, child, row)
+            asm.do(op.TEACH, self.function.table, gate, child.table if child else 0, row)
+
+    def _require_news(self, instance: Instance) -> None:
+        """The message from a barren child is flat until its network is told something, and so teaches nothing."""
+        instances = instance.instances
+        if instances.barren and instances.child is not None and self.function.rule == "natural":
+            store = instances.stores[instances.child]
+            if not (store.backups or store.backup_negations):
+                self.asm.is_zero(store.ensure(instance.rows[instances.child]), passing=False)
+
+    def _each_instance(self, instance: Instance | None) -> Join:
+        start, rule = Join(self.space, self.rule), self.rule
+        universal = [name for name in rule.universal if not rule.is_real(name)]
+        if instance:
+            start.indices.update(instance.join.indices)
+        elif universal:
+
+            def matches() -> tuple[Mapping[str, Linear], int]:
+                join = Join(self.space, rule)
+                matching.match_discrete(join)
+                matching.bind_discrete(join, universal)
+                return join.indices, ONE
+
+            kept = {name: self.space.extents.capacity(rule.variables[name]) for name in universal}
+            start.indices.update(summarised(self.asm, rule.name, matches, kept, SUM)()[0])
+        return start
+
+    def _child_row(self, start: Join, instance: Instance | None) -> tuple[OpenRows | None, Linear]:
+        if instance and self.aimed_condact is not None:
+            return instance.instances.stores[self.aimed_condact], instance.rows[self.aimed_condact]
+        if self.aimed_condition:
+            store = self.space.stores[self.aimed_condition.predicate]
+            assert isinstance(store, OpenRows)
+            return store, reals.row_of(start.fork(), store, self.aimed_condition)
+        return None, Linear()
+
+    def _hear_all(self, start: Join, instance: Instance | None, child: OpenRows | None, row: Linear) -> None:
+        """A target needs the message for each cell of the child's row. Any other lesson needs it merged over them."""
+        if child is None or self._cells_are_distinct():
+            self._hear(start, instance, child)
+            return
+        sheets = [sheet for sheet in (child.actions, child.backups, child.backup_negations) if sheet]
+        written = sum((sheet.end(row) for sheet in sheets), Linear())
+        for aimed in (True, False):
+            with self.asm.block():
+                self.asm.is_zero(written, passing=not aimed)
+                self._hear(start, instance, child if aimed else None)
+
+    def _cells_are_distinct(self) -> bool:
+        """Whether each binding of an instance names a cell of the function that no other does."""
+        rule = self.rule
+        others = [n for n in rule.unique.difference(rule.function_variables) if not is_single(rule.variables[n])]
+        plain = all(isinstance(term, Variable) for term in rule.unique_terms(*rule.condacts))
+        return self.function.has_density or (plain and not others and not rule.has_real_variables)
+
+    def _hear(self, start: Join, instance: Instance | None, child: OpenRows | None) -> None:
+        asm, function = self.asm, self.function
+        with asm.block():
+            if function.has_density:
+                self._hear_density(*self._message(start, instance, child))
+                return
+
+            def entries() -> tuple[Mapping[Hashable, Linear], int]:
+                join, column = self._message(start, instance, child)
+                indices = gamma.entries(join, function, self.rule.function_variables, function.order)
+                return {**indices, COLUMN: column}, join.weight  # type: ignore[dict-item]
+
+            stream: Stream[Hashable] = entries
+            if not self._cells_are_distinct():
+                kept: dict[Hashable, int] = {position: axis.capacity for position, axis in enumerate(function.axes)}
+                stream = summarised(
+                    asm, self.rule.name, entries, kept | {COLUMN: child.columns.size if child else 1}, SUM
+                )
+            found, arriving = stream()
+            indices = {position: found[position] for position in function.order}
+            row, address = function.row_of(indices), function.offset_of(indices) + function.cells
+            scale = asm.fetch(function.scale_of(row)) if function.scaled else ONE
+            asm.do(op.HEAR_ENTRY, row, address, scale, arriving, found[COLUMN])
+
+    def _hear_density(self, join: Join, column: Linear) -> None:
+        asm, function, variables = self.asm, self.function, self.rule.function_variables
+        (axis,) = function.function.children
+        indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
+        value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
+        arriving = asm.calculate("/", join.weight, point.weight)
+        asm.do(op.HEAR, function.row_of(indices), point.x, value, arriving, point.weight, column)
+
+    def _message(self, start: Join, instance: Instance | None, child: OpenRows | None) -> tuple[Join, Linear]:
+        """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""
+        join, rule, column = start.fork(), self.rule, Linear()
+        matching.match_discrete(join)
+        if not instance:
+            self.asm.set(self.space.matched[rule.name], 1)
+        for position in self.witnesses:
+            self._require_told(join, rule.conditions[position])
+        cell = instance.hear_incoming(join) if instance else []
+        matching.bind_discrete(join, rule.function_variables)
+        matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
+        gamma.apply_filters(join)
+        for _, value in join.signals:
+            join.multiply(self.asm.calculate("relu", value))
+        if child and instance and self.aimed_condact is not None:
+            column = instance.column(self.aimed_condact, cell)
+        elif child and self.aimed_condition:
+            terms = self.aimed_condition.terms
+            column = child.columns.index({p: join.locate(terms[p], child.domains[p]) for p in child.columns.positions})
+        return join, column
+
+    def _require_told(self, join: Join, condition: Pattern) -> None:
+        """A belief that no percept or action has touched is only the model's own guess, and teaches nothing."""
+        store = self.space.stores[condition.predicate]
+        if isinstance(store, OpenRows):
+            with self.asm.any_passing():
+                row = reals.row_of(join.fork(), store, condition)
+                self.asm.is_zero(store.ensure(row) + (store.backups.end(row) if store.backups else 0), passing=False)

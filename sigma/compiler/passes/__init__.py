@@ -1,0 +1,1 @@
+"""Optimisations, which change no result beyond rounding, and the instrumentation that `why` reads."""

@@ -1,0 +1,253 @@
+"""Putting a program together: the parts of a cycle, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from sigma.compiler.continuous import projection, remeshing
+from sigma.compiler.datalog.fixpoint import FactStratum
+from sigma.compiler.inference import factors
+from sigma.compiler.inference.instances import Instances
+from sigma.compiler.inference.networks import Networks
+from sigma.compiler.learning.feedback import Feedback
+from sigma.compiler.learning.sufficient_statistics import Lesson
+from sigma.compiler.passes.means import Means, is_mean
+from sigma.compiler.passes.waking import eager_and_sleeping, wake
+from sigma.compiler.rules.actions import Writing
+from sigma.compiler.rules.deciding import decide
+from sigma.compiler.rules.sharing import write_together
+from sigma.compiler.storage.exports import export, is_whole
+from sigma.compiler.storage.growth import Growth
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
+from sigma.graph.operators import SELECTED
+from sigma.ir.linear import Linear, held_in
+from sigma.language.model import Stratum
+from sigma.vm import header, instructions as op
+from sigma.vm.header import LEARNING, ONE, READING, RECORDING, ZERO
+from sigma.vm.storage.memory import REPLACE
+
+
+class Planner:
+    """`exports` and `growths` give the routine that copies out each predicate, and that grows each type."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.asm, self.stores = space, space.asm, space.stores
+        self.linking = {rule.name: Instances(space, rule) for rule in space.rules if rule.condacts}
+        self.writings = {
+            name: [Writing(space, rule, action, self.linking.get(rule.name)) for rule, action in space.writers[name]]
+            for name in self.stores
+        }
+        self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
+        self.exported = sorted(self.stores.values(), key=lambda store: not is_whole(store))
+        code = self.asm.code
+        code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
+        code[header.SOLVE_PART] = self.routine(self._solve)
+        code[header.CONCLUDE_PART] = self.routine(self._conclude)
+        code[header.EXPORT_PART] = self.routine(self._export_all)
+        code[header.RECORD_PART] = self.routine(self._record) if space.shape.recorded else 0
+        selected = self.stores.get(SELECTED)
+        code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
+        self.exports = {name: self.routine(export, store) for name, store in self.stores.items()}
+        self.clear_closed = self.routine(self._clear_closed)
+        self.redraw = self.routine(self._redraw)
+        for store in self.stores.values():
+            if isinstance(store, ClosedRows) and store.reals:
+                store.finish_grids = self.routine(self._finish_stored_grids, store)
+        self.growths = {
+            name: self.routine(Growth(space, space.model.types[name]).grow) for name in space.extents.growing
+        }
+
+    def routine(self, body: Callable[..., object], *arguments: object) -> int:
+        with self.asm.routine() as entry:
+            body(*arguments)
+        return entry[0]
+
+    def _linking_of(self, stratum: Stratum) -> list[Instances]:
+        names = {rule.name for name in stratum.predicates for rule in self.space.linkers[name]}
+        return [self.linking[name] for name in sorted(names)]
+
+    def _networks(self, stratum: Stratum) -> Networks | None:
+        linking = self._linking_of(stratum)
+        return Networks(self.space, linking) if linking else None
+
+    def _solve(self) -> None:
+        asm, space = self.asm, self.space
+        if any(function.function.table.fitted for function in space.tables()):
+            asm.set(header.APPROXIMATE, 1)
+        for stratum in space.model.strata:
+            first = self.stores[stratum.predicates[0]]
+            if isinstance(first, SignalStore):
+                self._solve_signal(first)
+            elif isinstance(first, FactStore) or stratum.recursive:
+                FactStratum(space, stratum, self.writings).solve()
+            else:
+                self._solve_rows(
+                    stratum, [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
+                )
+        self._require_finite_signals()
+        for store in self.stores.values():
+            if isinstance(store, FactStore) and store.content.changes:
+                store.content.changes.empty()
+        if space.kept:
+            asm.set(header.UNSOLVED, 0)
+
+    def _require_finite_signals(self) -> None:
+        sums = self.space.signal_sums
+        if len(sums) > 1:
+            self.asm.attribute("")
+            total = self.asm.result(op.TOTAL, Linear(), Linear(self.asm.span(sums.start, sums.stop)))
+            self.asm.result(op.FINITE, total, ONE)
+
+    def _solve_all(self, mode: int, stores: Sequence[Store | None]) -> None:
+        """Solve the rows and the means that nothing has needed so far."""
+        lazy = [store for store in stores if store and store.lazy and store.predicate.kind != "fact"]
+        with self.asm.block():
+            if lazy and mode != header.ALWAYS:
+                self.asm.test(op.WHEN, mode)
+            for store in lazy:
+                self.asm.attribute(store.name)
+                with self.asm.block():
+                    if isinstance(store, OpenRows):
+                        store.ensure(store.each_row())
+                    elif isinstance(store, SignalStore) and store.work_out:
+                        store.work_out([store.extents.each(domain) for domain in store.domains])
+
+    def _solve_signal(self, store: SignalStore) -> None:
+        asm = self.asm
+        if store.name == "Cycle":
+            asm.do(op.AFFINE, store.content, ZERO, 1, ONE, header.CYCLE)
+        writings = self.writings[store.name]
+        if writings and all(map(is_mean, writings)) and not store.prediction:
+            Means(store, writings)
+        else:
+            write_together(writings)
+        if store.prediction:
+            asm.do(op.COPY, Linear(store.prediction), Linear(store.content), Linear(store.size))
+        if store.name != "Cycle":
+            asm.do(op.OVERRIDE, store.content, store.percepts, store.size)
+
+    def _write(self, stores: Sequence[Store], teaching: bool = False) -> None:
+        """A backup reads the stratum that it teaches, so its actions wait until all are solved."""
+        rows = [store for store in stores if isinstance(store, RowStore)]
+        for store in () if teaching else rows:
+            if store.reals:
+                remeshing.make_grids(self.space, store)
+            if store.measure:
+                remeshing.weigh_columns(store)
+        writings = (writing for store in stores for writing in self.writings[store.name])
+        write_together(writing for writing in writings if writing.rule.teaches_only(writing.action) == teaching)
+        for store in rows:
+            if store.reals:
+                projection.mend_deposits(store, teaching)
+
+    def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
+        asm, linking, networks = self.asm, self._linking_of(stratum), self.networks[stratum]
+        for store in stores:
+            self._write([store])
+        if stores[0].predicate.kind == "fact":
+            remeshing.settle_open_fact(stores[0])
+            return
+        eager, sleeping = eager_and_sleeping(networks.networks if networks else [])
+        table = asm.table(network.address for network in eager)
+        for instances in linking:
+            asm.attribute(instances.rule.name)
+            factors.check_planned(instances)
+            factors.open_gates(instances)
+        if not all(instances.viewed for instances in linking):
+            asm.do(op.PREPARE, table, len(eager))
+        for instances in linking:
+            asm.attribute(instances.rule.name)
+            factors.build_factors(instances)
+        if eager:
+            asm.do(op.SOLVE, table, len(eager))
+        for instances in filter(sleeping.__contains__, linking):
+            asm.attribute(instances.rule.name)
+            wake(instances)
+        solved = sum(len(network.rows) for network in eager)
+        for store in stores if solved < sum(store.rows.size for store in stores) else ():
+            asm.attribute(store.name)
+            asm.do(op.ENSURE_TOUCHED, store.table)
+
+    def _conclude(self) -> None:
+        space = self.space
+        closed = [store for store in self.stores.values() if store.predicate.closed]
+        written = [store for store in closed if self.writings[store.name] or store.name == SELECTED]
+        self._write([store for store in written if not (isinstance(store, ClosedRows) and store.twin)])
+        if any(isinstance(store, SignalStore) for store in closed):
+            self._require_finite_signals()
+        self._solve_all(header.ALWAYS, [store.twin for store in closed if isinstance(store, ClosedRows)])
+        learnings = [function.learning for function in space.model.functions.values() if function.learning]
+        objectives = sorted({learning.objective for learning in learnings if learning.objective})
+        feedbacks = [Feedback(space, objective, self.writings) for objective in objectives]
+        self._when_learning(self._teach, feedbacks)
+        self._solve_all(READING, list(self.stores.values()))
+        self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
+        decide(space)
+        self._when_learning(self._learn, feedbacks)
+
+    def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
+        if any(function.rule for function in self.space.functions.values()):
+            with self.asm.block():
+                self.asm.test(op.WHEN, LEARNING)
+                part(feedbacks)
+
+    def _teach(self, feedbacks: Sequence[Feedback]) -> None:
+        taught = [s for s in self.stores.values() if isinstance(s, OpenRows) and (s.backups or s.backup_negations)]
+        self._write(taught, teaching=True)
+        for store in taught:
+            self.asm.attribute(store.name)
+            self.asm.do(op.ENSURE_TOUCHED, store.table)
+        if any(instances.viewed and instances.rule.teaches for instances in self.linking.values()):
+            self.asm.do(op.TEACH_SOLVED)
+        for rule in self.space.rules:
+            function, instances = self.space.function_of(rule), self.linking.get(rule.name)
+            if function and function.table and rule.teaches:
+                if instances and instances.viewed:
+                    continue
+                Lesson(self.space, rule, function, instances).teach()
+        for feedback in feedbacks:
+            feedback.pass_back()
+
+    def _learn(self, feedbacks: Sequence[Feedback]) -> None:
+        if any(function.rule == "natural" for function in self.space.functions.values()):
+            self.asm.do(op.LEARN)
+        for function in self.space.functions.values():
+            if function.rule == "gradient":
+                self.asm.do(op.DESCEND, function.table)
+        for feedback in feedbacks:
+            feedback.update()
+
+    def _redraw(self) -> None:
+        for function in self.space.functions.values():
+            function.redraw_all()
+
+    def _export_all(self) -> None:
+        self._solve_all(header.ALWAYS, self.exported)
+        for store in self.exported:
+            export(store, deferring=True)
+
+    def _clear_closed(self) -> None:
+        asm = self.asm
+        for store in (store for store in self.stores.values() if not store.predicate.lasting):
+            with asm.block():
+                if isinstance(store, ClosedRows):
+                    row = store.each_row()
+                    asm.is_zero(store.content.end(row), passing=False)
+                    store.content.clear(row, lasting=True)
+                elif isinstance(store, FactStore) and store.predicate.closed:
+                    store.content.put(store.content.scan({})[0], ZERO, REPLACE)
+                elif isinstance(store, SignalStore) and store.predicate.closed:
+                    asm.do(op.REMEMBER, Linear(store.content), Linear(store.size))
+                    asm.do(op.FILL, Linear(store.content), store.size, ZERO)
+
+    def _record(self) -> None:
+        for live in self.space.extents.growing.values():
+            self.asm.do(op.EMIT, Linear(live + 1), Linear(1))
+        for name in self.space.shape.recorded:
+            export(self.stores[name], prediction=True)
+
+    def _finish_stored_grids(self, store: ClosedRows) -> None:
+        for position in store.reals:
+            grid = store.grid(store.grids, position, held_in(store.row_register))
+            self.asm.do(op.FINISH_GRID, grid, 0)

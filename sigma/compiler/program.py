@@ -1,0 +1,91 @@
+"""A planned program: immutable, and shared by every agent that has its model and shape."""
+
+from __future__ import annotations
+
+import gc
+from bisect import bisect_right
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.backend.assembler import CACHE_LINE
+from sigma.compiler.passes.provenance import Witnesses
+from sigma.compiler.planner import Planner
+from sigma.compiler.shape import Shape
+from sigma.compiler.storage.space import Space
+from sigma.language.model import Model
+from sigma.vm import header
+
+# Cells of heap that an agent starts with. It grows when a cycle needs more.
+FIRST_HEAP = 1024
+# Up to this many cells, a new agent copies a ready image of memory.
+LARGEST_IMAGE = 2**15
+PROGRAMS_KEPT = 4
+# Python times its collections by objects, not bytes, so dropped models with this many entries would pile up.
+WORTH_COLLECTING = 2**20
+
+
+def memory_from(used: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """Memory that starts on a cache line, with these cells and then zeros, which cost nothing until written."""
+    cells = np.zeros(size + CACHE_LINE, np.int64)
+    memory = cells[-(cells.__array_interface__["data"][0] // 8) % CACHE_LINE :][:size]
+    memory[: len(used)] = used
+    return memory
+
+
+class Program:
+    def __init__(self, model: Model, shape: Shape) -> None:
+        self.model, self.shape = model, shape
+        self.space = Space(model, shape)
+        self.planner = Planner(self.space)
+        self.witnesses = Witnesses(self.planner) if shape.explaining else None
+        self.stores, self.functions = self.space.stores, self.space.functions
+        self.code = np.frombuffer(self.space.asm.code, np.int64)
+        self.size = self.space.asm.size
+        self._initial = self.space.asm.initial_memory()
+        self.shared: dict[str, Any] = {}  # what agents work out about it, once for all of them
+
+    def new_memory(self) -> NDArray[np.int64]:
+        return self._lay_out() if self.size > LARGEST_IMAGE else memory_from(self._image, len(self._image))
+
+    @cached_property
+    def _image(self) -> NDArray[np.int64]:
+        return self._lay_out()
+
+    def _lay_out(self) -> NDArray[np.int64]:
+        memory = memory_from(np.zeros(0, np.int64), self.size + FIRST_HEAP + self.size // 8)
+        for index, bits in self._initial:
+            memory[index] = bits
+        memory[[header.HEAP_TOP, header.HEAP_END]] = self.size, len(memory)
+        memory[[header.JOURNAL, header.UNSOLVED]] = header.JOURNALS[0], 1
+        return memory
+
+    def origin_of(self, instruction: int) -> str:
+        """The conditional, predicate or function that an instruction belongs to."""
+        origins = self.space.asm.origins
+        position = bisect_right(origins, instruction, key=lambda origin: origin[0])
+        return origins[position - 1][1] if position else ""
+
+
+def program_for(model: Model, shape: Shape) -> Program:
+    """The programs last used are kept with their model, and go when it does."""
+    programs: dict[Shape, Program] = vars(model).setdefault("_programs", {})
+    program = programs.pop(shape, None) or _plan(model, shape)
+    programs[shape] = program
+    for old in list(programs)[:-PROGRAMS_KEPT]:
+        programs.pop(old, None)
+    return program
+
+
+def _plan(model: Model, shape: Shape) -> Program:
+    collecting = gc.isenabled()
+    if collecting and sum(function.table.values.size for function in model.functions.values()) > WORTH_COLLECTING:
+        gc.collect()
+    gc.disable()  # a large plan makes millions of objects and frees none, so collecting would double its time
+    try:
+        return Program(model, shape)
+    finally:
+        if collecting:
+            gc.enable()

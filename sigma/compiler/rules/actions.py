@@ -1,0 +1,319 @@
+"""What one action writes: an amount for each place, summed within an instance and maximised over instances."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from itertools import combinations
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.continuous import convolving, point_masses, projection, reals, remeshing, sums
+from sigma.compiler.inference.instances import Instance, Instances
+from sigma.compiler.rules import gamma, matching
+from sigma.compiler.rules.join import Join, Point
+from sigma.compiler.storage.relations import Stream, summarised
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import RowStore
+from sigma.errors import LimitError
+from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Affine, Expression, Pattern, Variable
+from sigma.piecewise import Reals, Region
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+from sigma.vm.header import ONE, ZERO
+from sigma.vm.interpreter import SUM_ROUNDING
+from sigma.vm.storage.memory import DENY, MAX, SUM
+
+# Takes a place, as an index for each argument, and the register that holds the amount for it.
+Sink = Callable[[dict[int, Linear], int], None]
+
+
+def product(asm: Assembler, *factors: int) -> int:
+    return reduce(partial(asm.calculate, "*"), factors, ONE)
+
+
+def two_factors(asm: Assembler, *factors: int) -> tuple[int, int]:
+    """Two registers whose product is that of the factors, for an instruction that multiplies for nothing."""
+    *rest, last = [factor for factor in factors if factor != ONE] or [ONE]
+    return product(asm, *rest), last
+
+
+@dataclass
+class Writing:
+    """One action. `start` is a join that has already bound some variables, if only part is to be written."""
+
+    space: Space
+    rule: Rule
+    action: Pattern
+    instances: Instances | None = None
+    start: Join | None = None
+    keeps_all: bool = False  # whether every variable must stay bound
+    noted: bool = False  # whether the match has been noted already
+    beyond: tuple[int, ...] = ()  # the real arguments for which only what is held at a bound is written
+
+    def __post_init__(self) -> None:
+        self.asm, self.store = self.space.asm, self.space.stores[self.action.predicate]
+        self.noisy = is_noisy(self.action.expression)
+        self.to_signal = self.store.predicate.kind == "signal"
+        self.is_degree = self.store.predicate.kind == "fact" or (self.action.negated and not self.to_signal)
+        self.mode = DENY if self.action.negated else MAX if self.is_degree else SUM  # unless it is `to_signal`
+        self.lasting: Join | None = None  # its join, if that ran without a loop and so has left its values behind
+        self.real_positions = self.store.reals if isinstance(self.store, RowStore) else []
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """Those that must be bound. Another action's matter only to a sum over instances, or to noise."""
+        rule = self.rule
+        used = pattern_variables(*rule.conditions, *rule.condacts, self.action)
+        used += names_in("variable", self.action.expression, *rule.where) + list(rule.function_variables)
+        return sorted({*used, *(rule.universal if self.to_signal or self.noisy else ())})
+
+    @cached_property
+    def regions(self) -> list[int]:
+        """The arguments whose regions all get the same amount, and so are looped over last."""
+        wide = (
+            position
+            for position, term in enumerate(self.action.terms)
+            if isinstance(term, Region) and self.space.extents.only(self.store.domains[position], term) is None
+        )
+        return [] if self.noisy or self.real_positions or self.to_signal else list(wide)
+
+    @cached_property
+    def merged(self) -> list[str]:
+        """The variables that a place does not tell, so that several of their bindings may write to it."""
+        told = {term.name for term in self.action.terms if isinstance(term, Variable)}
+        return [name for name in self.variables if name not in told and not is_single(self.rule.variables[name])]
+
+    @cached_property
+    def sums(self) -> bool:
+        """Whether one instance may write to one place more than once."""
+        terms = [term for pattern in (self.action, *self.rule.condacts) for term in pattern.terms]
+        pushed = self.real_positions and not self.is_degree
+        split = any(isinstance(term, Affine) and not Join(self.space, self.rule).is_whole(term) for term in terms)
+        real_condacts = any(map(self.rule.has_reals, self.rule.condacts))
+        return bool(pushed or split or real_condacts or self.rule.unique.intersection(self.merged))
+
+    @cached_property
+    def rivals(self) -> list[str]:
+        """The variables that tell apart the instances which compete for one place."""
+        summed = self.rule.unique
+        if self.rule.maximises and self.real_positions:
+            summed = summed.intersection(n for p in self.real_positions for n in term_variables(self.action.terms[p]))
+        return [name for name in self.merged if name not in summed]
+
+    @cached_property
+    def is_product(self) -> bool:
+        """Whether the amount is only a product of degrees and probabilities, and so lies in (0, 1]."""
+        rule = self.rule
+        signals = any(rule.kind(c) == "signal" and not c.named for c in rule.conditions)
+        densities = any(map(rule.has_reals, (*rule.conditions, *rule.condacts, self.action)))
+        return not (self.action.expression or rule.use or rule.filters(self.action) or signals or densities)
+
+    @property
+    def sign(self) -> int:
+        """A register that holds -1 for a negated action, and otherwise 1."""
+        return self.asm.constant(-1.0) if self.action.negated else ONE
+
+    def bind(self, skipping: Callable[[Join], object] | None = None) -> tuple[Join, dict[int, Linear]]:
+        """Loop over the bindings that match, and the places that each writes to."""
+        instance = self.instances.each() if self.instances else None
+        join = instance.join.fork() if instance else self.start.fork() if self.start else Join(self.space, self.rule)
+        if skipping:
+            skipping(join)
+        self.match(join)
+        if self.real_positions:
+            return join, self._real_place(join, instance)
+        self._finish_match(join, instance)
+        return join, {
+            position: self._locate(join, position)
+            for position in range(len(self.action.terms))
+            if position not in self.regions
+        }
+
+    def match(self, join: Join) -> None:
+        """Join all that has no reals in it."""
+        matching.match_discrete(join, *self.droppable())
+        if not self.rule.condacts and not join.conditions and not join.tests:
+            self._note_match()
+
+    def _note_match(self) -> None:
+        rule, matched = self.rule, self.space.matched[self.rule.name]
+        terms = [term for condition in rule.conditions for term in condition.terms]
+        only_signals = all(rule.kind(condition) == "signal" for condition in rule.conditions)
+        if only_signals and not rule.where and not any(isinstance(term, Affine) for term in terms):  # always matches
+            self.asm.preset(matched, 1)
+        elif not (self.keeps_all or self.noted):
+            self.asm.set(matched, 1)
+
+    def droppable(self) -> tuple[set[str], int]:
+        """The variables that the join may summarise away early, and the mode in which that changes no amount."""
+        rule, action = self.rule, self.action
+        kept = {*pattern_variables(action), *names_in("variable", action.expression), *rule.function_variables}
+        kept.update(name for name, _ in rule.filters(action))
+        idle = set() if self.noisy or self.keeps_all else set(self.variables) - kept
+        if self.to_signal or (self.sums and not rule.maximises):
+            return (idle if self.to_signal else idle & rule.unique) if not rule.maximises else set(), SUM
+        return (idle if self.is_degree or self.is_product else set()), MAX
+
+    def _finish_match(self, join: Join, instance: Instance | None, targets: tuple[reals.Target, ...] = ()) -> None:
+        has_reals = bool(join.conditions or join.tests)
+        if instance:
+            if targets:
+                matching.bind_discrete(join, self.variables)
+                matching.bind_reals(
+                    join, [n for term, _ in targets for n in term_variables(term)], targets, self.action
+                )
+            instance.hear_incoming(join, self.action)
+        matching.bind_discrete(join, self.variables)
+        matching.bind_reals(join, self.variables, targets, self.action)
+        if self.rule.maximises or self.is_degree:
+            point_masses.weigh_as_masses(join)
+        if self.to_signal:
+            reals.refuse_intervals(join)
+        if has_reals and not instance:
+            self._note_match()
+
+    def _locate(self, join: Join, position: int) -> Linear:
+        argument = self.store.predicate.arguments[position]
+        return join.locate(
+            self.action.terms[position], argument.domain, hold=argument.unique and not self.action.negated
+        )
+
+    def _real_place(self, join: Join, instance: Instance | None) -> dict[int, Linear]:
+        """A degree is found at each node of the row's grid. Mass is carried there from the nodes of its own."""
+        store = self.store
+        assert isinstance(store, RowStore)
+        matching.bind_discrete(join, self.variables)
+        matching.bind_reals(
+            join, [n for p in store.rows.positions for n in term_variables(self.action.terms[p])], (), self.action
+        )
+        place = {position: self._locate(join, position) for position in store.rows.positions}
+        row, targets = store.rows.index(place), []
+        for position in self.real_positions:
+            term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
+            lacking = join.unbound(join.rule.reals_in(term))
+            if self.rule.maximises and len(self.rule.unique.intersection(lacking)) > 1:
+                raise LimitError(
+                    f"{self.rule.name} writes a sum of reals to {store.name}, which Summary: max cannot do"
+                )
+            driven = [name for name in lacking if self.is_degree or name not in self.rule.unique]
+            if position in self.beyond:
+                place[position] = self._bound_passed(join, position, grid)
+            elif driven and not isinstance(term, Region):
+                lacking.append(lacking.pop(lacking.index(driven[-1])))
+                place[position] = sums.drive(join, term, lacking, grid, self.action, massing=not self.is_degree)
+            elif not self.keeps_all and convolving.can_convolve(join, term, self.action):
+                place[position] = convolving.convolve(join, term, grid, self.action)
+            elif not isinstance(term, Region):
+                targets.append((term, grid))
+        sums.bind(join, targets, self.action)
+        self._finish_match(join, instance, tuple(targets))
+        for position in store.columns.positions:
+            if position not in place:
+                real = position in self.real_positions
+                place[position] = (
+                    self._real_node(join, position, store.live(position, row)) if real else self._locate(join, position)
+                )
+        return place
+
+    def _bound_passed(self, join: Join, position: int, grid: Linear) -> Linear:
+        """Loop over the bindings that take a term out of its type, and give the atom that holds each."""
+        term, domain = self.action.terms[position], self.store.domains[position]
+        assert isinstance(term, Affine) and isinstance(domain, Reals)
+        names = join.unbound(self.rule.reals_in(term))
+        matching.bind_reals(join, names[:-1], (), self.action)
+        matching.bind_reals(join, names[-1:], [(term, grid)], self.action)
+        held = reals.point_of(join, replace(term, clamp=True), domain).x
+        self.asm.require(held, "!=", join.value_of(term))
+        return reals.deposit(join, grid, Point(held), grids.READ if self.is_degree else grids.DEPOSIT)
+
+    def _real_node(self, join: Join, position: int, grid: Linear) -> Linear:
+        term, domain = self.action.terms[position], self.store.domains[position]
+        assert isinstance(domain, Reals)
+        if isinstance(term, Region) and (len(term.labels) != 1 or term.spans):
+            point = reals.each_node(join, grid)
+            reals.require_within(join, point, domain, term)
+            return point.node
+        if isinstance(term, Region):
+            point = Point(self.asm.constant(float(term.labels[0])))
+        else:
+            point = reals.point_of(join, term, domain, clamping=self.is_degree)
+        return reals.deposit(join, grid, point, grids.READ if self.is_degree else grids.HOLD)
+
+    def expression(self, join: Join, place: Mapping[int, Linear]) -> Expression | None:
+        summed_out = join.dropped.intersection(names_in("variable", self.action.expression))  # and it with them
+        if self.action.expression is None or summed_out:
+            return None
+        arguments = self.store.predicate.arguments
+        ordered = [place[position] for position in sorted(place, key=lambda position: arguments[position].name)]
+        return join.with_draws(self.action.expression, self._site, ordered)
+
+    @cached_property
+    def _site(self) -> str:
+        """Two actions that are written alike still draw apart."""
+        alike = [other for other in self.rule.actions if other == self.action]
+        return f"{canonical(self.action, self.space.model)} {[other is self.action for other in alike].index(True)}"
+
+    def factors(self, join: Join, place: Mapping[int, Linear]) -> list[int]:
+        """What multiplies the weight, and may be 0 or negative: the signals, then the expression."""
+        expression = self.expression(join, place)
+        return [value for _, value in join.signals] + ([join.evaluate(expression)] if expression else [])
+
+    def amounts(self) -> tuple[Mapping[Hashable, Linear], int]:
+        """Loop over the bindings: the indices of each one's place and variables, and what it writes."""
+        join, place = self.bind()
+        shares = join.weight
+        gamma.apply_filters(join, self.action)
+        join.multiply(gamma.function_value(join))
+        pair = two_factors(self.asm, join.weight, *self.factors(join, place))
+        amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.FINITE, *pair)
+        if self.real_positions and not self.keeps_all:
+            projection.mark_negative(join, self.action, place, amount, shares)
+        return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
+
+    @cached_property
+    def summaries(self) -> list[int]:
+        """The modes in which amounts are summarised on their way to a sink, which itself merges by `mode`."""
+        sums = self.sums and not (self.rule.maximises and not self.real_positions)
+        maximises = bool(self.rivals) or (self.sums and not sums)
+        return [SUM] * (sums and (maximises or self.mode != SUM)) + [MAX] * (maximises and self.mode != MAX)
+
+    def write(self, sink: Sink) -> None:
+        """Give each place's amount to a sink."""
+        clamped = [
+            p for p in self.real_positions if remeshing.holds_apart(self.rule, self.action, self.action.terms[p])
+        ]
+        self._write(sink)
+        for count in range(len(clamped)):
+            for beyond in combinations(clamped, count + 1):
+                replace(self, beyond=beyond)._write(sink)
+
+    def _write(self, sink: Sink) -> None:
+        asm, name, capacity = self.asm, self.rule.name, self.space.extents.capacity
+        asm.attribute(name)
+        places: dict[Hashable, int] = {p: size for p, size in enumerate(self.store.capacities) if p not in self.regions}
+        stream: Stream[Hashable] = self.amounts
+        if SUM in self.summaries:
+            rivals: dict[Hashable, int] = {rival: capacity(self.rule.variables[rival]) for rival in self.rivals}
+            stream = summarised(asm, name, stream, {**places, **rivals}, SUM, zeros=not self.is_product)
+        if MAX in self.summaries:
+            stream = summarised(asm, name, stream, places, MAX, zeros=not self.is_product)
+        rounded = any(self.rule.kind(pattern) != "fact" for pattern in self.rule.conditions + self.rule.condacts)
+        with asm.block():
+            indices, amount = stream()
+            if self.is_degree and (self.sums or not self.is_product):
+                amount = asm.weigh(asm.calculate("min", asm.calculate("max", amount, ZERO), ONE))
+            elif self.is_degree and rounded:  # a loop would raise a sum that is just over 1 without end
+                amount = asm.calculate("min", amount, ONE)
+            if self.action.negated and rounded:
+                # Probabilities that sum to 1 but for rounding must still negate wholly.
+                amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
+            sink({position: indices[position] for position in places if isinstance(position, int)}, amount)
+
+    def spread(self, place: dict[int, Linear]) -> list[Linear]:
+        """Loop over the regions that a place leaves out."""
+        terms, domains = self.action.terms, self.store.domains
+        each = {p: self.space.extents.each(domains[p], terms[p]) for p in self.regions}  # type: ignore[arg-type]
+        return [(place | each)[position] for position in range(len(terms))]

@@ -1,0 +1,31 @@
+"""Which expressions can be neither infinite nor undefined, and so need no guard."""
+
+from __future__ import annotations
+
+import math
+import sys
+
+from sigma.compiler.rules.join import lowest
+from sigma.graph.rules import Rule
+from sigma.language.limits import MAX_TYPE_SIZE
+from sigma.language.model import Expression, Name, Number
+
+_AT_MOST_ONE = ("sign", "tanh", "sigmoid", "=", "!=", "<", "<=", ">", ">=")
+_AT_MOST_THE_SUM = ("+", "-", "neg", "min", "max", "abs", "relu")
+
+
+def greatest(rule: Rule, expression: Expression) -> float:
+    """A bound on the size of an expression over discrete variables and finite values, or infinity."""
+    if isinstance(expression, Number):
+        return abs(expression.value)
+    if isinstance(expression, Name):
+        variable = expression.kind == "variable"
+        return float(abs(lowest(rule.variables[expression.name])) + MAX_TYPE_SIZE) if variable else sys.float_info.max
+    bounds = [greatest(rule, operand) for operand in expression.operands]
+    if math.inf in bounds:
+        return math.inf
+    if expression.operator in _AT_MOST_ONE:
+        return 1.0
+    if expression.operator in _AT_MOST_THE_SUM:
+        return sum(bounds)
+    return math.prod(bounds) if expression.operator == "*" else math.inf

@@ -1,0 +1,134 @@
+"""The decision: every closed predicate changes at once, the operator last."""
+
+from __future__ import annotations
+
+from sigma.compiler.backend.assembler import site
+from sigma.compiler.continuous import storing
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import ClosedRows, FactStore, SignalStore, address_of, start_and_step
+from sigma.graph.operators import SELECTED
+from sigma.ir.linear import Linear
+from sigma.vm import instructions as op
+from sigma.vm.header import HALTED, ONE, STALE
+from sigma.vm.inference import decisions
+from sigma.vm.interpreter import ROUNDING
+from sigma.vm.storage.memory import MAX, REPLACE
+
+SELECTIONS = {
+    None: decisions.KEEP,
+    "best": decisions.BEST,
+    "sample": decisions.SAMPLE,
+    "boltzmann": decisions.BOLTZMANN,
+    "mean": decisions.MEAN,
+}
+
+
+def decide(space: Space) -> None:
+    asm = space.asm
+    for name, store in sorted(space.stores.items(), key=lambda item: item[0] == SELECTED):
+        written = store.uses.actions or store.uses.negations
+        if not store.predicate.closed:
+            continue
+        asm.attribute(name)
+        if isinstance(store, FactStore):
+            _decide_fact(store)
+        elif isinstance(store, SignalStore) and written:
+            _decide_signal(store)
+        elif isinstance(store, ClosedRows) and (written or store.twin or name == SELECTED):
+            _decide_rows(space, store)
+    halt = space.stores["Halt"]
+    assert isinstance(halt, FactStore)
+    with asm.block():
+        # The doubt in a stored prior is no reason to halt.
+        asm.require(halt.content.value([]), ">", asm.constant(ROUNDING))
+        asm.set(HALTED, 1)
+
+
+def _decide_fact(store: FactStore) -> None:
+    asm = store.asm
+
+    def put(indices: list[Linear], value: int, mode: int) -> None:
+        store.content.put(indices, value, mode, moving=decisions.TIE if store.applied else None)
+        if store.applied:
+            store.applied.value(indices, present=True)
+            asm.set(STALE, 1)
+
+    if store.uses.negations:
+        with asm.block():
+            indices, negation = store.negations.scan({})
+            kept = asm.calculate("*", store.content.value(indices, present=True), asm.calculate("-", ONE, negation))
+            put(indices, asm.calculate("max", kept, store.written.value(indices)), REPLACE)
+    if store.uses.actions:
+        with asm.block():
+            put(*store.written.scan({}), MAX)
+    if store.size > 1:
+        asm.do(op.TIDY, store.content.address)
+
+
+def _decide_signal(store: SignalStore) -> None:
+    asm = store.asm
+    with asm.block():
+        asm.test(op.ANY, Linear(store.matched), store.size)
+        cell = store.layout.index([store.extents.each(domain) for domain in store.domains])
+        asm.weigh(cell + store.matched)
+        new = asm.fetch(cell + store.sums)
+        if store.applied:
+            with asm.block():
+                asm.weigh(cell + store.applied)
+                change = asm.calculate("abs", asm.calculate("-", new, asm.fetch(cell + store.content)))
+                asm.require(change, ">", asm.constant(decisions.TIE))
+                asm.set(STALE, 1)
+        asm.do(op.REMEMBER, cell + store.content, Linear(1))
+        asm.merge(cell + store.content, new)
+
+
+def _describe(store: ClosedRows) -> int:
+    """The address of a decision's table, in the order of the fields in `sigma.vm.inference.decisions`."""
+    asm, predicate, columns = store.asm, store.predicate, store.columns
+    selection = decisions.KEEP if store.reals and predicate.select == "mean" else SELECTIONS[predicate.select]
+    return asm.table(
+        [
+            *map(address_of, (store.held, store.actions, store.candidates, store.negations)),
+            store.twin.table if store.twin else 0,
+            address_of(store.applied),
+            selection,
+            asm.constant(predicate.temperature),
+            int(store.name == SELECTED),
+            site(store.name),
+            store.rows.size,
+            *start_and_step(store.weights),
+            asm.cells(columns.size, store.name),
+            len(columns.sizes),
+            *(word for pair in zip(columns.strides, columns.sizes, strict=True) for word in pair),
+        ]
+    )
+
+
+def _decide_rows(space: Space, store: ClosedRows) -> None:
+    asm = store.asm
+    if not store.reals:
+        asm.do(op.DECIDE, _describe(store))
+        return
+    with asm.block():
+        row = store.each_row()
+        if not store.twin and store.name != SELECTED:
+            ends = [sheet.end(row) for sheet in (store.actions, store.negations) if sheet]
+            asm.is_zero(sum(ends, Linear()), passing=False)
+        if store.predicate.kind == "fact":
+            changed = asm.zeroed()
+            storing.decide_fact(store, row, changed)
+            if store.applied:
+                with asm.block():
+                    asm.weigh(changed)
+                    asm.is_zero(store.applied.end(row), passing=False)
+                    asm.set(STALE, 1)
+        else:
+            storing.decide_distribution(space, store, row, _describe(store))
+        with asm.block():
+            asm.is_zero(store.held.end(row))
+            store.content.clear(row, lasting=True)
+        asm.is_zero(store.held.end(row), passing=False)
+        if store.predicate.select:
+            storing.store_point(space, store, row)
+        else:
+            storing.store_row(space, store, row)

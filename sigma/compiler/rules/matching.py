@@ -1,0 +1,146 @@
+"""The beta network: joining a conditional's conditions and tests."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from sigma.compiler.continuous import cutting, reals
+from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.rules.join import Join, lowest
+from sigma.compiler.rules.reading import is_bound, join_condition
+from sigma.compiler.storage.relations import summarised
+from sigma.graph.joins import can_generate, join_order
+from sigma.graph.rules import is_noisy, names_in, pattern_variables
+from sigma.ir.linear import Linear
+from sigma.language.model import Call, Name, Pattern
+from sigma.vm.header import ONE
+
+# Variables that are no longer needed are summarised away once they could multiply the matches by this much.
+WORTH_DROPPING = 16
+
+
+def _test_variables(join: Join, test: Call) -> list[str]:
+    """Noise is drawn for a whole instance."""
+    return names_in("variable", test) + (join.rule.universal if is_noisy(test) else [])
+
+
+def apply_ready(join: Join) -> None:
+    """Apply the tests, and the conditions on reals, whose variables have all been bound."""
+    for condition in [c for c in join.conditions if join.rule.has_reals(c) and is_bound(join, c)]:
+        join.conditions.remove(condition)
+        join_condition(join, condition)
+    for test in list(join.tests):
+        if all(value in join.values for value in names_in("value", test)) and _solved(join, test):
+            join.tests.remove(test)
+            drawn = join.with_draws(test, repr(test))
+            assert isinstance(drawn, Call)
+            left, right = map(join.evaluate, drawn.operands)
+            join.asm.require(left, drawn.operator, right)
+            return apply_ready(join)
+    return None
+
+
+def _solved(join: Join, test: Call) -> bool:
+    """Whether a test's variables are bound, after using `a = expression` to bind a."""
+    lacking = join.unbound(_test_variables(join, test))
+    if len(lacking) == 1 and test.operator == "=" and not join.rule.is_real(lacking[0]) and not is_noisy(test):
+        for alone, other in (test.operands, test.operands[::-1]):
+            if alone == Name(lacking[0], "variable") and lacking[0] not in names_in("variable", other):
+                low = join.asm.constant(lowest(join.rule.variables[lacking[0]]))
+                join.bind_value(lacking[0], join.asm.calculate("-", join.evaluate(other), low))
+                return True
+    return not lacking
+
+
+def join_each(join: Join, conditions: Iterable[Pattern]) -> None:
+    apply_ready(join)
+    for condition in conditions:
+        join.conditions.remove(condition)
+        join_condition(join, condition)
+        apply_ready(join)
+
+
+def discrete_order(join: Join) -> list[Pattern]:
+    return join_order(join.rule, [c for c in join.conditions if not join.rule.has_reals(c)], join.indices)
+
+
+def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -> None:
+    """Join all that has no reals in it. `droppable` variables are merged away by `mode` when no longer needed."""
+    order = discrete_order(join)
+    _join_dropping(join, order, [] if join.rule.condacts else _stages(join, order, set(droppable)), mode)
+    bind_discrete(join, pattern_variables(*join.conditions))
+    bind_discrete(join, [name for test in join.tests for name in _test_variables(join, test)])
+
+
+def summarises_early(join: Join, droppable: Collection[str]) -> bool:
+    return bool(_stages(join, discrete_order(join), set(droppable)))
+
+
+def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[tuple[int, list[str]]]:
+    """After how many conditions to summarise, and the variables to keep: beta memories, in Rete's terms."""
+    rule, stages = join.rule, []
+    if any(not can_generate(rule, c) and not c.negated or rule.kind(c) == "signal" for c in join.conditions):
+        return []
+    droppable = droppable.difference(name for test in join.tests for name in _test_variables(join, test))
+    live: set[str] = set()
+    for count, condition in enumerate(order[:-1], 1):
+        live.update(join.unbound(pattern_variables(condition)))
+        later = set(pattern_variables(*(c for c in join.conditions if c not in order[:count])))
+        dead = (live & droppable) - later
+        kept = sorted(live - dead)
+        if join.unbound(later - live) and _size(join, dead) >= WORTH_DROPPING:
+            stages.append((count, kept))
+            live -= dead
+    return stages
+
+
+def _size(join: Join, variables: Iterable[str]) -> int:
+    return math.prod(join.extents.capacity(join.rule.variables[name]) for name in variables)
+
+
+def _join_dropping(join: Join, order: Sequence[Pattern], stages: Sequence[tuple[int, list[str]]], mode: int) -> None:
+    count = 0
+    if stages:
+        count, kept = stages[-1]
+
+        def earlier() -> tuple[Mapping[str, Linear], int]:
+            inner = join.fork(ONE)
+            inner.tests = []
+            _join_dropping(inner, order[:count], stages[:-1], mode)
+            return inner.indices, inner.weight
+
+        capacities = {name: join.extents.capacity(join.rule.variables[name]) for name in kept}
+        indices, value = summarised(join.asm, join.rule.name, earlier, capacities, mode)()
+        join.indices.update(indices)
+        join.dropped = join.dropped.union(join.unbound(pattern_variables(*order[:count])))
+        join.weight = join.asm.calculate("*", join.weight, value)
+        for condition in order[:count]:
+            join.conditions.remove(condition)
+    join_each(join, order[count:])
+
+
+def bind_discrete(join: Join, variables: Iterable[str]) -> None:
+    for name in variables:
+        join.enumerate([name])
+        apply_ready(join)
+
+
+def bind_reals(
+    join: Join, variables: Iterable[str], targets: Sequence[reals.Target] = (), action: Pattern | None = None
+) -> None:
+    """Integrate over the real variables that are not bound, which finishes the match if it has no others."""
+    rule, degrees = join.rule, join.space.degrees
+    for name in filter(rule.is_real, join.unbound(variables)):
+        cutting.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
+        apply_ready(join)
+
+
+def match_variables(join: Join) -> list[str]:
+    """The variables of the conditions and tests that are still to be joined."""
+    return pattern_variables(*join.conditions) + [name for test in join.tests for name in _test_variables(join, test)]
+
+
+def match(join: Join) -> None:
+    match_discrete(join)
+    bind_reals(join, match_variables(join))

@@ -1,0 +1,1 @@
+"""Where each predicate and function lies in an agent's memory."""

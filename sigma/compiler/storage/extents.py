@@ -1,0 +1,128 @@
+"""How far each type reaches in memory, and the grids that stand for real ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.ir.linear import Linear, held_in
+from sigma.piecewise import Domain, Reals, Region, gauss_legendre, grows, ranges_of
+from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
+
+# Room for this many more symbols than a growing type starts with.
+SPARE_SYMBOLS = 15
+
+
+class Extents:
+    def __init__(self, asm: Assembler, capacities: dict[str, int], nodes: int, order: int) -> None:
+        self.asm, self.nodes, self.order = asm, nodes, order
+        self.grid_size = grids.size(nodes)
+        self.growing: dict[str, int] = {}  # the live range of each growing type
+        self._capacities = capacities
+        self._blanks: dict[tuple[float, float], int] = {}
+        self._rule = asm.array(_quadrature(order)) if nodes else 0
+
+    def capacity(self, domain: Domain) -> int:
+        if isinstance(domain, Reals):
+            return self.nodes
+        return self._capacities.get(domain.name, domain.size + SPARE_SYMBOLS) if grows(domain) else domain.size
+
+    def live(self, domain: Domain) -> int:
+        """The address of the range of a discrete type's indices."""
+        assert not isinstance(domain, Reals)
+        if not grows(domain):
+            return self.asm.span(0, domain.size)
+        if domain.name not in self.growing:
+            self.growing[domain.name] = self.asm.integers(0, domain.size)
+        return self.growing[domain.name]
+
+    def only(self, domain: Domain, region: Region) -> int | None:
+        """The index of a discrete region that has just one."""
+        if isinstance(domain, Reals) or (region.everything and grows(domain)):
+            return None
+        ranges = ranges_of(domain, region)
+        return ranges[0].start if len(ranges) == 1 and len(ranges[0]) == 1 else None
+
+    def each(self, domain: Domain, region: Region | None = None) -> Linear:
+        """Loop over a discrete type, or a region of it."""
+        assert not isinstance(domain, Reals)
+        if (index := self.only(domain, region or Region())) is not None:
+            return Linear(index)
+        if region is None or region.everything:
+            return self.asm.each(self.live(domain))
+        return self.asm.each(self._each_range(ranges_of(domain, region)))
+
+    def require(self, index: Linear, domain: Domain, region: Region) -> None:
+        assert not isinstance(domain, Reals)
+        if not region.everything:
+            self.asm.inside(index, self._each_range(ranges_of(domain, region)))
+
+    def _each_range(self, ranges: Sequence[range]) -> Linear:
+        table = self.asm.integers(*(end for span in ranges for end in (span.start, span.stop)))
+        return self.asm.count(len(ranges)) * 2 + table
+
+    def blank(self, low: float, high: float) -> int:
+        """What a grid over an interval starts from."""
+        if (low, high) not in self._blanks:
+            self._blanks[low, high] = self.asm.array(self.grid_header(low, high, self.order, self.nodes))
+        return self._blanks[low, high]
+
+    def grids(self, domain: Domain, count: int = 1, purpose: str = "a grid", curved: bool = False) -> int:
+        """Room for empty grids."""
+        assert isinstance(domain, Reals)
+        start = self.asm.cells(count * self.grid_size, purpose)
+        words = self.grid_header(domain.low, domain.high, self.order, self.nodes).tolist()
+        words[grids.CURVED] = int(curved)
+        for grid in range(start, start + count * self.grid_size, self.grid_size):
+            self.asm.preset(grid, *words)
+        return start
+
+    def fixed_grid(self, cuts: Sequence[float], order: int = 1) -> int:
+        """A grid that only has cuts."""
+        head = self.grid_header(cuts[0], cuts[-1], order, len(cuts))
+        head[grids.CUTS] = len(cuts)
+        return self.asm.array(np.concatenate([head, np.array(cuts, np.float64).view(np.int64)]))
+
+    def grid_header(self, low: float, high: float, order: int, capacity: int) -> NDArray[np.int64]:
+        head = np.zeros(grids.FIELDS, np.int64)
+        head[[grids.ORDER, grids.CAPACITY, grids.RULE]] = order, capacity, self._rule
+        head.view(np.float64)[[grids.LOW, grids.HIGH, grids.MARKED_LOW, grids.MARKED_HIGH]] = low, high, np.inf, -np.inf
+        return head
+
+    def cut_count(self, grid: Linear) -> Linear:
+        return held_in(self.asm.fetch(grid + grids.CUTS))
+
+    def atom_count(self, grid: Linear) -> Linear:
+        return held_in(self.asm.fetch(grid + grids.ATOMS))
+
+    def remember(self, grid: Linear) -> None:
+        """Journal a stored grid. Only its cuts and atoms are ever read."""
+        self.asm.do(op.REMEMBER, grid, self.cut_count(grid) + grids.FIELDS)
+        self.asm.do(op.REMEMBER, self.atoms(grid), self.atom_count(grid))
+
+    # The addresses of a grid's four arrays.
+
+    def cuts(self, grid: Linear) -> Linear:
+        return grid + grids.FIELDS
+
+    def atoms(self, grid: Linear) -> Linear:
+        return grid + grids.FIELDS + self.nodes
+
+    def positions(self, grid: Linear) -> Linear:
+        return grid + grids.FIELDS + 2 * self.nodes
+
+    def weights(self, grid: Linear) -> Linear:
+        return grid + grids.FIELDS + 3 * self.nodes
+
+
+def _quadrature(order: int) -> NDArray[np.float64]:
+    """The nodes on [0, 1], their weights, and the scales of their Lagrange polynomials."""
+    nodes, weights = gauss_legendre(order)
+    nodes = (nodes + 1) / 2
+    rule = np.zeros(grids.RULE_SIZE).reshape(-1, grids.MAX_ORDER)
+    rule[:3, :order] = nodes, weights / 2, 1 / (np.subtract.outer(nodes, nodes) + np.eye(order)).prod(axis=1)
+    return rule

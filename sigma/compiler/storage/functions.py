@@ -1,0 +1,254 @@
+"""Long-term memory: where each function's entries lie, with what its learning keeps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sigma.compiler.storage.extents import Extents
+from sigma.compiler.storage.stores import Sheet
+from sigma.errors import LimitError
+from sigma.ir.linear import Linear, strides_of
+from sigma.language.limits import MAX_TABLE_CELLS
+from sigma.language.model import Function, Table
+from sigma.piecewise import Domain, Reals, grows
+from sigma.piecewise.grid import Floats
+from sigma.vm import instructions as op
+from sigma.vm.continuous import densities, grids
+from sigma.vm.learning import teaching
+
+# A row longer than this is left unnormalised between updates. That costs a factor less than it does a join.
+LONGEST_PLAIN_ROW, LONGEST_PLAIN_VIEWED_ROW = 64, 12
+# A real axis of a table that learns is cut into at least this many pieces.
+LEARNED_PIECES = 32
+
+
+@dataclass(frozen=True)
+class TableAxis:
+    """A real axis has `order` entries for each piece: its two ends, or one value."""
+
+    domain: Domain
+    capacity: int
+    cuts: tuple[float, ...] = ()
+    order: int = 0
+    grid: int = 0
+
+    @property
+    def areas(self) -> Floats:
+        """What each entry counts for in an integral."""
+        if not isinstance(self.domain, Reals):
+            return np.ones(self.domain.size)
+        return np.repeat(np.diff(self.cuts), self.order) / self.order
+
+
+def resampled(values: Floats, axis: int, old: Sequence[float], new: Sequence[float], order: int) -> Floats:
+    """A table's real axis, which holds two ends a piece, on finer cuts and at another order."""
+    old_cuts, new_cuts = np.array(old), np.array(new)
+    piece = np.repeat(np.searchsorted(old_cuts, (new_cuts[:-1] + new_cuts[1:]) / 2) - 1, order)
+    places = (
+        np.column_stack([new_cuts[:-1], new_cuts[1:]]).ravel() if order == 2 else (new_cuts[:-1] + new_cuts[1:]) / 2
+    )
+    along = along_axis((places - old_cuts[piece]) / np.diff(old_cuts)[piece], axis, values.ndim)
+    return values.take(2 * piece, axis) * (1 - along) + values.take(2 * piece + 1, axis) * along
+
+
+def along_axis(vector: Floats, axis: int, dimensions: int) -> Floats:
+    return vector.reshape([-1 if other == axis else 1 for other in range(dimensions)])
+
+
+def slopes_along(table: Table, axis: int) -> bool:
+    ends = np.moveaxis(table.values, axis, 0)
+    return not np.array_equal(ends[0::2], ends[1::2])
+
+
+def learns_a_table(function: Function) -> bool:
+    return function.learning is not None and not learns_a_density(function)
+
+
+def learns_a_density(function: Function) -> bool:
+    children = [function.table.domains[child] for child in function.children]
+    natural = function.learning is not None and function.learning.rule == "natural"
+    return natural and len(children) == 1 and isinstance(children[0], Reals)
+
+
+def learns_a_histogram(function: Function, axis: int) -> bool:
+    gradient = function.learning is not None and function.learning.rule == "gradient"
+    return gradient and axis in function.children and isinstance(function.table.domains[axis], Reals)
+
+
+def order_along(function: Function, axis: int) -> int:
+    if learns_a_histogram(function, axis):
+        return 1
+    return 2 if function.learning or function.random or slopes_along(function.table, axis) else 1
+
+
+class FunctionStore:
+    """The entries, with the children last. Where a real child learns a table, they are masses, not densities.
+
+    `axes` and `strides` are in the order of the function's variables, and `order` lists them as they lie in memory.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        extents: Extents,
+        evidence_cuts: dict[str, tuple[float, ...]],
+        only_viewed: bool = False,
+    ) -> None:
+        self.function, self.name, self.extents, self.asm = function, function.name, extents, extents.asm
+        self.rule = function.learning.rule if function.learning else None
+        self.varies = bool(self.rule or function.random)  # from one agent to another
+        self.axes = [self._axis(position, evidence_cuts) for position in range(len(function.variables))]
+        self.parents = [position for position in range(len(self.axes)) if position not in function.children]
+        self.order = [*self.parents, *function.children]
+        self.children_count = len(function.children)
+        self.shape = [self.axes[position].capacity for position in self.order]
+        self.size = math.prod(self.shape)
+        if self.size > 2 * MAX_TABLE_CELLS:
+            raise LimitError(f"the function of {self.name} is too large to hold: it has {self.size:,} cells")
+        self.strides = [strides_of(self.shape)[self.order.index(position)] for position in range(len(self.axes))]
+        self.row_count = math.prod(self.shape[: len(self.parents)])
+        self.width = self.size // self.row_count
+        self.reals = [position for position, axis in enumerate(self.axes) if axis.order]
+        self.has_density = learns_a_density(function)
+        self.masses = [p for p in function.children if p in self.reals and learns_a_table(function)]
+        self.areas = {position: self.asm.array(self.axes[position].areas) for position in self.masses}
+        self.scaled = self.rule == "natural" and not self.reals and self._has_long_rows(only_viewed)
+        self.cells = self.asm.array(self.laid_out(self._entries()), f"the function of {self.name}")
+        self.table = self.rows = self.density = self.widths = self.updates = self.breadth = 0
+        self.slopes = self.asm.cells(self.size) if self.rule in ("maximize", "minimize") else 0
+        self.signed = bool(self.slopes or min(function.random or [function.table.values.min()]) < 0)
+        if self.rule in ("natural", "gradient"):
+            self._describe()
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        return not self.function.table.values.all()
+
+    def _has_long_rows(self, only_viewed: bool) -> bool:
+        longest = LONGEST_PLAIN_VIEWED_ROW if only_viewed else LONGEST_PLAIN_ROW
+        return self.width > longest or any(grows(self.axes[p].domain) for p in self.function.children)
+
+    def _axis(self, position: int, evidence_cuts: dict[str, tuple[float, ...]]) -> TableAxis:
+        function = self.function
+        domain, cuts = function.table.domains[position], function.table.cuts[position]
+        if not isinstance(domain, Reals):
+            return TableAxis(domain, self.extents.capacity(domain))
+        if function.learning and not (learns_a_density(function) and position in function.children):
+            even = np.linspace(domain.low, domain.high, LEARNED_PIECES + 1).tolist()
+            added = evidence_cuts.get(domain.name, ()) if learns_a_histogram(function, position) else ()
+            cuts = tuple(sorted({*cuts, *even, *added}))
+        order = order_along(function, position)
+        return TableAxis(domain, (len(cuts) - 1) * order, cuts, order, self.extents.fixed_grid(cuts, order))
+
+    def _entries(self, values: Floats | None = None) -> Floats:
+        table = self.function.table
+        values = table.values if values is None else values
+        for position in self.reals:
+            axis = self.axes[position]
+            values = resampled(values, position, table.cuts[position], axis.cuts, axis.order)
+        for position in self.masses:
+            values = values * along_axis(self.axes[position].areas, position, values.ndim)
+        return values
+
+    def laid_out(self, entries: Floats) -> Floats:
+        """Entries in the order of the variables, as they lie in memory."""
+        entries = entries.transpose(self.order)
+        if list(entries.shape) == self.shape:
+            return np.ascontiguousarray(entries).reshape(self.shape)
+        cells = np.zeros(self.shape)
+        cells[tuple(map(slice, entries.shape))] = entries
+        return cells
+
+    def drawn(self, generator: np.random.Generator) -> Floats:
+        """The cells of a random function."""
+        assert self.function.random
+        table, children = self.function.table, self.function.children
+        values = generator.uniform(*self.function.random, table.values.shape)
+        masses = values
+        for child in set(children).intersection(self.reals):
+            masses = masses * along_axis(np.repeat(np.diff(table.cuts[child]), 2) / 2, child, values.ndim)
+        return self.laid_out(self._entries(values / masses.sum(children, keepdims=True) if children else values))
+
+    def _describe(self) -> None:
+        asm, learning = self.asm, self.function.learning
+        assert learning
+        rows = np.zeros((self.row_count, teaching.ROW_FIELDS))
+        rows[:, teaching.COUNT], rows[:, teaching.SCALE] = learning.prior, 1.0
+        self.rows = asm.array(rows, f"the function of {self.name}")
+        fields = {
+            teaching.RULE: teaching.GRADIENT if self.rule == "gradient" else teaching.NATURAL,
+            teaching.CELLS: self.cells,
+            teaching.WIDTH: self.width,
+            teaching.ROWS: self.rows,
+            teaching.RATE: 0 if learning.rate is None else asm.array(np.array([learning.rate], float)),
+            teaching.SCALED: int(self.scaled),
+        }
+        children = [self.axes[position] for position in self.function.children]
+        breadth = float(math.prod(len(axis.areas) for axis in children))
+        if self.rule == "gradient" or self.has_density:
+            breadth = math.prod(float(axis.areas.sum()) for axis in children)
+        if self.rule == "gradient":
+            fields |= self._describe_gradient(children, learning.smoothing)
+        if self.has_density:
+            self.density = fields[teaching.DENSITY] = self._describe_density(children[0])
+        self.breadth = fields[teaching.BREADTH] = asm.array(np.array([breadth], float))
+        self.table = asm.record(teaching.FIELDS, fields)
+
+    def _describe_gradient(self, children: Sequence[TableAxis], smoothing: float | None) -> dict[int, int]:
+        asm, widths = self.asm, np.zeros([axis.capacity for axis in children])
+        live = [axis.areas for axis in children]
+        widths[tuple(slice(len(part)) for part in live)] = math.prod(np.ix_(*live))
+        self.widths, self.updates = asm.array(widths), asm.cells()
+        return {
+            teaching.SLOPES: Sheet(asm, self.name, self.row_count, self.width).address,
+            teaching.WIDTHS: self.widths,
+            teaching.UPDATES: self.updates,
+            teaching.FLOOR: 0 if smoothing is None else asm.array(np.array([smoothing], float)),
+        }
+
+    def _describe_density(self, child: TableAxis) -> int:
+        """The cells keep the initial values. A drawing is a grid's header and cuts, then two values a piece."""
+        asm, capacity = self.asm, 3 * densities.CENTROIDS + len(child.cuts)
+        sketches = np.zeros((self.row_count, densities.SKETCH_SIZE))
+        sketches[:, densities.INITIAL_SHARE] = 1.0
+        self.drawn_values = grids.FIELDS + capacity
+        self.drawing_size = self.drawn_values + 2 * capacity
+        drawings = np.zeros((self.row_count, self.drawing_size), np.int64)
+        drawings[:, : grids.FIELDS] = self.extents.grid_header(child.cuts[0], child.cuts[-1], 2, capacity)
+        self.sketches, self.drawings = asm.array(sketches), asm.array(drawings)
+        work = asm.cells(densities.WORK_SIZE)
+        return asm.table([self.sketches, child.grid, self.cells, self.drawings, self.drawing_size, work])
+
+    def redraw_all(self) -> None:
+        if self.has_density:
+            with self.asm.block():
+                self.asm.do(op.REDRAW, self.density, self.row_of(self.each_parent()))
+
+    def each_parent(self) -> dict[int, Linear]:
+        return {position: self.each(position) for position in self.parents}
+
+    def each(self, position: int) -> Linear:
+        axis = self.axes[position]
+        return self.asm.count(axis.capacity) if axis.order else self.extents.each(axis.domain)
+
+    def row_of(self, indices: dict[int, Linear]) -> Linear:
+        return sum((indices[p] * (self.strides[p] // self.width) for p in self.parents), Linear())
+
+    def offset_of(self, indices: dict[int, Linear]) -> Linear:
+        return sum((index * self.strides[position] for position, index in indices.items()), Linear())
+
+    def scale_of(self, row: Linear) -> Linear:
+        return row * teaching.ROW_FIELDS + self.rows + teaching.SCALE
+
+    def fetch(self, indices: dict[int, Linear]) -> int:
+        """A register that holds an entry, times its row's scale where rows are left unnormalised."""
+        asm, value = self.asm, self.asm.fetch(self.offset_of(indices) + self.cells)
+        return asm.calculate("*", value, asm.fetch(self.scale_of(self.row_of(indices)))) if self.scaled else value
+
+    def drawing_of(self, row: Linear) -> Linear:
+        return row * self.drawing_size + self.drawings

@@ -1,0 +1,110 @@
+"""Everything that is laid out in memory, as the parts of the planner share it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.continuous.degrees import Degrees
+from sigma.compiler.datalog.materialisation import kept_facts
+from sigma.compiler.shape import Shape
+from sigma.compiler.storage.extents import Extents
+from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, SignalStore, Store, Uses
+from sigma.graph.operators import watched_by_proposals
+from sigma.graph.rules import Rule
+from sigma.language.model import Function, Model, Pattern, Predicate, Table
+from sigma.piecewise import Reals
+from sigma.vm.storage.relations import FLEETING, MANAGED
+
+
+class Space:
+    def __init__(self, model: Model, shape: Shape) -> None:
+        self.model, self.shape = model, shape
+        self.asm = asm = Assembler()
+        self.rules = [Rule.of(model, model.conditionals[name]) for name in sorted(model.conditionals)]
+        self.writers: dict[str, list[tuple[Rule, Pattern]]] = defaultdict(list)
+        self.linkers: dict[str, list[Rule]] = defaultdict(list)
+        for rule in self.rules:
+            for action in rule.actions:
+                self.writers[action.predicate].append((rule, action))
+            for name in sorted({condact.predicate for condact in rule.condacts}):
+                self.linkers[name].append(rule)
+        self.degrees = Degrees(model, self.rules)
+        evidence_cuts = max((len(cuts) for _, cuts in shape.cuts), default=0)
+        nodes = max(self.degrees.likely_nodes(shape.nodes > 0) + evidence_cuts * self.degrees.order, shape.nodes)
+        self.extents = Extents(asm, dict(shape.capacities), nodes, self.degrees.order)
+        self.parameters = {name: asm.array(np.array([value], float)) for name, value in model.parameters.items()}
+        self.matched = {rule.name: asm.cells() for rule in self.rules}
+        self.kept = kept_facts(model, self.writers)
+        self.stores = self._stores(self.rules)
+        self._place_signals()
+        cuts = dict(shape.cuts)
+        joined = {rule.use.function for rule in self.rules if rule.use and (rule.conditions or rule.actions)}
+        self.functions = {
+            name: FunctionStore(model.functions[name], self.extents, cuts, name not in joined)
+            for name in sorted(model.functions)
+        }
+        self._filters: dict[Table, FunctionStore] = {}
+        for domain in model.types.values():
+            if not isinstance(domain, Reals):
+                self.extents.live(domain)
+
+    def _stores(self, rules: Sequence[Rule]) -> dict[str, Store]:
+        read = {condition.predicate for rule in rules for condition in rule.conditions}
+        watched = watched_by_proposals(self.model, rules)
+        stores = {}
+        for name, predicate in sorted(self.model.predicates.items()):
+            kinds = {(rule.teaches_only(action), action.negated) for rule, action in self.writers[name]}
+            uses = Uses(
+                read=name in read or predicate.twin_of is not None,
+                actions=(False, False) in kinds,
+                negations=(False, True) in kinds,
+                backups=(True, False) in kinds,
+                backup_negations=(True, True) in kinds,
+                condacts=bool(self.linkers[name]),
+                watched=name in watched,
+                recorded=name in self.shape.recorded,
+                curved=name in self.degrees.stored and self.degrees.is_curved(name),
+                twinned=f"{name}*Next" in self.model.predicates,
+            )
+            stores[name] = self._store(predicate, uses)
+        for store in stores.values():
+            if isinstance(store, OpenRows):
+                if isinstance(stored := stores.get(store.predicate.twin_of or ""), ClosedRows):
+                    stored.join(store)
+                store.describe()
+        return stores
+
+    def _store(self, predicate: Predicate, uses: Uses) -> Store:
+        if predicate.kind == "signal":
+            return SignalStore(predicate, self.extents, uses)
+        if predicate.kind == "fact" and predicate.name not in self.degrees.stored:
+            return FactStore(predicate, self.extents, uses, MANAGED if predicate.name in self.kept else FLEETING)
+        return (ClosedRows if predicate.closed else OpenRows)(predicate, self.extents, uses)
+
+    def _place_signals(self) -> None:
+        """Side by side, so that one instruction clears them all and one checks them."""
+        signals = [store for store in self.stores.values() if isinstance(store, SignalStore)]
+        start = self.asm.size
+        for store in signals:
+            store.place_sums()
+        self.signal_sums = range(start, self.asm.size)
+        for store in signals:
+            store.place_marks()
+        self.signal_cells = range(start, self.asm.size)
+
+    def filter(self, name: str, table: Table) -> FunctionStore:
+        """A filter is held as a fixed function of one variable."""
+        if table not in self._filters:
+            self._filters[table] = FunctionStore(Function(name, ("",), (), table), self.extents, {})
+        return self._filters[table]
+
+    def tables(self) -> list[FunctionStore]:
+        return [*self.functions.values(), *self._filters.values()]
+
+    def function_of(self, rule: Rule) -> FunctionStore | None:
+        return self.functions[rule.use.function] if rule.use else None

@@ -1,0 +1,296 @@
+"""Working memory: where each predicate's content lies, and what is gathered for it during a cycle.
+
+Arguments are laid out in the order of their names, so the order in which they were declared changes no result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.storage.extents import Extents
+from sigma.compiler.storage.relations import Relation
+from sigma.errors import LimitError
+from sigma.ir.linear import Linear, dot, held_in, strides_of
+from sigma.language.model import Predicate
+from sigma.piecewise import Reals, grows
+from sigma.vm import instructions as op
+from sigma.vm.inference import rows
+from sigma.vm.storage import row_buffers
+from sigma.vm.storage.relations import FLEETING, LASTING
+
+# Cells in a predicate that is held densely: a signal or a distribution.
+MAX_DENSE_CELLS = 2**27
+
+
+@dataclass(frozen=True)
+class Uses:
+    """What the model's conditionals, and the agent, do with a predicate."""
+
+    read: bool = False
+    actions: bool = False
+    negations: bool = False
+    backups: bool = False
+    backup_negations: bool = False
+    condacts: bool = False
+    watched: bool = False  # proposals read it, and an operator's action writes to it
+    recorded: bool = False
+    twinned: bool = False
+    curved: bool = False  # its pieces may be exponentials
+
+
+class Layout:
+    """Some of a predicate's arguments, as one row-major index."""
+
+    def __init__(self, predicate: Predicate, extents: Extents, positions: Sequence[int]) -> None:
+        self.positions = sorted(positions, key=lambda position: predicate.arguments[position].name)
+        self.sizes = [extents.capacity(predicate.arguments[position].domain) for position in self.positions]
+        self.strides = strides_of(self.sizes)
+        self.size = math.prod(self.sizes)
+
+    def index(self, indices: Sequence[Linear] | dict[int, Linear]) -> Linear:
+        return dot((indices[position] for position in self.positions), self.strides)
+
+    def stride(self, position: int) -> int:
+        return self.strides[self.positions.index(position)]
+
+
+class Store:
+    lazy = False  # whether a cycle works out only the parts of it that are read
+
+    def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
+        self.predicate, self.name, self.uses = predicate, predicate.name, uses
+        self.asm, self.extents = extents.asm, extents
+        self.domains = [argument.domain for argument in predicate.arguments]
+        self.capacities = [extents.capacity(domain) for domain in self.domains]
+        self.size = math.prod(self.capacities)
+        self.growing = any(map(grows, self.domains))
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether actions write scores to it, so that even an amount of 0 or less makes a candidate."""
+        return self.predicate.select in ("best", "boltzmann")
+
+    def check_dense(self) -> None:
+        if self.size > MAX_DENSE_CELLS:
+            raise LimitError(
+                f"{self.name} is too large to hold: it has {self.size:,} cells, and a {self.predicate.kind} "
+                f"can have {MAX_DENSE_CELLS:,}; a fact holds only the tuples that are true"
+            )
+
+
+class FactStore(Store):
+    """A fact on discrete arguments. `written` gathers a closed fact's actions, or an open one's prediction."""
+
+    def __init__(self, predicate: Predicate, extents: Extents, uses: Uses, life: int) -> None:
+        super().__init__(predicate, extents, uses)
+        self.content = self.relation(LASTING if predicate.closed else life)
+        self.negations, self.written = self.relation(), self.relation()
+        self.percepts = self.relation() if uses.actions and not predicate.closed else self.content
+        self.applied = self.relation() if uses.watched else None
+
+    def relation(self, life: int = FLEETING) -> Relation:
+        return Relation(self.asm, self.name, self.capacities, life)
+
+
+class SignalStore(Store):
+    """`sums` gathers the actions, and is an open signal's content. `place_*` lay out what each solve clears."""
+
+    def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
+        super().__init__(predicate, extents, uses)
+        self.check_dense()
+        self.layout = Layout(predicate, extents, range(len(self.domains)))
+        self.content = self.asm.cells(self.size, self.name) if predicate.closed else 0
+        self.prediction = self.asm.cells(self.size, self.name) if uses.recorded and not predicate.closed else 0
+        self.sums = self.percepts = self.matched = self.applied = 0
+        self.work_out: Callable[[Sequence[Linear]], None] | None = None  # has a cell of a lazy one ready
+
+    def place_sums(self) -> None:
+        self.sums = self.asm.cells(self.size, self.name)
+        self.content = self.content or self.sums
+
+    def place_marks(self) -> None:
+        if self.predicate.closed:
+            self.matched = self.asm.cells(self.size, self.name)
+            self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0
+        else:
+            self.percepts = self.asm.cells(2 * self.size + 1, self.name)  # the values, a flag for each, and one for all
+
+
+class Sheet:
+    """Rows of cells, each with its hull: the span outside which it is 0. See `sigma.vm.storage.row_buffers`."""
+
+    def __init__(self, asm: Assembler, name: str, count: int, width: int) -> None:
+        self.asm, self.width = asm, width
+        self.data, self.hulls, self.touched = asm.cells(count * width, name), asm.cells(2 * count), asm.cells(count)
+        self.address = asm.cells(row_buffers.FIELDS)
+        asm.preset(self.address, width, self.data, self.hulls, self.touched)
+
+    def row(self, row: Linear) -> Linear:
+        return row * self.width + self.data
+
+    def hull(self, row: Linear) -> Linear:
+        return row * 2 + self.hulls
+
+    @property
+    def rows_written(self) -> Linear:
+        """How many rows this solve has written to."""
+        return held_in(self.address + row_buffers.COUNT)
+
+    def end(self, row: Linear) -> Linear:
+        """Where a row's hull ends, which is 0 only if it is empty."""
+        return held_in(self.asm.fetch(self.hull(row) + 1))
+
+    def write(self, row: Linear, column: Linear, value: int, mode: int, marking: Sheet | None = None) -> None:
+        self.asm.do(op.WRITE, self.address, row, column, value, mode, address_of(marking))
+
+    def reshape(self, row: Linear, hull: Linear, lasting: bool = False) -> None:
+        """Zero a row, and give it the range at an address as its hull. A lasting change is journalled."""
+        self.asm.do(op.RESHAPE, self.address, row, hull, int(lasting))
+
+    def clear(self, row: Linear, lasting: bool = False) -> None:
+        self.reshape(row, Linear(self.asm.span(0, 0)), lasting)
+
+
+def address_of(sheet: Sheet | None) -> int:
+    return sheet.address if sheet else 0
+
+
+class RowStore(Store):
+    """A distribution, whose columns are its unique arguments, or a fact whose columns are its real ones.
+
+    Each row has a grid for each real argument: `work_grids`, which are made anew in each cycle for what is written;
+    `grids` for the content, which for an open predicate are the same; and `percept_grids`.
+    """
+
+    def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
+        super().__init__(predicate, extents, uses)
+        self.check_dense()
+        self.reals = [position for position, domain in enumerate(self.domains) if isinstance(domain, Reals)]
+        columns = [p for p, argument in enumerate(predicate.arguments) if argument.unique or p in self.reals]
+        self.columns = Layout(predicate, extents, columns)
+        self.rows = Layout(predicate, extents, [p for p in range(len(self.domains)) if p not in columns])
+        self.joint = len(columns) > 1
+        self.content = self.sheet()
+        self.actions = self.sheet() if uses.actions else None
+        self.negations = self.sheet() if uses.negations else None
+        self.grids = self.work_grids = self._grids()
+        self.measure = 0
+        if self.joint and (self.reals or self.growing):
+            self.measure = self.asm.cells(self.size if self.reals else self.columns.size, self.name)
+
+    def sheet(self, width: int | None = None) -> Sheet:
+        return Sheet(self.asm, self.name, self.rows.size, width or self.columns.size)
+
+    def _grids(self) -> dict[int, int]:
+        return {p: self.extents.grids(self.domains[p], self.rows.size, self.name, self.uses.curved) for p in self.reals}
+
+    def grid(self, grids: dict[int, int], position: int, row: Linear) -> Linear:
+        return row * self.extents.grid_size + grids[position]
+
+    def live(self, position: int, row: Linear, grids: dict[int, int] | None = None) -> Linear:
+        """The address of the range of one column argument in a row."""
+        if position in self.reals:
+            return self.grid(grids or self.work_grids, position, row)
+        return Linear(self.extents.live(self.domains[position]))
+
+    def whole(self, row: Linear, grids: dict[int, int] | None = None) -> Linear:
+        """The address of the range of a row's columns."""
+        if self.joint:
+            return Linear(self.asm.span(0, self.columns.size))
+        return self.live(self.columns.positions[0], row, grids)
+
+    def weights(self, row: Linear) -> Linear:
+        """The address of the weights of a row's columns, or 0 where all are 1."""
+        if self.joint:
+            return row * (self.columns.size if self.reals else 0) + self.measure
+        return self.extents.weights(self.grid(self.work_grids, self.reals[0], row)) if self.reals else Linear()
+
+    def blocks(self, position: int) -> tuple[int, int]:
+        """The `outer` and `inner` with which `sigma.vm.continuous.projection` walks one real axis of a row."""
+        inner = self.columns.stride(position)
+        return self.columns.size // inner // self.extents.nodes, inner
+
+    def each_row(self) -> Linear:
+        return self.rows.index({p: self.extents.each(self.domains[p]) for p in self.rows.positions})
+
+    def each_column(self, row: Linear, grids: dict[int, int] | None = None) -> dict[int, Linear]:
+        return {p: self.asm.each(self.live(p, row, grids)) for p in self.columns.positions}
+
+    def each_cell(self, row: Linear) -> Linear:
+        """Loop over a row's live cells, as offsets into any of the sheets."""
+        return row * self.columns.size + self.columns.index(self.each_column(row))
+
+
+def start_and_step(address_in: Callable[[Linear], Linear]) -> tuple[int, int]:
+    """An address that depends on the row, as that of row 0 and the step to the next."""
+    address = address_in(held_in(1))  # any register will do, since only its coefficient is read
+    return address.offset, address.stride(1)
+
+
+class OpenRows(RowStore):
+    """`seen` and `denied` are the percepts as they come. For reals they are then moved onto the work grids."""
+
+    lazy = True
+
+    def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
+        super().__init__(predicate, extents, uses)
+        self.percepts, self.denials = self.sheet(), self.sheet()
+        self.seen, self.denied = (self.sheet(), self.sheet()) if self.reals else (self.percepts, self.denials)
+        self.percept_grids = self._grids()
+        self.backups = self.sheet() if uses.backups else None
+        self.backup_negations = self.sheet() if uses.backup_negations else None
+        self.prediction = self.sheet() if uses.recorded else None
+        self.spoken = self.sheet(2) if predicate.twin_of else None
+        self.prior: Sheet | None = None
+        self.told = self.asm.cells(self.size, self.name) if uses.condacts else 0
+        self.narrowed = self.asm.cells(2 * self.rows.size) if uses.condacts else 0
+        self.barren = False  # whether its rows can be left out when nothing is perceived
+        self.recut = 0  # if its grids can outlast a cycle, a flag that is set when they are made
+        self.table = self.asm.record(rows.FIELDS, {})
+
+    def describe(self) -> None:
+        """Fill in `table`, in the order of the fields in `sigma.vm.inference.rows`."""
+        sheets_of = (self.percepts, self.denials, self.actions, self.negations, self.backups, self.backup_negations)
+        words = [
+            *map(address_of, (*sheets_of, self.prior, self.spoken, self.content, self.prediction)),
+            *start_and_step(self.whole),
+            *start_and_step(self.weights),
+            int(not self.joint and not self.reals),
+            int(bool(self.reals)),
+            int(not (self.joint or self.reals or self.actions or self.negations or self.prior or self.prediction)),
+            0,  # the networks, which are planned later
+            self.asm.cells(2 * self.rows.size),
+            self.asm.cells(2 + self.columns.size),
+        ]
+        for field, word in enumerate(words):
+            self.asm.code[self.table + field] = word
+
+    def focus(self, position: int, row: Linear) -> Linear:
+        """The address of the range of a column argument that percepts and actions have left possible."""
+        return self.live(position, row) if self.joint else row * 2 + self.narrowed
+
+    def ensure(self, row: Linear) -> Linear:
+        """Have a row solved. Gives what it was told by."""
+        return held_in(self.asm.result(op.ENSURE, self.table, row))
+
+
+class ClosedRows(RowStore):
+    """`held` is the stored content on the work grids, where the decision is made."""
+
+    def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
+        super().__init__(predicate, extents, uses)
+        self.candidates = self.sheet() if uses.actions else None
+        self.applied = self.sheet(1) if uses.watched else None
+        self.held = self.sheet() if self.reals else self.content
+        if not uses.twinned:
+            self.work_grids = self._grids()
+        self.twin: OpenRows | None = None
+        self.row_register = self.asm.cells()
+        self.finish_grids = 0  # the routine that lays out the nodes of the row in the register
+
+    def join(self, twin: OpenRows) -> None:
+        self.twin, twin.prior = twin, self.held
+        self.work_grids, self.measure = twin.work_grids, twin.measure

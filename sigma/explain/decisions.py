@@ -1,0 +1,123 @@
+"""Explaining a closed predicate: what the last decision did to it, if anything."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from sigma.compiler.storage.stores import ClosedRows
+from sigma.explain.explanation import Explanation, more
+from sigma.explain.replay import Replay, regions_of, row_in
+from sigma.explain.tracing import Tracer
+from sigma.explain.wording import number, pattern_text, with_labels
+from sigma.graph.operators import SELECTED
+from sigma.language.model import Pattern
+from sigma.piecewise import Reals, label_of
+from sigma.runtime.results.contents import row_key
+from sigma.vm import header
+from sigma.vm.inference import decisions
+
+MOST_CANDIDATES = 6
+
+_HOW = {
+    "best": "the best score wins",
+    "sample": "one is drawn in proportion to its score",
+    "boltzmann": "one is drawn in proportion to exp(score / temperature)",
+    "mean": "their mean is taken",
+    None: "the scores are normalised",
+}
+
+
+def explain_decision(tracer: Tracer, pattern: Pattern) -> Explanation:
+    """A pattern that covers several cells is explained by those that hold most, or else by those that were removed."""
+    replay, name = tracer.replay, pattern.predicate
+    parts, rest = tracer.entries(pattern, replay.value(name, replay.after), unique=True)
+    if not parts and name != SELECTED:
+        parts, rest = tracer.entries(pattern, replay.value(name), unique=True)
+    store = replay.program.stores[name]
+    # The values of one row share their reasons, so the best speaks for all.
+    one_row = isinstance(store, ClosedRows) and store.twin and store.rows.size == 1
+    if len(parts) + rest <= 1 or (one_row and all(region.everything for region in regions_of(pattern))):
+        return _decided(tracer, parts[0] if parts else pattern)
+    reasons = [*(_decided(tracer, part) for part in parts), *more(rest, "entries")]
+    return replace(tracer.statement("region", pattern, replay.read(pattern, replay.after)), reasons=reasons)
+
+
+def _decided(tracer: Tracer, pattern: Pattern) -> Explanation:
+    replay, store = tracer.replay, tracer.replay.program.stores[pattern.predicate]
+    old, new = replay.read(pattern), replay.read(pattern, replay.after)
+    if isinstance(store, ClosedRows) and store.twin:
+        reasons = [tracer.explain(replace(pattern, predicate=store.twin.name))]
+        how = Explanation("selection", f"{store.twin.name} gives the scores, and {_HOW[store.predicate.select]}")
+        reasons.insert(0, how)
+    else:
+        reasons = tracer.actions(pattern, failures=not new)
+        if isinstance(store, ClosedRows) and store.predicate.kind == "distribution":
+            reasons = _selection(tracer, store, pattern) + reasons
+    decision = f"the decision of cycle {replay.cycle}"
+    is_density = new and [isinstance(a.domain, Reals) for a in store.predicate.arguments if a.unique] == [True]
+    if abs(new - old) > decisions.TIE:
+        remark = f"set by {decision}" if not old else f"removed by {decision}" if not new else f"changed by {decision}"
+        remark += f" from {number(old)}" if old and new else ""
+    elif is_density and _is_reshaped(replay, pattern):
+        remark = f"reshaped by {decision}"
+    elif any(reason.kind in ("action", "negation", "selection") for reason in reasons):
+        remark = f"left unchanged by {decision}"
+    elif new or replay.read(pattern, replay.before):
+        return replace(tracer.explain(pattern), reasons=reasons)
+    else:
+        remark = f"not set by {decision}" if reasons else "not stored, and no conditional writes it"
+    if is_density:
+        remark += f"; its mean is {number(replay.value(store.name, replay.after).within(regions_of(pattern)).mean())}"
+    return replace(tracer.statement("decision", pattern, new, remark), reasons=reasons)
+
+
+def _is_reshaped(replay: Replay, pattern: Pattern) -> bool:
+    """Whether the decision moved mass within a density, which leaves its total as it was."""
+    values = (replay.value(pattern.predicate, machine) for machine in (replay.quiescence, replay.after))
+    old, new = (value.within(regions_of(pattern)).to_numpy() for value in values)
+    return old.shape != new.shape or not np.allclose(old, new, decisions.TIE, decisions.TIE)
+
+
+def _selection(tracer: Tracer, store: ClosedRows, pattern: Pattern) -> list[Explanation]:
+    """The candidates that the pattern's row had, and how one was chosen."""
+    after, ranges = tracer.replay.after, tracer.replay.ranges(pattern)
+    if store.name == SELECTED and after.memory[header.STALE]:
+        text = "an operator has changed what the proposals read, so none is chosen until the next cycle"
+        return [Explanation("selection", text)]
+    if store.reals or any(sum(map(len, ranges[position])) != 1 for position in store.rows.positions):
+        return []
+    labels = {position: ranges[position][0].start for position in store.rows.positions}
+    row = sum(index * store.rows.stride(position) for position, index in labels.items())
+    candidates, scores, negations = (row_in(after, s, row) for s in (store.candidates, store.actions, store.negations))
+    if candidates is None or scores is None:
+        return []
+    columns = np.flatnonzero(candidates)
+    ranked = columns[np.argsort(-scores[columns], kind="stable")].tolist()
+    lines = [
+        _candidate(tracer, store, pattern, column, scores[column], 0.0 if negations is None else negations[column])
+        for column in ranked[:MOST_CANDIDATES]
+    ]
+    text = f"there were {len(ranked):,} candidates, and {_HOW[store.predicate.select]}"
+    if len(ranked) == 1:
+        text = "there was one candidate"
+    elif (
+        store.predicate.select == "best"
+        and negations is None
+        and scores[ranked[0]] - scores[ranked[1]] <= decisions.TIE
+    ):
+        text += (
+            "; a tie is broken at random" if store.name == SELECTED else "; a tie goes to the incumbent, or to chance"
+        )
+    return [Explanation("selection", text, lines + more(len(ranked) - len(lines), "that scored less"))]
+
+
+def _candidate(
+    tracer: Tracer, store: ClosedRows, row: Pattern, column: int, score: float, negation: float
+) -> Explanation:
+    domains, indices = tracer.replay.domains(store.name), row_key(store.columns, column)
+    labels = {p: label_of(domains[p], i) for p, i in zip(sorted(store.columns.positions), indices, strict=True)}  # type: ignore[arg-type]
+    text = pattern_text(tracer.model, with_labels(row, labels))
+    line = f"{text} scores {number(score)}" + (f", and is negated by {number(negation)}" if negation else "")
+    return Explanation("candidate", line, details={"pattern": text, "score": float(score), "negation": float(negation)})

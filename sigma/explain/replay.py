@@ -1,0 +1,125 @@
+"""The last cycle, run again on an explaining program and held at quiescence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.passes.provenance import Probe
+from sigma.compiler.program import Program, program_for
+from sigma.compiler.storage.stores import ClosedRows, Sheet
+from sigma.language.model import Pattern
+from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, ranges_of
+from sigma.piecewise.grid import Floats
+from sigma.runtime.checkpoint.snapshot import capture, content_of, restore
+from sigma.runtime.faults import cycle_error
+from sigma.runtime.last_cycle import LastCycle
+from sigma.runtime.machine import END, Machine, has_mode, request
+from sigma.runtime.results.contents import Content, Decoders
+from sigma.runtime.vocabulary import Vocabulary
+from sigma.vm import cycle, header, tape
+
+
+class Replay:
+    """The machines are the agent `before` the cycle, at `quiescence`, and `after` the decision and learning."""
+
+    def __init__(self, last: LastCycle, vocabulary: Vocabulary) -> None:
+        self.before, ran = last.before(), last.machine.program
+        self.program = program_for(ran.model, replace(ran.shape, explaining=True))
+        assert self.program.witnesses
+        self.model, self.witnesses = ran.model, self.program.witnesses
+        self.learning = has_mode(last.task, header.LEARNING)
+        self._records = _relocated(last.records, ran, self.program)
+        self._start, self.naming = restore(self.program, capture(self.before)), vocabulary.now()
+        for address in ran.space.parameters.values():
+            self._start.memory[address] = self.before.memory[address]
+        self.quiescence = machine = self._start.copy()
+        # In place of deciding and learning, this cycle exports, which solves every row.
+        machine.code = machine.code.copy()
+        machine.code[header.CONCLUDE_PART] = machine.code[header.EXPORT_PART]
+        self._run_cycle(machine)
+        self.naming, self.cycle = vocabulary.at(machine.sizes()), machine.memory.item(header.CYCLE)
+        self._values: dict[tuple[int, str], Piecewise] = {}
+        self._contents: dict[str, Content] = {}
+
+    def _run_cycle(self, machine: Machine) -> Machine:
+        task = request(cycle.CYCLES, header.READING | (header.LEARNING if self.learning else 0))
+        if machine.perform(self._records, task) == cycle.FAILED:
+            raise cycle_error(machine, self.naming)
+        return machine
+
+    @cached_property
+    def after(self) -> Machine:
+        return self._run_cycle(self._start)
+
+    def probed(self, probe: Probe) -> tuple[Floats, NDArray[np.int64]]:
+        """What a probe emits at quiescence, and the count of each of its stages."""
+        machine, counts = self.quiescence, [count for _, count in probe.stages]
+        while True:
+            machine.memory[counts] = 0
+            if machine.enter(machine.code, machine.memory, END, request(cycle.READ), probe.routine) != cycle.FAILED:
+                return machine.output(), machine.memory[counts]
+            if not machine.make_room():
+                raise cycle_error(machine, self.naming)
+
+    def value(self, name: str, machine: Machine | None = None) -> Piecewise:
+        """A predicate, by default as conditions read it."""
+        machine = machine or self.quiescence
+        if (id(machine), name) not in self._values:
+            decoder = Decoders.of(machine.program)[name]
+            cells = machine.read(machine.program.planner.exports[name])
+            self._values[id(machine), name] = decoder.value(cells, self.naming)
+        return self._values[id(machine), name]
+
+    def content(self, name: str) -> Content:
+        if name not in self._contents:
+            self._contents[name] = content_of(self.quiescence, self.program.stores[name])
+        return self._contents[name]
+
+    def read(self, pattern: Pattern, machine: Machine | None = None) -> float:
+        return self.value(pattern.predicate, machine).read(regions_of(pattern))
+
+    def domains(self, name: str) -> list[Domain]:
+        return [self.naming(domain) for domain in self.program.stores[name].domains]
+
+    def ranges(self, pattern: Pattern) -> list[Sequence[range]]:
+        """The indices that a pattern of regions covers in each argument; a real one has the single index 0."""
+        return [covered(*pair) for pair in zip(self.domains(pattern.predicate), regions_of(pattern), strict=True)]
+
+
+def covered(domain: Domain, region: Region) -> Sequence[range]:
+    return [range(1)] if isinstance(domain, Reals) else ranges_of(domain, region, unmet=UNMET in region.labels)
+
+
+def regions_of(pattern: Pattern) -> list[Region]:
+    """What is not yet bound in a pattern may be anything."""
+    return [term if isinstance(term, Region) else Region() for term in pattern.terms]
+
+
+def row_in(machine: Machine, sheet: Sheet | None, row: int) -> Floats | None:
+    """One row of a sheet, if anything was written to it."""
+    if sheet is None or not machine.memory[sheet.hulls + 2 * row + 1]:
+        return None
+    low, high = machine.memory[sheet.hulls + 2 * row :][:2]
+    values = np.zeros(sheet.width)
+    values[low:high] = machine.reals[sheet.data + row * sheet.width :][low:high]
+    return values
+
+
+def _called(program: Program) -> list[int]:
+    """The routines that a tape can call."""
+    finishers = [store.finish_grids for store in program.stores.values() if isinstance(store, ClosedRows)]
+    return [program.planner.clear_closed, *program.planner.growths.values(), *finishers]
+
+
+def _relocated(records: bytes, old: Program, new: Program) -> bytes:
+    """The two programs lay out their stores alike, but not their code."""
+    words = np.frombuffer(records, np.int64).reshape(-1, tape.RECORD).copy()
+    heads = words[:, 0].copy()
+    for source, target in zip(_called(old), _called(new), strict=True):
+        words[heads == source * tape.KINDS + tape.CALL, 0] = target * tape.KINDS + tape.CALL
+    return words.tobytes()

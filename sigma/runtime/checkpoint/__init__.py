@@ -1,0 +1,1 @@
+"""An agent's state as plain data, and as a file."""

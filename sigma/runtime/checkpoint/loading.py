@@ -1,0 +1,173 @@
+"""A checkpoint's index as a snapshot.
+
+The kernels check nothing, so all that is read is checked here, or where the snapshot is restored.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.program import program_for
+from sigma.compiler.shape import Shape
+from sigma.compiler.storage.extents import Extents
+from sigma.compiler.storage.functions import FunctionStore
+from sigma.graph.rules import Rule
+from sigma.language import parse_percepts
+from sigma.language.model import Model, Predicate
+from sigma.piecewise import UNMET, Domain, Grid, Reals, Span
+from sigma.runtime.checkpoint.archives import FLOATS, INTEGERS, Archive, require, typed
+from sigma.runtime.checkpoint.snapshot import Memory, Snapshot
+from sigma.runtime.core import MAX_NODES, MOST_HISTOGRAM_CUTS
+from sigma.runtime.percepts.painting import RealRow
+from sigma.runtime.percepts.reading import Call, Reader
+from sigma.runtime.results import learned
+from sigma.runtime.results.contents import Content
+from sigma.runtime.vocabulary import Vocabulary
+from sigma.vm.continuous import densities, grids
+
+# The room that a growing type may claim.
+MAX_CAPACITY = 2**25
+MAX_COUNT = 2**62
+
+
+def whole(value: Any, what: str, least: int = 0, most: int = MAX_COUNT) -> int:
+    require(least <= typed(value, int, what) <= most, what)
+    return value
+
+
+def _named(value: Any, what: str, allowed: Collection[str], complete: bool = False) -> list[tuple[str, Any]]:
+    """The entries of a mapping that has only allowed names, and all of them if it must be complete."""
+    names = typed(value, dict, what).keys()
+    require(names == set(allowed) if complete else names <= set(allowed), what)
+    return sorted(value.items())
+
+
+def _places(value: Any, domain: Domain, what: str) -> NDArray[np.float64]:
+    """Ascending points of a real type."""
+    assert isinstance(domain, Reals)
+    require(all(type(x) in (int, float) and domain.low <= x <= domain.high for x in typed(value, list, what)), what)
+    places = np.array(value, float)
+    require((np.diff(places) > 0).all(), what)
+    return places
+
+
+class Loader:
+    """Turns a checkpoint's index into a snapshot of its model."""
+
+    def __init__(self, archive: Archive, model: Model) -> None:
+        self.archive, self.model, self.declared = archive, model, Vocabulary.of(model)
+
+    def snapshot(self, index: dict[str, Any]) -> Snapshot:
+        symbols = dict(_named(index["symbols"], "symbols", self.declared, complete=True))
+        sizes = {name: self._size(name, met) for name, met in symbols.items()}
+        shape, vocabulary = self._shape(index, sizes), Vocabulary.of(self.model, symbols)
+        belief_sizes = {
+            name: whole(size, f"the size of {name}", self.declared[name].size, sizes[name])
+            for name, size in _named(index["open sizes"], "open sizes", sizes, complete=True)
+        }
+        pending = [self._call(call, vocabulary) for call in typed(index["pending"], list, "pending")]
+        memory, learning = self._memory(index, shape, sizes), typed(index["learning"], bool, "learning")
+        beliefs = self._contents(index["open"], closed=False)
+        return Snapshot(self.model, shape, memory, symbols, learning, pending, beliefs, belief_sizes)
+
+    def _size(self, name: str, symbols: Any) -> int:
+        what, declared = f"the symbols of {name}", self.declared[name].symbols
+        require(all(type(symbol) is str and symbol != UNMET for symbol in typed(symbols, list, what)), what)
+        require(symbols[: len(declared)] == declared and len(set(symbols)) == len(symbols), what)
+        return len(symbols) + 1
+
+    def _shape(self, index: dict[str, Any], sizes: Mapping[str, int]) -> Shape:
+        plan, types = index["plan"], self.model.types
+        capacities = {
+            name: whole(capacity, f"the room for {name}", sizes[name], MAX_CAPACITY)
+            for name, capacity in _named(plan["capacities"], "capacities", sizes)
+        }
+        cuts = tuple(
+            (name, tuple(_places(places, types[name], f"the cuts of {name}").tolist()))
+            for name, places in _named(index["cuts"], "cuts", [n for n in types if isinstance(types[n], Reals)])
+        )
+        require(all(len(places) <= MOST_HISTOGRAM_CUTS for _, places in cuts), "cuts")
+        instances = tuple(
+            (name, self._instances(name, member, Extents(Assembler(), capacities, 0, 1)))
+            for name, member in _named(plan["instances"], "instances", self.model.conditionals)
+        )
+        budget, nodes = whole(index["budget"], "budget"), whole(plan["nodes"], "nodes", 0, 2 * MAX_NODES)
+        return Shape(budget, tuple(capacities.items()), nodes, instances, cuts)
+
+    def _instances(self, name: str, member: Any, extents: Extents) -> tuple[tuple[int, ...], ...]:
+        what, rule = f"the instances of {name}", Rule.of(self.model, self.model.conditionals[name])
+        room = [extents.capacity(rule.variables[v]) for v in rule.universal if not rule.is_real(v)]
+        bindings = self.archive.array(member, INTEGERS, what, 2)
+        require(bindings.size and bindings.shape[1] == len(room) and ((bindings >= 0) & (bindings < room)).all(), what)
+        return tuple(sorted(set(map(tuple, bindings.tolist()))))
+
+    def _memory(self, index: dict[str, Any], shape: Shape, sizes: Mapping[str, int]) -> Memory:
+        changing = {n: f for n, f in program_for(self.model, shape).functions.items() if f.varies}
+        functions = {
+            name: self._function(changing[name], parts)
+            for name, parts in _named(index["functions"], "functions", changing, complete=True)
+        }
+        matched = tuple(typed(index["matched"], list, "matched"))
+        require(self.model.conditionals.keys() >= set(matched), "matched")
+        seed, cycle = whole(index["seed"], "seed", 0, 2**63 - 1), whole(index["cycle"], "cycle")
+        return Memory(seed, cycle, sizes, self._contents(index["closed"], closed=True), functions, matched)
+
+    def _function(self, function: FunctionStore, parts: Any) -> dict[str, NDArray[np.float64]]:
+        what = f"the function {function.name}"
+        state = {part: self.archive.array(member, FLOATS, what) for part, member in typed(parts, dict, what).items()}
+        require(all(np.array_equal(state[part], cuts) for part, cuts in learned.cuts_of(function).items()), what)
+        require(all((state[part] >= 0).all() for part in ("counts and scales", "widths") if part in state), what)
+        require("breadth" not in state or (state["breadth"] > 0).all(), what)
+        if "sketches" in state:
+            sketches = np.atleast_1d(state["sketches"])
+            require(
+                (sketches[..., : densities.MEANS] >= 0).all() and (sketches[..., densities.WEIGHTS :] >= 0).all(), what
+            )
+        return state
+
+    def _contents(self, contents: Any, closed: bool) -> dict[str, Content]:
+        predicates = {name: p for name, p in self.model.predicates.items() if p.closed == closed}
+        found = _named(
+            contents, "the closed predicates" if closed else "the open predicates", predicates, complete=closed
+        )
+        return {name: self._content(predicates[name], content) for name, content in found}
+
+    def _content(self, predicate: Predicate, content: Any) -> Content:
+        what, array = predicate.name, self.archive.array
+        coordinates, values = (
+            array(content["coordinates"], INTEGERS, what, 2),
+            array(content["values"], FLOATS, what, 1),
+        )
+        require(predicate.kind != "fact" or (values <= 1 + 1e-6).all(), what)
+        reals = [argument.domain for argument in predicate.arguments if isinstance(argument.domain, Reals)]
+        rows = {
+            tuple(whole(index, what) for index in row["row"]): RealRow(
+                [_grid(grid, domain, what) for grid, domain in zip(row["grids"], reals, strict=True)],
+                array(row["values"], FLOATS, what),
+            )
+            for row in typed(content["rows"], list, what)
+        }
+        return Content(coordinates, values, rows)
+
+    def _call(self, call: Any, vocabulary: Vocabulary) -> Call:
+        predicates = self.model.predicates
+        if isinstance(call, str):
+            patterns = parse_percepts(call, self.model)
+            require(not any(predicates[pattern.predicate].closed for pattern in patterns), "pending")
+            return patterns
+        name, *labels, value = typed(call, list, "pending")
+        for label in reversed(labels):
+            value = {Span(*label) if isinstance(label, list) else label: value}
+        require(not predicates[name].closed, "pending")
+        Reader(predicates[name], vocabulary).items(value)
+        return {name: value}
+
+
+def _grid(grid: Any, domain: Domain, what: str) -> Grid:
+    order = whole(grid["order"], what, 1, grids.MAX_ORDER)
+    return Grid(_places(grid["cuts"], domain, what), order, _places(grid["atoms"], domain, what))

@@ -1,0 +1,71 @@
+"""A snapshot as the plain data and arrays of a checkpoint's index."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sigma.compiler.program import program_for
+from sigma.language import write_pattern
+from sigma.piecewise import Domain, Grid, Reals, label_of
+from sigma.runtime.checkpoint.snapshot import Snapshot
+from sigma.runtime.percepts.reading import Call
+from sigma.runtime.percepts.tapes import Tapes
+from sigma.runtime.results.contents import Content
+from sigma.runtime.vocabulary import Vocabulary
+
+
+def index_of(snapshot: Snapshot) -> dict[str, Any]:
+    memory, shape = snapshot.memory, snapshot.shape
+    vocabulary = Vocabulary.of(snapshot.model, snapshot.symbols)
+    return {
+        "seed": memory.seed,
+        "cycle": memory.cycle,
+        "learning": snapshot.learning,
+        "budget": shape.budget,
+        "symbols": snapshot.symbols,
+        "cuts": dict(shape.cuts),
+        "closed": {name: _plain_content(content) for name, content in memory.contents.items()},
+        "open": {name: _plain_content(content) for name, content in snapshot.beliefs.items()},
+        "open sizes": snapshot.belief_sizes,
+        "functions": memory.functions,
+        "matched": memory.matched,
+        "pending": [part for call in snapshot.pending for part in _plain_call(call, snapshot, vocabulary)],
+        "plan": {
+            "capacities": dict(shape.capacities),
+            "nodes": shape.nodes,
+            "instances": {name: np.array(bindings, np.int64) for name, bindings in shape.instances if bindings},
+        },
+    }
+
+
+def _plain_content(content: Content) -> dict[str, Any]:
+    rows = [
+        {"row": list(map(int, key)), "grids": [_plain_grid(grid) for grid in row.grids], "values": row.values}
+        for key, row in content.rows.items()
+    ]
+    return {"coordinates": content.coordinates, "values": content.values, "rows": rows}
+
+
+def _plain_grid(grid: Grid) -> dict[str, Any]:
+    return {"cuts": grid.cuts.tolist(), "order": grid.order, "atoms": grid.atoms.tolist()}
+
+
+def _plain_call(call: Call, snapshot: Snapshot, vocabulary: Vocabulary) -> list[Any]:
+    """Patterns as text. Python values, which take many forms, as the labels and the weight of each cell."""
+    if not isinstance(call, Mapping):
+        predicates = snapshot.model.predicates
+        return [" ".join(write_pattern(pattern, predicates[pattern.predicate], bare=False) for pattern in call)]
+    program, cells = program_for(snapshot.model, snapshot.shape), []
+    for key, value in call.items():
+        tapes = Tapes(program, vocabulary)[key]
+        items, naming, store = tapes.reader.items(value, tapes.row), vocabulary.now(), tapes.store
+        domains = {position: naming(store.domains[position]) for position in tapes.reader.positions}
+        cells += [[store.name, *(_label(d, item.place[p]) for p, d in domains.items()), item.weight] for item in items]
+    return cells
+
+
+def _label(domain: Domain, place: Any) -> Any:
+    return (place.labels or place.spans)[0] if isinstance(domain, Reals) else label_of(domain, place)

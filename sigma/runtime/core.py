@@ -1,0 +1,265 @@
+"""An agent's machine, the plan that it runs, and the upkeep of both."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sigma.compiler.backend.assembler import site
+from sigma.compiler.program import Program, program_for
+from sigma.compiler.shape import Shape
+from sigma.compiler.storage.stores import FactStore, RowStore, Store
+from sigma.errors import LimitError
+from sigma.graph.operators import SELECTED
+from sigma.language.model import Model, Pattern
+from sigma.piecewise import UNMET, label_of
+from sigma.runtime.checkpoint.snapshot import Memory, capture, content_of, restore, tuples_of
+from sigma.runtime.faults import cycle_error
+from sigma.runtime.machine import END, Machine, record, with_mode
+from sigma.runtime.percepts import reading
+from sigma.runtime.percepts.encoding import NeedsNodes, encode
+from sigma.runtime.percepts.painting import RealRow
+from sigma.runtime.percepts.reading import Call, Item
+from sigma.runtime.percepts.tapes import Tapes, histogram_types
+from sigma.runtime.results.contents import Decoders, row_key
+from sigma.runtime.vocabulary import Vocabulary
+from sigma.vm import cycle, header, tape
+
+INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
+MAX_NODES = 2**18
+MOST_HISTOGRAM_CUTS = 256
+# Planned instances that no longer match are kept, in case they do again, while there are no more than this many
+# beyond those that do.
+MOST_IDLE = 64
+
+
+class Core:
+    def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
+        self.model, self.vocabulary = model, vocabulary
+        self.attempted = END  # the tape last given to `perform`
+        self.take(machine)
+
+    def take(self, machine: Machine) -> None:
+        self.machine, self.program = machine, machine.program
+        self.tapes, self.decoders = Tapes.of(self.program, self.vocabulary), Decoders.of(self.program)
+        self.known = self.tapes.known
+        self.record_decoders = Decoders.of_records(self.program) if self.program.shape.recorded else self.decoders
+        self.operators: dict[int, Any] = {cycle.NO_OPERATOR: None}
+        self.texts: dict[str, bytes] = {}  # the fixed tapes of percepts that were given as text
+
+    @staticmethod
+    def new(model: Model, seed: int, budget: int) -> Core:
+        with _within_memory():
+            program = program_for(model, Shape(budget))
+            machine = Machine(program)
+        machine.memory[header.SEED] = seed
+        for name, function in program.functions.items():
+            if function.function.random:
+                cells = function.drawn(np.random.default_rng([seed, site(name)]))
+                machine.reals[function.cells : function.cells + function.size] = cells.ravel()
+        if any(function.has_density for function in program.functions.values()):
+            machine.read(program.planner.redraw)
+        return Core(model, machine, Vocabulary.of(model))
+
+    @staticmethod
+    def restored(model: Model, shape: Shape, memory: Memory, symbols: Mapping[str, Sequence[str]]) -> Core:
+        return Core(model, _restore(model, shape, memory), Vocabulary.of(model, symbols))
+
+    def copy(self) -> Core:
+        return Core(self.model, self.machine.copy(), self.vocabulary.copy())
+
+    def operator(self, column: int) -> Any:
+        """The label of a column of Selected."""
+        store, naming = self.program.stores[SELECTED], self.vocabulary.now()
+        assert isinstance(store, RowStore)
+        if store.reals or store.rows.size > 1:
+            return (
+                self.decoders[SELECTED].value(self.machine.read(self.program.planner.exports[SELECTED]), naming).best()
+            )
+        axes = self.decoders[SELECTED].named_axes(naming)
+        indices = zip(sorted(store.columns.positions), row_key(store.columns, column), strict=True)
+        labels = tuple(label_of(axes[position].discrete, index) for position, index in indices)
+        operator = labels[0] if len(labels) == 1 else labels
+        if UNMET not in labels:
+            self.operators[column] = operator
+        return operator
+
+    # Plans
+
+    def plan_to_record(self, names: Sequence[str]) -> None:
+        if (recorded := tuple(sorted(names))) != self.program.shape.recorded:
+            self.replan(recorded=recorded)
+
+    def replan(self, model: Model | None = None, **changes: Any) -> None:
+        shape = replace(self.program.shape, **changes)
+        self.take(_restore(model or self.model, shape, capture(self.machine)))
+        self.model = model or self.model
+
+    def adapt(self) -> bool:
+        """Give the machine what the task that failed lacked, if it failed for want of room."""
+        machine = self.machine
+        if machine.fault == header.NO_NODES:
+            self.replan(nodes=_more_nodes(self.program))
+        elif machine.fault == header.NO_INSTANCE:
+            self._plan_instances(machine.memory.item(header.FAULT_DETAIL))
+        # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
+        return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
+
+    def _plan_instances(self, address: int) -> None:
+        instances = next(i for i in self.program.planner.linking.values() if i.wanted and i.wanted.address == address)
+        assert instances.wanted
+        planned = dict(self.program.shape.instances)
+        live = set(map(tuple, tuples_of(self.machine, instances.wanted).coordinates.tolist()))
+        both = live.union(planned.get(instances.rule.name, ()))
+        planned[instances.rule.name] = tuple(sorted(both if len(both) <= 2 * len(live) + MOST_IDLE else live))
+        self.replan(instances=tuple(sorted(planned.items())))
+
+    def make_room_for_symbols(self) -> None:
+        extents, types = self.program.space.extents, self.program.model.types
+        wanted = {
+            name: 2 * lex.size for name, lex in self.vocabulary.items() if lex.size > extents.capacity(types[name])
+        }
+        if wanted:
+            self.replan(capacities=tuple(sorted((dict(self.program.shape.capacities) | wanted).items())))
+
+    def _cut_histograms(self, items: Mapping[str, Sequence[Item]]) -> None:
+        cuts = {name: set(dict(self.program.shape.cuts).get(name, ())) for name in histogram_types(self.program)}
+        for name, its in items.items():
+            for position, domain in enumerate(self.program.stores[name].domains):
+                if domain.name in cuts:
+                    ends = {end for item in its for span in item.place[position].spans for end in span}
+                    cuts[domain.name] |= ends if len(cuts[domain.name] | ends) <= MOST_HISTOGRAM_CUTS else set()
+        wanted = tuple((name, tuple(sorted(ends))) for name, ends in sorted(cuts.items()) if ends)
+        if wanted != self.program.shape.cuts:
+            self.replan(cuts=wanted)
+
+    # Percepts
+
+    def items(self, calls: Sequence[Call]) -> dict[str, list[Item]]:
+        """Check percepts, and find the cells that they cover. New symbols become fresh ones."""
+        patterns = [pattern for call in calls if not isinstance(call, Mapping) for pattern in call]
+        for pattern in patterns:  # first, so that `*` covers the new symbols too
+            reading.meet_symbols(reading.predicate_of(pattern, self.model), pattern, self.vocabulary)
+        # Keywords bring symbols as well, so they are read before any pattern, though each call keeps its turn.
+        by_keyword = [self._keyword_items(call) if isinstance(call, Mapping) else [] for call in calls]
+        found: dict[str, list[Item]] = defaultdict(list)
+        for call, named in zip(calls, by_keyword, strict=True):
+            for name, items in named:
+                found[name] += items
+            for pattern in () if isinstance(call, Mapping) else call:
+                found[pattern.predicate] += self._items_in(pattern)
+        return found
+
+    def _keyword_items(self, call: Mapping[str, Any]) -> list[tuple[str, list[Item]]]:
+        given = ((self.tapes[key], value) for key, value in call.items())
+        return [(tapes.store.name, tapes.reader.items(value, tapes.row)) for tapes, value in given]
+
+    def _items_in(self, pattern: Pattern) -> list[Item]:
+        """Only what is stored can be removed, so a large region is not walked if that is less."""
+        store = self.program.stores[pattern.predicate]
+        covered = reading.ranges_in(store.predicate, pattern, self.vocabulary)
+        if pattern.negated and store.predicate.closed and not getattr(store, "reals", ()):
+            held = self.machine.memory[store.content.address] if isinstance(store, FactStore) else 0
+            # Past this size, it is quicker to look through what is stored than to deny each cell.
+            if reading.cell_count(covered) > 64 + held // 16:
+                coordinates = content_of(self.machine, store).coordinates
+                for position, ranges in enumerate(covered):
+                    index = coordinates[:, position]
+                    coordinates = coordinates[np.any([(index >= r.start) & (index < r.stop) for r in ranges], axis=0)]
+                return [Item(tuple(place), reading.weight_of(pattern), True) for place in coordinates.tolist()]
+        return reading.items_in(pattern, covered)
+
+    def growth(self, before: Mapping[str, int], after: Mapping[str, int]) -> bytes:
+        """The records that take growing types from some sizes to others."""
+        growths = self.program.planner.growths
+        return b"".join(record(tape.CALL, growths[name]) * (size - before[name]) for name, size in after.items())
+
+    def _stored_row(self, store: Store, items: Sequence[Item], row: int) -> RealRow | None:
+        """A row over reals, if the percepts change it rather than replace it."""
+        assert isinstance(store, RowStore)
+        needed = store.predicate.kind == "fact" or all(item.negated for item in items)
+        return content_of(self.machine, store).rows.get(row_key(store.rows, row)) if needed else None
+
+    def encoded(self, items: Mapping[str, Sequence[Item]], clearing: bool = False) -> bytes:
+        """With `clearing`, the tape starts by emptying working memory."""
+        parts = [record(tape.CALL, self.program.planner.clear_closed)] if clearing else []
+        for name, its in items.items():
+            store = self.program.stores[name]
+            emptied = clearing and not store.predicate.lasting
+            parts.append(encode(store, its) if emptied else encode(store, its, partial(self._stored_row, store, its)))
+        return b"".join(parts)
+
+    def fixed_tape(self, patterns: Sequence[Pattern]) -> bytes | None:
+        """The tape for percepts, unless it depends on what is stored or met, or could change the plan."""
+        for pattern in patterns:
+            tapes, store = self.tapes[pattern.predicate], self.program.stores[pattern.predicate]
+            reads_content = store.predicate.closed and (pattern.negated or bool(getattr(store, "reals", ())))
+            if store.growing or tapes.cuts_histograms or reads_content:
+                return None
+        try:
+            return self.encoded(self.items([patterns])) + END
+        except NeedsNodes:
+            return None
+
+    def prepare(
+        self, rows: Sequence[Mapping[str, Sequence[Item]]], learning: bool, clearing: bool = False
+    ) -> list[bytes]:
+        """Fit the plan to some cycles' percepts, and encode each."""
+        self.make_room_for_symbols()
+        for items in rows if learning and histogram_types(self.program) else ():
+            self._cut_histograms(items)
+        while True:
+            try:
+                return [self.encoded(items, clearing) for items in rows]
+            except NeedsNodes:
+                self.replan(nodes=_more_nodes(self.program))
+
+    def perform(self, calls: Sequence[Call], task: int, clearing: bool = False) -> tuple[int, bytes]:
+        """Do a task with any percepts, however the plan must change. Gives its result, and its tape."""
+        self.vocabulary.forget_fresh()
+        before, items = self.vocabulary.sizes(), self.items(calls)
+        while True:
+            (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
+            records = self.growth(before, self.vocabulary.sizes()) + body + END
+            self.attempted = records
+            result = self.machine.perform(records, task | INTERRUPTIBLE)
+            if result != cycle.FAILED:
+                return result, records
+            if not self.adapt():
+                raise cycle_error(self.machine, self.vocabulary.now())
+
+    def settle_symbols(self) -> None:
+        """Keep the fresh symbols that the machine has kept, and forget the rest."""
+        if self.vocabulary:
+            self.vocabulary.keep(self.machine.sizes())
+            self.vocabulary.forget_fresh()
+
+
+def _more_nodes(program: Program) -> int:
+    if program.space.extents.nodes >= MAX_NODES:
+        raise LimitError(f"a real variable is cut into too many pieces: it needs more than {MAX_NODES:,} nodes")
+    return 2 * program.space.extents.nodes
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise LimitError("there is not enough memory for this model; try smaller types, or a smaller budget") from None
+
+
+@_within_memory()
+def _restore(model: Model, shape: Shape, memory: Memory) -> Machine:
+    while True:
+        program = program_for(model, shape)
+        try:
+            return restore(program, memory)
+        except NeedsNodes:
+            shape = replace(shape, nodes=_more_nodes(program))

@@ -1,0 +1,289 @@
+"""Driving an agent one cycle at a time: the paths on which a microsecond counts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from threading import RLock
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.errors import DataError
+from sigma.language import parse_percepts
+from sigma.language.model import Model
+from sigma.runtime.core import INTERRUPTIBLE, Core
+from sigma.runtime.guarding import exclusive
+from sigma.runtime.last_cycle import LastCycle
+from sigma.runtime.machine import END, Machine, has_mode, record, request, with_mode
+from sigma.runtime.percepts.calls import (
+    LONGEST_TEXT,
+    MOST_TEXTS,
+    Pending,
+    Percepts,
+    calls_of,
+    divided,
+    parsed,
+    postpone,
+)
+from sigma.runtime.percepts.reading import Call
+from sigma.runtime.percepts.tapes import UNHASHABLE, NeedsCare, has_part_among
+from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
+from sigma.runtime.results.contents import Content
+from sigma.runtime.vocabulary import Labels
+from sigma.tables import listed
+from sigma.vm import cycle, header, tape
+
+_QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
+_QUICK_QUERY = _QUERY | INTERRUPTIBLE
+_STORE = request(cycle.STORE)
+_FAILED = cycle.FAILED
+_UNKNOWN = (KeyError, *UNHASHABLE)
+
+
+class Driver:
+    """The part of an Agent that takes percepts. `_task` is the request for a cycle, with its mode."""
+
+    def __init__(self, core: Core, learning: bool) -> None:
+        self._core, self._lock = core, RLock()
+        self._pending: Pending = {}
+        self._last: LastCycle | None = None
+        self._lent: WeakValueDictionary[int, Beliefs] | None = None
+        self._saved: tuple[Mapping[str, Content], Mapping[str, int]] | None = None  # the beliefs of a loaded agent
+        self._recording: tuple[str, ...] = ()
+        self._recorded: Beliefs | None = None
+        self.learning = learning
+
+    @property
+    def model(self) -> Model:
+        return self._core.model
+
+    @property
+    def cycle(self) -> int:
+        """The number of cycles run so far."""
+        return self._core.machine.memory.item(header.CYCLE)
+
+    @property
+    def learning(self) -> bool:
+        return has_mode(self._task, header.LEARNING)
+
+    @learning.setter
+    def learning(self, learning: bool) -> None:
+        mode = header.RECORDING | header.WEIGHING if self._recording else 0
+        self._task = self._next_task = request(cycle.CYCLES, mode | header.LEARNING if learning else mode)
+
+    @property
+    def recording(self) -> tuple[str, ...]:
+        """The predicates whose `predictions` each step keeps."""
+        return self._recording
+
+    @recording.setter
+    @exclusive
+    def recording(self, names: Sequence[str] | str | None) -> None:
+        self._recording, self._recorded = self._predicates(names or ()), None
+        self.learning = self.learning  # which sets the mode of a cycle
+        self._core.plan_to_record(self._recording)
+
+    @property
+    def predictions(self) -> Beliefs:
+        """What the last step believed of each row in `recording`, apart from that row's own percept."""
+        if self._recorded is None:
+            raise DataError("there are no predictions; set agent.recording to some predicates, and then step")
+        return self._recorded
+
+    def _predicates(self, names: Sequence[str] | str) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys(listed("record", names)))
+        for name in names:
+            if name not in self.model.predicates:
+                raise unknown_predicate(name, self.model.predicates)
+        return names
+
+    def _tape(self, percepts: Percepts, named: Mapping[str, Any]) -> bytes | None:
+        """The tape for percepts that need no care, which is nearly all of them."""
+        if percepts is not None:
+            if type(percepts) is not dict:
+                return self._text_tape(percepts) if type(percepts) is str and not named else None
+            named = {**percepts, **named} if named else percepts
+        known, parts, sorted_keys = self._core.known, [], None
+        try:
+            for key, value in named.items():
+                try:
+                    parts.append(known[key][value])
+                except _UNKNOWN:
+                    tapes = self._core.tapes[key]
+                    if tapes.writes_whole_rows and len(named) > 1:
+                        sorted_keys = sorted_keys or sorted(map(str, named))
+                        if has_part_among(key, sorted_keys):
+                            return None
+                    parts.append(tapes.write(value))
+        except NeedsCare:
+            return None
+        except KeyboardInterrupt:
+            self._core.vocabulary.forget_fresh()
+            raise
+        parts.append(END)
+        return b"".join(parts)
+
+    def _text_tape(self, text: str) -> bytes | None:
+        core = self._core
+        if (records := core.texts.get(text)) is None:
+            records = core.fixed_tape(parsed(parse_percepts, text, core.model))
+            if records and len(core.texts) < MOST_TEXTS and max(len(text), len(records) // 4) <= LONGEST_TEXT:
+                core.texts[text] = records
+        return records
+
+    def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
+        """Run one cycle, and give the selected operator, or None."""
+        with self._lock:
+            if self._lent is not None:
+                self._call_in_loans()
+            records, core, column = None if self._pending else self._tape(percepts, named), self._core, _FAILED
+            if records is not None:
+                machine, task, last = core.machine, self._next_task, self._last
+                try:
+                    column = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, 1)
+                    if column != _FAILED:
+                        if last is None or last.labels is not None or last.machine is not machine:
+                            self._last = last = LastCycle(machine, records, task)
+                        last.records, last.task, last.intact, self._next_task = records, task, True, self._task
+                except KeyboardInterrupt:  # it arrives just as the machine returns
+                    if machine.words[header.CYCLES_DONE]:
+                        self._last = LastCycle(machine, records, task)
+                    elif last:
+                        last.intact = False
+                    raise
+            if column == _FAILED:
+                column = self._step_with_care(calls_of(percepts, named, core.model))
+            if self._recording:
+                self._recorded = beliefs_in(core.machine.brief_output(), core.record_decoders, core.vocabulary.now())
+            try:
+                return core.operators[column]
+            except KeyError:
+                return core.operator(column)
+
+    @exclusive
+    def _step_with_care(self, calls: Sequence[Call]) -> int:
+        before = self.cycle
+        if self._last:
+            self._last.intact = False
+        try:
+            column, _ = self._core.perform([*self._pending.values(), *calls], self._next_task)
+            self._note_attempt(before)
+        except BaseException:  # Ctrl-C may have come once the cycle was done
+            self._note_attempt(before)
+            raise
+        self._next_task = self._task
+        return column
+
+    def _note_attempt(self, before: int) -> None:
+        core = self._core
+        if self.cycle != before:
+            self._last, self._pending = LastCycle(core.machine, core.attempted, self._next_task), {}
+        core.settle_symbols()
+
+    def query(self, percepts: Percepts = None, /, **named: Any) -> Beliefs:
+        """Solve the next cycle without deciding, learning or keeping anything."""
+        with self._lock:
+            records, core = None if self._pending else self._tape(percepts, named), self._core
+            if self._last:
+                self._last.intact = False
+            machine = core.machine
+            if records is None or machine.enter(machine.code, machine.memory, records, _QUICK_QUERY, 1) == _FAILED:
+                return self._query_with_care(calls_of(percepts, named, core.model))
+            return self._beliefs(records)
+
+    def _query_with_care(self, calls: Sequence[Call]) -> Beliefs:
+        core, machine = self._core, self._core.machine
+        try:
+            return self._beliefs(core.perform([*self._pending.values(), *calls], _QUERY)[1])
+        finally:
+            core.vocabulary.forget_fresh()
+            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
+                core.take(machine)
+
+    def _beliefs(self, records: bytes) -> Beliefs:
+        core = self._core
+        cells = core.machine.output()
+        beliefs = beliefs_in(cells, core.decoders, core.vocabulary.now())
+        if cells.item(cycle.DEFERRED):
+            beliefs.again = partial(self._query_thoroughly, core.machine, records)
+            self._lent = self._lent or WeakValueDictionary()
+            self._lent[id(beliefs)] = beliefs
+        return beliefs
+
+    @exclusive
+    def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
+        if self._last:
+            self._last.intact = False
+        machine.perform(records, with_mode(_QUERY, header.THOROUGH))
+        return machine.output()
+
+    def _call_in_loans(self) -> None:
+        """Beliefs that still lean on the agent's memory must take their copies before it changes."""
+        for beliefs in list(self._lent.values()) if self._lent else ():
+            beliefs.complete()
+        self._lent = None
+
+    @exclusive
+    def perceive(self, percepts: Percepts = None, /, **named: Any) -> None:
+        """Store percepts on closed predicates now, and keep those on open ones for the next cycle."""
+        closed, later = divided(calls_of(percepts, named, self.model), self._core)
+        if closed:
+            self._store(closed)
+        postpone(self._pending, later)
+
+    def _store(self, calls: Sequence[Call]) -> None:
+        core, labels = self._core, self._core.vocabulary.now()
+        self._call_in_loans()
+        records = self._tape(calls[0], {}) if len(calls) == 1 else None
+        try:
+            if records is None or core.machine.perform(records, _STORE) == _FAILED:
+                records = core.perform(calls, _STORE)[1]
+            self._stored(records, labels)
+        finally:
+            core.settle_symbols()
+
+    def _stored(self, records: bytes, labels: Labels) -> None:
+        if self._last:
+            self._last.note_stored(self._core.machine, records, labels)
+        if not self._last or self._last.machine is not self._core.machine:
+            self._core.machine.forget_journal()
+
+    @exclusive
+    def reset(self) -> None:
+        """Put working memory back to the model's EVIDENCE. What was learned stays, and so does the count of cycles."""
+        core = self._core
+        self._call_in_loans()
+        self._last, self._saved, self._pending = None, None, {}
+        records = None if core.vocabulary else core.program.shared.get("reset")
+        if records is None or core.machine.perform(records, _STORE) == _FAILED:
+            evidence, predicates = self.model.evidence, self.model.predicates
+            records = core.perform([evidence], _STORE, clearing=True)[1]
+            # The tape for a lasting predicate can depend on what this agent has stored in it.
+            if not any(predicates[pattern.predicate].lasting for pattern in evidence):
+                core.program.shared["reset"] = records
+        core.machine.forget_journal()
+
+    @exclusive
+    def set(self, /, **parameters: float) -> None:
+        """Change PARAMETERs that shape no type or initial function."""
+        for name in parameters:
+            if name in self.model.shaping:
+                raise DataError(f"{name} shapes a type or an initial function; load the model again with {name}=")
+        model, core = self.model.with_parameters(**parameters), self._core
+        if self.model.live.issuperset(parameters):
+            self._set_live(model, parameters)
+        else:
+            core.replan(model)
+        core.model, core.texts = model, {}
+
+    def _set_live(self, model: Model, names: Collection[str]) -> None:
+        core = self._core
+        self._call_in_loans()
+        addresses = core.program.space.parameters
+        records = b"".join(record(tape.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names)
+        records += record(tape.SET, header.UNSOLVED, weight=1.0) + END
+        core.machine.perform(records, _STORE)
+        self._stored(records, core.vocabulary.now())

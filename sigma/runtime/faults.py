@@ -1,0 +1,129 @@
+"""Saying why a cycle failed, in the model's own names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from sigma.compiler.inference.networks import Network
+from sigma.compiler.storage.stores import OpenRows, SignalStore
+from sigma.errors import CycleError
+from sigma.graph.operators import sources_of_open
+from sigma.language.strata import reach
+from sigma.piecewise import Reals, label_of
+from sigma.runtime.machine import Machine
+from sigma.runtime.results.contents import Naming, row_key
+from sigma.text import printable, some
+from sigma.vm import header
+from sigma.vm.inference import steps
+
+# Names listed in one message.
+MOST_NAMED = 12
+
+
+def _listed(names: Iterable[str]) -> str:
+    return some(dict.fromkeys(names), MOST_NAMED)
+
+
+def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError:
+    memory = machine.memory
+    fault, detail = memory.item(header.FAULT), memory.item(header.FAULT_DETAIL)
+    origin = machine.program.origin_of(memory.item(header.FAULT_AT))
+    if fault == header.IMPOSSIBLE:
+        cause = _impossible(machine, detail, naming)
+    elif fault == header.UNSETTLED:
+        cause = _unsettled(machine, detail, origin, naming)
+    elif fault == header.NOT_FINITE:
+        cause = _not_finite(machine, origin)
+    elif fault == header.NEGATIVE_SCORE:
+        name = next((s.name for s in machine.program.stores.values() if getattr(s, "table", None) == detail), origin)
+        writers = _listed(rule.name for rule, _ in machine.program.space.writers[name])
+        cause = f"{name} got a negative score from {writers}; only select=best and select=boltzmann can take one"
+    elif fault == header.REAL_INSTANCES:
+        cause = (
+            f"{origin} has an instance for each real value that a fact holds; a signal can add those of exact points"
+            " only, and condacts can take just one point. Read a distribution, or write * in place of the variable"
+        )
+    elif fault == header.NEGATIVE_FACTOR:
+        cause = f"{origin} gives its condacts a negative weight"
+    else:
+        cause = f"the function of {origin} has overflowed or become undefined; a smaller rate= may keep it finite"
+    return CycleError(f"{where}{': ' if where else ''}cycle {memory.item(header.CYCLE) + 1}: {cause}")
+
+
+def _network_at(machine: Machine, address: int) -> Network | None:
+    every = (network for group in machine.program.planner.networks.values() if group for network in group.networks)
+    return next((network for network in every if network.address == address), None)
+
+
+def _evidence(machine: Machine, store: OpenRows, row: int, naming: Naming) -> Iterable[str]:
+    """A row's percept, as it would be written."""
+    for sheet, sign in ((store.seen, ""), (store.denied, "-")):
+        low, high = machine.memory[sheet.hulls + 2 * row :][:2].tolist()
+        if high:
+            indices = dict(zip(sorted(store.rows.positions), row_key(store.rows, row), strict=True))
+            if high - low == 1 and not store.reals:
+                indices.update(zip(sorted(store.columns.positions), row_key(store.columns, low), strict=True))
+            terms = [
+                f"{argument.name}:{printable(str(label_of(domain, indices[position])))}"
+                for position, argument in enumerate(store.predicate.arguments)
+                if position in indices and not isinstance(domain := naming(argument.domain), Reals)
+            ]
+            yield f"{sign}{store.name}({' '.join(terms)})"
+
+
+def _involved(machine: Machine, detail: int, naming: Naming) -> str:
+    program, network = machine.program, _network_at(machine, detail)
+    if network:
+        rows = [(row.store, row.number) for row in network.rows]
+        conditionals = [factor.instances.rule.name for factor in network.factors]
+    else:
+        store = next(s for s in program.stores.values() if isinstance(s, OpenRows) and s.table == detail)
+        rows, conditionals = [(store, machine.memory.item(header.FAULT_ROW))], []
+    predicates = dict.fromkeys(store.name for store, _ in rows)
+    conditionals += [rule.name for name in predicates for rule, _ in program.space.writers[name]]
+    evidence = [text for store, row in rows for text in _evidence(machine, store, row, naming)]
+    causes = {"percepts": evidence, "conditionals": conditionals}
+    parts = [f"the {kind} {_listed(names)}" for kind, names in causes.items() if names]
+    return f"{_listed(predicates)}, given {' and '.join(parts)}"
+
+
+def _impossible(machine: Machine, detail: int, naming: Naming) -> str:
+    return f"the evidence is impossible: no value is left for {_involved(machine, detail, naming)}"
+
+
+def _unsettled(machine: Machine, detail: int, origin: str, naming: Naming) -> str:
+    if detail:
+        return (
+            f"loopy propagation did not settle in {steps.MAX_ITERATIONS:,} iterations on "
+            f"{_involved(machine, detail, naming)}; a larger budget may solve it exactly"
+        )
+    writers = _listed(rule.name for rule, _ in machine.program.space.writers[origin])
+    return f"the degrees of {origin} keep rising and do not settle, through {writers}"
+
+
+def _not_finite(machine: Machine, origin: str) -> str:
+    program, model = machine.program, machine.program.model
+    ordered = [name for stratum in model.strata for name in stratum.predicates] + sorted(model.predicates)
+    signals = [store for name in ordered if isinstance(store := program.stores[name], SignalStore)]
+    peaks = {store.name: np.abs(machine.reals[store.sums : store.sums + store.size]).max() for store in signals}
+    spoilt = next((name for name, peak in peaks.items() if not np.isfinite(peak)), None)
+    rules = [rule for rule in program.space.rules if rule.name == origin]
+    if spoilt or not rules:  # failing all else, the signals were too large to add up
+        spoilt = spoilt or max(peaks, key=peaks.__getitem__)
+        rules = [rule for rule, _ in program.space.writers[spoilt]]
+    written = spoilt or _listed(action.predicate for rule in rules for action in rule.actions)
+    cause = (
+        f"{_listed(rule.name for rule in rules) or 'a percept'} gave {written} a value that is infinite or undefined"
+    )
+    upstream = reach(
+        sources_of_open(model, program.space.rules), [c.predicate for rule in rules for c in rule.conditions]
+    )
+    feeding = rules + [rule for name in upstream for rule, _ in program.space.writers[name]]
+    weights = [function.name for rule in feeding if (function := program.space.function_of(rule)) and function.slopes]
+    return (
+        f"{cause}; it is fed by the weights of {_listed(weights)}, which a smaller rate= may keep in bounds"
+        if weights
+        else cause
+    )

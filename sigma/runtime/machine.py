@@ -1,0 +1,129 @@
+"""A program with one agent's memory."""
+
+from __future__ import annotations
+
+import struct
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sigma.compiler.backend.assembler import MAX_MEMORY
+from sigma.compiler.program import Program, memory_from
+from sigma.errors import LimitError
+from sigma.piecewise.value import Cells
+from sigma.vm import cycle, header, tape
+from sigma.vm.entry import entry
+from sigma.vm.storage.memory import ROOM, START, USED
+
+# A heap that is too small becomes this many times what is wanted: the first for which there is memory.
+HEAP_GROWTHS = 4, 2, 1.25
+
+_RECORD = struct.Struct("qqqd")
+_OUTPUT_START, _OUTPUT_USED = header.OUTPUT + START, header.OUTPUT + USED
+_UNPACK = [struct.Struct(f"{count}d").unpack_from for count in range(16)]
+END = bytes(_RECORD.size)
+
+
+def record(kind: int, target: int = 0, row: int = 0, column: int = 0, weight: float = 0.0) -> bytes:
+    """One record of the tape."""
+    return _RECORD.pack(target * tape.KINDS + kind, row, column, weight)
+
+
+def records(
+    kind: ArrayLike, target: ArrayLike, row: ArrayLike, column: ArrayLike, weight: ArrayLike
+) -> NDArray[np.int64]:
+    """Many records at once, as [..., 4] words."""
+    head = np.asarray(target, np.int64) * tape.KINDS + np.asarray(kind, np.int64)
+    return np.stack(np.broadcast_arrays(head, row, column, np.asarray(weight, np.float64).view(np.int64)), axis=-1)
+
+
+def integer(value: int) -> float:
+    """The weight of a record that sets a cell to an integer."""
+    return struct.unpack("d", struct.pack("q", value))[0]
+
+
+def request(task: int, mode: int = 0) -> int:
+    return with_mode(task, mode | header.ALWAYS)
+
+
+def with_mode(request: int, mode: int) -> int:
+    return request | cycle.TASKS * mode
+
+
+def has_mode(request: int, mode: int) -> bool:
+    return request // cycle.TASKS & mode != 0
+
+
+_READ = request(cycle.READ)
+
+
+class Machine:
+    __slots__ = ("code", "enter", "memory", "program", "reals", "words")
+
+    def __init__(self, program: Program, memory: NDArray[np.int64] | None = None) -> None:
+        self.program, self.code, self.enter = program, program.code, entry()
+        self._take(program.new_memory() if memory is None else memory)
+
+    def _take(self, memory: NDArray[np.int64]) -> None:
+        self.memory, self.reals = memory, memory.view(np.float64)
+        self.words = memory.data  # the quickest way to read one cell
+
+    @property
+    def fault(self) -> int:
+        return self.memory.item(header.FAULT)
+
+    def copy(self) -> Machine:
+        return Machine(self.program, self._copied(len(self.memory)))
+
+    def _copied(self, size: int) -> NDArray[np.int64]:
+        """The cells in use. A message can be several times as large as all the rest, and never outlasts its task."""
+        start, top = self.words[header.MESSAGE + START], self.words[header.HEAP_TOP]
+        end = start + self.words[header.MESSAGE + ROOM]
+        memory = memory_from(self.memory[:start], size)
+        memory[end:top] = self.memory[end:top]
+        return memory
+
+    def perform(self, records: bytes, task: int, count: int = 1) -> int:
+        """Do a task of at most one cycle, with as much heap as it takes."""
+        while (result := self.enter(self.code, self.memory, records, task, count)) == cycle.FAILED and self.make_room():
+            pass
+        return result
+
+    def make_room(self) -> bool:
+        """Enlarge the heap, if that is what the last task lacked."""
+        if self.fault != header.NO_ROOM:
+            return False
+        wanted = self.memory.item(header.HEAP_TOP) + self.memory.item(header.FAULT_DETAIL)
+        origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
+        if wanted > MAX_MEMORY // 2:
+            raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
+        for growth in HEAP_GROWTHS:
+            with suppress(MemoryError):
+                self.resize(min(self.program.size + int(growth * (wanted - self.program.size)), MAX_MEMORY))
+                return True
+        raise LimitError(f"{origin} makes more tuples than there is memory for: over {wanted >> 17:,} MB")
+
+    def resize(self, size: int) -> None:
+        self._take(self._copied(size))
+        self.memory[header.HEAP_END] = size
+
+    def forget_journal(self) -> None:
+        self.memory[self.memory.item(header.JOURNAL) + USED] = 0
+
+    def output(self) -> NDArray[np.float64]:
+        start = self.words[_OUTPUT_START]
+        return self.reals[start : start + self.words[_OUTPUT_USED]].copy()
+
+    def brief_output(self) -> Cells:
+        """A few cells are quicker to copy, and to read, as a tuple."""
+        used = self.words[_OUTPUT_USED]
+        return _UNPACK[used](self.words, 8 * self.words[_OUTPUT_START]) if used < len(_UNPACK) else self.output()
+
+    def read(self, routine: int) -> NDArray[np.float64]:
+        self.perform(END, _READ, routine)
+        return self.output()
+
+    def sizes(self) -> dict[str, int]:
+        """The size of each growing type, the unmet symbol included."""
+        return {name: self.memory.item(live + 1) for name, live in self.program.space.extents.growing.items()}

@@ -1,0 +1,242 @@
+"""A table's rows as tape, a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.storage.stores import ClosedRows, SignalStore
+from sigma.errors import DataError, LimitError, did_you_mean
+from sigma.piecewise import Integers, Reals
+from sigma.runtime.core import Core
+from sigma.runtime.machine import END, record
+from sigma.runtime.percepts import arrays
+from sigma.runtime.percepts.encoding import adds_to_row
+from sigma.runtime.percepts.reading import Call, Item
+from sigma.runtime.percepts.stencil import Stencil
+from sigma.runtime.percepts.tapes import FEW_CELLS, NeedsCare, ValueTapes, has_part_among
+from sigma.tables import Chunk, Column
+from sigma.text import quoted
+from sigma.vm import tape
+from sigma.vm.factorise import numbered
+
+# A slice's tape and its records stay small enough to be in the processor's cache.
+MOST_SLICE_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`tape(start, stop)` writes some of the cycles, `most_at_once`, so that only a slice of them is ever held."""
+
+    length: int
+    most_at_once: int
+    tape: Callable[[int, int], bytes | memoryview]
+
+
+def _fitting(records_per_cycle: int) -> int:
+    return MOST_SLICE_CELLS // tape.RECORD // records_per_cycle + 1
+
+
+def _listed(tapes: Sequence[bytes]) -> Batch:
+    return Batch(
+        len(tapes), _fitting(max(map(len, tapes)) // len(END)), lambda start, stop: b"".join(tapes[start:stop])
+    )
+
+
+def _constant(core: Core, calls: Sequence[Call]) -> bytes:
+    return core.prepare([core.items(calls)], learning=True)[0]
+
+
+def repeated(core: Core, calls: Sequence[Call], length: int) -> Batch:
+    """The same percepts in each cycle. They may bring no new symbols."""
+    one = _constant(core, calls) + END
+    return Batch(length, _fitting(len(one) // len(END)), lambda start, stop: one * (stop - start))
+
+
+def keys_for(names: Sequence[str], predicates: Collection[str], ignore: Collection[str]) -> dict[str, str]:
+    """The keyword that each column stands for. A predicate's name may be in any letter case that leaves no doubt."""
+    keys = {}
+    for name in ignore:
+        if name not in names:
+            raise DataError(f"there is no column {quoted(name)} to ignore{did_you_mean(name, names)}")
+    for name in (name for name in names if name not in ignore):
+        head, dot, row = name.partition(".")
+        alike = [head] if head in predicates else [other for other in predicates if other.casefold() == head.casefold()]
+        if len(alike) != 1:
+            hint = did_you_mean(head, predicates) or "; rename it, or ignore it"
+            raise DataError(f"column {quoted(name)} names no predicate{hint}")
+        keys[name] = alike[0] + dot + row
+    if len(set(keys.values())) < len(keys):
+        raise DataError(f"two of the columns {', '.join(map(quoted, keys))} name the same thing")
+    return keys
+
+
+def row_by_row(core: Core, rows: Iterator[Sequence[Call]], chunk: Chunk | None = None) -> Batch:
+    items, sizes = [], [core.vocabulary.sizes()]
+    for index, calls in enumerate(rows):
+        try:
+            items.append(core.items(calls))
+        except (DataError, LimitError) as error:
+            raise type(error)(f"{chunk.where(index)}: {error}" if chunk else str(error)) from None
+        sizes.append(core.vocabulary.sizes())
+
+    def written(start: int, stop: int) -> list[bytes]:
+        bodies = core.prepare(items[start:stop], learning=True)
+        return [core.growth(*sizes[row : row + 2]) + body + END for row, body in enumerate(bodies, start)]
+
+    if any(adds_to_row(core.program.stores[name]) for name in set().union(*items)):
+        return Batch(len(items), 1, lambda start, stop: written(start, stop)[0])
+    return _listed(written(0, len(items)))
+
+
+def _as_steps(core: Core, rows: Iterator[dict[str, Any]]) -> Batch | None:
+    """Rows written as `step` would write them, unless one needs care, or has a fault whose place is to be told."""
+    try:
+        return _listed([b"".join([*(core.tapes[key].write(row[key]) for key in row), END]) for row in rows])
+    except (NeedsCare, DataError, LimitError):
+        return None
+
+
+def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    cells = {key: _as_read(core.tapes[key], chunk.columns[name]).cells() for name, key in keys.items()}
+    return (
+        (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        if cells
+        else iter([{}] * chunk.length)
+    )
+
+
+def _as_read(tapes: ValueTapes, column: Column) -> Column:
+    """Text is read as numbers where only numbers can be meant, so that decimal commas work."""
+    last = tapes.rest[-1].domain if tapes.rest else None
+    numeric = isinstance(last, Reals) or (not tapes.rest and tapes.store.predicate.kind != "fact")
+    texts = column.labels is not None and all(isinstance(label, str) for label in column.labels)
+    with_commas = (
+        texts and any("," in label for label in column.labels or ()) and (isinstance(last, Integers) or not tapes.rest)
+    )
+    if texts and (numeric or with_commas):
+        try:
+            return Column(column.name, column.origin, numbers=column.as_numbers())
+        except DataError as error:
+            raise DataError(f"{error}, which {tapes.store.name} needs") from None
+    return column
+
+
+def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
+    parts = [part for name, key in keys.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
+    sorted_keys = sorted(keys.values())
+    overlap = any(core.tapes[key].writes_whole_rows and has_part_among(key, sorted_keys) for key in sorted_keys)
+    if overlap or any(part is None for part in parts) or (always and core.vocabulary):
+        quick = None if always or overlap else _as_steps(core, rows_of(core, chunk, keys))
+        return quick or row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
+    return _Columns(core, chunk, [part for part in parts if part]).batch(always)
+
+
+def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Column] | None]:
+    """A column as some that can each be written whole, or None where it must go row by row."""
+    store, column = tapes.store, _as_read(tapes, column)
+    if tapes.shares_rows or tapes.cuts_histograms or (isinstance(store, ClosedRows) and store.reals):
+        return [None]
+    if (
+        column.objects is not None
+        and isinstance(store, SignalStore)
+        and not any(hasattr(cell, "keys") for cell in column.objects)
+    ):
+        column = Column(column.name, column.origin, numbers=column.as_numbers())
+    if column.numbers is None or column.numbers.ndim == 1:
+        return [None if column.objects is not None else (key, column)]
+    template = tapes.array_template()
+    if template is not None and template.shape[:-1] == column.numbers.shape[1:]:
+        # The rows of an array for a fact may be tuples, and have that shape by chance.
+        return [(key, column) if store.predicate.kind != "fact" or tapes.first_misfit(column.numbers) is None else None]
+    values_by_row = len(tapes.rest) == column.numbers.ndim == 2 and tapes.rest[1].unique and not tapes.rest[0].unique
+    if not values_by_row or store.growing or tapes.row or column.numbers.shape[1] != tapes.reader.size(0):
+        return [None]
+    labels = tapes.reader.labels(0)
+    return [(f"{key}.{label}", replace(column, numbers=column.numbers[:, k])) for k, label in enumerate(labels)]
+
+
+class _Columns:
+    def __init__(self, core: Core, chunk: Chunk, parts: Sequence[tuple[str, Column]]) -> None:
+        self.core, self.chunk, self.parts, self.stencil = core, chunk, parts, Stencil()
+
+    def batch(self, always: Sequence[Call]) -> Batch:
+        self._take_in_symbols()
+        if always:
+            self.stencil.add_constant(_constant(self.core, always))
+        for key, column in self.parts:
+            tapes = self.core.tapes[key]
+            if column.numbers is None or not self._add_numbers(tapes, column.numbers):
+                self._add_labels(tapes, column)
+        self.stencil.add_constant(END)
+        at_once = max(_fitting(self.stencil.width), self.stencil.fewest_cycles)
+        return Batch(self.chunk.length, at_once, self.stencil.tape)
+
+    def _items(self, tapes: ValueTapes, value: Any, row: int) -> list[Item]:
+        try:
+            return tapes.reader.items(value, tapes.row)
+        except DataError as error:
+            raise DataError(f"{self.chunk.where(row)}: {error}") from None
+
+    def _first_mentions(self, tapes: ValueTapes, column: Column) -> list[tuple[int, Any]]:
+        """Each label that may bring a new symbol, after the row in which it first appears."""
+        labels, codes = column.as_labels()
+        rows, met = numbered(codes)[0], tapes.symbols_met()
+        firsts = zip(rows.tolist(), codes[rows].tolist(), strict=True)
+        return [(row, labels[code]) for row, code in firsts if code >= 0 and labels[code] not in met]
+
+    def _take_in_symbols(self) -> None:
+        """Each new symbol joins its type in the cycle in which it first appears, as it would step by step."""
+        core, firsts = self.core, []
+        for order, (key, column) in enumerate(self.parts):
+            if (tapes := core.tapes[key]).store.growing:
+                firsts += [(row, order, tapes, label) for row, label in self._first_mentions(tapes, column)]
+        grown: dict[tuple[int, str], list[int]] = {}
+        sizes = core.vocabulary.sizes()
+        for row, order, tapes, label in sorted(firsts, key=itemgetter(0, 1)):
+            self._items(tapes, label, row)
+            for name, lexicon in core.vocabulary.items():
+                before, sizes[name] = sizes[name], lexicon.size
+                for extra in range(sizes[name] - before):
+                    grown.setdefault((order + extra * len(self.parts), name), []).append(row)
+        core.make_room_for_symbols()
+        for (_, name), grown_at in grown.items():
+            codes = np.full(self.chunk.length, -1)
+            codes[grown_at] = 0
+            self.stencil.add_choices([record(tape.CALL, core.program.planner.growths[name])], codes)
+
+    def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
+        labels, codes = column.as_labels()
+        encoded = arrays.each(tapes.store, tapes.reader, tapes.row, labels) if len(labels) > FEW_CELLS else None
+        self.stencil.add_choices(encoded or self._one_by_one(tapes, labels, codes), codes)
+
+    def _one_by_one(self, tapes: ValueTapes, labels: Sequence[Any], codes: NDArray[np.int64]) -> list[bytes]:
+        encoded = []
+        for code, label in enumerate(labels):
+            try:
+                encoded.append(tapes.label(label))
+            except DataError:
+                self._items(tapes, label, int(np.argmax(codes == code)))  # this names the row, if a cell is at fault
+                raise
+        return encoded
+
+    def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:
+        """Whether the numbers are weights or positions, and so could be put through a template."""
+        if numbers.ndim == 1 and (template := tapes.number_template()):
+            before, after, low, high = template
+            self.stencil.add_template(before + bytes(8) + after, slice(len(before) // 8, len(before) // 8 + 1), numbers)
+            outside = (numbers < low) | (numbers >= high)
+            wrong = int(outside.argmax()) if outside.any() else None
+        elif numbers.ndim > 1 and (cells := tapes.array_template()) is not None:
+            self.stencil.add_template(cells.tobytes(), slice(tape.RECORD - 1, None, tape.RECORD), numbers)
+            wrong = tapes.first_misfit(numbers)
+        else:
+            return False
+        if wrong is not None:  # reading it as a step would names the fault
+            self._items(tapes, np.where(np.isnan(numbers[wrong]), np.array(None), numbers[wrong]), wrong)
+        return True

@@ -1,0 +1,160 @@
+"""Writing checked percepts on the tape."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sigma.compiler.storage.relations import Relation
+from sigma.compiler.storage.stores import ClosedRows, FactStore, Layout, OpenRows, RowStore, SignalStore, Store
+from sigma.errors import DataError
+from sigma.piecewise import Grid
+from sigma.runtime.machine import integer, record, records
+from sigma.runtime.percepts.painting import RealRow, paint
+from sigma.runtime.percepts.reading import Item, Place
+from sigma.vm import tape
+from sigma.vm.continuous import grids
+
+# The kind, target, row and column of a record.
+Fields = tuple[Any, Any, Any, Any]
+# Gives a stored row of a predicate with real arguments, by its number.
+StoredRow = Callable[[int], RealRow | None]
+
+
+def offset(layout: Layout, place: Place) -> int:
+    return sum([place[position] * stride for position, stride in zip(layout.positions, layout.strides, strict=True)])
+
+
+def encode(store: Store, items: Sequence[Item], stored_row: StoredRow = lambda row: None) -> bytes:
+    """Negations come first, since on a closed predicate they remove before the rest is stored."""
+    if any(item.negated for item in items):  # of two negations of one cell, the later wins
+        items = [*{item.place: item for item in items if item.negated}.values(), *(i for i in items if not i.negated)]
+    if is_cellwise(store):
+        return b"".join([_cell(store, item) for item in items])
+    assert isinstance(store, RowStore)
+    rows: dict[int, list[Item]] = defaultdict(list)
+    for item in items:
+        rows[offset(store.rows, item.place)].append(item)
+    if isinstance(store, OpenRows):
+        return b"".join([part for row, its in rows.items() for part in _open_real_row(store, row, its)])
+    assert isinstance(store, ClosedRows)
+    if store.reals:
+        return b"".join([real_row(store, row, paint(store, its, stored_row(row))[0]) for row, its in rows.items()])
+    return b"".join([part for row, its in rows.items() for part in _closed_row(store, row, its)])
+
+
+def is_cellwise(store: Store) -> bool:
+    """Whether each cell of a percept is one record, whatever the others are."""
+    return not isinstance(store, RowStore) or (isinstance(store, OpenRows) and not store.reals)
+
+
+def adds_to_row(store: Store) -> bool:
+    """Whether a percept is painted over what is stored, and so can be written only when its cycle is due."""
+    return isinstance(store, ClosedRows) and bool(store.reals) and store.predicate.kind == "fact"
+
+
+def tuple_fields(kind: int, relation: Relation, place: Place) -> list[Fields]:
+    """A wide tuple takes a record for each word of its key."""
+    first, *tail = relation.packing.pack(place)
+    last = [(kind, relation.address, 0, first)]
+    return [(tape.SET_WORD, at, 0, word) for at, word in enumerate(tail, relation.sought)] + last if tail else last
+
+
+def joined_records(parts: Sequence[Fields], weight: ArrayLike) -> NDArray[np.int64]:
+    """The records of many cells, with all the words of each cell along the last axis."""
+    each = [records(*part, weight) for part in parts]
+    return each[0] if len(each) == 1 else np.concatenate(np.broadcast_arrays(*each), axis=-1)
+
+
+def fields(store: Store, place: Place, negated: bool = False) -> list[Fields]:
+    """Those of a cell's records. The indices of the place may be arrays."""
+    if not isinstance(store, FactStore):
+        return [_dense_fields(store, place, negated)]
+    if not negated:
+        return tuple_fields(tape.PUT, store.percepts, place)
+    if store.predicate.closed:
+        return tuple_fields(tape.SCALE_FACT, store.content, place)
+    return tuple_fields(tape.PUT_NOT, store.negations, place)
+
+
+def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
+    closed = store.predicate.closed
+    if isinstance(store, OpenRows):
+        kind, sheet = (tape.SEE_NOT, store.denied) if negated else (tape.SEE, store.seen)
+        return kind, sheet.address, offset(store.rows, place), offset(store.columns, place)
+    assert isinstance(store, SignalStore)
+    if store.name == "Cycle":
+        raise DataError("Cycle is the number of the cycle, and cannot be perceived")
+    cell = offset(store.layout, place)
+    if closed:
+        return tape.SCALE_LASTING if negated else tape.SET_LASTING, store.content + cell, 0, 0
+    return (tape.ADD, store.sums, 0, cell) if negated else (tape.SIGNAL, store.percepts, store.size, cell)
+
+
+def _cell(store: Store, item: Item) -> bytes:
+    *tail, (kind, target, row, column) = fields(store, item.place, item.negated)
+    weight = -item.weight if kind == tape.ADD else min(item.weight, 1.0) if item.negated else item.weight
+    last = record(kind, target, row, column, weight)
+    return b"".join([record(*word) for word in tail]) + last if tail else last
+
+
+def _closed_row(store: ClosedRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:
+    sheet, positive = store.content.address, [item for item in items if not item.negated]
+    if positive:
+        yield record(tape.CLEAR_ROW, sheet, row)
+    for item in positive or items:
+        yield record(
+            tape.SCALE_STORED if item.negated else tape.STORE,
+            sheet,
+            row,
+            offset(store.columns, item.place),
+            item.weight,
+        )
+    if len(positive) != 1 or positive[0].weight != 1:
+        yield record(tape.NORMALISE, sheet, row)
+
+
+def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]:
+    if max(grid.size, len(grid.cuts)) > capacity:
+        raise NeedsNodes(max(grid.size, len(grid.cuts)))
+    for field, count in ((grids.NODES, grid.size), (grids.CUTS, len(grid.cuts)), (grids.ATOMS, len(grid.atoms))):
+        yield record(kind, address + field, weight=integer(count))
+    for start, places in ((grids.FIELDS, grid.cuts), (grids.FIELDS + capacity, grid.atoms)):
+        yield from (record(kind, address + cell, weight=x) for cell, x in enumerate(places.tolist(), start))
+
+
+class NeedsNodes(Exception):
+    """A percept has more pieces than the program's grids have room for."""
+
+
+def _cells(kind: int, store: RowStore, sheet: int, row: int, values: np.ndarray) -> Iterable[bytes]:
+    cells = np.argwhere(values)
+    columns = cells @ np.array(store.columns.strides)
+    return (record(kind, sheet, row, *cell) for cell in zip(columns.tolist(), values[*cells.T].tolist(), strict=True))
+
+
+def _open_real_row(store: OpenRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:
+    (row_grids, seen), denied = paint(store, items, None)
+    for position, grid in zip(store.reals, row_grids, strict=True):
+        yield from _grid(
+            tape.SET, store.percept_grids[position] + row * store.extents.grid_size, grid, store.extents.nodes
+        )
+    if not all(item.negated for item in items) and not seen.any():
+        yield record(tape.SEE, store.seen.address, row)
+    yield from _cells(tape.SEE, store, store.seen.address, row, seen)
+    yield from _cells(tape.SEE, store, store.denied.address, row, denied)
+
+
+def real_row(store: ClosedRows, row: int, content: RealRow) -> bytes:
+    """Replace a stored row that has real arguments."""
+    parts = [record(tape.CLEAR_ROW, store.content.address, row)]
+    for position, grid in zip(store.reals, content.grids, strict=True):
+        parts += _grid(
+            tape.SET_LASTING, store.grids[position] + row * store.extents.grid_size, grid, store.extents.nodes
+        )
+    parts += [record(tape.SET, store.row_register, weight=integer(row)), record(tape.CALL, store.finish_grids)]
+    return b"".join([*parts, *_cells(tape.STORE, store, store.content.address, row, content.values)])

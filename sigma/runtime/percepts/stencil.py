@@ -1,0 +1,83 @@
+"""The tape of many cycles whose records all have the same layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.runtime.machine import END, record
+from sigma.vm import tape
+
+LONG_SLICE = 128
+
+_NOTHING = record(tape.NOTHING)
+_RECORD = np.dtype(f"V{len(END)}")
+
+
+class Stencil:
+    """Each cycle's records are picked from one stock, and are then given that cycle's numbers."""
+
+    def __init__(self) -> None:
+        self._parts = bytearray()
+        self._firsts: list[int] = []  # for each record of a cycle, where its choices start in the stock
+        self._codes: list[tuple[int, NDArray[np.int64]]] = []
+        self._numbers: list[tuple[slice, slice, NDArray[np.float64], bool]] = []
+        self._picks, self._records = np.empty((0, 0), np.int64), np.empty((0, 0), _RECORD)
+
+    @property
+    def width(self) -> int:
+        return len(self._firsts)
+
+    @property
+    def fewest_cycles(self) -> int:
+        """Each template costs a call for each slice, so many of them want long slices, whatever the cache holds."""
+        return min(len(self._numbers), LONG_SLICE)
+
+    def add_constant(self, records: bytes) -> None:
+        self._firsts += range(len(self._parts) // len(END), (len(self._parts) + len(records)) // len(END))
+        self._parts += records
+
+    def add_choices(self, choices: Sequence[bytes], codes: NDArray[np.int64]) -> None:
+        """Each cycle gets the records that its code chooses, or none for -1."""
+        for at in range(0, max(map(len, choices), default=0), len(END)):
+            self._codes.append((self.width, codes))
+            self._firsts.append(len(self._parts) // len(END) + 1)
+            self._parts += b"".join([_NOTHING, *(records[at : at + len(END)] or _NOTHING for records in choices)])
+
+    def add_template(self, template: bytes, slots: slice, numbers: NDArray[np.float64]) -> None:
+        """Each cycle gets the template with its numbers in the slots, less the records of any that are missing."""
+        start, numbers = self.width, numbers.reshape(len(numbers), -1)
+        self.add_constant(template)
+        self._numbers.append((slice(start, self.width), slots, numbers, bool(np.isnan(numbers).any())))
+
+    @cached_property
+    def _stock(self) -> NDArray[np.void]:
+        return np.frombuffer(self._parts, _RECORD)
+
+    @cached_property
+    def _choices(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """The records that codes choose, and their picks [records, cycles]. A wide table's slices are short."""
+        places = np.array([at for at, _ in self._codes])
+        chosen = np.array([codes for _, codes in self._codes], np.int32)
+        chosen += np.take(self._firsts, places)[:, None]
+        return places, chosen
+
+    def tape(self, start: int, stop: int) -> memoryview:
+        """Each slice takes the place of the last, since fresh memory costs more than filling it."""
+        if is_new := len(self._picks) < stop - start:
+            self._picks = np.tile(self._firsts, (stop - start, 1))
+            self._records = np.empty(self._picks.shape, _RECORD)
+        picks, records = self._picks[: stop - start], self._records[: stop - start]
+        if self._codes:
+            places, chosen = self._choices
+            picks.T[places] = chosen[:, start:stop]
+        if is_new or self._codes or any(any_missing for *_, any_missing in self._numbers):
+            self._stock.take(picks, out=records, mode="clip")  # in the default mode, NumPy writes to a copy first
+        for place, slots, numbers, any_missing in self._numbers:
+            records[:, place].view(np.float64)[:, slots] = numbers[start:stop]
+            if any_missing:
+                np.copyto(records[:, place], np.void(_NOTHING), where=np.isnan(numbers[start:stop]))
+        return records.view(np.uint8).ravel().data

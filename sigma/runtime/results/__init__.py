@@ -1,0 +1,1 @@
+"""From the machine's memory to labelled values."""

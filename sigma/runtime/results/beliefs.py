@@ -1,0 +1,158 @@
+"""What a query and a run give back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sigma.errors import UnknownNameError, did_you_mean
+from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.piecewise import Axis, Kind, Piecewise
+from sigma.piecewise.grid import Floats
+from sigma.piecewise.value import Cells, vector
+from sigma.runtime.results import displays
+from sigma.runtime.results.contents import Decoders, Naming
+from sigma.vm import cycle
+
+
+def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameError:
+    return UnknownNameError(f"there is no predicate {name}{did_you_mean(name, known)}")
+
+
+class Beliefs(Mapping[str, Piecewise]):
+    """Every predicate as one solve left it. It does not change when the agent goes on.
+
+    Large facts are copied only when one is read, or just before the agent changes, by solving `again`.
+    """
+
+    __slots__ = ("__weakref__", "_cells", "_decoders", "_naming", "_vectors", "again")
+
+    _cells: Cells
+    _decoders: Decoders
+    _naming: Naming
+    _vectors: Mapping[str, tuple[Sequence[Axis], Kind, slice]]
+    again: Callable[[], Floats] | None
+
+    def complete(self) -> None:
+        if self.again:
+            self._cells, self.again = self.again(), None
+
+    def __getitem__(self, name: str) -> Piecewise:
+        if (known := self._vectors.get(name)) is not None:
+            axes, kind, run = known
+            return vector(name, axes, kind, self._cells, run)
+        decoders = self._decoders
+        if name not in decoders.stores:
+            raise unknown_predicate(name, decoders.stores)
+        if not decoders[name].whole and decoders[name].kind == "fact":
+            self.complete()
+        return decoders[name].value(decoders.find(name, np.asarray(self._cells)), self._naming)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._decoders.declared)
+
+    def __len__(self) -> int:
+        return len(self._decoders.declared)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._decoders.stores
+
+    @property
+    def log_evidence(self) -> float:
+        """ln P(percepts)."""
+        return float(self._cells[cycle.LOG_EVIDENCE])
+
+    @property
+    def status(self) -> str:
+        """ "exact", or "approximate" if a loop had to be cut or a real variable was no polynomial."""
+        return "approximate" if self._cells[cycle.APPROXIMATE] else "exact"
+
+    @property
+    def iterations(self) -> int:
+        """The iterations of loopy propagation, if any."""
+        return int(self._cells[cycle.ITERATIONS])
+
+    def __reduce__(self) -> Any:
+        return _Kept, (np.array(self._cells[: cycle.SUMMARY]), dict(self))
+
+    def __repr__(self) -> str:
+        shown = [repr(self[name]) for name in self if name not in BUILT_IN_PREDICATES]
+        return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
+
+    def _repr_html_(self) -> str:
+        return displays.beliefs_html(self)
+
+
+def beliefs_in(cells: Cells, decoders: Decoders, naming: Naming) -> Beliefs:
+    """Python calls a function in half the time that it takes to call an `__init__`."""
+    beliefs = Beliefs()
+    beliefs._cells, beliefs._naming, beliefs.again = cells, naming, None
+    beliefs._decoders, beliefs._vectors = decoders, decoders.vectors
+    return beliefs
+
+
+class _Kept(Beliefs):
+    """Beliefs that have left their program behind, as after pickling."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, summary: Floats, values: dict[str, Piecewise]) -> None:
+        self._cells, self._values, self.again = summary, values, None
+
+    def __getitem__(self, name: str) -> Piecewise:
+        if name not in self._values:
+            raise unknown_predicate(name, self._values)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+
+@dataclass(frozen=True, repr=False)
+class History:
+    """What a run recorded: for each predicate, its prediction in each cycle, along a leading axis."""
+
+    first_cycle: int
+    log_evidence: Floats
+    status: str
+    halted: bool
+    recorded: Mapping[str, Piecewise] = field(default_factory=dict)
+
+    @property
+    def cycles(self) -> int:
+        return len(self.log_evidence)
+
+    def __len__(self) -> int:
+        return self.cycles
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.recorded
+
+    def __getitem__(self, name: str) -> Piecewise:
+        if name not in self.recorded:
+            raise UnknownNameError(f"{name} was not recorded{did_you_mean(name, self.recorded)}; list it in record=")
+        return self.recorded[name]
+
+    def plot(self, *names: str, figure: Any = None) -> Any:
+        """Draw the named records, or all, on a Matplotlib figure, and return it."""
+        return displays.plot_history(self, names, figure)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each cycle, and columns such as `Concept.dog` and `log_evidence`."""
+        return displays.history_frame(self)
+
+    def _repr_html_(self) -> str:
+        return displays.history_html(self)
+
+    def __repr__(self) -> str:
+        recorded = f", recording {', '.join(self.recorded)}" if self.recorded else ""
+        return f"<History: {self.cycles:,} cycles{recorded}{', halted' if self.halted else ''}>"

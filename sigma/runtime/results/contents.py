@@ -1,0 +1,219 @@
+"""Reading what the machine exports as labelled values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.compiler.program import Program
+from sigma.compiler.storage.exports import is_whole
+from sigma.compiler.storage.stores import FactStore, Layout, RowStore, SignalStore, Store
+from sigma.ir.linear import strides_of
+from sigma.piecewise import Axis, Domain, Grid, Kind, Piecewise
+from sigma.piecewise.grid import Floats
+from sigma.runtime.percepts.painting import RealRow, as_read
+from sigma.vm import cycle
+
+Indices = NDArray[np.int64]
+# Gives a type as it now is, which for a growing one is not as declared.
+Naming = Callable[[Domain], Domain]
+
+
+@dataclass(frozen=True)
+class Content:
+    """A predicate's content, whatever its layout: `coordinates` [entries, arguments] and their `values`.
+
+    A predicate with real arguments has `rows` instead, by the indices of its other universal arguments.
+    """
+
+    coordinates: Indices
+    values: Floats
+    rows: dict[tuple[int, ...], RealRow] = field(default_factory=dict)
+
+    def within(self, store: Store, sizes: Mapping[str, int]) -> Content:
+        """Without the rows that are planned for symbols still to come."""
+        limits = [
+            sizes.get(domain.name, capacity) for domain, capacity in zip(store.domains, store.capacities, strict=True)
+        ]
+        kept = (self.coordinates < np.array(limits, np.int64)).all(axis=1)
+        return Content(self.coordinates[kept], self.values[kept], self.rows)
+
+
+def digits(numbers: Indices, strides: Sequence[int], sizes: Sequence[int]) -> Indices:
+    return numbers[:, None] // np.array(strides, np.int64) % np.array(sizes, np.int64)
+
+
+def row_key(layout: Layout, row: int) -> tuple[int, ...]:
+    """A row's indices, in the order in which their arguments are declared."""
+    indices = {
+        p: row // stride % size for p, stride, size in zip(layout.positions, layout.strides, layout.sizes, strict=True)
+    }
+    return tuple(indices[position] for position in sorted(indices))
+
+
+class Decoder:
+    def __init__(self, store: Store) -> None:
+        self.store, self.name, self.kind = store, store.name, store.predicate.kind
+        self.axes = tuple(
+            Axis(argument.name, argument.domain, argument.unique) for argument in store.predicate.arguments
+        )
+        self.whole = is_whole(store)
+        order = list(range(len(self.axes)))
+        if isinstance(store, SignalStore):
+            order = store.layout.positions
+        elif isinstance(store, RowStore):
+            order = store.rows.positions + store.columns.positions
+        self.shape = tuple(store.capacities[position] for position in order)
+        self.transposition = tuple(np.argsort(order).tolist())
+        self.strides = [strides_of(self.shape)[position] for position in self.transposition]
+        self.as_declared = self.whole and order == sorted(order) and not store.growing
+        self.is_vector = self.as_declared and len(self.axes) == 1
+
+    def length(self, cells: Floats, start: int) -> int:
+        return self.store.size if self.whole else 1 + cells[start : start + 1].view(np.int64).item()
+
+    def named_axes(self, naming: Naming) -> Sequence[Axis]:
+        return [replace(axis, domain=naming(axis.domain)) for axis in self.axes] if self.store.growing else self.axes
+
+    def arranged(self, cells: Floats, axes: Sequence[Axis]) -> Floats:
+        """Whole copies [..., cells] with an axis for each argument, in declared order."""
+        lead = cells.ndim - 1
+        values = cells.reshape(cells.shape[:-1] + self.shape).transpose(
+            *range(lead), *(k + lead for k in self.transposition)
+        )
+        live = [slice(None)] * lead + [slice(axis.size) for axis in axes] if self.store.growing else None
+        return values[tuple(live)] if live else values
+
+    def value(self, cells: Floats, naming: Naming) -> Piecewise:
+        """`cells` is one export of the predicate."""
+        if self.as_declared:
+            return Piecewise.dense(self.name, self.axes, cells.reshape(self.shape), self.kind)
+        axes = self.named_axes(naming)
+        if self.whole:
+            return Piecewise.dense(self.name, axes, self.arranged(cells, axes), self.kind)
+        return self.labelled(self.content(cells), axes)
+
+    def labelled(self, content: Content, axes: Sequence[Axis]) -> Piecewise:
+        store = self.store
+        if isinstance(store, RowStore) and store.reals:
+            rows = [(key, self._real_row(store, row, axes)) for key, row in content.rows.items()]
+            return Piecewise.rows(self.name, axes, rows, self.kind)
+        return Piecewise.sparse(self.name, axes, content.coordinates, content.values, self.kind)
+
+    def _real_row(self, store: RowStore, row: RealRow, axes: Sequence[Axis]) -> Piecewise:
+        grids = dict(zip(store.reals, row.grids, strict=True))
+        own = [replace(axes[position], grid=grids.get(position)) for position in sorted(store.columns.positions)]
+        values = as_read(row, store).transpose(np.argsort(store.columns.positions))[*(slice(axis.size) for axis in own)]
+        return Piecewise.dense(self.name, own, values, self.kind)
+
+    def varying(self, export: Floats) -> slice | None:
+        """The cells of an export that hold its values, if they fill one array: a whole copy, or a lone real row."""
+        store = self.store
+        if self.whole:
+            return None if store.growing else slice(0, store.size)
+        if not (isinstance(store, RowStore) and store.reals) or store.joint or store.rows.size != 1:
+            return None
+        for _, low, hull, (grid,) in self._rows(store, export):
+            if not low and len(hull) == grid.size:
+                return slice(4, 4 + grid.size)
+        return None
+
+    def stacked(self, first: Floats, values: Floats, leading: Axis, axes: Sequence[Axis]) -> Piecewise:
+        """From the `varying` cells [cycles, cells] of exports that are otherwise like the first."""
+        store = self.store
+        if self.whole:
+            return Piecewise.dense(self.name, [leading, *axes], self.arranged(values, axes), self.kind)
+        assert isinstance(store, RowStore)
+        ((*_, (grid,)),) = self._rows(store, first)
+        own = [replace(axis, grid=grid) if axis.real else axis for axis in axes]
+        values = as_read(RealRow([grid], values), store).reshape(-1, *(axis.size for axis in own))
+        return Piecewise.dense(self.name, [leading, *own], values, self.kind)
+
+    def content(self, cells: Floats) -> Content:
+        store = self.store
+        if self.whole:
+            flat = np.flatnonzero(cells)
+            return Content(digits(flat, self.strides, store.capacities), cells[flat])
+        if isinstance(store, FactStore):
+            tuples = cells[1:].reshape(-1, store.content.packing.words + 1)
+            return Content(store.content.packing.unpack(tuples[:, :-1].view(np.int64)), tuples[:, -1])
+        assert isinstance(store, RowStore)
+        flats, values, rows = [np.zeros(0, np.int64)], [np.zeros(0)], {}
+        for row, low, hull, grids in self._rows(store, cells):
+            if grids:
+                rows[row_key(store.rows, row)] = self._cropped(store, low, hull, grids)
+            else:
+                flats.append(np.flatnonzero(hull) + row * store.columns.size + low)
+                values.append(hull[hull != 0])
+        return Content(digits(np.concatenate(flats), self.strides, store.capacities), np.concatenate(values), rows)
+
+    @staticmethod
+    def _rows(store: RowStore, cells: Floats) -> Iterator[tuple[int, int, Floats, list[Grid]]]:
+        at, words = 1, cells.view(np.int64)
+        while at < len(cells):
+            row, low, high = words[at : at + 3].tolist()
+            hull, grids = cells[at + 3 : at + 3 + high - low], []
+            at += 3 + high - low
+            for _ in store.reals:
+                cuts, atoms = words[at : at + 2].tolist()
+                grids.append(
+                    Grid(
+                        cells[at + 2 : at + 2 + cuts], store.extents.order, cells[at + 2 + cuts : at + 2 + cuts + atoms]
+                    )
+                )
+                at += 2 + cuts + atoms
+            yield row, low, hull, grids
+
+    @staticmethod
+    def _cropped(store: RowStore, low: int, hull: Floats, grids: Sequence[Grid]) -> RealRow:
+        values = np.zeros(store.columns.size)
+        values[low : low + len(hull)] = hull
+        sizes = {position: grid.size for position, grid in zip(store.reals, grids, strict=True)}
+        return RealRow(
+            grids, values.reshape(store.columns.sizes)[*(slice(sizes.get(p)) for p in store.columns.positions)].copy()
+        )
+
+
+class Decoders(dict[str, Decoder]):
+    """Those of one program, made as they are needed, and where each predicate lies in an output that has several."""
+
+    def __init__(self, program: Program, exported: Sequence[Store], start: int) -> None:
+        self.stores = {store.name: store for store in exported}
+        self.declared = [name for name in program.model.predicates if name in self.stores]
+        self.vectors: dict[str, tuple[Sequence[Axis], Kind, slice]] = {}  # the commonest case, ready to hand
+        self._fixed: dict[str, slice] = {}
+        for store in takewhile(is_whole, exported):
+            self._fixed[store.name] = slice(start, start := start + store.size)
+        self._end, self._rest = start, [store.name for store in exported if store.name not in self._fixed]
+
+    def find(self, name: str, output: Floats) -> Floats:
+        decoder = self[name]
+        if name in self._fixed:
+            if decoder.is_vector:
+                self.vectors[name] = decoder.axes, decoder.kind, self._fixed[name]
+            return output[self._fixed[name]]
+        start = self._end
+        for other in self._rest[: self._rest.index(name)]:
+            start += self[other].length(output, start)
+        return output[start : start + decoder.length(output, start)]
+
+    def __missing__(self, name: str) -> Decoder:
+        self[name] = Decoder(self.stores[name])
+        return self[name]
+
+    @staticmethod
+    def of(program: Program) -> Decoders:
+        """For the output of a query."""
+        if "decoders" not in program.shared:
+            program.shared["decoders"] = Decoders(program, program.planner.exported, cycle.SUMMARY)
+        return program.shared["decoders"]
+
+    @staticmethod
+    def of_records(program: Program) -> Decoders:
+        """For the record of a cycle."""
+        recorded = [program.stores[name] for name in program.shape.recorded]
+        return Decoders(program, recorded, cycle.SUMMARY + len(program.space.extents.growing))

@@ -1,0 +1,80 @@
+"""Beliefs and histories in notebooks, pictures and DataFrames."""
+
+from __future__ import annotations
+
+import math
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sigma.errors import DataError, LimitError, SigmaError
+from sigma.extras import require
+from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.piecewise import CYCLE, Piecewise, plots
+from sigma.piecewise.display import as_html
+
+if TYPE_CHECKING:
+    from sigma.runtime.results.beliefs import Beliefs, History
+
+MOST_TABLES = 24
+MOST_PICTURED = 4
+MOST_COLUMNS = 100_000
+
+
+def _side_by_side(heading: str, values: Iterable[Piecewise], count: int) -> str:
+    tables = "".join(f"<div>{as_html(value)}</div>" for value in islice(values, MOST_TABLES))
+    more = f"<p>... and {count - MOST_TABLES:,} more</p>" if count > MOST_TABLES else ""
+    return f'<p>{escape(heading)}</p><div style="display:flex; flex-wrap:wrap; gap:2em">{tables}</div>{more}'
+
+
+def beliefs_html(beliefs: Beliefs) -> str:
+    names = [name for name in beliefs if name not in BUILT_IN_PREDICATES]
+    heading = f"Beliefs ({beliefs.status}, log evidence {beliefs.log_evidence:.6g})"
+    return _side_by_side(heading, (beliefs[name] for name in names), len(names))
+
+
+def history_html(history: History) -> str:
+    """A picture of the first few records, or their tables where no picture can be drawn."""
+    heading, values = repr(history).strip("<>"), list(history.recorded.values())
+    try:
+        picture = b64encode(plots.picture_of(_plotted(history, ())[:MOST_PICTURED], "png")).decode()
+    except SigmaError:
+        return _side_by_side(heading, values, len(values))
+    return f'<p>{escape(heading)}</p><img alt="{escape(heading)}" src="data:image/png;base64,{picture}">'
+
+
+def plot_history(history: History, names: Sequence[str], figure: Any) -> Any:
+    return plots.plot_all(_plotted(history, names), figure)
+
+
+def _plotted(history: History, names: Sequence[str]) -> list[Piecewise]:
+    if not history.cycles or not (names or history.recorded):
+        raise DataError("this history holds nothing to draw; run some cycles with record=[...]")
+    return [history[name] for name in names or history.recorded]
+
+
+def history_frame(history: History) -> Any:
+    pandas = require("pandas", "pandas")
+    cycles = pandas.RangeIndex(history.first_cycle, history.first_cycle + history.cycles, name=CYCLE)
+    frames = [pandas.DataFrame(table, cycles, names) for names, table in map(_columns, history.recorded.values())]
+    return pandas.concat([*frames, pandas.DataFrame({"log_evidence": history.log_evidence}, cycles)], axis=1)
+
+
+def _columns(value: Piecewise) -> tuple[list[str], Any]:
+    """The names of a record's columns, as `Concept.dog`, and its table. A real argument is given by its mean."""
+    axes = [value.axes[position] for position in value.shown[1:]]
+    reals = [axis for axis in axes if axis.real]
+    if reals and (len(reals) > 1 or [axis for axis in axes if axis.unique] != reals):
+        raise DataError(f'{value.name} has no one mean to put in a column; use history["{value.name}"].to_pandas()')
+    if math.prod(axis.size for axis in axes if not axis.real) > MOST_COLUMNS:
+        raise LimitError(
+            f'{value.name} would need over {MOST_COLUMNS:,} columns; use history["{value.name}"].to_pandas()'
+        )
+    table = value.mean() if reals else value.to_numpy()
+    labels = product(*(axis.labels for axis in axes if not axis.real))
+    names = [".".join(map(str, [value.name, *row, *["mean"] * len(reals)])) for row in labels]
+    return names, np.reshape(table, (len(value), len(names)))

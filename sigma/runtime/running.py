@@ -1,0 +1,175 @@
+"""Many cycles at once, in slices short enough for Ctrl-C and a progress bar to get a turn."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sigma.runtime.core import INTERRUPTIBLE, Core
+from sigma.runtime.driving import Driver
+from sigma.runtime.faults import cycle_error
+from sigma.runtime.last_cycle import LastCycle
+from sigma.runtime.machine import Machine, with_mode
+from sigma.runtime.percepts import batches
+from sigma.runtime.percepts.batches import MOST_SLICE_CELLS, Batch
+from sigma.runtime.percepts.reading import Call
+from sigma.runtime.results.beliefs import History
+from sigma.runtime.results.histories import Recorder
+from sigma.tables import Chunk, Table
+from sigma.vm import cycle, header
+from sigma.vm.storage.memory import USED
+
+SLICE_SECONDS = 0.05
+ROWS_AT_ONCE = 16384
+
+
+@dataclass
+class Stretch:
+    """Some cycles: the rows of a chunk, or a number with the same percepts."""
+
+    length: int
+    chunk: Chunk | None = None
+
+
+def stretches_of(table: Table, passes: int, shuffling: np.random.Generator | None) -> Iterator[Stretch]:
+    whole = table.whole() if shuffling or table.length <= ROWS_AT_ONCE else None
+    for _ in range(passes):
+        if whole is None:
+            chunks = table.chunks(4 * ROWS_AT_ONCE)
+        elif shuffling:
+            order = shuffling.permutation(table.length)
+            chunks = (whole.take(order[start : start + ROWS_AT_ONCE]) for start in range(0, table.length, ROWS_AT_ONCE))
+        else:
+            chunks = iter([whole] if table.length else [])
+        yield from (Stretch(chunk.length, chunk) for chunk in chunks)
+
+
+class Run:
+    def __init__(
+        self, agent: Driver, keys: Mapping[str, str], always: Sequence[Call], record: Sequence[str], limit: int | None
+    ) -> None:
+        self.agent, self.keys, self.always, self.limit = agent, keys, always, limit
+        self.recorder = Recorder(agent.cycle + 1, record)
+        self.watch: Callable[[Any], object] | None = None
+        self.progress: Callable[[int], object] | None = None
+        self.done, self.halted, self._stride = 0, False, 1
+        recording = keys or always or record or agent._pending or agent.recording
+        self._mode = header.RECORDING | header.WEIGHING if recording else 0
+        self._ready: tuple[Chunk | None, object, Batch] | None = None
+
+    @property
+    def core(self) -> Core:
+        return self.agent._core
+
+    def perform(self, stretches: Iterator[Stretch]) -> History:
+        try:
+            for stretch in stretches:
+                if self._finished():
+                    break
+                self._run_stretch(stretch)
+        finally:
+            self.core.settle_symbols()
+        self.core.plan_to_record(self.recorder.names)
+        return self.recorder.history(self.core.program, self.core.vocabulary.now(), self.done, self.halted)
+
+    def _finished(self) -> bool:
+        return self.halted or self.done == self.limit
+
+    def _run_stretch(self, stretch: Stretch) -> None:
+        start = 0
+        while start < stretch.length and not self._finished():
+            self.core.settle_symbols()
+            self.core.plan_to_record(self.recorder.names)  # each time, since a watcher may change it
+            chunk = stretch.chunk.take(slice(start, None)) if stretch.chunk and start else stretch.chunk
+            if self.agent._pending or (self.done == 0 and self.always):
+                if chunk:  # a bad row is found before any is learned from
+                    batches.batch_of(self.core, chunk, self.keys, ())
+                    self.core.settle_symbols()
+                row = list(batches.rows_of(self.core, chunk.take(slice(1)), self.keys)) if chunk else []
+                batch = batches.row_by_row(
+                    self.core, iter([[*self.agent._pending.values(), *self.always, *row]]), chunk
+                )
+            else:
+                batch = self._batch(chunk, stretch.length - start)
+            start += self._run_batch(batch, chunk)
+
+    def _batch(self, chunk: Chunk | None, length: int) -> Batch:
+        """Further passes over a small table reuse its tape, unless that takes in symbols."""
+        core = self.core
+        if chunk is None:
+            return batches.repeated(core, self.always, length)
+        if self._ready and self._ready[0] is chunk and self._ready[1] is core.program:
+            return self._ready[2]
+        batch = batches.batch_of(core, chunk, self.keys, self.always)
+        self._ready = (
+            None if any(lexicon.fresh for lexicon in core.vocabulary.values()) else (chunk, core.program, batch)
+        )
+        return batch
+
+    def _run_batch(self, batch: Batch, chunk: Chunk | None) -> int:
+        """Gives the cycles done, which are fewer than all if the tape must be written again."""
+        core, machine, start, stale = self.core, self.core.machine, 0, False
+        stop = batch.length if self.limit is None else min(batch.length, self.limit - self.done)
+        while start < stop and not self.halted and self.agent._core.machine is machine and not stale:
+            count = min(self._stride, stop - start, batch.most_at_once)
+            began = time.perf_counter()
+            done, failed = self._run_slice(batch.tape(start, start + count), count)
+            start += done
+            if failed and not core.adapt():
+                raise cycle_error(core.machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
+            if self.watch and done:
+                stale = self._call_back(self.watch, self.agent)
+            elif done == self._stride:
+                room = MOST_SLICE_CELLS * done // max(machine.memory.item(header.OUTPUT + USED), 1)
+                self._stride = max(
+                    1, min(8 * done, room, int(done * SLICE_SECONDS / (time.perf_counter() - began + 1e-9)))
+                )
+            if self.progress:
+                stale |= self._call_back(self.progress, self.done)
+        return start
+
+    def _call_back(self, callback: Callable[[Any], object], argument: object) -> bool:
+        """Whether the callback used the agent in a way that the rest of the batch does not allow for."""
+        agent, vocabulary = self.agent, self.core.vocabulary
+        if not vocabulary:
+            callback(argument)
+            return bool(agent._pending)
+        with vocabulary.fresh_set_aside():
+            sizes = vocabulary.sizes()
+            callback(argument)
+            return bool(agent._pending) or vocabulary.sizes() != sizes
+
+    def _run_slice(self, records: bytes | memoryview, count: int) -> tuple[int, bool]:
+        agent, machine = self.agent, self.core.machine
+        task = with_mode(agent._task, self._mode | header.READING if self.watch else self._mode)
+        before = machine.words[header.CYCLE]
+        if agent._lent is not None:
+            agent._call_in_loans()
+        try:
+            failed = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == cycle.FAILED
+            done = self._note_slice(machine, records, task, before)
+        except KeyboardInterrupt:  # it mostly arrives just as the machine returns
+            self._note_slice(machine, records, task, before)
+            raise
+        self.done += done
+        self.halted = bool(done and machine.words[header.HALTED])
+        if done and self._mode:
+            self.recorder.add(machine.program, machine.output(), done)
+        self.recorder.approximate |= bool(machine.words[header.APPROXIMATE])
+        return done, failed
+
+    def _note_slice(self, machine: Machine, records: bytes | memoryview, task: int, before: int) -> int:
+        """Bring the agent up to its machine, and give the cycles done."""
+        agent, words = self.agent, machine.words
+        if done := words[header.CYCLE] - before:
+            last = bytes(records[8 * words[header.LAST_CYCLE_AT] :])
+            agent._last, agent._pending = LastCycle(machine, last, task), {}
+            if vocabulary := agent._core.vocabulary:
+                vocabulary.keep(machine.sizes())
+        if agent._last and words[header.FAULT]:
+            agent._last.intact = False
+        return done

@@ -1,0 +1,130 @@
+"""The cognitive cycle, and the other tasks that Python can ask of the machine.
+
+Each task is all or nothing. The journal of the last whole cycle is kept until the next one succeeds, so that it can
+be undone and run again, which is how a belief that nothing needed is found when it is asked for.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.vm import header
+from sigma.vm.header import CYCLE, FAULT, JOURNAL, JOURNALS, MODE, OUTPUT, TAPE_AT
+from sigma.vm.interpreter import execute
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.storage import relations, row_buffers
+from sigma.vm.storage.memory import START, USED, copy, extend, fill, remember
+from sigma.vm.tape import perceive
+
+# Tasks. A request is a task, plus TASKS times the mode.
+CYCLES, QUERY, STORE, READ, UNDO = range(5)
+TASKS = 8
+
+# What a task returns, where it is not the column of the selected operator.
+NO_OPERATOR, FAILED = -1, -2
+
+# A solve's summary starts each record of the output.
+LOG_EVIDENCE, APPROXIMATE, ITERATIONS, DEFERRED, SUMMARY = range(5)
+
+
+@kernel
+def _undo(ints: Ints, reals: Reals, mark: int) -> None:
+    """Unwind the journal to a mark. A record is old cells, their address and their count, or a relation's entry."""
+    journal = ints[JOURNAL]
+    while ints[journal + USED] > mark:
+        end = ints[journal + START] + ints[journal + USED]
+        count = ints[end - 1]
+        if count == relations.ENTRY_RECORD:
+            relations.undo_put(ints, reals, end - 4)
+            ints[journal + USED] -= 4
+        else:
+            copy(ints, ints[end - 2], end - 2 - count, count)
+            ints[journal + USED] -= count + 2
+
+
+@inlined
+def _swap_journals(ints: Ints) -> None:
+    ints[JOURNAL] = JOURNALS[0] + JOURNALS[1] - ints[JOURNAL]
+
+
+@inlined
+def _summarise(ints: Ints, reals: Reals) -> bool:
+    at = extend(ints, OUTPUT, SUMMARY)
+    if at != 0:
+        reals[at + LOG_EVIDENCE] = np.log(reals[header.EVIDENCE]) + reals[header.LOG_EVIDENCE]
+        reals[at + APPROXIMATE], reals[at + ITERATIONS] = ints[header.APPROXIMATE], ints[header.ITERATIONS]
+        reals[at + DEFERRED] = 0.0
+    return at != 0
+
+
+@kernel
+def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
+    if not remember(ints, CYCLE, 1):
+        return False
+    ints[CYCLE] += 1
+    ints[header.STAMP] += 1
+    ints[header.APPROXIMATE] = ints[header.ITERATIONS] = ints[header.STALE] = ints[header.TEACHERS] = 0
+    ints[header.MESSAGE + USED] = ints[header.LESSONS + USED] = ints[header.PUPILS + USED] = 0
+    reals[header.EVIDENCE], reals[header.LOG_EVIDENCE] = 1.0, 0.0
+    row_buffers.empty_dirty(ints, reals)
+    relations.empty_fleeting(ints, reals)
+    fill(reals, code[header.SIGNALS], code[header.SIGNAL_CELLS], 0.0)
+    return perceive(code, ints, reals, words, weights) and execute(code, ints, reals, code[header.SOLVE_PART])
+
+
+@inlined
+def _cycle(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
+    _swap_journals(ints)
+    ints[ints[JOURNAL] + USED] = 0
+    started_at, recorded = ints[TAPE_AT], ints[OUTPUT + USED]
+    done = _solve(code, ints, reals, words, weights) and execute(code, ints, reals, code[header.CONCLUDE_PART])
+    if done and ints[MODE] & header.RECORDING != 0:
+        done = _summarise(ints, reals)
+        if done and code[header.RECORD_PART] != 0:
+            done = execute(code, ints, reals, code[header.RECORD_PART])
+    if done:
+        ints[header.LAST_CYCLE_AT] = started_at
+        ints[header.CYCLES_DONE] += 1
+    else:
+        _undo(ints, reals, 0)
+        _swap_journals(ints)
+        ints[TAPE_AT], ints[OUTPUT + USED] = started_at, recorded
+    return done
+
+
+@inlined
+def _selected(code: Ints, ints: Ints, reals: Reals) -> int:
+    sheet = code[header.SELECTED_SHEET]
+    low, high = row_buffers.hull(ints, sheet, 0)
+    for column in range(low + 1, high):
+        if row_buffers.cell(ints, reals, sheet, 0, column) > row_buffers.cell(ints, reals, sheet, 0, low):
+            low = column
+    return low if high != 0 else NO_OPERATOR
+
+
+@kernel
+def perform(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals, request: int, count: int) -> int:
+    """`count` is the number of cycles, or the address of the instructions to READ with."""
+    task, mark = request % TASKS, ints[ints[JOURNAL] + USED]
+    ints[MODE] = request // TASKS
+    ints[FAULT] = ints[header.FAULT_AT] = ints[TAPE_AT] = ints[OUTPUT + USED] = ints[header.CYCLES_DONE] = 0
+    if task == CYCLES:
+        ints[header.HALTED] = 0
+        while ints[header.CYCLES_DONE] < count and ints[header.HALTED] == 0:
+            if not _cycle(code, ints, reals, words, weights):
+                break
+    elif task == QUERY:
+        if _solve(code, ints, reals, words, weights) and _summarise(ints, reals):
+            execute(code, ints, reals, code[header.EXPORT_PART])
+        _undo(ints, reals, mark)
+    elif task == STORE:
+        if not perceive(code, ints, reals, words, weights):
+            _undo(ints, reals, mark)
+    elif task == READ:
+        execute(code, ints, reals, count)
+    else:
+        _undo(ints, reals, 0)
+    if ints[FAULT] != 0:
+        ints[header.UNSOLVED] = 1
+        return FAILED
+    return _selected(code, ints, reals)

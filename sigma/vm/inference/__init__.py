@@ -1,0 +1,1 @@
+"""Summary-product messages, and the decisions that are made from beliefs."""

@@ -1,0 +1,244 @@
+"""One row of an open distribution: what it is told from outside its network, and the belief that results.
+
+A distribution is described by a table in the code. Its sheets are 0 where the model cannot write to them.
+"""
+
+from __future__ import annotations
+
+from sigma.vm.header import ACTED, NEGATIVE_SCORE, PERCEIVED
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
+from sigma.vm.storage import row_buffers
+from sigma.vm.storage.memory import fail, fill, larger
+from sigma.vm.tensor.contraction import SHORT
+from sigma.vm.tensor.log_domain import LEAST_SHARE, MAXIMISING, WIDE
+from sigma.vm.tensor.products import narrow_product
+
+(
+    PERCEPTS,
+    DENIALS,  # negated percepts
+    ACTIONS,
+    NEGATIONS,
+    BACKUPS,  # actions that only teach
+    BACKUP_NEGATIONS,
+    PRIOR,  # what is stored, if this is a twin
+    SPOKEN,
+    BELIEF,
+    PREDICTION,  # the belief apart from the row's own percept, if it is recorded
+    WHOLE,  # the address of the live range of a row, and how far apart those of two rows are
+    WHOLE_STEP,
+    MEASURE,  # the same for the weights of a row's cells, where they are not all 1
+    MEASURE_STEP,
+    NARROWS,  # whether a percept or an action narrows the live range
+    IS_REAL,
+    ONLY_SEES,  # whether it narrows, and is told of nothing but percepts
+    NETWORKS,  # a table of each row's network, or 0 if no row has one
+    STAMPS,
+    WORK,  # a live range and a row of cells
+    FIELDS,
+) = range(21)
+
+# Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
+ANY_INSTANCE, READING_INSTANCE = range(2)
+
+# The share of a stored prior that is spread evenly, so that a percept can overrule it.
+PRIOR_DOUBT = 1e-12
+
+
+@inlined
+def whole(code: Ints, ints: Ints, distribution: int, row: int) -> int:
+    return ints[code[distribution + WHOLE] + row * code[distribution + WHOLE_STEP] + 1]
+
+
+@inlined
+def measure_at(code: Ints, distribution: int, row: int) -> int:
+    return code[distribution + MEASURE] + row * code[distribution + MEASURE_STEP]
+
+
+@inlined
+def weight(reals: Reals, measure: int, column: int) -> float:
+    return 1.0 if measure == 0 else reals[measure + column]
+
+
+@inlined
+def _multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int, scale: float) -> None:
+    source = row_buffers.row_at(ints, sheet, row)
+    while low < high:
+        reals[out + low] *= reals[source + low] * scale
+        low += 1
+
+
+@kernel
+def _negate(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
+    first, last = row_buffers.hull(ints, sheet, row)
+    for column in range(max(low, first), min(high, last)):
+        reals[out + column] *= max(1.0 - row_buffers.cell(ints, reals, sheet, row, column), 0.0)
+
+
+@kernel
+def _peak(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> float:
+    """The greatest of a row's scores, none of which may be negative."""
+    low, high = row_buffers.hull(ints, sheet, row)
+    peak = 0.0
+    for column in range(low, high):
+        value = row_buffers.cell(ints, reals, sheet, row, column)
+        if value < 0.0:
+            fail(ints, NEGATIVE_SCORE, distribution)
+        peak = larger(value, peak)
+    return peak
+
+
+@inlined
+def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> bool:
+    return _peak(ints, reals, distribution, sheet, row) > 0.0
+
+
+@kernel
+def _apply_prior(
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int, perceived: bool
+) -> None:
+    prior, measure = code[distribution + PRIOR], measure_at(code, distribution, row)
+    spoken = code[distribution + SPOKEN]
+    if row_buffers.cell(ints, reals, spoken, row, READING_INSTANCE) != 0.0:
+        return
+    # A doubt that nothing can call on would only fire the rules that read it.
+    disputed = (
+        perceived
+        or row_buffers.written(ints, spoken, row)
+        or row_buffers.written(ints, code[distribution + NEGATIONS], row)
+    )
+    doubt = PRIOR_DOUBT if disputed else 0.0
+    size = whole(code, ints, distribution, row)
+    breadth = float(size)
+    if measure != 0:
+        breadth = 0.0
+        for column in range(size):
+            breadth += reals[measure + column]
+    for column in range(low, high):
+        stored = row_buffers.cell(ints, reals, prior, row, column)
+        # A density's thin tails are where later evidence may lead, so they are left as they are.
+        if stored == 0.0 or code[distribution + IS_REAL] == 0:
+            stored = (1.0 - doubt) * stored + doubt / breadth
+        reals[out + column] *= stored
+
+
+@kernel
+def gather(
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int, perceiving: bool, sums: bool
+) -> int:
+    """Multiply all that a row is told into `out`, set its live range, and return what it was told by.
+
+    With `sums`, the weights of the cells are multiplied in too.
+    """
+    percepts, actions = code[distribution + PERCEPTS], code[distribution + ACTIONS]
+    seen = perceiving and row_buffers.written(ints, percepts, row)
+    peak = _peak(ints, reals, distribution, actions, row) if row_buffers.written(ints, actions, row) else 0.0
+    acted, measure = peak > 0.0, measure_at(code, distribution, row)
+    low, high = 0, whole(code, ints, distribution, row)
+    if code[distribution + NARROWS] != 0:
+        if seen and code[distribution + PREDICTION] == 0:
+            low, high = row_buffers.hull(ints, percepts, row)
+        elif acted:
+            low, high = row_buffers.hull(ints, actions, row)
+    ints[live], ints[live + 1] = low, high
+    fill(reals, out + low, high - low, 1.0)
+    said = 0
+    if seen:
+        _multiply(ints, reals, percepts, row, out, low, high, 1.0)
+        said = PERCEIVED
+    if perceiving and row_buffers.written(ints, code[distribution + DENIALS], row):
+        _negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
+        said = PERCEIVED
+    if acted:
+        # Only their ratios matter, so they are kept from taking a percept out of range. A density's peak is no guide.
+        _multiply(ints, reals, actions, row, out, low, high, 1.0 / larger(peak, LEAST_SHARE) if measure == 0 else 1.0)
+        said |= ACTED
+    elif row_buffers.written(ints, code[distribution + PRIOR], row):
+        _apply_prior(code, ints, reals, distribution, row, out, low, high, said != 0)
+    if row_buffers.written(ints, code[distribution + NEGATIONS], row):
+        _negate(ints, reals, code[distribution + NEGATIONS], row, out, low, high)
+        said |= ACTED
+    if measure != 0:
+        for column in range(low, high):
+            if sums or reals[measure + column] == 0.0:
+                reals[out + column] *= reals[measure + column]
+    return said
+
+
+@inlined
+def gather_one_value(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int) -> bool:
+    """The commonest case of `gather`, if this is it: one value was perceived, and nothing else was said."""
+    percepts = code[distribution + PERCEPTS]
+    low, high = row_buffers.hull(ints, percepts, row)
+    if (
+        high != low + 1
+        or code[distribution + ONLY_SEES] == 0
+        or ints[code[distribution + DENIALS] + row_buffers.COUNT] != 0
+    ):
+        return False
+    ints[live], ints[live + 1], reals[out + low] = low, high, row_buffers.cell(ints, reals, percepts, row, low)
+    return True
+
+
+@vectorised
+def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
+    mass = 0.0
+    for i in range(count):
+        reals[out + i] = reals[a + i] * reals[b + i]
+        mass += reals[out + i]
+    return mass
+
+
+@kernel
+def believe(
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, field: int, told: int, live: int, back: int,
+    arithmetic: int,
+) -> float:  # fmt: skip
+    """Store what a row was told times what came back to it (if anything), normalised. Returns the total."""
+    low, high, sheet, sums = ints[live], ints[live + 1], code[distribution + field], arithmetic & MAXIMISING == 0
+    row_buffers.overwrite(ints, reals, sheet, row, low, high)
+    out, measure = row_buffers.row_at(ints, sheet, row), measure_at(code, distribution, row)
+    if arithmetic & WIDE != 0:
+        narrow_product(reals, out + low, told + low, back + low, high - low, arithmetic)
+        told, back = out, 0
+    mass, column = 0.0, low
+    if measure == 0 and back != 0 and high - low >= SHORT:
+        mass, column = _product(reals, out + low, told + low, back + low, high - low), high
+    while column < high:
+        value = reals[told + column] * (1.0 if back == 0 else reals[back + column])
+        if measure != 0 and value != 0.0:
+            mass += value if sums else value * reals[measure + column]
+            value /= reals[measure + column] if sums else 1.0
+        else:
+            mass += value
+        reals[out + column] = value
+        column += 1
+    if mass > 0.0:
+        for column in range(low, high):
+            reals[out + column] /= mass
+    return mass
+
+
+@kernel
+def predict(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, back: int, arithmetic: int) -> float:
+    """Store a row's belief apart from its own percept."""
+    live = code[distribution + WORK]
+    gather(code, ints, reals, distribution, row, live + 2, live, False, arithmetic & MAXIMISING == 0)
+    return believe(code, ints, reals, distribution, row, PREDICTION, live + 2, live, back, arithmetic)
+
+
+@kernel
+def target(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, column: int) -> float:
+    """The mass that actions, backups included, ask one cell to have."""
+    value = row_buffers.cell(ints, reals, code[distribution + ACTIONS], row, column)
+    value += row_buffers.cell(ints, reals, code[distribution + BACKUPS], row, column)
+    for field in (DENIALS, NEGATIONS, BACKUP_NEGATIONS):
+        value *= 1.0 - row_buffers.cell(ints, reals, code[distribution + field], row, column)
+    return value * weight(reals, measure_at(code, distribution, row), column)
+
+
+@inlined
+def is_target(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int) -> bool:
+    if distribution == 0:
+        return False
+    acted = has_mass(ints, reals, distribution, code[distribution + ACTIONS], row)
+    return has_mass(ints, reals, distribution, code[distribution + BACKUPS], row) or acted

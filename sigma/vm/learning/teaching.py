@@ -1,0 +1,248 @@
+"""Learning: an instance's message becomes lessons for the rows of a function, which are applied once a cycle.
+
+A function is described by a table in the code. Its children are its last axes, so each row is contiguous.
+"""
+
+from __future__ import annotations
+
+from sigma.vm.continuous.densities import absorb, begin_update, redraw
+from sigma.vm.header import DIVERGED, FAULT, LESSONS, MESSAGE, PUPILS, STAMP, TICK
+from sigma.vm.inference import rows
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.storage import row_buffers
+from sigma.vm.storage.memory import START, USED, extend, fail, finite, larger, remember
+
+(
+    RULE,
+    CELLS,
+    WIDTH,
+    ROWS,  # the address of the ROW_FIELDS cells of each row
+    BREADTH,  # the address of the size of the children's domain
+    RATE,  # the address of a fixed rate, or 0
+    SCALED,  # whether long rows are left unnormalised, so that learning one cell costs one cell
+    SLOPES,  # the gradient rule's sheet
+    WIDTHS,
+    FLOOR,
+    UPDATES,
+    DENSITY,  # how a real child's density is laid out
+    FIELDS,
+) = range(13)
+
+NATURAL, GRADIENT = range(2)
+
+# COUNT and SCALE last. The rest serve one cycle, or one instance.
+COUNT, SCALE, SOLVE, OBSERVED, INFERRED, STEP, INSTANCE, LEAST, MOST, COVERED, MASS, ROW_FIELDS = range(12)
+
+# An entry of a message. PLACE is the cell's address, or the position of a real child; COLUMN is in the child's row.
+ROW, PLACE, VALUE, ARRIVING, SPAN, COLUMN, ENTRY = range(7)
+# The cells of a lesson: its function, row, place and mass.
+LESSON = 4
+
+# A message that varies by less than this share teaches nothing.
+FLAT = 1e-9
+# An example was observed, not inferred, if one cell has this share of what it teaches.
+NEARLY_ALL = 1.0 - 1e-6
+# The share of each step that is spread evenly, so that no possible value becomes impossible.
+SMOOTHING = 1e-9
+# A long row is normalised, and smoothed, once its scale has fallen this far.
+LEAST_SCALE = 1e-6
+
+
+@inlined
+def row_at(code: Ints, function: int, row: int) -> int:
+    return code[function + ROWS] + row * ROW_FIELDS
+
+
+@inlined
+def _message_span(ints: Ints) -> tuple[int, int]:
+    return ints[MESSAGE + START], ints[MESSAGE + START] + ints[MESSAGE + USED]
+
+
+@inlined
+def hear(
+    ints: Ints, reals: Reals, row: int, place: float, value: float, arriving: float, span: float, column: int
+) -> None:
+    """Add one cell to the message of the instance that is about to teach."""
+    entry = extend(ints, MESSAGE, ENTRY)
+    if entry != 0:
+        ints[entry + ROW], ints[entry + COLUMN] = row, column
+        reals[entry + PLACE], reals[entry + VALUE] = place, value
+        reals[entry + ARRIVING], reals[entry + SPAN] = arriving, span
+
+
+@inlined
+def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: float, mass: float, field: int) -> None:
+    """Add a lesson for a row. `field` is OBSERVED or INFERRED."""
+    if mass == 0.0:  # it underflowed, and a row's lessons are divided by their sum
+        return
+    at = row_at(code, function, row)
+    if ints[at + SOLVE] != ints[STAMP]:
+        pupil = extend(ints, PUPILS, 2)
+        if pupil == 0:
+            return
+        ints[pupil], ints[pupil + 1] = function, row
+        ints[at + SOLVE], reals[at + OBSERVED], reals[at + INFERRED] = ints[STAMP], 0.0, 0.0
+    reals[at + field] += mass
+    lesson = extend(ints, LESSONS, LESSON)
+    if lesson != 0:
+        ints[lesson], ints[lesson + 1], reals[lesson + 2], reals[lesson + 3] = function, row, place, mass
+
+
+@kernel
+def _teach_target(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, child: int, row: int) -> None:
+    """Jeffrey's rule: each cell of the child's row gets its target, shared among the parents as they are believed."""
+    first, last = _message_span(ints)
+    mass = 0.0
+    for column in range(rows.whole(code, ints, child, row)):
+        mass += rows.target(code, ints, reals, child, row, column)
+    totals = code[child + rows.WORK] + 2
+    for entry in range(first, last, ENTRY):
+        reals[totals + ints[entry + COLUMN]] = 0.0
+    for entry in range(first, last, ENTRY):
+        reals[totals + ints[entry + COLUMN]] += reals[entry + VALUE] * reals[entry + ARRIVING]
+    for entry in range(first, last, ENTRY):
+        joint = reals[entry + VALUE] * reals[entry + ARRIVING]
+        wanted = rows.target(code, ints, reals, child, row, ints[entry + COLUMN]) / max(mass, 1.0)
+        if joint > 0.0 and wanted > 0.0:
+            share = joint / reals[totals + ints[entry + COLUMN]]
+            give(code, ints, reals, function, ints[entry + ROW], reals[entry + PLACE], gate * wanted * share, INFERRED)
+
+
+@kernel
+def _teach_gradient(code: Ints, ints: Ints, reals: Reals, function: int, child: int, row: int) -> None:
+    first, last = _message_span(ints)
+    backups, negations = (code[child + rows.BACKUPS], code[child + rows.BACKUP_NEGATIONS]) if child != 0 else (0, 0)
+    backed_up = rows.has_mass(ints, reals, child, backups, row)
+    joint = 0.0
+    for entry in range(first, last, ENTRY):
+        if backed_up:
+            reals[entry + ARRIVING] *= row_buffers.cell(ints, reals, backups, row, ints[entry + COLUMN])
+        reals[entry + ARRIVING] *= 1.0 - row_buffers.cell(ints, reals, negations, row, ints[entry + COLUMN])
+        joint += reals[entry + VALUE] * reals[entry + ARRIVING]
+    if joint > 0.0:
+        for entry in range(first, last, ENTRY):
+            column = int(reals[entry + PLACE]) - code[function + CELLS] - ints[entry + ROW] * code[function + WIDTH]
+            slope = row_buffers.reach(ints, code[function + SLOPES], ints[entry + ROW], column)
+            reals[slope] += reals[entry + ARRIVING] / joint
+
+
+@inlined
+def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate: float) -> None:
+    """Each cell is taught its posterior share, except in rows over which the message is flat."""
+    first, last = _message_span(ints)
+    ints[TICK] += 1
+    joint = 0.0
+    for entry in range(first, last, ENTRY):
+        at, arriving = row_at(code, function, ints[entry + ROW]), reals[entry + ARRIVING]
+        if ints[at + INSTANCE] != ints[TICK]:
+            ints[at + INSTANCE] = ints[TICK]
+            reals[at + LEAST], reals[at + MOST], reals[at + COVERED], reals[at + MASS] = arriving, arriving, 0.0, 0.0
+        reals[at + LEAST], reals[at + MOST] = min(reals[at + LEAST], arriving), larger(reals[at + MOST], arriving)
+        reals[at + COVERED] += reals[entry + SPAN]
+        reals[entry + VALUE] *= arriving
+        reals[at + MASS] += reals[entry + VALUE]
+        joint += reals[entry + VALUE]
+    breadth = reals[code[function + BREADTH]] * (1.0 - FLAT)
+    given = peak = 0.0
+    for entry in range(first, last, ENTRY):
+        at = row_at(code, function, ints[entry + ROW])
+        covered = reals[at + COVERED] >= breadth
+        if covered and reals[at + MOST] - reals[at + LEAST] <= FLAT * reals[at + MOST]:
+            reals[entry + VALUE] = 0.0
+        given += reals[entry + VALUE]
+        # A real child that is known to lie in an interval has been observed, if coarsely.
+        peak = larger(peak, reals[at + MASS] if code[function + DENSITY] != 0 and not covered else reals[entry + VALUE])
+    field = OBSERVED if peak >= NEARLY_ALL * given else INFERRED
+    for entry in range(first, last, ENTRY):
+        if reals[entry + VALUE] > 0.0:
+            mass = gate * (reals[entry + VALUE] / joint)
+            give(code, ints, reals, function, ints[entry + ROW], reals[entry + PLACE], mass, field)
+
+
+@kernel
+def teach(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, child: int, row: int) -> None:
+    """Turn the message heard into lessons. `child` is the distribution whose `row` actions may have written."""
+    if ints[FAULT] == 0:
+        if code[function + RULE] == GRADIENT:
+            _teach_gradient(code, ints, reals, function, child, row)
+        elif rows.is_target(code, ints, reals, child, row):
+            _teach_target(code, ints, reals, function, gate, child, row)
+        else:
+            _teach_likelihood(code, ints, reals, function, gate)
+    ints[MESSAGE + USED] = 0
+
+
+@inlined
+def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, step: float) -> None:
+    """Shrink a row by 1 - step, and smooth it."""
+    at, width = row_at(code, function, row), code[function + WIDTH]
+    scale = reals[at + SCALE] * (1.0 - step)
+    start = code[function + CELLS] + row * width
+    if code[function + SCALED] != 0 and scale >= LEAST_SCALE:
+        reals[at + SCALE] = scale
+    elif remember(ints, start, width):
+        possible = 0
+        for i in range(width):
+            possible += int(reals[start + i] > 0.0)
+        share = SMOOTHING * (1.0 - scale) / possible
+        for i in range(width):
+            reals[start + i] = reals[start + i] * scale + share if reals[start + i] > 0.0 else 0.0
+        reals[at + SCALE] = 1.0
+
+
+@inlined
+def _count_with_inferred(count: float, inferred: float) -> float:
+    """n inferred examples count as n^0.6, so that early guesses fade."""
+    weight = count ** (5.0 / 3.0)
+    if inferred < 1e-3 * weight:  # the series is then exact to rounding, and far quicker than a power
+        x = inferred / weight
+        return count + count * x * (0.6 - x * (0.12 - x * (0.056 - x * 0.0336)))
+    return (weight + inferred) ** 0.6
+
+
+@kernel
+def learn(code: Ints, ints: Ints, reals: Reals) -> None:
+    """The natural rule: move each row that was taught toward the mean of its lessons."""
+    pupils, lessons = ints[PUPILS + START], ints[LESSONS + START]
+    for pupil in range(pupils, pupils + ints[PUPILS + USED], 2):
+        function, row = ints[pupil], ints[pupil + 1]
+        at = row_at(code, function, row)
+        if not remember(ints, at + COUNT, 2):
+            return
+        mass = reals[at + OBSERVED] + reals[at + INFERRED]
+        count = reals[at + COUNT] + reals[at + OBSERVED]
+        if reals[at + INFERRED] > 0.0:
+            count = _count_with_inferred(count, reals[at + INFERRED])
+        rate = code[function + RATE]
+        step = min(1.0, mass / count if rate == 0 else mass * reals[rate])
+        reals[at + COUNT] = count
+        if code[function + DENSITY] != 0:
+            begin_update(code, ints, reals, code[function + DENSITY], row, step)
+        else:
+            _make_room(code, ints, reals, function, row, step)
+        reals[at + STEP] = step * (1.0 - SMOOTHING) / reals[at + SCALE]
+    for lesson in range(lessons, lessons + ints[LESSONS + USED], LESSON):
+        function, row, place = ints[lesson], ints[lesson + 1], reals[lesson + 2]
+        at = row_at(code, function, row)
+        amount = reals[at + STEP] * (reals[lesson + 3] / (reals[at + OBSERVED] + reals[at + INFERRED]))
+        if ints[FAULT] != 0:
+            return
+        if code[function + DENSITY] != 0:
+            absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
+        elif code[function + SCALED] == 0 or remember(ints, int(place), 1):
+            reals[int(place)] += amount
+    for pupil in range(pupils, pupils + ints[PUPILS + USED], 2):
+        if code[ints[pupil] + DENSITY] != 0 and ints[FAULT] == 0:
+            redraw(code, ints, reals, code[ints[pupil] + DENSITY], ints[pupil + 1])
+
+
+@kernel
+def ascend(ints: Ints, reals: Reals, weights: int, slopes: int, count: int, rate: float) -> None:
+    """Move weights along the slope of an objective."""
+    if remember(ints, weights, count):
+        undefined = 0
+        for i in range(count):
+            reals[weights + i] += rate * reals[slopes + i]
+            undefined += int(not finite(reals[weights + i]))
+        if undefined != 0:
+            fail(ints, DIVERGED, 0)

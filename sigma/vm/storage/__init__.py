@@ -1,0 +1,1 @@
+"""The heap, the undo log, and the tables that hold facts and distributions."""

@@ -1,0 +1,330 @@
+"""Relations: sets of tuples with values, hashed on each combination of arguments that a join looks up.
+
+A tuple is packed into an integer key, so an index is just a mask. Entries are numbered from 1 in the order in which
+they came, and hold their value, their key, and a link to the previous entry of their bucket in each index. A fact that
+is removed stays as a 0 until its relation is tidied.
+
+A key too wide for one word has a *tail* of further words. Only the first word is passed as `key`: whoever seeks or puts
+a tuple first writes its tail at SOUGHT.
+
+Index 0 has the whole key. The others link new entries only when they are searched, since many serve only for mending.
+A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.vm.header import DIRTY_RELATIONS, JOURNAL
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.prng import GOLDEN, mix
+from sigma.vm.storage.memory import RAISE, SCALE, allocate, copy, extend, merged, remember
+
+(
+    COUNT,
+    LIVE,  # entries that are not 0
+    CAPACITY,
+    ENTRIES,
+    SHIFT,
+    INDEXES,
+    WIDTH,  # cells in an entry
+    TAIL,  # words in a key's tail
+    MASKS,  # the address of two cells for each index: its mask, and the count of the entries that it has linked
+    LIFE,
+    CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
+    NEXT_DIRTY,
+    SOUGHT,  # a tail, and after it the tail of each index's mask
+) = range(13)
+
+# Lives: emptied before each solve; emptied by instructions; or lasting, and so journalled.
+FLEETING, MANAGED, LASTING = range(3)
+
+# An entry. Its links come after the key's tail, with that of index 0 last.
+VALUE, KEY, KEY_TAIL = range(3)
+
+# The last cell of a journal record is a count of cells, or this.
+ENTRY_RECORD = -1
+
+SMALLEST_CAPACITY = 4
+TOLERATED_ZEROS = 8
+# A link's tags lie above its entry number, and this many bits of a key's hash choose one.
+FIRST_TAG, TAG_CHOICE = 2**30, 5
+# With up to this many buckets for each entry, clearing them all is quicker than hashing.
+WORTH_WIPING = 16
+
+
+@inlined
+def entry_at(ints: Ints, relation: int, entry: int) -> int:
+    return ints[relation + ENTRIES] + (entry - 1) * ints[relation + WIDTH]
+
+
+@inlined
+def _link_at(ints: Ints, relation: int, index: int, at: int) -> int:
+    return at + ints[relation + WIDTH] - 1 - index
+
+
+@inlined
+def _mask(ints: Ints, relation: int, index: int) -> int:
+    return ints[ints[relation + MASKS] + 2 * index]
+
+
+@inlined
+def _linked_at(ints: Ints, relation: int, index: int) -> int:
+    return ints[relation + MASKS] + 2 * index + 1
+
+
+@inlined
+def _buckets_at(ints: Ints, relation: int, index: int) -> int:
+    return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (ints[relation + WIDTH] + index)
+
+
+@kernel
+def _with_tail(ints: Ints, relation: int, index: int, masked: int, tail: int) -> int:
+    """One word that stands for all of a masked key."""
+    masks = relation + SOUGHT + (1 + index) * ints[relation + TAIL]
+    for word in range(ints[relation + TAIL]):
+        masked = mix(masked, ints[tail + word] & ints[masks + word])
+    return int(masked)
+
+
+@kernel
+def _tails_agree(ints: Ints, relation: int, index: int, tail: int, other: int) -> bool:
+    differences, masks = 0, relation + SOUGHT + (1 + index) * ints[relation + TAIL]
+    for word in range(ints[relation + TAIL]):
+        differences |= (ints[tail + word] ^ ints[other + word]) & ints[masks + word]
+    return differences == 0
+
+
+@inlined
+def _hashed(ints: Ints, relation: int, index: int, key: int, tail: int) -> tuple[int, int]:
+    """The address of the link to the newest entry of a key's bucket under an index, and the key's tag."""
+    masked = key & _mask(ints, relation, index)
+    if ints[relation + TAIL] != 0:
+        masked = _with_tail(ints, relation, index, masked, tail)
+    bits = int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE)))
+    return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
+
+
+@inlined
+def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+    """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
+    at = entry_at(ints, relation, entry)
+    tail = relation + SOUGHT if entry == 0 else at + KEY_TAIL  # an inner loop may have sought another tuple since
+    bucket, tag = _hashed(ints, relation, index, key, tail)
+    link = ints[bucket if entry == 0 else _link_at(ints, relation, index, at)]
+    while link & tag != 0:
+        entry = link & (FIRST_TAG - 1)
+        at = entry_at(ints, relation, entry)
+        if ints[at + KEY] & _mask(ints, relation, index) == key and (
+            ints[relation + TAIL] == 0 or _tails_agree(ints, relation, index, tail, at + KEY_TAIL)
+        ):
+            return entry
+        link = ints[_link_at(ints, relation, index, at)]
+    return 0
+
+
+@inlined
+def _hashed_entry(ints: Ints, relation: int, index: int, at: int) -> tuple[int, int]:
+    return _hashed(ints, relation, index, ints[at + KEY], at + KEY_TAIL)
+
+
+@inlined
+def _link(ints: Ints, relation: int, index: int, entry: int) -> None:
+    at = entry_at(ints, relation, entry)
+    bucket, tag = _hashed_entry(ints, relation, index, at)
+    ints[_link_at(ints, relation, index, at)] = ints[bucket]
+    ints[bucket] = ints[bucket] & -FIRST_TAG | tag | entry
+    ints[_linked_at(ints, relation, index)] = entry
+
+
+@kernel
+def _link_all(ints: Ints, relation: int, index: int, after: int, last: int) -> None:
+    for entry in range(after + 1, last + 1):
+        _link(ints, relation, index, entry)
+
+
+@inlined
+def find(ints: Ints, relation: int, index: int, key: int) -> int:
+    count = ints[relation + COUNT]
+    if count == 0:
+        return 0
+    if index != 0 and ints[_linked_at(ints, relation, index)] != count:
+        _link_all(ints, relation, index, ints[_linked_at(ints, relation, index)], count)
+    return find_before(ints, relation, index, key, 0)
+
+
+@inlined
+def _extent(ints: Ints, relation: int, capacity: int) -> int:
+    return capacity * (ints[relation + WIDTH] + ints[relation + INDEXES])
+
+
+@kernel
+def enlarge(ints: Ints, relation: int, count: int) -> bool:
+    """Make room for a count of entries. They keep their numbers and order, so a scan that is under way can go on."""
+    capacity = SMALLEST_CAPACITY
+    while capacity < count:
+        capacity *= 2
+    start = allocate(ints, _extent(ints, relation, capacity))
+    if start == 0:
+        return False
+    copy(ints, start, ints[relation + ENTRIES], ints[relation + COUNT] * ints[relation + WIDTH])
+    ints[relation + ENTRIES] = start
+    ints[relation + CAPACITY] = capacity
+    ints[relation + SHIFT] = 64
+    while capacity > 1:
+        capacity //= 2
+        ints[relation + SHIFT] -= 1
+    for index in range(ints[relation + INDEXES]):
+        _link_all(ints, relation, index, 0, ints[_linked_at(ints, relation, index)])
+    return True
+
+
+@kernel
+def _copy_tail(ints: Ints, relation: int, target: int, source: int) -> None:
+    copy(ints, target, source, ints[relation + TAIL])
+
+
+@kernel
+def _append(ints: Ints, relation: int, key: int) -> int:
+    """A new entry with the value 0, or 0 after a fault."""
+    entry = ints[relation + COUNT] + 1
+    if entry > ints[relation + CAPACITY] and not enlarge(ints, relation, entry):
+        return 0
+    if entry == 1 and ints[relation + LIFE] == FLEETING:
+        ints[relation + NEXT_DIRTY] = ints[DIRTY_RELATIONS]
+        ints[DIRTY_RELATIONS] = relation
+    ints[relation + COUNT] = entry
+    at = entry_at(ints, relation, entry)
+    ints[at + KEY] = key
+    ints[at + VALUE] = 0
+    if ints[relation + TAIL] != 0:
+        _copy_tail(ints, relation, at + KEY_TAIL, relation + SOUGHT)
+    _link(ints, relation, 0, entry)
+    return entry
+
+
+@kernel
+def _drop_last(ints: Ints, relation: int) -> None:
+    at = entry_at(ints, relation, ints[relation + COUNT])
+    for index in range(ints[relation + INDEXES]):
+        if ints[_linked_at(ints, relation, index)] == ints[relation + COUNT]:
+            ints[_hashed_entry(ints, relation, index, at)[0]] = ints[_link_at(ints, relation, index, at)]
+            ints[_linked_at(ints, relation, index)] -= 1
+    ints[relation + COUNT] -= 1
+
+
+@kernel
+def _note_change(ints: Ints, reals: Reals, changes: int, at: int) -> None:
+    if ints[changes + TAIL] != 0:
+        _copy_tail(ints, changes, changes + SOUGHT, at + KEY_TAIL)
+    if find(ints, changes, 0, ints[at + KEY]) == 0:
+        entry = _append(ints, changes, ints[at + KEY])
+        if entry != 0:
+            reals[entry_at(ints, changes, entry) + VALUE] = reals[at + VALUE]
+
+
+@inlined
+def _assign(ints: Ints, reals: Reals, relation: int, entry: int, value: float) -> None:
+    at = entry_at(ints, relation, entry)
+    ints[relation + LIVE] += int(value != 0.0) - int(reals[at + VALUE] != 0.0)
+    if ints[relation + CHANGES] != 0:
+        _note_change(ints, reals, ints[relation + CHANGES], at)
+    reals[at + VALUE] = value
+
+
+@kernel
+def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: int) -> float:
+    """Merge a value into a tuple's, and return by how much that changed."""
+    entry = find(ints, relation, 0, key)
+    added = entry == 0
+    lasting = ints[relation + LIFE] == LASTING
+    old = 0.0
+    if not added:
+        old = reals[entry_at(ints, relation, entry) + VALUE]
+        value = merged(old, value, mode)
+        if value == old:
+            return 0.0
+        if mode == RAISE:  # the tuple moves to the end, where the iteration will meet it again
+            _assign(ints, reals, relation, entry, 0.0)
+            added = True
+    elif mode == SCALE or (lasting and value == 0.0):
+        return 0.0
+    if added:
+        entry = _append(ints, relation, key)
+        if entry == 0:
+            return 0.0
+    if lasting:
+        record = extend(ints, ints[JOURNAL], 4)
+        if record == 0:
+            if added:
+                _drop_last(ints, relation)
+            return 0.0
+        reals[record] = old
+        ints[record + 1] = -entry if added else entry
+        ints[record + 2] = relation
+        ints[record + 3] = ENTRY_RECORD
+    _assign(ints, reals, relation, entry, value)
+    return abs(value - old)
+
+
+@kernel
+def undo_put(ints: Ints, reals: Reals, record: int) -> None:
+    entry, relation = ints[record + 1], ints[record + 2]
+    _assign(ints, reals, relation, abs(entry), reals[record])
+    if entry < 0:
+        _drop_last(ints, relation)
+
+
+@kernel
+def _unlink_all(ints: Ints, relation: int) -> None:
+    for index in range(ints[relation + INDEXES]):
+        linked, ints[_linked_at(ints, relation, index)] = ints[_linked_at(ints, relation, index)], 0
+        if linked > SMALLEST_CAPACITY and linked * WORTH_WIPING > ints[relation + CAPACITY]:
+            start = _buckets_at(ints, relation, index)
+            for bucket in range(start, start + ints[relation + CAPACITY]):
+                ints[bucket] = 0
+        else:
+            for entry in range(1, linked + 1):
+                ints[_hashed_entry(ints, relation, index, entry_at(ints, relation, entry))[0]] = 0
+
+
+@kernel
+def empty(ints: Ints, reals: Reals, relation: int) -> None:
+    if ints[relation + CHANGES] != 0:
+        for entry in range(1, ints[relation + COUNT] + 1):
+            if reals[entry_at(ints, relation, entry) + VALUE] != 0.0:  # a raised tuple leaves a 0 behind it
+                _assign(ints, reals, relation, entry, 0.0)
+    _unlink_all(ints, relation)
+    ints[relation + COUNT] = 0
+    ints[relation + LIVE] = 0
+
+
+@inlined
+def empty_fleeting(ints: Ints, reals: Reals) -> None:
+    while ints[DIRTY_RELATIONS] != 0:
+        relation = ints[DIRTY_RELATIONS]
+        ints[DIRTY_RELATIONS] = ints[relation + NEXT_DIRTY]
+        empty(ints, reals, relation)
+
+
+@kernel
+def tidy(ints: Ints, reals: Reals, relation: int) -> None:
+    """Drop the zeros, once they outnumber the rest."""
+    count = ints[relation + COUNT]
+    if count <= 2 * ints[relation + LIVE] + TOLERATED_ZEROS:
+        return
+    if ints[relation + LIFE] == LASTING:
+        extent = _extent(ints, relation, ints[relation + CAPACITY])
+        if not (remember(ints, relation, INDEXES) and remember(ints, ints[relation + ENTRIES], extent)):
+            return
+        if not remember(ints, ints[relation + MASKS], 2 * ints[relation + INDEXES]):
+            return
+    _unlink_all(ints, relation)
+    kept = 0
+    for entry in range(1, count + 1):
+        at = entry_at(ints, relation, entry)
+        if reals[at + VALUE] != 0.0:
+            kept += 1
+            copy(ints, entry_at(ints, relation, kept), at, KEY_TAIL + ints[relation + TAIL])
+            _link(ints, relation, 0, kept)
+    ints[relation + COUNT] = kept

@@ -1,0 +1,82 @@
+"""The tape, on which percepts reach the machine: records of a head, a row, a column and a weight.
+
+A head is an address times KINDS, plus a kind. The tape is trusted: whatever writes it has checked every field.
+"""
+
+from __future__ import annotations
+
+from sigma.vm.header import FAULT, TAPE_AT
+from sigma.vm.interpreter import execute
+from sigma.vm.numba_support.jit import Ints, Reals, kernel
+from sigma.vm.storage import relations, row_buffers
+from sigma.vm.storage.memory import DENY, REPLACE, SCALE, merged, remember
+
+RECORD = 4
+KINDS = 32
+(
+    END,
+    SEE,  # a sheet that is emptied before each solve
+    SEE_NOT,
+    PUT,  # a relation, with the key as the column
+    PUT_NOT,
+    SCALE_FACT,
+    SIGNAL,  # an open signal's percepts, with its size as the row
+    ADD,
+    SET,  # any cell, to the bits of the weight
+    SET_LASTING,
+    SCALE_LASTING,
+    CLEAR_ROW,  # a lasting sheet
+    STORE,
+    SCALE_STORED,
+    NORMALISE,
+    CALL,  # instructions
+    SET_WORD,  # any cell, to the column
+    RESERVE,  # an empty relation, with a count of tuples as the column
+    NOTHING,
+) = range(19)
+
+
+@kernel
+def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
+    """Read records up to the next END."""
+    at = ints[TAPE_AT]
+    while words[at] != END and ints[FAULT] == 0:
+        kind, target = words[at] % KINDS, words[at] // KINDS
+        row, column, weight = words[at + 1], words[at + 2], weights[at + 3]
+        at += RECORD
+        if kind == SEE:
+            reals[row_buffers.reach(ints, target, row, column)] = weight
+        elif kind == SEE_NOT:
+            address = row_buffers.reach(ints, target, row, column)
+            reals[address] = merged(reals[address], weight, DENY)
+        elif kind == SIGNAL:  # the values, a flag for each, and one for all
+            reals[target + column], reals[target + row + column], reals[target + 2 * row] = weight, 1.0, 1.0
+        elif kind in (PUT, PUT_NOT, SCALE_FACT):
+            relations.put(
+                ints, reals, target, column, weight, REPLACE if kind == PUT else DENY if kind == PUT_NOT else SCALE
+            )
+        elif kind == ADD:
+            reals[target + column] += weight
+        elif kind == SET:
+            reals[target] = weight
+        elif kind in (SET_LASTING, SCALE_LASTING):
+            if remember(ints, target, 1):
+                reals[target] = weight if kind == SET_LASTING else merged(reals[target], weight, SCALE)
+        elif kind == CLEAR_ROW:
+            row_buffers.reshape_lasting(ints, reals, target, row, 0, 0)
+        elif kind == STORE:
+            row_buffers.store(ints, reals, target, row, column, weight)
+        elif kind == SCALE_STORED:
+            row_buffers.store(
+                ints, reals, target, row, column, row_buffers.cell(ints, reals, target, row, column) * (1.0 - weight)
+            )
+        elif kind == NORMALISE:
+            row_buffers.normalise_lasting(ints, reals, target, row)
+        elif kind == CALL:
+            execute(code, ints, reals, target)
+        elif kind == SET_WORD:
+            ints[target] = column
+        elif kind == RESERVE:
+            relations.enlarge(ints, target, column)
+    ints[TAPE_AT] = at + RECORD
+    return ints[FAULT] == 0

@@ -1,0 +1,81 @@
+"""Multiplying many messages of one shape, and sending each the product of all the others.
+
+A product's record in the code is the count of its inputs, and for each its address, its stride and where the message
+back to it goes. Cells are taken two at a time, which halves the reading of that record.
+"""
+
+from __future__ import annotations
+
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.tensor.log_domain import MAXIMISING, inverse, is_tiny, merge, narrowed, times
+
+ADDRESS, STRIDE, BACK, INPUT = range(4)
+
+# What a tiny cell is raised to, if its value's share of the total then stays negligible.
+LIFTED, NEGLIGIBLE = 1e-150, 1e-30
+
+
+@inlined
+def multiply(code: Ints, reals: Reals, record: int, first: int, span: int, out: int, arithmetic: int) -> None:
+    i, end = first, record + 1 + INPUT * code[record]
+    while i < first + span:
+        j, at, left, right = min(i + 1, first + span - 1), record + 1, 1.0, 1.0
+        while at < end:
+            left = times(left, reals[code[at + ADDRESS] + i * code[at + STRIDE]], arithmetic)
+            right = times(right, reals[code[at + ADDRESS] + j * code[at + STRIDE]], arithmetic)
+            at += INPUT
+        reals[out + i], reals[out + j] = left, right
+        i += 2
+
+
+@inlined
+def leave_each_out(code: Ints, reals: Reals, record: int, first: int, span: int, back: int, arithmetic: int) -> None:
+    """What came back to the product, times the inputs before and after. Nothing is divided, so zeros stay exact."""
+    i, end = first, record + 1 + INPUT * code[record]
+    while i < first + span:
+        j, at = min(i + 1, first + span - 1), record + 1
+        left, right = reals[back + i], reals[back + j]
+        while at < end:
+            own, stride, out = code[at + ADDRESS], code[at + STRIDE], code[at + BACK]
+            reals[out + i], reals[out + j] = left, right
+            left = times(left, reals[own + i * stride], arithmetic)
+            right = times(right, reals[own + j * stride], arithmetic)
+            at += INPUT
+        at, left, right = end - INPUT, 1.0, 1.0
+        while at > record + 1:
+            left = times(left, reals[code[at + ADDRESS] + i * code[at + STRIDE]], arithmetic)
+            right = times(right, reals[code[at + ADDRESS] + j * code[at + STRIDE]], arithmetic)
+            at -= INPUT
+            out = code[at + BACK]
+            reals[out + i], reals[out + j] = (
+                times(left, reals[out + i], arithmetic),
+                times(right, reals[out + j], arithmetic),
+            )
+        i += 2
+
+
+@kernel
+def narrow_product(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) -> None:
+    """The products of wide cells, as floats whose greatest is 1."""
+    peak = 0.0
+    for i in range(count):
+        reals[out + i] = times(reals[a + i], reals[b + i], arithmetic)
+        peak = merge(peak, reals[out + i], arithmetic | MAXIMISING)
+    scale = inverse(peak, arithmetic)
+    for i in range(count):
+        reals[out + i] = narrowed(times(reals[out + i], scale, arithmetic), arithmetic)
+
+
+@kernel
+def lift(reals: Reals, back: int, forward: int, count: int, arithmetic: int) -> None:
+    """Raise the tiny cells of a message back, whose peak is 1, where the message that it meets cannot make them matter.
+
+    The many steps behind a hub then run on floats.
+    """
+    joint = 0.0
+    for i in range(count):
+        joint = merge(joint, times(reals[back + i], reals[forward + i], arithmetic), arithmetic)
+    scale = times(LIFTED, inverse(joint, arithmetic), arithmetic)
+    for i in range(count):
+        if is_tiny(reals[back + i], LIFTED) and is_tiny(times(reals[forward + i], scale, arithmetic), NEGLIGIBLE):
+            reals[back + i] = LIFTED

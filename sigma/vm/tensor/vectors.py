@@ -1,0 +1,64 @@
+"""The instructions that work on whole vectors. `at` is the address of an instruction's operands."""
+
+from __future__ import annotations
+
+from sigma.vm import operators
+from sigma.vm.addressing import form
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operators import calculate
+from sigma.vm.tensor.contraction import ADD, contract
+from sigma.vm.tensor.log_domain import PLAIN
+
+
+@kernel
+def add_block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
+    out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
+    contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, PLAIN)
+
+
+@inlined
+def add_along(code: Ints, ints: Ints, reals: Reals, at: int) -> int:
+    """Returns the length of the line, which is short."""
+    out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
+    do, da, db = code[at + 3], code[at + 4], code[at + 5]
+    count = left = ints[code[at + 6] + 1]
+    if do == 0:  # a sum that stays in a register does not wait for each of its own stores
+        result = reals[out]
+        while left > 0:
+            result, left, a, b = result + reals[a] * reals[b], left - 1, a + da, b + db
+        reals[out] = result
+    while left > 0:
+        reals[out] += reals[a] * reals[b]
+        left, out, a, b = left - 1, out + do, a + da, b + db
+    return count
+
+
+@inlined
+def _map_line(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db: int, count: int) -> None:
+    for i in range(count):
+        reals[out + i] = calculate(operator, reals[a + i * da], reals[b + i * db])
+
+
+@kernel
+def map_along(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
+    out, operator, a, b = code[at], code[at + 1], form(code, ints, at + 2), form(code, ints, at + 3)
+    da, db, count = code[at + 4], code[at + 5], ints[code[at + 6] + 1]
+    # With the operator and the strides as constants, the arithmetic of a loss or a scaling vectorises.
+    if operator == operators.SUBTRACT and da == db == 1:
+        _map_line(reals, operators.SUBTRACT, out, a, 1, b, 1, count)
+    elif operator == operators.DIVIDE and da == 1 and db == 0:
+        _map_line(reals, operators.DIVIDE, out, a, 1, b, 0, count)
+    elif operator == operators.MULTIPLY and da == db == 1:
+        _map_line(reals, operators.MULTIPLY, out, a, 1, b, 1, count)
+    elif operator == operators.POWER and da == 1 and db == 0 and reals[b] == 2.0:
+        _map_line(reals, operators.MULTIPLY, out, a, 1, a, 1, count)
+    else:
+        _map_line(reals, operator, out, a, da, b, db, count)
+
+
+@kernel
+def override(reals: Reals, signal: int, percepts: int, size: int) -> None:
+    """`percepts` has the values, and then a flag for each."""
+    for i in range(size):
+        if reals[percepts + size + i] != 0.0:
+            reals[signal + i] = reals[percepts + i]
