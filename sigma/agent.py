@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sigma.compiler.shape import DEFAULT_BUDGET
+from sigma.compiler.passes.registry import checked_passes
+from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.language import parse_reading
 from sigma.language.diagnostics import EXPANSION
@@ -30,7 +31,7 @@ from sigma.runtime.results.beliefs import History, unknown_predicate
 from sigma.runtime.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
 from sigma.tables import Table as DataTable, listed, read_table
 from sigma.vm import header
-from sigma.vm.interpreter import ROUNDING
+from sigma.vm.operators import ROUNDING
 
 if TYPE_CHECKING:
     from sigma.explain import Explanation
@@ -48,13 +49,22 @@ class Agent(Driver):
     """Runs a model. Without a seed it draws one, which `seed` then tells.
 
     Beliefs are exact wherever their tables fit in `budget` cells, and come from loopy propagation beyond that.
+    `passes` switches optimisations off, or forces them on, by the names that `sigma plan` lists.
     """
 
-    def __init__(self, model: Model, seed: int | None = None, budget: int = DEFAULT_BUDGET) -> None:
+    def __init__(
+        self,
+        model: Model,
+        seed: int | None = None,
+        budget: int = DEFAULT_BUDGET,
+        *,
+        passes: Mapping[str, bool] | None = None,
+    ) -> None:
         if not isinstance(model, Model):
             raise DataError(f"an Agent takes a model from sigma.load or sigma.parse, not {type(model).__name__}")
         seed = secrets.randbits(31) if seed is None else _whole_number("seed", seed, most=2**63 - 1)
-        super().__init__(Core.new(model, seed, _whole_number("budget", budget)), True)
+        shape = Shape(_whole_number("budget", budget), passes=() if passes is None else checked_passes(passes))
+        super().__init__(Core.new(model, seed, shape), True)
         if model.evidence:
             self.reset()
 

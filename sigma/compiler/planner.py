@@ -24,6 +24,7 @@ from sigma.graph.operators import SELECTED
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Stratum
 from sigma.vm import header, instructions as op
+from sigma.vm.continuous import grids
 from sigma.vm.header import LEARNING, ONE, READING, RECORDING, ZERO
 from sigma.vm.storage.memory import REPLACE
 
@@ -59,9 +60,8 @@ class Planner:
         }
 
     def routine(self, body: Callable[..., object], *arguments: object) -> int:
-        with self.asm.routine() as entry:
-            body(*arguments)
-        return entry[0]
+        name = " ".join([body.__name__.strip("_"), *(store.name for store in arguments if isinstance(store, Store))])
+        return self.asm.routine(name, lambda: body(*arguments))
 
     def _linking_of(self, stratum: Stratum) -> list[Instances]:
         names = {rule.name for name in stratum.predicates for rule in self.space.linkers[name]}
@@ -96,15 +96,15 @@ class Planner:
         sums = self.space.signal_sums
         if len(sums) > 1:
             self.asm.attribute("")
-            total = self.asm.result(op.TOTAL, Linear(), Linear(self.asm.span(sums.start, sums.stop)))
-            self.asm.result(op.FINITE, total, ONE)
+            total = self.asm.result(op.total, Linear(), Linear(self.asm.span(sums.start, sums.stop)))
+            self.asm.result(op.finite_product, total, ONE)
 
     def _solve_all(self, mode: int, stores: Sequence[Store | None]) -> None:
         """Solve the rows and the means that nothing has needed so far."""
         lazy = [store for store in stores if store and store.lazy and store.predicate.kind != "fact"]
         with self.asm.block():
             if lazy and mode != header.ALWAYS:
-                self.asm.test(op.WHEN, mode)
+                self.asm.test(op.when, mode)
             for store in lazy:
                 self.asm.attribute(store.name)
                 with self.asm.block():
@@ -116,16 +116,16 @@ class Planner:
     def _solve_signal(self, store: SignalStore) -> None:
         asm = self.asm
         if store.name == "Cycle":
-            asm.do(op.AFFINE, store.content, ZERO, 1, ONE, header.CYCLE)
+            asm.do(op.affine, store.content, ZERO, 1, ONE, header.CYCLE)
         writings = self.writings[store.name]
         if writings and all(map(is_mean, writings)) and not store.prediction:
             Means(store, writings)
         else:
             write_together(writings)
         if store.prediction:
-            asm.do(op.COPY, Linear(store.prediction), Linear(store.content), Linear(store.size))
+            asm.do(op.copy, Linear(store.prediction), Linear(store.content), Linear(store.size))
         if store.name != "Cycle":
-            asm.do(op.OVERRIDE, store.content, store.percepts, store.size)
+            asm.do(op.override, store.content, store.percepts, store.size)
 
     def _write(self, stores: Sequence[Store], teaching: bool = False) -> None:
         """A backup reads the stratum that it teaches, so its actions wait until all are solved."""
@@ -155,19 +155,19 @@ class Planner:
             factors.check_planned(instances)
             factors.open_gates(instances)
         if not all(instances.viewed for instances in linking):
-            asm.do(op.PREPARE, table, len(eager))
+            asm.do(op.prepare, table, len(eager))
         for instances in linking:
             asm.attribute(instances.rule.name)
             factors.build_factors(instances)
         if eager:
-            asm.do(op.SOLVE, table, len(eager))
+            asm.do(op.solve, table, len(eager))
         for instances in filter(sleeping.__contains__, linking):
             asm.attribute(instances.rule.name)
             wake(instances)
         solved = sum(len(network.rows) for network in eager)
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
             asm.attribute(store.name)
-            asm.do(op.ENSURE_TOUCHED, store.table)
+            asm.do(op.ensure_touched, store.table)
 
     def _conclude(self) -> None:
         space = self.space
@@ -189,7 +189,7 @@ class Planner:
     def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
         if any(function.rule for function in self.space.functions.values()):
             with self.asm.block():
-                self.asm.test(op.WHEN, LEARNING)
+                self.asm.test(op.when, LEARNING)
                 part(feedbacks)
 
     def _teach(self, feedbacks: Sequence[Feedback]) -> None:
@@ -197,9 +197,9 @@ class Planner:
         self._write(taught, teaching=True)
         for store in taught:
             self.asm.attribute(store.name)
-            self.asm.do(op.ENSURE_TOUCHED, store.table)
+            self.asm.do(op.ensure_touched, store.table)
         if any(instances.viewed and instances.rule.teaches for instances in self.linking.values()):
-            self.asm.do(op.TEACH_SOLVED)
+            self.asm.do(op.teach_solved)
         for rule in self.space.rules:
             function, instances = self.space.function_of(rule), self.linking.get(rule.name)
             if function and function.table and rule.teaches:
@@ -211,10 +211,10 @@ class Planner:
 
     def _learn(self, feedbacks: Sequence[Feedback]) -> None:
         if any(function.rule == "natural" for function in self.space.functions.values()):
-            self.asm.do(op.LEARN)
+            self.asm.do(op.learn)
         for function in self.space.functions.values():
             if function.rule == "gradient":
-                self.asm.do(op.DESCEND, function.table)
+                self.asm.do(op.descend, function.table)
         for feedback in feedbacks:
             feedback.update()
 
@@ -238,16 +238,16 @@ class Planner:
                 elif isinstance(store, FactStore) and store.predicate.closed:
                     store.content.put(store.content.scan({})[0], ZERO, REPLACE)
                 elif isinstance(store, SignalStore) and store.predicate.closed:
-                    asm.do(op.REMEMBER, Linear(store.content), Linear(store.size))
-                    asm.do(op.FILL, Linear(store.content), store.size, ZERO)
+                    asm.do(op.remember, Linear(store.content), Linear(store.size))
+                    asm.do(op.fill, Linear(store.content), store.size, ZERO)
 
     def _record(self) -> None:
         for live in self.space.extents.growing.values():
-            self.asm.do(op.EMIT, Linear(live + 1), Linear(1))
+            self.asm.do(op.emit, Linear(live + 1), Linear(1))
         for name in self.space.shape.recorded:
             export(self.stores[name], prediction=True)
 
     def _finish_stored_grids(self, store: ClosedRows) -> None:
         for position in store.reals:
             grid = store.grid(store.grids, position, held_in(store.row_register))
-            self.asm.do(op.FINISH_GRID, grid, 0)
+            self.asm.do(grids.finish, grid, 0)

@@ -64,7 +64,7 @@ class Program:
 
     def origin_of(self, instruction: int) -> str:
         """The conditional, predicate or function that an instruction belongs to."""
-        origins = self.space.asm.origins
+        origins = self.space.asm.encoder.nodes
         position = bisect_right(origins, instruction, key=lambda origin: origin[0])
         return origins[position - 1][1] if position else ""
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from sigma.compiler.passes.registry import PASSES
+
 DEFAULT_BUDGET = 2**27
 
 
@@ -14,6 +16,7 @@ class Shape:
     `capacities` has the room for each growing type, and `nodes` that for each grid. `instances` has the bindings of the
     instances that are planned, for each conditional with too many to plan them all. `cuts` has those that evidence
     has added to each real type's histograms. `explaining` plans every message, wanted or not.
+    `passes` switches optimisations off or forces them on, and `listing` keeps the IR, to be printed.
     """
 
     budget: int = DEFAULT_BUDGET
@@ -23,3 +26,10 @@ class Shape:
     cuts: tuple[tuple[str, tuple[float, ...]], ...] = ()
     recorded: tuple[str, ...] = ()
     explaining: bool = False
+    passes: tuple[tuple[str, bool], ...] = ()
+    listing: bool = False
+
+    def runs(self, name: str, worthwhile: bool = True) -> bool:
+        """Whether to apply a pass: where it is worthwhile, unless it has been switched off or forced on."""
+        assert name in PASSES
+        return dict(self.passes).get(name, worthwhile)

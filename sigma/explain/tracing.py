@@ -29,7 +29,7 @@ from sigma.graph.rules import Rule
 from sigma.language.model import Pattern
 from sigma.piecewise import EVERYTHING, STATE, Label, Piecewise, Reals
 from sigma.runtime.checkpoint.snapshot import tuples_of
-from sigma.vm.interpreter import ROUNDING
+from sigma.vm.operators import ROUNDING
 
 # Statements that are followed up, in all and within one another. The rest are only stated.
 MOST_FOLLOWED, DEEPEST = 24, 8

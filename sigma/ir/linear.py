@@ -25,6 +25,10 @@ class Linear:
         """A register's coefficient."""
         return dict(self.terms).get(register, 0)
 
+    def split(self, register: int) -> tuple[Linear, int]:
+        """The form without a register, and that register's coefficient."""
+        return Linear(self.offset, tuple(term for term in self.terms if term[0] != register)), self.stride(register)
+
     def __add__(self, other: Linear | int) -> Linear:
         if isinstance(other, int):
             return Linear(self.offset + other, self.terms)

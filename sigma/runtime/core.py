@@ -54,9 +54,9 @@ class Core:
         self.texts: dict[str, bytes] = {}  # the fixed tapes of percepts that were given as text
 
     @staticmethod
-    def new(model: Model, seed: int, budget: int) -> Core:
+    def new(model: Model, seed: int, shape: Shape) -> Core:
         with _within_memory():
-            program = program_for(model, Shape(budget))
+            program = program_for(model, shape)
             machine = Machine(program)
         machine.memory[header.SEED] = seed
         for name, function in program.functions.items():

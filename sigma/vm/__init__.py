@@ -5,5 +5,5 @@ views of one agent's memory, so an `int` that names a thing, such as a `sheet` o
 constant in capitals is often the offset of one of its fields. Kernels never raise or allocate: one that cannot go on
 records a fault and returns.
 
-Read `instructions` first, then `machine`, which runs them, and `cycle`, which is what Python asks for.
+Read `instructions` first, then `interpreter`, which runs them, and `cycle`, which is what Python asks for.
 """

@@ -23,9 +23,10 @@ JOURNALS = (30, 33)
 OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
 
 FAULT_ROW = 48
-BASIS = 49  # the weights of up to 8 nodes, twice
+WORK_DONE = 49  # since the last look for Ctrl-C
+BASIS = 50  # the weights of up to 8 nodes, twice
 # There is room for two odometers. No table of at most 2^31 cells has more axes that turn.
-ODOMETER, SECOND_ODOMETER = 65, 34
+ODOMETER, SECOND_ODOMETER = 66, 34
 OFFSET_TABLE, TABLE_CELLS = ODOMETER + 10 * SECOND_ODOMETER, 128
 SIZE = OFFSET_TABLE + 3 * TABLE_CELLS
 

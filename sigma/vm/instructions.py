@@ -1,96 +1,510 @@
-"""The instruction set.
+"""The instruction set of a register machine for joins. Those for real variables are declared in `continuous`.
 
-An instruction is its operation, the address of the next one, the address to go to if it fails, and its operands.
-A join is a nest of loops: a loop's first instruction fails when it has nothing to offer, and whatever fails inside
-goes to the loop's NEXT. Any cell of memory can serve as a register.
-
-Operands named in capitals are *forms*: a constant that is not negative; or the complement of the address in the code
-of an offset, a count, and that many pairs of an integer register and its coefficient.
-A *range* is two cells, low and high. *Terms* are a range followed by a share
-for each index in it.
+A join is a nest of loops. A loop's first instruction fails when it has nothing to offer, and whatever fails inside
+the loop goes to the instruction that repeats it. Any cell of memory can serve as a register.
 """
 
-OPERATION, THEN, OTHERWISE, OPERANDS = range(4)
+from __future__ import annotations
 
-(
-    STOP,
-    # Loops.
-    EACH,  # index (and its end, in the next cell), RANGE
-    EACH_NEXT,
-    EACH_WEIGHED,  # index, RANGE, out (and a spare cell), START, stride, weight: an EACH and a WEIGH in one
-    EACH_WEIGHED_NEXT,
-    SCAN,  # cursor (then key, value, weighed value), relation, index or -1, KEY or FIRST, weight, zeros too, fields
-    SCAN_NEXT,
-    # Tests.
-    INSIDE,  # INDEX, RANGE
-    WEIGH,  # out, ADDRESS, weight: fails on 0
-    LOOK_UP,  # out, relation, KEY, weight, zeros too: gives 0 and fails if the tuple is absent
-    FIND,  # out, the address of sorted keys in the code, their count, KEY
-    WHEN,  # bits of the mode
-    ANY,  # ADDRESS, count: fails if all are 0
-    WHOLE,  # out, x: fails unless x is an integer
-    COMPARE,  # operator, a, b
-    LACK,  # out, v, weight: the weight times 1 - v, failing if that is 0 to within rounding
-    FINITE,  # out, a, b: their product, and a fault if that is not finite
-    # Arithmetic.
-    SET,  # ADDRESS, VALUE
-    FETCH,  # out, ADDRESS: copies a cell, integer or real
-    CLAMP,  # out, VALUE, RANGE
-    DIGIT,  # out, VALUE, stride, size
-    AFFINE,  # out, offset, count, (coefficient, integer register)...
-    CALCULATE,  # out, operator, a, b
-    MAP,  # out, operator, A, B, their strides, a range: CALCULATE along it
-    DRAW,  # out, site, whether normal, count, VALUE...
-    SPLIT,  # terms, x, a range to hold it in or 0: between the integers on either side
-    TOTAL,  # out, ADDRESS, RANGE
-    # Writing.
-    MERGE,  # ADDRESS, a, b, mode: merges a * b
-    ADD_ALONG,  # OUT, A, B, their strides, a range: adds a * b along it
-    FILL,  # ADDRESS, count, value
-    CLEAR_ONCE,  # flag, address, count: fills with 0 unless the flag is set, and sets it
-    OVERRIDE,  # a signal, its percepts, its size
-    BLOCK,  # OUT, A, B, scale, axes: adds a contraction
-    WRITE,  # sheet, ROW, COLUMN, value, mode, a second sheet to mark or 0
-    WRITE_ALONG,  # as WRITE with a weight for the value, then RANGE, START, stride: WRITE in an EACH_WEIGHED
-    PUT,  # relation, KEY, value, mode, tolerance: fails unless the value moved by more
-    EMPTY,  # relation
-    TIDY,  # relation
-    REMEMBER,  # ADDRESS, COUNT
-    COPY,  # TARGET, SOURCE, COUNT
-    STORE,  # sheet, ROW, COLUMN, value
-    EMIT,  # SOURCE, COUNT
-    FAIL,  # fault, detail
-    # Distributions.
-    ENSURE,  # out, distribution, ROW
-    ENSURE_TOUCHED,  # distribution
-    PREPARE,  # table of networks, count
-    SOLVE,  # table of networks, count
-    DECIDE,  # decision
-    DECIDE_ROW,  # decision, ROW
-    # Learning.
-    HEAR,  # ROW, place, value, arriving, span, COLUMN
-    HEAR_ENTRY,  # ROW, ADDRESS, the scale of the row, arriving, COLUMN
-    TEACH,  # function, gate, child, ROW
-    TEACH_SOLVED,
-    LEARN,
-    DESCEND,  # function
-    ASCEND,  # weights, slopes, count, rate, a flag without which it does nothing
-    REDRAW,  # density, ROW
-    # Real axes.
-    BEGIN_GRID,  # GRID, blank, OUTLINE
-    CUT,  # GRID, x, options
-    BORROW,  # GRID, SOURCE, scale, shift, options
-    MARK,  # GRID, x
-    FINISH_GRID,  # GRID, the pieces wanted
-    NODE,  # out (its position, whether it is an atom, and its weight), GRID, NODE
-    NEAR,  # terms, GRID, x, whether a point, how
-    ENDS,  # terms, GRID, x
-    INTERPOLATE,  # out, terms, ADDRESS, stride, weight: fails on 0
-    PROJECT,  # NEW, TARGET, OLD, SOURCE, outer, inner
-    MEND_ROW,  # GRID, VALUES, outer, inner
-    CONDENSE,  # NEW, OLD, SOURCE, outer, inner, the fewest pieces, the kind of row
-    READ_CURVE,  # GRID, out, x, whether a point, LINE, stride
-    SQUEEZE,  # VALUES, the values before, WEIGHTS, COUNT, whether they are only ever reweighed
-    CONVOLVE,  # GRID, out, two summands, shift, how
-    RESHAPE,  # sheet, ROW, RANGE, whether lasting
-) = range(73)
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from sigma.vm import operators, prng
+from sigma.vm.addressing import (
+    CELL,
+    HIGH,
+    INDEX,
+    ITEMS,
+    LENGTH,
+    LOW,
+    NUMBER,
+    OUT,
+    REAL,
+    SHARES,
+    Address,
+    Cell,
+    Flag,
+    Index,
+    Merging,
+    Number,
+    Operator,
+    Out,
+    Real,
+    RealFlag,
+    Table,
+    form,
+    list_of,
+)
+from sigma.vm.header import MODE, NOT_FINITE, OUTPUT
+from sigma.vm.inference import decisions, networks
+from sigma.vm.learning import gradient_rule, teaching, views
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible, operation, repeats
+from sigma.vm.operators import ROUNDING, SUM_ROUNDING
+from sigma.vm.storage import memory, relations, row_buffers
+from sigma.vm.storage.memory import count_work, merged
+from sigma.vm.tensor import vectors
+
+# The registers of a loop over a range: its index, its end, and where the cells that it weighs start.
+POSITION, END, START, COUNTER = range(4)
+# Those of a scan: its entry, the last entry or the key that is sought, and the tuple's value, bare and weighed.
+ENTRY, SOUGHT, VALUE, WEIGHED, CURSOR = range(5)
+# A scan with this in place of an index goes through the entries in order.
+NO_INDEX = -1
+
+# An argument that a scan unpacks from a key: its register, its first bit among all the key's words, and its mask.
+Fields: TypeAlias = Annotated[int, list_of(OUT, NUMBER, NUMBER)]
+FIELD_OUT, FIELD_BIT, FIELD_MASK, FIELD = range(4)
+# A real coefficient and an integer register.
+Terms: TypeAlias = Annotated[int, list_of(REAL, CELL)]
+TERM_COEFFICIENT, TERM_REGISTER, TERM = range(3)
+Indices: TypeAlias = Annotated[int, list_of(INDEX)]
+# A range, and its strides in the result and in two operands.
+Axes: TypeAlias = Annotated[int, list_of(CELL, NUMBER, NUMBER, NUMBER)]
+
+# Loops
+
+
+@operation
+def each(ints: Ints, counter: Out, span: Address) -> bool:
+    ints[counter + POSITION], ints[counter + END] = ints[span + LOW], ints[span + HIGH]
+    return ints[span + LOW] < ints[span + HIGH]
+
+
+@repeats(each)
+def each_next(ints: Ints, counter: Out, span: Number) -> bool:
+    ints[counter + POSITION] += 1
+    count_work(ints, 1)
+    return ints[counter + POSITION] < ints[counter + END]
+
+
+@inlined
+def _skip_zeros(ints: Ints, reals: Reals, counter: int, first: int, out: int, stride: int, weight: float) -> bool:
+    index, end, start = first, ints[counter + END], ints[counter + START]
+    while index < end:
+        value = reals[start + index * stride] * weight
+        if value != 0.0:
+            ints[counter + POSITION], reals[out] = index, value
+            break
+        index += 1
+    count_work(ints, 1 + index - first)
+    return index < end
+
+
+@fallible
+def each_weighed(
+    ints: Ints, reals: Reals, counter: Out, span: Address, out: Out, start: Address, stride: Number, weight: Real
+) -> bool:
+    """`each` and `weigh` in one."""
+    ints[counter + END], ints[counter + START] = ints[span + HIGH], start
+    return _skip_zeros(ints, reals, counter, ints[span + LOW], out, stride, weight)
+
+
+@repeats(each_weighed)
+def each_weighed_next(
+    ints: Ints, reals: Reals, counter: Out, span: Number, out: Out, start: Number, stride: Number, weight: Real
+) -> bool:
+    return _skip_zeros(ints, reals, counter, ints[counter + POSITION] + 1, out, stride, weight)
+
+
+@inlined
+def _advance(
+    code: Ints, ints: Ints, reals: Reals, cursor: int, relation: int, index: int, entry: int, weight: float,
+    zeros: bool, fields: int,
+) -> bool:  # fmt: skip
+    while True:
+        if index == NO_INDEX:
+            entry += 1
+            if entry > ints[cursor + SOUGHT]:
+                return False
+        else:
+            if entry == 0:
+                entry = relations.find(ints, relation, index, ints[cursor + SOUGHT])
+            else:
+                entry = relations.find_before(ints, relation, index, ints[cursor + SOUGHT], entry)
+            if entry == 0:
+                return False
+        found = relations.entry_at(ints, relation, entry)
+        value = reals[found + relations.VALUE]
+        if value != 0.0 or zeros:
+            break
+    ints[cursor + ENTRY], reals[cursor + VALUE], reals[cursor + WEIGHED] = entry, value, value * weight
+    field = fields + ITEMS
+    while field < fields + ITEMS + FIELD * code[fields + LENGTH]:
+        ints[code[field + FIELD_OUT]] = (
+            relations.bits_at(ints, found, code[field + FIELD_BIT]) & code[field + FIELD_MASK]
+        )
+        field += FIELD
+    return True
+
+
+@operation
+def scan(
+    code: Ints, ints: Ints, reals: Reals, cursor: Out, relation: Cell, index: Number, key: Index, weight: Real,
+    zeros: Flag, fields: Fields,
+) -> bool:  # fmt: skip
+    """The tuples that have a key under an index. With no index, those after entry `key` that are there by now."""
+    ints[cursor + SOUGHT] = ints[relation + relations.COUNT] if index == NO_INDEX else key
+    return _advance(code, ints, reals, cursor, relation, index, key if index == NO_INDEX else 0, weight, zeros, fields)
+
+
+@repeats(scan)
+def scan_next(
+    code: Ints, ints: Ints, reals: Reals, cursor: Out, relation: Cell, index: Number, key: Number, weight: Real,
+    zeros: Flag, fields: Fields,
+) -> bool:  # fmt: skip
+    count_work(ints, 1)
+    return _advance(code, ints, reals, cursor, relation, index, ints[cursor + ENTRY], weight, zeros, fields)
+
+
+# Tests
+
+
+@operation
+def inside(ints: Ints, index: Index, span: Address) -> bool:
+    return ints[span + LOW] <= index < ints[span + HIGH]
+
+
+@operation
+def weigh(reals: Reals, out: Out, address: Address, weight: Real) -> bool:
+    reals[out] = value = reals[address] * weight
+    return value != 0.0
+
+
+@operation
+def look_up(ints: Ints, reals: Reals, out: Out, relation: Cell, key: Index, weight: Real, zeros: Flag) -> bool:
+    """Gives 0, and fails, if the tuple is absent."""
+    entry, value = relations.find(ints, relation, 0, key), 0.0
+    if entry != 0:
+        value = reals[relations.entry_at(ints, relation, entry) + relations.VALUE] * weight
+    reals[out] = value
+    return value != 0.0 or (zeros and entry != 0)
+
+
+@operation
+@kernel
+def find(code: Ints, ints: Ints, out: Out, keys: Table, count: Number, key: Index) -> bool:
+    """A key's position among sorted ones, or -1."""
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) // 2
+        if code[keys + middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    ints[out] = low if low < count and code[keys + low] == key else -1
+    return ints[out] >= 0
+
+
+@operation
+def when(ints: Ints, modes: Number) -> bool:
+    return ints[MODE] & modes != 0
+
+
+@operation
+def any_nonzero(reals: Reals, start: Address, count: Number) -> bool:
+    i = 0
+    while i < count and reals[start + i] == 0.0:
+        i += 1
+    return i < count
+
+
+@operation
+def whole(ints: Ints, out: Out, x: Real) -> bool:
+    passed = abs(x) < 1e18 and abs(x - np.floor(x + 0.5)) <= ROUNDING
+    ints[out] = int(np.floor(x + 0.5)) if passed else 0
+    return passed
+
+
+@operation
+def compare(operator: Operator, a: Real, b: Real) -> bool:
+    return operators.compare(operator, a, b)
+
+
+@operation
+def complement(reals: Reals, out: Out, degree: Real, weight: Real) -> bool:
+    reals[out] = (1.0 - degree) * weight
+    return 1.0 - degree > SUM_ROUNDING
+
+
+# Arithmetic
+
+
+@operation
+def assign(ints: Ints, address: Address, value: Index) -> None:
+    ints[address] = value
+
+
+@operation
+def fetch(ints: Ints, out: Out, address: Address) -> None:
+    """Copies an integer or a real."""
+    ints[out] = ints[address]
+
+
+@operation
+def clamp(ints: Ints, out: Out, value: Index, span: Address) -> None:
+    ints[out] = min(max(value, ints[span + LOW]), ints[span + HIGH] - 1)
+
+
+@operation
+def digit(ints: Ints, out: Out, value: Index, stride: Number, size: Number) -> None:
+    ints[out] = value // stride % size
+
+
+@operation
+def affine(code: Ints, ints: Ints, reals: Reals, out: Out, offset: Real, terms: Terms) -> None:
+    term = terms + ITEMS
+    while term < terms + ITEMS + TERM * code[terms + LENGTH]:
+        offset += reals[code[term + TERM_COEFFICIENT]] * ints[code[term + TERM_REGISTER]]
+        term += TERM
+    reals[out] = offset
+
+
+@operation
+def calculate(reals: Reals, out: Out, operator: Operator, a: Real, b: Real) -> None:
+    reals[out] = operators.calculate(operator, a, b)
+
+
+@fallible
+def finite_product(ints: Ints, reals: Reals, out: Out, a: Real, b: Real) -> None:
+    reals[out] = a * b
+    if not memory.finite(a * b):
+        memory.fail(ints, NOT_FINITE, 0)
+
+
+@operation
+@kernel
+def draw(code: Ints, ints: Ints, reals: Reals, out: Out, site: Number, normal: Flag, keys: Indices) -> None:
+    state = prng.begin_draw(ints, site)
+    for key in range(keys + ITEMS, keys + ITEMS + code[keys + LENGTH]):
+        state = prng.mix(state, form(code, ints, reals, key))
+    reals[out] = prng.normal(state) if normal else prng.uniform(state)
+
+
+@operation
+def split(ints: Ints, reals: Reals, terms: Out, x: Real, span: Cell) -> None:
+    """Share x between the integers on either side, after clamping it to a range, if one is given."""
+    x = min(max(x, 0.0), ints[span + HIGH] - 1.0) if span != 0 else min(max(x, -1e18), 1e18)
+    below = np.floor(x + ROUNDING)
+    above = x - below if x - below > ROUNDING else 0.0
+    ints[terms + LOW], ints[terms + HIGH] = int(below), int(below) + (2 if above > 0.0 else 1)
+    for i, share in enumerate((1.0 - above, above)):
+        reals[terms + SHARES + i] = share
+
+
+@operation
+def total(ints: Ints, reals: Reals, out: Out, start: Address, span: Address) -> None:
+    reals[out] = memory.total(reals, start + ints[span + LOW], ints[span + HIGH] - ints[span + LOW])
+
+
+# Whole vectors
+
+
+@operation
+def map_along(
+    ints: Ints, reals: Reals, out: Out, operator: Operator, a: Address, b: Address, da: Number, db: Number, span: Cell
+) -> None:
+    """`calculate` along a range from 0, with strides `da` and `db`."""
+    vectors.map_along(reals, out, operator, a, b, da, db, ints[span + HIGH])
+
+
+@operation
+def add_along(
+    ints: Ints, reals: Reals, out: Address, a: Address, b: Address, do: Number, da: Number, db: Number, span: Cell
+) -> None:
+    vectors.add_along(reals, out, a, b, do, da, db, ints[span + HIGH])
+
+
+@operation
+def contract(
+    code: Ints, ints: Ints, reals: Reals, out: Address, a: Address, b: Address, scale: Real, axes: Axes
+) -> None:
+    vectors.add_contraction(code, ints, reals, axes, out, a, b, scale)
+
+
+@operation
+def fill(reals: Reals, start: Address, count: Number, value: Real) -> None:
+    memory.fill(reals, start, count, value)
+
+
+@operation
+def clear_once(reals: Reals, flag: Out, start: Cell, count: Number) -> None:
+    if reals[flag] == 0.0:
+        reals[flag] = 1.0
+        memory.fill(reals, start, count, 0.0)
+
+
+@operation
+def override(reals: Reals, signal: Cell, percepts: Cell, size: Number) -> None:
+    """`percepts` has the values, a flag for each, and one for all."""
+    if reals[percepts + 2 * size] != 0.0:
+        vectors.override(reals, signal, percepts, size)
+
+
+@operation
+def copy(ints: Ints, target: Address, source: Address, count: Index) -> None:
+    memory.copy(ints, target, source, count)
+
+
+# Writing
+
+
+@operation
+def merge(reals: Reals, address: Address, a: Real, b: Real, mode: Merging) -> None:
+    reals[address] = merged(reals[address], a * b, mode)
+
+
+@operation
+def write(
+    ints: Ints, reals: Reals, buffer: Cell, row: Index, column: Index, value: Real, mode: Merging, marks: Cell
+) -> None:
+    """Merge a value into a row buffer, and set the same cell of `marks` to 1, if it is given."""
+    address = row_buffers.reach(ints, buffer, row, column)
+    reals[address] = merged(reals[address], value, mode)
+    if marks != 0:
+        reals[row_buffers.reach(ints, marks, row, column)] = 1.0
+
+
+@fallible
+def write_along(
+    ints: Ints, reals: Reals, buffer: Cell, row: Index, column: Index, weight: Real, mode: Merging, marks: Cell,
+    span: Address, start: Address, stride: Number,
+) -> None:  # fmt: skip
+    """`each_weighed` and `write` in one."""
+    index, end = ints[span + LOW], ints[span + HIGH]
+    count_work(ints, end - index)
+    while index < end:
+        value = reals[start + index * stride] * weight
+        if value != 0.0:
+            write(ints, reals, buffer, row, column + index, value, mode, marks)
+        index += 1
+
+
+@fallible
+def store(ints: Ints, reals: Reals, buffer: Cell, row: Index, column: Index, value: Real) -> None:
+    row_buffers.store(ints, reals, buffer, row, column, value)
+
+
+@fallible
+@kernel
+def reshape(ints: Ints, reals: Reals, buffer: Cell, row: Index, span: Address, lasting: Flag) -> None:
+    if lasting:
+        row_buffers.reshape_lasting(ints, reals, buffer, row, ints[span + LOW], ints[span + HIGH])
+    else:
+        row_buffers.reshape(ints, reals, buffer, row, ints[span + LOW], ints[span + HIGH])
+
+
+@fallible
+def put(ints: Ints, reals: Reals, relation: Cell, key: Index, value: Real, mode: Merging, tolerance: Real) -> bool:
+    """Fails unless the tuple's value moved by more than the tolerance."""
+    return relations.put(ints, reals, relation, key, value, mode) > tolerance
+
+
+@fallible
+def empty(ints: Ints, reals: Reals, relation: Cell) -> None:
+    relations.empty(ints, reals, relation)
+
+
+@fallible
+def tidy(ints: Ints, reals: Reals, relation: Cell) -> None:
+    relations.tidy(ints, reals, relation)
+
+
+@fallible
+@kernel
+def remember(ints: Ints, start: Address, count: Index) -> None:
+    memory.remember(ints, start, count)
+
+
+@fallible
+@kernel
+def emit(ints: Ints, source: Address, count: Index) -> None:
+    target = memory.extend(ints, OUTPUT, count)
+    if target != 0:
+        memory.copy(ints, target, source, count)
+
+
+@fallible
+def fail(ints: Ints, fault: Number, detail: Number) -> None:
+    memory.fail(ints, fault, detail)
+
+
+# Distributions
+
+
+@fallible
+def ensure(code: Ints, ints: Ints, reals: Reals, out: Out, distribution: Table, row: Index) -> None:
+    ints[out] = networks.ensure(code, ints, reals, distribution, row)
+
+
+@fallible
+def ensure_touched(code: Ints, ints: Ints, reals: Reals, distribution: Table) -> None:
+    networks.ensure_touched(code, ints, reals, distribution)
+
+
+@fallible
+@kernel
+def prepare(code: Ints, ints: Ints, reals: Reals, table: Table, count: Number) -> None:
+    for network in range(table, table + count):
+        networks.prepare(code, ints, reals, code[network])
+
+
+@fallible
+def solve(code: Ints, ints: Ints, reals: Reals, table: Table, count: Number) -> None:
+    for network in range(table, table + count):
+        networks.solve(code, ints, reals, code[network])
+
+
+@fallible
+@kernel
+def decide(code: Ints, ints: Ints, reals: Reals, decision: Table) -> None:
+    decisions.decide(code, ints, reals, decision)
+
+
+@fallible
+def decide_row(code: Ints, ints: Ints, reals: Reals, decision: Table, row: Index) -> None:
+    decisions.decide_row(code, ints, reals, decision, row)
+
+
+# Learning
+
+
+@fallible
+def hear(
+    ints: Ints, reals: Reals, row: Index, place: Real, value: Real, arriving: Real, span: Real, column: Index
+) -> None:
+    teaching.hear(ints, reals, row, place, value, arriving, span, column)
+
+
+@fallible
+def hear_entry(
+    ints: Ints, reals: Reals, row: Index, entry: Address, scale: Real, arriving: Real, column: Index
+) -> None:
+    teaching.hear(ints, reals, row, float(entry), reals[entry] * scale, arriving, 1.0, column)
+
+
+@fallible
+def teach(code: Ints, ints: Ints, reals: Reals, function: Table, gate: Real, child: Table, row: Index) -> None:
+    teaching.teach(code, ints, reals, function, gate, child, row)
+
+
+@fallible
+def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
+    views.teach_solved(code, ints, reals)
+
+
+@fallible
+def learn(code: Ints, ints: Ints, reals: Reals) -> None:
+    teaching.learn(code, ints, reals)
+
+
+@fallible
+def descend(code: Ints, ints: Ints, reals: Reals, function: Table) -> None:
+    gradient_rule.descend(code, ints, reals, function)
+
+
+@fallible
+def ascend(ints: Ints, reals: Reals, weights: Cell, slopes: Cell, count: Number, rate: Real, taught: RealFlag) -> None:
+    if taught:
+        teaching.ascend(ints, reals, weights, slopes, count, rate)

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from sigma.vm.continuous.grids import GRAIN
+from sigma.piecewise.grid import GRAIN
 from sigma.vm.numba_support.jit import inlined
+
+# An affine's value this close to an integer is that integer, so that .1 * 30 is not split.
+ROUNDING = 1e-9
+# A sum of probabilities can miss 1 by this much, and its negation must then still be whole.
+SUM_ROUNDING = 1e-14
 
 NAMES = (
     *("+", "-", "*", "/", "^", "neg", "min", "max"),

@@ -53,7 +53,7 @@ def convolve(join: Join, term: Term, grid: Linear, action: Pattern | None) -> Li
     asm, names = join.asm, join.unbound(term_variables(term))
     summands = [_tabulated(join, name, reals.slope(term, name), action) for name in names]
     shift, out = join.at(names[0], ZERO).value_of(term, without=names[1]), asm.cells(join.extents.nodes)
-    asm.do(op.CONVOLVE, grid, out, *summands, shift, grids.HOLD if action else grids.DEPOSIT)
+    asm.do(convolution.convolve, grid, out, *summands, shift, grids.HOLD if action else grids.DEPOSIT)
     join.dropped = join.dropped.union(names)
     node = asm.each(grid)
     join.weight = asm.weigh(node + out, join.weight)
@@ -64,7 +64,7 @@ def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> i
     """The address of a summand that holds all that a variable is multiplied by. The join is spared all that."""
     asm, rule, extents = join.asm, join.rule, join.extents
     values, pieces = asm.cells(extents.nodes), pieces_for(join.space.degrees.of_variable(rule, name, action))
-    asm.do(op.FILL, Linear(values), extents.nodes, ZERO)
+    asm.do(op.fill, Linear(values), extents.nodes, ZERO)
     with asm.block():
         alone = join.fork(ONE)
         grid = cutting.integrate(alone, name, pieces, (), action)
@@ -73,7 +73,7 @@ def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> i
             alone.multiply(gamma.function_value(alone))
             join.rule = replace(rule, use=None)
         if action and action.expression and name in names_in("variable", action.expression):
-            alone.weight = asm.result(op.FINITE, alone.weight, alone.evaluate(action.expression))
+            alone.weight = asm.result(op.finite_product, alone.weight, alone.evaluate(action.expression))
         asm.merge(alone.points[name].node + values, asm.calculate("/", alone.weight, alone.points[name].weight))
     join.conditions, join.tests = alone.conditions, alone.tests
     summand = asm.cells(convolution.FIELDS)

@@ -24,7 +24,6 @@ from sigma.graph.rules import Rule, is_noisy, names_in, term_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Integers, Reals, Region
-from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import ONE, ZERO
 
@@ -44,7 +43,7 @@ class Image:
 
 def cut_at(join: Join, image: Image, x: int, options: int) -> None:
     place = join.asm.calculate("*", x, join.asm.constant(image.scale))
-    join.asm.do(op.CUT, image.grid, _shifted(join, place, image.shift), options)
+    join.asm.do(grids.cut, image.grid, _shifted(join, place, image.shift), options)
 
 
 def cut_region(join: Join, image: Image, region: Region) -> None:
@@ -62,7 +61,7 @@ def borrow(join: Join, image: Image, source: Linear, term: Variable | Affine, na
     asm, scale = join.asm, image.scale / slope(term, name)
     rest = join.value_of(term, without=name)
     shift = image.shift if rest == ZERO else _shifted(join, asm.calculate("*", rest, asm.constant(-scale)), image.shift)
-    asm.do(op.BORROW, image.grid, source, asm.constant(scale), shift, options | image.held)
+    asm.do(grids.borrow, image.grid, source, asm.constant(scale), shift, options | image.held)
 
 
 def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], action: Pattern | None = None) -> None:
@@ -138,7 +137,7 @@ def cut_for_peaks(join: Join, name: str, image: Image, action: Pattern) -> None:
         for other in join.unbound(variables):
             if other != name:
                 grid = own_grid(join, other, action)
-                join.asm.do(op.FINISH_GRID, grid, 0)
+                join.asm.do(grids.finish, grid, 0)
                 join.points[other] = each_node(join, grid)
                 join.asm.weigh(join.points[other].exact)
         refinement.cut_around_peaks(join, name, action.expression, partial(cut_at, join, image))
@@ -155,7 +154,7 @@ def integrate(
     if own and pieces == grids.ROUGH_PIECES and name in join.rule.unique:  # mass has no peaks to find
         pieces = grids.ROUGH_WITHOUT_SLIVERS
     if action and pieces and may_peak(action, name) and not own:  # a target has been cut for them already
-        join.asm.do(op.FINISH_GRID, grid, pieces)
+        join.asm.do(grids.finish, grid, pieces)
         cut_for_peaks(join, name, Image(grid), action)
         pieces = 0
     bind_to_nodes(join, name, grid, pieces, carried=bool(own))

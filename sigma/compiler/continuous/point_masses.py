@@ -27,8 +27,7 @@ from sigma.graph.rules import Rule, pattern_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Term
 from sigma.piecewise import Reals, Region
-from sigma.vm import instructions as op
-from sigma.vm.continuous import grids
+from sigma.vm.continuous import grids, tails
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX, SUM
 
@@ -59,11 +58,11 @@ class Place:
                 start += node * store.columns.stride(position)
             grid, point, stride = store.grid(self.grids, last, self.row), self.points[last], store.columns.stride(last)
             if store.uses.curved:
-                asm.do(op.READ_CURVE, grid, height := asm.cells(), point.x, point.exact, start, stride)
+                asm.do(tails.fetch, grid, height := asm.cells(), point.x, point.exact, start, stride)
                 asm.merge(value, height, weight, SUM)
             else:
                 terms = near(asm, grid, point, grids.READ)
-                asm.merge(value, asm.result(op.INTERPOLATE, terms, start, stride, weight), mode=SUM)
+                asm.merge(value, asm.result(grids.interpolate, terms, start, stride, weight), mode=SUM)
         return value
 
     def around(self, position: int) -> int:
@@ -123,9 +122,9 @@ def _pieces_to_peak(join: Join, store: RowStore) -> int:
 
 def _each_within(join: Join, source: Linear, domain: Reals, region: Region, pieces: int) -> Point:
     grid = new_grid(join, domain)
-    join.asm.do(op.BORROW, grid, source, ONE, ZERO, grids.WITH_ATOMS)
+    join.asm.do(grids.borrow, grid, source, ONE, ZERO, grids.WITH_ATOMS)
     cut_region(join, Image(grid), region)
-    join.asm.do(op.FINISH_GRID, grid, pieces)
+    join.asm.do(grids.finish, grid, pieces)
     point = each_node(join, grid)
     require_within(join, point, domain, region)
     return point

@@ -14,7 +14,7 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Pattern
 from sigma.piecewise import Reals
 from sigma.vm import instructions as op
-from sigma.vm.continuous import grids
+from sigma.vm.continuous import grids, projection
 from sigma.vm.header import ZERO
 from sigma.vm.storage.memory import MAX
 
@@ -25,7 +25,7 @@ def allow_for_signs(space: Space, store: RowStore, grid: Linear, domain: Reals) 
     if any(_may_be_negative(space, *writer) for writer in space.writers[store.name]):
         asm.set(grid + grids.SIGNED, 1 if store.is_scored else grids.CHECKED)
         for bound in (domain.low, domain.high) if _is_exact(space, store) else ():
-            asm.do(op.MARK, grid, asm.constant(bound))
+            asm.do(grids.mark, grid, asm.constant(bound))
 
 
 def _may_be_negative(space: Space, rule: Rule, action: Pattern) -> bool:
@@ -53,7 +53,7 @@ def mark_negative(join: Join, action: Pattern, place: Mapping[int, Linear], amou
             asm.require(asm.calculate("/", amount, shares), "<", ZERO)
             for position in store.reals:
                 grid = store.live(position, store.rows.index(dict(place)))
-                asm.do(op.MARK, grid, asm.fetch(store.extents.positions(grid) + place[position]))
+                asm.do(grids.mark, grid, asm.fetch(store.extents.positions(grid) + place[position]))
 
 
 def mend_deposits(store: RowStore, backups: bool) -> None:
@@ -64,9 +64,9 @@ def mend_deposits(store: RowStore, backups: bool) -> None:
         with asm.block():
             row = store.each_row()
             asm.is_zero(sheet.end(row), passing=False)
-            asm.do(op.COPY, sheet.hull(row), store.whole(row), Linear(2))
+            asm.do(op.copy, sheet.hull(row), store.whole(row), Linear(2))
             for position in store.reals:
-                asm.do(op.MEND_ROW, store.live(position, row), sheet.row(row), *store.blocks(position))
+                asm.do(projection.repair_row, store.live(position, row), sheet.row(row), *store.blocks(position))
     if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
         _meet_masses(store)
 

@@ -35,9 +35,9 @@ def slope(term: Variable | Affine, name: str) -> float:
 
 
 def point_at(asm: Assembler, grid: Linear, node: Linear) -> Point:
-    point = asm.cells(3)
-    asm.do(op.NODE, point, grid, node)
-    return Point(point, point + 1, point + 2, node)
+    point = asm.cells(grids.POINT)
+    asm.do(grids.locate, point, grid, node)
+    return Point(point + grids.POINT_X, point + grids.POINT_IS_ATOM, point + grids.POINT_WEIGHT, node)
 
 
 def each_node(join: Join, grid: Linear) -> Point:
@@ -83,7 +83,7 @@ def row_of(join: Join, store: RowStore, pattern: Pattern) -> Linear:
 def new_grid(join: Join, domain: Reals, outline: Linear | None = None) -> Linear:
     """Begin a grid over a type, or over the part of it that an outline covers."""
     grid = Linear(join.extents.grids(domain))
-    join.asm.do(op.BEGIN_GRID, grid, join.extents.blank(domain.low, domain.high), outline or Linear())
+    join.asm.do(grids.begin, grid, join.extents.blank(domain.low, domain.high), outline or Linear())
     return grid
 
 
@@ -93,7 +93,7 @@ def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0, carried:
     A unique one multiplies in the node's weight, unless it is maximised over and its mass is not `carried` on.
     """
     rule, asm = join.rule, join.asm
-    asm.do(op.FINISH_GRID, grid, pieces)
+    asm.do(grids.finish, grid, pieces)
     join.points[name] = point = each_node(join, grid)
     require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
     if name in rule.unique and (carried or not rule.maximises):
@@ -119,12 +119,12 @@ def refuse_intervals(join: Join) -> None:
     for name in filter(join.points.__contains__, join.rule.universal):
         with join.asm.block():
             join.asm.weigh(join.points[name].exact, passing=False)
-            join.asm.do(op.FAIL, REAL_INSTANCES, 0)
+            join.asm.do(op.fail, REAL_INSTANCES, 0)
 
 
 def near(asm: Assembler, grid: Linear, point: Point, how: int) -> int:
     terms = asm.cells(grids.TERMS)
-    asm.test(op.NEAR, terms, grid, point.x, point.exact, how)
+    asm.test(grids.near, grid, point.x, point.exact, how, terms)
     return terms
 
 
@@ -135,4 +135,4 @@ def deposit(join: Join, grid: Linear, point: Point, how: int = grids.DEPOSIT) ->
 
 
 def add_atoms_at_cuts(join: Join, grid: Linear) -> None:
-    join.asm.do(op.BORROW, grid, grid, ONE, ZERO, grids.MIRRORED)
+    join.asm.do(grids.borrow, grid, grid, ONE, ZERO, grids.MIRRORED)

@@ -18,6 +18,7 @@ from sigma.language.model import Affine, Pattern, Term, Variable
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
+from sigma.vm.continuous.projection import project
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import REPLACE
 
@@ -63,7 +64,7 @@ def _make_grids(space: Space, store: RowStore) -> None:
 
 def _finish(store: RowStore, row: Linear, pieces: int) -> None:
     for position in store.reals:
-        store.asm.do(op.FINISH_GRID, store.live(position, row), pieces)
+        store.asm.do(grids.finish, store.live(position, row), pieces)
 
 
 def weigh_columns(store: RowStore) -> None:
@@ -71,7 +72,7 @@ def weigh_columns(store: RowStore) -> None:
     asm = store.asm
     with asm.block():
         row = store.each_row() if store.reals else Linear()
-        asm.do(op.FILL, store.weights(row), store.columns.size, ZERO)
+        asm.do(op.fill, store.weights(row), store.columns.size, ZERO)
         column, weight = store.each_column(row), ONE
         for position in store.reals:
             weight = asm.weigh(store.extents.weights(store.live(position, row)) + column[position], weight)
@@ -104,7 +105,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     asm, domain, grid = store.asm, store.domains[position], store.live(position, row)
     assert isinstance(domain, Reals)
     blank = store.extents.blank(domain.low, domain.high)
-    asm.do(op.BEGIN_GRID, grid, blank, Linear())
+    asm.do(grids.begin, grid, blank, Linear())
     if store.uses.curved:
         reweighed = is_only_reweighed(space, store.predicate.twin_of or store.name)
         asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else 1)
@@ -112,16 +113,16 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     if isinstance(stored, ClosedRows):
         with asm.block():
             asm.is_zero(stored.content.end(row), passing=False)
-            asm.do(op.BORROW, grid, stored.grid(stored.grids, position, row), ONE, ZERO, grids.WITH_ATOMS)
+            asm.do(grids.borrow, grid, stored.grid(stored.grids, position, row), ONE, ZERO, grids.WITH_ATOMS)
     if isinstance(store, OpenRows):
         percept = store.grid(store.percept_grids, position, row)
         with asm.block():
             seen = store.seen.end(row)
             asm.is_zero(seen + store.denied.end(row), passing=False)
-            asm.do(op.BORROW, grid, percept, ONE, ZERO, grids.WITH_ATOMS)
+            asm.do(grids.borrow, grid, percept, ONE, ZERO, grids.WITH_ATOMS)
             if store.barren and not store.prediction:
                 asm.is_zero(seen, passing=False)
-                asm.do(op.BEGIN_GRID, grid, blank, percept)
+                asm.do(grids.begin, grid, blank, percept)
         idling.idle(space, store, row, grid)
 
 
@@ -193,7 +194,7 @@ def _announce_term(
     if action and holds_apart(rule, action, term):
         cutting.cut_region(join, target, Region(labels=(domain.low, domain.high)))
     if not names:
-        join.asm.do(op.CUT, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
+        join.asm.do(grids.cut, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
     elif len(names) > 1:
         sums.announce(join, term, target, domain, action)
     else:
@@ -212,8 +213,8 @@ def project_row(store: RowStore, source: Linear, old: Sequence[Linear], new: Seq
         last = position == store.reals[-1]
         out = target if last else Linear(asm.cells(store.columns.size, store.name))
         if not last:
-            asm.do(op.FILL, out, store.columns.size, ZERO)
-        asm.do(op.PROJECT, after, out, before, source, *store.blocks(position))
+            asm.do(op.fill, out, store.columns.size, ZERO)
+        asm.do(project, after, out, before, source, *store.blocks(position))
         source = out
 
 

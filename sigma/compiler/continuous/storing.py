@@ -10,7 +10,7 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows
 from sigma.ir.linear import Linear, held_in
 from sigma.vm import instructions as op
-from sigma.vm.continuous import grids
+from sigma.vm.continuous import coarsening, grids, tails
 from sigma.vm.continuous.coarsening import FACT, MOVING, SMOOTH, STORED_PIECES
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import DENY, SUM
@@ -22,7 +22,7 @@ FINE_PIECES = 512
 def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
     """max(old times the negations, actions), on the work grids."""
     asm = store.asm
-    asm.do(op.COPY, store.held.hull(row), store.whole(row), Linear(2))
+    asm.do(op.copy, store.held.hull(row), store.whole(row), Linear(2))
     with asm.block():
         cell = store.each_cell(row)
         old = cell_of(store, store.held, cell)
@@ -37,14 +37,14 @@ def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: 
     asm = store.asm
     if store.predicate.select:
         weigh_points(store, row)
-        asm.do(op.DECIDE_ROW, decision, row)
+        asm.do(op.decide_row, decision, row)
         return
     before = asm.cells(store.columns.size, store.name)
     count = held_in(asm.fetch(store.whole(row) + 1))
-    asm.do(op.COPY, Linear(before), store.held.row(row), count)
-    asm.do(op.DECIDE_ROW, decision, row)
+    asm.do(op.copy, Linear(before), store.held.row(row), count)
+    asm.do(op.decide_row, decision, row)
     asm.do(
-        op.SQUEEZE, store.held.row(row), before, store.weights(row), count, int(is_only_reweighed(space, store.name))
+        tails.squeeze, store.held.row(row), before, store.weights(row), count, int(is_only_reweighed(space, store.name))
     )
 
 
@@ -59,7 +59,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     for position, grid in zip(store.reals, new, strict=True):
         store.extents.remember(grid)
         source = store.live(position, row), store.held.row(row), *store.blocks(position)
-        asm.do(op.CONDENSE, grid, *source, pieces, kind)
+        asm.do(coarsening.condense, grid, *source, pieces, kind)
     store.content.reshape(row, store.whole(row, store.grids), lasting=True)
     old = [store.live(position, row) for position in store.reals]
     project_row(store, store.held.row(row), old, new, store.content.row(row))
@@ -75,7 +75,7 @@ def weigh_points(store: ClosedRows, row: Linear) -> None:
         offset = store.columns.index(column)
         score, weight = sheet.row(row) + offset, store.weights(row) + offset
         asm.require(asm.fetch(weight), "=", asm.constant(grids.ATOM_WEIGHT))
-        place, written = place_of_cell(store, sheet, row, column), asm.result(op.FETCH, score)
+        place, written = place_of_cell(store, sheet, row, column), asm.result(op.fetch, score)
         is_mass = place.holds_mass(store.reals[0])
         asm.weigh(asm.calculate("+", is_mass, asm.calculate("=", written, ZERO)))
         asm.merge(weight, ONE)
@@ -92,10 +92,10 @@ def _place_of(space: Space, store: ClosedRows, position: int, row: Linear, node:
     peaks = store.predicate.select == "best" and space.degrees.working[(store.twin or store).name]
     if store.predicate.select != "mean" and not peaks:
         with asm.block():
-            piece = held_in(asm.result(op.DIGIT, node, store.extents.order, store.extents.nodes))
+            piece = held_in(asm.result(op.digit, node, store.extents.order, store.extents.nodes))
             asm.require(asm.number(piece + 1), "<", asm.number(store.extents.cut_count(grid)))
             left, right = (asm.fetch(store.extents.cuts(grid) + piece + end) for end in range(2))
-            draw = asm.result(op.DRAW, site(store.name, store.predicate.arguments[position].name), 0, 1, row)
+            draw = asm.result(op.draw, site(store.name, store.predicate.arguments[position].name), 0, 1, row)
             asm.merge(place, asm.calculate("+", left, asm.calculate("*", draw, asm.calculate("-", right, left))))
     return place
 
@@ -119,12 +119,12 @@ def store_point(space: Space, store: ClosedRows, row: Linear) -> None:
             asm.set(grid + grids.CUTS, 0)
             asm.set(grid + grids.ATOMS, 1)
             asm.merge(store.extents.atoms(grid), mean)
-            asm.do(op.FINISH_GRID, grid, 0)
+            asm.do(grids.finish, grid, 0)
             place[position] = Linear()
         else:
             neighbours = asm.cells(4)
-            asm.do(op.SPLIT, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)  # rounds to the nearest
+            asm.do(op.split, neighbours, asm.calculate("+", mean, asm.constant(0.5)), 0)  # rounds to the nearest
             place[position] = held_in(neighbours)
     store.content.clear(row, lasting=True)
     density = asm.constant(grids.ATOM_WEIGHT ** -len(store.reals))
-    asm.do(op.STORE, store.content.address, row, store.columns.index(place), density)
+    asm.do(op.store, store.content.address, row, store.columns.index(place), density)

@@ -18,7 +18,6 @@ from sigma.graph.rules import names_in
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Reals, Region
-from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX
@@ -53,8 +52,8 @@ def _summand(join: Join, name: str, action: Pattern | None) -> Summand:
             alone.multiply(gamma.function_value(alone))
         if curved and expression and not reals.is_scored(join, action):
             asm.weigh(alone.evaluate(expression))
-        asm.do(op.MARK, outline, alone.points[name].x)
-    asm.do(op.FINISH_GRID, outline, -ALL_PIECES)
+        asm.do(grids.mark, outline, alone.points[name].x)
+    asm.do(grids.finish, outline, -ALL_PIECES)
     corners = reals.new_grid(join, reals.real_domain(join, name), outline)
     _thin(join, corners, *TERM_PIECES)
     _atoms_for_cuts(join, corners)
@@ -64,7 +63,7 @@ def _summand(join: Join, name: str, action: Pattern | None) -> Summand:
 def _atoms_for_cuts(join: Join, grid: Linear) -> None:
     reals.add_atoms_at_cuts(join, grid)
     join.asm.set(grid + grids.CUTS, 0)
-    join.asm.do(op.FINISH_GRID, grid, 0)
+    join.asm.do(grids.finish, grid, 0)
 
 
 def _thin(join: Join, grid: Linear, most: int, few: int) -> None:
@@ -72,8 +71,8 @@ def _thin(join: Join, grid: Linear, most: int, few: int) -> None:
     with asm.block():
         asm.inside(join.extents.cut_count(grid), asm.span(0, most + 2), passing=False)
         for bound in (grids.LOW, grids.HIGH):
-            asm.do(op.MARK, grid, asm.fetch(grid + bound))
-        asm.do(op.FINISH_GRID, grid, -few)
+            asm.do(grids.mark, grid, asm.fetch(grid + bound))
+        asm.do(grids.finish, grid, -few)
 
 
 def _pin_others(join: Join, term: Variable | Affine, name: str, places: dict[str, Linear]) -> Join:
@@ -102,9 +101,9 @@ def announce(join: Join, term: Variable | Affine, target: cutting.Image, domain:
         ):
             with asm.block():
                 shift = _pin_others(join, term, name, places).value_of(term, without=name)
-                asm.do(op.BORROW, grid, own, asm.constant(reals.slope(term, name)), shift, atoms | target.held)
+                asm.do(grids.borrow, grid, own, asm.constant(reals.slope(term, name)), shift, atoms | target.held)
     _thin(join, kinks, *SUM_PIECES)
-    asm.do(op.BORROW, target.grid, kinks, ONE, ZERO, grids.WITH_ATOMS)
+    asm.do(grids.borrow, target.grid, kinks, ONE, ZERO, grids.WITH_ATOMS)
 
 
 def bind(join: Join, targets: Sequence[reals.Target], action: Pattern) -> None:

@@ -14,6 +14,7 @@ from sigma.graph.rules import term_variables
 from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.language.model import Pattern, Term, Variable
 from sigma.piecewise import Region
+from sigma.vm.instructions import END
 
 
 def pins(join: Join, term: Term) -> bool:
@@ -115,4 +116,4 @@ def until_settled(asm: Assembler, feeds: Sequence[Feed], after_round: Callable[[
             asm.set(feed.cursor, held_in(reached))
         after_round()
         asm.is_zero(sum((feed.relation.count - held_in(feed.cursor) for feed in feeds), Linear()))
-        asm.set(rounds.terms[0][0] + 1, 0)  # a loop's end lies after its index, so this stops it
+        asm.set(rounds.terms[0][0] + END, 0)  # which stops the loop

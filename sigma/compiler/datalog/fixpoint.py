@@ -51,7 +51,7 @@ class FactStratum:
             self._iterate(loops, cursors)
         if any(store.uses.recorded for store in self.stores.values()):
             with asm.block():
-                asm.test(op.WHEN, RECORDING)
+                asm.test(op.when, RECORDING)
                 self._predict()
 
     def _start_afresh(self, cursors: Sequence[int]) -> None:
@@ -104,7 +104,7 @@ class FactStratum:
             with asm.block():
                 asm.attribute(store.name)
                 asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
-                asm.do(op.FAIL, UNSETTLED, 0)
+                asm.do(op.fail, UNSETTLED, 0)
 
     def _mend(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
         asm = self.asm
@@ -116,7 +116,7 @@ class FactStratum:
         with asm.block():
             asm.is_zero(afresh)
             for store in self.stores.values():
-                asm.do(op.TIDY, store.content.address)
+                asm.do(op.tidy, store.content.address)
             for (_, condition), cursor in zip(loops, cursors, strict=True):
                 asm.set(cursor, self.stores[condition.predicate].content.count)
             mending.mend()

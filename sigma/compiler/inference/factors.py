@@ -84,7 +84,7 @@ def _planned_rank(instances: Instances, indices: Sequence[Linear]) -> Linear:
 
     def ranked() -> tuple[NDArray[np.int64], Linear, int]:
         keys, ranks = np.unique(planned, return_inverse=True)
-        return ranks, held_in(asm.result(op.FIND, asm.table(keys.tolist()), len(keys), key)), len(keys) + 1
+        return ranks, held_in(asm.result(op.find, asm.table(keys.tolist()), len(keys), key)), len(keys) + 1
 
     for index, column, capacity in zip(indices, instances.values.T, instances.capacities, strict=True):
         if size * capacity > ENDLESS:
@@ -114,7 +114,7 @@ def check_planned(instances: Instances) -> None:
         asm.merge(missing, ONE)
     with asm.block():
         asm.weigh(missing)
-        asm.do(op.FAIL, NO_INSTANCE, wanted.address)
+        asm.do(op.fail, NO_INSTANCE, wanted.address)
 
 
 def _reads_stored(rule: Rule, store: OpenRows) -> bool:
@@ -128,11 +128,11 @@ def open_gates(instances: Instances) -> None:
         for store, numbers in zip(instances.stores, instances.rows, strict=True):
             if store.spoken:
                 with asm.block():
-                    row = held_in(asm.result(op.FETCH, asm.count(len(numbers)) + asm.array(numbers)))
+                    row = held_in(asm.result(op.fetch, asm.count(len(numbers)) + asm.array(numbers)))
                     store.spoken.write(row, Linear(rows.ANY_INSTANCE), ONE, REPLACE)
         asm.preset(space.matched[rule.name], instances.count)
         return
-    asm.do(op.FILL, Linear(instances.gates), instances.count, ZERO)
+    asm.do(op.fill, Linear(instances.gates), instances.count, ZERO)
     with asm.block():
         instance = instances.each()
         for name in instances.variables:
@@ -175,7 +175,7 @@ def build_factors(instances: Instances) -> None:
 def _fill(instance: Instance, value: int) -> None:
     instances, asm = instance.instances, instance.asm
     if instances.size <= SMALL_FACTOR or not (instances.barren or any(axis.real for axis in instances.axes)):
-        asm.do(op.FILL, instance.factor, instances.size, value)
+        asm.do(op.fill, instance.factor, instances.size, value)
         return
     with asm.block():
         asm.merge(instance.factor + instance.offset(instance.each_cell(instances.barren)), value)
@@ -221,7 +221,7 @@ def _add_matches(instance: Instance) -> None:
     if signed:
         with asm.block():
             asm.require(asm.calculate("*", value, join.weight), "<", ZERO)
-            asm.do(op.FAIL, NEGATIVE_FACTOR, 0)
+            asm.do(op.fail, NEGATIVE_FACTOR, 0)
     asm.merge(target, value, join.weight, SUM)
 
 
@@ -234,7 +234,7 @@ def _require_one_place(join: Join, places: Mapping[str, tuple[int, int]]) -> Non
         with asm.block():
             asm.weigh(met)
             asm.require(place, "!=", join.points[name].x)
-            asm.do(op.FAIL, REAL_INSTANCES, 0)
+            asm.do(op.fail, REAL_INSTANCES, 0)
         asm.merge(met, ONE)
         asm.merge(place, join.points[name].x)
 

@@ -26,7 +26,7 @@ from sigma.piecewise.grid import Indices
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import ALWAYS, LEARNING, READING, TEACHING
-from sigma.vm.interpreter import ROUNDING
+from sigma.vm.operators import ROUNDING
 from sigma.vm.storage.relations import FLEETING
 
 MAX_INSTANCES = 2**22
@@ -240,7 +240,7 @@ class Instances:
         join, number = Join(self.space, self.rule), self.asm.count(self.count)
         for position, name in enumerate(self.variables):
             join.indices[name] = held_in(
-                self.asm.result(op.FETCH, number * len(self.variables) + position + self.table)
+                self.asm.result(op.fetch, number * len(self.variables) + position + self.table)
             )
         return Instance(self, join, number)
 

@@ -85,12 +85,12 @@ class Feedback:
         asm = self.asm
         if not self.path:
             return
-        asm.do(op.FILL, Linear(self.cells.start), len(self.cells), ZERO)
+        asm.do(op.fill, Linear(self.cells.start), len(self.cells), ZERO)
         asm.merge(self.adjoints[self.objective], ONE)
         for name in self.path:
             store = self.space.stores[name]
             with asm.block():
-                asm.test(op.ANY, Linear(self.adjoints[name]), store.size)
+                asm.test(op.any_nonzero, Linear(self.adjoints[name]), store.size)
                 self._to_actions(store)
                 for writing in self.writings[name]:
                     if not writing.rule.teaches_only(writing.action):
@@ -102,7 +102,7 @@ class Feedback:
             assert learning and learning.rate is not None
             self.asm.attribute(function.name)
             rate = self.asm.constant(learning.rate if learning.rule == "maximize" else -learning.rate)
-            self.asm.do(op.ASCEND, function.cells, function.slopes, function.size, rate, self.taught[function.name])
+            self.asm.do(op.ascend, function.cells, function.slopes, function.size, rate, self.taught[function.name])
 
     def _to_actions(self, store: Store) -> None:
         """Turn the slope in a predicate's content into the slope in its merged actions."""
@@ -176,7 +176,7 @@ class Feedback:
             self._refuse(store.name, f"the sums that {rule.name} writes to it compete")
 
     def _mark_taught(self, function: FunctionStore) -> None:
-        self.asm.do(op.CLEAR_ONCE, self.taught[function.name], function.slopes, function.size)
+        self.asm.do(op.clear_once, self.taught[function.name], function.slopes, function.size)
 
     def _through_sweep(
         self, writing: Writing, sweeping: SignalSweep, join: Join, place: dict[int, Linear],

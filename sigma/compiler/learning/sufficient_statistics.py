@@ -73,7 +73,7 @@ class Lesson:
                 self._require_news(instance)
             child, row = self._child_row(start, instance)
             self._hear_all(start, instance, child, row)
-            asm.do(op.TEACH, self.function.table, gate, child.table if child else 0, row)
+            asm.do(op.teach, self.function.table, gate, child.table if child else 0, row)
 
     def _require_news(self, instance: Instance) -> None:
         """The message from a barren child is flat until its network is told something, and so teaches nothing."""
@@ -150,7 +150,7 @@ class Lesson:
             indices = {position: found[position] for position in function.order}
             row, address = function.row_of(indices), function.offset_of(indices) + function.cells
             scale = asm.fetch(function.scale_of(row)) if function.scaled else ONE
-            asm.do(op.HEAR_ENTRY, row, address, scale, arriving, found[COLUMN])
+            asm.do(op.hear_entry, row, address, scale, arriving, found[COLUMN])
 
     def _hear_density(self, join: Join, column: Linear) -> None:
         asm, function, variables = self.asm, self.function, self.rule.function_variables
@@ -158,7 +158,7 @@ class Lesson:
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
         value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
         arriving = asm.calculate("/", join.weight, point.weight)
-        asm.do(op.HEAR, function.row_of(indices), point.x, value, arriving, point.weight, column)
+        asm.do(op.hear, function.row_of(indices), point.x, value, arriving, point.weight, column)
 
     def _message(self, start: Join, instance: Instance | None, child: OpenRows | None) -> tuple[Join, Linear]:
         """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""
@@ -185,6 +185,6 @@ class Lesson:
         """A belief that no percept or action has touched is only the model's own guess, and teaches nothing."""
         store = self.space.stores[condition.predicate]
         if isinstance(store, OpenRows):
-            with self.asm.any_passing():
+            with self.asm.block(searches=True):
                 row = reals.row_of(join.fork(), store, condition)
                 self.asm.is_zero(store.ensure(row) + (store.backups.end(row) if store.backups else 0), passing=False)

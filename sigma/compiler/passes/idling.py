@@ -21,7 +21,7 @@ def may_idle(space: Space, store: OpenRows) -> bool:
 
 def require_idle(store: OpenRows, row: Linear) -> None:
     """Go on only if nothing is perceived of such a row, and nobody asks for it. Its factor may then be flat."""
-    store.asm.test(op.WHEN, READING, passing=False)
+    store.asm.test(op.when, READING, passing=False)
     store.asm.is_zero(store.seen.end(row) + store.denied.end(row))
 
 
@@ -47,4 +47,4 @@ def _reserve_room(space: Space, store: OpenRows) -> None:
         asm.set(cuts, held_in(cuts) + extents.cut_count(drawing) - initial)
     too_many = asm.span(extents.nodes + 1, min(MOST_RESERVED_CELLS // function.row_count, MOST_RESERVED_NODES))
     asm.inside(held_in(cuts) * extents.order, too_many)
-    asm.do(op.FAIL, NO_NODES, 0)
+    asm.do(op.fail, NO_NODES, 0)

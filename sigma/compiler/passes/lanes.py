@@ -46,12 +46,12 @@ class Lane:
 
     def calculate(self, operator: int, a: int, b: int) -> int:
         out, (starts, strides) = self.asm.cells(self.capacity), self._strided(a, b)
-        self.asm.do(op.MAP, out, operator, *starts, *strides, self.span)
+        self.asm.do(op.map_along, out, operator, *starts, *strides, self.span)
         return self.vector(self.index + out)
 
     def add(self, address: Linear, a: int, b: int) -> None:
         starts, strides = self._strided(address, a, b)
         if self.capacity <= FEW:
-            self.asm.do(op.ADD_ALONG, *starts, *strides, self.span)
+            self.asm.do(op.add_along, *starts, *strides, self.span)
         else:
-            self.asm.do(op.BLOCK, *starts, ONE, 1, self.span, *strides)
+            self.asm.do(op.contract, *starts, ONE, 1, self.span, *strides)

@@ -155,7 +155,7 @@ class Witness:
             asm.inside(held_in(count), asm.span(0, MOST_EMITTED + 1))
             for address, cell in enumerate(cells, start):
                 asm.set(address, cell)
-            asm.do(op.EMIT, Linear(start), Linear(self.width))
+            asm.do(op.emit, Linear(start), Linear(self.width))
 
 
 class Witnesses:

@@ -31,7 +31,7 @@ def _require_change(space: Space, rules: Sequence[Rule], changes: Sequence[Linea
     asm.set(changed, 1)
     with asm.block():
         if any(function and function.rule for function in map(space.function_of, rules)):
-            asm.test(op.WHEN, LEARNING, passing=False)
+            asm.test(op.when, LEARNING, passing=False)
         for change in changes:
             asm.is_zero(change)
         asm.is_zero(held_in(CYCLES_DONE), passing=False)

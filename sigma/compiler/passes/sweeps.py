@@ -101,7 +101,7 @@ class Sweep:
         elif len(axes) == 2 and self._outgrows_cache(*axes):
             self._add_to_and_fro(starts, scale, *axes)
         else:
-            self.asm.do(op.BLOCK, *starts, scale, len(axes), *(word for axis in axes for word in axis))
+            self.asm.do(op.contract, *starts, scale, len(axes), *(word for axis in axes for word in axis))
 
     def _size(self, axis: Sequence[int]) -> int:
         return self._sizes.get(axis[0], ENDLESS)
@@ -114,7 +114,7 @@ class Sweep:
         across, (span, *strides) = axes[0], axes[-1]
         for line in range(self._size(across) if len(axes) == 2 else 1):
             shifted = [start + line * step for start, step in zip(starts, across[1:], strict=True)]
-            self.asm.do(op.ADD_ALONG, *shifted, *strides, span)
+            self.asm.do(op.add_along, *shifted, *strides, span)
 
     def _outgrows_cache(self, outer: Sequence[int], inner: Sequence[int]) -> bool:
         lines, width = self._sizes.get(outer[0], 0), self._sizes.get(inner[0], 0)
@@ -130,19 +130,19 @@ class Sweep:
         orders = asm.integers(*range(PARTS), *reversed(range(PARTS)))
         ends = asm.integers(*(lines * part // PARTS for part in range(PARTS + 1)))
         if sums := asm.cells(PARTS * width) if outer[1] == 0 else 0:
-            asm.do(op.FILL, Linear(sums), PARTS * width, ZERO)
+            asm.do(op.fill, Linear(sums), PARTS * width, ZERO)
         with asm.block():
-            odd = held_in(asm.result(op.DIGIT, held_in(STAMP), 1, 2))
+            odd = held_in(asm.result(op.digit, held_in(STAMP), 1, 2))
             part = held_in(asm.fetch(asm.count(PARTS) + odd * PARTS + orders))
             span = self._fixed(part + ends)
-            asm.do(op.BLOCK, part * width + sums if sums else out, a, b, scale, 2, span, *outer[1:], *inner)
+            asm.do(op.contract, part * width + sums if sums else out, a, b, scale, 2, span, *outer[1:], *inner)
         if sums:
             axes = asm.span(0, PARTS), 0, width, 0, asm.span(0, width), 1, 1, 0
-            asm.do(op.BLOCK, out, Linear(sums), Linear(ONE), ONE, 2, *axes)
+            asm.do(op.contract, out, Linear(sums), Linear(ONE), ONE, 2, *axes)
 
     def _fixed(self, span: Linear) -> int:
         if not span.terms:
             return span.offset
         copy = self.asm.cells(2)
-        self.asm.do(op.COPY, Linear(copy), span, Linear(2))
+        self.asm.do(op.copy, Linear(copy), span, Linear(2))
         return copy

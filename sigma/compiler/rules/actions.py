@@ -23,7 +23,7 @@ from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import ONE, ZERO
-from sigma.vm.interpreter import SUM_ROUNDING
+from sigma.vm.operators import SUM_ROUNDING
 from sigma.vm.storage.memory import DENY, MAX, SUM
 
 # Takes a place, as an index for each argument, and the register that holds the amount for it.
@@ -268,7 +268,7 @@ class Writing:
         gamma.apply_filters(join, self.action)
         join.multiply(gamma.function_value(join))
         pair = two_factors(self.asm, join.weight, *self.factors(join, place))
-        amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.FINITE, *pair)
+        amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.finite_product, *pair)
         if self.real_positions and not self.keeps_all:
             projection.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]

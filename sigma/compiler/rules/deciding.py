@@ -11,7 +11,7 @@ from sigma.ir.linear import Linear
 from sigma.vm import instructions as op
 from sigma.vm.header import HALTED, ONE, STALE
 from sigma.vm.inference import decisions
-from sigma.vm.interpreter import ROUNDING
+from sigma.vm.operators import ROUNDING
 from sigma.vm.storage.memory import MAX, REPLACE
 
 SELECTIONS = {
@@ -62,13 +62,13 @@ def _decide_fact(store: FactStore) -> None:
         with asm.block():
             put(*store.written.scan({}), MAX)
     if store.size > 1:
-        asm.do(op.TIDY, store.content.address)
+        asm.do(op.tidy, store.content.address)
 
 
 def _decide_signal(store: SignalStore) -> None:
     asm = store.asm
     with asm.block():
-        asm.test(op.ANY, Linear(store.matched), store.size)
+        asm.test(op.any_nonzero, Linear(store.matched), store.size)
         cell = store.layout.index([store.extents.each(domain) for domain in store.domains])
         asm.weigh(cell + store.matched)
         new = asm.fetch(cell + store.sums)
@@ -78,7 +78,7 @@ def _decide_signal(store: SignalStore) -> None:
                 change = asm.calculate("abs", asm.calculate("-", new, asm.fetch(cell + store.content)))
                 asm.require(change, ">", asm.constant(decisions.TIE))
                 asm.set(STALE, 1)
-        asm.do(op.REMEMBER, cell + store.content, Linear(1))
+        asm.do(op.remember, cell + store.content, Linear(1))
         asm.merge(cell + store.content, new)
 
 
@@ -107,7 +107,7 @@ def _describe(store: ClosedRows) -> int:
 def _decide_rows(space: Space, store: ClosedRows) -> None:
     asm = store.asm
     if not store.reals:
-        asm.do(op.DECIDE, _describe(store))
+        asm.do(op.decide, _describe(store))
         return
     with asm.block():
         row = store.each_row()

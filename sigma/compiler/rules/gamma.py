@@ -8,14 +8,14 @@ from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.ir.linear import Linear
 from sigma.language.model import Pattern
-from sigma.vm import instructions as op
+from sigma.vm.continuous import grids
 from sigma.vm.header import ONE
 from sigma.vm.storage.memory import SUM
 
 
 def _ends(join: Join, grid: Linear, name: str) -> int:
     terms = join.asm.cells(4)
-    join.asm.test(op.ENDS, terms, grid, join.points[name].x)
+    join.asm.test(grids.ends, grid, join.points[name].x, terms)
     return terms
 
 
@@ -47,7 +47,7 @@ def interpolated(
         start, stride = grid + table.drawn_values, 1
     else:
         grid, start, stride = Linear(table.axes[axis].grid), table.offset_of(indices) + table.cells, table.strides[axis]
-    return join.asm.result(op.INTERPOLATE, _ends(join, grid, variables[axis]), start, stride, join.weight)
+    return join.asm.result(grids.interpolate, _ends(join, grid, variables[axis]), start, stride, join.weight)
 
 
 def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> int:

@@ -112,7 +112,7 @@ class Join:
             index = self.indices[name] + lowest(self.rule.variables[name])
             offset += coefficient * index.offset
             pairs += [word for register, k in index.terms for word in (asm.constant(coefficient * k), register)]
-        value = asm.result(op.AFFINE, asm.constant(offset), len(pairs) // 2, *pairs) if pairs else asm.constant(offset)
+        value = asm.result(op.affine, asm.constant(offset), len(pairs) // 2, *pairs) if pairs else asm.constant(offset)
         for part in reals:
             value = part if value == ZERO else asm.calculate("+", value, part)
         return value
@@ -130,10 +130,10 @@ class Join:
         if self.is_whole(term):
             index = self._whole_index(term, domain)
             if hold or term.clamp:
-                return held_in(asm.result(op.CLAMP, index, Linear(live)))
+                return held_in(asm.result(op.clamp, index, Linear(live)))
         else:
             neighbours, held = asm.cells(4), hold or term.clamp
-            asm.do(op.SPLIT, neighbours, self.value_of(term, shift=-lowest(domain)), live if held else 0)
+            asm.do(op.split, neighbours, self.value_of(term, shift=-lowest(domain)), live if held else 0)
             index, self.weight = asm.terms(neighbours, self.weight)
             if held:
                 return index
@@ -163,7 +163,7 @@ class Join:
     def bind_value(self, name: str, index: int) -> None:
         """Bind a variable to the index in a real register, if it is one of its type's."""
         whole = self.asm.cells()
-        self.asm.test(op.WHOLE, whole, index)
+        self.asm.test(op.whole, whole, index)
         self._bind_checked(name, held_in(whole))
 
     def _bind_checked(self, name: str, index: Linear) -> None:
@@ -207,5 +207,5 @@ class Join:
             return Call(expression.operator, tuple(operands))
         keys = [*(self.indices[name] for name in self.rule.universal if name in self.indices), *place]
         normal = int(expression.operator == "normal")
-        self.values[written] = self.asm.result(op.DRAW, site(self.rule.name, written), normal, len(keys), *keys)
+        self.values[written] = self.asm.result(op.draw, site(self.rule.name, written), normal, len(keys), *keys)
         return Name(written, "value")

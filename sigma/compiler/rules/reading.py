@@ -15,7 +15,7 @@ from sigma.language.model import Affine, Pattern
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE
-from sigma.vm.interpreter import ROUNDING, SUM_ROUNDING
+from sigma.vm.operators import ROUNDING, SUM_ROUNDING
 from sigma.vm.storage.memory import MAX, SUM
 
 Found = tuple[Mapping[int, Linear], int]
@@ -31,7 +31,7 @@ def join_condition(join: Join, pattern: Pattern) -> None:
         value = point_masses.read_as_mass(join, pattern, read)
         if pattern.negated and not (pattern.named or isinstance(store, SignalStore)):
             weight, join.weight = join.weight, join.asm.cells()
-            join.asm.test(op.LACK, join.weight, value, weight)
+            join.asm.test(op.complement, join.weight, value, weight)
             return
         if pattern.negated:
             value = _complement(join, value, isinstance(store, SignalStore))
@@ -194,7 +194,7 @@ def _columns(join: Join, store: RowStore, pattern: Pattern, known: dict[int, Lin
         store.ensure(row)
     start = store.content.row(row)
     if whole_row:
-        return known, asm.weigh(asm.result(op.TOTAL, start, store.content.hull(row)), join.weight)
+        return known, asm.weigh(asm.result(op.total, start, store.content.hull(row)), join.weight)
     if store.reals or any(position in known for position in layout.positions):
         known |= {p: join.extents.each(store.domains[p]) for p in layout.positions if p not in (*known, *store.reals)}
         if store.reals:
@@ -203,7 +203,7 @@ def _columns(join: Join, store: RowStore, pattern: Pattern, known: dict[int, Lin
     column = asm.each(store.content.hull(row))
     value = asm.weigh(start + column, join.weight)
     for position, size, stride in zip(layout.positions, layout.sizes, layout.strides, strict=True):
-        known[position] = held_in(asm.result(op.DIGIT, column, stride, size)) if store.joint else column
+        known[position] = held_in(asm.result(op.digit, column, stride, size)) if store.joint else column
     return known, value
 
 

@@ -32,7 +32,7 @@ def is_whole(store: Store) -> bool:
 
 
 def _emit(asm: Assembler, source: Linear | int, count: Linear | int) -> None:
-    asm.do(op.EMIT, Linear() + source, Linear() + count)
+    asm.do(op.emit, Linear() + source, Linear() + count)
 
 
 def _emit_integers(asm: Assembler, *values: Linear) -> None:
@@ -69,7 +69,7 @@ def _export_tuples(store: FactStore, prediction: bool, deferring: bool) -> None:
     asm, relation = store.asm, store.written if prediction else store.content
     if is_whole(store):
         cells = asm.cells(store.size)
-        asm.do(op.FILL, Linear(cells), store.size, ZERO)
+        asm.do(op.fill, Linear(cells), store.size, ZERO)
         with asm.block():
             indices, value = relation.scan({})
             asm.merge(dot(indices, strides_of(store.capacities)) + cells, value)
@@ -79,7 +79,7 @@ def _export_tuples(store: FactStore, prediction: bool, deferring: bool) -> None:
         if deferring:
             deferred = asm.zeroed()
             with asm.block():
-                asm.test(op.WHEN, THOROUGH, passing=False)
+                asm.test(op.when, THOROUGH, passing=False)
                 asm.inside(relation.count, asm.span(0, MOST_COPIED_CELLS), passing=False)
                 asm.merge(deferred, ONE)
                 asm.merge(held_in(OUTPUT + START) + DEFERRED, ONE)
@@ -96,7 +96,7 @@ def _export_rows(store: RowStore, prediction: bool) -> None:
         return
     with _counted(asm):
         row = store.each_row()
-        low, high = (held_in(asm.result(op.FETCH, sheet.hull(row) + end)) for end in range(2))
+        low, high = (held_in(asm.result(op.fetch, sheet.hull(row) + end)) for end in range(2))
         asm.is_zero(high, passing=False)
         _emit_integers(asm, row, low, high)
         _emit(asm, sheet.row(row) + low, high - low)

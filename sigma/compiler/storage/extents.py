@@ -101,8 +101,8 @@ class Extents:
 
     def remember(self, grid: Linear) -> None:
         """Journal a stored grid. Only its cuts and atoms are ever read."""
-        self.asm.do(op.REMEMBER, grid, self.cut_count(grid) + grids.FIELDS)
-        self.asm.do(op.REMEMBER, self.atoms(grid), self.atom_count(grid))
+        self.asm.do(op.remember, grid, self.cut_count(grid) + grids.FIELDS)
+        self.asm.do(op.remember, self.atoms(grid), self.atom_count(grid))
 
     # The addresses of a grid's four arrays.
 

@@ -17,7 +17,6 @@ from sigma.language.limits import MAX_TABLE_CELLS
 from sigma.language.model import Function, Table
 from sigma.piecewise import Domain, Reals, grows
 from sigma.piecewise.grid import Floats
-from sigma.vm import instructions as op
 from sigma.vm.continuous import densities, grids
 from sigma.vm.learning import teaching
 
@@ -227,7 +226,7 @@ class FunctionStore:
     def redraw_all(self) -> None:
         if self.has_density:
             with self.asm.block():
-                self.asm.do(op.REDRAW, self.density, self.row_of(self.each_parent()))
+                self.asm.do(densities.redraw, self.density, self.row_of(self.each_parent()))
 
     def each_parent(self) -> dict[int, Linear]:
         return {position: self.each(position) for position in self.parents}

@@ -31,7 +31,7 @@ class Growth:
 
     def grow(self) -> None:
         asm = self.asm
-        asm.do(op.REMEMBER, Linear(self.size), Linear(1))
+        asm.do(op.remember, Linear(self.size), Linear(1))
         asm.set(self.size, held_in(self.size) + 1)
         if self.space.kept:
             asm.set(UNSOLVED, 1)
@@ -50,8 +50,8 @@ class Growth:
         return [position for position, domain in enumerate(domains) if domain.name == self.domain.name]
 
     def _copy(self, source: Linear, stride: int, count: int = 1) -> None:
-        self.asm.do(op.REMEMBER, source + stride, Linear(count))
-        self.asm.do(op.COPY, source + stride, source, Linear(count))
+        self.asm.do(op.remember, source + stride, Linear(count))
+        self.asm.do(op.copy, source + stride, source, Linear(count))
 
     def _grow_function(self, table: FunctionStore, position: int) -> None:
         asm, stride = self.asm, table.strides[position]
@@ -63,7 +63,7 @@ class Growth:
                 )
                 mass = asm.fetch(cell)
                 for address, share in ((cell + stride, self.rest), (cell, self.share)):
-                    asm.do(op.REMEMBER, address, Linear(1))
+                    asm.do(op.remember, address, Linear(1))
                     asm.merge(address, mass, share)
             self._widen(table, position)
             return
@@ -84,7 +84,7 @@ class Growth:
                 cell = table.offset_of({p: self.new if p == position else table.each(p) for p in children})
                 self._copy(cell + table.widths, table.strides[position])
         if table.breadth:
-            asm.do(op.REMEMBER, Linear(table.breadth), Linear(1))
+            asm.do(op.remember, Linear(table.breadth), Linear(1))
             asm.merge(
                 table.breadth, asm.calculate("/", table.breadth, asm.number(self.unmet)), asm.number(self.unmet + 1)
             )
@@ -120,5 +120,5 @@ class Growth:
             mass = asm.weigh(sheet.row(row) + column)
             share = asm.constant(0.0) if store.predicate.select else self.share
             rest = asm.calculate("*", mass, asm.calculate("-", ONE, share))
-            asm.do(op.STORE, sheet.address, row, column + store.columns.stride(position), rest)
-            asm.do(op.STORE, sheet.address, row, column, asm.calculate("*", mass, share))
+            asm.do(op.store, sheet.address, row, column + store.columns.stride(position), rest)
+            asm.do(op.store, sheet.address, row, column, asm.calculate("*", mass, share))

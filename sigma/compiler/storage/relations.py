@@ -58,7 +58,7 @@ class Relation:
         return first
 
     def _index(self, positions: frozenset[int]) -> int:
-        """The number of an index on these positions, or on some of them; -1 for none."""
+        """The number of an index on these positions, or on some of them, or NO_INDEX."""
         if positions not in self._indexes and len(self._indexes) < MAX_INDEXES:
             first, *tail = self.packing.pack([mask * (p in positions) for p, mask in enumerate(self.packing.masks)])
             self.asm.preset(self._masks + 2 * len(self._indexes), first)
@@ -66,7 +66,7 @@ class Relation:
             self._indexes.append(positions)
             self.asm.preset(self.address + relations.INDEXES, len(self._indexes), self.width)
         usable = [index for index in self._indexes if index <= positions]
-        return self._indexes.index(max(usable, key=len)) if usable else -1
+        return self._indexes.index(max(usable, key=len)) if usable else op.NO_INDEX
 
     def watched(self) -> Relation:
         """The old values of the tuples that have changed since the last solve."""
@@ -81,7 +81,7 @@ class Relation:
         """Loop over the tuples with the known indices, or those after an entry: each, and its value times a weight."""
         asm = self.asm
         wanted = frozenset(position for position in known if self.capacities[position] > 1)
-        index = self._index(wanted) if wanted else -1
+        index = self._index(wanted) if wanted else op.NO_INDEX
         indexed = sorted(self._indexes[index]) if index >= 0 else []
         key = self._seek([known[p] if p in indexed else Linear() for p in range(len(self.capacities))])
         indices, fields = [], []
@@ -91,38 +91,38 @@ class Relation:
             else:
                 fields += [asm.cells(), self.packing.first_bit(position), mask]
                 indices.append(held_in(fields[-3]))
-        cursor = asm.cells(4)
+        cursor = asm.cells(op.CURSOR)
         sought = cursor, self.address, index, after or key
-        asm.loop(op.SCAN, op.SCAN_NEXT, *sought, weight, int(zeros), len(fields) // 3, *fields)
+        asm.do(op.scan, *sought, weight, int(zeros), len(fields) // op.FIELD, *fields)
         for position in wanted.difference(indexed):
             asm.is_zero(indices[position] - known[position])
-        return indices, cursor + 3  # where SCAN leaves the weighed value
+        return indices, cursor + op.WEIGHED
 
     def value(self, indices: Sequence[Linear], present: bool | None = None) -> int:
         """A tuple's value, or 0. Given `present`, go on only if the tuple is there, or only if it is not."""
         out, key = self.asm.cells(), self._seek(indices)
         if present is None:
-            self.asm.do(op.LOOK_UP, out, self.address, key, ONE, 1)
+            self.asm.do(op.look_up, out, self.address, key, ONE, 1)
         else:
-            self.asm.test(op.LOOK_UP, out, self.address, key, ONE, 1, passing=present)
+            self.asm.test(op.look_up, out, self.address, key, ONE, 1, passing=present)
         return out
 
     def weigh(self, indices: Sequence[Linear], weight: int = ONE) -> int:
         """A tuple's value times a weight, going on only if that is not 0."""
         out = self.asm.cells()
-        self.asm.test(op.LOOK_UP, out, self.address, self._seek(indices), weight, 0)
+        self.asm.test(op.look_up, out, self.address, self._seek(indices), weight, 0)
         return out
 
     def put(self, indices: Sequence[Linear], value: int, mode: int = MAX, moving: float | None = None) -> None:
         """Given `moving`, go on only if the tuple's value moved by more than that."""
         operands = self.address, self._seek(indices), value, mode
         if moving is None:
-            self.asm.do(op.PUT, *operands, ZERO)
+            self.asm.do(op.put, *operands, ZERO)
         else:
-            self.asm.test(op.PUT, *operands, self.asm.constant(moving))
+            self.asm.test(op.put, *operands, self.asm.constant(moving))
 
     def empty(self) -> None:
-        self.asm.do(op.EMPTY, self.address)
+        self.asm.do(op.empty, self.address)
 
 
 def summarised(

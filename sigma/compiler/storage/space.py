@@ -24,7 +24,7 @@ from sigma.vm.storage.relations import FLEETING, MANAGED
 class Space:
     def __init__(self, model: Model, shape: Shape) -> None:
         self.model, self.shape = model, shape
-        self.asm = asm = Assembler()
+        self.asm = asm = Assembler(shape)
         self.rules = [Rule.of(model, model.conditionals[name]) for name in sorted(model.conditionals)]
         self.writers: dict[str, list[tuple[Rule, Pattern]]] = defaultdict(list)
         self.linkers: dict[str, list[Rule]] = defaultdict(list)

@@ -144,11 +144,11 @@ class Sheet:
         return held_in(self.asm.fetch(self.hull(row) + 1))
 
     def write(self, row: Linear, column: Linear, value: int, mode: int, marking: Sheet | None = None) -> None:
-        self.asm.do(op.WRITE, self.address, row, column, value, mode, address_of(marking))
+        self.asm.do(op.write, self.address, row, column, value, mode, address_of(marking))
 
     def reshape(self, row: Linear, hull: Linear, lasting: bool = False) -> None:
         """Zero a row, and give it the range at an address as its hull. A lasting change is journalled."""
-        self.asm.do(op.RESHAPE, self.address, row, hull, int(lasting))
+        self.asm.do(op.reshape, self.address, row, hull, int(lasting))
 
     def clear(self, row: Linear, lasting: bool = False) -> None:
         self.reshape(row, Linear(self.asm.span(0, 0)), lasting)
@@ -274,7 +274,7 @@ class OpenRows(RowStore):
 
     def ensure(self, row: Linear) -> Linear:
         """Have a row solved. Gives what it was told by."""
-        return held_in(self.asm.result(op.ENSURE, self.table, row))
+        return held_in(self.asm.result(op.ensure, self.table, row))
 
 
 class ClosedRows(RowStore):

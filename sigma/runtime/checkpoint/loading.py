@@ -93,7 +93,7 @@ class Loader:
         )
         require(all(len(places) <= MOST_HISTOGRAM_CUTS for _, places in cuts), "cuts")
         instances = tuple(
-            (name, self._instances(name, member, Extents(Assembler(), capacities, 0, 1)))
+            (name, self._instances(name, member, Extents(Assembler(Shape()), capacities, 0, 1)))
             for name, member in _named(plan["instances"], "instances", self.model.conditionals)
         )
         budget, nodes = whole(index["budget"], "budget"), whole(plan["nodes"], "nodes", 0, 2 * MAX_NODES)

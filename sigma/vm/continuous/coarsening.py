@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from sigma.vm.addressing import Address, Number
 from sigma.vm.continuous import grids, tails
 from sigma.vm.continuous.grids import ATOMS, CUTS, NODES, ORDER, cuts_at, pieces
 from sigma.vm.continuous.profiles import blend, drop, halve, join, mass_of, misfit, profile_at, width_of
 from sigma.vm.header import APPROXIMATE
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
 from sigma.vm.storage.memory import copy
 
 # The most that a stored distribution has on one axis, unless it is given more.
@@ -161,9 +163,18 @@ def _mass_and_deviation(ints: Ints, reals: Reals, new: int, old: int) -> tuple[f
     return mass, np.sqrt(squares / mass) + grids.grain(reals, old, mean)
 
 
+@fallible
 @kernel
 def condense(
-    ints: Ints, reals: Reals, new: int, old: int, source: int, outer: int, inner: int, fewest: int, kind: int
+    ints: Ints,
+    reals: Reals,
+    new: Address,
+    old: Address,
+    source: Address,
+    outer: Number,
+    inner: Number,
+    fewest: Number,
+    kind: Number,
 ) -> None:
     """Choose a grid for a row. One with more pieces than it may have is left with at least `fewest`."""
     smooth, fact = kind & SMOOTH != 0, kind & FACT != 0

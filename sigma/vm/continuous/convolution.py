@@ -6,10 +6,12 @@ part enters the wider, while it is within it, and while it leaves.
 
 from __future__ import annotations
 
+from sigma.vm.addressing import Address, Cell, Number, Real
 from sigma.vm.continuous import coarsening, grids, projection
 from sigma.vm.continuous.grids import ATOMS, CUTS, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, height, pieces
 from sigma.vm.header import BASIS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
 from sigma.vm.storage.memory import fill
 
 # A summand's fields: its slope in the sum; a grid and its values, as given and once thinned; and the part in hand,
@@ -126,8 +128,9 @@ def _add_pair(ints: Ints, reals: Reals, grid: int, out: int, narrow: int, wide: 
         _add(ints, reals, grid, out, low, True, reals[narrow + MASS] * reals[wide + MASS], how)
 
 
+@fallible
 @kernel
-def convolve(ints: Ints, reals: Reals, grid: int, out: int, a: int, b: int, shift: float, how: int) -> None:
+def convolve(ints: Ints, reals: Reals, grid: Address, out: Cell, a: Cell, b: Cell, shift: Real, how: Number) -> None:
     """Write on a grid the density of the sum of two summands and a shift. `how` is DEPOSIT or HOLD."""
     _thin(ints, reals, a, b)
     _thin(ints, reals, b, a)

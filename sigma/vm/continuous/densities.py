@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from sigma.vm.addressing import Index, Table
 from sigma.vm.continuous import grids
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
+from sigma.vm.operation import fallible
 from sigma.vm.storage.memory import remember, total
 
 CENTROIDS = 32
@@ -183,8 +185,9 @@ def _lay_triangles(ints: Ints, reals: Reals, sketch: int, grid: int, steepness: 
             grids.cut(ints, reals, grid, corner if inside == corner else (mean + inside) / 2.0, 0)
 
 
+@fallible
 @kernel
-def redraw(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None:
+def redraw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> None:
     """Work out a row's linear pieces from its sketch. Where the initial function is 0, so are they."""
     sketch, initial = _sketch(code, density, row), code[density + INITIAL_GRID]
     grid = code[density + DRAWINGS] + row * code[density + DRAWING_SIZE]

@@ -10,8 +10,11 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
+from sigma.vm import addressing
+from sigma.vm.addressing import Address, Cell, Index, Number, Out, Real, RealFlag
 from sigma.vm.header import APPROXIMATE, NO_NODES
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible, operation
 from sigma.vm.storage.memory import copy, fail
 
 # A grid's fields. Four arrays follow them: the cuts, the atoms, and the nodes' positions and weights.
@@ -52,6 +55,8 @@ CHECKED = 2
 # No mass moves on such a grid, so its tails matter more than keeping the mass of each piece.
 REWEIGHED = 2
 
+# The registers that `locate` writes.
+POINT_X, POINT_IS_ATOM, POINT_WEIGHT, POINT = range(4)
 # How a place is turned into nodes.
 READ, DEPOSIT, HOLD = range(3)
 # What `near` writes: a range, a share for each node, and the piece that it last found.
@@ -139,8 +144,9 @@ def _insert(ints: Ints, reals: Reals, grid: int, field: int, start: int, x: floa
     ints[grid + field] = count + 1
 
 
+@fallible
 @kernel
-def cut(ints: Ints, reals: Reals, grid: int, x: float, options: int) -> None:
+def cut(ints: Ints, reals: Reals, grid: Address, x: Real, options: Number) -> None:
     """Cut a grid at x, or give it an atom there. If it is HELD, what lies beyond a bound makes an atom at it."""
     low, high = reals[grid + LOW], reals[grid + HIGH]
     if not low < high:
@@ -153,8 +159,9 @@ def cut(ints: Ints, reals: Reals, grid: int, x: float, options: int) -> None:
     _insert(ints, reals, grid, ATOMS if atom else CUTS, atoms_at(ints, grid) if atom else cuts_at(grid), x)
 
 
+@fallible
 @kernel
-def borrow(ints: Ints, reals: Reals, grid: int, source: int, scale: float, shift: float, options: int) -> None:
+def borrow(ints: Ints, reals: Reals, grid: Address, source: Address, scale: Real, shift: Real, options: Number) -> None:
     """Take in the image of another grid's cuts, and perhaps of its atoms. Mass that is squeezed to a point gets one."""
     if not reals[grid + LOW] < reals[grid + HIGH]:
         return
@@ -171,8 +178,9 @@ def borrow(ints: Ints, reals: Reals, grid: int, source: int, scale: float, shift
             cut(ints, reals, grid, scale * reals[atoms_at(ints, source) + i] + shift, options)
 
 
+@fallible
 @kernel
-def begin(ints: Ints, reals: Reals, grid: int, blank: int, outline: int) -> None:
+def begin(ints: Ints, reals: Reals, grid: Address, blank: Cell, outline: Address) -> None:
     """Start a grid from a blank one. Given an outline, such as a percept's grid, it covers only what that does."""
     copy(ints, grid, blank, FIELDS)
     if outline == 0:
@@ -188,8 +196,9 @@ def begin(ints: Ints, reals: Reals, grid: int, blank: int, outline: int) -> None
     ints[grid + OPEN_END] = int(reals[grid + HIGH] < reals[blank + HIGH])
 
 
+@operation
 @kernel
-def mark(ints: Ints, reals: Reals, grid: int, x: float) -> None:
+def mark(ints: Ints, reals: Reals, grid: Address, x: Real) -> None:
     """Mark a place that must be kept when the grid is trimmed, or searched for a dip."""
     reals[grid + MARKED_LOW] = min(reals[grid + MARKED_LOW], x)
     reals[grid + MARKED_HIGH] = max(reals[grid + MARKED_HIGH], x)
@@ -232,8 +241,9 @@ def _subdivide(ints: Ints, reals: Reals, grid: int, least: int) -> None:
             cut(ints, reals, grid, reals[piece + 1] - sliver, 0)
 
 
+@fallible
 @kernel
-def finish(ints: Ints, reals: Reals, grid: int, wanted: int) -> None:
+def finish(ints: Ints, reals: Reals, grid: Address, wanted: Number) -> None:
     """Lay out the nodes, of at least `wanted` pieces or, if that is negative, of about that many marked ones.
 
     Asking for a least number of pieces admits that what they will hold is no polynomial.
@@ -309,8 +319,9 @@ def _node_at(ints: Ints, reals: Reals, grid: int, piece: int, x: float) -> int:
     return -1
 
 
+@operation
 @kernel
-def near(ints: Ints, reals: Reals, grid: int, x: float, point: bool, how: int, out: int) -> bool:
+def near(ints: Ints, reals: Reals, grid: Address, x: Real, point: RealFlag, how: Number, out: Out) -> bool:
     """Write to `out` the range of the nodes that stand for x, followed by their shares.
 
     A deposit's shares turn a mass into densities. It is the transpose of reading, so it is exact when the mass comes
@@ -343,8 +354,8 @@ def near(ints: Ints, reals: Reals, grid: int, x: float, point: bool, how: int, o
     return True
 
 
-@inlined
-def ends(ints: Ints, reals: Reals, grid: int, x: float, out: int) -> bool:
+@operation
+def ends(ints: Ints, reals: Reals, grid: Address, x: Real, out: Out) -> bool:
     """As `near`, for a function's table, which holds a piece by its two ends, or by one value if its order is 1."""
     count, cuts, order = pieces(ints, grid), cuts_at(grid), ints[grid + ORDER]
     close = grain(reals, grid, x)
@@ -356,3 +367,22 @@ def ends(ints: Ints, reals: Reals, grid: int, x: float, out: int) -> bool:
     ints[out], ints[out + 1] = piece * order, (piece + 1) * order
     reals[out + 2], reals[out + 3] = 1.0 - along, along
     return True
+
+
+@operation
+def locate(ints: Ints, reals: Reals, point: Out, grid: Address, node: Index) -> None:
+    reals[point + POINT_X] = reals[positions_at(ints, grid) + node]
+    reals[point + POINT_WEIGHT] = weight = reals[weights_at(ints, grid) + node]
+    reals[point + POINT_IS_ATOM] = 1.0 if weight == ATOM_WEIGHT else 0.0
+
+
+@operation
+def interpolate(ints: Ints, reals: Reals, out: Out, terms: Cell, start: Address, stride: Number, weight: Real) -> bool:
+    """The sum of some nodes' values times their shares, times a weight. It fails if that sum is 0."""
+    first = node = ints[terms + addressing.LOW]
+    value = 0.0
+    while node < ints[terms + addressing.HIGH]:
+        value += reals[start + node * stride] * reals[terms + addressing.SHARES + node - first]
+        node += 1
+    reals[out] = value * weight
+    return value != 0.0

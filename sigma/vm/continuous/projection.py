@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from sigma.vm.addressing import Address, Number
 from sigma.vm.continuous import grids, tails
 from sigma.vm.continuous.grids import (
     ATOMS,
@@ -23,6 +24,7 @@ from sigma.vm.continuous.grids import (
 )
 from sigma.vm.header import APPROXIMATE, BASIS, NEGATIVE_SCORE
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
 from sigma.vm.storage.memory import fail, fill
 
 # What is left where a dip was, as a share of the piece's mean. A 0 would say that the place is impossible.
@@ -196,8 +198,11 @@ def _keep_tails(ints: Ints, reals: Reals, new: int, target: int, old: int, sourc
         reals[at] *= scale if reals[at] > tails.FAINT else 1.0
 
 
+@fallible
 @kernel
-def project(ints: Ints, reals: Reals, new: int, target: int, old: int, source: int, outer: int, inner: int) -> None:
+def project(
+    ints: Ints, reals: Reals, new: Address, target: Address, old: Address, source: Address, outer: Number, inner: Number
+) -> None:
     """The nearest polynomials on the new grid, which are the same ones if it is finer. Masses and means are kept."""
     for block in range(outer):
         fill(reals, target + block * ints[new + grids.CAPACITY] * inner, ints[new + NODES] * inner, 0.0)
@@ -212,3 +217,11 @@ def project(ints: Ints, reals: Reals, new: int, target: int, old: int, source: i
     flatten_dips(ints, reals, new, target, outer, inner, False)
     spread_to_atoms(ints, reals, new, target, old, source, outer, inner, True)
     _share_lost_atoms(ints, reals, new, target, old, source, outer, inner)
+
+
+@fallible
+@kernel
+def repair_row(ints: Ints, reals: Reals, grid: Address, values: Address, outer: Number, inner: Number) -> None:
+    """Once masses have been projected on a row, no piece may be negative, and no atom below the pieces around it."""
+    keep_positive(ints, reals, grid, values, outer, inner)
+    spread_to_atoms(ints, reals, grid, values, grid, values, outer, inner, False)

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from sigma.vm.addressing import Address, Cell, Flag, Index, Number, Out, Real, RealFlag
 from sigma.vm.continuous import grids
 from sigma.vm.continuous.grids import CURVED, ORDER, RULE, RULE_LOGS, RULE_SCALES, RULE_WEIGHTS, cuts_at, pieces
 from sigma.vm.header import BASIS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import operation
 
 # Squeezed values lie between these two, which leaves room for one cycle's likelihood on either side.
 FAINT, FAINTEST = 1e-150, 1e-200
@@ -91,8 +93,9 @@ def _true_level(value: float, before: float, revived: float) -> float:
     return np.log(value / FAINT) + ((SQUEEZE - 1.0) * np.log(before / FAINT) if owed else 0.0)
 
 
+@operation
 @kernel
-def squeeze(reals: Reals, new: int, old: int, weights: int, count: int, only_reweighed: bool) -> None:
+def squeeze(reals: Reals, new: Address, old: Cell, weights: Address, count: Index, only_reweighed: Flag) -> None:
     """Squeeze the faint values of a row that has just been decided, allowing for those that were squeezed before."""
     revived, mass = np.inf if only_reweighed else REVIVED, 0.0
     for i in range(count):
@@ -104,3 +107,10 @@ def squeeze(reals: Reals, new: int, old: int, weights: int, count: int, only_rew
     for i in range(count):
         if reals[new + i] > 0.0 and (mass > 0.0 or reals[new + i] < FAINT or 0.0 < reals[old + i] < FAINT):
             reals[new + i] = exponential(_true_level(reals[new + i], reals[old + i], revived) - shift)
+
+
+@operation
+def fetch(
+    ints: Ints, reals: Reals, grid: Address, out: Out, x: Real, point: RealFlag, line: Address, stride: Number
+) -> None:
+    reals[out] = read(ints, reals, grid, x, point, line, stride)

@@ -54,7 +54,7 @@ def inlined(function: Function) -> Function:
 
 def kernel(function: Function, **options: Any) -> Function:
     """A function that is compiled once, for the types in its annotations."""
-    *arguments, result = (_TYPES[annotation] for annotation in function.__annotations__.values())
+    *arguments, result = (_type_named(name, function) for name in function.__annotations__.values())
     signature = result(*arguments)
     _KERNELS.append((function, signature, options))
 
@@ -71,6 +71,15 @@ def kernel(function: Function, **options: Any) -> Function:
     type_callable(function)(lambda _context: typer)
     lower_builtin(function, *arguments)(call)
     return function
+
+
+def _type_named(name: str, function: Callable[..., Any]) -> Any:
+    """Any name that is not in the table is an alias of an `Annotated` type."""
+    return _TYPES[name if name in _TYPES else function.__globals__[name].__origin__.__name__]
+
+
+def is_kernel(function: Callable[..., Any]) -> bool:
+    return any(function is other for other, _, _ in _KERNELS)
 
 
 def vectorised(function: Function) -> Function:

@@ -12,6 +12,7 @@ from sigma.vm.header import (
     JOURNAL,
     MODE,
     NO_ROOM,
+    WORK_DONE,
 )
 from sigma.vm.numba_support.interrupts import is_interrupted
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
@@ -20,9 +21,12 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 START, USED, ROOM = range(3)
 
 # How a value is merged with the one that is there.
-SUM, MAX, REPLACE, DENY, SCALE, RAISE = range(6)
+MERGE_MODES = ("sum", "max", "replace", "deny", "scale", "raise")
+SUM, MAX, REPLACE, DENY, SCALE, RAISE = range(len(MERGE_MODES))
 
 SMALLEST_BUFFER = 64
+# Turns of a loop between looks for Ctrl-C.
+WORK_BETWEEN_LOOKS = 2**21
 
 
 @inlined
@@ -63,6 +67,14 @@ def may_go_on(ints: Ints) -> bool:
     if ints[MODE] & INTERRUPTIBLE != 0 and is_interrupted():
         fail(ints, INTERRUPTED, 0)
     return ints[FAULT] == 0
+
+
+@inlined
+def count_work(ints: Ints, turns: int) -> None:
+    ints[WORK_DONE] += turns
+    if ints[WORK_DONE] > WORK_BETWEEN_LOOKS:
+        ints[WORK_DONE] = 0
+        may_go_on(ints)
 
 
 @inlined

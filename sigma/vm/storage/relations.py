@@ -59,6 +59,12 @@ def entry_at(ints: Ints, relation: int, entry: int) -> int:
 
 
 @inlined
+def bits_at(ints: Ints, at: int, first: int) -> int:
+    """An entry's key from one bit on, counted through all its words."""
+    return ints[at + KEY + (first >> 6)] >> (first & 63)
+
+
+@inlined
 def _link_at(ints: Ints, relation: int, index: int, at: int) -> int:
     return at + ints[relation + WIDTH] - 1 - index
 

@@ -1,9 +1,8 @@
-"""The instructions that work on whole vectors. `at` is the address of an instruction's operands."""
+"""Arithmetic on whole vectors. `do`, `da` and `db` are the strides of `out`, `a` and `b`."""
 
 from __future__ import annotations
 
 from sigma.vm import operators
-from sigma.vm.addressing import form
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operators import calculate
 from sigma.vm.tensor.contraction import ADD, contract
@@ -11,17 +10,13 @@ from sigma.vm.tensor.log_domain import PLAIN
 
 
 @kernel
-def add_block(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
-    contract(code, ints, reals, at + 4, out, a, b, reals[code[at + 3]], ADD, PLAIN)
+def add_contraction(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, a: int, b: int, scale: float) -> None:
+    contract(code, ints, reals, axes, out, a, b, scale, ADD, PLAIN)
 
 
 @inlined
-def add_along(code: Ints, ints: Ints, reals: Reals, at: int) -> int:
-    """Returns the length of the line, which is short."""
-    out, a, b = form(code, ints, at), form(code, ints, at + 1), form(code, ints, at + 2)
-    do, da, db = code[at + 3], code[at + 4], code[at + 5]
-    count = left = ints[code[at + 6] + 1]
+def add_along(reals: Reals, out: int, a: int, b: int, do: int, da: int, db: int, left: int) -> None:
+    """A contraction along one short axis."""
     if do == 0:  # a sum that stays in a register does not wait for each of its own stores
         result = reals[out]
         while left > 0:
@@ -30,7 +25,6 @@ def add_along(code: Ints, ints: Ints, reals: Reals, at: int) -> int:
     while left > 0:
         reals[out] += reals[a] * reals[b]
         left, out, a, b = left - 1, out + do, a + da, b + db
-    return count
 
 
 @inlined
@@ -40,9 +34,7 @@ def _map_line(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db
 
 
 @kernel
-def map_along(code: Ints, ints: Ints, reals: Reals, at: int) -> None:
-    out, operator, a, b = code[at], code[at + 1], form(code, ints, at + 2), form(code, ints, at + 3)
-    da, db, count = code[at + 4], code[at + 5], ints[code[at + 6] + 1]
+def map_along(reals: Reals, out: int, operator: int, a: int, b: int, da: int, db: int, count: int) -> None:
     # With the operator and the strides as constants, the arithmetic of a loss or a scaling vectorises.
     if operator == operators.SUBTRACT and da == db == 1:
         _map_line(reals, operators.SUBTRACT, out, a, 1, b, 1, count)

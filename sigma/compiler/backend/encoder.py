@@ -1,0 +1,91 @@
+"""From the loop IR to the words that the machine runs."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Sequence
+
+from sigma.ir.linear import Linear
+from sigma.ir.loops import Block, Instruction, Operand
+from sigma.vm import header
+from sigma.vm.addressing import OTHERWISE, RETURN, THEN
+from sigma.vm.interpreter import OPCODES
+from sigma.vm.operation import OPERATIONS, Operation
+
+
+class Encoder:
+    """`code` holds instructions and the tables that they read. `nodes` has the graph's node from each address on.
+
+    An *exit* is the address of a word that is waiting for the address of the next instruction.
+    """
+
+    def __init__(self) -> None:
+        self.code = array("q", [0] * header.PARTS)
+        self.nodes: list[tuple[int, str]] = [(0, "")]
+        self._forms: dict[Linear, int] = {}
+
+    def table(self, words: Iterable[int]) -> int:
+        start = len(self.code)
+        self.code.extend(words)
+        return start
+
+    def routine(self, block: Block) -> int:
+        """Gives the address of its first instruction. The exits that are left over keep RETURN."""
+        entry = self.table([RETURN])
+        self._block(block, [entry])
+        return self.code[entry]
+
+    def _block(self, block: Block, exits: list[int]) -> tuple[list[int], list[int]]:
+        """Gives the exits that leave the block, and apart from them those that end a search."""
+        failures: list[int] = []
+        loops: list[tuple[Instruction, int, list[int]]] = []  # each with its address, and the failures outside it
+        for statement in block.body:
+            if isinstance(statement, Block):
+                exits, found = self._block(statement, exits)
+                if statement.searches:
+                    failures, exits = failures + exits, found
+                continue
+            operation = OPERATIONS[statement.handler]
+            here = self._emit(operation, statement, exits)
+            exits = [here + THEN]
+            if operation.again:
+                loops.append((statement, here, failures))
+                failures = []
+            elif statement.passing is None:
+                exits.append(here + OTHERWISE)
+            else:
+                exits = [here + (THEN if statement.passing else OTHERWISE)]
+                failures.append(here + (OTHERWISE if statement.passing else THEN))
+        found, exits = (exits, []) if block.searches else ([], exits)
+        for loop, first, outside in reversed(loops):
+            assert loop.operation.again
+            here = self._emit(loop.operation.again, loop, exits + failures)
+            self._join_body(first, here, found)
+            exits, failures = [first + OTHERWISE, here + OTHERWISE], outside
+        return exits + failures, found
+
+    def _join_body(self, first: int, again: int, found: list[int]) -> None:
+        """Lead a loop's last instruction to where its first leads, even if that is not yet known."""
+        self.code[again + THEN] = self.code[first + THEN]
+        if first + THEN in found:
+            found.append(again + THEN)
+
+    def _emit(self, operation: Operation, instruction: Instruction, exits: Sequence[int]) -> int:
+        words = [self._word(operand) for operand in instruction.operands]
+        code, here = self.code, len(self.code)
+        code.fromlist([OPCODES[operation], RETURN, RETURN, *words])
+        for exit in exits:
+            code[exit] = here
+        if self.nodes[-1][1] != instruction.node:
+            self.nodes.append((here, instruction.node))
+        return here
+
+    def _word(self, operand: Operand) -> int:
+        if not isinstance(operand, Linear):
+            return operand
+        if not operand.terms and operand.offset >= 0:
+            return operand.offset
+        if operand not in self._forms:
+            terms = (word for term in operand.terms for word in term)
+            self._forms[operand] = self.table([operand.offset, len(operand.terms), *terms])
+        return ~self._forms[operand]

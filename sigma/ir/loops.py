@@ -1,0 +1,81 @@
+"""The loop IR: nested loops, guards and stores over registers, in which joins and actions are written.
+
+A block is a list of statements. A loop's body is the rest of its block, and a guard that fails skips the rest of its
+block, or goes on to the next turn of the loop that it is in. Operands are as their operation declares them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from sigma.ir.linear import Linear
+from sigma.vm.operation import OPERATIONS, Handler, Operation
+
+Operand: TypeAlias = int | Linear
+
+
+@dataclass(slots=True, eq=False)
+class Instruction:
+    """`node` names its node of the factor graph. A guard has the outcome on which it is `passing`."""
+
+    handler: Handler
+    operands: tuple[Operand, ...]
+    node: str
+    passing: bool | None = None
+
+    @property
+    def operation(self) -> Operation:
+        return OPERATIONS[self.handler]
+
+    @property
+    def is_loop(self) -> bool:
+        return self.operation.again is not None
+
+    def __getitem__(self, name: str) -> Operand:
+        return self.operands[list(self.operation.operands).index(name)]
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """A block that `searches` is a guard, which passes, just once, if any binding reaches its end."""
+
+    body: list[Statement] = field(default_factory=list)
+    searches: bool = False
+
+
+Statement: TypeAlias = Instruction | Block
+
+
+def is_effect(statement: Statement) -> bool:
+    """Whether what follows it is always done, and just once."""
+    if isinstance(statement, Block):
+        return not statement.searches
+    return statement.passing is None and not statement.is_loop
+
+
+def blocks_in(block: Block) -> Iterator[Block]:
+    """Innermost first, so that each may be rewritten as it comes."""
+    for statement in block.body:
+        if isinstance(statement, Block):
+            yield from blocks_in(statement)
+    yield block
+
+
+def instructions_in(block: Block) -> Iterator[Instruction]:
+    return (statement for inner in blocks_in(block) for statement in inner.body if isinstance(statement, Instruction))
+
+
+def lines_of(block: Block, write: Callable[[Instruction], str], depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Each statement as indented text, with its node."""
+    for statement in block.body:
+        if isinstance(statement, Block):
+            yield "  " * depth + ("if any:" if statement.searches else "do:"), ""
+            yield from lines_of(statement, write, depth + 1)
+        elif statement.is_loop:
+            yield f"{'  ' * depth}for {write(statement)}:", statement.node
+            depth += 1
+        else:
+            keyword = {None: "", True: "if ", False: "unless "}[statement.passing]
+            yield "  " * depth + keyword + write(statement), statement.node
