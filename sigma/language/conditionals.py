@@ -49,7 +49,8 @@ class _Checker:
         maximises = False
         with self.report:
             maximises = self._maximises()
-        variables.check_all_used()
+        written = (self.scope.predicates.get(action.predicate.text) for action in node.actions)
+        variables.check_all_used(any(predicate and predicate.kind == "signal" for predicate in written))
         name, place = node.name.text, self.report.sources.place(node.name.at)
         domains, unique = dict(sorted(variables.domains.items())), variables.unique()
         if self.report.failures > self.failures:
@@ -93,7 +94,8 @@ class _Checker:
         terms = []
         for argument, term in zip(predicate.arguments, self.scope.bindings(node, predicate), strict=True):
             with self.report:
-                terms.append(self.variables.term(term, Slot(role, predicate, argument)))
+                slot = Slot(role, predicate, argument, node.negated, node.value is not None)
+                terms.append(self.variables.term(term, slot))
         named = self.variables.name_value(node.value) if role == CONDITION and node.value else None
         if role != CONDITION:
             predicate = self.scope.predicates.get(f"{predicate.name}*Next", predicate)

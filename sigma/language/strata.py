@@ -161,19 +161,35 @@ def _warn_of_stale_proposals(
     """A proposal that reads P, directly or through open predicates, chooses for the state before `P*Next`."""
     selected = ("Selected", "Selected*Next")
     proposals = [c for c in conditionals.values() if any(a.predicate in selected and not a.negated for a in c.actions)]
-    if not proposals:
-        return
-    feeds = {name: list(targets) for name, targets in condacts.items()}
-    for link in links:
-        feeds[link.source].append(link.target)
-    for twin in scope.predicates.values():
-        if twin.twin_of in (None, "Selected"):
+    feeds = _with_links(condacts, links)
+    for twin in scope.predicates.values() if proposals else ():
+        if (stored := twin.twin_of) is None or stored == "Selected":
             continue
         # What is linked to the twin by condacts is solved with it, and so is about the new state too.
         current = reach(condacts, [twin.name])
-        stale = reach({name: targets for name, targets in feeds.items() if name not in current}, [str(twin.twin_of)])
+        # To read P beside the new state is to compare the two, as a test for surprise must.
+        fresh = reach(feeds, current)
+        comparing = {(c.name, stored) for c in conditionals.values() if any(p.predicate in fresh for p in c.conditions)}
+        carrying = (k for k in links if k.target not in current and (k.conditional, k.source) not in comparing)
+        stale = reach(_with_links(condacts, carrying), [stored])
         for proposal in proposals:
             for node in nodes[proposal.name].conditions:
-                if node.predicate.text in stale and node.predicate.text not in current:
-                    message = f"{proposal.name} proposes from {twin.twin_of}, so it chooses for the state just left"
-                    scope.report.warn(node.at, message, f"read {twin.name} instead")
+                if (name := node.predicate.text) in stale and (proposal.name, name) not in comparing:
+                    message = f"{proposal.name} proposes from {stored}, so it chooses for the state just left"
+                    scope.report.warn(node.at, message, _how_to_read_twin(stored, name, feeds))
+
+
+def _with_links(condacts: Graph, links: Iterable[_Link]) -> Graph:
+    feeds = {name: list(targets) for name, targets in condacts.items()}
+    for link in links:
+        feeds[link.source].append(link.target)
+    return feeds
+
+
+def _how_to_read_twin(stored: str, read: str, feeds: Graph) -> str:
+    twin = f"{stored}*Next"
+    if read == stored:
+        return f"read {twin} instead"
+    if twin in reach(feeds, [read]):  # working it out from the twin would close a loop
+        return f"work out a second predicate like {read} from {twin}, and read that instead"
+    return f"work out {read} from {twin} instead"

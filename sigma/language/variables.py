@@ -13,6 +13,7 @@ from sigma.language.model import Affine, Argument, Expression, Name, Predicate, 
 from sigma.language.scope import Scope, numeric_label
 from sigma.language.syntax import Token
 from sigma.language.tabulating import Tabulator
+from sigma.language.writing import identifier, write_symbol
 from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols, grows
 
 CONDITION, CONDACT, ACTION = range(3)
@@ -25,6 +26,8 @@ class Slot:
     role: int
     predicate: Predicate
     argument: Argument
+    negated: bool = False
+    named: bool = False
 
 
 @dataclass(slots=True)
@@ -149,7 +152,9 @@ class Variables:
             message = f"{name} is a variable here, but a constant elsewhere in this conditional"
             raise Fault(occurrences[0].name.at, message, "check the argument's type, or rename the variable")
         if name in self.values:
-            raise Fault(self.values[name].at, f"{name} is both a variable and the name of a value")
+            other_name = identifier("u", {*self.occurrences, *self.values, *self.scope.parameters})
+            fix = f"to put the value in an argument, write {other_name} there and add Where: {other_name} = {name}"
+            raise Fault(self.values[name].at, f"{name} is both a variable and the name of a value", fix)
         first, *others = [o for o in occurrences if not o.in_affine] or [min(occurrences, key=_precedence)]
         domain = first.slot.argument.domain
         for other in others:
@@ -185,23 +190,42 @@ class Variables:
         fix = suggest(name.text, [*self.domains, *self.values, *self.scope.parameters], "bind it in a pattern")
         raise Fault(name.at, f"{name.text} is no parameter, named value or variable of a pattern", fix)
 
-    def check_all_used(self) -> None:
+    def check_all_used(self, sums_instances: bool) -> None:
+        """If an action `sums_instances` into a signal, a variable that is only read is there to be summed over."""
         for name, domain in self.domains.items():
             if self.counts[name] == 1 and domain is not STATE and name not in self.excused:
-                at = self.occurrences[name][0].name.at
-                self.scope.report.error(at, f"the variable {name} appears only once", self._fix(name, domain))
+                (once,) = self.occurrences[name]
+                message, symbols = f"the variable {name} appears only once", self.scope.indexes.get(domain.name, {})
+                if not sums_instances or once.slot.role == ACTION or name in symbols:
+                    self.scope.report.error(once.name.at, message, self._fix(once, domain))
+                elif len(name) > 2 and (hint := suggest(name, map(write_symbol, symbols))):
+                    self.scope.report.warn(once.name.at, f"{message}, and is summed over", f"{hint} If not, rename it")
         for name, token in self.values.items():
             if not self.counts[name] and name not in self.excused:
                 fix = f"remove = {name} for the condition to count in the match"
                 self.scope.report.warn(token.at, f"the value {name} is named, but never used", fix)
 
-    def _fix(self, name: str, domain: Domain) -> str:
+    def _fix(self, once: Occurrence, domain: Domain) -> str:
+        name = once.name.text
         if isinstance(domain, Symbols) and name in self.scope.indexes[domain.name]:
             return f'write "{name}", as its type does'
         others = [other for other in self.domains if other != name]
         constants = self.scope.listed[domain.name] if isinstance(domain, Symbols) else self.scope.parameters
-        otherwise = "write * for any value" + f', or "{name}" for a symbol' * grows(domain)
-        return suggest(name, [*constants, *others], otherwise)
+        otherwise = "write * for any value"
+        if once.in_affine:
+            otherwise = f"bind it in another pattern, or declare PARAMETER {name} = ..."
+        elif summary := _what_star_reads(once.slot):
+            otherwise = f"add Where: {name} = {name} to take each value in turn, or write * to {summary}"
+        return suggest(name, [*constants, *others], otherwise + f', or "{name}" for a symbol' * grows(domain))
+
+
+def _what_star_reads(slot: Slot) -> str:
+    """What * means in place of a variable, where that is not "any value"."""
+    if slot.role != CONDITION:
+        return ""
+    if slot.predicate.kind == "signal" or (slot.named and slot.argument.unique):
+        return "read their sum"
+    return "read their maximum" if slot.named else "say that it holds for none" if slot.negated else ""
 
 
 def _precedence(occurrence: Occurrence) -> tuple[int, str, str]:

@@ -158,7 +158,6 @@ class Writing:
         return (idle if self.is_degree or self.is_product else set()), MAX
 
     def _finish_match(self, join: Join, instance: Instance | None, targets: tuple[reals.Target, ...] = ()) -> None:
-        has_reals = bool(join.conditions or join.tests)
         if instance:
             if targets:
                 matching.bind_discrete(join, self.variables)
@@ -172,7 +171,7 @@ class Writing:
             point_masses.weigh_as_masses(join)
         if self.to_signal:
             reals.refuse_intervals(join)
-        if has_reals and not instance:
+        if not instance and (self.rule.has_real_variables or any(map(self.rule.has_reals, self.rule.conditions))):
             self._note_match()
 
     def _locate(self, join: Join, position: int) -> Linear:
