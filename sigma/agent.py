@@ -87,6 +87,13 @@ class Agent(Driver):
         written = (c for c in self.model.conditionals.values() if not (c.place and c.place.file == EXPANSION))
         return [conditional.name for conditional in written if not memory[matched[conditional.name]]]
 
+    @property
+    def unchanged(self) -> list[str]:
+        """The functions that can learn, but that nothing has taught so far."""
+        machine, functions = self._core.machine, self._core.program.functions
+        learners = (name for name, function in self.model.functions.items() if function.learning)
+        return [name for name in learners if not learned.has_learned(machine, functions[name])]
+
     def __repr__(self) -> str:
         return f"<Agent: seed {self.seed}, {self.cycle:,} cycles run>"
 
@@ -195,12 +202,10 @@ class Agent(Driver):
 
     @exclusive
     def learned_tables(self) -> dict[str, Table]:
-        """The functions that learn or are random, as `Model.text` takes them."""
+        """The functions that learn or are random, with their counts, as `Model.text` takes them."""
         core = self._core
         changing = {name: f for name, f in core.program.functions.items() if f.varies}
-        return {
-            name: learned.table_of(core.machine, function, core.vocabulary.now()) for name, function in changing.items()
-        }
+        return {name: learned.learned_table(core.machine, f, core.vocabulary.now()) for name, f in changing.items()}
 
     def read(self, reading: str | tuple[str, Pattern]) -> float:
         """A number, as an `Expect` reads it: `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>`."""

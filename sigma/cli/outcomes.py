@@ -42,7 +42,8 @@ class Outcome:
     def figures(self) -> dict[str, Any]:
         agent, course = self.agent, self.course
         figures: dict[str, Any] = {"seed": agent.seed, "cycles": agent.cycle - self.first_cycle, "cycle": agent.cycle}
-        figures |= {"halted": agent.halted, "never_matched": agent.never_matched, "seconds": self.seconds}
+        figures |= {"halted": agent.halted, "never_matched": agent.never_matched, "unchanged": agent.unchanged}
+        figures["seconds"] = self.seconds
         if isinstance(course, History):
             return figures | {"status": course.status, "log_evidence": course.log_evidence.sum()}
         return figures | {"episodes": asdict(course)}
@@ -59,6 +60,8 @@ class Outcome:
             text += " Beliefs were approximate."
         if agent.cycle and figures["never_matched"]:
             text += f"\nNever matched: {some(figures['never_matched'])}."
+        if agent.cycle and agent.learning and figures["unchanged"]:
+            text += f"\nUnchanged by learning: {some(figures['unchanged'])}."
         return text
 
     def print_episodes(self) -> None:

@@ -10,6 +10,7 @@ from sigma.compiler.inference import factors
 from sigma.compiler.inference.instances import Instances
 from sigma.compiler.inference.networks import Networks
 from sigma.compiler.learning.feedback import Feedback
+from sigma.compiler.learning.missing import unmark_supplied
 from sigma.compiler.learning.sufficient_statistics import Lesson
 from sigma.compiler.passes.means import Means, is_mean
 from sigma.compiler.passes.waking import eager_and_sleeping, wake
@@ -177,9 +178,7 @@ class Planner:
         if any(isinstance(store, SignalStore) for store in closed):
             self._require_finite_signals()
         self._solve_all(header.ALWAYS, [store.twin for store in closed if isinstance(store, ClosedRows)])
-        learnings = [function.learning for function in space.model.functions.values() if function.learning]
-        objectives = sorted({learning.objective for learning in learnings if learning.objective})
-        feedbacks = [Feedback(space, objective, self.writings) for objective in objectives]
+        feedbacks = [Feedback(space, objective, self.writings) for objective in space.model.objectives]
         self._when_learning(self._teach, feedbacks)
         self._solve_all(READING, list(self.stores.values()))
         self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
@@ -206,6 +205,7 @@ class Planner:
                 if instances and instances.viewed:
                     continue
                 Lesson(self.space, rule, function, instances).teach()
+        unmark_supplied(self.space, self.writings)
         for feedback in feedbacks:
             feedback.pass_back()
 

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigma.compiler.storage.functions import along_axis
+from sigma.compiler.storage.stores import SignalStore
 from sigma.explain.explanation import Explanation, more
 from sigma.explain.matches import instances_of
 from sigma.explain.replay import covered
 from sigma.explain.tracing import Tracer
 from sigma.explain.wording import binding_text, conditional_text, label_text, number
+from sigma.graph.operators import rules_feeding
 from sigma.graph.rules import Rule
 from sigma.language import write_region
 from sigma.piecewise import Reals, Region, label_of
@@ -148,11 +150,19 @@ class Update:
                 "use", text, self.tracer.premises(rule, (*rule.conditions, *rule.condacts), binding), details
             )
 
+    def _missing_signals(self, objective: str) -> list[str]:
+        space, reals = self.replay.program.space, self.replay.after.reals
+        read = {c.predicate for rule in rules_feeding(space.model, space.rules, [objective]) for c in rule.conditions}
+        signals = (store for name in sorted(read) if isinstance(store := space.stores[name], SignalStore))
+        return [store.name for store in signals if reals[store.missing : store.missing + store.size].any()]
+
     def _why_idle(self, rule: Rule) -> str:
         learning = self.function.learning
         assert learning
         if self._taught_rows(anywhere=True):
             return "its evidence was for other rows"
+        if learning.objective and (missing := self._missing_signals(learning.objective)):
+            return f"{learning.objective} depends on {' and '.join(missing)}, of which a value was missing"
         if learning.objective:
             return f"no slope of {learning.objective} came back to these entries, or its rate is 0"
         children = " and ".join(self._children(rule))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sigma.graph.rules import Rule
 from sigma.language.model import Model
@@ -16,18 +16,28 @@ def applies_operator(rule: Rule) -> bool:
     return any(condition.predicate == SELECTED and not condition.negated for condition in rule.conditions)
 
 
+def _derived(rule: Rule) -> list[str]:
+    """The open predicates whose beliefs a rule has a part in."""
+    written = [action for action in rule.actions if not rule.teaches_only(action)]
+    return [p.predicate for p in (*rule.condacts, *written) if not rule.model.predicates[p.predicate].closed]
+
+
 def sources_of_open(model: Model, rules: Sequence[Rule]) -> dict[str, list[str]]:
     """For each open predicate, those that it is worked out from in one step."""
     sources: dict[str, list[str]] = defaultdict(list)
     for rule in rules:
-        written = [action for action in rule.actions if not rule.teaches_only(action)]
-        for pattern in (*rule.condacts, *written):
-            if not model.predicates[pattern.predicate].closed:
-                sources[pattern.predicate] += [read.predicate for read in (*rule.conditions, *rule.condacts)]
+        for name in _derived(rule):
+            sources[name] += [read.predicate for read in (*rule.conditions, *rule.condacts)]
     for predicate in model.predicates.values():
         if predicate.twin_of:
             sources[predicate.name].append(predicate.twin_of)
     return sources
+
+
+def rules_feeding(model: Model, rules: Sequence[Rule], names: Iterable[str]) -> list[Rule]:
+    """The rules from which some open predicates are worked out within a cycle, directly or through others."""
+    upstream = set(reach(sources_of_open(model, rules), names))
+    return [rule for rule in rules if not upstream.isdisjoint(_derived(rule))]
 
 
 def watched_by_proposals(model: Model, rules: Sequence[Rule]) -> set[str]:

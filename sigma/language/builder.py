@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sigma.errors import DataError
 from sigma.language.formulas import (
@@ -18,7 +18,7 @@ from sigma.language.formulas import (
 )
 from sigma.language.loading import parse_standalone
 from sigma.language.model import Model
-from sigma.language.writing import quote
+from sigma.language.writing import as_option, quote
 
 
 class ModelBuilder:
@@ -149,6 +149,8 @@ def _body(values: object, same_as: str | None) -> str:
 def _option(value: object) -> str:
     if isinstance(value, PredicateName):
         return value.name
+    if isinstance(value, Collection) and not isinstance(value, str) and getattr(value, "ndim", 1):
+        return as_option(write_values(value))
     return checked_name(value) if isinstance(value, str) else write_value(value)
 
 

@@ -9,7 +9,7 @@ from numbers import Real
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.language import syntax
-from sigma.language.conditionals import check_conditional, function_variables
+from sigma.language.conditionals import check_conditional
 from sigma.language.declarations import (
     BUILT_IN_PREDICATES,
     BUILT_IN_TYPES,
@@ -20,6 +20,7 @@ from sigma.language.declarations import (
     without_overridden,
 )
 from sigma.language.diagnostics import Report, Sources, suggest
+from sigma.language.exporting import Edit, edits_for
 from sigma.language.functions import check_functions
 from sigma.language.learning import check_backups
 from sigma.language.model import Conditional, Model, Table, Test
@@ -27,7 +28,7 @@ from sigma.language.percepts import check_percepts, check_test
 from sigma.language.predicates import check_predicates, with_twins
 from sigma.language.scope import Scope
 from sigma.language.strata import check_strata, reach
-from sigma.language.writing import write_number, write_table
+from sigma.language.writing import write_number
 from sigma.text import some
 
 
@@ -59,29 +60,27 @@ class Script:
         return model
 
     def text(self, tables: Mapping[str, Table]) -> str:
-        conditionals = (node for node in self.declarations if isinstance(node, syntax.Conditional))
-        holders = {node.name.text for node in conditionals if node.function and not node.function.same_as}
-        for name in tables.keys() - holders:
-            raise UnknownNameError(f"no conditional {name} holds a function{did_you_mean(name, holders)}")
+        nodes = {node.name.text: node for node in self.declarations if isinstance(node, syntax.Conditional)}
+        edits = edits_for(nodes, tables) if tables else {}
         parts = []
         for node in self.declarations:
             lead = self.sources.text(node.lead, node.at)
-            parts += [lead if lead[:1].isspace() else f"\n{lead}", self._written(node, tables)]
+            parts += [lead if lead[:1].isspace() else f"\n{lead}", self._written(node, edits)]
         main = self.sources.files[0]
         last = max((node.end for node in self.declarations if node.end <= len(main.text)), default=0)
         return "".join([*parts, main.text[last:]]).strip() + "\n"
 
-    def _written(self, node: syntax.Declaration, tables: Mapping[str, Table]) -> str:
+    def _written(self, node: syntax.Declaration, edits: Mapping[str, Sequence[Edit]]) -> str:
         text = self.sources.text
         if isinstance(node, syntax.Import) or (isinstance(node, syntax.Test) and node.name.text in self.unfit):
             return ""
         if isinstance(node, syntax.Parameter) and node.name.text in self.given:
             value = write_number(self.given[node.name.text])
             return f"PARAMETER {node.name.text} = {value}{' default' * bool(node.default)}"
-        if isinstance(node, syntax.Conditional) and node.function and node.name.text in tables:
-            body = write_table(tables[node.name.text], function_variables(node.function)[0]).replace("\n", "\n    ")
-            return f"{text(node.at, node.function.start)} {body}{text(node.function.end, node.end)}"
-        return text(node.at, node.end)
+        written, at = "", node.at
+        for edit in sorted(edits.get(node.name.text, ())) if isinstance(node, syntax.Conditional) else ():
+            written, at = written + text(at, edit.start) + edit.text, edit.end
+        return written + text(at, node.end)
 
 
 def check_parameter_name(name: str, known: Collection[str]) -> None:

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from sigma.language import syntax
 from sigma.language.conditionals import function_variables
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.learning import Settings, check_no_learning, learning_of, read_learning
+from sigma.language.learning import (
+    Settings,
+    check_no_learning,
+    default_prior,
+    learning_of,
+    read_learning,
+    warn_of_idle_settings,
+)
 from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Conditional, Function, Use
 from sigma.language.options import word_and_operands
@@ -32,9 +39,10 @@ def check_functions(
                 if not node.function.same_as:
                     functions[name] = _function(node.function, conditionals[name], scope)
                 users.setdefault(_holder(name, nodes, holders, scope), []).append(node)
+    written = {action.predicate for c in conditionals.values() for action in c.actions if not action.negated}
     for name, function in functions.items():
         with scope.report:
-            functions[name] = _with_uses(function, users[name], conditionals, scope)
+            functions[name] = _with_uses(function, users[name], conditionals, written, scope)
     return functions
 
 
@@ -71,7 +79,8 @@ def _function(node: syntax.Function, conditional: Conditional, scope: Scope) -> 
             table = tabulator.table(None)
     if random and children and (random[0] < 0 or random[1] == 0):
         raise Fault(node.body.at, f"the function {conditional.name} is a distribution, so random must draw above 0")
-    return Function(conditional.name, variables, children, table, random, place=scope.report.sources.place(node.at))
+    place = scope.report.sources.place(node.at)
+    return Function(conditional.name, variables, children, table, random, None, tabulator.informative, place)
 
 
 def _random_range(body: syntax.Value, variables: int, scope: Scope) -> tuple[float, float] | None:
@@ -93,28 +102,40 @@ def _random_range(body: syntax.Value, variables: int, scope: Scope) -> tuple[flo
 
 
 def _with_uses(
-    function: Function, users: list[syntax.Conditional], conditionals: dict[str, Conditional], scope: Scope
+    function: Function,
+    users: list[syntax.Conditional],
+    conditionals: dict[str, Conditional],
+    written: Container[str],
+    scope: Scope,
 ) -> Function:
+    """`written` has the predicates that actions write."""
     settings: Settings = {}
     switched_off = set()
     failures = scope.report.failures
     for node in users:
         with scope.report:
             _check_use(function, node, conditionals[node.name.text], scope)
-            if read_learning(node.learning, settings, scope):
+            if read_learning(node, function, settings, scope):
                 switched_off.add(node.name.text)
     if scope.report.failures > failures:
         raise AlreadyReported
     learning = learning_of(function, settings, scope)
-    taught = False
+    teachers = []
     for node in users:
         assert node.function is not None
         conditional, (variables, children) = conditionals[node.name.text], function_variables(node.function)
         teaches = learning is not None and conditional.name not in switched_off
         teaches = teaches and all(variables[child] in conditional.unique for child in children)
         conditionals[conditional.name] = replace(conditional, use=Use(function.name, variables, teaches))
-        taught |= teaches
-    return replace(function, learning=learning) if taught else function
+        teachers += [conditionals[conditional.name]] * teaches
+    if learning is None:
+        return function
+    if not teachers:
+        warn_of_idle_settings(function, settings, len(switched_off) == len(users), scope)
+        return function
+    if "prior" not in settings:
+        learning = replace(learning, prior=default_prior(function, teachers, written, scope))
+    return replace(function, learning=learning)
 
 
 def _check_use(function: Function, node: syntax.Conditional, conditional: Conditional, scope: Scope) -> None:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 from sigma.language import syntax
+from sigma.language.conditionals import function_variables
 from sigma.language.diagnostics import Fault, suggest
-from sigma.language.model import Affine, Conditional, Function, Learning, Term, Variable
+from sigma.language.model import Affine, Conditional, Function, Learning, Pattern, Table, Term, Variable
 from sigma.language.options import named_options, word_and_operands
 from sigma.language.predicates import is_open_distribution
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
+from sigma.language.tabulating import Tabulator
+from sigma.language.writing import write_table
+
+# The examples that a function's written numbers count for, so that its first step is about the gradient rule's rate.
+WRITTEN_PRIOR = 20.0
 
 _DEFAULT_RATES = {"gradient": 0.05, "maximize": 0.01, "minimize": 0.01}
 _OBJECTIVES = ("maximize", "minimize")
 _SETTINGS = {
     "natural": ("rate", "prior"),
-    "gradient": ("rate", "smoothing"),
+    "gradient": ("rate", "smoothing", "updates"),
     "maximize": ("rate",),
     "minimize": ("rate",),
 }
@@ -34,23 +40,49 @@ def check_no_learning(node: syntax.Conditional, scope: Scope) -> None:
         say(node.learning[0].name.at, f"{node.name.text} has Learning, but no Function", "add one, or remove Learning")
 
 
-def read_learning(options: list[syntax.Option], settings: Settings, scope: Scope) -> bool:
+def read_learning(node: syntax.Conditional, function: Function, settings: Settings, scope: Scope) -> bool:
     """Adds one use's options to those of its function, and tells whether that use is switched off."""
     written: list[tuple[str, Any, int]] = []
-    others, remaining = [], iter(options)
+    others, remaining = [], iter(node.learning)
     for option in remaining:
         if (rule := option.name.text.lower()) in _OBJECTIVES and option.value is None:
             objective = _objective(option.name, next(remaining, None), scope)
             written += [("rule", rule, option.name.at), ("objective", objective, option.name.at)]
         else:
             others.append(option)
-    named = named_options(others, flags=("off", *_OBJECTIVES), settings=("rule", "rate", "prior", "smoothing"))
-    written += [(name, _setting(name, o.value, scope), o.name.at) for name, o in named.items() if o.value is not None]
+    named = named_options(
+        others, flags=("off", *_OBJECTIVES), settings=("rule", "rate", "prior", "smoothing", "updates")
+    )
+    for name, option in named.items():
+        if option.table:
+            written.append((name, _counts(option.table, node, function, scope), option.name.at))
+        elif option.value:
+            written.append((name, _setting(name, option.value, scope), option.name.at))
     for name, value, at in written:
-        if (first := settings.setdefault(name, (value, at)))[0] != value:
-            message = f"this function is given the {name} {value} here, but {first[0]} on line"
-            raise Fault(at, f"{message} {scope.report.sources.place(first[1]).line}", "options apply to all its uses")
+        first, first_at = settings.setdefault(name, (value, at))
+        if first is not value and (here := _shown(value, function)) != (there := _shown(first, function)):
+            message = f"this function is given the {name} {here:.60} here, but {there:.60} on line"
+            raise Fault(at, f"{message} {scope.report.sources.place(first_at).line}", "options apply to all its uses")
     return "off" in named
+
+
+def _shown(value: str | float | Table, function: Function) -> str:
+    return write_table(value, function.variables) if isinstance(value, Table) else str(value)
+
+
+def _counts(
+    body: syntax.Entries | syntax.Nested | syntax.Array, node: syntax.Conditional, function: Function, scope: Scope
+) -> Table:
+    """The table of a `prior=`, which has a count for each row."""
+    assert node.function
+    variables, children = function_variables(node.function)
+    parents = [position for position in range(len(variables)) if position not in children]
+    names, domains = [variables[p] for p in parents], [function.table.domains[p] for p in parents]
+    with scope.shapes():
+        table = Tabulator(scope, f"the prior of {function.name}", body.at, names, domains).table(body)
+    if table.values.min() < 0:
+        raise Fault(body.at, "prior cannot be negative")
+    return table
 
 
 def _objective(keyword: Token, option: syntax.Option | None, scope: Scope) -> str:
@@ -69,7 +101,7 @@ def _setting(name: str, value: syntax.Value, scope: Scope) -> str | float:
         if word.lower() not in ("natural", "gradient"):
             raise Fault(value.at, f"unknown rule {word}", suggest(word, _SETTINGS, "use natural or gradient"))
         return word.lower()
-    with scope.shapes() if name == "prior" else nullcontext():  # a prior's weight is where its counts start
+    with scope.shapes() if name in ("prior", "updates") else nullcontext():  # they are where its counts start
         number = scope.number(value)
     if number < 0:
         raise Fault(value.at, f"{name} cannot be negative")
@@ -91,6 +123,27 @@ def learning_of(function: Function, settings: Settings, scope: Scope) -> Learnin
         scope.report.warn(settings[name][1], f"{name} has no effect under {rule}", "remove it")
     values.setdefault("rate", _DEFAULT_RATES.get(rule))
     return Learning(**values)
+
+
+def warn_of_idle_settings(function: Function, settings: Settings, switched_off: bool, scope: Scope) -> None:
+    """For a function that no use teaches."""
+    for name, (_, at) in list(settings.items())[:1]:
+        cause = "it is switched off" if switched_off else "its child fills no unique argument of a condition or condact"
+        fix = "remove off for it to learn" if switched_off else "read the child from an argument that is marked %"
+        message = f"the function {function.name} does not learn, since {cause}, so its {name} has no effect"
+        scope.report.warn(at, message, f"{fix}, or leave only Learning: off")
+
+
+def default_prior(function: Function, teachers: Sequence[Conditional], written: Container[str], scope: Scope) -> float:
+    """Written numbers are knowledge, unless targets teach the function: they are then a first guess at a value."""
+    if not function.informative:
+        return 1.0
+    for teacher in teachers:
+        on_condacts = _holding_child(teacher.condacts, teacher, function, scope)
+        for name in on_condacts or _holding_child(teacher.conditions, teacher, function, scope):
+            if name in written and not scope.predicates[name].closed:
+                return 1.0
+    return WRITTEN_PRIOR
 
 
 def check_backups(
@@ -116,10 +169,17 @@ def check_backups(
 def _child_predicates(conditional: Conditional, functions: Mapping[str, Function], scope: Scope) -> list[str]:
     if conditional.use is None or not conditional.use.teaches:
         return []
-    children = {conditional.use.variables[child] for child in functions[conditional.use.function].children}
+    patterns = (*conditional.conditions, *conditional.condacts)
+    return _holding_child(patterns, conditional, functions[conditional.use.function], scope)
+
+
+def _holding_child(patterns: Sequence[Pattern], user: Conditional, function: Function, scope: Scope) -> list[str]:
+    """The predicates of the patterns that have a child of the function in a unique argument."""
+    assert user.use
+    children = {user.use.variables[child] for child in function.children}
     return [
         pattern.predicate
-        for pattern in (*conditional.conditions, *conditional.condacts)
+        for pattern in patterns
         for argument, term in zip(scope.predicates[pattern.predicate].arguments, pattern.terms, strict=True)
         if argument.unique and children.intersection(_variables_of(term))
     ]

@@ -185,7 +185,8 @@ class Lexer:
         if mark == "*":
             return Token("MULTIPLY" if self.after_value and inside != "_REGIONS" else "ALL", mark, at)
         if mark == "{":
-            return Token("_FILTER" if self.after_value and inside == "HEAD" else "BRACE", mark, at)
+            holds_entries = (self.after_value and inside == "HEAD") or (self.clause == "LEARNING" and not inside)
+            return Token("_FILTER" if holds_entries else "BRACE", mark, at)
         if mark == "[":
             return self._array(inside, start) or Token("BRACKET", mark, at)
         if mark[0] in "+-":
@@ -221,7 +222,7 @@ class Lexer:
 
     def _array(self, inside: str, start: int) -> Array | None:
         """A function's list of plain numbers, or failing that one row of it, read in bulk for speed."""
-        if self.clause != "FUNCTION" or inside not in ("", "BRACKET"):
+        if self.clause not in ("FUNCTION", "LEARNING") or inside not in ("", "BRACKET"):
             return None
         found = (_ROW if inside else _ARRAY).match(self.text, start)
         if found is None or (values := spelling.read_array(found[0])) is None:

@@ -97,6 +97,13 @@ class Table:
     fitted: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class LearnedTable(Table):
+    """A function's entries, with the `Learning:` options from which it goes on learning as its agent would."""
+
+    options: Mapping[str, float | Table] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -157,13 +164,17 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Learning:
-    """How a function learns, in all its uses. An objective makes the rule "maximize" or "minimize"."""
+    """How a function learns, in all its uses. An objective makes the rule "maximize" or "minimize".
+
+    `prior` is the count that every row starts with, or a table of counts over the function's parents.
+    """
 
     rule: Literal["natural", "gradient", "maximize", "minimize"]
     rate: float | None = None
-    prior: float = 1.0
+    prior: float | Table = 1.0
     smoothing: float | None = None
     objective: str | None = None
+    updates: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -171,7 +182,8 @@ class Function:
     """A function, under the name of the conditional that holds its entries.
 
     `table` is normalised over the axes in `children`. With `random` it only gives the shape, and each agent
-    draws the entries from that range. `learning` is None if no use teaches it.
+    draws the entries from that range. `learning` is None if no use teaches it. It is `informative` if it is a
+    distribution that was written with unequal non-zero entries.
     """
 
     name: str
@@ -180,6 +192,7 @@ class Function:
     table: Table
     random: tuple[float, float] | None = None
     learning: Learning | None = None
+    informative: bool = False
     place: Place | None = field(default=None, compare=False)
 
 
@@ -326,6 +339,11 @@ class Model:
         text = str(self)
         source = escape(text[:MOST_SOURCE]) + "\n..." * (len(text) > MOST_SOURCE)
         return f"<p>{escape(repr(self).strip('<>'))}</p><pre>{source}</pre>"
+
+    @cached_property
+    def objectives(self) -> list[str]:
+        learnings = (function.learning for function in self.functions.values())
+        return sorted({learning.objective for learning in learnings if learning and learning.objective})
 
     @cached_property
     def can_halt(self) -> bool:

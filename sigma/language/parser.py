@@ -66,6 +66,9 @@ class _Build(Transformer):
     def conditional_clause(self, keyword: Token, items: list[Any]) -> tuple[Token, list[Any]]:
         return keyword, items
 
+    def table_option(self, name: Token, table: Any) -> syntax.Option:
+        return syntax.Option(name, Token("TABLE", "", table.at), table)
+
     def pattern(self, negation: Token | None, head: Token, *rest: Any) -> syntax.Pattern:
         return syntax.Pattern(head, list(rest[:-1]), negation is not None, rest[-1], (negation or head).at)
 
@@ -189,6 +192,7 @@ class _FileReader:
         self.declarations: list[syntax.Declaration] = []
         self.start = source.base
         self.function_end = 0
+        self.learning_spans: list[tuple[int, int]] = []  # where each token under Learning: starts and ends
         self.tokens = 0
 
     def read(self, lexer: Lexer) -> None:
@@ -203,6 +207,8 @@ class _FileReader:
             in_function |= token.type == "FUNCTION"
             parse.feed(token)
             self._count(token)
+            if lexer.clause == "LEARNING" and token.type != "LEARNING":
+                self.learning_spans.append((token.at, parse.end))
         if in_function and parse:
             self.function_end = parse.end
         self._finish(parse)
@@ -222,7 +228,15 @@ class _FileReader:
             declaration.at, declaration.end = self.start, parse.end
             if isinstance(declaration, syntax.Conditional) and declaration.function:
                 declaration.function.end = self.function_end
+            if isinstance(declaration, syntax.Conditional):
+                self._end_options(declaration.learning)
             self.declarations.append(declaration)
+
+    def _end_options(self, options: list[syntax.Option]) -> None:
+        for option in reversed(options):
+            option.end = self.learning_spans[-1][1]
+            while self.learning_spans and self.learning_spans[-1][0] >= option.name.at:
+                self.learning_spans.pop()
 
     def recover(self, fault: Fault, lexer: Lexer) -> int | None:
         """Reports a syntax error, and gives the position of the next declaration, if there is one."""

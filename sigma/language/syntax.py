@@ -92,8 +92,12 @@ class Pattern:
 
 @dataclass(slots=True)
 class Option:
+    """If it is given a `table`, its value only marks the place. Under `Learning:`, `end` is where its text ends."""
+
     name: Token
     value: Value | None
+    table: Entries | Nested | Array | None = None
+    end: int = 0
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,8 @@ class Tabulator:
     variables: Sequence[str]
     domains: Sequence[Domain]
     children: Sequence[int] = ()
+    # Whether the last table of a distribution was written with unequal non-zero entries.
+    informative: bool = False
 
     def table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
         """The table of a body, normalised over the children. With no body it is uniform."""
@@ -65,6 +67,7 @@ class Tabulator:
             values = self._from_list(body)
         self._refuse(~np.isfinite(values), cuts, "is infinite or undefined at", "overwrite that with a later entry")
         if self.children:
+            self.informative = _has_unequal_entries(values, cuts)
             self._normalise(values, cuts, body is not None and _is_plain(body))
         values.flags.writeable = False
         edges = tuple(tuple(cuts[axis].tolist()) if axis in cuts else () for axis in range(values.ndim))
@@ -110,9 +113,7 @@ class Tabulator:
         parents = [axis for axis in cuts if axis not in self.children]
         if not parents or not self.children:
             return False
-        totals = sampling.row_totals(values, cuts, self.children)
-        ends = (np.moveaxis(totals, axis, 0) for axis in parents)
-        return any(not np.allclose(along[::2], along[1::2], rtol=1e-12, atol=0) for along in ends)
+        return _slopes(sampling.row_totals(values, cuts, self.children), parents)
 
     def _fit(self, entries: sampling.Entries, cuts: Cuts) -> Cuts:
         has_real_parent = bool(self.children) and any(axis not in self.children for axis in cuts)
@@ -204,6 +205,16 @@ class Tabulator:
         if isinstance(domain, Symbols):
             return write_symbol(domain.symbols[index]) if index < len(domain.symbols) else UNMET
         return write_number(domain.low + index if isinstance(domain, Integers) else cuts[axis][(index + 1) // 2])
+
+
+def _slopes(values: Values, real_axes: Iterable[int]) -> bool:
+    ends = (np.moveaxis(values, axis, 0) for axis in real_axes)
+    return any(not np.allclose(along[::2], along[1::2], rtol=1e-12, atol=0) for along in ends)
+
+
+def _has_unequal_entries(values: Values, cuts: Cuts) -> bool:
+    """Zeros only rule values out, so they do not count, except at the foot of a slope."""
+    return _slopes(values, cuts) or bool(values.min(where=values > 0, initial=np.inf) < values.max() * (1 - 1e-12))
 
 
 def _is_plain(node: syntax.Entries | syntax.Nested | syntax.Value) -> bool:

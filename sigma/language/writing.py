@@ -142,6 +142,11 @@ def write_table(table: Table, variables: Sequence[str] = ()) -> str:
     return write_list(table.values) if table.domains and all(listable) else "\n".join(_entries(table, variables))
 
 
+def as_option(body: str) -> str:
+    """The body of a table, as the value of an option: there, entries go in braces."""
+    return body if body.startswith("[") else f"{{{body}}}"
+
+
 def write_list(values: np.ndarray, indent: int = 1) -> str:
     """An array as a nested list, with one row to a line."""
     if values.ndim == 1:

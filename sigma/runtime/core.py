@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from sigma.compiler.backend.assembler import site
 from sigma.compiler.program import Program, program_for
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.stores import FactStore, RowStore, Store
@@ -59,9 +58,9 @@ class Core:
             program = program_for(model, shape)
             machine = Machine(program)
         machine.memory[header.SEED] = seed
-        for name, function in program.functions.items():
+        for function in program.functions.values():
             if function.function.random:
-                cells = function.drawn(np.random.default_rng([seed, site(name)]))
+                cells = function.laid_out(function.initial_entries(seed))
                 machine.reals[function.cells : function.cells + function.size] = cells.ravel()
         if any(function.has_density for function in program.functions.values()):
             machine.read(program.planner.redraw)

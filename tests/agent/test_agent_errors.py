@@ -85,7 +85,7 @@ def test_many_features_neither_underflow_nor_stop_teaching(count):
         PREDICATE Class(value:boolean%)
         PREDICATE Feature(name:feature value:boolean%)
         CONDITIONAL Features Condacts: Class(value:c) Feature(name:f value:v)
-          Function(f,c,_v_): .4<* * *> .6<* true true> .6<* false false>""")
+          Function(f,c,_v_): .4<* * *> .6<* true true> .6<* false false> Learning: prior=1""")
     agent, lead = sigma.Agent(model, seed=0), 2 - count % 2
     values = [True] * ((count + lead) // 2) + [False] * ((count - lead) // 2)
     agent.step(Feature=values)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oracle.deciding import decide, normalised
 from oracle.grounding import Doubts, filled, first, members, read
-from oracle.learning import Learned, learn
+from oracle.learning import Learned, initial_counts, learn
 from oracle.solving import Quiescence, perceived
 
 
@@ -38,7 +38,9 @@ class Interpreter:
             for name, predicate in model.predicates.items()
         }
         self.functions = {
-            name: Learned(np.array(function.table.values), function.learning.prior if function.learning else 1.0)
+            name: Learned(
+                np.array(function.table.values), initial_counts(function), getattr(function.learning, "updates", 0)
+            )
             for name, function in model.functions.items()
         }
         self.store(model.evidence)

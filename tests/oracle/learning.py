@@ -8,6 +8,7 @@ import numpy as np
 
 from oracle.deciding import normalised
 from oracle.grounding import arguments, members, variables_of
+from sigma.language.model import Table
 from sigma.piecewise import Region
 
 FLAT = 1e-9
@@ -23,6 +24,11 @@ class Learned:
     values: np.ndarray
     counts: np.ndarray | float
     updates: int = 0
+
+
+def initial_counts(function):
+    prior = function.learning.prior if function.learning else 1.0
+    return np.expand_dims(prior.values, function.children) if isinstance(prior, Table) else prior
 
 
 def teachers(model, function):

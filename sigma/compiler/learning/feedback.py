@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sigma.compiler.learning.derivatives import NOUGHT, UNIT, slope
+from sigma.compiler.learning.missing import reads_missing
 from sigma.compiler.rules import gamma, reading
 from sigma.compiler.rules.actions import Writing, product
 from sigma.compiler.rules.bounds import greatest
@@ -86,7 +87,7 @@ class Feedback:
         if not self.path:
             return
         asm.do(op.fill, Linear(self.cells.start), len(self.cells), ZERO)
-        asm.merge(self.adjoints[self.objective], ONE)
+        asm.merge(self.adjoints[self.objective], asm.calculate("-", ONE, reads_missing(self.space, self.objective)))
         for name in self.path:
             store = self.space.stores[name]
             with asm.block():

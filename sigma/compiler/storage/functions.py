@@ -9,12 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
+from sigma.compiler.backend.assembler import site
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.stores import Sheet
 from sigma.errors import LimitError
 from sigma.ir.linear import Linear, strides_of
 from sigma.language.limits import MAX_TABLE_CELLS
-from sigma.language.model import Function, Table
+from sigma.language.model import Function, Learning, Table
 from sigma.piecewise import Domain, Reals, grows
 from sigma.piecewise.grid import Floats
 from sigma.vm.continuous import densities, grids
@@ -163,21 +164,34 @@ class FunctionStore:
         cells[tuple(map(slice, entries.shape))] = entries
         return cells
 
-    def drawn(self, generator: np.random.Generator) -> Floats:
-        """The cells of a random function."""
-        assert self.function.random
+    def initial_entries(self, seed: int) -> Floats:
+        """What an agent starts with, in the order of the variables. A random function's are drawn from its seed."""
+        if not self.function.random:
+            return self._entries()
         table, children = self.function.table, self.function.children
-        values = generator.uniform(*self.function.random, table.values.shape)
+        values = np.random.default_rng([seed, site(self.name)]).uniform(*self.function.random, table.values.shape)
         masses = values
         for child in set(children).intersection(self.reals):
             masses = masses * along_axis(np.repeat(np.diff(table.cuts[child]), 2) / 2, child, values.ndim)
-        return self.laid_out(self._entries(values / masses.sum(children, keepdims=True) if children else values))
+        return self._entries(values / masses.sum(children, keepdims=True) if children else values)
+
+    def initial_counts(self) -> Floats:
+        """An axis for each parent, or none if all rows start alike."""
+        assert self.function.learning
+        prior = self.function.learning.prior
+        if not isinstance(prior, Table):
+            return np.array(prior)
+        counts = prior.values
+        for place, axis in enumerate(self.axes[position] for position in self.parents):
+            counts = resampled(counts, place, prior.cuts[place], axis.cuts, axis.order) if axis.order else counts
+        return np.maximum(counts, 0.0)
 
     def _describe(self) -> None:
         asm, learning = self.asm, self.function.learning
         assert learning
-        rows = np.zeros((self.row_count, teaching.ROW_FIELDS))
-        rows[:, teaching.COUNT], rows[:, teaching.SCALE] = learning.prior, 1.0
+        rows, counts = np.zeros((*self.shape[: len(self.parents)], teaching.ROW_FIELDS)), self.initial_counts()
+        rows[..., teaching.SCALE] = 1.0
+        rows[..., teaching.COUNT][tuple(map(slice, counts.shape)) or ...] = counts
         self.rows = asm.array(rows, f"the function of {self.name}")
         fields = {
             teaching.RULE: teaching.GRADIENT if self.rule == "gradient" else teaching.NATURAL,
@@ -192,17 +206,17 @@ class FunctionStore:
         if self.rule == "gradient" or self.has_density:
             breadth = math.prod(float(axis.areas.sum()) for axis in children)
         if self.rule == "gradient":
-            fields |= self._describe_gradient(children, learning.smoothing)
+            fields |= self._describe_gradient(children, learning)
         if self.has_density:
             self.density = fields[teaching.DENSITY] = self._describe_density(children[0])
         self.breadth = fields[teaching.BREADTH] = asm.array(np.array([breadth], float))
         self.table = asm.record(teaching.FIELDS, fields)
 
-    def _describe_gradient(self, children: Sequence[TableAxis], smoothing: float | None) -> dict[int, int]:
-        asm, widths = self.asm, np.zeros([axis.capacity for axis in children])
+    def _describe_gradient(self, children: Sequence[TableAxis], learning: Learning) -> dict[int, int]:
+        asm, smoothing, widths = self.asm, learning.smoothing, np.zeros([axis.capacity for axis in children])
         live = [axis.areas for axis in children]
         widths[tuple(slice(len(part)) for part in live)] = math.prod(np.ix_(*live))
-        self.widths, self.updates = asm.array(widths), asm.cells()
+        self.widths, self.updates = asm.array(widths), asm.array(np.array([learning.updates], float))
         return {
             teaching.SLOPES: Sheet(asm, self.name, self.row_count, self.width).address,
             teaching.WIDTHS: self.widths,

@@ -14,7 +14,7 @@ from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, SignalStore, Store, Uses
-from sigma.graph.operators import watched_by_proposals
+from sigma.graph.operators import rules_feeding, watched_by_proposals
 from sigma.graph.rules import Rule
 from sigma.language.model import Function, Model, Pattern, Predicate, Table
 from sigma.piecewise import Reals
@@ -56,6 +56,8 @@ class Space:
     def _stores(self, rules: Sequence[Rule]) -> dict[str, Store]:
         read = {condition.predicate for rule in rules for condition in rule.conditions}
         watched = watched_by_proposals(self.model, rules)
+        feeding = rules_feeding(self.model, rules, self.model.objectives)
+        for_objectives = {condition.predicate for rule in feeding for condition in rule.conditions}
         stores = {}
         for name, predicate in sorted(self.model.predicates.items()):
             kinds = {(rule.teaches_only(action), action.negated) for rule, action in self.writers[name]}
@@ -67,6 +69,7 @@ class Space:
                 backup_negations=(True, True) in kinds,
                 condacts=bool(self.linkers[name]),
                 watched=name in watched,
+                feeds_objective=name in for_objectives,
                 recorded=name in self.shape.recorded,
                 curved=name in self.degrees.stored and self.degrees.is_curved(name),
                 twinned=f"{name}*Next" in self.model.predicates,

@@ -36,6 +36,7 @@ class Uses:
     backup_negations: bool = False
     condacts: bool = False
     watched: bool = False  # proposals read it, and an operator's action writes to it
+    feeds_objective: bool = False
     recorded: bool = False
     twinned: bool = False
     curved: bool = False  # its pieces may be exponentials
@@ -105,6 +106,7 @@ class SignalStore(Store):
         self.content = self.asm.cells(self.size, self.name) if predicate.closed else 0
         self.prediction = self.asm.cells(self.size, self.name) if uses.recorded and not predicate.closed else 0
         self.sums = self.percepts = self.matched = self.applied = 0
+        self.missing = 0  # if an objective depends on it, a flag for each cell that was given as None in this cycle
         self.work_out: Callable[[Sequence[Linear]], None] | None = None  # has a cell of a lazy one ready
 
     def place_sums(self) -> None:
@@ -112,6 +114,8 @@ class SignalStore(Store):
         self.content = self.content or self.sums
 
     def place_marks(self) -> None:
+        if self.uses.feeds_objective:
+            self.missing = self.asm.cells(self.size, self.name)
         if self.predicate.closed:
             self.matched = self.asm.cells(self.size, self.name)
             self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0

@@ -63,7 +63,9 @@ def _plain_call(call: Call, snapshot: Snapshot, vocabulary: Vocabulary) -> list[
         tapes = Tapes(program, vocabulary)[key]
         items, naming, store = tapes.reader.items(value, tapes.row), vocabulary.now(), tapes.store
         domains = {position: naming(store.domains[position]) for position in tapes.reader.positions}
-        cells += [[store.name, *(_label(d, item.place[p]) for p, d in domains.items()), item.weight] for item in items]
+        for item in items:
+            labels = [_label(domain, item.place[p]) for p, domain in domains.items() if item.place[p] is not None]
+            cells.append([store.name, *labels, None if item.missing else item.weight])
     return cells
 
 

@@ -142,6 +142,8 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
     store, column = tapes.store, _as_read(tapes, column)
     if tapes.shares_rows or tapes.cuts_histograms or (isinstance(store, ClosedRows) and store.reals):
         return [None]
+    if store.growing and tapes.reader.marks_missing:  # an empty cell stands for however many symbols there are by then
+        return [None]
     if (
         column.objects is not None
         and isinstance(store, SignalStore)
@@ -213,7 +215,7 @@ class _Columns:
     def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
         labels, codes = column.as_labels()
         encoded = arrays.each(tapes.store, tapes.reader, tapes.row, labels) if len(labels) > FEW_CELLS else None
-        self.stencil.add_choices(encoded or self._one_by_one(tapes, labels, codes), codes)
+        self.stencil.add_choices(encoded or self._one_by_one(tapes, labels, codes), codes, tapes.label(None))
 
     def _one_by_one(self, tapes: ValueTapes, labels: Sequence[Any], codes: NDArray[np.int64]) -> list[bytes]:
         encoded = []
@@ -229,11 +231,13 @@ class _Columns:
         """Whether the numbers are weights or positions, and so could be put through a template."""
         if numbers.ndim == 1 and (template := tapes.number_template()):
             before, after, low, high = template
-            self.stencil.add_template(before + bytes(8) + after, slice(len(before) // 8, len(before) // 8 + 1), numbers)
+            slot = slice(len(before) // 8, len(before) // 8 + 1)
+            self.stencil.add_template(before + bytes(8) + after, slot, numbers, tapes.label(None))
             outside = (numbers < low) | (numbers >= high)
             wrong = int(outside.argmax()) if outside.any() else None
         elif numbers.ndim > 1 and (cells := tapes.array_template()) is not None:
-            self.stencil.add_template(cells.tobytes(), slice(tape.RECORD - 1, None, tape.RECORD), numbers)
+            slots = slice(tape.RECORD - 1, None, tape.RECORD)
+            self.stencil.add_template(cells.tobytes(), slots, numbers, tapes.label(None))
             wrong = tapes.first_misfit(numbers)
         else:
             return False

@@ -95,7 +95,14 @@ def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
     return (tape.ADD, store.sums, 0, cell) if negated else (tape.SIGNAL, store.percepts, store.size, cell)
 
 
+def _missing(store: SignalStore, place: Place) -> bytes:
+    indices = [range(room) if index is None else [index] for index, room in zip(place, store.capacities, strict=True)]
+    return records(tape.SET, store.missing + offset(store.layout, np.ix_(*indices)), 0, 0, 1.0).tobytes()
+
+
 def _cell(store: Store, item: Item) -> bytes:
+    if item.missing and isinstance(store, SignalStore):
+        return _missing(store, item.place)
     *tail, (kind, target, row, column) = fields(store, item.place, item.negated)
     weight = -item.weight if kind == tape.ADD else min(item.weight, 1.0) if item.negated else item.weight
     last = record(kind, target, row, column, weight)

@@ -43,9 +43,12 @@ Place = tuple[Any, ...]
 
 
 class Item(NamedTuple):
+    """A `missing` item marks cells of a signal that were given as None. Its place has None for "every index"."""
+
     place: Place
     weight: float
     negated: bool = False
+    missing: bool = False
 
 
 def predicate_of(pattern: Pattern, model: Model) -> Predicate:
@@ -124,14 +127,15 @@ def _is_number(value: Any) -> bool:
 class Reader:
     """Reads Python values for one predicate: its arguments in declared order, nested, ending in a value or weights."""
 
-    def __init__(self, predicate: Predicate, vocabulary: Vocabulary) -> None:
+    def __init__(self, predicate: Predicate, vocabulary: Vocabulary, marks_missing: bool = False) -> None:
         self.predicate, self.vocabulary, self.kind = predicate, vocabulary, predicate.kind
+        self.marks_missing = marks_missing
         self.positions = [p for p, argument in enumerate(predicate.arguments) if argument.domain.name != STATE.name]
         self.arguments = [predicate.arguments[position] for position in self.positions]
 
     def items(self, value: Any, row: Sequence[Any] = ()) -> list[Item]:
         """`row` has labels for the first arguments."""
-        if value is None:
+        if value is None and not self.marks_missing:
             return []
         try:
             found = list(self._walk(value, self.place_of(row)))
@@ -139,7 +143,7 @@ class Reader:
             raise DataError(f"{self.predicate.name}: {error}") from None
         except RecursionError:
             raise DataError(f"{self.predicate.name}: the value is nested too deeply") from None
-        return [Item(self.whole_place(place), weight) for place, weight in found]
+        return [Item(self.whole_place(place), weight or 0.0, missing=weight is None) for place, weight in found]
 
     def place_of(self, labels: Sequence[Any]) -> Place:
         if len(labels) > len(self.arguments):
@@ -201,7 +205,7 @@ class Reader:
         interval = left == 1 and isinstance(self.arguments[depth].domain, Reals)
         return type(key) is tuple and 0 < len(key) <= left and not interval
 
-    def _walk(self, value: Any, place: Place) -> Iterator[tuple[Place, float]]:
+    def _walk(self, value: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
         depth, left = len(place), len(self.arguments) - len(place)
         if isinstance(value, Piecewise):
             value = dict(value.items()) if left and value.kind != "signal" else value.to_numpy()
@@ -212,8 +216,9 @@ class Reader:
                 raise DataError(f"{quoted(value)} is a time; give it as a number, or as text")
             value = value.tolist()
         if value is None:
-            return
-        if left == 0:
+            if self.marks_missing:
+                yield place + (None,) * left, None
+        elif left == 0:
             yield place, self._weight(value)
         elif isinstance(value, Mapping):
             for key, inner in value.items():
@@ -260,7 +265,7 @@ class Reader:
             )
         return len(value) == left > 1 and all(argument.unique for argument in self.arguments[depth:])
 
-    def _walk_list(self, values: Any, place: Place) -> Iterator[tuple[Place, float]]:
+    def _walk_list(self, values: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
         depth, size, argument = len(place), self.size(len(place)), self.arguments[len(place)]
         if isinstance(values, range) and values[MAX_PERCEIVED_CELLS:]:
             raise LimitError(f"a percept of {self.predicate.name} can cover {MAX_PERCEIVED_CELLS:,} cells at most")

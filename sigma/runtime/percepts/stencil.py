@@ -24,7 +24,7 @@ class Stencil:
         self._parts = bytearray()
         self._firsts: list[int] = []  # for each record of a cycle, where its choices start in the stock
         self._codes: list[tuple[int, NDArray[np.int64]]] = []
-        self._numbers: list[tuple[slice, slice, NDArray[np.float64], bool]] = []
+        self._numbers: list[tuple[slice, slice, NDArray[np.float64], NDArray[np.void] | None]] = []
         self._picks, self._records = np.empty((0, 0), np.int64), np.empty((0, 0), _RECORD)
 
     @property
@@ -40,18 +40,20 @@ class Stencil:
         self._firsts += range(len(self._parts) // len(END), (len(self._parts) + len(records)) // len(END))
         self._parts += records
 
-    def add_choices(self, choices: Sequence[bytes], codes: NDArray[np.int64]) -> None:
-        """Each cycle gets the records that its code chooses, or none for -1."""
-        for at in range(0, max(map(len, choices), default=0), len(END)):
+    def add_choices(self, choices: Sequence[bytes], codes: NDArray[np.int64], missing: bytes = b"") -> None:
+        """Each cycle gets the records that its code chooses, or those of `missing` for -1."""
+        choices = [missing, *choices]
+        for at in range(0, max(map(len, choices)), len(END)):
             self._codes.append((self.width, codes))
             self._firsts.append(len(self._parts) // len(END) + 1)
-            self._parts += b"".join([_NOTHING, *(records[at : at + len(END)] or _NOTHING for records in choices)])
+            self._parts += b"".join([records[at : at + len(END)] or _NOTHING for records in choices])
 
-    def add_template(self, template: bytes, slots: slice, numbers: NDArray[np.float64]) -> None:
-        """Each cycle gets the template with its numbers in the slots, less the records of any that are missing."""
+    def add_template(self, template: bytes, slots: slice, numbers: NDArray[np.float64], missing: bytes) -> None:
+        """Each cycle gets the template with its numbers in the slots. A NaN gets its record of `missing`, or none."""
         start, numbers = self.width, numbers.reshape(len(numbers), -1)
         self.add_constant(template)
-        self._numbers.append((slice(start, self.width), slots, numbers, bool(np.isnan(numbers).any())))
+        for_nan = np.frombuffer(missing or _NOTHING, _RECORD) if np.isnan(numbers).any() else None
+        self._numbers.append((slice(start, self.width), slots, numbers, for_nan))
 
     @cached_property
     def _stock(self) -> NDArray[np.void]:
@@ -74,10 +76,10 @@ class Stencil:
         if self._codes:
             places, chosen = self._choices
             picks.T[places] = chosen[:, start:stop]
-        if is_new or self._codes or any(any_missing for *_, any_missing in self._numbers):
+        if is_new or self._codes or any(for_nan is not None for *_, for_nan in self._numbers):
             self._stock.take(picks, out=records, mode="clip")  # in the default mode, NumPy writes to a copy first
-        for place, slots, numbers, any_missing in self._numbers:
+        for place, slots, numbers, for_nan in self._numbers:
             records[:, place].view(np.float64)[:, slots] = numbers[start:stop]
-            if any_missing:
-                np.copyto(records[:, place], np.void(_NOTHING), where=np.isnan(numbers[start:stop]))
+            if for_nan is not None:
+                np.copyto(records[:, place], for_nan, where=np.isnan(numbers[start:stop]))
         return records.view(np.uint8).ravel().data

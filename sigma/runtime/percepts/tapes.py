@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sigma.compiler.program import Program
 from sigma.compiler.storage.functions import learns_a_histogram
-from sigma.compiler.storage.stores import RowStore, Store
+from sigma.compiler.storage.stores import RowStore, SignalStore, Store
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.runtime.percepts import arrays
@@ -72,7 +72,8 @@ class ValueTapes:
 
     def __init__(self, store: Store, row: Sequence[Any], program: Program, vocabulary: Vocabulary) -> None:
         self.store, self.row, self.program = store, row, program
-        self.vocabulary, self.reader = vocabulary, Reader(self.store.predicate, vocabulary)
+        marks_missing = isinstance(store, SignalStore) and store.uses.feeds_objective
+        self.vocabulary, self.reader = vocabulary, Reader(store.predicate, vocabulary, marks_missing)
         self.rest = self.reader.arguments[len(self.row) :]
         self.cuts_histograms = any(domain.name in histogram_types(program) for domain in self.store.domains)
         by_rows = not is_cellwise(store)

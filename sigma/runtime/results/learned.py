@@ -8,11 +8,12 @@ import numpy as np
 
 from sigma.compiler.storage.functions import FunctionStore, along_axis, resampled
 from sigma.errors import DataError
-from sigma.language.model import Table
+from sigma.language.model import LearnedTable, Table
 from sigma.piecewise import Axis, Grid, Piecewise, gauss_legendre
 from sigma.piecewise.grid import Floats
 from sigma.runtime.machine import Machine
 from sigma.runtime.results.contents import Naming
+from sigma.vm import header
 from sigma.vm.continuous import densities, grids
 from sigma.vm.learning import teaching
 
@@ -109,6 +110,34 @@ def table_of(machine: Machine, function: FunctionStore, naming: Naming) -> Table
         values = values / along_axis(axis.areas, position, values.ndim) if position in function.masses else values
         values = values.repeat(2, position) if axis.order == 1 else values
     return Table(tuple(naming(axis.domain) for axis in function.axes), tuple(cuts), values)
+
+
+def learned_table(machine: Machine, function: FunctionStore, naming: Naming) -> LearnedTable:
+    table, state = table_of(machine, function, naming), state_of(machine, function)
+    options: dict[str, float | Table] = {}
+    if function.rule == "gradient":
+        options["updates"] = state["updates"].item()
+    elif function.rule == "natural":
+        counts = state["counts and scales"][..., teaching.COUNT].copy()
+        domains = tuple(table.domains[parent] for parent in function.parents)
+        cuts = tuple(table.cuts[parent] for parent in function.parents)
+        options["prior"] = counts.item(0) if counts.min() == counts.max() else Table(domains, cuts, counts)
+    return LearnedTable(table.domains, table.cuts, table.values, options=options)
+
+
+def has_learned(machine: Machine, function: FunctionStore) -> bool:
+    """Whether a function that can learn has had an update since the agent began."""
+    state, learning = state_of(machine, function), function.function.learning
+    assert learning
+    if learning.rule == "gradient":
+        return state["updates"].item() != learning.updates
+    if learning.rule == "natural":
+        now, initial = state["counts and scales"][..., teaching.COUNT], function.initial_counts()
+    else:
+        now, initial = state["cells"], function.initial_entries(machine.memory.item(header.SEED))
+    if initial.ndim:  # each new symbol began as a copy of the last, which stands for those not yet met
+        initial = np.pad(initial, [(0, new - old) for new, old in zip(now.shape, initial.shape, strict=True)], "edge")
+    return bool((now != initial).any())
 
 
 def _at_nodes(ends: Floats, axis: int) -> Floats:
