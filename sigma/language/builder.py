@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sigma.errors import DataError
 from sigma.language.formulas import (
@@ -149,7 +149,7 @@ def _body(values: object, same_as: str | None) -> str:
 def _option(value: object) -> str:
     if isinstance(value, PredicateName):
         return value.name
-    if isinstance(value, Collection) and not isinstance(value, str) and getattr(value, "ndim", 1):
+    if isinstance(value, Mapping | list | tuple) or (hasattr(value, "ndim") and value.ndim):
         return as_option(write_values(value))
     return checked_name(value) if isinstance(value, str) else write_value(value)
 

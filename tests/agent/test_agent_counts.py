@@ -94,6 +94,17 @@ def test_further_examples_move_an_exported_model_as_they_move_its_agent(name):
         np.testing.assert_allclose(found, [wanted] * 2, atol=1e-7)
 
 
+@pytest.mark.parametrize("prior", [np.array([3.0, 9, 1]), [3, 9, 1], {...: 3, "b": 9, "c": 1}])
+def test_the_builder_takes_a_table_of_counts(prior):
+    builder, (k, y) = sigma.ModelBuilder(), sigma.variables("k y")
+    kind = builder.predicate("K", {"v": builder.type("kind", ["a", "b", "c"])}, unique="v")
+    flag = builder.predicate("B", {"v": "boolean"}, unique="v")
+    builder.conditional("F", condacts=[kind(v=k), flag(v=y)], given=[k], children=[y], learning={"prior": prior})
+    agent = sigma.Agent(builder.build())
+    agent.step(K="b", B=True)
+    assert agent.read("Function F<b true>") == pytest.approx(0.55)
+
+
 def test_an_exported_density_keeps_its_counts():
     agent = agent_of("CONDITIONAL F Condacts: K(v:k) S(v:s) Function(k,_s_): uniform")
     agent.run({"K": ["a"] * 30, "S": np.linspace(1, 3, 30)})

@@ -103,6 +103,14 @@ def test_version_1_files_still_load_and_go_on(name):
     assert agent.cycle == 21
 
 
+def test_a_version_1_file_goes_on_with_its_own_counts():
+    """When it was saved, a written table started at a count of 1. Its first row has seen three examples."""
+    loaded = sigma.Agent.load(HERE / "version_1" / "written_table.agent")
+    for agent in (loaded, sigma.Agent(sigma.parse(loaded.model.text(loaded.learned_tables())))):
+        agent.run({"Ill": [False, True], "Test": [True, True]})
+        assert agent.function("Rates").to_numpy()[:, 1] == pytest.approx([1.05 / 5, 1.9 / 2])
+
+
 def loaded_with(tmp_path, data):
     (tmp_path / "edited.agent").write_bytes(data)
     return sigma.Agent.load(tmp_path / "edited.agent")
