@@ -14,6 +14,7 @@ from sigma.language.predicates import is_open_distribution
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
 from sigma.language.variables import ACTION, CONDACT, CONDITION, Slot, Variables
+from sigma.language.writing import write_domain
 from sigma.piecewise.domains import EVERYTHING, Reals, Region, Symbols
 
 
@@ -51,6 +52,7 @@ class _Checker:
             maximises = self._maximises()
         written = (self.scope.predicates.get(action.predicate.text) for action in node.actions)
         variables.check_all_used(any(predicate and predicate.kind == "signal" for predicate in written))
+        self._check_values_used()
         name, place = node.name.text, self.report.sources.place(node.name.at)
         domains, unique = dict(sorted(variables.domains.items())), variables.unique()
         if self.report.failures > self.failures:
@@ -71,6 +73,16 @@ class _Checker:
         if condacts:
             self._check_factor(conditional)
         return conditional
+
+    def _check_values_used(self) -> None:
+        for name, token in self.variables.values.items():
+            if not self.variables.counts[name] and name not in self.variables.excused:
+                condition = next(node for node in self.node.conditions if node.value is token)
+                fix = f"remove = {name} for the condition to count in the match"
+                if self.scope.predicates[condition.predicate.text].kind == "signal":
+                    fix = f"test it in Where, as in {name} > 0"
+                    fix += f", or remove = {name} to multiply the actions by it" * (not self.node.condacts)
+                self.report.warn(token.at, f"the value {name} is named, but never used", fix)
 
     def _maximises(self) -> bool:
         options = named_options(self.node.summary, flags=("max", "sum"))
@@ -141,9 +153,19 @@ class _Checker:
                 reals = sorted({n for n in names_in(test) if isinstance(self.variables.domains.get(n), Reals)})
                 if len(reals) > 1:
                     message = f"Where cannot relate the real variables {' and '.join(reals)}"
-                    raise Fault(node.at, message, "write their difference to another predicate, and test that")
+                    raise Fault(node.at, message, self._how_to_compare(*reals[:2]))
                 tests.append(test)
         return tests
+
+    def _how_to_compare(self, first: str, second: str) -> str:
+        """A type that is too narrow for a difference would hold it at one end, and so change the outcome."""
+        a, b = self.variables.domains[first], self.variables.domains[second]
+        assert isinstance(a, Reals) and isinstance(b, Reals)
+        span = write_domain(Reals("", a.low - b.high, a.high - b.low))
+        return (
+            f"to compare them, write {first}-{second} to another predicate, over a type {span}, and test that; "
+            "a Function can relate them in other ways"
+        )
 
     def _side(self, node: syntax.Value, other: syntax.Value) -> Expression:
         """One side of a comparison. Opposite a symbolic variable, a name may be a symbol of its type."""
@@ -176,10 +198,14 @@ class _Checker:
                 self.report.error(token.at, *self._why_no_variable(name))
 
     def _why_no_variable(self, name: str) -> tuple[str, str]:
-        kinds = {"constant": self.variables.constants, "parameter": self.scope.parameters}
-        for kind, names in (*kinds.items(), ("named value", self.variables.values)):
+        kinds = (
+            ("constant", self.variables.constants, "give the variable another name, here and in the patterns"),
+            ("parameter", self.scope.parameters, "give the variable another name, here and in the patterns"),
+            ("named value", self.variables.values, "use it in the expression of an action"),
+        )
+        for kind, names, fix in kinds:
             if name in names:
-                return f"{name} is a {kind} in this conditional, so it cannot be a variable of the function", ""
+                return f"{name} is a {kind} in this conditional, so it cannot be a variable of the function", fix
         fix = suggest(name, self.variables.domains, "bind it in a pattern")
         return f"the variable {name} appears only once, in the function and in no pattern", fix
 
@@ -196,10 +222,17 @@ class _Checker:
             rows = [o for o in in_condacts if not o.slot.argument.unique]
             if rows and name in conditional.unique:
                 message = f"the unique variable {name} cannot pick the row of the condact {rows[0].slot.predicate.name}"
-                self.report.error(rows[0].name.at, message, f"make {rows[0].slot.argument.name} unique too, with %")
+                self.report.error(rows[0].name.at, message, self._how_to_pick_row(name, len(rows) < len(in_condacts)))
             elif isinstance(conditional.variables[name], Reals) and len({id(o.slot) for o in in_condacts}) > 1:
                 message = f"two condacts cannot be related through the real variable {name}"
                 self.report.error(in_condacts[-1].name.at, message, "make one a condition and the other an action")
+
+    def _how_to_pick_row(self, name: str, is_inferred: bool) -> str:
+        """A test would make every row's instance insist on its own value, if that is for a condact to infer."""
+        row = self.variables.unused_name()
+        if is_inferred:
+            return f"write {row} there, and give a Function over {name} and {row} the value 1 wherever they differ"
+        return f"write {row} there and add Where: {row} = {name}, so that each row is affected as far as it is believed"
 
     def _check_no_regions(self, conditional: Conditional) -> None:
         for node, condact in zip(self.node.condacts, conditional.condacts, strict=True):

@@ -100,7 +100,7 @@ def _symbols(name: str, node: syntax.Set, more: list[str], scope: Scope) -> Symb
     growing = False
     for member in node.members:
         if not isinstance(member, Token) or member.type == "NUMBER":
-            fix = "put a symbol in quotes unless it is a plain name, or write a range such as 0..7 without { }"
+            fix = "for numbers, write a range such as 0..7 without { }; for mere labels, put them in quotes"
             raise Fault(member.at, f"{name} lists something that is not a symbol", fix)
         if member.type == "ELLIPSIS" and member is node.members[-1]:
             growing = True

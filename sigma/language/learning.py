@@ -22,6 +22,8 @@ WRITTEN_PRIOR = 20.0
 
 _DEFAULT_RATES = {"gradient": 0.05, "maximize": 0.01, "minimize": 0.01}
 _OBJECTIVES = ("maximize", "minimize")
+_RULES = ("natural", "gradient")
+_ON_RULES = "use natural or gradient; an objective is written without rule=, as in minimize Error"
 _SETTINGS = {
     "natural": ("rate", "prior"),
     "gradient": ("rate", "smoothing", "updates"),
@@ -98,8 +100,8 @@ def _objective(keyword: Token, option: syntax.Option | None, scope: Scope) -> st
 def _setting(name: str, value: syntax.Value, scope: Scope) -> str | float:
     if name == "rule":
         word, _ = word_and_operands(value)
-        if word.lower() not in ("natural", "gradient"):
-            raise Fault(value.at, f"unknown rule {word}", suggest(word, _SETTINGS, "use natural or gradient"))
+        if word.lower() not in _RULES:
+            raise Fault(value.at, f"unknown rule {word}", suggest(word, _RULES, _ON_RULES))
         return word.lower()
     with scope.shapes() if name in ("prior", "updates") else nullcontext():  # they are where its counts start
         number = scope.number(value)
@@ -117,7 +119,8 @@ def learning_of(function: Function, settings: Settings, scope: Scope) -> Learnin
     if rule not in _OBJECTIVES and not function.children:
         if settings:
             message = f"the function {function.name} has neither a child nor an objective, so it does not learn"
-            scope.report.warn(min(at for _, at in settings.values()), message, "mark a child, as in _v_")
+            fix = "for a distribution, mark a child, as in _v_; for weights, name an objective, as in minimize Error"
+            scope.report.warn(min(at for _, at in settings.values()), message, fix)
         return None
     for name in settings.keys() - {"rule", "objective", *_SETTINGS[rule]}:
         scope.report.warn(settings[name][1], f"{name} has no effect under {rule}", "remove it")
@@ -129,7 +132,7 @@ def warn_of_idle_settings(function: Function, settings: Settings, switched_off: 
     """For a function that no use teaches."""
     for name, (_, at) in list(settings.items())[:1]:
         cause = "it is switched off" if switched_off else "its child fills no unique argument of a condition or condact"
-        fix = "remove off for it to learn" if switched_off else "read the child from an argument that is marked %"
+        fix = "remove off for it to learn" if switched_off else "put the child in a condact, for it to learn"
         message = f"the function {function.name} does not learn, since {cause}, so its {name} has no effect"
         scope.report.warn(at, message, f"{fix}, or leave only Learning: off")
 
@@ -162,7 +165,8 @@ def check_backups(
                     f"{backup.name} reads and writes one open distribution, so it is a backup and only teaches, "
                     f"but no function learns {action.predicate}"
                 )
-                fix = f"give {action.predicate} a function with a child, or write to another predicate"
+                fix = "to change a belief, write to another predicate; "
+                fix += f"to teach, give {action.predicate} a function with a child"
                 scope.report.error(node.at, message, fix)
 
 

@@ -56,7 +56,7 @@ def unexpected(token: Token, accepted: set[str], lexer: Lexer) -> Fault:
     shown = token.text[:40] + ("(" if token.type in ("HEAD", "CALL") else ":" if token.type in CLAUSES else "")
     fix = _FORMS.get(lexer.clause if token.type not in CLAUSES else lexer.previous_clause, "")
     if token.type == "CLOSE_BRACKET" and "CLOSE" in accepted:
-        fix = "an interval leaves out its upper end, and is written [low, high)"
+        fix = "an interval leaves out its upper end, and is written [low, high); low..high has both ends of integers"
     elif "NUMBER" in accepted and lexer.previous.type == "COLON" and lexer.brackets:
         fix = "put a symbol in quotes unless it is a plain name"
     return Fault(token.at, f"expected {wanted}, but found {shown}", fix)

@@ -83,7 +83,8 @@ def _check_memory(predicate: Predicate, options: Mapping[str, syntax.Option]) ->
         return
     at = options["episodic"].name.at
     if predicate.kind == "signal" or any(isinstance(argument.domain, Reals) for argument in predicate.arguments):
-        raise Fault(at, f"{name} holds real numbers, but episodes hold symbols and integers", "use an integer type")
+        fix = "hold the number in an argument of an integer type" + ", and remove signal" * (predicate.kind == "signal")
+        raise Fault(at, f"{name} holds real numbers, but episodes hold symbols and integers", fix)
     if any(argument.name == "episode" for argument in predicate.arguments):
         raise Fault(at, f"{name} is episodic, so it cannot have an argument named episode", "rename the argument")
 

@@ -51,7 +51,8 @@ def check_strata(
     for link in objections.values():
         loop = " -> ".join([link.source, *_path(graph, link.target, link.source)])
         message = f"{link.conditional} closes the loop {loop}, in which {link.objection}"
-        fix = "only plain facts can loop within a cycle; make one of these closed, or link distributions by condacts"
+        fix = "only plain facts can loop within a cycle; give each stage a predicate of its own, "
+        fix += "link distributions by condacts, or make one closed, so that it is read a cycle after it is written"
         scope.report.error(link.at, message, fix)
     return _ordered(graph, leaders, {leaders[link.source] for link in looping})
 

@@ -65,7 +65,8 @@ class Tabulator:
             values, cuts, fitted = self._from_entries(body)
         else:
             values = self._from_list(body)
-        self._refuse(~np.isfinite(values), cuts, "is infinite or undefined at", "overwrite that with a later entry")
+        repair = "overwrite an interval around that" if cuts else "overwrite that"
+        self._refuse(~np.isfinite(values), cuts, "is infinite or undefined at", f"{repair} with a later entry")
         if self.children:
             self.informative = _has_unequal_entries(values, cuts)
             self._normalise(values, cuts, body is not None and _is_plain(body))

@@ -107,7 +107,8 @@ class Variables:
         parts = as_affine(resolve(inner, self._in_affine))
         if parts is None or not all(map(math.isfinite, parts.values())):
             names = " and ".join(dict.fromkeys(word.text for word in words))
-            fix = "an argument can only add up variables times numbers; a Function can relate them in any way"
+            fix = "an argument can only add up variables times numbers; write a new variable here, and relate it to "
+            fix += "them in Where" if isinstance(domain, Integers) else "them in a Function"
             raise Fault(node.at, f"this term is not affine in {names}", fix)
         offset = parts.pop("", 0.0)
         coefficients = tuple(sorted((name, scale) for name, scale in parts.items() if scale))
@@ -152,8 +153,10 @@ class Variables:
             message = f"{name} is a variable here, but a constant elsewhere in this conditional"
             raise Fault(occurrences[0].name.at, message, "check the argument's type, or rename the variable")
         if name in self.values:
-            other_name = identifier("u", {*self.occurrences, *self.values, *self.scope.parameters})
-            fix = f"to put the value in an argument, write {other_name} there and add Where: {other_name} = {name}"
+            new = self.unused_name()
+            fix = f"to put the value in an argument, write {new} for {name} there and add Where: {new} = {name}"
+            if any(isinstance(o.slot.argument.domain, Symbols) for o in occurrences):
+                fix = "rename one of them"
             raise Fault(self.values[name].at, f"{name} is both a variable and the name of a value", fix)
         first, *others = [o for o in occurrences if not o.in_affine] or [min(occurrences, key=_precedence)]
         domain = first.slot.argument.domain
@@ -161,10 +164,18 @@ class Variables:
             if (theirs := other.slot.argument.domain) is not domain:
                 here = f"{theirs.name} in {other.slot.predicate.name}"
                 message = f"{name} has the type {domain.name} in {first.slot.predicate.name}, but {here}"
-                raise Fault(other.name.at, message, "use two variables, or give the arguments one type")
+                fix = f"write {name}+0 here to carry the number across, or give the arguments one type"
+                if isinstance(domain, Symbols) or isinstance(theirs, Symbols):
+                    fix = "give the arguments one type, or use two variables and pair their values in a Function"
+                raise Fault(other.name.at, message, fix)
         if isinstance(domain, Symbols) and (summed := [o for o in occurrences if o.in_affine]):
             raise Fault(summed[0].name.at, f"{name} is a symbol of {domain.name}, and cannot be in an affine")
         return domain
+
+    def unused_name(self) -> str:
+        """A name that a hint can offer for a new variable."""
+        symbols = (symbol for listed in self.scope.listed.values() for symbol in listed)
+        return identifier("u", {*self.occurrences, *self.values, *self.scope.parameters, *symbols})
 
     def unique(self) -> frozenset[str]:
         """The variables that fill a unique argument. One that is read only inside affines takes after those."""
@@ -198,12 +209,16 @@ class Variables:
                 message, symbols = f"the variable {name} appears only once", self.scope.indexes.get(domain.name, {})
                 if not sums_instances or once.slot.role == ACTION or name in symbols:
                     self.scope.report.error(once.name.at, message, self._fix(once, domain))
-                elif len(name) > 2 and (hint := suggest(name, map(write_symbol, symbols))):
-                    self.scope.report.warn(once.name.at, f"{message}, and is summed over", f"{hint} If not, rename it")
-        for name, token in self.values.items():
-            if not self.counts[name] and name not in self.excused:
-                fix = f"remove = {name} for the condition to count in the match"
-                self.scope.report.warn(token.at, f"the value {name} is named, but never used", fix)
+                elif hint := self._symbol_meant(once, domain):
+                    fix = f"{hint} If not, give it a name of one letter"
+                    self.scope.report.warn(once.name.at, f"{message}, and is summed over", fix)
+
+    def _symbol_meant(self, once: Occurrence, domain: Domain) -> str:
+        """A hint, if a variable looks like a symbol that is misspelt or lacks its quotes."""
+        name = once.name.text
+        if not isinstance(domain, Symbols) or len(name) < 3 or name in (once.slot.argument.name, domain.name):
+            return ""
+        return suggest(name, map(write_symbol, domain.symbols), f'did you mean "{name}"?' * domain.growing)
 
     def _fix(self, once: Occurrence, domain: Domain) -> str:
         name = once.name.text
@@ -216,6 +231,8 @@ class Variables:
             otherwise = f"bind it in another pattern, or declare PARAMETER {name} = ..."
         elif summary := _what_star_reads(once.slot):
             otherwise = f"add Where: {name} = {name} to take each value in turn, or write * to {summary}"
+        if lone := [other for other in others if self.counts[other] == 1 and self.domains[other] is domain]:
+            otherwise = f"write {lone[0]} if the two are meant to be equal; if not, {otherwise}"
         return suggest(name, [*constants, *others], otherwise + f', or "{name}" for a symbol' * grows(domain))
 
 
