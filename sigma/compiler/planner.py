@@ -17,7 +17,8 @@ from sigma.compiler.passes.waking import eager_and_sleeping, wake
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.deciding import decide
 from sigma.compiler.rules.sharing import write_together
-from sigma.compiler.storage.exports import export, is_whole
+from sigma.compiler.storage import lengths
+from sigma.compiler.storage.exports import export, is_fixed
 from sigma.compiler.storage.growth import Growth
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
@@ -41,7 +42,7 @@ class Planner:
             for name in self.stores
         }
         self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
-        self.exported = sorted(self.stores.values(), key=lambda store: not is_whole(store))
+        self.exported = sorted(self.stores.values(), key=lambda store: not is_fixed(store))
         code = self.asm.code
         code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
         code[header.SOLVE_PART] = self.routine(self._solve)
@@ -50,7 +51,7 @@ class Planner:
         code[header.RECORD_PART] = self.routine(self._record) if space.shape.recorded else 0
         selected = self.stores.get(SELECTED)
         code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
-        self.exports = {name: self.routine(export, store) for name, store in self.stores.items()}
+        self.exports = {name: self.routine(self._export, store) for name, store in self.stores.items()}
         self.clear_closed = self.routine(self._clear_closed)
         self.redraw = self.routine(self._redraw)
         for store in self.stores.values():
@@ -74,6 +75,7 @@ class Planner:
 
     def _solve(self) -> None:
         asm, space = self.asm, self.space
+        lengths.measure(space)
         if any(function.function.table.fitted for function in space.tables()):
             asm.set(header.APPROXIMATE, 1)
         for stratum in space.model.strata:
@@ -182,7 +184,8 @@ class Planner:
         self._when_learning(self._teach, feedbacks)
         self._solve_all(READING, list(self.stores.values()))
         self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
-        decide(space)
+        with space.extents.using({name: length.written for name, length in space.extents.lengths.items()}):
+            decide(space)
         self._when_learning(self._learn, feedbacks)
 
     def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
@@ -222,22 +225,32 @@ class Planner:
         for function in self.space.functions.values():
             function.redraw_all()
 
+    def _export(self, store: Store) -> None:
+        """Between cycles, an open-ended type reaches as far as what is stored."""
+        stored = store.ends and store.predicate.closed
+        if stored:
+            lengths.measure_stored(self.space)
+        with store.extents.using({name: length.stored for name, length in store.extents.lengths.items() if stored}):
+            export(store)
+
     def _export_all(self) -> None:
         self._solve_all(header.ALWAYS, self.exported)
         for store in self.exported:
             export(store, deferring=True)
 
     def _clear_closed(self) -> None:
-        asm = self.asm
-        for store in (store for store in self.stores.values() if not store.predicate.lasting):
-            with asm.block():
+        asm, extents = self.asm, self.space.extents
+        lengths.measure_stored(self.space)
+        for store in (s for s in self.stores.values() if s.predicate.closed and not s.predicate.lasting):
+            lengths.clear(store)
+            with asm.block(), extents.using({name: length.stored for name, length in extents.lengths.items()}):
                 if isinstance(store, ClosedRows):
                     row = store.each_row()
                     asm.is_zero(store.content.end(row), passing=False)
                     store.content.clear(row, lasting=True)
-                elif isinstance(store, FactStore) and store.predicate.closed:
+                elif isinstance(store, FactStore):
                     store.content.put(store.content.scan({})[0], ZERO, REPLACE)
-                elif isinstance(store, SignalStore) and store.predicate.closed:
+                elif isinstance(store, SignalStore):
                     asm.do(op.remember, Linear(store.content), Linear(store.size))
                     asm.do(op.fill, Linear(store.content), store.size, ZERO)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.language.model import Pattern
-from sigma.piecewise.domains import Domain, Reals, grows
+from sigma.piecewise.domains import Domain, Reals, varies
 
 # What a growing type is expected to reach.
 GROWN_SIZE = 1000
@@ -50,6 +50,6 @@ def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
 
 
 def _log_size(domain: Domain) -> float:
-    if isinstance(domain, Reals) or grows(domain):
+    if isinstance(domain, Reals) or varies(domain):
         return math.log(GROWN_SIZE)
     return math.log(domain.size)

@@ -21,7 +21,7 @@ from sigma.language.model import (
     Variable,
 )
 from sigma.language.predicates import is_open_distribution
-from sigma.piecewise.domains import Domain, Reals, Region, grows
+from sigma.piecewise.domains import Domain, Reals, Region, varies
 
 NOISE = ("normal", "uniform")
 
@@ -58,7 +58,7 @@ def is_noisy(*expressions: Expression | None) -> bool:
 
 def is_single(domain: Domain) -> bool:
     """Whether a type has one value, as `state` has, and always will."""
-    return not isinstance(domain, Reals) and domain.size == 1 and not grows(domain)
+    return not isinstance(domain, Reals) and domain.size == 1 and not varies(domain)
 
 
 def canonical(pattern: Pattern, model: Model) -> str:

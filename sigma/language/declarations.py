@@ -9,7 +9,7 @@ from typing import TypeVar
 from sigma.language import syntax
 from sigma.language.diagnostics import Fault, Report
 from sigma.language.expressions import words_in
-from sigma.language.limits import MAX_TYPE_SIZE
+from sigma.language.limits import MAX_INTEGER, MAX_TYPE_SIZE
 from sigma.language.model import Predicate
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
@@ -117,6 +117,9 @@ def _symbols(name: str, node: syntax.Set, more: list[str], scope: Scope) -> Symb
 
 
 def _numbers(name: str, node: syntax.Span, scope: Scope) -> Integers | Reals:
+    if node.open_ended:
+        first = scope.integer(node.low)
+        return Integers(name, first, min(first + MAX_TYPE_SIZE - 1, MAX_INTEGER), open_ended=True)
     low, high = scope.number(node.low), scope.number(node.high)
     if high < low or (node.half_open and high == low):
         raise Fault(node.at, f"the type {name} is empty: it runs from {write_number(low)} to {write_number(high)}")

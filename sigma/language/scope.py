@@ -143,8 +143,11 @@ class Scope:
     def _span(self, node: syntax.Span, domain: Domain) -> tuple[float, float]:
         if isinstance(domain, Symbols):
             raise Fault(node.at, f"{domain.name} is a type of symbols, which has no ranges", "list them in { }")
-        low, high = self.number(node.low), self.number(node.high)
-        shown = ("[{}, {})" if node.half_open else "{}..{}").format(write_number(low), write_number(high))
+        if node.open_ended and isinstance(domain, Reals):
+            raise Fault(node.at, f"{domain.name} is a type of reals, and ..* is for integers", "write [low, high)")
+        low, high = self.number(node.low), domain.high if node.open_ended else self.number(node.high)
+        top = "*" if node.open_ended else write_number(high)
+        shown = ("[{}, {})" if node.half_open else "{}..{}").format(write_number(low), top)
         if isinstance(domain, Integers) and node.half_open:
             low, high = math.ceil(low), math.ceil(high) - 1
         elif isinstance(domain, Integers):

@@ -46,6 +46,10 @@ class Span:
     half_open: bool
     at: int
 
+    @property
+    def open_ended(self) -> bool:
+        return isinstance(self.high, Token) and self.high.type == "ALL"
+
 
 @dataclass(slots=True)
 class Set:

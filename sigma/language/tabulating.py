@@ -17,7 +17,7 @@ from sigma.language.sampling import Cuts, Values
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
 from sigma.language.writing import write_number, write_symbol
-from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows
+from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows, is_open_ended
 from sigma.text import counted
 
 # How far from 1 a row of plain numbers may sum without a warning.
@@ -39,6 +39,10 @@ class Tabulator:
 
     def table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
         """The table of a body, normalised over the children. With no body it is uniform."""
+        for variable, domain in zip(self.variables, self.domains, strict=True):
+            if is_open_ended(domain):
+                message = f"{self.title} cannot have a value for each {variable}, since {domain.name} is open-ended"
+                raise Fault(self.at, message, f"test {variable} in Where, or use it in an action's expression")
         fix = "give it fewer variables or smaller types"
         least = math.prod(2 if isinstance(domain, Reals) else domain.size for domain in self.domains)
         try:

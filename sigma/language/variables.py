@@ -14,7 +14,7 @@ from sigma.language.scope import Scope, numeric_label
 from sigma.language.syntax import Token
 from sigma.language.tabulating import Tabulator
 from sigma.language.writing import identifier, write_symbol
-from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols, grows
+from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols, grows, is_open_ended
 
 CONDITION, CONDACT, ACTION = range(3)
 
@@ -114,6 +114,9 @@ class Variables:
         coefficients = tuple(sorted((name, scale) for name, scale in parts.items() if scale))
         for word in words:
             self._occurs(Occurrence(word, slot, in_affine=True))
+        if coefficients and clamp and slot.role == CONDACT and not slot.argument.unique and is_open_ended(domain):
+            message = f"clamp cannot pick the row of the condact {slot.predicate.name}, as {domain.name} is open-ended"
+            raise Fault(node.at, message, "leave clamp out, and give the row at the end a conditional of its own")
         if coefficients:
             return Affine(coefficients, offset, clamp)
         if clamp:

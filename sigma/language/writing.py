@@ -12,7 +12,7 @@ import numpy as np
 
 from sigma.errors import DataError
 from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Predicate, Table, Term, Variable
-from sigma.piecewise.domains import UNMET, Domain, Integers, Label, Reals, Region, Symbols, grows
+from sigma.piecewise.domains import UNMET, Domain, Integers, Label, Reals, Region, Symbols, grows, is_open_ended
 
 _PRECEDENCE = dict.fromkeys(("=", "!=", "<", "<=", ">", ">="), 0) | {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
 _ATOM = 5
@@ -66,7 +66,8 @@ def write_domain(domain: Domain, most: int | None = None) -> str:
 
 
 def _span(low: float, high: float, domain: Domain) -> str:
-    return ("[{}, {})" if isinstance(domain, Reals) else "{}..{}").format(write_number(low), write_number(high))
+    top = "*" if is_open_ended(domain) and high == domain.high else write_number(high)
+    return ("[{}, {})" if isinstance(domain, Reals) else "{}..{}").format(write_number(low), top)
 
 
 def _label(label: Label, bare: bool) -> str:

@@ -17,6 +17,8 @@ from sigma.piecewise.domains import (
     Region,
     Symbols,
     grows,
+    is_open_ended,
+    varies,
 )
 from sigma.piecewise.grid import Grid, gauss_legendre
 from sigma.piecewise.labels import index_of, label_of, number_of, ranges_of, real_of, symbol_of
@@ -43,10 +45,12 @@ __all__ = [
     "gauss_legendre",
     "grows",
     "index_of",
+    "is_open_ended",
     "label_of",
     "number_of",
     "ranges_of",
     "real_of",
     "stack",
     "symbol_of",
+    "varies",
 ]

@@ -45,11 +45,16 @@ class Symbols:
 
 @dataclass(frozen=True)
 class Integers:
-    """The integers from `low` to `high`, both included."""
+    """The integers from `low` to `high`, both included. For an open-ended type, `high` is as far as it may reach."""
 
     name: str
     low: int
     high: int
+    open_ended: bool = False
+
+    def first(self, count: int) -> Integers:
+        """An open-ended type as it is in one cycle."""
+        return Integers(self.name, self.low, self.low + count - 1)
 
     @property
     def size(self) -> int:
@@ -75,6 +80,15 @@ def grows(domain: Domain | None) -> TypeGuard[Symbols]:
     return isinstance(domain, Symbols) and domain.growing
 
 
+def is_open_ended(domain: Domain | None) -> TypeGuard[Integers]:
+    return isinstance(domain, Integers) and domain.open_ended
+
+
+def varies(domain: Domain | None) -> bool:
+    """Whether a type's size is known only at run time."""
+    return grows(domain) or is_open_ended(domain)
+
+
 @dataclass(frozen=True)
 class Region:
     """Part of a type: single labels and spans. With neither it is the whole type.
@@ -91,3 +105,8 @@ class Region:
 
 
 EVERYTHING = Region()
+
+
+def runs_to_end(domain: Integers, region: Region) -> bool:
+    """Whether a region is `*`, or has a part such as `3..*`."""
+    return region.everything or any(high >= domain.high for _, high in region.spans)

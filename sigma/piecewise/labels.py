@@ -110,7 +110,8 @@ def _integer_index(domain: Integers, value: object) -> int:
     if number is None or number != int(number):
         raise DataError(f"{quoted(value)} is not a whole number, which type {domain.name} needs")
     if not domain.low <= number <= domain.high:
-        raise DataError(f"{quoted(int(number))} is outside type {domain.name}, {domain.low}..{domain.high}")
+        high = "*" if domain.open_ended and number < domain.low else domain.high
+        raise DataError(f"{quoted(int(number))} is outside type {domain.name}, {domain.low}..{high}")
     return int(number) - domain.low
 
 

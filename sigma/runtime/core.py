@@ -17,12 +17,12 @@ from sigma.compiler.storage.stores import FactStore, RowStore, Store
 from sigma.errors import LimitError
 from sigma.graph.operators import SELECTED
 from sigma.language.model import Model, Pattern
-from sigma.piecewise import UNMET, label_of
+from sigma.piecewise import UNMET, is_open_ended, label_of
 from sigma.runtime.checkpoint.snapshot import Memory, capture, content_of, restore, tuples_of
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, record, with_mode
 from sigma.runtime.percepts import reading
-from sigma.runtime.percepts.encoding import NeedsNodes, encode
+from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, encode
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.tapes import Tapes, histogram_types
@@ -105,6 +105,9 @@ class Core:
         machine = self.machine
         if machine.fault == header.NO_NODES:
             self.replan(nodes=_more_nodes(self.program))
+        elif machine.fault == header.NO_LENGTH:
+            lengths = self.program.space.extents.lengths
+            self.lengthen({name: machine.memory.item(length.written + 1) for name, length in lengths.items()})
         elif machine.fault == header.NO_INSTANCE:
             self._plan_instances(machine.memory.item(header.FAULT_DETAIL))
         # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
@@ -124,8 +127,23 @@ class Core:
         wanted = {
             name: 2 * lex.size for name, lex in self.vocabulary.items() if lex.size > extents.capacity(types[name])
         }
-        if wanted:
-            self.replan(capacities=tuple(sorted((dict(self.program.shape.capacities) | wanted).items())))
+        self._give_room(wanted)
+
+    def lengthen(self, lengths: Mapping[str, int]) -> None:
+        """Make room in open-ended types. It at least doubles, so that a type that keeps growing is seldom replanned."""
+        wanted = {}
+        for name, length in lengths.items():
+            domain = self.model.types[name]
+            assert is_open_ended(domain)
+            if length > domain.size:
+                raise LimitError(f"the type {name} cannot reach past {domain.high:,}")
+            if length > (capacity := self.program.space.extents.capacity(domain)):
+                wanted[name] = min(max(length, 2 * capacity), domain.size)
+        self._give_room(wanted)
+
+    def _give_room(self, capacities: dict[str, int]) -> None:
+        if capacities:
+            self.replan(capacities=tuple(sorted((dict(self.program.shape.capacities) | capacities).items())))
 
     def _cut_histograms(self, items: Mapping[str, Sequence[Item]]) -> None:
         cuts = {name: set(dict(self.program.shape.cuts).get(name, ())) for name in histogram_types(self.program)}
@@ -203,7 +221,7 @@ class Core:
                 return None
         try:
             return self.encoded(self.items([patterns])) + END
-        except NeedsNodes:
+        except NeedsRoom:
             return None
 
     def prepare(
@@ -218,6 +236,8 @@ class Core:
                 return [self.encoded(items, clearing) for items in rows]
             except NeedsNodes:
                 self.replan(nodes=_more_nodes(self.program))
+            except NeedsLength as need:
+                self.lengthen(dict([need.args]))
 
     def perform(self, calls: Sequence[Call], task: int, clearing: bool = False) -> tuple[int, bytes]:
         """Do a task with any percepts, however the plan must change. Gives its result, and its tape."""

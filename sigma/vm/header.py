@@ -51,7 +51,8 @@ PERCEIVED, ACTED = 1, 2
     INTERRUPTED,
     REAL_INSTANCES,
     OUTSIDE_TYPE,
-) = range(1, 13)
+    NO_LENGTH,
+) = range(1, 14)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

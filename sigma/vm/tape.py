@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from sigma.vm.header import FAULT, TAPE_AT
 from sigma.vm.interpreter import execute
-from sigma.vm.numba_support.jit import Ints, Reals, kernel
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import relations, row_buffers
 from sigma.vm.storage.memory import DENY, REPLACE, SCALE, merged, remember
 
@@ -33,7 +33,39 @@ KINDS = 32
     SET_WORD,  # any cell, to the column
     RESERVE,  # an empty relation, with a count of tuples as the column
     NOTHING,
-) = range(19)
+    REACH,  # the length of an open-ended type, which is raised to the column
+    SEE_EACH,  # the first row, the count of rows and their stride; then a column for each, or -1
+    SEE_ALL,  # the first row, the count of rows and of columns; then the weights
+    SIGNALS,  # the size, the first cell and the count of cells; then the values
+) = range(23)
+
+
+@inlined
+def _padded(count: int) -> int:
+    return (count + RECORD - 1) // RECORD * RECORD
+
+
+@kernel
+def _perceive_run(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) -> int:
+    """Read a record that is followed by many values. Gives the words that those take."""
+    kind, target = words[at] % KINDS, words[at] // KINDS
+    first, second, third, start = words[at + 1], words[at + 2], words[at + 3], at + RECORD
+    if kind == SEE_EACH:
+        for k in range(second):
+            if words[start + k] >= 0:
+                reals[row_buffers.reach(ints, target, first + k * third, words[start + k])] = 1.0
+        return _padded(second)
+    if kind == SEE_ALL:
+        for k in range(second):
+            row_buffers.reach(ints, target, first + k, third - 1)
+            address = row_buffers.reach(ints, target, first + k, 0)
+            for column in range(third):
+                reals[address + column] = weights[start + k * third + column]
+        return _padded(second * third)
+    for k in range(third):
+        reals[target + second + k], reals[target + first + second + k] = weights[start + k], 1.0
+    reals[target + 2 * first] = 1.0
+    return _padded(third)
 
 
 @kernel
@@ -78,5 +110,10 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
             ints[target] = column
         elif kind == RESERVE:
             relations.enlarge(ints, target, column)
+        elif kind == REACH:
+            if column > ints[target] and remember(ints, target, 1):
+                ints[target] = column
+        elif kind > REACH:
+            at += _perceive_run(ints, reals, words, weights, at - RECORD)
     ints[TAPE_AT] = at + RECORD
     return ints[FAULT] == 0

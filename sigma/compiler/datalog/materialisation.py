@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from sigma.graph.rules import Rule, is_noisy
 from sigma.language.model import Model, Pattern
-from sigma.piecewise import grows
+from sigma.piecewise import varies
 
 # Below this many possible tuples, starting afresh is quicker than finding what changed.
 WORTH_KEEPING = 1024
@@ -32,4 +32,4 @@ def _is_steady(rule: Rule, action: Pattern) -> bool:
 
 def _is_large(model: Model, pattern: Pattern) -> bool:
     domains = [argument.domain for argument in model.predicates[pattern.predicate].arguments]
-    return any(map(grows, domains)) or math.prod(getattr(domain, "size", 1) for domain in domains) > WORTH_KEEPING
+    return any(map(varies, domains)) or math.prod(getattr(domain, "size", 1) for domain in domains) > WORTH_KEEPING

@@ -25,7 +25,7 @@ from sigma.graph.joins import can_generate
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
 from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.language.model import Pattern, Variable
-from sigma.piecewise import EVERYTHING, STATE, Reals, grows
+from sigma.piecewise import EVERYTHING, STATE, Reals
 from sigma.vm import instructions as op
 from sigma.vm.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, REAL_INSTANCES, ZERO
 from sigma.vm.inference import rows
@@ -135,9 +135,6 @@ def open_gates(instances: Instances) -> None:
     asm.do(op.fill, Linear(instances.gates), instances.count, ZERO)
     with asm.block():
         instance = instances.each()
-        for name in instances.variables:
-            if grows(rule.variables[name]):
-                asm.inside(instance.join.indices[name], space.extents.live(rule.variables[name]))
         asm.merge(instance.gate, asm.weigh(mass_of_match(instance.join)))
         asm.set(space.matched[rule.name], 1)
         for store, row in zip(instances.stores, instance.rows, strict=True):
@@ -155,7 +152,7 @@ def build_factors(instances: Instances) -> None:
     if instances.viewed:
         return
     with asm.block():
-        instance = instances.each()
+        instance = instances.each(past_the_end=True)
         reuse.require_new_factor(instance)
         gate = asm.fetch(instance.gate)
         with asm.block():

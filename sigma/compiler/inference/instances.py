@@ -21,7 +21,7 @@ from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term
 from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.ir.tensors import LONG_AXIS
 from sigma.language.model import Affine, Pattern, Variable
-from sigma.piecewise import Reals, Region, grows, ranges_of
+from sigma.piecewise import Domain, Reals, Region, is_open_ended, ranges_of, varies
 from sigma.piecewise.grid import Indices
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
@@ -174,7 +174,8 @@ class Instances:
         for name, capacity in zip(self.variables, self.capacities, strict=True):
             domain, region = self.rule.variables[name], self.rule.regions.get(name)
             assert not isinstance(domain, Reals)
-            choices.append(np.concatenate(ranges_of(domain, region)) if region else np.arange(capacity))
+            spans = ranges_of(domain, region) if region else [range(capacity)]
+            choices.append(np.concatenate([np.arange(span.start, min(span.stop, capacity)) for span in spans]))
         columns = [grid.ravel() for grid in np.meshgrid(*choices, indexing="ij")]
         return np.column_stack(columns) if columns else np.zeros((1, 0), np.int64)
 
@@ -218,7 +219,8 @@ class Instances:
         return (
             not any(axis.real for axis in self.axes)
             and not (self.function.reals or self.function.signed)
-            and not any(grows(rule.variables[name]) for name in self.variables)
+            and not any(varies(rule.variables[name]) for name in self.variables)
+            and not any(is_open_ended(store.domains[p]) for store in self.stores for p in store.rows.positions)
             and all(name in named or name in self.variables or is_single(rule.variables[name]) for name in in_function)
             and (named <= in_function or self.targeted is None)
         )
@@ -235,14 +237,17 @@ class Instances:
         """The condact that has the function's child, if actions can write to it."""
         return targeted_pattern(self.space, self.rule, self.rule.condacts)
 
-    def each(self) -> Instance:
-        """Loop over the instances, which must be built ones."""
+    def each(self, past_the_end: bool = False) -> Instance:
+        """Loop over the instances, which must be built ones, with or without those for which there is only room."""
         join, number = Join(self.space, self.rule), self.asm.count(self.count)
         for position, name in enumerate(self.variables):
             join.indices[name] = held_in(
                 self.asm.result(op.fetch, number * len(self.variables) + position + self.table)
             )
-        return Instance(self, join, number)
+        instance = Instance(self, join, number)
+        if not past_the_end:
+            instance.require_live()
+        return instance
 
 
 class Instance:
@@ -253,12 +258,23 @@ class Instance:
         self.number, self.gate = number, number + instances.gates
         self.factor = number * instances.size + instances.factors
         self.incoming = number * instances.size + instances.incoming
+        self._bounded: list[tuple[Linear, Domain]] = []
         self.rows = [self._row(store, c) for store, c in zip(instances.stores, join.rule.condacts, strict=True)]
 
     def _row(self, store: OpenRows, condact: Pattern) -> Linear:
-        return store.rows.index(
-            {p: self.join.fork().locate(condact.terms[p], store.domains[p]) for p in store.rows.positions}
-        )
+        """A row past the end of an open-ended type is still found, since its silent factor must be made flat."""
+        extents = store.extents
+        with extents.using({d.name: self.asm.span(0, extents.capacity(d)) for d in store.domains if is_open_ended(d)}):
+            place = {p: self.join.fork().locate(condact.terms[p], store.domains[p]) for p in store.rows.positions}
+        self._bounded += [(index, store.domains[p]) for p, index in place.items() if p in store.ends]
+        return store.rows.index(place)
+
+    def require_live(self) -> None:
+        """Go on only if the instance's variables and rows lie within their types, as those now are."""
+        variables = [(self.join.indices[name], self.join.rule.variables[name]) for name in self.instances.variables]
+        for index, domain in dict.fromkeys(variables + self._bounded):
+            if varies(domain):
+                self.asm.inside(index, self.join.extents.live(domain))
 
     def span(self, axis: FactorAxis, narrow: bool) -> Linear:
         store, row = self.instances.stores[axis.condact], self.rows[axis.condact]

@@ -13,7 +13,7 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, RowStore
 from sigma.graph.rules import Rule, is_noisy
 from sigma.ir.linear import Linear, held_in
-from sigma.piecewise import grows
+from sigma.piecewise import varies
 from sigma.vm import instructions as op
 from sigma.vm.header import CYCLES_DONE, LEARNING
 
@@ -21,7 +21,8 @@ from sigma.vm.header import CYCLES_DONE, LEARNING
 def _stands_alone(space: Space, rule: Rule) -> bool:
     """Whether a rule's factor follows from its function and its grids. A rough one must set the status each time."""
     degrees = [space.degrees.of_variable(rule, name) for name in filter(rule.is_real, rule.variables)]
-    varying = rule.conditions or is_noisy(*rule.where) or any(map(grows, rule.variables.values()))
+    domains = [*rule.variables.values(), *(d for c in rule.condacts for d in space.stores[c.predicate].domains)]
+    varying = rule.conditions or is_noisy(*rule.where) or any(map(varies, domains))
     return not (varying or any(map(pieces_for, degrees)))
 
 

@@ -9,7 +9,7 @@ from sigma.compiler.rules.join import Join
 from sigma.graph.rules import Rule, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.language.model import Expression, Pattern, Variable
-from sigma.piecewise import Region, grows
+from sigma.piecewise import Region, is_open_ended, varies
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, STAMP, ZERO
 from sigma.vm.tensor.contraction import FEW
@@ -24,7 +24,11 @@ def is_plain(join: Join, pattern: Pattern) -> bool:
     """Whether a pattern names one cell for each binding, with nothing to test or to split."""
     return not join.rule.has_reals(pattern) and all(
         isinstance(term, Variable)
-        or (isinstance(term, Region) and join.extents.only(argument.domain, term) is not None)
+        or (
+            isinstance(term, Region)
+            and not is_open_ended(argument.domain)
+            and join.extents.only(argument.domain, term) is not None
+        )
         for argument, term in join.rule.arguments(pattern)
     )
 
@@ -84,7 +88,7 @@ class Sweep:
         self.spans = {name: Linear(join.extents.live(join.rule.variables[name])) for name in variables}
         domains = [join.rule.variables[name] for name in variables]
         self._short = {join.extents.live(domain) for domain in domains if join.extents.capacity(domain) <= FEW}
-        self._sizes = {join.extents.live(d): join.extents.capacity(d) for d in domains if not grows(d)}
+        self._sizes = {join.extents.live(d): join.extents.capacity(d) for d in domains if not varies(d)}
         join.indices.update({name: held_in(register) for name, register in self.registers.items()})
 
     def add(self, out: Linear, a: Linear, b: Linear, scale: int, only_written: bool = False) -> None:

@@ -19,7 +19,8 @@ from sigma.errors import LimitError
 from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Expression, Pattern, Variable
-from sigma.piecewise import Reals, Region
+from sigma.piecewise import Reals, Region, is_open_ended
+from sigma.piecewise.domains import runs_to_end
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import ONE, ZERO
@@ -175,10 +176,23 @@ class Writing:
             self._note_match()
 
     def _locate(self, join: Join, position: int) -> Linear:
-        argument = self.store.predicate.arguments[position]
-        return join.locate(
-            self.action.terms[position], argument.domain, hold=argument.unique and not self.action.negated
-        )
+        argument, term = self.store.predicate.arguments[position], self.action.terms[position]
+        hold = argument.unique and not self.action.negated
+        if not self.lengthens(position):
+            return join.locate(term, argument.domain, hold)
+        with self.space.extents.unbounded(argument.domain):
+            index = join.locate(term, argument.domain, hold)
+        self.space.extents.lengthen(argument.domain, index)
+        return index
+
+    def lengthens(self, position: int) -> bool:
+        """Whether the action may store past the end of an open-ended type. `clamp`, `*` and `3..*` stop at the end."""
+        term, domain = self.action.terms[position], self.store.domains[position]
+        if not (is_open_ended(domain) and self.store.predicate.closed) or self.action.negated:
+            return False
+        if isinstance(term, Region):
+            return not runs_to_end(domain, term)
+        return isinstance(term, Affine) and not term.clamp
 
     def _real_place(self, join: Join, instance: Instance | None) -> dict[int, Linear]:
         """A degree is found at each node of the row's grid. Mass is carried there from the nodes of its own."""
@@ -313,6 +327,5 @@ class Writing:
 
     def spread(self, place: dict[int, Linear]) -> list[Linear]:
         """Loop over the regions that a place leaves out."""
-        terms, domains = self.action.terms, self.store.domains
-        each = {p: self.space.extents.each(domains[p], terms[p]) for p in self.regions}  # type: ignore[arg-type]
-        return [(place | each)[position] for position in range(len(terms))]
+        each = {position: self._locate(Join(self.space, self.rule), position) for position in self.regions}
+        return [(place | each)[position] for position in range(len(self.action.terms))]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.continuous import storing
+from sigma.compiler.storage.lengths import note_stored
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, FactStore, SignalStore, address_of, start_and_step
 from sigma.graph.operators import SELECTED
-from sigma.ir.linear import Linear
+from sigma.ir.linear import Linear, held_in
 from sigma.vm import instructions as op
 from sigma.vm.header import HALTED, ONE, STALE
 from sigma.vm.inference import decisions
@@ -60,7 +61,9 @@ def _decide_fact(store: FactStore) -> None:
             put(indices, asm.calculate("max", kept, store.written.value(indices)), REPLACE)
     if store.uses.actions:
         with asm.block():
-            put(*store.written.scan({}), MAX)
+            indices, value = store.written.scan({})
+            note_stored(store, dict(enumerate(indices)))
+            put(indices, value, MAX)
     if store.size > 1:
         asm.do(op.tidy, store.content.address)
 
@@ -69,8 +72,10 @@ def _decide_signal(store: SignalStore) -> None:
     asm = store.asm
     with asm.block():
         asm.test(op.any_nonzero, Linear(store.matched), store.size)
-        cell = store.layout.index([store.extents.each(domain) for domain in store.domains])
+        indices = [store.extents.each(domain) for domain in store.domains]
+        cell = store.layout.index(indices)
         asm.weigh(cell + store.matched)
+        note_stored(store, dict(enumerate(indices)))
         new = asm.fetch(cell + store.sums)
         if store.applied:
             with asm.block():
@@ -106,6 +111,7 @@ def _describe(store: ClosedRows) -> int:
 
 def _decide_rows(space: Space, store: ClosedRows) -> None:
     asm = store.asm
+    note_stored(store, {p: held_in(store.extents.live(store.domains[p]) + 1) - 1 for p in store.ends})
     if not store.reals:
         asm.do(op.decide, _describe(store))
         return

@@ -12,7 +12,7 @@ from sigma.graph.rules import NOISE, Rule, is_single, term_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Term, Variable
-from sigma.piecewise import Domain, Integers, Region
+from sigma.piecewise import Domain, Integers, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO
 
@@ -130,14 +130,13 @@ class Join:
         if self.is_whole(term):
             index = self._whole_index(term, domain)
             if hold or term.clamp:
-                return held_in(asm.result(op.clamp, index, Linear(live)))
+                index = held_in(asm.result(op.clamp, index, Linear(live)))
         else:
             neighbours, held = asm.cells(4), hold or term.clamp
             asm.do(op.split, neighbours, self.value_of(term, shift=-lowest(domain)), live if held else 0)
             index, self.weight = asm.terms(neighbours, self.weight)
-            if held:
-                return index
-        asm.inside(index, live)
+        if not (hold or term.clamp) or is_open_ended(domain):  # which may have no value to hold it at
+            asm.inside(index, live)
         return index
 
     def can_unify(self, term: Term) -> bool:

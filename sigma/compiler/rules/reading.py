@@ -12,7 +12,7 @@ from sigma.graph.joins import can_generate
 from sigma.graph.rules import pattern_variables, term_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Affine, Pattern
-from sigma.piecewise import Reals, Region
+from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE
 from sigma.vm.operators import ROUNDING, SUM_ROUNDING
@@ -89,15 +89,18 @@ def require_instance(join: Join, pattern: Pattern, free: list[int]) -> None:
                     join.locate(term, domain)
                 continue
             low, high = (domain.low, domain.high) if isinstance(domain, Reals) else (0, domain.size - 1)
+            last = held_in(join.extents.live(domain) + 1) - 1 if is_open_ended(domain) else None
             value = join.value_of(term, shift=-lowest(domain))
             join.asm.require(value, ">=", join.asm.constant(low - ROUNDING))
-            join.asm.require(value, "<=", join.asm.constant(high + ROUNDING))
+            top = join.asm.constant(high + ROUNDING) if last is None else join.asm.number(last, shift=ROUNDING)
+            join.asm.require(value, "<=", top)
 
 
 def read_value(join: Join, pattern: Pattern) -> int:
     """A register that holds what a condition reads, 0 included. All its variables must be bound."""
     asm, store = join.asm, join.space.stores[pattern.predicate]
     plain = not any(summarised_positions(join, pattern)) and not any(isinstance(t, Affine) for t in pattern.terms)
+    plain &= not any(isinstance(pattern.terms[p], Region) for p in store.ends)  # which reads 0 past the end
     if plain and isinstance(store, FactStore):
         return store.content.value([join.locate(*pair) for pair in zip(pattern.terms, store.domains, strict=True)])
     if plain and isinstance(store, SignalStore):

@@ -2,6 +2,8 @@
 
 A small predicate is copied whole. Any other starts with the count of the cells that follow, which hold (key, value)
 for each tuple of a fact, or (row, low, high, the values, and any grids) for each row that is not empty.
+
+A predicate with open-ended arguments has a count in either case, and then their lengths. Only live rows are copied.
 """
 
 from __future__ import annotations
@@ -23,12 +25,22 @@ MOST_COPIED_CELLS, LONGEST_COPIED_ROW = 1024, 64
 
 
 def is_whole(store: Store) -> bool:
+    small = store.size <= MOST_COPIED_CELLS and not store.ends
     if isinstance(store, RowStore):
-        small = store.size <= MOST_COPIED_CELLS or (
-            store.columns.size <= LONGEST_COPIED_ROW and not store.predicate.closed
-        )
-        return small and not store.reals
-    return isinstance(store, SignalStore) or store.size <= MOST_COPIED_CELLS
+        return (small or (store.columns.size <= LONGEST_COPIED_ROW and not store.predicate.closed)) and not store.reals
+    return small or isinstance(store, SignalStore)
+
+
+def is_fixed(store: Store) -> bool:
+    """Whether an export always has the same length, and so needs no count."""
+    return is_whole(store) and not store.ends
+
+
+def axis_order(store: Store) -> list[int]:
+    """The arguments of a whole copy, outermost first."""
+    if isinstance(store, RowStore):
+        return store.rows.positions + store.columns.positions
+    return store.layout.positions if isinstance(store, SignalStore) else list(range(len(store.domains)))
 
 
 def _emit(asm: Assembler, source: Linear | int, count: Linear | int) -> None:
@@ -43,21 +55,40 @@ def _emit_integers(asm: Assembler, *values: Linear) -> None:
 
 
 @contextmanager
-def _counted(asm: Assembler) -> Iterator[None]:
+def _counted(store: Store) -> Iterator[None]:
+    asm = store.asm
     start, used = asm.cells(), held_in(OUTPUT + USED)
     asm.set(start, used)
     _emit(asm, ZERO, 1)
+    for position in store.ends:
+        _emit(asm, store.extents.live(store.domains[position]) + 1, 1)
     with asm.block():
         yield
     asm.set(held_in(OUTPUT + START) + held_in(start), used - held_in(start) - 1)
 
 
+def _emit_whole(store: Store, start: int) -> None:
+    """Copy the live cells, in runs that each cover the innermost open-ended argument."""
+    if not store.ends:
+        _emit(store.asm, start, store.size)
+        return
+    order = axis_order(store)
+    strides = strides_of(store.capacities[position] for position in order)
+    last = max(map(order.index, store.ends))
+    with _counted(store):
+        outer = [
+            store.extents.each(store.domains[p]) if p in store.ends else store.asm.count(store.capacities[p])
+            for p in order[:last]
+        ]
+        length = held_in(store.extents.live(store.domains[order[last]]) + 1)
+        _emit(store.asm, dot(outer, strides[:last]) + start, length * strides[last])
+
+
 def export(store: Store, prediction: bool = False, deferring: bool = False) -> None:
     """With `deferring`, a large fact is left empty unless the mode is THOROUGH, and the summary says so."""
-    asm = store.asm
     prediction = prediction and not store.predicate.closed
     if isinstance(store, SignalStore):
-        _emit(asm, store.prediction if prediction else store.content, store.size)
+        _emit_whole(store, store.prediction if prediction else store.content)
     elif isinstance(store, FactStore):
         _export_tuples(store, prediction, deferring)
     else:
@@ -75,7 +106,7 @@ def _export_tuples(store: FactStore, prediction: bool, deferring: bool) -> None:
             asm.merge(dot(indices, strides_of(store.capacities)) + cells, value)
         _emit(asm, cells, store.size)
         return
-    with _counted(asm):
+    with _counted(store):
         if deferring:
             deferred = asm.zeroed()
             with asm.block():
@@ -92,9 +123,9 @@ def _export_rows(store: RowStore, prediction: bool) -> None:
     asm = store.asm
     sheet = store.prediction if prediction and isinstance(store, OpenRows) and store.prediction else store.content
     if is_whole(store):
-        _emit(asm, sheet.data, store.size)
+        _emit_whole(store, sheet.data)
         return
-    with _counted(asm):
+    with _counted(store):
         row = store.each_row()
         low, high = (held_in(asm.result(op.fetch, sheet.hull(row) + end)) for end in range(2))
         asm.is_zero(high, passing=False)

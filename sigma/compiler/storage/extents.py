@@ -2,19 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.backend.assembler import Assembler
-from sigma.ir.linear import Linear, held_in
-from sigma.piecewise import Domain, Reals, Region, gauss_legendre, grows, ranges_of
+from sigma.ir.linear import ENDLESS, Linear, held_in
+from sigma.piecewise import Domain, Reals, Region, gauss_legendre, grows, is_open_ended, ranges_of, varies
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
+from sigma.vm.header import NO_LENGTH
 
 # Room for this many more symbols than a growing type starts with.
 SPARE_SYMBOLS = 15
+# The room that an open-ended type starts with.
+FIRST_LENGTH = 4
+
+
+@dataclass
+class Length:
+    """Three ranges of an open-ended type, and the cell in which open percepts say how far they reach.
+
+    `live` is this cycle's, `stored` is what closed predicates hold, and `written` adds this cycle's actions to `live`.
+    """
+
+    live: int
+    stored: int
+    written: int
+    perceived: int
 
 
 class Extents:
@@ -22,27 +40,59 @@ class Extents:
         self.asm, self.nodes, self.order = asm, nodes, order
         self.grid_size = grids.size(nodes)
         self.growing: dict[str, int] = {}  # the live range of each growing type
+        self.lengths: dict[str, Length] = {}  # of each open-ended type
         self._capacities = capacities
+        self._instead: Mapping[str, int] = {}
         self._blanks: dict[tuple[float, float], int] = {}
         self._rule = asm.array(_quadrature(order)) if nodes else 0
 
     def capacity(self, domain: Domain) -> int:
         if isinstance(domain, Reals):
             return self.nodes
+        if is_open_ended(domain):
+            return self._capacities.get(domain.name, FIRST_LENGTH)
         return self._capacities.get(domain.name, domain.size + SPARE_SYMBOLS) if grows(domain) else domain.size
 
     def live(self, domain: Domain) -> int:
         """The address of the range of a discrete type's indices."""
         assert not isinstance(domain, Reals)
+        if is_open_ended(domain):
+            return self._instead.get(domain.name) or self.length(domain).live
         if not grows(domain):
             return self.asm.span(0, domain.size)
         if domain.name not in self.growing:
             self.growing[domain.name] = self.asm.integers(0, domain.size)
         return self.growing[domain.name]
 
+    def length(self, domain: Domain) -> Length:
+        if domain.name not in self.lengths:
+            self.lengths[domain.name] = Length(*(self.asm.cells(2) for _ in range(4)))
+        return self.lengths[domain.name]
+
+    @contextmanager
+    def using(self, spans: Mapping[str, int]) -> Iterator[None]:
+        """Take these ranges of open-ended types for the live ones, in the instructions that are written meanwhile."""
+        before, self._instead = self._instead, {**self._instead, **spans}
+        yield
+        self._instead = before
+
+    @contextmanager
+    def unbounded(self, domain: Domain) -> Iterator[None]:
+        with self.using({domain.name: self.asm.span(0, ENDLESS)}):
+            yield
+
+    def lengthen(self, domain: Domain, index: Linear) -> None:
+        """Note that an action writes at an index, and stop for a new plan if there is no room for it."""
+        asm, written = self.asm, self.length(domain).written
+        with asm.block():
+            asm.inside(index, written, passing=False)
+            asm.set(written + 1, index + 1)
+            asm.inside(index, asm.span(0, self.capacity(domain)), passing=False)
+            asm.do(op.fail, NO_LENGTH, 0)
+
     def only(self, domain: Domain, region: Region) -> int | None:
         """The index of a discrete region that has just one."""
-        if isinstance(domain, Reals) or (region.everything and grows(domain)):
+        if isinstance(domain, Reals) or (region.everything and varies(domain)):
             return None
         ranges = ranges_of(domain, region)
         return ranges[0].start if len(ranges) == 1 and len(ranges[0]) == 1 else None
@@ -51,10 +101,21 @@ class Extents:
         """Loop over a discrete type, or a region of it."""
         assert not isinstance(domain, Reals)
         if (index := self.only(domain, region or Region())) is not None:
+            if is_open_ended(domain):
+                self.asm.inside(Linear(index), self.live(domain))
             return Linear(index)
         if region is None or region.everything:
             return self.asm.each(self.live(domain))
-        return self.asm.each(self._each_range(ranges_of(domain, region)))
+        span = self._each_range(ranges_of(domain, region))
+        return self.asm.each(self._live_part(span, domain) if is_open_ended(domain) else span)
+
+    def _live_part(self, span: Linear, domain: Domain) -> int:
+        asm, part = self.asm, self.asm.cells(2)
+        asm.do(op.fetch, part, span)
+        asm.set(
+            part + 1, held_in(asm.result(op.clamp, held_in(asm.fetch(span + 1)) - 1, Linear(self.live(domain)))) + 1
+        )
+        return part
 
     def require(self, index: Linear, domain: Domain, region: Region) -> None:
         assert not isinstance(domain, Reals)

@@ -15,7 +15,7 @@ from sigma.compiler.storage.relations import Relation
 from sigma.errors import LimitError
 from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.language.model import Predicate
-from sigma.piecewise import Reals, grows
+from sigma.piecewise import Reals, is_open_ended, varies
 from sigma.vm import instructions as op
 from sigma.vm.inference import rows
 from sigma.vm.storage import row_buffers
@@ -67,7 +67,13 @@ class Store:
         self.domains = [argument.domain for argument in predicate.arguments]
         self.capacities = [extents.capacity(domain) for domain in self.domains]
         self.size = math.prod(self.capacities)
-        self.growing = any(map(grows, self.domains))
+        self.growing = any(map(varies, self.domains))
+        # For each open-ended argument, the cell that percepts of it raise: if it is closed, a bound on what it holds.
+        self.ends = {
+            position: self.asm.cells() if predicate.closed else extents.length(domain).perceived
+            for position, domain in enumerate(self.domains)
+            if is_open_ended(domain)
+        }
 
     @property
     def is_scored(self) -> bool:

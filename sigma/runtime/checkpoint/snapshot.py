@@ -18,7 +18,7 @@ from sigma.language.model import Model
 from sigma.piecewise import Grid, Reals
 from sigma.piecewise.grid import Floats
 from sigma.runtime.machine import END, Machine, record, records, request
-from sigma.runtime.percepts.encoding import joined_records, real_row, tuple_fields
+from sigma.runtime.percepts.encoding import joined_records, reach_record, real_row, tuple_fields
 from sigma.runtime.percepts.painting import RealRow, moved
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results import learned
@@ -106,11 +106,19 @@ def restore(program: Program, memory: Memory) -> Machine:
     for name, content in memory.contents.items():
         store = program.stores[name]
         check_content(store, content, memory.sizes)
+        _store(machine, b"".join(reach_record(store, p, _length_of(store, content, p)) for p in store.ends))
         for changes in _encoded(store, content):
             _store(machine, changes)
     for name in memory.matched:
         machine.memory[program.space.matched[name]] = 1
     return machine
+
+
+def _length_of(store: Store, content: Content, position: int) -> int:
+    """A bound on what is stored along an open-ended argument. A signal's is exact, since its zeros count."""
+    if isinstance(store, FactStore):
+        return int(content.coordinates[:, position].max(initial=-1)) + 1
+    return content.lengths[position]
 
 
 def _reserve_tuples(machine: Machine, contents: Mapping[str, Content]) -> None:

@@ -140,7 +140,7 @@ def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence
 def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Column] | None]:
     """A column as some that can each be written whole, or None where it must go row by row."""
     store, column = tapes.store, _as_read(tapes, column)
-    if tapes.shares_rows or tapes.cuts_histograms or (isinstance(store, ClosedRows) and store.reals):
+    if tapes.shares_rows or tapes.cuts_histograms or store.ends or (isinstance(store, ClosedRows) and store.reals):
         return [None]
     if store.growing and tapes.reader.marks_missing:  # an empty cell stands for however many symbols there are by then
         return [None]

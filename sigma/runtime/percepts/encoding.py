@@ -31,6 +31,20 @@ def offset(layout: Layout, place: Place) -> int:
 
 def encode(store: Store, items: Sequence[Item], stored_row: StoredRow = lambda row: None) -> bytes:
     """Negations come first, since on a closed predicate they remove before the rest is stored."""
+    lengths = {
+        p: max((item.place[p] + 1 for item in items if item.place[p] is not None), default=0) for p in store.ends
+    }
+    return b"".join([*(reach_record(store, *pair) for pair in lengths.items()), _encode(store, items, stored_row)])
+
+
+def reach_record(store: Store, position: int, length: int) -> bytes:
+    """Says how far a percept reaches along an open-ended argument."""
+    if length > store.capacities[position]:
+        raise NeedsLength(store.domains[position].name, length)
+    return record(tape.REACH, store.ends[position], 0, length)
+
+
+def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes:
     if any(item.negated for item in items):  # of two negations of one cell, the later wins
         items = [*{item.place: item for item in items if item.negated}.values(), *(i for i in items if not i.negated)]
     if is_cellwise(store):
@@ -134,8 +148,16 @@ def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]
         yield from (record(kind, address + cell, weight=x) for cell, x in enumerate(places.tolist(), start))
 
 
-class NeedsNodes(Exception):
+class NeedsRoom(Exception):
+    """A percept does not fit the program."""
+
+
+class NeedsNodes(NeedsRoom):
     """A percept has more pieces than the program's grids have room for."""
+
+
+class NeedsLength(NeedsRoom):
+    """A percept reaches past the room for an open-ended type. The arguments are its name and the length."""
 
 
 def _cells(kind: int, store: RowStore, sheet: int, row: int, values: np.ndarray) -> Iterable[bytes]:

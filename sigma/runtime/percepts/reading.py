@@ -22,6 +22,7 @@ from sigma.piecewise import (
     Span,
     Symbols,
     index_of,
+    is_open_ended,
     number_of,
     ranges_of,
     real_of,
@@ -270,7 +271,8 @@ class Reader:
         if isinstance(values, range) and values[MAX_PERCEIVED_CELLS:]:
             raise LimitError(f"a percept of {self.predicate.name} can cover {MAX_PERCEIVED_CELLS:,} cells at most")
         if self._is_positional(values, depth):
-            if len(values) > size or (len(values) < size and (self.kind == "signal" or argument.unique)):
+            complete = (self.kind == "signal" or argument.unique) and not is_open_ended(argument.domain)
+            if len(values) > size or (len(values) < size and complete):
                 raise DataError(f"{argument.name} has {size} values, but the list for it has {len(values)} items")
             for index, inner in enumerate(values):
                 yield from self._walk(inner, (*place, index))

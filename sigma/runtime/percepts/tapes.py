@@ -19,7 +19,7 @@ from sigma.compiler.storage.stores import RowStore, SignalStore, Store
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.runtime.percepts import arrays
-from sigma.runtime.percepts.encoding import NeedsNodes, adds_to_row, encode, is_cellwise
+from sigma.runtime.percepts.encoding import NeedsRoom, adds_to_row, encode, is_cellwise
 from sigma.runtime.percepts.reading import MAX_WEIGHT, Item, Reader
 from sigma.runtime.results.beliefs import unknown_predicate
 from sigma.runtime.vocabulary import Vocabulary
@@ -190,7 +190,7 @@ class ValueTapes:
             if self.shares_rows or self.cuts_histograms or any(lexicon.fresh for lexicon in self.vocabulary.values()):
                 raise NeedsCare
             return encode(self.store, items)
-        except NeedsNodes:
+        except NeedsRoom:
             raise NeedsCare from None
         finally:
             self.vocabulary.forget_fresh()

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.program import Program
-from sigma.compiler.storage.exports import is_whole
-from sigma.compiler.storage.stores import FactStore, Layout, RowStore, SignalStore, Store
+from sigma.compiler.storage.exports import axis_order, is_fixed, is_whole
+from sigma.compiler.storage.stores import FactStore, Layout, RowStore, Store
 from sigma.ir.linear import strides_of
-from sigma.piecewise import Axis, Domain, Grid, Kind, Piecewise
+from sigma.piecewise import Axis, Domain, Grid, Integers, Kind, Piecewise
 from sigma.piecewise.grid import Floats
 from sigma.runtime.percepts.painting import RealRow, as_read
 from sigma.vm import cycle
@@ -28,11 +28,13 @@ class Content:
     """A predicate's content, whatever its layout: `coordinates` [entries, arguments] and their `values`.
 
     A predicate with real arguments has `rows` instead, by the indices of its other universal arguments.
+    `lengths` has those of its open-ended arguments, by position.
     """
 
     coordinates: Indices
     values: Floats
     rows: dict[tuple[int, ...], RealRow] = field(default_factory=dict)
+    lengths: dict[int, int] = field(default_factory=dict)
 
     def within(self, store: Store, sizes: Mapping[str, int]) -> Content:
         """Without the rows that are planned for symbols still to come."""
@@ -40,7 +42,7 @@ class Content:
             sizes.get(domain.name, capacity) for domain, capacity in zip(store.domains, store.capacities, strict=True)
         ]
         kept = (self.coordinates < np.array(limits, np.int64)).all(axis=1)
-        return Content(self.coordinates[kept], self.values[kept], self.rows)
+        return replace(self, coordinates=self.coordinates[kept], values=self.values[kept])
 
 
 def digits(numbers: Indices, strides: Sequence[int], sizes: Sequence[int]) -> Indices:
@@ -61,12 +63,9 @@ class Decoder:
         self.axes = tuple(
             Axis(argument.name, argument.domain, argument.unique) for argument in store.predicate.arguments
         )
-        self.whole = is_whole(store)
-        order = list(range(len(self.axes)))
-        if isinstance(store, SignalStore):
-            order = store.layout.positions
-        elif isinstance(store, RowStore):
-            order = store.rows.positions + store.columns.positions
+        self.whole, self.fixed = is_whole(store), is_fixed(store)
+        self.order = order = axis_order(store)
+        self.head = 0 if self.fixed else 1 + len(store.ends)
         self.shape = tuple(store.capacities[position] for position in order)
         self.transposition = tuple(np.argsort(order).tolist())
         self.strides = [strides_of(self.shape)[position] for position in self.transposition]
@@ -74,15 +73,26 @@ class Decoder:
         self.is_vector = self.as_declared and len(self.axes) == 1
 
     def length(self, cells: Floats, start: int) -> int:
-        return self.store.size if self.whole else 1 + cells[start : start + 1].view(np.int64).item()
+        return self.store.size if self.fixed else 1 + cells[start : start + 1].view(np.int64).item()
 
-    def named_axes(self, naming: Naming) -> Sequence[Axis]:
-        return [replace(axis, domain=naming(axis.domain)) for axis in self.axes] if self.store.growing else self.axes
+    def lengths(self, cells: Floats) -> dict[int, int]:
+        return dict(zip(self.store.ends, cells[1 : self.head].view(np.int64).tolist(), strict=True))
+
+    def named_axes(self, naming: Naming, lengths: Mapping[int, int] | None = None) -> Sequence[Axis]:
+        if not self.store.growing:
+            return self.axes
+        axes = [Axis(axis.name, naming(axis.domain), axis.unique) for axis in self.axes]
+        for position, length in (lengths or {}).items():
+            axis = axes[position]
+            assert isinstance(axis.domain, Integers)
+            axes[position] = Axis(axis.name, axis.domain.first(length), axis.unique)
+        return axes
 
     def arranged(self, cells: Floats, axes: Sequence[Axis]) -> Floats:
         """Whole copies [..., cells] with an axis for each argument, in declared order."""
         lead = cells.ndim - 1
-        values = cells.reshape(cells.shape[:-1] + self.shape).transpose(
+        shape = tuple(axes[p].size if p in self.store.ends else self.store.capacities[p] for p in self.order)
+        values = cells.reshape(cells.shape[:-1] + shape).transpose(
             *range(lead), *(k + lead for k in self.transposition)
         )
         live = [slice(None)] * lead + [slice(axis.size) for axis in axes] if self.store.growing else None
@@ -92,9 +102,9 @@ class Decoder:
         """`cells` is one export of the predicate."""
         if self.as_declared:
             return Piecewise.dense(self.name, self.axes, cells.reshape(self.shape), self.kind)
-        axes = self.named_axes(naming)
+        axes = self.named_axes(naming, self.lengths(cells))
         if self.whole:
-            return Piecewise.dense(self.name, axes, self.arranged(cells, axes), self.kind)
+            return Piecewise.dense(self.name, axes, self.arranged(cells[self.head :], axes), self.kind)
         return self.labelled(self.content(cells), axes)
 
     def labelled(self, content: Content, axes: Sequence[Axis]) -> Piecewise:
@@ -113,7 +123,7 @@ class Decoder:
     def varying(self, export: Floats) -> slice | None:
         """The cells of an export that hold its values, if they fill one array: a whole copy, or a lone real row."""
         store = self.store
-        if self.whole:
+        if self.whole or store.ends:
             return None if store.growing else slice(0, store.size)
         if not (isinstance(store, RowStore) and store.reals) or store.joint or store.rows.size != 1:
             return None
@@ -134,13 +144,15 @@ class Decoder:
         return Piecewise.dense(self.name, [leading, *own], values, self.kind)
 
     def content(self, cells: Floats) -> Content:
-        store = self.store
+        store, lengths = self.store, self.lengths(cells)
         if self.whole:
-            flat = np.flatnonzero(cells)
-            return Content(digits(flat, self.strides, store.capacities), cells[flat])
+            sizes = [lengths.get(position, capacity) for position, capacity in enumerate(store.capacities)]
+            strides = [strides_of(sizes[position] for position in self.order)[k] for k in self.transposition]
+            flat = np.flatnonzero(cells[self.head :])
+            return Content(digits(flat, strides, sizes), cells[self.head + flat], {}, lengths)
         if isinstance(store, FactStore):
-            tuples = cells[1:].reshape(-1, store.content.packing.words + 1)
-            return Content(store.content.packing.unpack(tuples[:, :-1].view(np.int64)), tuples[:, -1])
+            tuples = cells[self.head :].reshape(-1, store.content.packing.words + 1)
+            return Content(store.content.packing.unpack(tuples[:, :-1].view(np.int64)), tuples[:, -1], {}, lengths)
         assert isinstance(store, RowStore)
         flats, values, rows = [np.zeros(0, np.int64)], [np.zeros(0)], {}
         for row, low, hull, grids in self._rows(store, cells):
@@ -149,11 +161,12 @@ class Decoder:
             else:
                 flats.append(np.flatnonzero(hull) + row * store.columns.size + low)
                 values.append(hull[hull != 0])
-        return Content(digits(np.concatenate(flats), self.strides, store.capacities), np.concatenate(values), rows)
+        coordinates = digits(np.concatenate(flats), self.strides, store.capacities)
+        return Content(coordinates, np.concatenate(values), rows, lengths)
 
     @staticmethod
     def _rows(store: RowStore, cells: Floats) -> Iterator[tuple[int, int, Floats, list[Grid]]]:
-        at, words = 1, cells.view(np.int64)
+        at, words = 1 + len(store.ends), cells.view(np.int64)
         while at < len(cells):
             row, low, high = words[at : at + 3].tolist()
             hull, grids = cells[at + 3 : at + 3 + high - low], []
@@ -186,7 +199,7 @@ class Decoders(dict[str, Decoder]):
         self.declared = [name for name in program.model.predicates if name in self.stores]
         self.vectors: dict[str, tuple[Sequence[Axis], Kind, slice]] = {}  # the commonest case, ready to hand
         self._fixed: dict[str, slice] = {}
-        for store in takewhile(is_whole, exported):
+        for store in takewhile(is_fixed, exported):
             self._fixed[store.name] = slice(start, start := start + store.size)
         self._end, self._rest = start, [store.name for store in exported if store.name not in self._fixed]
 

@@ -34,7 +34,7 @@ class Series:
 
     def _are_like_first(self, decoder: Decoder, exports: Floats | list[Floats]) -> bool:
         assert self._varying
-        if decoder.whole:
+        if decoder.fixed:
             return True
         if decoder is not self.decoder or isinstance(exports, list) or exports.shape[1] != len(self.first):
             return False
@@ -122,7 +122,7 @@ def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder
     ends, words = [head], output.view(np.int64)
     for decoder in decoders:
         ends.append(ends[-1] + decoder.length(output, ends[-1]))
-    counted = [start for start, decoder in zip(ends, decoders, strict=False) if not decoder.whole]
+    counted = [start for start, decoder in zip(ends, decoders, strict=False) if not decoder.fixed]
     even = len(output) == count * ends[-1] and all((words[at :: ends[-1]] == words[at]).all() for at in counted)
     return ends if even else []
 
