@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Collection
 from itertools import islice
 
@@ -16,6 +17,12 @@ def parse_number(text: str) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) and "_" not in text else None
+
+
+def loosely(text: str) -> str:
+    """Text with its letter case, its kinds of space, dash and apostrophe, and the encoding of its accents set aside."""
+    plain = text if text.isascii() else unicodedata.normalize("NFC", text).translate(_DASHES).replace("’", "'")
+    return " ".join(plain.casefold().split())
 
 
 def printable(text: str, width: int = 60) -> str:

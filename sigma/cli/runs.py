@@ -125,17 +125,17 @@ class Run:
 
     def _tables(self) -> tuple[Table | None, Table | None]:
         """The rows to run, and those to score."""
-        training, testing = self._read(self.options.data), self._read(self.options.test)
+        training, testing = self._read(self.options.data), self._read(self.options.test, self.scored)
         if training and self.options.holdout:
             training, testing = hold_out(training, self.options.holdout)
         if self.scored and (testing := testing or training):
             scored_column(self.agent.model, testing, self.scored)
         return training, testing
 
-    def _read(self, path: Path | None) -> Table | None:
+    def _read(self, path: Path | None, scored: str | None = None) -> Table | None:
         options = self.options
         reading = options.columns, options.no_header, options.missing, options.ignore
-        return tables.read_data(self.layout, find_data(path, options.model), *reading) if path else None
+        return tables.read_data(self.layout, find_data(path, options.model), *reading, scored) if path else None
 
     def perform(self) -> None:
         began = time.perf_counter()

@@ -26,16 +26,19 @@ def read_data(
     no_header: bool,
     missing: Sequence[str] | None,
     ignore: Sequence[str] | None,
+    scored: str | None = None,
 ) -> Table:
     names = listed(columns) or (layout.default_columns() if no_header else None)
-    return layout.read(path, names, missing or (), listed(ignore, layout.predicates))
+    return layout.read(path, names, missing or (), listed(ignore, layout.predicates), scored)
 
 
 def table_of(history: History, layout: Layout, key: str, keys: Sequence[int], probabilities: bool = False) -> Columns:
     """What a run recorded, between a column that numbers its rows and one of their log evidence."""
     columns: dict[str, Sequence[Any]] = {}
     for name, recorded in history.recorded.items():
-        columns |= as_columns(recorded, layout.column_of(name), probabilities)
+        columns |= as_columns(recorded, title := layout.column_of(name), probabilities)
+        if name in layout.notations and title in columns and not layout.notations[name].given:
+            columns[title] = list(map(layout.notations[name].as_given, columns[title]))
     first, last = identifier(key, columns), identifier("log_evidence", columns)
     return {first: keys, **columns, last: history.log_evidence.tolist()}
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeGuard
+
+from sigma.text import loosely
 
 Label = str | int | float
 
 # The label of the symbol that stands for all that a growing type has not met.
 UNMET = "..."
-
-
-def loosely(text: str) -> str:
-    """Text with its letter case and the encoding of its accents set aside."""
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 @dataclass(frozen=True)

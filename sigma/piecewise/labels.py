@@ -11,8 +11,8 @@ from typing import TypeGuard
 import numpy as np
 
 from sigma.errors import DataError, did_you_mean
-from sigma.piecewise.domains import BOOLEAN, UNMET, Integers, Reals, Region, Symbols, loosely
-from sigma.text import parse_number, printable, quoted
+from sigma.piecewise.domains import BOOLEAN, UNMET, Integers, Reals, Region, Symbols
+from sigma.text import loosely, parse_number, printable, quoted
 
 _BITS = {"0": 0, "1": 1}
 _SYMBOLS_LISTED = 8

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import date, time
 from itertools import compress, count
 from numbers import Number
 from operator import itemgetter
@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import DataError
+from sigma.tables.numbers import CURRENCY, read_number
 from sigma.text import parse_number, printable, quoted
 
-_THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")
 _LARGEST_EXACT_INTEGER = 2**53
 _BOOLEANS = {bool, np.bool_}
 
@@ -27,13 +27,13 @@ _BOOLEANS = {bool, np.bool_}
 class Origin:
     """Where some rows came from: a source's name, and each row's number in it.
 
-    The source is of a kind that has `decimal_comma`s, and nothing in it shows that its `doubtful_points` are decimal.
+    In a number such as 1.234, the mark is the `decimal` one or the `thousands` one, or else the number is refused.
     """
 
     source: str
     rows: NDArray[np.int64]
-    decimal_comma: bool = False
-    doubtful_points: bool = False
+    decimal: str = "."
+    thousands: str = ""
 
     def where(self, index: int) -> str:
         return f"{self.source}, row {self.rows[index]}" if self.source else f"row {self.rows[index]}"
@@ -58,6 +58,7 @@ class Column:
     numbers: NDArray[np.float64] | None = None
     objects: list[Any] | None = None
     is_boolean: bool = False
+    is_category: bool = False
 
     def __len__(self) -> int:
         return len(self.origin.rows)
@@ -71,7 +72,7 @@ class Column:
             return Column(self.name, origin, objects=[self.objects[i] for i in np.arange(len(self))[indices]])
         labels, codes = self.as_labels()
         used, codes = _distinct(codes[indices], lambda code: code >= 0)
-        return Column(self.name, origin, [labels[code] for code in used.tolist()], codes)
+        return replace(self, origin=origin, labels=[labels[code] for code in used.tolist()], codes=codes)
 
     def cells(self) -> list[Any]:
         """Each cell as a Python value, with None for missing."""
@@ -101,27 +102,30 @@ class Column:
         if self.objects is not None:
             return self._stacked(self.objects)
         labels, codes = self.as_labels()
-        texts = [label for label in labels if isinstance(label, str)]
-        doubtful = "," in "".join(texts) or (
-            self.origin.doubtful_points and all(_THOUSANDS.fullmatch(text) for text in texts if "." in text)
-        )
-        numbers = _plain_numbers(texts) if len(texts) == len(labels) and not doubtful else None
-        numbers = numbers or [self._number(code, label, doubtful) for code, label in enumerate(labels)]
+        numbers = _plain_numbers(labels) if self.origin.decimal == "." else None
+        if numbers is None:
+            numbers = [self._number(code, label) for code, label in enumerate(labels)]
+            signs = {sign[0]: code for code, label in enumerate(labels) if (sign := CURRENCY.search(str(label)))}
+            if len(signs) > 1:
+                raise self.fault_in(min(signs.values()), f"is one of several currencies, {' and '.join(signs)}")
         return np.array([*numbers, np.nan], np.float64)[codes]
 
-    def _number(self, code: int, label: Any, doubtful: bool) -> float:
+    def _number(self, code: int, label: Any) -> float:
+        is_text = isinstance(label, str)
         try:
             text = str(int(label) if isinstance(label, bool | np.bool_) else label)
         except ValueError:  # an integer too long to spell, and so too large for a float
             text = "inf"
-        if text.casefold() == "nan":
-            return np.nan
-        number, fault = parse_number(text.replace(",", ".")), "is not a number"
-        if doubtful and _THOUSANDS.fullmatch(text) and ("," in text) != self.origin.decimal_comma:
-            number, fault = None, "could have a decimal mark or a thousands mark; write numbers as 1234.5"
-        if number is None:
-            raise self._fault(int(np.argmax(self.codes == code)), f"{quoted(label)} {fault}")
-        return number
+        try:
+            decimal = self.origin.decimal if is_text else "."
+            return np.nan if text.casefold() == "nan" else read_number(text, decimal, self.origin.thousands)
+        except ValueError as fault:
+            raise self.fault_in(code, str(fault)) from None
+
+    def fault_in(self, code: int, fault: str) -> DataError:
+        """An error that names the first cell with a label."""
+        labels, codes = self.as_labels()
+        return self._fault(int(np.argmax(codes == code)), f"{quoted(labels[code])} {fault}")
 
     def _stacked(self, objects: list[Any]) -> NDArray[np.float64]:
         rows = {}
@@ -150,7 +154,8 @@ def encode(
     if isinstance(cells, np.ndarray):
         if _is_numeric(cells):
             return Column(name, origin, numbers=_numbers(cells, missing), is_boolean=cells.dtype == bool)
-        cells = cells.astype(str) if cells.dtype.kind in "SMm" else cells
+        if cells.dtype.kind in "SMm":
+            cells = np.ma.filled(np.ma.masked_where(cells != cells, cells.astype(str)), "")
     try:
         distinct, codes = _factorise(cells)
     except (TypeError, ValueError):  # Lists and mappings have no hash, and nor has a timedelta with no unit.
@@ -166,13 +171,13 @@ def encode(
     return Column(name, origin, list(compress(labels, present)), _renumbered(merged, present)[codes])
 
 
-def _plain_numbers(texts: list[str]) -> list[float] | None:
+def _plain_numbers(texts: list[Any]) -> list[float] | None:
     """The usual column at one go, or None if any cell needs a closer look."""
     try:
-        numbers = list(map(float, texts))
-    except ValueError:
+        numbers = None if "_" in "".join(texts) else list(map(float, texts))
+    except (TypeError, ValueError):
         return None
-    return numbers if math.isfinite(sum(numbers)) and "_" not in "".join(texts) else None
+    return numbers if numbers and math.isfinite(sum(numbers)) else None
 
 
 def _reals(cell: Any) -> NDArray[np.float64]:
@@ -212,7 +217,9 @@ def _tidied(cell: Any, missing: Collection[str], tidy: Callable[[str], str]) -> 
         cell = cell.item()
     if isinstance(cell, float | int) and (cell != cell or (missing and cell in map(parse_number, missing))):
         return None
-    return None if type(cell).__name__ in ("NAType", "NaTType") else cell  # pandas' own marks for missing.
+    if type(cell).__name__ in ("NAType", "NaTType"):  # pandas' own marks for missing
+        return None
+    return str(cell) if isinstance(cell, date | time) or type(cell).__name__ == "Interval" else cell
 
 
 def _is_numeric(cells: NDArray[Any]) -> bool:

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sigma.errors import DataError
-from sigma.tables.columns import Origin, encode
+from sigma.tables.columns import Column, Origin, encode
 from sigma.tables.table import Chunk, Table, distinct_names
 from sigma.text import printable, quoted
 
+# How the types of pandas and Polars for a closed set of values are spelt.
+_CATEGORIES = ("category", "Categorical", "Enum")
 
-def memory_table(source: Any, columns: Sequence[str] | None, missing: Collection[str]) -> Table:
+
+def memory_table(
+    source: Any, columns: Sequence[str] | None, missing: Collection[str], origin: Origin | None = None
+) -> Table:
     """`source` is anything whose `items()` are names and columns. `columns` renames them."""
     items = list(source.items())
     names = distinct_names([name for name, _ in items] if columns is None else columns, "the table")
@@ -24,10 +30,15 @@ def memory_table(source: Any, columns: Sequence[str] | None, missing: Collection
     for name, cells in data.items():
         if len(cells) != length:
             raise DataError(f"column {printable(name)} has {len(cells)} rows, but {printable(names[0])} has {length}")
+    dtypes = {name: str(getattr(cells, "dtype", "")) for name, (_, cells) in zip(names, items, strict=True)}
+
+    def column(name: str, place: Origin, cells: Any) -> Column:
+        encoded = encode(name, place, cells, missing)
+        return replace(encoded, is_category=True) if dtypes[name].startswith(_CATEGORIES) else encoded
 
     def rows(start: int, stop: int) -> Chunk:
-        origin = Origin("", np.arange(start + 1, stop + 1))
-        return Chunk({name: encode(name, origin, cells[start:stop], missing) for name, cells in data.items()}, origin)
+        place = origin.take(slice(start, stop)) if origin else Origin("", np.arange(start + 1, stop + 1))
+        return Chunk({name: column(name, place, cells[start:stop]) for name, cells in data.items()}, place)
 
     return Table(names, length, rows)
 
@@ -43,6 +54,10 @@ def _cells(name: str, cells: Any) -> Any:
         return np.array(cells, np.float64) if _are_floats(cells) else cells
     if hasattr(cells, "iterrows") and not is_unlabelled(cells.columns):  # an array would lose the labels
         return [row.dropna() for _, row in cells.iterrows()]
+    if (
+        hasattr(cells, "null_count") and not cells.dtype.is_float()
+    ):  # Polars' arrays lose fields' names and nulls' types
+        return cells.to_list()
     if hasattr(cells, "__array__"):
         array = np.asanyarray(cells)
         if array.ndim:

@@ -40,11 +40,15 @@ class Chunk:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Named columns of `length` rows, which can be read any number of times. `rows(start, stop)` reads a run."""
+    """Named columns of `length` rows, which can be read any number of times. `rows(start, stop)` reads a run.
+
+    `separator` is what stood between the cells, if they came from text.
+    """
 
     names: tuple[str, ...]
     length: int
     rows: Callable[[int, int], Chunk]
+    separator: str = ""
 
     def chunks(self, size: int = 65536) -> Iterator[Chunk]:
         """All the rows in order, at most `size` at a time."""

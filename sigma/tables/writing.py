@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
@@ -31,6 +32,8 @@ def write_table(
             write_table(stream, table, names=names)
         return
     names, rows = _as_rows(table, names)
+    if isinstance(target, io.TextIOWrapper):  # On Windows, standard output would add a second carriage return.
+        target.reconfigure(newline="")
     # With this line end the csv module quotes both kinds of line break, in every version of Python.
     writer = csv.writer(target, lineterminator="\r\n")
     writer.writerow(map(_guarded, names))

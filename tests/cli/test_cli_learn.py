@@ -42,7 +42,7 @@ def type_of(cells):
         (list(range(20)), None),
         ([f"name {n}" for n in range(20)], None),
         ([None] * 20, None),
-        ([f"2024-01-{n + 1:02}" for n in range(20)], None),
+        ([f"2024-01-{n + 1:02}" for n in range(20)], "[19700, 19770)"),
         (["2", "3", "4", "5more"] * 5, '{"2", "3", "4", "5more"}'),
         (["2", "4"] * 9 + ["2", "more"], '{"2", "4", more}'),
         (["36 months", "60 months"] * 10, '{"36 months", "60 months"}'),
@@ -162,9 +162,11 @@ def test_it_is_laplace_smoothing_on_real_data(uci, name, width, target):
         (["1.5", "2.5", "3.o", "4.5"], 'row 3, column x: "3.o" is not a number'),
         (["10", "25", "31", "47", "5O", "62"], 'row 5, column x: "5O" is not a number'),
         (["10", "NA", "31", "47", "5O", "62", "7", "81"], 'row 5, column x: "5O" is not a number'),
-        ([f"{n}.5 cm" for n in range(8)], 'row 1, column x: "0.5 cm" is not a plain number'),
-        (["900", *(f"{n} 250" for n in range(1, 8))], 'row 2, column x: "1 250" is not a plain number'),
-        ([f"${n},250" for n in range(1, 9)], "row 1, column x: .* is not a plain number"),
+        ([*(f"{n}.5 cm" for n in range(8)), "2 m", "3 cm"], 'row 9, column x: "2 m" is not a number in "cm"'),
+        ([*(f"{n}%" for n in range(9)), "0.5"], 'row 10, column x: "0.5" is not a number in "%"'),
+        ([*(f"${n},250" for n in range(1, 8)), "€5"], 'row 8, column x: "€5" is not a number in "[$]"'),
+        ([*(f"{n}.5" for n in range(30)), *["refused"] * 20], 'row 31, column x: "refused" is not a number'),
+        ([f"1/{n}/2024" for n in range(1, 13)], "row 1, column x: .* the day or the month first"),
     ],
 )
 def test_a_bad_cell_is_named_however_small_the_table(cells, words):

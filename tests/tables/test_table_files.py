@@ -38,7 +38,14 @@ def cells(table):
         CLEAN.replace(",", ";").replace(".", ",").replace("-", "\N{MINUS SIGN}"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n"),
-        "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
+        "\n" + CLEAN.replace("\n", "\n\n  \n"),
+        ",\n" + CLEAN,
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
+        '"Pet" ,"Weight" \n"dog" ,1.5\n"café",-2\ndog,\n',
+        '{"Pet": "dog", "Weight": 1.5}\n\n{"Weight": "-2", "Pet": "café"}\r\n{"Pet": "dog"}',
+        '[{"Pet": "dog", "Weight": 1.5},\n {"Pet": "café", "Weight": -2}, {"Pet": "dog", "Weight": null}]',
         "My pets\n\n" + CLEAN,
         CLEAN.replace(",\n", ",NaN\n"),
         "My pets,\n" + CLEAN,
@@ -63,14 +70,16 @@ def test_files_as_people_save_them(read, content, expected):
         ("\n \n", "is empty"),
         ("a,b\n1,2\n\n3\n4,5\n", "row 4: expected 2 cells, but found 1"),
         ("a,b\n1,2\n3,4,5\n6,7,8\n", "row 3: expected 2 cells, but found 3"),
-        ("a,b\n" + "1,2\n" * 200 + "1,2,3,4,5\n", "row 202: .*more cells"),
-        ("a,b\n" + "1,2\n" * 200 + "1,2,,4\n", "row 202: .*more cells"),
+        ("a,b\n" + "1,2\n" * 200 + "1,2,3,4,5\n", "row 202: expected 2 cells, but found 5"),
+        ("a,b\n" + "1,2\n" * 200 + "1,2,,4\n", "row 202: expected 2 cells, but found 4"),
         ('a,b\n1,2\n3,"x\n4,y\n', "row 3.*a quoted cell is not closed"),
         ('a,b\n1,2\n"x,3\n4,y\n', "a quoted cell is not closed"),
         ("a,b,a\n1,2,3\n", 'row 1: 2 columns are named "a"'),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "no header"),
-        (b"a,b\n1,2\ncaf\xe9,3\n", "row 3: this is not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"\x89PNG\0\0", "is not text"),
+        (b"PK\x03\x04 and no more", "as a workbook"),
+        ('{"a": 1}\n\n{"a": 2,}\n', "line 3: this is not JSON"),
+        ('{"a": 1}\n[2]\n', "row 2: each row must be a JSON object"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),
         (b"PAR1 and no more", "cannot read"),
     ],
@@ -109,9 +118,14 @@ def test_quotes(read):
     [
         ("Title\n\na,b\nx,1\n\ny,many\n", r'pets.csv, row 6, column b: "many" is not a number'),
         ('a,b\nx,"1,234"\n', "row 2.*thousands"),
-        ("a;b\nx;2,5\ny;1.234\n", "row 3.*thousands"),
-        ("a;b\n50,3;6.717\n24,1;12.050\n", "row 2.*thousands"),
-        ("a;b\n1.5.2020;950\ny;12.050\n", "row 3.*thousands"),
+        ("a;b\nx;1.234\n", "row 2.*thousands"),
+        ('a,b\n"1,2",1.234\n', "row 2.*thousands"),
+        ("a\tb\nx\t950\ny\t12.050\n", "row 3.*thousands"),
+        ("a\tb\nx\t1,5\ny\t2.5\nz\t1.234\n", "row 4.*thousands"),
+        ("a,b\nx,15%\n", 'row 2, column b: "15%" is a percentage'),
+        ("a,b\nx,$5\ny,€5\n", "row 2.*several currencies"),
+        ("a,b\nx,<5\n", '"<5" is not'),
+        ('a,b\nx,"1,23,4"\n', '"1,23,4" is not'),
         ("a,b\nx,1\ny,1_0\n", 'row 3, column b: "1_0" is not'),
         ("a,b\nx,1\ny,inf\n", 'row 3, column b: "inf" is not'),
     ],
@@ -124,6 +138,45 @@ def test_bad_numbers_name_the_row_that_a_spreadsheet_shows(read, content, messag
 @pytest.mark.parametrize("content", ["a;b\n0.125;6.717\n", "a;b\n2,5;6.717\n1;1.5\n", "a,b\nx,6.717\n"])
 def test_a_point_is_decimal_where_the_file_shows_it(read, content):
     assert read(content).whole().columns["b"].as_numbers()[0] == 6.717
+
+
+@pytest.mark.parametrize(
+    ("content", "numbers"),
+    [
+        ("b\ta\n1.607\t7,18\n543\t5,91\n", [1607, 543]),
+        ("a;b\n50,3;6.717\n24,1;1.234.567\n", [6717, 1234567]),
+        ("a;b\nx;950\ny;12.050\n", [950, 12050]),
+        ("a;b\nx;1.234,5 €\ny;1\u202f234,5\nz;1'234\n", [1234.5, 1234.5, 1234]),
+        ('a,b\nx,"1,230.25"\ny,"1,230"\nz,"12,34,567"\n', [1230.25, 1230, 1234567]),
+        ('a,b\nx,"$1,234"\ny,($5)\nz,-$6\n', [1234, -5, -6]),
+        ('a,b\n0.5,"1,234"\n', [1234]),
+    ],
+)
+def test_marks_are_read_as_the_file_shows_them(read, content, numbers):
+    assert read(content).whole().columns["b"].as_numbers().tolist() == numbers
+
+
+def test_a_chunk_takes_its_marks_from_the_whole_file(read):
+    table = read("a\tb\nx\t1.607\n" + "x\t1\n" * 70_000 + "x\t2,5\n")
+    assert table.rows(0, 1).columns["b"].as_numbers().tolist() == [1607]
+
+
+def test_a_row_of_empty_cells_is_a_row_and_a_blank_line_leaves_a_gap(read):
+    for content in ("a,b\nx,y\n\n,\n", "a\tb\nx\ty\n \n\t\n", 'a\nx\n\n""\n', "a,b,c\nx,y,z\n\n,\n"):
+        chunk = read(content).whole()
+        assert (chunk.columns["a"].cells(), chunk.origin.rows.tolist()) == (["x", None], [2, 4])
+
+
+def test_a_quoted_cell_may_span_lines_or_tabs(read):
+    assert cells(read('Note\n"two\nlines"\nplain\nother\n')) == {"Note": ["two\nlines", "plain", "other"]}
+    assert cells(read('a\tb\n"x\ny"\t"p\tq"\n"so\t5"x\n')) == {"a": ["x\ny", '"so'], "b": ["p\tq", '5"x']}
+
+
+@pytest.mark.parametrize(("encoding", "line_end"), [("cp1252", "\r\n"), ("utf-8", "\r"), ("utf-16", "\n")])
+def test_a_long_file_is_read_whole(read, encoding, line_end):
+    words = [f"{'w' * 500}\n{n}" for n in range(5000)] + ["café"]
+    text = "a,b\n" + "".join(f'"{word}",1\n' for word in words)
+    assert cells(read(text.replace("\n", line_end).encode(encoding)))["a"] == words
 
 
 def test_chunks_can_be_read_again_and_side_by_side(read):
@@ -164,6 +217,7 @@ def test_parquet(tmp_path):
         ("uci/iris.data", ","),
         ("uci/monks-1.train", None),
         ("ud-english-ewt/test.tsv.gz", "\t"),
+        ("ud-english-ewt/train.tsv.gz", "\t"),
         ("ud-english-ewt/dev.tsv.gz", "\t"),
     ],
 )

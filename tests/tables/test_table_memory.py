@@ -48,6 +48,14 @@ def test_data_frames():
     assert {name: each.cells() for name, each in columns.items()} == {kind: [x, None] for kind, x in kinds.items()}
 
 
+def test_polars_frames():
+    polars = pytest.importorskip("polars")
+    cells = {"s": ["x", None], "i": [3, None], "b": [True, None], "f": [0.5, None], "l": [[1, 2], None]}
+    columns = read_table(polars.DataFrame(cells).with_columns(polars.col("s").cast(polars.Categorical))).whole().columns
+    assert {name: each.cells() for name, each in columns.items()} == cells
+    assert [name for name, each in columns.items() if each.is_category] == ["s"]
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

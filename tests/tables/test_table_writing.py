@@ -22,6 +22,13 @@ def test_rows_and_columns_give_the_same_file():
     assert written(iter([(-1, None), (2, -0.5)]), names=["a", "b"]) == lines
 
 
+def test_a_stream_that_translates_line_ends_adds_none():
+    stream = io.TextIOWrapper(raw := io.BytesIO(), newline="\r\n")
+    write_table(stream, {"a": [1]})
+    stream.flush()
+    assert raw.getvalue() == b"a\r\n1\r\n"
+
+
 def test_formulas_stay_text_and_read_back(tmp_path):
     words = ["=1+1", "+", "-x", "@a", "'=b", "'s", 'a,"b"\nc']
     assert written({"=n": words[:2]}) == ["'=n", "'=1+1", "'+"]

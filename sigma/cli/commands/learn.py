@@ -9,13 +9,14 @@ import typer
 
 from sigma.cli import options, outputs
 from sigma.cli.terminal import print_json, print_table, progress_bar, say, warn
+from sigma.text import quoted
 
 if TYPE_CHECKING:
     from sigma.interop.classifiers import Classifier
 
 
 def command(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table: delimited text or Parquet.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table: text, a workbook, JSON Lines or Parquet.")],
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict and score.")] = None,
     clusters: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Learn without supervision, with this many hidden clusters.")
@@ -30,6 +31,15 @@ def command(
     columns: options.ColumnsOption = None,
     missing: options.MissingOption = None,
     ignore: options.IgnoreOption = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--type",
+            metavar="COLUMN=TYPE",
+            help="Say that a column holds symbols, integers or reals.",
+            rich_help_panel=options.TABLES,
+        ),
+    ] = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a naive Bayes model for a table, train it, and score it on held-out rows."""
@@ -41,8 +51,11 @@ def command(
     from sigma.interop.classifiers import learn
     from sigma.tables import read_table
 
-    table = read_table(data, columns=options.listed(columns) or None, missing=missing or ())
+    table = read_table(
+        data, columns=options.listed(columns) or None, missing=missing or (), likely=[target] if target else []
+    )
     reading: dict[str, Any] = {"missing": missing or (), "ignore": options.listed(ignore, whole=table.names)}
+    reading["types"] = dict(map(_column_and_type, types or ()))
     with progress_bar("rows") as progress:
         classifier = learn(table, target, clusters=clusters, holdout=holdout, seed=seed, progress=progress, **reading)
     for remark in classifier.notes:
@@ -54,6 +67,13 @@ def command(
         _print(classifier, table.length)
         written = ", ".join(str(path) for path in (output, export, save) if path)
         say(f"Wrote {written}." if written else "Keep the model with -o MODEL, and the agent with --save FILE.")
+
+
+def _column_and_type(option: str) -> tuple[str, str]:
+    column, _, kind = option.rpartition("=")
+    if not column:
+        raise typer.BadParameter(f"{quoted(option)} is not of the form COLUMN=TYPE", param_hint="--type")
+    return column, kind.strip().lower()
 
 
 def _write(classifier: Classifier, output: Path | None, export: Path | None, save: Path | None) -> None:

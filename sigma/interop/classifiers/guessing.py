@@ -7,133 +7,195 @@ import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.errors import DataError
-from sigma.language.limits import MAX_INTEGER
+from sigma.interop.classifiers.layouts import Notation
+from sigma.interop.classifiers.quantities import (
+    date_formats,
+    is_bare,
+    is_blank,
+    is_date_format,
+    quantities,
+    unit_of,
+)
+from sigma.language.limits import MAX_INTEGER, MAX_TYPE_SIZE
 from sigma.piecewise import UNMET, Domain, Integers, Reals, Symbols, number_of, symbol_of
-from sigma.piecewise.domains import loosely
 from sigma.piecewise.grid import Floats
 from sigma.tables import Column
-from sigma.text import printable, quoted
+from sigma.tables.numbers import CURRENCY
+from sigma.text import loosely, quoted
 
-# What stands for "no value" among numbers. Among words, the same marks could be values.
-_BLANKS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"}
-_GROUPED = re.compile(r"-?\d{1,3}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+)")
-_AMOUNT = re.compile(r"-?[$€£¥]?\s?-?\d+([\s'’.,]\d{3})*([.,]\d+)?\s?([$€£¥%]|°?[^\W\d_]{1,3})?")
+KINDS = ("symbols", "integers", "reals")
+
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|no|number)\W*$|^id[\W_])|[a-z]I[Dd]$")
 # Whole numbers are separate values if there are few of them: up to the root of the rows, within these bounds.
 _FEW, _MANY = 5, 20
 _MOST_CLASSES = 1000
-# The share of a column of numbers that may be words.
-_MOST_STRAYS = 0.2
+# Words in a column of numbers are slips if they fill at most this share of it, or are at most this many.
+_SHARE_OF_SLIPS, _MOST_SLIPS = 0.2, 3
 
 
 class Useless(Exception):
     """Nothing can be learned from a column, for the reason given."""
 
 
-def guess_type(column: Column, name: str, notes: list[str], classes: bool = False) -> Domain:
-    """The type, called `name`, of a column. In a column of `classes`, many more whole numbers count as few."""
-    labels, codes = column.as_labels()
-    if not labels:
-        raise Useless("it is empty")
-    counts = np.bincount(codes[codes >= 0])
-    words = np.array([is_word(label) for label in labels])
-    strays = [code for code in np.flatnonzero(words).tolist() if str(labels[code]).casefold() not in _BLANKS]
-    if not strays and not words.all():
-        return _numeric_type(column.name, _numbers(column, words, notes), name, classes)
-    if strays and _are_slips(strays, [str(labels[code]) for code in np.flatnonzero(~words)], counts, classes):
-        raise _bad_cell(column, strays[0], "is not a number, as the others are; mend it, declare it with --missing")
-    return _symbols(column, counts, name, classes)
+@dataclass
+class Guess:
+    """The choice of a type, called `name`, for a column. In a column of `classes`, many more numbers count as few."""
+
+    column: Column
+    name: str
+    notes: list[str]
+    classes: bool
+
+    def __post_init__(self) -> None:
+        self.labels, self.codes = self.column.as_labels()
+        self.counts = np.bincount(self.codes[self.codes >= 0])
+        self.rows = int(self.counts.sum())
+        self.is_varied = len(self.labels) > min(_most_codes(self.rows, self.classes), self.rows / 2)
+
+    def make(self, kind: str | None) -> tuple[Domain, Notation]:
+        """The type, which is of one of the `KINDS` if that is given, and how the column writes its values."""
+        if not self.labels:
+            raise Useless("it is empty")
+        if kind == "symbols" or (not kind and (self.column.is_category or self._has_codes())):
+            return self._symbols(is_certain=bool(kind) or self.column.is_category), Notation(given=self._given())
+        unit = self._date_format(kind) or self._unit(kind)
+        if unit is None:
+            return self._symbols(is_certain=False), Notation(given=self._given())
+        numbers = quantities(self.column, unit)
+        domain = self._numeric_type(numbers[~np.isnan(numbers)], "reals" if is_date_format(unit) else kind)
+        self._note_readings(numbers, unit)
+        return domain, Notation(unit, self._thousands(), "" if isinstance(domain, Reals) else self._given())
+
+    def _given(self) -> str:
+        types = set(map(type, self.labels))
+        return "Booleans" if types == {bool} else "numbers" if types <= {int, float} else ""
+
+    def _thousands(self) -> str:
+        mark = self.column.origin.thousands
+        return mark if mark and any(mark in str(label) for label in self.labels) else ""
+
+    def _has_codes(self) -> bool:
+        """Whether the spelling of numbers matters, as in the postcode 01234, or in the versions 3.1 and 3.10."""
+        texts = [label for label in self.labels if isinstance(label, str)]
+        if len(texts) < len(self.labels) or not all(text.replace(".", "", 1).isdigit() for text in texts):
+            return False
+        fractions = Counter(number for number in map(number_of, texts) if number and number % 1)
+        twins = [text for text in texts if fractions[number_of(text) or 0] > 1] if len(texts) <= 2 * _MANY else []
+        codes = twins or [text for text in texts if re.fullmatch(r"0\d{4,}", text)]
+        if codes:
+            self._note(f"codes such as {' and '.join(map(quoted, codes[:2]))} are symbols", "reals")
+        return bool(codes)
+
+    def _date_format(self, kind: str | None) -> str | None:
+        formats = date_formats(self.column) if kind or self.is_varied else []
+        if len(formats) > 1:
+            fault = "could have the day or the month first; write dates as 2024-01-31"
+            raise self._bad_cell(next(code for code, label in enumerate(self.labels) if not is_blank(label)), fault)
+        return formats[0] if formats else None
+
+    def _unit(self, kind: str | None) -> str | None:
+        """The unit of a column of quantities, or None for a column of words. A mixture is an error."""
+        if self._given() == "numbers" and self.column.numbers is not None and np.isfinite(self.labels).all():
+            return ""
+        may_be_dressed = kind or (self.is_varied and not _ID_NAME.search(self.column.name))
+        units = {code: unit_of(label) for code, label in enumerate(self.labels) if not is_blank(label)}
+        if not may_be_dressed:  # A few cells such as "<18" or "2-" are names of classes.
+            units = {code: "" if is_bare(self.labels[code]) else None for code in units}
+        rows: Counter[str] = Counter()
+        for code, unit in units.items():
+            if unit is not None:
+                rows[unit] += self.counts[code]
+        common = next((unit for unit in rows if CURRENCY.fullmatch(unit)), max(rows, key=rows.__getitem__, default=""))
+        fitting = {common, ""} if CURRENCY.fullmatch(common) else {common}
+        strays = [code for code, unit in units.items() if unit not in fitting]
+        if not strays:
+            return common if units else None
+        if kind or self._are_slips(strays, units):
+            fault = f"is not a number{f' in {quoted(common)}' * bool(common)}, as the others are"
+            raise self._bad_cell(strays[0], f"{fault}; mend it, declare it with --missing")
+        return None
+
+    def _are_slips(self, strays: list[int], units: dict[int, str | None]) -> bool:
+        """Whether strays are faults among quantities, and not values beside a few codes, as in 2, 4 and "more"."""
+        slips, numbers = self.counts[strays].sum(), [str(self.labels[code]) for code in units.keys() - set(strays)]
+        is_long = len(self.labels) > _most_codes(self.rows, self.classes)
+        if is_long and None not in units.values() and ("%" in units.values() or 2 * len(units) > self.rows):
+            return True
+        if len(numbers) <= len(strays):
+            return False
+        if slips > max(1, _SHARE_OF_SLIPS * self.rows):
+            return len(strays) <= _MOST_SLIPS and len(numbers) > _most_codes(self.rows, self.classes)
+        return is_long or (slips == 1 and any(re.search(r"[.,]\d*[1-9]", number) for number in numbers))
+
+    def _bad_cell(self, code: int, fault: str) -> DataError:
+        options = f"{self._option('symbols')}, or leave the column out with --ignore"
+        return self.column.fault_in(code, f"{fault}, take the cells as they are with {options}")
+
+    def _option(self, kind: str) -> str:
+        return f"--type {quoted(f'{self.column.name}={kind}')}"
+
+    def _note(self, remark: str, other_kind: str = "") -> None:
+        advice = f"; {self._option(other_kind)} changes that" if other_kind else ""
+        self.notes.append(f"in column {quoted(self.column.name)}, {remark}{advice}")
+
+    def _note_readings(self, numbers: Floats, unit: str) -> None:
+        """Tell of the blanks, and of one cell of each sort that does not simply spell its number."""
+        if blanks := [quoted(label) for label in self.labels if is_blank(label)]:
+            self._note(f"{', '.join(blanks)} counts as missing among the numbers")
+        if is_date_format(unit) or self._given():
+            return
+        read, examples = dict(zip(self.codes.tolist(), numbers.tolist(), strict=True)), dict[bool, str]()
+        for code, label in enumerate(map(str, self.labels)):
+            if not is_blank(label) and number_of(label.replace(",", ".")) != read[code]:
+                examples.setdefault(label[0] in "<>≤≥", f"{quoted(label)} is read as {read[code]:.12g}")
+        if examples:
+            self._note(f"{' and '.join(examples.values())}, and others likewise", "symbols")
+
+    def _numeric_type(self, numbers: Floats, kind: str | None) -> Domain:
+        if not len(numbers):
+            raise Useless("it is empty")
+        distinct = np.unique(numbers)
+        whole = bool((distinct == np.round(distinct)).all() and np.abs(distinct).max() <= MAX_INTEGER)
+        low, high, classes = float(distinct[0]), float(distinct[-1]), self.classes
+        if kind == "integers":
+            if not whole or high - low >= MAX_TYPE_SIZE:
+                fault = "its numbers lie too far apart" if whole else "it has numbers that are not whole"
+                raise DataError(f"column {quoted(self.column.name)} cannot hold integers, since {fault}")
+            return Integers(self.name, int(low), int(high))
+        if not kind and (whole or classes) and len(distinct) <= _most_codes(len(numbers), classes and whole):
+            # Among classes, an integer that never occurs would be one more class.
+            if whole and high - low < len(distinct) * (1 if classes else 2):
+                return Integers(self.name, int(low), int(high))
+            return Symbols(self.name, tuple(map(symbol_of, distinct.tolist())))
+        if not kind and whole and not classes and _is_numbering(self.column.name, distinct, len(numbers)):
+            raise Useless(f"it looks like an id; {self._option('reals')} keeps it")
+        return _generous_range(self.name, low, high)
+
+    def _symbols(self, is_certain: bool) -> Symbols:
+        """Words that differ only in letter case are one, spelt as is commonest. Single letters stay apart."""
+        spellings: Counter[str] = Counter()
+        for label, count in zip(self.labels, self.counts.tolist(), strict=True):
+            with suppress(DataError):  # such as infinity, which then counts as missing
+                spellings[unicodedata.normalize("NFC", symbol_of(label))] += count
+        del spellings[UNMET]  # No symbol can be spelt so.
+        symbols = {(loosely(s) if len(s) > 1 else s): s for s, _ in reversed(spellings.most_common())}
+        if not symbols:
+            raise Useless("it holds neither words nor finite numbers")
+        share = 0.9 if self.classes or len(symbols) <= _MANY else 0.5
+        if not is_certain and len(symbols) > max(_FEW, self.rows * share):
+            reason = "it looks like an id, since most rows have a value of their own"
+            raise Useless(f"{reason}; {self._option('symbols')} keeps it")
+        return Symbols(self.name, tuple(sorted(symbols.values())))
 
 
 def _most_codes(rows: int, classes: bool) -> float:
     """How many different numbers are few enough to be separate values."""
     return max(_FEW, min(_MANY, math.sqrt(rows)), min(_MOST_CLASSES, rows / 4) if classes else 0)
-
-
-def _are_slips(strays: list[int], numbers: list[str], counts: NDArray[np.int64], classes: bool) -> bool:
-    """Whether words are slips among quantities, and not values beside a few codes, as in 2, 4 and "more"."""
-    slips, rows = counts[strays].sum(), counts.sum()
-    if len(numbers) <= len(strays) or slips > max(1, _MOST_STRAYS * rows):
-        return False
-    fractions = any(re.search(r"[.,]\d*[1-9]", number) for number in numbers)
-    return bool(len(counts) > _most_codes(rows, classes) or (fractions and slips == 1))
-
-
-def _bad_cell(column: Column, code: int, fault: str) -> DataError:
-    labels, codes = column.as_labels()
-    place = f"{column.origin.where(int((codes == code).argmax()))}, column {printable(column.name)}"
-    return DataError(f"{place}: {quoted(labels[code])} {fault}, or leave the column out with --ignore")
-
-
-def _numeric_type(column: str, numbers: Floats, name: str, classes: bool) -> Domain:
-    if not len(numbers):
-        raise Useless("it is empty")
-    distinct = np.unique(numbers)
-    whole = bool((distinct == np.round(distinct)).all() and np.abs(distinct).max() <= MAX_INTEGER)
-    if (whole or classes) and len(distinct) <= _most_codes(len(numbers), classes and whole):
-        # Among classes, an integer that never occurs would be one more class.
-        if whole and distinct[-1] - distinct[0] < len(distinct) * (1 if classes else 2):
-            return Integers(name, int(distinct[0]), int(distinct[-1]))
-        return Symbols(name, tuple(map(symbol_of, distinct.tolist())))
-    if whole and not classes and _is_numbering(column, distinct, len(numbers)):
-        raise Useless("it looks like an id")
-    return _generous_range(name, float(distinct[0]), float(distinct[-1]))
-
-
-def without(column: Column, unwanted: NDArray[np.bool_]) -> Column:
-    """A column in which the labels that are marked are missing."""
-    labels, codes = column.as_labels()
-    kept = np.where(np.append(unwanted, True)[codes], -1, codes)
-    return replace(column, labels=labels, codes=kept, numbers=None).take(slice(None))
-
-
-def is_word(label: object) -> bool:
-    """Whether a cell is no number, however its decimals and thousands are marked."""
-    if isinstance(label, str):
-        return number_of(label.replace(",", ".")) is None and not _GROUPED.fullmatch(label)
-    return isinstance(label, bool) or number_of(label) is None
-
-
-def _numbers(column: Column, words: NDArray[np.bool_], notes: list[str]) -> Floats:
-    """The numbers in a column whose `words` all stand for no value."""
-    if words.any():
-        marks = ", ".join(quoted(column.as_labels()[0][code]) for code in np.flatnonzero(words))
-        notes.append(f"{marks} counts as missing among the numbers of column {quoted(column.name)}")
-    numbers = (without(column, words) if words.any() else column).as_numbers()
-    return numbers[~np.isnan(numbers)]
-
-
-def _symbols(column: Column, counts: NDArray[np.int64], name: str, classes: bool) -> Symbols:
-    """Words that differ only in letter case are one, spelt as is commonest. Single letters are codes, and differ."""
-    labels, _ = column.as_labels()
-    spellings: Counter[str] = Counter()
-    for label, count in zip(labels, counts.tolist(), strict=True):
-        with suppress(DataError):  # such as infinity, which then counts as missing
-            spellings[unicodedata.normalize("NFC", symbol_of(label))] += count
-    del spellings[UNMET]  # No symbol can be spelt so.
-    symbols = {(loosely(s) if len(s) > 1 else s): s for s, _ in reversed(spellings.most_common())}
-    if not symbols:
-        raise Useless("it holds neither words nor finite numbers")
-    if len(symbols) > max(_FEW, counts.sum() * (0.9 if classes or len(symbols) <= _MANY else 0.5)):
-        if amounts := _amounts(column):
-            raise _bad_cell(column, amounts[0], "is not a plain number; write these with no unit or thousands mark")
-        raise Useless("it looks like an id, since most rows have a value of their own")
-    return Symbols(name, tuple(sorted(symbols.values())))
-
-
-def _amounts(column: Column) -> list[int]:
-    """In a column of numbers alone, the codes of those that are dressed up, as in "$1,200", "6 717" or "50 cm"."""
-    labels, _ = column.as_labels()
-    words = {code: str(label) for code, label in enumerate(labels) if is_word(label)}
-    amounts = [code for code, word in words.items() if word.casefold() not in _BLANKS]
-    dressed = all(_AMOUNT.fullmatch(words[code]) for code in amounts)
-    return amounts if dressed and not _ID_NAME.search(column.name) else []
 
 
 def _is_numbering(column: str, distinct: Floats, rows: int) -> bool:

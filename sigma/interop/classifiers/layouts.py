@@ -6,29 +6,58 @@ The model's comments say so, and thereby its checkpoints do too.
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from sigma.errors import DataError, did_you_mean
-from sigma.interop.classifiers.guessing import is_word, without
+from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_format, quantities, quantity, without
 from sigma.language import Model, quote
 from sigma.language.spelling import STRING, read_string
-from sigma.piecewise import STATE, Domain, Reals, Symbols, index_of, symbol_of
-from sigma.piecewise.domains import loosely
+from sigma.piecewise import STATE, Integers, Reals, Symbols, index_of, symbol_of
 from sigma.tables import Chunk, Column, Table, listed, read_table
+from sigma.tables.numbers import AMBIGUOUS
 from sigma.tables.table import distinct_names
-from sigma.text import quoted
+from sigma.text import loosely, quoted
 
-_COLUMN = re.compile(rf"^(?:PREDICATE ([^\s(]+)\([^\n#]*)?# column ({STRING})(, the target)?", re.MULTILINE)
+_COLUMN = re.compile(
+    rf"^(?:PREDICATE ([^\s(]+)\([^\n#]*)?# column ({STRING})(, the target)?"
+    rf'(?:, in ({STRING}))?(?:, with "([.,])" for thousands)?(?:, of (Booleans|numbers))?',
+    re.MULTILINE,
+)
 _MISSING = re.compile(rf"^# ({STRING}) means missing", re.MULTILINE)
 
 
-def column_comment(column: str, is_target: bool = False) -> str:
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes its values: a unit or a format of dates, a thousands mark, and what Python gave them as."""
+
+    unit: str = ""
+    thousands: str = ""
+    given: str = ""
+
+    def __str__(self) -> str:
+        unit, thousands = f", in {quote(self.unit)}", f", with {quote(self.thousands)} for thousands"
+        return unit * bool(self.unit) + thousands * bool(self.thousands) + f", of {self.given}" * bool(self.given)
+
+    def as_given(self, value: Any) -> Any:
+        """A predicted value, in the form that the column's cells had."""
+        if isinstance(value, float) and is_date_format(self.unit):
+            return date_of(value)
+        if not (isinstance(value, str) and self.given):
+            return value
+        return (
+            value == "true" if self.given == "Booleans" else int(value) if value.lstrip("-").isdigit() else float(value)
+        )
+
+
+def column_comment(column: str, is_target: bool, notation: Notation) -> str:
     """What follows a PREDICATE on its line. On a line of its own, it names a column that is left out."""
-    return f"# column {quote(column)}{', the target' * is_target}"
+    return f"# column {quote(column)}{', the target' * is_target}{notation}"
 
 
 def missing_comment(mark: str) -> str:
@@ -46,15 +75,17 @@ class Layout:
     predicates: Mapping[str, str | None]
     missing: Sequence[str] = ()
     target: str | None = None
+    notations: Mapping[str, Notation] = field(default_factory=dict)
     unknown: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def of(model: Model) -> Layout:
         text = str(model)
         found = [row for row in _COLUMN.findall(text) if not row[0] or row[0] in model.predicates]
-        predicates = {read_string(column): predicate or None for predicate, column, _ in found}
-        target = next((predicate for predicate, _, is_target in found if is_target and predicate), None)
-        return Layout(model, predicates, [read_string(mark) for mark in _MISSING.findall(text)], target)
+        predicates = {read_string(column): predicate or None for predicate, column, *_ in found}
+        target = next((predicate for predicate, _, is_target, *_ in found if is_target and predicate), None)
+        notations = {name: Notation(unit and read_string(unit), *rest) for name, _, _, unit, *rest in found}
+        return Layout(model, predicates, [read_string(mark) for mark in _MISSING.findall(text)], target, notations)
 
     def predicate_of(self, name: str) -> str:
         """The predicate that a column or a predicate's own name stands for, in any letter case that leaves no doubt."""
@@ -80,23 +111,34 @@ class Layout:
         return names
 
     def read(
-        self, data: Any, columns: Sequence[str] | None = None, missing: Sequence[str] = (), ignore: Collection[str] = ()
+        self,
+        data: Any,
+        columns: Sequence[str] | None = None,
+        missing: Sequence[str] = (),
+        ignore: Collection[str] = (),
+        scored: str | None = None,
     ) -> Table:
-        """A table whose columns are named for predicates. See `Agent.run` for the options."""
-        if not isinstance(data, Table):
-            expected = [*self.model.predicates, *self.predicates]
-            data = read_table(
-                data, columns=columns, missing=[*self.missing, *listed("missing", missing)], expected=expected
-            )
-        ignored = {find_column(name, data.names, "ignore") for name in listed("ignore", ignore)}
-        ignored |= {name for name in data.names if self.predicates.get(name, name) is None}
-        names = {name: self._key(name) for name in data.names if name not in ignored}
+        """A table whose columns are named for predicates. See `Agent.run` for the options.
+
+        The predicate that is to be `scored` keeps the values that its type lacks, so that they count as mistakes.
+        """
+        marks, expected = [*self.missing, *listed("missing", missing)], [*self.model.predicates, *self.predicates]
+        table = read_table(data, columns=columns, missing=marks, expected=expected)
+        ignored = {find_column(name, table.names, "ignore") for name in listed("ignore", ignore)}
+        left_out = {loosely(name) for name, predicate in self.predicates.items() if predicate is None}
+        ignored |= {name for name in table.names if loosely(name) in left_out and not self.predicates.get(name)}
+        names = {name: self._key(name) for name in table.names if name not in ignored}
 
         def rows(start: int, stop: int) -> Chunk:
-            chunk = data.rows(start, stop)
-            return Chunk({key: self._fitted(chunk.columns[name], key) for name, key in names.items()}, chunk.origin)
+            chunk = table.rows(start, stop)
+            fitted = {key: self._fitted(chunk.columns[name], key, key == scored) for name, key in names.items()}
+            return Chunk(fitted, chunk.origin)
 
-        return Table(distinct_names(list(names.values()), "the table"), data.length, rows)
+        return Table(distinct_names(list(names.values()), "the table"), table.length, rows)
+
+    def warn(self) -> None:
+        for warning in self.unknown.values():
+            warnings.warn(warning, stacklevel=3)
 
     def _key(self, column: str) -> str:
         try:
@@ -104,12 +146,20 @@ class Layout:
         except DataError:  # It may be a row, as `Bit.x` is. If not, the agent will say so.
             return column
 
-    def _fitted(self, column: Column, key: str) -> Column:
+    def _fitted(self, column: Column, key: str, is_scored: bool) -> Column:
         """A model that was written from a sample will meet values that the sample lacked. They count as missing."""
-        if not self.predicates or key not in self.predicates.values():
+        if key not in self.notations:
             return column
-        domain = self.model.predicates[key].arguments[-1].domain
-        fitted = _numbers_within(column, domain) if isinstance(domain, Reals) else _labels_within(column, domain)
+        domain, notation = self.model.predicates[key].arguments[-1].domain, self.notations[key]
+        if notation.thousands and not column.origin.thousands:  # A few rows may not show what the first table did.
+            decimal = "." if notation.thousands == "," else ","
+            column = replace(column, origin=replace(column.origin, decimal=decimal, thousands=notation.thousands))
+        if isinstance(domain, Reals):
+            numbers = quantities(column, notation.unit)
+            inside = is_scored | ((domain.low <= numbers) & (numbers < domain.high))
+            fitted = Column(column.name, column.origin, numbers=np.where(inside, numbers, np.nan))
+        else:
+            fitted = _labels_within(column, domain, notation.unit, is_scored)
         lost = is_missing(fitted) & ~is_missing(column)
         if lost.any():
             row = int(lost.argmax())
@@ -129,30 +179,28 @@ def find_column(name: str, names: Sequence[str], purpose: str) -> str:
 
 
 def is_missing(column: Column) -> Any:
-    return np.isnan(column.numbers) if column.numbers is not None else column.as_labels()[1] < 0
+    if column.objects is not None:
+        return np.array([cell is None for cell in column.objects], bool)
+    if column.numbers is not None:
+        return np.isnan(column.numbers).all(axis=tuple(range(1, column.numbers.ndim)))
+    return column.as_labels()[1] < 0
 
 
-def _numbers_within(column: Column, domain: Reals) -> Column:
-    try:
-        numbers = column.as_numbers()
-    except DataError:
-        numbers = without(column, np.array([is_word(label) for label in column.as_labels()[0]], bool)).as_numbers()
-    inside = (domain.low <= numbers) & (numbers < domain.high)
-    return Column(column.name, column.origin, numbers=np.where(inside, numbers, np.nan))
-
-
-def _labels_within(column: Column, domain: Domain) -> Column:
-    assert not isinstance(domain, Reals)
-
+def _labels_within(column: Column, domain: Symbols | Integers, unit: str, keeps_others: bool) -> Column:
     def spelling(label: object) -> object:
-        """A cell as the type spells it, or None. A number may have a decimal comma."""
-        for text in (label, str(label).replace(",", ".")):
+        """A cell as the type spells it, or None."""
+        readings = [label]
+        if isinstance(label, str) and label not in getattr(domain, "indices", ()) and not is_blank(label):
             try:
-                index_of(domain, text)
-                return text if text is label else symbol_of(text)
-            except DataError:
-                continue
-        return None
+                readings.insert(0, quantity(label, column.origin, unit))
+            except ValueError as fault:
+                if AMBIGUOUS.match(f"\n{label}\n"):
+                    raise column.fault_in(labels.index(label), str(fault)) from None
+        for reading in readings:
+            with suppress(DataError):
+                index_of(domain, reading)
+                return reading if reading is label else symbol_of(reading)
+        return label if keeps_others and not is_blank(label) else None
 
     labels, codes = column.as_labels()
     spelt = [spelling(label) for label in labels]

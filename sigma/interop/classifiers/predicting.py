@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sigma.errors import LimitError, SigmaError
+from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.rows import in_memory
 from sigma.piecewise import Piecewise, grows, stack
-from sigma.tables import Table
+from sigma.tables import Table, listed
 
 if TYPE_CHECKING:
     from sigma.agent import Agent
@@ -32,19 +33,27 @@ def columns_for(table: Table, predicate: str) -> list[str]:
 
 def predict(
     agent: Agent,
-    table: Table,
-    names: Sequence[str],
+    table: Any,
+    names: str | Sequence[str],
     *,
     perceive: str | None = None,
     in_sequence: bool = False,
     progress: Progress = None,
+    **reading: Any,
 ) -> History:
     """For each row, the belief in each named predicate given the other columns. The agent does not change.
 
-    The table's columns are named for predicates, as `Layout.read` names them.
+    The table is a file, a DataFrame or a mapping of columns, and `reading` is `columns`, `missing` and `ignore`.
+    A Table is taken to come from `Layout.read`.
     Each row starts from the agent's present working memory, unless they are to be run `in_sequence`.
     """
-    twin = agent.fork()
+    if not isinstance(table, Table):
+        layout = Layout.of(agent.model)
+        names, rows = [layout.predicate_of(name) for name in listed("names", names)], layout.read(table, **reading)
+        history = predict(agent, rows, names, perceive=perceive, in_sequence=in_sequence, progress=progress)
+        layout.warn()
+        return history
+    names, twin = listed("names", names), agent.fork()
     twin.learning = False
     # A history leaves out a predicate's own percept anyway, but one that is withheld cannot even be impossible.
     withheld = columns_for(table, names[0]) if len(names) == 1 else []

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sigma.errors import DataError
+from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.predicting import Progress, columns_for, predict
 from sigma.language import Model
 from sigma.piecewise import STATE, UNMET, Domain, Integers, Reals, Symbols, index_of, label_of
@@ -61,8 +62,19 @@ def scored_column(model: Model, table: Table, name: str) -> str:
     return columns[0]
 
 
-def score(agent: Agent, table: Table, name: str, *, perceive: str | None = None, progress: Progress = None) -> Score:
-    """Run the rows in order, with learning off and the predicate's column withheld. The agent does not change."""
+def score(
+    agent: Agent, table: Any, name: str, *, perceive: str | None = None, progress: Progress = None, **reading: Any
+) -> Score:
+    """Run the rows in order, with learning off and the predicate's column withheld. The agent does not change.
+
+    The table and `reading` are as for `predict`.
+    """
+    if not isinstance(table, Table):
+        layout = Layout.of(agent.model)
+        name = layout.predicate_of(str(name))
+        result = score(agent, layout.read(table, **reading, scored=name), name, perceive=perceive, progress=progress)
+        layout.warn()
+        return result
     column = scored_column(agent.model, table, name)
     history = predict(agent, table, [name], perceive=perceive, in_sequence=True, progress=progress)[name]
     domain = history.axes[history.shown[-1]].domain

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -15,15 +14,15 @@ from numpy.typing import NDArray
 
 from sigma.errors import DataError
 from sigma.interop.classifiers.clustering import best_start
-from sigma.interop.classifiers.guessing import Useless, guess_type
-from sigma.interop.classifiers.layouts import Layout, find_column, is_missing
+from sigma.interop.classifiers.guessing import KINDS, Guess, Useless
+from sigma.interop.classifiers.layouts import Layout, Notation, find_column, is_missing
 from sigma.interop.classifiers.predicting import Progress, as_columns, predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.scoring import Score, score
 from sigma.interop.classifiers.writing import CLUSTER, Feature, model_text, predicate_names
 from sigma.language import Model, parse_standalone
 from sigma.piecewise import Reals
-from sigma.tables import Chunk, Table, listed, read_table
+from sigma.tables import Chunk, listed, read_table
 from sigma.text import counted, quoted
 
 if TYPE_CHECKING:
@@ -50,22 +49,30 @@ class Classifier:
         return self.held_out.accuracy if self.held_out else None
 
     def predict(
-        self, data: Any, column: str | None = None, *, probabilities: bool = False, **reading: Any
+        self, data: Any, column: str | int | None = None, *, probabilities: bool = False, **reading: Any
     ) -> dict[str, list[Any]]:
         """For each row, the likeliest value of a column (by default the target) and its probability, or a real's mean.
 
         `reading` is `columns`, `missing` and `ignore`, as for `learn`. Unknown values count as missing, with a warning.
         """
         layout = Layout.of(self.model)
-        name = layout.predicate_of(column or layout.target or CLUSTER)
+        name = self._predicate(layout, column)
         history = predict(self.agent, layout.read(data, **reading), [name])
-        for warning in layout.unknown.values():
-            warnings.warn(warning, stacklevel=2)
-        return as_columns(history[name], layout.column_of(name), probabilities)
+        layout.warn()
+        title, notation = layout.column_of(name), layout.notations.get(name, Notation())
+        answers = as_columns(history[name], title, probabilities)
+        return answers | {title: list(map(notation.as_given, answers[title]))} if title in answers else answers
 
-    def score(self, data: Any, column: str | None = None, **reading: Any) -> Score:
+    def score(self, data: Any, column: str | int | None = None, **reading: Any) -> Score:
         layout = Layout.of(self.model)
-        return score(self.agent, layout.read(data, **reading), layout.predicate_of(column or layout.target or CLUSTER))
+        name = self._predicate(layout, column)
+        result = score(self.agent, layout.read(data, **reading, scored=name), name)
+        layout.warn()
+        return result
+
+    @staticmethod
+    def _predicate(layout: Layout, column: str | int | None) -> str:
+        return layout.predicate_of(layout.target or CLUSTER if column is None else str(column))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self.agent.save(path)
@@ -79,7 +86,7 @@ class Classifier:
 
 def learn(
     data: Any,
-    target: str | None = None,
+    target: str | int | None = None,
     *,
     clusters: int | None = None,
     holdout: int = 5,
@@ -87,23 +94,27 @@ def learn(
     columns: Sequence[str] | None = None,
     missing: Sequence[str] = (),
     ignore: Collection[str] = (),
+    types: Mapping[Any, str] | None = None,
     progress: Progress = None,
 ) -> Classifier:
     """Write a naive Bayes model for a table, train it, and score its predictions of the column `target`.
 
     One row in `holdout` (0 for none), drawn evenly from the classes, is learned from only after it has been scored.
     With `clusters`, every column depends on a hidden `Cluster`, and the target, if any, is one column among them.
+    `types` says of any column that it holds "symbols", "integers" or "reals".
     """
     from sigma.agent import Agent
 
-    _check_options(target, clusters, holdout, seed)
+    _check_options(target, clusters, holdout, seed, types)
     missing, ignore = listed("missing", missing), listed("ignore", ignore)
-    whole = (data if isinstance(data, Table) else read_table(data, columns=columns, missing=missing)).whole()
+    whole = read_table(data, columns=columns, missing=missing, likely=[] if target is None else [str(target)]).whole()
+    if whole.columns:  # A row of empty cells has nothing to teach.
+        whole = whole.take(~np.all([is_missing(column) for column in whole.columns.values()], axis=0))
     if not whole.length:
         raise DataError(f"{whole.origin.source or 'the table'} has no rows to learn from")
-    target = None if target is None else find_column(target, list(whole.columns), "predict")
+    target = None if target is None else find_column(str(target), list(whole.columns), "predict")
     notes: list[str] = []
-    features = _features(whole, target, ignore, bool(clusters), notes)
+    features = _features(whole, target, ignore, types or {}, bool(clusters), notes)
     name = next((feature.predicate for feature in features if feature.column == target), None)
     text = model_text(Path(whole.origin.source).name, features, name, clusters, [mark.strip() for mark in missing])
     model = parse_standalone(text, "the model for this table")
@@ -119,8 +130,8 @@ def learn(
     return Classifier(agent, result, features, notes)
 
 
-def _check_options(target: object, clusters: object, holdout: object, seed: object) -> None:
-    if not (isinstance(target, str) or (target is None and clusters is not None)):
+def _check_options(target: object, clusters: object, holdout: object, seed: object, types: object) -> None:
+    if not (isinstance(target, str | Integral) or (target is None and clusters is not None)):
         raise DataError("give the name of a target column, or a number of clusters")
     if clusters is not None and not (isinstance(clusters, Integral) and 1 <= int(clusters) <= MOST_CLUSTERS):
         raise DataError(f"clusters must be a whole number from 1 to {MOST_CLUSTERS:,}, not {clusters!r}")
@@ -128,20 +139,27 @@ def _check_options(target: object, clusters: object, holdout: object, seed: obje
         raise DataError(f"holdout must be 0 for none, or a whole number from 2 up, not {holdout!r}")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise DataError(f"seed must be a whole number from 0 up, not {seed!r}")
+    if not isinstance(types, Mapping | None):
+        raise DataError(f"types must map columns to their types, not {quoted(types)}")
+    for kind in (types or {}).values():
+        if kind not in KINDS:
+            raise DataError(f"a column's type is one of {', '.join(KINDS)}, not {quoted(kind)}")
 
 
 def _features(
-    rows: Chunk, target: str | None, ignore: Collection[str], hidden: bool, notes: list[str]
+    rows: Chunk, target: str | None, ignore: Collection[str], types: Mapping[Any, str], hidden: bool, notes: list[str]
 ) -> list[Feature]:
     columns, features = list(rows.columns), []
     ignored = {find_column(column, columns, "ignore") for column in ignore}
+    kinds = {find_column(str(column), columns, "give a type"): kind for column, kind in types.items()}
     names = predicate_names(columns)
     for column in columns:
         name = names[column]
         try:
             if column in ignored:
                 raise Useless("it was ignored")
-            domain = guess_type(rows.columns[column], f"{name}_values", notes, column == target and not hidden)
+            guess = Guess(rows.columns[column], f"{name}_values", notes, column == target and not hidden)
+            domain, notation = guess.make(kinds.get(column))
         except Useless as reason:
             if column == target:
                 raise DataError(f"column {quoted(column)} cannot be the target: {reason}") from None
@@ -150,9 +168,10 @@ def _features(
             continue
         if column == target and isinstance(domain, Reals) and not hidden:
             raise DataError(
-                f"column {quoted(column)} holds quantities, not classes; a model with --clusters K can predict it"
+                f"column {quoted(column)} holds quantities, not classes; a model with --clusters K can predict it,"
+                f" and --type {quoted(f'{column}=symbols')} makes a class of each value"
             )
-        features.append(Feature(column, name, domain))
+        features.append(Feature(column, name, domain, notation=notation))
     if not any(feature.domain and feature.column != target for feature in features):
         raise DataError("; ".join(["there is no column to learn from", *notes]))
     return features

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 from sigma.graph.operators import SELECTED
-from sigma.interop.classifiers.layouts import column_comment, missing_comment
+from sigma.interop.classifiers.layouts import Notation, column_comment, missing_comment
 from sigma.language import identifier, quote, write_domain, write_symbol
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Domain, Integers, Reals, Symbols
@@ -26,6 +26,7 @@ class Feature:
     predicate: str
     domain: Domain | None = None
     left_out: str = ""
+    notation: Notation = Notation()
 
 
 def predicate_names(columns: Sequence[str]) -> dict[str, str]:
@@ -63,7 +64,7 @@ def model_text(
 
 
 def _declaration(feature: Feature, is_target: bool) -> str:
-    comment, domain = column_comment(feature.column, is_target), feature.domain
+    comment, domain = column_comment(feature.column, is_target, feature.notation), feature.domain
     if domain is None:
         return f"{comment} is left out: {feature.left_out}."
     return f"{_type(domain)}\nPREDICATE {feature.predicate}(value:{domain.name}%)  {comment}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
@@ -112,14 +113,12 @@ def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[
 
 
 def _as_read(tapes: ValueTapes, column: Column) -> Column:
-    """Text is read as numbers where only numbers can be meant, so that decimal commas work."""
+    """Text is read as numbers where only numbers can be meant, so that decimal commas and currency signs work."""
     last = tapes.rest[-1].domain if tapes.rest else None
     numeric = isinstance(last, Reals) or (not tapes.rest and tapes.store.predicate.kind != "fact")
     texts = column.labels is not None and all(isinstance(label, str) for label in column.labels)
-    with_commas = (
-        texts and any("," in label for label in column.labels or ()) and (isinstance(last, Integers) or not tapes.rest)
-    )
-    if texts and (numeric or with_commas):
+    is_marked = texts and (column.origin.decimal != "." or re.search("[,$€£¥]", "".join(column.labels or ())))
+    if texts and (numeric or (is_marked and (isinstance(last, Integers) or not tapes.rest))):
         try:
             return Column(column.name, column.origin, numbers=column.as_numbers())
         except DataError as error:
