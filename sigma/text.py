@@ -8,20 +8,22 @@ from collections.abc import Collection
 from itertools import islice
 
 _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{FIGURE DASH}\N{HYPHEN}", "-"))
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_TYPOGRAPHIC = _DASHES | _FULL_WIDTH | {ord("’"): "'"}
 
 
 def parse_number(text: str) -> float | None:
     """The finite number that `text` spells, typographic minus signs included, or None."""
     try:
-        number = float(text if text.isascii() else text.translate(_DASHES))
+        number = float(text if text.isascii() else text.translate(_TYPOGRAPHIC))
     except ValueError:
         return None
     return number if math.isfinite(number) and "_" not in text else None
 
 
 def loosely(text: str) -> str:
-    """Text with its letter case, its kinds of space, dash and apostrophe, and the encoding of its accents set aside."""
-    plain = text if text.isascii() else unicodedata.normalize("NFC", text).translate(_DASHES).replace("’", "'")
+    """Text with its letter case, its spacing, its typography and the encoding of its accents set aside."""
+    plain = text if text.isascii() else unicodedata.normalize("NFC", text).translate(_TYPOGRAPHIC)
     return " ".join(plain.casefold().split())
 
 

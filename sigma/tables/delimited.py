@@ -30,7 +30,8 @@ _NONE = "\x1f"
 _SEPARATORS = ("\t", ";", ",", "|", " ", _NONE)
 # Between tabs, a quotation mark may be a word. A quoted cell spans tabs or lines but not both, and starts with neither.
 _QUOTED = r'"(?![\t\n])(?:(?:[^"\t]|"")*+|(?:[^"\n]|"")*+)"'
-_QUOTED_OR_WORD = re.compile(rf'(?<![^\t\n])(?:({_QUOTED}) *(?![^\t\n])|"[^\t\n]*)')
+_SIMPLY_QUOTED = r'"[^"\t\n]+"[\t\n]'
+_QUOTED_OR_WORD = re.compile(rf'(?=")(?<![^\t\n])(?!{_SIMPLY_QUOTED})(?:({_QUOTED}) *(?![^\t\n])|"[^\t\n]*)')
 
 
 def text_table(first: str, blocks: Iterator[str], request: Request) -> Table:

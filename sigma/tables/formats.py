@@ -30,7 +30,7 @@ from sigma.text import printable
 MOST_BYTES = 2**31
 MOST_ROWS = 10**8
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)?(\[\s*)?\{\s*"')
 
 
 def file_table(path: str | os.PathLike[str], request: Request) -> Table:

@@ -95,15 +95,18 @@ def _batches(rows: Iterator[list[Any]], start: int, positions: list[int], source
         if filled - named or (filled and len(row) < width):
             found = f"expected {width} cells, but found {len(row)}"
             raise DataError(f"{source}, row {number}: {found if len(row) != width else 'a cell has no column name'}")
-        return [row[position] if filled else "" for position in positions]
+        return row[:width] if filled else [""] * width
 
     while batch := list(islice(rows, _BATCH)):
         numbers: Sequence[int] = range(start, start := start + len(batch))
-        if set(map(len, batch)) != {width} or len(positions) < width or width == 1:
-            kept = {number: row for number, row in zip(numbers, batch, strict=True) if not _is_blank(row, width)}
-            numbers, batch = list(kept), [fitted(number, row) for number, row in kept.items()]
-        if batch:
-            yield numbers, list(zip(*batch, strict=True))
+        lengths, columns = set(map(len, batch)), list(zip(*batch, strict=False))
+        unnamed = {cell for position, cells in enumerate(columns) if position not in named for cell in cells}
+        has_blanks = lengths == {1} and any(_is_blank([cell], width) for cell in set(columns[0]))
+        if len(lengths) > 1 or len(columns) < width or unnamed - {""} or has_blanks:
+            kept = {n: fitted(n, row) for n, row in zip(numbers, batch, strict=True) if not _is_blank(row, width)}
+            numbers, columns = list(kept), list(zip(*kept.values(), strict=True))
+        if numbers:
+            yield numbers, [columns[position] for position in positions]
 
 
 def _is_blank(row: list[Any], width: int) -> bool:

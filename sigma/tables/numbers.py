@@ -35,6 +35,8 @@ def decimal_marks(cells: str) -> set[str]:
 
 def read_number(text: str, decimal: str, thousands: str) -> float:
     """The number, or a ValueError that says why not. The marks decide only what could be either, as in 1.234."""
+    if not AMBIGUOUS.match(f"\n{text}\n") and (number := parse_number(text.replace(",", "."))) is not None:
+        return number
     match = _AMOUNT.fullmatch(text.translate(_PLAIN_MARKS))
     bracket, before, after, digits, behind = match.groups("") if match else [""] * 5
     either = AMBIGUOUS.match(f"\n{digits}\n")

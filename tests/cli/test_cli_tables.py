@@ -78,6 +78,13 @@ def test_amounts_are_numbers(form):
         classifier.predict({"x": ["€5"]})
 
 
+def test_the_spelling_of_a_class_does_not_change_the_rows_held_out():
+    table = {"x": list("ppqqqrr") * 6, "y": ["cat", "dog"] * 21}
+    for spelling in ("CAT", "ｃａｔ"):
+        assert sigma.learn(table | {"y": [spelling, *table["y"][1:]]}, "y").held_out == sigma.learn(table, "y").held_out
+    assert '"cat." and "cat"' in sigma.learn(table | {"y": ["cat.", *table["y"][1:]]}, "y").notes[0]
+
+
 def test_one_row_is_read_with_the_marks_of_the_table_that_was_learned():
     assert sigma.learn(FILES / "de.tsv", "Y").predict({"Preis": ["1.607"]})["Y"] == ["high"]
 

@@ -190,6 +190,8 @@ class Guess:
         if not is_certain and len(symbols) > max(_FEW, self.rows * share):
             reason = "it looks like an id, since most rows have a value of their own"
             raise Useless(f"{reason}; {self._option('symbols')} keeps it")
+        if stopped := next((key for key in symbols if key.endswith(".") and key[:-1] in symbols), None):
+            self._note(f"{quoted(symbols[stopped])} and {quoted(symbols[stopped[:-1]])} are different symbols")
         return Symbols(self.name, tuple(sorted(symbols.values())))
 
 

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from sigma.errors import DataError, did_you_mean
-from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_format, quantities, quantity, without
+from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_format, quantities, quantity
 from sigma.language import Model, quote
 from sigma.language.spelling import STRING, read_string
-from sigma.piecewise import STATE, Integers, Reals, Symbols, index_of, symbol_of
+from sigma.piecewise import STATE, UNMET, Integers, Reals, Symbols, index_of, label_of
 from sigma.tables import Chunk, Column, Table, listed, read_table
 from sigma.tables.numbers import AMBIGUOUS
 from sigma.tables.table import distinct_names
@@ -198,10 +198,11 @@ def _labels_within(column: Column, domain: Symbols | Integers, unit: str, keeps_
                     raise column.fault_in(labels.index(label), str(fault)) from None
         for reading in readings:
             with suppress(DataError):
-                index_of(domain, reading)
-                return reading if reading is label else symbol_of(reading)
+                own = label_of(domain, index_of(domain, reading))
+                return label if own == UNMET else own
         return label if keeps_others and not is_blank(label) else None
 
     labels, codes = column.as_labels()
     spelt = [spelling(label) for label in labels]
-    return without(replace(column, labels=spelt, codes=codes, numbers=None), np.array([s is None for s in spelt], bool))
+    known = {label: code for code, label in enumerate(dict.fromkeys(label for label in spelt if label is not None))}
+    return Column(column.name, column.origin, list(known), np.array([*(known.get(s, -1) for s in spelt), -1])[codes])

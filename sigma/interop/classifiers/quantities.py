@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sigma.errors import DataError
 from sigma.piecewise import number_of
@@ -103,13 +101,6 @@ def quantities(column: Column, unit: str) -> Floats:
 
 def date_of(days: float) -> str:
     return (_EPOCH + timedelta(seconds=round(days * 86400))).replace(tzinfo=None).isoformat(" ")
-
-
-def without(column: Column, unwanted: NDArray[np.bool_]) -> Column:
-    """A column in which the labels that are marked are missing."""
-    labels, codes = column.as_labels()
-    kept = np.where(np.append(unwanted, True)[codes], -1, codes)
-    return replace(column, labels=labels, codes=kept, numbers=None).take(slice(None))
 
 
 def _parts(label: object) -> tuple[str, str, str]:
