@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,6 +63,12 @@ def open_agent(
         raise typer.BadParameter("give a model, or a checkpoint with --load", param_hint="MODEL")
     model = open_model(name, set_options)
     return sigma.Agent(model, seed) if budget is None else sigma.Agent(model, seed, budget)
+
+
+def allow_local_module(env: str | None) -> None:
+    """Gymnasium imports the module in "MODULE:ID", which may be in the current folder, as under `python -m sigma`."""
+    if env and ":" in env:
+        sys.path.append(os.getcwd())
 
 
 def models_in(paths: Sequence[str]) -> list[str]:

@@ -153,6 +153,7 @@ class Run:
         label = "episodes" if options.env and (options.episodes or not options.cycles) else "cycles"
         with progress_bar(label, wanted=not options.traced) as progress:
             if options.env:
+                opening.allow_local_module(options.env)
                 limits = {"episodes": options.episodes, "cycles": options.cycles}
                 return play(agent, options.env, **limits, watch=watch, progress=progress)
             limit = self._limit()

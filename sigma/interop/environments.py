@@ -11,7 +11,7 @@ import numpy as np
 
 from sigma.errors import DataError, SigmaError
 from sigma.extras import require
-from sigma.interop.senses import Numbers, Senses, action_maker, numbers_in
+from sigma.interop.senses import Senses, action_maker
 
 if TYPE_CHECKING:
     from sigma.agent import Agent
@@ -61,7 +61,7 @@ def play(
         if limit is not None and (isinstance(limit, bool) or not isinstance(limit, Integral) or limit < 0):
             raise DataError(f"{name} must be a whole number from 0 up, not {limit!r}")
     episodes = 1 if episodes is None and cycles is None else episodes
-    world = _made(env) if isinstance(env, str) else env
+    world = make_environment(env) if isinstance(env, str) else env
     try:
         game = _Game(agent, world, cycles, watch)
         while len(game.played) != episodes and game.going:
@@ -74,7 +74,7 @@ def play(
             world.close()
 
 
-def _made(name: str) -> Any:
+def make_environment(name: str) -> Any:
     gymnasium = require("gymnasium", "gym")
     try:
         return gymnasium.make(name)
@@ -88,19 +88,15 @@ class _Game:
         if not isinstance(world, gymnasium.Env):
             raise DataError(f"play takes a Gymnasium environment or its id, not {type(world).__name__}")
         self.agent, self.world, self.limit, self.watch = agent, world, limit, watch
-        self.action = action_maker(agent.model, world.action_space)
-        space = world.observation_space
-        discrete = isinstance(space, gymnasium.spaces.Discrete)
-        self.choices = range(space.start, space.start + space.n) if discrete else None
-        self.senses: Senses | None = None
+        self.action = action_maker(agent.model, getattr(world, "action_space", None))
+        self.senses = Senses(agent.model, getattr(world, "observation_space", None))
         # An agent that has run before meets new episodes, and not its first ones again.
         later = np.random.SeedSequence([agent.seed, agent.cycle]).generate_state(1).item()
         self.seed: int | None = later if agent.cycle else agent.seed
         self.played, self.cycles, self.going = Episodes(), 0, limit != 0
 
     def episode(self) -> None:
-        numbers = self._guarded(self._begin)
-        self.senses = self.senses or Senses(self.agent.model, len(numbers), self.choices)
+        numbers = self.senses.numbers_in(self._guarded(self._begin))
         if self.agent.cycle:
             self.agent.reset()
         total, length, idle = 0.0, 0, 0
@@ -111,7 +107,8 @@ class _Game:
                     raise DataError(f"the agent selected no operator in {idle:,} cycles; propose one for Selected")
                 operator = self._cycle(self.senses.percepts(numbers, None, False))
                 continue
-            numbers, reward, terminated, truncated = self._guarded(self._act, self.action(operator))
+            observation, reward, terminated, truncated = self._guarded(self._act, self.action(operator))
+            numbers = self.senses.numbers_in(observation)
             total, length, idle = total + reward, length + 1, 0
             # Running out of time is not Done: the state that was reached still has a future.
             operator = self._cycle(self.senses.percepts(numbers, reward, terminated))
@@ -129,14 +126,14 @@ class _Game:
         self.going = self.cycles != self.limit and not (self.agent.model.can_halt and self.agent.halted)
         return operator
 
-    def _begin(self) -> Numbers:
+    def _begin(self) -> Any:
         observation, _ = self.world.reset(seed=self.seed)
         self.seed = None
-        return numbers_in(observation)
+        return observation
 
-    def _act(self, action: Any) -> tuple[Numbers, float, bool, bool]:
+    def _act(self, action: Any) -> tuple[Any, float, bool, bool]:
         observation, reward, terminated, truncated, _ = self.world.step(action)
-        return numbers_in(observation), float(reward), bool(terminated), bool(truncated)
+        return observation, float(reward), bool(terminated), bool(truncated)
 
     def _guarded(self, call: Callable[..., Any], *arguments: Any) -> Any:
         try:

@@ -85,10 +85,10 @@ def test_an_interrupted_sweep_runs_only_what_is_left(tmp_path, monkeypatch):
     ran, row = [], Design.row
     monkeypatch.setattr(Design, "row", lambda *arguments: ran.append(arguments) or row(*arguments))
     assert small(output=path) == whole
-    assert len(ran) == 7
+    assert len(ran) == 7 + 2  # two of the first five had failed
     assert path.read_bytes() == (tmp_path / "whole.csv").read_bytes()
     assert len(small(output=path, seeds=4)) == 16
-    assert len(ran) == 11
+    assert len(ran) == 9 + 4 + 6
 
 
 def test_a_table_that_a_spreadsheet_saved_again_resumes(tmp_path):

@@ -62,6 +62,7 @@ def command(
         raise DataError(f"each run of a sweep starts afresh, so it takes a model; sigma run {model} --export makes one")
     loaded, data = opening.open_model(model), data and bundled.find_data(data, model)
     outputs.check_outputs([output], [data, *opening.files_behind(model, loaded)])
+    opening.allow_local_module(env)
     with progress_bar("runs") as progress:
         table = sweep(
             loaded,

@@ -15,6 +15,7 @@ from sigma.errors import DataError, SigmaError
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.environments import play
 from sigma.interop.sweeps.measures import Measure, Outcome, measure_of
+from sigma.interop.sweeps.registrations import adopt_registry, identity_of
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, Point, Row
 from sigma.language import Model
 from sigma.runtime.percepts.batches import keys_for
@@ -27,9 +28,12 @@ MOST_ERROR_CHARACTERS = 500
 _latest = threading.local()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Design:
-    """`varied` names the parameters that a point gives, in order. `data` holds only columns that are percepts."""
+    """`varied` names the parameters that a point gives, in order. `data` holds only columns that are percepts.
+
+    `registry` has Gymnasium's registrations, if the runs go to other processes.
+    """
 
     model: Model
     data: Chunk | None
@@ -42,6 +46,7 @@ class Design:
     learning: bool
     env: str | None
     episodes: int | None
+    registry: tuple[bytes, ...] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -50,7 +55,8 @@ class Design:
     @cached_property
     def fingerprint(self) -> str:
         """Designs with the same fingerprint give the same row for a point and a seed."""
-        options = [getattr(self, field.name) for field in fields(self) if field.name not in ("model", "data")]
+        names = [field.name for field in fields(self) if field.name not in ("model", "data", "registry")]
+        options = [getattr(self, name) for name in names] + (identity_of(self.env) if self.env else [])
         digest = hashlib.sha256(ascii([str(self.model), options]).encode())
         for name, column in self.data.columns.items() if self.data else ():
             cells = column.cells() if column.objects is None else [_plain(cell) for cell in column.objects]
@@ -68,6 +74,8 @@ class Design:
         row = dict.fromkeys(self.names) | dict(zip(self.varied, point, strict=True)) | {SEED: seed}
         agent = None
         try:
+            if self.registry:
+                adopt_registry(self.registry)
             model, measures = self._prepare(point)
             agent = Agent(model, seed)
             outcome = self._run(agent, measures, self.cycles)

@@ -91,7 +91,8 @@ class Ledger:
                 self._resume(self._path)
 
     def due(self) -> list[Run]:
-        return [run for run, row in self._rows.items() if row is None]
+        """A run that failed is tried again, since the cause may have been outside the model."""
+        return [run for run, row in self._rows.items() if row is None or row[ERROR]]
 
     def table(self) -> SweepTable:
         return SweepTable(self._names, [row for row in self._rows.values() if row])
@@ -127,7 +128,7 @@ class Ledger:
         in_order = (columns[name if name in saved.columns else name.casefold()].cells() for name in names)
         for index, (*cells, mark) in enumerate(zip(*in_order, strict=True)):
             if str(mark).lower() != self._fingerprint:
-                raise refusal("it was made with another model, other data or other options")
+                raise refusal("it was made with another model, other data, another environment or other options")
             try:
                 row = {name: _value(name, cell) for name, cell in zip(self._names, cells, strict=True)}
             except (TypeError, ValueError):

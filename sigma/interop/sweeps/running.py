@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -19,6 +21,7 @@ from sigma.extras import require
 from sigma.interop.loading import load
 from sigma.interop.sweeps.design import Design
 from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
+from sigma.interop.sweeps.registrations import packed_registry
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Row, Run, SweepTable
 from sigma.language import Model
 from sigma.language.checker import check_parameter_name
@@ -56,7 +59,7 @@ def sweep(
     `seeds` is a count from 0, or the seeds themselves. Each agent runs as in `Agent.run`, or plays the environment
     with the id `env`. A measure is a reading such as "mean Q(x:3)", "log evidence", "log likelihood NAME" or
     "mean return". The runs go to `workers` processes (one a core by default), or to the Dask `scheduler` at an
-    address. Rows are written to `output` as they finish, and those that it already holds are not run again.
+    address. Rows are written to `output` as they finish, and only those that it lacks, or that failed, are run.
     """
     model = model if isinstance(model, Model) else load(model)
     grid = {name: _values(name, values, model) for name, values in (parameters or {}).items()}
@@ -137,7 +140,13 @@ def _percepts(
 @contextmanager
 def _rows(design: Design, runs: Sequence[Run], workers: int | None, scheduler: str | None) -> Iterator[Iterator[Row]]:
     """The rows in the order in which they finish. Leaving the block early cancels the rest."""
-    with _pool(min(workers or joblib.cpu_count(), len(runs)), scheduler) as pool:
+    workers = min(workers or joblib.cpu_count(), len(runs))
+    if design.env and (scheduler or workers > 1):
+        design.registry = packed_registry(design.env)
+        if design.registry is None and scheduler:
+            raise DataError(f"the environment {design.env} cannot be pickled for a cluster; put it in a module")
+        workers = workers if design.registry else 1
+    with _pool(workers, scheduler) as pool:
         finished = pool(joblib.delayed(design.row)(*run) for run in runs)
         try:
             yield finished
@@ -150,7 +159,9 @@ def _rows(design: Design, runs: Sequence[Run], workers: int | None, scheduler: s
 def _pool(workers: int, scheduler: str | None) -> Iterator[joblib.Parallel]:
     if scheduler is None:
         with _losing_workers(BrokenExecutor):
-            yield joblib.Parallel(workers, return_as="generator_unordered")
+            yield joblib.Parallel(
+                workers, return_as="generator_unordered", initializer=_end_with, initargs=[os.getpid()]
+            )
         return
     distributed = require("distributed", "dask")
     try:
@@ -163,6 +174,18 @@ def _pool(workers: int, scheduler: str | None) -> Iterator[joblib.Parallel]:
         _losing_workers(distributed.KilledWorker, CancelledError, TimeoutError),
     ):
         yield joblib.Parallel(-1, return_as="generator_unordered")
+
+
+def _end_with(parent: int) -> None:
+    """A worker would otherwise go on with its run after the sweep had been killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere, an orphan keeps its parent's id
+        threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
