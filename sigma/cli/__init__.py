@@ -5,21 +5,33 @@ This file imports nothing that takes time, since a Ctrl-C before `main` has begu
 
 import sys
 
-# What a shell reports for a program that Ctrl-C has ended.
-INTERRUPTED = 130
+# A shell reports this plus the number of the signal that ended a program, which for Ctrl-C is 2.
+_SIGNALLED = 128
+INTERRUPTED = _SIGNALLED + 2
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command line, which by default is the process's own, and exit."""
     hook, sys.unraisablehook = sys.unraisablehook, _repeat_interrupt
     try:
-        from sigma.cli.application import status_of
+        from sigma.cli import stopping
 
-        sys.exit(status_of(sys.argv[1:] if arguments is None else arguments))
+        with stopping.as_ctrl_c():
+            status = _status(sys.argv[1:] if arguments is None else arguments)
+        sys.exit(_SIGNALLED + stopping.received[0] if stopping.received else status)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     finally:
         sys.unraisablehook = hook
+
+
+def _status(arguments: list[str]) -> int | str | None:
+    try:
+        from sigma.cli.application import status_of
+
+        return status_of(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
 
 
 def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:

@@ -10,12 +10,15 @@ from pathlib import Path
 from sigma.cli.terminal import say
 from sigma.errors import SigmaError
 from sigma.files import atomic_write
+from sigma.formats import Format
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse, before any work is done, files that cannot be written or that would replace an input or one another."""
+def check_outputs(outputs: Iterable[tuple[Path | None, Format]], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work is done, a file that cannot be written, is misnamed, or would replace the wrong one."""
     taken = {_identity(path): "an input" for path in inputs if path}
-    for path in filter(None, outputs):
+    for path, form in outputs:
+        if path is None:
+            continue
         expanded = os.path.expanduser(path)
         if os.path.isdir(expanded):
             raise SigmaError(f"cannot write {path}: it is a folder")
@@ -24,6 +27,10 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
         if _identity(path) in taken:
             raise SigmaError(f"cannot write {path}: it is also {taken[_identity(path)]}; choose another name")
         taken[_identity(path)] = "another output"
+        form.check_name(path)
+        form.check_replaceable(path)
+        if os.path.exists(expanded) and not os.access(expanded, os.W_OK):
+            raise SigmaError(f"cannot write {path}: it is read-only")
         try:
             tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(expanded))).close()
         except OSError as error:

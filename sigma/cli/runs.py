@@ -19,6 +19,7 @@ from sigma.cli.scores import print_score
 from sigma.cli.terminal import note, print_json, progress_bar, say, warn
 from sigma.cli.tracing import Tracer
 from sigma.errors import CycleError
+from sigma.formats import CHECKPOINT, CSV, MODEL, PAGE, PICTURE, Format
 from sigma.interop import classifiers
 from sigma.interop.bundled import find_data
 from sigma.interop.classifiers.rows import hold_out
@@ -77,8 +78,9 @@ class Options:
         return bool(self.holdout or self.test)
 
     @property
-    def outputs(self) -> list[Path]:
-        return [path for path in (self.save, self.export, self.output, self.plot, self.report) if path]
+    def outputs(self) -> list[tuple[Path, Format]]:
+        paths = self.save, self.export, self.output, self.plot, self.report
+        return [(path, form) for path, form in zip(paths, (CHECKPOINT, MODEL, CSV, PICTURE, PAGE), strict=True) if path]
 
 
 class _Reminder:
@@ -116,12 +118,12 @@ class Run:
     def _check_outputs(self) -> None:
         options = self.options
         sources = [*opening.files_behind(options.model, self.agent.model), options.load]
-        check_outputs(options.outputs, [options.data, options.test])
-        check_outputs([options.export, options.output, options.plot, options.report], sources)
-        # Saving over the checkpoint that was loaded is how training goes on.
-        check_outputs([options.save], [path for path in sources if path and not opening.is_checkpoint(path)])
+        data = [find_data(path, options.model) for path in (options.data, options.test) if path]
         if options.plot:
             picture_kind(options.plot)
+        check_outputs([output for output in options.outputs if output[1] is not CHECKPOINT], sources)
+        # Saving over the checkpoint that was loaded is how training goes on.
+        check_outputs(options.outputs, [*data, *(path for path in sources if path and not opening.is_checkpoint(path))])
 
     def _tables(self) -> tuple[Table | None, Table | None]:
         """The rows to run, and those to score."""
@@ -243,4 +245,4 @@ class Run:
         tell = note if self.recorded and not options.output else say
         tell(outcome.summary(perceived=bool(options.data or options.perceive)))
         if options.outputs:
-            tell(f"Wrote {', '.join(map(str, options.outputs))}.")
+            tell(f"Wrote {', '.join(str(path) for path, _ in options.outputs)}.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from threading import RLock
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,6 +14,7 @@ from sigma.errors import DataError
 from sigma.language import parse_percepts
 from sigma.language.model import Model
 from sigma.runtime.core import INTERRUPTIBLE, Core
+from sigma.runtime.forking import lock_for
 from sigma.runtime.guarding import exclusive
 from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import END, Machine, has_mode, record, request, with_mode
@@ -47,7 +47,7 @@ class Driver:
     """The part of an Agent that takes percepts. `_task` is the request for a cycle, with its mode."""
 
     def __init__(self, core: Core, learning: bool) -> None:
-        self._core, self._lock = core, RLock()
+        self._core, self._lock = core, lock_for(self)
         self._pending: Pending = {}
         self._last: LastCycle | None = None
         self._lent: WeakValueDictionary[int, Beliefs] | None = None

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sigma.runtime import forking
 from sigma.runtime.core import INTERRUPTIBLE, Core
 from sigma.runtime.driving import Driver
 from sigma.runtime.faults import cycle_error
@@ -130,6 +131,8 @@ class Run:
                 )
             if self.progress:
                 stale |= self._call_back(self.progress, self.done)
+            if forking.under_way.locked():
+                stale |= self._call_back(forking.pause, self.agent)
         return start
 
     def _call_back(self, callback: Callable[[Any], object], argument: object) -> bool:

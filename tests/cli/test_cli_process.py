@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from itertools import islice
 
 import pytest
 
@@ -34,6 +36,60 @@ def test_ctrl_c_saves_the_last_whole_cycle(endless, tmp_path):
     saved = sigma.Agent.load(tmp_path / "a.agent")
     assert endless.returncode == 130
     assert errors == f"Stopped after cycle {saved.cycle:,}, with seed {saved.seed}; wrote a.agent.\n"
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_to_end_acts_as_ctrl_c_however_often_it_comes(endless, tmp_path, name):
+    endless.send_signal(signal.Signals[name])
+    endless.send_signal(signal.Signals[name])
+    errors = endless.communicate(timeout=60)[1]
+    saved = sigma.Agent.load(tmp_path / "a.agent")
+    assert endless.returncode == 128 + signal.Signals[name]
+    assert errors == f"Stopped after cycle {saved.cycle:,}, with seed {saved.seed}; wrote a.agent.\n"
+
+
+@posix_only
+def test_under_nohup_in_the_background_only_sigterm_stops_a_run(tmp_path):
+    def detach():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    line = [*COMMAND, "run", "tracking", "--set", "examples=1e15", "--trace", "--save", tmp_path / "a.agent"]
+    with subprocess.Popen(line, preexec_fn=detach, stdout=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGHUP)
+        process.send_signal(signal.SIGINT)
+        assert "Cycle 900\n" in islice(process.stdout, 10**5)
+        process.terminate()
+        process.communicate(timeout=60)
+    assert process.returncode == 143 and sigma.Agent.load(tmp_path / "a.agent").cycle >= 900
+
+
+@posix_only
+def test_sigterm_ends_the_workbench():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, "repl", "bandit_subject"], **pipes) as process:
+        print("step\nrun 1e15\nrun 1e15", file=process.stdin, flush=True)
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(60) == 143
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_no_worker_outlives_a_sweep(tmp_path, name):
+    (tmp_path / "m.sigma").write_text(
+        "PARAMETER last = 1  CONDITIONAL Stop Conditions: Cycle() = n Where: n > last Actions: Halt()"
+    )
+    line = [*COMMAND, "sweep", "m.sigma", "--set=last=1,1e15,2e15", "--workers=2", "-o", "runs.csv"]
+    with subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (tmp_path / "runs.csv").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.Signals[name])
+        errors = process.communicate(timeout=60)[1]  # which ends only when no worker holds the pipes
+    assert name == "SIGKILL" or (process.returncode, errors) == (143, "")
+    assert len((tmp_path / "runs.csv").read_text().splitlines()) == 2
 
 
 @posix_only

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sigma import formats
 from sigma.cli import opening, options, outputs
 
 if TYPE_CHECKING:
@@ -52,11 +53,11 @@ def command(
     if form is None:
         raise typer.BadParameter("name a .txt, .dot, .svg or .json file, or give --format", param_hint="--output")
     loaded = opening.open_model(model, set_options)
-    outputs.check_outputs([output], opening.files_behind(model, loaded))
-    draw = {
-        Format.text: drawing.to_text,
-        Format.dot: drawing.to_dot,
-        Format.svg: drawing.to_svg,
-        Format.json: _to_json,
+    draw, written = {
+        Format.text: (drawing.to_text, formats.GRAPH_TEXT),
+        Format.dot: (drawing.to_dot, formats.DOT),
+        Format.svg: (drawing.to_svg, formats.SVG),
+        Format.json: (_to_json, formats.JSON),
     }[form]
+    outputs.check_outputs([(output, written)], opening.files_behind(model, loaded))
     outputs.write_text(output, draw(loaded))

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sigma.cli import options, outputs
+from sigma.formats import MODEL
 
 
 def command(
@@ -17,5 +18,5 @@ def command(
     """Turn a Bayesian or Markov network into a model file."""
     from sigma.interop.networks import to_model_text
 
-    outputs.check_outputs([output], [network])
+    outputs.check_outputs([(output, MODEL)], [network])
     outputs.write_text(output, to_model_text(network))

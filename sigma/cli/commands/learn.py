@@ -9,6 +9,7 @@ import typer
 
 from sigma.cli import options, outputs
 from sigma.cli.terminal import print_json, print_table, progress_bar, say, warn
+from sigma.formats import CHECKPOINT, MODEL
 from sigma.text import quoted
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def command(
         raise typer.BadParameter("name the column to predict, or ask for --clusters", param_hint="--target")
     if holdout == 1:
         raise typer.BadParameter("1 would leave no rows to learn from", param_hint="--holdout")
-    outputs.check_outputs([output, export, save], [data])
+    outputs.check_outputs([(output, MODEL), (export, MODEL), (save, CHECKPOINT)], [data])
     from sigma.interop.classifiers import learn
     from sigma.tables import read_table
 

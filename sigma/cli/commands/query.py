@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sigma.cli import opening, options, outputs
+from sigma.formats import CSV
 from sigma.interop import bundled
 
 _NEEDS = dict.fromkeys(("columns", "no_header", "missing", "ignore", "output", "probabilities"), ("data",))
@@ -40,13 +41,14 @@ def command(
     from sigma.interop.classifiers import Layout
 
     agent = opening.open_agent(model, set_options, load=load, seed=seed, budget=budget)
-    outputs.check_outputs([output], [data, load, *opening.files_behind(model, agent.model)])
+    data = data and bundled.find_data(data, model)
+    outputs.check_outputs([(output, CSV)], [data, load, *opening.files_behind(model, agent.model)])
     layout, percepts = Layout.of(agent.model), options.joined(perceive)
     names = options.listed(show, layout.predicates)
     if data is None:
         queries.ask(agent, percepts, [values.resolve(layout, name) for name in names], as_json)
     else:
-        table = tables.read_data(layout, bundled.find_data(data, model), columns, no_header, missing, ignore)
+        table = tables.read_data(layout, data, columns, no_header, missing, ignore)
         history = queries.ask_rows(agent, layout, table, percepts, names)
         answers = tables.table_of(history, layout, "row", range(1, history.cycles + 1), probabilities)
         queries.give_answers(answers, output, {"seed": agent.seed, "status": history.status} if as_json else None)

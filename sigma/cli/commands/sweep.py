@@ -14,6 +14,7 @@ import typer
 from sigma.cli import opening, options, outputs
 from sigma.cli.terminal import note, print_json, progress_bar, warn
 from sigma.errors import DataError
+from sigma.formats import CSV
 from sigma.interop import bundled
 from sigma.text import counted, parse_number, quoted
 
@@ -61,7 +62,7 @@ def command(
     if opening.is_checkpoint(bundled.find_model(model)):
         raise DataError(f"each run of a sweep starts afresh, so it takes a model; sigma run {model} --export makes one")
     loaded, data = opening.open_model(model), data and bundled.find_data(data, model)
-    outputs.check_outputs([output], [data, *opening.files_behind(model, loaded)])
+    outputs.check_outputs([(output, CSV)], [data, *opening.files_behind(model, loaded)])
     opening.allow_local_module(env)
     with progress_bar("runs") as progress:
         table = sweep(

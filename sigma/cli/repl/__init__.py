@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import sys
 
+from sigma.cli import stopping
 from sigma.cli.repl.session import Session
 from sigma.cli.terminal import complain, note
 from sigma.errors import SigmaError
@@ -17,7 +18,7 @@ def converse(session: Session) -> None:
 
     prompt = prompter(session)
     note("help lists the commands, Tab completes, and Ctrl-D leaves")
-    while not session.finished:
+    while not (session.finished or stopping.received):
         try:
             _attempt(session, prompt.prompt(f"sigma {session.agent.cycle}> "))
         except KeyboardInterrupt:
@@ -35,7 +36,7 @@ def read_commands(session: Session) -> bool:
         if not _attempt(session, line):
             note(f"line {number} failed: {line.strip()[:100]}")
             succeeded = False
-        if session.finished:
+        if session.finished or stopping.received:
             break
     return succeeded
 

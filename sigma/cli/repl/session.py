@@ -17,6 +17,7 @@ from sigma.cli.repl.timeline import Timeline
 from sigma.cli.terminal import note, say
 from sigma.cli.values import declared, print_values, value_of
 from sigma.errors import DataError, UnknownNameError, did_you_mean
+from sigma.formats import CHECKPOINT, MODEL, Format
 from sigma.graph.operators import SELECTED
 from sigma.interop import bundled
 from sigma.language import parse_percepts, parse_reading, write_number
@@ -213,19 +214,19 @@ class Session:
     def save(self, text: str) -> None:
         """save FILE
         Write a checkpoint, which `sigma repl FILE` and `sigma run FILE` go on from."""
-        self.agent.save(self._output(text, "save"))
+        self.agent.save(self._output(text, "save", CHECKPOINT))
         note(f"saved {text}")
 
     def export(self, text: str) -> None:
         """export FILE
         Write a model file with the learned functions in place of the initial ones."""
-        outputs.write_text(self._output(text, "export"), self.agent.model.text(self.agent.learned_tables()))
+        outputs.write_text(self._output(text, "export", MODEL), self.agent.model.text(self.agent.learned_tables()))
         note(f"exported {text}")
 
-    def _output(self, text: str, verb: str) -> Path:
+    def _output(self, text: str, verb: str, form: Format) -> Path:
         if not text:
             raise self._misuse(verb)
-        outputs.check_outputs([_path(text)], [self.source, *opening.files_of(self.agent.model)])
+        outputs.check_outputs([(_path(text), form)], [self.source, *opening.files_of(self.agent.model)])
         return _path(text)
 
     def help(self, text: str) -> None:

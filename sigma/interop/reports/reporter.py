@@ -11,6 +11,7 @@ from typing import Any
 
 from sigma.agent import Agent
 from sigma.files import atomic_write
+from sigma.formats import PAGE
 from sigma.graph.operators import SELECTED
 from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import View, view_of
@@ -77,6 +78,7 @@ class Reporter:
         return files(__package__).joinpath("page.html").read_text(encoding="utf-8").replace(_PLACEHOLDER, data)
 
     def write(self, path: str | os.PathLike[str]) -> None:
+        PAGE.check_replaceable(path)
         page = self.html()
         with atomic_write(path) as stream:
             stream.write(page)

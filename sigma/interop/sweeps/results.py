@@ -13,6 +13,7 @@ from typing import Any
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.extras import require
+from sigma.formats import CSV
 from sigma.tables import read_table, write_table
 
 Point = tuple[float, ...]
@@ -84,6 +85,8 @@ class Ledger:
         self._parameters = names[: names.index(SEED)]
         self._rows: dict[Run, Row | None] = dict.fromkeys(runs)
         self._next_save = 0.0
+        if self._path:
+            CSV.check_name(self._path)
         if self._path and os.path.exists(self._path):
             if not os.path.isfile(self._path):  # a pipe can be written only once
                 self._next_save = math.inf

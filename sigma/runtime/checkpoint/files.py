@@ -12,6 +12,7 @@ from typing import IO, TypeVar
 
 from sigma.errors import DataError, LimitError, SigmaError
 from sigma.files import atomic_write
+from sigma.formats import CHECKPOINT
 from sigma.language import parse_standalone
 from sigma.runtime.checkpoint.archives import Archive, require, write_array
 from sigma.runtime.checkpoint.loading import Loader, whole
@@ -33,6 +34,7 @@ _DAMAGE = (
 
 def write_checkpoint(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
     """One state always gives the same bytes."""
+    CHECKPOINT.check_replaceable(_path(path))
     index = {"format": FORMAT, "version": VERSION, **index_of(snapshot)}
     with atomic_write(_path(path), binary=True) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MODEL), str(snapshot.model))
