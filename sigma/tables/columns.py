@@ -152,9 +152,10 @@ def encode(
 ) -> Column:
     """A column from a list or an array. Text goes through `tidy`, and is missing if then empty or in `missing`."""
     if isinstance(cells, np.ndarray):
+        cells = cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells
         if _is_numeric(cells):
             return Column(name, origin, numbers=_numbers(cells, missing), is_boolean=cells.dtype == bool)
-        if cells.dtype.kind in "SMm":
+        if cells.dtype.kind in "SM":
             cells = np.ma.filled(np.ma.masked_where(cells != cells, cells.astype(str)), "")
     try:
         distinct, codes = _factorise(cells)

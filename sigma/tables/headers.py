@@ -10,6 +10,7 @@ from typing import Any
 
 from sigma.errors import DataError, LimitError
 from sigma.tables.table import distinct_names
+from sigma.tables.writing import unguarded
 from sigma.text import loosely, parse_number, printable, quoted
 
 MOST_COLUMNS = 10_000
@@ -42,7 +43,7 @@ def named_columns(rows: Iterator[list[Any]], request: Request) -> tuple[tuple[st
     top, head = [], {}
     for row in rows:
         top.append(row)
-        if any(cells := [str(cell).strip() for cell in row]):
+        if any(cells := [unguarded(str(cell)) for cell in row]):
             head[len(top)] = cells
         if len(head) == HEAD_ROWS:
             break

@@ -41,7 +41,8 @@ def read_number(text: str, decimal: str, thousands: str) -> float:
     bracket, before, after, digits, behind = match.groups("") if match else [""] * 5
     either = AMBIGUOUS.match(f"\n{digits}\n")
     if either and either[1] not in decimal + thousands:
-        raise ValueError("could have a decimal mark or a thousands mark; write it as 1234, or as 1.2340")
+        whole, fraction = digits.replace(either[1], ""), digits.replace(",", ".")
+        raise ValueError(f"could have a decimal mark or a thousands mark; write it as {whole}, or as {fraction}0")
     if (grouped := _GROUPED.fullmatch(digits)) and not (either and either[1] in decimal):
         digits = re.sub(r"\D", "", grouped[1]) + (grouped[3] or "")
     number = parse_number(("-" if bracket else "") + before + after + behind + digits.replace(",", "."))

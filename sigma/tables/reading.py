@@ -79,6 +79,8 @@ def _with_marks(table: Table) -> Table:
         # No format writes 950 beside 1.250 for a fraction: it would pad the one or trim the other.
         if not marks and re.search(r"\n\d{3}\n", cells) and re.search(rf"[{mark}]\d\d0\n", cells):
             marks = {".", ","} if mark == usual else {usual}
+        if not marks and table.separator == mark == "," and not re.search(r",\d\d[1-9]", cells):  # round sums
+            marks = {"."}
         decimal, thousands = {0: (usual, ""), 1: (".", ",") if "." in marks else (",", "."), 2: ("", "")}[len(marks)]
         return replace(column, origin=replace(column.origin, decimal=decimal, thousands=thousands))
 

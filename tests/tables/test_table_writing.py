@@ -32,8 +32,8 @@ def test_a_stream_that_translates_line_ends_adds_none():
 def test_formulas_stay_text_and_read_back(tmp_path):
     words = ["=1+1", "+", "-x", "@a", "'=b", "'s", 'a,"b"\nc']
     assert written({"=n": words[:2]}) == ["'=n", "'=1+1", "'+"]
-    write_table(tmp_path / "out.csv", {"word": words, "n": range(7)})
-    assert read_table(tmp_path / "out.csv").whole().columns["word"].cells() == words
+    write_table(tmp_path / "out.csv", {"-word": words, "n": range(7)})
+    assert read_table(tmp_path / "out.csv").whole().columns["-word"].cells() == words
 
 
 @pytest.mark.parametrize(

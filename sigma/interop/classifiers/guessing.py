@@ -112,7 +112,7 @@ class Guess:
                 rows[unit] += self.counts[code]
         common = next((unit for unit in rows if CURRENCY.fullmatch(unit)), max(rows, key=rows.__getitem__, default=""))
         fitting = {common, ""} if CURRENCY.fullmatch(common) else {common}
-        strays = [code for code, unit in units.items() if unit not in fitting]
+        strays = [code for code, unit in units.items() if unit not in fitting and number_of(self.labels[code]) != 0]
         if not strays:
             return common if units else None
         if kind or self._are_slips(strays, units):
@@ -124,7 +124,9 @@ class Guess:
         """Whether strays are faults among quantities, and not values beside a few codes, as in 2, 4 and "more"."""
         slips, numbers = self.counts[strays].sum(), [str(self.labels[code]) for code in units.keys() - set(strays)]
         is_long = len(self.labels) > _most_codes(self.rows, self.classes)
-        if is_long and None not in units.values() and ("%" in units.values() or 2 * len(units) > self.rows):
+        # A word, or a capital letter as in the seat 12A, shows that the cells are not all amounts.
+        are_amounts = not any(unit is None or (len(unit) == 1 and unit.isupper()) for unit in units.values())
+        if is_long and are_amounts and ("%" in units.values() or 2 * len(units) > self.rows):
             return True
         if len(numbers) <= len(strays):
             return False

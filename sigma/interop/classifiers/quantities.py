@@ -18,12 +18,13 @@ from sigma.text import quoted
 
 # What stands for "no value" among numbers. Among words, the same marks could be values.
 _BLANKS = {"?", "-", "–", "--", ".", "na", "n/a", "#n/a", "#div/0!", "nan", "null", "none", "missing", "unknown"}
-_DRESSED = re.compile(r"(?:([<>≤≥])=?\s?)?(.*?)(?:\s?(%|°?[^\W\d_]{1,3}|°))?", re.DOTALL)
+_DRESSED = re.compile(r"(?:([<>≤≥])=?\s?)?(.*?)(?:\s?(%|°?[^\W\d_]{1,3}|°|(?<=\s)[a-z]+))?", re.DOTALL)
 _MARKED = re.compile(r"[-+\N{MINUS SIGN}]?[\d\s.,'’]+([eE][-+]?\d+)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The unit of a column of dates is their format. A date in ISO's format is read in any such column.
 ISO = "%Y-%m-%d"
-_DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"]
+_DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d"]
+_DAYS += ["%d %b %Y", "%d-%b-%Y", "%b %d, %Y"]
 _DATE_FORMATS = [ISO, *(day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S"))]
 
 
@@ -32,7 +33,7 @@ def is_blank(label: object) -> bool:
 
 
 def is_date_format(unit: str) -> bool:
-    return "%Y" in unit
+    return "%d" in unit
 
 
 def is_bare(label: object) -> bool:
