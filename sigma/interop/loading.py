@@ -6,7 +6,10 @@ import os
 import re
 
 from sigma import language
+from sigma.errors import DataError
 from sigma.interop import bundled, networks
+
+_UNREAD = {".net": "Hugin", ".dsc": "MSBN", ".dne": "Netica", ".xdsl": "GeNIe", ".dsl": "GeNIe"}
 
 
 def load(path: str | os.PathLike[str], /, **parameters: float) -> language.Model:
@@ -14,5 +17,13 @@ def load(path: str | os.PathLike[str], /, **parameters: float) -> language.Model
     if isinstance(path, str) and re.fullmatch(r"\w+", path):
         path = bundled.find_model(path)
     if isinstance(path, str | os.PathLike) and networks.is_network(path):
-        return language.parse_standalone(networks.to_model_text(path), os.fspath(path), parameters)
-    return language.load(path, **parameters)
+        return networks.load_network(path, parameters=parameters)
+    try:
+        return language.load(path, **parameters)
+    except language.ModelError:
+        if isinstance(path, str | os.PathLike) and os.path.isfile(path):
+            suffix = os.path.splitext(path)[1].lower()
+            if suffix in _UNREAD:
+                cause = f"this is no model, and {_UNREAD[suffix]} networks are not read"
+                raise DataError(f"{path}: {cause}; save it as BIF, XMLBIF or UAI") from None
+        raise

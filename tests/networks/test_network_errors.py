@@ -38,11 +38,17 @@ BIF_FAULTS = [
     ("probability ( Rain ) {\n  table 0.2, 0.8;\n}", "", 3, "'Rain' has no table"),
     (f"{ROWS}}}", ROWS, 24, "found the end of the file"),
     (BIF, "", 1, "declares no variables"),
-    (BIF, XMLBIF, 1, "this is XML"),
+    ("{ yes, no }", "{ Smith, John, no }", 4, "lists 3; quote any state that holds a comma"),
 ]
 XML_FAULTS = [
     ("0.2 0.8<", "0.2<", 7, "expected 2 numbers, but found 1"),
     ("0.2 0.8<", "0.2 nan<", 7, "nan is no probability"),
+    (
+        "0.1 0.9 0.2 0.8 0.3 0.7 <!-- no rain --> 0.6 0.4 0.75 0.25 0.75",
+        ".1 .2 .3 .6 .75 .75 .9 .8 .7 .4 .25",
+        10,
+        "slowest",
+    ),
     ("<FOR>Rain</FOR>", "", 7, "needs one <FOR> in <DEFINITION>"),
     ("<GIVEN>Rain", "<GIVEN>Snow", 9, "no variable is called 'Snow'"),
     ("nature", "decision", 4, "'decision' variable"),
@@ -61,6 +67,7 @@ UAI_FAULTS = [
     ("12\n", "11\n", 10, "needs 12 entries, not 11"),
     ("0.75 0.25\n", "\n", 10, "the file ends before"),
     ("0.75 0.25\n", "0.75 0.25\n1\n", 13, "expected the end of the file"),
+    ("0.6 0.4", "0.6 0.6", 10, "given 'V0' = '1', 'V1' = '0' sums to more than 1; if these are weights"),
     ("2 0.2 0.8", "2 0 0", 8, "all zeros"),
     (UAI, "BAYES 2 1 1 2 2 0 1 2 1 0\n1 1\n1 1", 2, "cycle"),
 ]
@@ -84,10 +91,10 @@ def test_a_fault_is_named_with_its_line(tmp_path, suffix, old, new, line, words)
     [
         ("a.bif.gz", BIF, "Not a gzipped file"),
         ("a.bif.gz", gzip.compress(BIF.encode())[:-20], "ended before"),
-        ("a.bif", BIF.replace("yes", "sí").encode("latin-1"), "a.bif:4: this is not UTF-8"),
+        ("a.bif", gzip.compress(BIF.encode()), "a.bif is not text"),
         ("a.net", BIF, "ends in one of .bif"),
     ],
-    ids=["not gzip", "cut short", "Latin-1", "suffix"],
+    ids=["not gzip", "cut short", "not text", "suffix"],
 )
 def test_unreadable_files(tmp_path, name, content, words):
     with pytest.raises(DataError, match=words):

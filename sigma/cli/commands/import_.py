@@ -8,15 +8,23 @@ from typing import Annotated
 import typer
 
 from sigma.cli import options, outputs
+from sigma.cli.terminal import note
 from sigma.formats import MODEL
 
 
 def command(
     network: Annotated[Path, typer.Argument(metavar="NETWORK", help="A BIF, XMLBIF or UAI file, perhaps gzipped.")],
     output: options.OutputOption = None,
+    order: Annotated[
+        str | None, typer.Option(metavar="WRITER", help="How a UAI file lists its tables: standard, agrum or pgmpy.")
+    ] = None,
 ) -> None:
     """Turn a Bayesian or Markov network into a model file."""
-    from sigma.interop.networks import to_model_text
+    from sigma.interop.networks import read_network
+    from sigma.interop.networks.writing import model_text
 
     outputs.check_outputs([(output, MODEL)], [network])
-    outputs.write_text(output, to_model_text(network))
+    read = read_network(network, order and order.lower())
+    for warning in read.warnings:
+        note(warning, "yellow")
+    outputs.write_text(output, model_text(read))

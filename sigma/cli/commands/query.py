@@ -46,7 +46,8 @@ def command(
     layout, percepts = Layout.of(agent.model), options.joined(perceive)
     names = options.listed(show, layout.predicates)
     if data is None:
-        queries.ask(agent, percepts, [values.resolve(layout, name) for name in names], as_json)
+        source = bundled.find_model(model) if model else None
+        queries.ask(agent, percepts, [values.resolve(layout, name) for name in names], as_json, source)
     else:
         table = tables.read_data(layout, data, columns, no_header, missing, ignore)
         history = queries.ask_rows(agent, layout, table, percepts, names)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import gzip
+import os
 import zlib
 from pathlib import Path
 
 from sigma.errors import DataError, LimitError
+from sigma.files import decode_text
 
 MOST_BYTES = 2**26
 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(os.path.expanduser(path), "rb") as file:
             content = file.read(MOST_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
@@ -24,8 +26,4 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(content: bytes, file: str) -> str:
     """The text, with every kind of line end as a newline."""
-    try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{file}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+    return decode_text(content, file).replace("\r\n", "\n").replace("\r", "\n")

@@ -7,16 +7,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import DataError, LimitError, did_you_mean
+from sigma.language.model import Diagnostic, Place
 from sigma.piecewise.domains import UNMET
 
 MOST_ENTRIES = 2**22
 MOST_STATES = 2**20
 MOST_AXES = 32
+# How far from 1 a row written with two decimals may plausibly sum, and how far one may without a warning.
+ROUNDED, UNREMARKED = 0.02, 0.001 + 1e-12
 
 Array = NDArray[np.float64]
 
@@ -33,13 +37,18 @@ class Factor:
 
 @dataclass
 class Network:
-    """Variables with their states, and factors, each in the order of the file."""
+    """Variables with their states, and factors, each in the order of the file.
+
+    `log_constant` is ln of the product of the tables that have no variables.
+    """
 
     file: str
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)
     factors: list[Factor] = field(default_factory=list)
     entries: int = 0
+    log_constant: float = 0.0
+    warnings: list[Diagnostic] = field(default_factory=list)
 
     def error(self, line: int, message: str) -> DataError:
         return DataError(f"{self.file}:{line}: {message}")
@@ -89,9 +98,17 @@ class Network:
             raise self.error(line, f"{wrong} is no probability: it is negative or not finite")
         return values
 
-    def add_conditional(self, scope: Sequence[str], values: Array, line: int) -> None:
+    def add_conditional(self, scope: Sequence[str], values: Array, line: int, row_lines: Any = 0) -> None:
+        """`row_lines` has the line of each row, where that is known."""
         if not (possible := values.any(axis=-1)).all():
             raise self.error(line, f"every state of {scope[-1]!r} has probability 0{self.given(scope, ~possible)}")
+        with np.errstate(over="ignore"):
+            totals = values.sum(axis=-1)
+        if (off := np.abs(totals - 1) > UNREMARKED).any():
+            place = Place(self.file, int(np.broadcast_to(row_lines, off.shape)[off][0]) or line, 1)
+            row = f"the row for {scope[-1]!r}{self.given(scope, off)}"
+            message = f"{row} sums to {np.asarray(totals)[off][0]:.6g}, and is scaled to 1"
+            self.warnings.append(Diagnostic(place, "warning", message, "check its numbers"))
         self.factors.append(Factor(tuple(scope), values, True, line))
 
     def given(self, scope: Sequence[str], rows: NDArray[np.bool_] | np.bool_) -> str:

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import math
+import re
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from sigma.errors import DataError
-from sigma.interop.networks.network import Network
+from sigma.interop.networks.files import decode
+from sigma.interop.networks.network import ROUNDED, Network, sums_to_one
+
+# Editors change a file's encoding and leave its declaration, so only one that names another alphabet is believed.
+_OTHER_ALPHABET = re.compile(
+    rb"""(?i)<\?xml[^>]*encoding *= *["'](?!utf|(us-)?ascii|iso-8859-1\b|latin-?1|\w+-?1252)"""
+)
 
 
 def read_xmlbif(content: bytes, file: str) -> Network:
@@ -30,7 +37,10 @@ def _add_table(network: Network, definition: Element) -> None:
     shape = network.reserve(scope, _line(definition))
     table = _only(network, definition, "TABLE")
     values = network.numbers(_text(table).split(), math.prod(shape), _line(table))
-    network.add_conditional(scope, values.reshape(shape), _line(definition))
+    if not sums_to_one(values.reshape(shape), ROUNDED) and sums_to_one(values.reshape(shape[-1], -1).T, ROUNDED):
+        order = f"in XMLBIF the state of {scope[-1]!r} varies fastest"
+        raise network.error(_line(table), f"{order}, but in this table it seems to vary slowest; transpose the table")
+    network.add_conditional(scope, values.reshape(shape), _line(table))
 
 
 def _parse(content: bytes, network: Network) -> Element:
@@ -50,12 +60,17 @@ def _parse(content: bytes, network: Network) -> Element:
     parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
-        parser.Parse(content, True)
+        parser.Parse(content if _OTHER_ALPHABET.match(content) else _undeclared(decode(content, network.file)), True)
     except DataError:
         raise
     except (expat.ExpatError, LookupError, ValueError) as error:  # The last two come from unknown encodings.
         raise network.error(parser.CurrentLineNumber, f"this is not well-formed XML: {error}") from None
     return builder.close()
+
+
+def _undeclared(text: str) -> str:
+    """XML allows nothing before its declaration, not even a blank line."""
+    return re.sub(r"\A\s*<\?xml[^>]*>", lambda found: "\n" * found[0].count("\n"), text)
 
 
 def _only(network: Network, parent: Element, tag: str) -> Element:
