@@ -15,7 +15,7 @@ from sigma.compiler.learning.sufficient_statistics import Lesson
 from sigma.compiler.passes.means import Means, is_mean
 from sigma.compiler.passes.waking import eager_and_sleeping, wake
 from sigma.compiler.rules.actions import Writing
-from sigma.compiler.rules.deciding import decide
+from sigma.compiler.rules.deciding import decide, preview
 from sigma.compiler.rules.sharing import write_together
 from sigma.compiler.storage import lengths
 from sigma.compiler.storage.exports import export, is_fixed
@@ -148,6 +148,8 @@ class Planner:
         asm, linking, networks = self.asm, self._linking_of(stratum), self.networks[stratum]
         for store in stores:
             self._write([store])
+            if store.predicate.preview and isinstance(stored := self.stores[str(store.predicate.twin_of)], ClosedRows):
+                preview(stored)
         if stores[0].predicate.kind == "fact":
             remeshing.settle_open_fact(stores[0])
             return

@@ -6,17 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from sigma.compiler.storage.stores import ClosedRows
+from sigma.compiler.storage.stores import ClosedRows, OpenRows
 from sigma.explain.explanation import Explanation, more
 from sigma.explain.replay import Replay, regions_of, row_in
 from sigma.explain.tracing import Tracer
 from sigma.explain.wording import number, pattern_text, with_labels
 from sigma.graph.operators import SELECTED
 from sigma.language.model import Pattern
+from sigma.language.predicates import previewed
 from sigma.piecewise import Reals, label_of
 from sigma.runtime.results.contents import row_key
 from sigma.vm import header
 from sigma.vm.inference import decisions
+from sigma.vm.storage import row_buffers
 
 MOST_CANDIDATES = 6
 
@@ -37,7 +39,7 @@ def explain_decision(tracer: Tracer, pattern: Pattern) -> Explanation:
         parts, rest = tracer.entries(pattern, replay.value(name), unique=True)
     store = replay.program.stores[name]
     # The values of one row share their reasons, so the best speaks for all.
-    one_row = isinstance(store, ClosedRows) and store.twin and store.rows.size == 1
+    one_row = isinstance(store, ClosedRows) and store.follows_twin and store.rows.size == 1
     if len(parts) + rest <= 1 or (one_row and all(region.everything for region in regions_of(pattern))):
         return _decided(tracer, parts[0] if parts else pattern)
     reasons = [*(_decided(tracer, part) for part in parts), *more(rest, "entries")]
@@ -47,12 +49,12 @@ def explain_decision(tracer: Tracer, pattern: Pattern) -> Explanation:
 def _decided(tracer: Tracer, pattern: Pattern) -> Explanation:
     replay, store = tracer.replay, tracer.replay.program.stores[pattern.predicate]
     old, new = replay.read(pattern), replay.read(pattern, replay.after)
-    if isinstance(store, ClosedRows) and store.twin:
+    if isinstance(store, ClosedRows) and store.twin and (store.follows_twin or _is_perceived(replay, store.twin)):
         reasons = [tracer.explain(replace(pattern, predicate=store.twin.name))]
         how = Explanation("selection", f"{store.twin.name} gives the scores, and {_HOW[store.predicate.select]}")
         reasons.insert(0, how)
     else:
-        reasons = tracer.actions(pattern, failures=not new)
+        reasons = tracer.actions(previewed(pattern, tracer.model.predicates), failures=not new)
         if isinstance(store, ClosedRows) and store.predicate.kind == "distribution":
             reasons = _selection(tracer, store, pattern) + reasons
     decision = f"the decision of cycle {replay.cycle}"
@@ -71,6 +73,10 @@ def _decided(tracer: Tracer, pattern: Pattern) -> Explanation:
     if is_density:
         remark += f"; its mean is {number(replay.value(store.name, replay.after).within(regions_of(pattern)).mean())}"
     return replace(tracer.statement("decision", pattern, new, remark), reasons=reasons)
+
+
+def _is_perceived(replay: Replay, twin: OpenRows) -> bool:
+    return any(replay.after.memory[sheet.address + row_buffers.COUNT] for sheet in (twin.seen, twin.denied))
 
 
 def _is_reshaped(replay: Replay, pattern: Pattern) -> bool:

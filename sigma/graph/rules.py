@@ -20,7 +20,7 @@ from sigma.language.model import (
     Use,
     Variable,
 )
-from sigma.language.predicates import is_open_distribution
+from sigma.language.predicates import previewed, takes_targets
 from sigma.piecewise.domains import Domain, Reals, Region, varies
 
 NOISE = ("normal", "uniform")
@@ -63,12 +63,13 @@ def is_single(domain: Domain) -> bool:
 
 def canonical(pattern: Pattern, model: Model) -> str:
     """What a pattern says, whatever the order of its arguments: for ordering patterns, and for seeding their noise."""
-    arguments = model.predicates[pattern.predicate].arguments
+    predicate = model.predicates[pattern.predicate]
+    name, arguments = predicate.twin_of if predicate.preview else predicate.name, predicate.arguments
     terms = sorted(
         (argument.name, term.name if isinstance(term, Variable) else repr(_sorted(term)))
         for argument, term in zip(arguments, pattern.terms, strict=True)
     )
-    return repr((pattern.predicate, pattern.negated, terms, pattern.named, pattern.expression))
+    return repr((name, pattern.negated, terms, pattern.named, pattern.expression))
 
 
 def _sorted(term: Affine | Region) -> Affine | Region:
@@ -108,7 +109,7 @@ class Rule:
             {},
             ordered(conditional.conditions),
             ordered(conditional.condacts),
-            ordered(conditional.actions),
+            ordered(previewed(action, model.predicates) for action in conditional.actions),
             tuple(sorted(conditional.where, key=repr)),
             conditional.use,
             conditional.maximises,
@@ -184,4 +185,4 @@ class Rule:
 
     def teaches_only(self, action: Pattern) -> bool:
         """Whether an action is a backup's: it sets a target for learning, and changes no belief."""
-        return self.backup and is_open_distribution(self.model.predicates[action.predicate])
+        return self.backup and takes_targets(self.model.predicates[action.predicate])

@@ -109,8 +109,9 @@ class _Checker:
                 slot = Slot(role, predicate, argument, node.negated, node.value is not None)
                 terms.append(self.variables.term(term, slot))
         named = self.variables.name_value(node.value) if role == CONDITION and node.value else None
-        if role != CONDITION:
-            predicate = self.scope.predicates.get(f"{predicate.name}*Next", predicate)
+        twin = self.scope.predicates.get(f"{predicate.name}*Next")
+        if role != CONDITION and twin and not twin.preview:
+            predicate = twin
         return Pattern(predicate.name, tuple(terms), node.negated, named, place=self.report.sources.place(node.at))
 
     def _check_role(self, node: syntax.Pattern, predicate: Predicate, role: int) -> None:

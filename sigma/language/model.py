@@ -133,7 +133,8 @@ class Argument:
 class Predicate:
     """`select` is None unless an argument is marked `!`. `twin_of` is "P" on the open twin `P*Next`.
 
-    A `lasting` predicate is long-term memory, which a reset leaves alone.
+    A `lasting` predicate is long-term memory, which a reset leaves alone. A twin that conditionals only read is a
+    `preview` of the decision, and takes no part in it.
     """
 
     name: str
@@ -144,6 +145,7 @@ class Predicate:
     temperature: float = 1.0
     twin_of: str | None = None
     lasting: bool = False
+    preview: bool = False
     place: Place | None = field(default=None, compare=False)
 
 
@@ -207,7 +209,7 @@ class Use:
 
 @dataclass(frozen=True)
 class Conditional:
-    """Condacts and actions on a predicate with a twin already name the twin. Each `where` is a comparison."""
+    """Condacts and actions already name any twin that is not a preview. Each `where` is a comparison."""
 
     name: str
     variables: Mapping[str, Domain]

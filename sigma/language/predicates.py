@@ -9,7 +9,7 @@ from typing import Literal
 from sigma.language import syntax
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.model import Argument, Predicate
+from sigma.language.model import Argument, Pattern, Predicate
 from sigma.language.options import named_options, word_and_operands
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
@@ -37,18 +37,27 @@ def check_predicates(
 
 def with_twins(predicates: Mapping[str, Predicate], conditionals: Iterable[syntax.Conditional]) -> dict[str, Predicate]:
     """Adds `P*Next` after each closed distribution whose twin is mentioned, or which is a condact."""
-    wanted: set[str] = set()
+    wanted, written = set[str](), set[str]()
     for node in conditionals:
-        wanted.update(f"{pattern.predicate.text}*Next" for pattern in node.condacts)
-        wanted.update(pattern.predicate.text for pattern in (*node.conditions, *node.condacts, *node.actions))
+        read = {pattern.predicate.text for pattern in node.conditions}
+        written.update(f"{pattern.predicate.text}*Next" for pattern in node.condacts)
+        written.update(pattern.predicate.text for pattern in (*node.condacts, *node.actions))
+        written.update(read.intersection(f"{pattern.predicate.text}*Next" for pattern in node.actions))  # a backup
+        wanted |= read
+    wanted |= written
     result = {}
     for name, predicate in predicates.items():
         result[name] = predicate
         if (twin := f"{name}*Next") in wanted and predicate.closed and predicate.kind == "distribution":
-            result[twin] = replace(
-                predicate, name=twin, closed=False, select=None, temperature=1.0, twin_of=name, lasting=False
-            )
+            arguments, place, preview = predicate.arguments, predicate.place, twin not in written
+            result[twin] = Predicate(twin, arguments, "distribution", twin_of=name, preview=preview, place=place)
     return result
+
+
+def previewed(action: Pattern, predicates: Mapping[str, Predicate]) -> Pattern:
+    """The action as it is solved: on its predicate's preview, if there is one."""
+    twin = predicates.get(f"{action.predicate}*Next")
+    return replace(action, predicate=twin.name) if twin else action
 
 
 def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope) -> Predicate:
@@ -131,3 +140,8 @@ def _with_selection(predicate: Predicate, marks: list[Token], option: syntax.Opt
 
 def is_open_distribution(predicate: Predicate) -> bool:
     return predicate.kind == "distribution" and not predicate.closed
+
+
+def takes_targets(predicate: Predicate) -> bool:
+    """Whether what a backup writes to it only teaches."""
+    return is_open_distribution(predicate) and not predicate.preview

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from sigma.language import syntax
 from sigma.language.model import Conditional, Pattern, Stratum
-from sigma.language.predicates import is_open_distribution
+from sigma.language.predicates import previewed, takes_targets
 from sigma.language.scope import Scope
 
 Graph = Mapping[str, Iterable[str]]
@@ -63,9 +63,10 @@ def _links(node: syntax.Conditional, conditional: Conditional, scope: Scope) -> 
     condact = list(zip(node.condacts[:1], conditional.condacts[:1], strict=True))
     links = [(source, target) for source in conditions for target in condact]
     for written, action in zip(node.actions, conditional.actions, strict=True):
-        predicate = scope.predicates[action.predicate]
-        if not predicate.closed and not (conditional.backup and is_open_distribution(predicate)):
-            links += [(source, (written, action)) for source in conditions + condact]
+        solved = previewed(action, scope.predicates)
+        predicate = scope.predicates[solved.predicate]
+        if not predicate.closed and not (conditional.backup and takes_targets(predicate)):
+            links += [(source, (written, solved)) for source in conditions + condact]
     for (read_at, read), (written_at, wrote) in links:
         reading, writing = _objection(read, scope), _objection(wrote, scope)
         at = read_at.at if reading else written_at.at

@@ -23,6 +23,7 @@ from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, record, with_mode
 from sigma.runtime.percepts import reading
 from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, encode
+from sigma.runtime.percepts.overlaps import in_order
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.tapes import Tapes, histogram_types
@@ -165,27 +166,29 @@ class Core:
             reading.meet_symbols(reading.predicate_of(pattern, self.model), pattern, self.vocabulary)
         # Keywords bring symbols as well, so they are read before any pattern, though each call keeps its turn.
         by_keyword = [self._keyword_items(call) if isinstance(call, Mapping) else [] for call in calls]
-        found: dict[str, list[Item]] = defaultdict(list)
+        found: dict[str, list[list[Item]]] = defaultdict(list)
         for call, named in zip(calls, by_keyword, strict=True):
             for name, items in named:
-                found[name] += items
+                found[name].append(items)
             for pattern in () if isinstance(call, Mapping) else call:
-                found[pattern.predicate] += self._items_in(pattern)
-        return found
+                found[pattern.predicate].append(self._items_in(pattern, found[pattern.predicate]))
+        return {name: in_order(self.model.predicates[name], given) for name, given in found.items()}
 
     def _keyword_items(self, call: Mapping[str, Any]) -> list[tuple[str, list[Item]]]:
         given = ((self.tapes[key], value) for key, value in call.items())
         return [(tapes.store.name, tapes.reader.items(value, tapes.row)) for tapes, value in given]
 
-    def _items_in(self, pattern: Pattern) -> list[Item]:
-        """Only what is stored can be removed, so a large region is not walked if that is less."""
+    def _items_in(self, pattern: Pattern, earlier: Sequence[list[Item]]) -> list[Item]:
+        """Only what is stored or given earlier can be removed, so a large region is not walked if that is less."""
         store = self.program.stores[pattern.predicate]
         covered = reading.ranges_in(store.predicate, pattern, self.vocabulary)
         if pattern.negated and store.predicate.closed and not getattr(store, "reals", ()):
             held = self.machine.memory[store.content.address] if isinstance(store, FactStore) else 0
             # Past this size, it is quicker to look through what is stored than to deny each cell.
             if reading.cell_count(covered) > 64 + held // 16:
-                coordinates = content_of(self.machine, store).coordinates
+                places = [item.place for percept in earlier for item in percept if not (item.negated or item.missing)]
+                given = np.array(places, np.int64).reshape(-1, len(covered))
+                coordinates = np.concatenate([content_of(self.machine, store).coordinates, given])
                 for position, ranges in enumerate(covered):
                     index = coordinates[:, position]
                     coordinates = coordinates[np.any([(index >= r.start) & (index < r.stop) for r in ranges], axis=0)]

@@ -38,18 +38,30 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         cause = _not_finite(machine, origin)
     elif fault == header.NEGATIVE_SCORE:
         name = next((s.name for s in machine.program.stores.values() if getattr(s, "table", None) == detail), origin)
-        writers = _listed(rule.name for rule, _ in machine.program.space.writers[name])
-        cause = f"{name} got a negative score from {writers}; only select=best and select=boltzmann can take one"
+        cause = _negative_score(machine, name)
     elif fault == header.REAL_INSTANCES:
         cause = (
             f"{origin} has an instance for each real value that a fact holds; a signal can add those of exact points"
             " only, and condacts can take just one point. Read a distribution, or write * in place of the variable"
         )
-    elif fault == header.NEGATIVE_FACTOR:
+    elif fault == header.NEGATIVE_FACTOR and machine.program.model.conditionals[origin].condacts:
         cause = f"{origin} gives its condacts a negative weight"
+    elif fault == header.NEGATIVE_FACTOR:
+        cause = f"{origin} adds a negative term to a sum on a loop, which then has no least fixed point"
     else:
         cause = f"the function of {origin} has overflowed or become undefined; a smaller rate= may keep it finite"
     return CycleError(f"{where}{': ' if where else ''}cycle {memory.item(header.CYCLE) + 1}: {cause}")
+
+
+def _negative_score(machine: Machine, name: str) -> str:
+    program, writers = machine.program, machine.program.space.writers
+    stored = program.model.predicates[name].twin_of or name
+    names = _listed(rule.name for written in (name, f"{name}*Next") for rule, _ in writers.get(written, ()))
+    if program.stores[stored].is_scored:
+        advice = f"{stored} can take one only if no action, condact or percept names {name}, and {stored} is no condact"
+    else:
+        advice = "only select=best and select=boltzmann can take one"
+    return f"{name} got a negative score from {names}; {advice}"
 
 
 def _network_at(machine: Machine, address: int) -> Network | None:

@@ -37,8 +37,8 @@ from sigma.vm.addressing import (
     list_of,
 )
 from sigma.vm.header import MODE, NOT_FINITE, OUTPUT
-from sigma.vm.inference import decisions, networks
-from sigma.vm.learning import gradient_rule, teaching, views
+from sigma.vm.inference import decisions, networks, previews
+from sigma.vm.learning import evidence, gradient_rule, teaching, views
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation, repeats
 from sigma.vm.operators import ROUNDING, SUM_ROUNDING
@@ -467,7 +467,17 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: Table, row: Index
     decisions.decide_row(code, ints, reals, decision, row)
 
 
+@fallible
+def preview(code: Ints, ints: Ints, reals: Reals, decision: Table) -> None:
+    previews.preview(code, ints, reals, decision)
+
+
 # Learning
+
+
+@fallible
+def reaches(code: Ints, ints: Ints, reals: Reals, out: Out, distribution: Table, row: Index, key: Index) -> None:
+    ints[out] = int(evidence.reaches(code, ints, reals, distribution, row, key))
 
 
 @fallible

@@ -41,17 +41,48 @@ def allowed(predicate, scores, old, doubts):
     return [math.floor(sum(value * chance for value, chance in chances.items()) + 0.5 + TIE)]
 
 
-def candidates(solved, predicate):
-    """For each row, the score of each candidate and the share of the old row that is kept."""
-    if twin := twin_of(solved.model, predicate):
-        for line, belief in enumerate(solved.memory[twin.name]):
-            known = solved.memory[predicate.name][line].any() or (twin.name, line) in solved.spoken_of
-            yield {value: belief[value] for value in np.flatnonzero(belief) if known}, 1
-        return
-    written = solved.written(predicate)
+def scored(written):
+    """For each row, the score of each candidate that actions give, and the share of the old row that is kept."""
     for amount, reached, keep in zip(written.amount, written.reached, written.keep, strict=True):
         values = np.flatnonzero(reached & (keep > 0))
         yield {v: amount[v] * keep[v] if amount[v] >= 0 else amount[v] / keep[v] for v in values}, keep
+
+
+def candidates(solved, predicate):
+    twin = twin_of(solved.model, predicate)
+    for line, from_actions in enumerate(scored(solved.written(predicate))):
+        if twin and (not twin.preview or (twin.name, line) in solved.perceived):
+            belief = solved.memory[twin.name][line]
+            known = solved.memory[predicate.name][line].any() or (twin.name, line) in solved.spoken_of
+            yield {value: belief[value] for value in np.flatnonzero(belief) if known}, 1
+        else:
+            yield from_actions
+
+
+def chances(predicate, scores, old, doubts):
+    """The chance of each candidate, but for a mean, whose candidates are shown as they are weighed."""
+    if predicate.select == "best":
+        return dict.fromkeys(allowed(predicate, scores, old, doubts), 1.0)
+    if predicate.select == "boltzmann":
+        top = max(scores.values())
+        scores = {value: math.exp((score - top) / predicate.temperature) for value, score in scores.items()}
+    return probabilities(predicate, scores)
+
+
+def previewed(solved, twin):
+    """The actions of a twin that is only read, which make its unperceived rows show what is about to be decided."""
+    predicate = solved.model.predicates[twin.twin_of]
+    written, stored = solved.written(predicate, perceiving=False), solved.memory[predicate.name]
+    for line, (scores, keep) in enumerate(scored(written)):
+        amount, left = written.amount[line], stored[line] * keep
+        if (twin.name, line) in solved.perceived:
+            continue
+        if scores and (predicate.select in ("best", "boltzmann") or not any(scores.values())):
+            shown = chances(predicate, scores, stored[line], solved.doubts)
+            amount[:], keep[:] = [shown.get(value, 0) for value in range(len(amount))], 1
+        elif not scores and (written.reached[line].any() or ((keep < 1).any() and not left.any())):
+            amount[:], keep[:] = left if left.any() else 1, 1
+    return written
 
 
 def next_distribution(solved, predicate, choose):
@@ -83,7 +114,9 @@ def sources(model, name):
     found = {predicate.twin_of} - {None}
     for conditional in model.conditionals.values():
         writes = conditional.condacts + (() if conditional.backup and only_taught else conditional.actions)
-        if any(pattern.predicate == name for pattern in writes):
+        if predicate.preview:
+            writes = conditional.actions
+        if any(pattern.predicate == (predicate.twin_of if predicate.preview else name) for pattern in writes):
             found |= {pattern.predicate for pattern in conditional.conditions + conditional.condacts}
     return found
 
@@ -106,7 +139,8 @@ def changed_by_operator(solved, predicate, new):
         for conditional in model.conditionals.values()
         if any(condition.predicate == "Selected" and not condition.negated for condition in conditional.conditions)
     ]
-    written = solved.written(twin_of(model, predicate) or predicate, applying)
+    twin = twin_of(model, predicate)
+    written = solved.written(twin if twin and not twin.preview else predicate, applying, perceiving=False)
     touched = (written.reached | (written.keep < 1)).any(axis=1)
     change = np.abs(new - solved.memory[predicate.name])[touched].max(initial=0)
     return not solved.doubts.within(change, TIE, "a change")

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from oracle.deciding import normalised
+from oracle.evidence import child_rows, holding, matched_variables, sources, variables_in
 from oracle.grounding import arguments, members, variables_of
 from sigma.language.model import Table
 from sigma.piecewise import Region
@@ -35,15 +36,6 @@ def teachers(model, function):
     return [c for c in model.conditionals.values() if c.use and c.use.function == function.name and c.use.teaches]
 
 
-def holding(model, patterns, variables):
-    """The patterns in which one of the variables fills a unique argument."""
-    return [
-        pattern
-        for pattern in patterns
-        if any(argument.unique and variables_of(term) & variables for argument, term in arguments(model, [pattern]))
-    ]
-
-
 class Lesson:
     """What the instances that use one function have to teach it."""
 
@@ -54,6 +46,7 @@ class Lesson:
         self.written = cache(lambda name: solved.written(self.model.predicates[name], everything))
         # Negated percepts are left out, since the incoming message already has them.
         self.backed_up = cache(lambda name: solved.written(self.model.predicates[name], backups, perceiving=False))
+        self.direct_evidence, self.any_evidence = sources(solved, direct=True), sources(solved, direct=False)
 
     def children(self, conditional):
         return {conditional.use.variables[axis] for axis in self.function.children}
@@ -62,25 +55,32 @@ class Lesson:
         for conditional in teachers(self.model, self.function):
             children = self.children(conditional)
             if children <= conditional.unique:
+                in_conditions = children - variables_in(conditional.condacts)
                 for instance in self.solved.instances(conditional):
-                    if all(self.informed(instance, child) for child in children):
+                    if self.has_evidence(instance) and all(self.is_told(instance, child) for child in in_conditions):
                         yield instance
 
-    def informed(self, instance, child):
-        """A child that only conditions have would otherwise teach the function its own prior."""
-        if holding(self.model, instance.conditional.condacts, {child}):
+    def has_evidence(self, instance):
+        if self.children(instance.conditional) & matched_variables(instance.conditional):
             return True
         return any(
+            self.is_backed_up(row) or self.any_evidence[row] - {instance} for row in child_rows(self.solved, instance)
+        )
+
+    def is_told(self, instance, child):
+        """A child that only conditions have would otherwise teach the function its own prior."""
+        return any(
             self.model.predicates[pattern.predicate].closed
-            or any(self.told(row) for row in self.solved.group[pattern.predicate, line])
+            or self.is_backed_up((pattern.predicate, line))
+            or self.direct_evidence[pattern.predicate, line]
             for pattern in holding(self.model, instance.conditional.conditions, {child})
             for binding in instance.bindings
             for (line, _), _ in self.solved.cells(pattern, binding)
         )
 
-    def told(self, row):
+    def is_backed_up(self, row):
         name, line = row
-        return row in self.solved.told or self.backed_up(name).amount[line].any()
+        return self.backed_up(name).amount[line].any() or (self.backed_up(name).keep[line] < 1).any()
 
     def message(self, instance):
         message = np.zeros(self.function.table.values.shape)

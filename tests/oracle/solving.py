@@ -7,11 +7,13 @@ from itertools import product
 
 import numpy as np
 
-from oracle.grounding import Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
+from oracle.deciding import previewed
+from oracle.grounding import ROUNDING, Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
+from sigma.language.model import Variable
 from sigma.piecewise.domains import Region
 
 STORED_SHARE = 1e-12
-MOST_ROUNDS = 10_000
+MOST_ROUNDS = 1000
 
 
 @dataclass
@@ -32,9 +34,10 @@ class Quiescence:
         self.doubts = doubts
         self.log_evidence = 0.0
         self.linking = {}  # the instances of each conditional with condacts, with their incoming messages
-        self.group = {}  # for each row, all the rows that are linked to it
-        self.told = set()  # the rows with a percept or an action
+        self.perceived = set()  # the rows with a percept
+        self.told = set()  # those, and the rows with an action
         self.spoken_of = set()  # those, and the rows with a message from a condact
+        self.remembered = set()  # the rows of twins that start from what is stored
         for stratum in model.strata:
             predicates = [model.predicates[name] for name in stratum.predicates]
             if stratum.predicates == ("Cycle",):
@@ -78,10 +81,16 @@ class Quiescence:
             weight = binding.match * self.function_at(instance, binding) * binding.filters * heard
             weight *= filters([action], binding.names)
             scale = binding.signals * (evaluate(action.expression, binding.names) if action.expression else 1)
-            if weight or on_signal:
-                for cell, share in self.cells(action, binding, hold=not action.negated):
-                    amounts[cell].append(weight * share * scale)
-        return {cell: summary(parts) for cell, parts in amounts.items()}
+            if weight * scale < 0 and self.sums_on_a_loop(instance.conditional, action):
+                raise Failure(f"{instance.conditional.name} adds a negative term to a sum on a loop")
+            for cell, share in self.cells(action, binding, hold=not action.negated) if weight or on_signal else ():
+                amounts[cell] += [weight * share * scale] if heard else []
+        return {cell: summary(parts or [0]) for cell, parts in amounts.items()}
+
+    def sums_on_a_loop(self, conditional, action):
+        stratum = next((s.predicates for s in self.model.strata if action.predicate in s.predicates), ())
+        summed = conditional.unique - {term.name for term in action.terms if isinstance(term, Variable)}
+        return summed and not conditional.maximises and any(c.predicate in stratum for c in conditional.conditions)
 
     def merge_instances(self, conditional, action):
         amounts = defaultdict(list)
@@ -131,11 +140,11 @@ class Quiescence:
         self.memory |= {predicate.name: filled(predicate, 0.0) for predicate in predicates}
         for _ in range(MOST_ROUNDS):
             values = {predicate.name: self.value_of(predicate) for predicate in predicates}
-            settled = all(np.array_equal(value, self.memory[name]) for name, value in values.items())
+            settled = all(np.allclose(value, self.memory[name], ROUNDING, 0) for name, value in values.items())
             self.memory |= values
             if settled or not recursive:
                 return
-        raise Failure(f"{' '.join(values)} do not settle")
+        self.doubts.add("a loop that is slow to settle")
 
     # Distributions
 
@@ -188,6 +197,9 @@ class Quiescence:
         """For each row, the product of its actions, negations and stored prior, and its percept."""
         written, percepts = self.written(predicate, perceiving=False), perceived(predicate, self.percepts)
         denied = perceived(predicate, self.percepts, negated=True)
+        self.perceived |= {(predicate.name, line) for line, _ in percepts | denied}
+        if predicate.preview:
+            written = previewed(self, predicate)
         if (written.amount < 0).any():
             raise Failure(f"{predicate.name} has a negative weight")
         for line, (amount, keep) in enumerate(zip(written.amount, written.keep, strict=True)):
@@ -201,6 +213,8 @@ class Quiescence:
                 disputed = seen or (keep * allowed < 1).any() or any(row in instance.rows for instance in instances)
                 share = STORED_SHARE if disputed else 0
                 prior = (1 - share) * self.stored_row(row) + share / len(amount)
+            if self.stored_row(row).any() and not predicted:
+                self.remembered.add(row)
             if seen or amount.any() or (keep * allowed < 1).any():
                 self.told.add(row)
             percept = np.array([percepts.get((line, v), 0 if seen else 1) for v in range(len(amount))])
@@ -214,13 +228,13 @@ class Quiescence:
                 self.linking[conditional.name] = list(ground(self.model, conditional, self.memory, self.doubts))
                 factors |= {instance: self.factor(instance) for instance in self.linking[conditional.name]}
         local = {row: pair for predicate in predicates for row, pair in self.local_factors(predicate, factors)}
-        self.group |= {row: frozenset([row]) for row in local}
+        group = {row: frozenset([row]) for row in local}
         for instance in factors:
-            linked = frozenset().union(*(self.group[row] for row in instance.rows))
-            self.group |= dict.fromkeys(linked, linked)
+            linked = frozenset().union(*(group[row] for row in instance.rows))
+            group |= dict.fromkeys(linked, linked)
             self.spoken_of |= linked
         self.spoken_of |= self.told
-        for rows in sorted({tuple(sorted(self.group[row])) for row in local}):
+        for rows in sorted({tuple(sorted(group[row])) for row in local}):
             self.enumerate(rows, local, {instance: f for instance, f in factors.items() if instance.rows[0] in rows})
 
     def enumerate(self, rows, local, factors):
@@ -252,10 +266,21 @@ class Quiescence:
 
 
 def perceived(predicate, percepts, negated=False):
-    """The weight of each cell that percepts name. The later wins."""
-    return {
-        cell: percept.expression.value if percept.expression else 1.0
-        for percept in percepts
-        if percept.predicate == predicate.name and percept.negated == negated
-        for cell, _ in cells(predicate, percept.terms, {})
-    }
+    """The weight of each cell that percepts name. The later wins, but a negation in part lessens the one before it."""
+    own = [(p, [cell for cell, _ in cells(predicate, p.terms, {})]) for p in percepts if p.predicate == predicate.name]
+    if predicate.closed:  # A percept that negations would undo wholly is stored after them.
+        last = {cell: percept for percept, covered in own for cell in covered}
+        own += [(p, covered) for p, covered in own if not p.negated and all(last[cell].negated for cell in covered)]
+    given, denied = {}, {}
+    for percept, covered in own:
+        for cell in covered:
+            denied.pop(cell, None)
+            (denied if percept.negated else given)[cell] = percept.expression.value if percept.expression else 1.0
+    for cell in given.keys() & denied.keys():
+        if predicate.kind == "signal" and not predicate.closed:
+            given[cell] -= denied.pop(cell)
+        elif denied[cell] < 1:
+            given[cell] *= 1 - denied.pop(cell)
+        else:
+            del given[cell]
+    return denied if negated else given

@@ -68,9 +68,11 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
 def weigh_points(store: ClosedRows, row: Linear) -> None:
     """Under `best` and `boltzmann`, an exact point is one candidate, and its score is what was written to it."""
     asm, sheet = store.asm, store.actions
-    if not store.is_scored or not sheet or store.twin:
+    if not store.is_scored or not sheet or store.follows_twin:
         return
     with asm.block():
+        if store.twin:
+            asm.is_zero(store.twin.seen.end(row) + store.twin.denied.end(row))
         column = store.each_column(row)
         offset = store.columns.index(column)
         score, weight = sheet.row(row) + offset, store.weights(row) + offset

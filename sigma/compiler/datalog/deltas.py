@@ -116,4 +116,9 @@ def until_settled(asm: Assembler, feeds: Sequence[Feed], after_round: Callable[[
             asm.set(feed.cursor, held_in(reached))
         after_round()
         asm.is_zero(sum((feed.relation.count - held_in(feed.cursor) for feed in feeds), Linear()))
-        asm.set(rounds.terms[0][0] + END, 0)  # which stops the loop
+        stop(asm, rounds)
+
+
+def stop(asm: Assembler, loop: Linear) -> None:
+    """Make this the last turn of a loop."""
+    asm.set(loop.terms[0][0] + END, 0)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from sigma.compiler.datalog.deltas import Feed, seeded, until_settled
+from sigma.compiler.datalog.deltas import Feed, seeded, stop, until_settled
 from sigma.compiler.datalog.dred import Rederiving
 from sigma.compiler.datalog.maintenance import Mending
 from sigma.compiler.rules.actions import Writing
@@ -14,14 +15,17 @@ from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore
 from sigma.errors import LimitError
-from sigma.ir.linear import ENDLESS, Linear
+from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.language.model import Pattern, Stratum
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, RECORDING, UNSETTLED
+from sigma.vm.operators import SUM_ROUNDING
 from sigma.vm.storage.memory import RAISE, REPLACE, SCALE
 
 # A loop does not settle if its degrees are raised this many times each, and this many more in all.
 RAISES_EACH, RAISES_IN_ALL = 256, 2**20
+# A loop through a sum only nears its limit, so it may take many more.
+MAX_SUMS_RAISED = 2**27
 
 
 class FactStratum:
@@ -42,12 +46,16 @@ class FactStratum:
         for writing in self.negative:
             write(writing)
         loops = [(w, c) for w in self.positive for c in w.rule.conditions if c.predicate in self.stores]
+        summing = [w for w in self.positive if w.sums_unique and any(w is looping for looping, _ in loops)]
+        loops = [(writing, condition) for writing, condition in loops if not writing.sums_unique]
         cursors = [asm.cells() for _ in loops]
         if self.kept:
             self._mend(loops, cursors)
         else:
             self._start_afresh(cursors)
-        if self.recursive:
+        if summing:
+            self._iterate_with_sums(summing, loops, cursors)
+        elif self.recursive:
             self._iterate(loops, cursors)
         if any(store.uses.recorded for store in self.stores.values()):
             with asm.block():
@@ -80,7 +88,11 @@ class FactStratum:
             indices = writing.spread(place)
             store.percepts.value(indices, present=False)
             rest = self.asm.calculate("-", ONE, store.negations.value(indices))
-            store.content.put(indices, self.asm.weigh(rest, amount), RAISE)
+            degree = self.asm.weigh(rest, amount)
+            if writing.sums_unique:  # probabilities that sum to just over 1 would raise it without end
+                least = self.asm.calculate("*", store.content.value(indices), self.asm.constant(1 + SUM_ROUNDING))
+                self.asm.require(degree, ">", least)
+            store.content.put(indices, degree, RAISE)
 
         if self.recursive:
             writing.write(sink)
@@ -94,6 +106,35 @@ class FactStratum:
             for (writing, condition), cursor in zip(loops, cursors, strict=True)
         ]
         until_settled(self.asm, feeds, self._refuse_endless_raising)
+
+    def _iterate_with_sums(
+        self, summing: Sequence[Writing], loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]
+    ) -> None:
+        """One tuple gives only one term of a sum, so sums are taken whole, each time that the other loops settle."""
+        asm, settled, raised = self.asm, self.asm.cells(), self.asm.zeroed()
+        entries = sum((store.content.count for store in self.stores.values()), Linear())
+        with asm.block():
+            rounds = asm.each(asm.span(0, ENDLESS))
+            if loops:
+                self._iterate(loops, cursors)
+            self._tidy(loops, cursors)
+            asm.set(settled, entries)
+            for writing in summing:
+                self._write(replace(writing, monotone=True))
+            asm.set(raised, held_in(raised) + entries - held_in(settled))
+            with asm.block():
+                asm.attribute(summing[0].action.predicate)
+                asm.inside(held_in(raised), asm.span(MAX_SUMS_RAISED, ENDLESS))
+                asm.do(op.fail, UNSETTLED, 0)
+            asm.is_zero(entries - held_in(settled))
+            stop(asm, rounds)
+
+    def _tidy(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
+        """Drop the zeros that raised tuples left behind, and count all the rest as joined."""
+        for store in self.stores.values():
+            self.asm.do(op.tidy, store.content.address)
+        for (_, condition), cursor in zip(loops, cursors, strict=True):
+            self.asm.set(cursor, self.stores[condition.predicate].content.count)
 
     def _write_from(self, writing: Writing, condition: Pattern, indices: Sequence[Linear], value: int) -> None:
         self._write(seeded(writing, condition, indices, value))
@@ -115,10 +156,7 @@ class FactStratum:
             self._start_afresh(cursors)
         with asm.block():
             asm.is_zero(afresh)
-            for store in self.stores.values():
-                asm.do(op.tidy, store.content.address)
-            for (_, condition), cursor in zip(loops, cursors, strict=True):
-                asm.set(cursor, self.stores[condition.predicate].content.count)
+            self._tidy(loops, cursors)
             mending.mend()
 
     def _predict(self) -> None:

@@ -120,11 +120,11 @@ class Instances:
         self.child = self._normalised_child()
         self.viewed = self._can_view()
         self.barren = self.child is not None  # whether all can be left out when nothing is perceived
+        self.gates = self.asm.cells(self.count)  # their addresses also tell the factors apart
         if not self.viewed:
             purpose = f"the factor of {rule.name}"
             self.factors = self.asm.cells(self.count * self.size, purpose)
             self.incoming = self.asm.cells(self.count * self.size if self.needs else 0, purpose)
-            self.gates = self.asm.cells(self.count)
             self.table = self.asm.array(np.ascontiguousarray(self.values))
 
     @cached_property
@@ -193,6 +193,22 @@ class Instances:
         uses = Counter(pattern_variables(*rule.conditions, *rule.condacts) + names_in("variable", *rule.where))
         plain = all(isinstance(t, Variable) and uses[t.name] == 1 and t.name not in rule.regions for t in terms)
         return plain and not rule.filters()
+
+    @cached_property
+    def child_condacts(self) -> list[int]:
+        return [position for position, c in enumerate(self.rule.condacts) if has_child(self.space, self.rule, c)]
+
+    @cached_property
+    def matched_variables(self) -> set[str]:
+        """Those that the conditions bear on, themselves or through a test."""
+        rule = self.rule
+        return {*pattern_variables(*rule.conditions), *names_in("variable", *rule.where)} if rule.conditions else set()
+
+    @cached_property
+    def is_directed(self) -> bool:
+        """Whether the factor is a distribution over its children, which tells its other rows nothing by itself."""
+        children, named = child_variables(self.space, self.rule), self.rule.in_unique_terms(*self.rule.condacts)
+        return bool(children) and children <= named and not named & self.matched_variables
 
     def _normalised_child(self) -> int | None:
         """The condact over whose row the factor always sums to 1, if there is one."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from sigma.compiler.inference.instances import Instances
 from sigma.compiler.inference.messages import Passing, Steps
 from sigma.compiler.inference.trees import best_tree
+from sigma.compiler.learning.evidence import write_graph
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.ir.linear import Linear
@@ -52,6 +53,7 @@ class Factor:
     number: int
     rows: list[Row]
     tensors: list[Tensor] = field(default_factory=list)
+    node: int = 0
 
     @property
     def child(self) -> Row | None:
@@ -92,6 +94,7 @@ class Networks:
         self.spans: list[int] = []  # of each variable, narrowed by percepts
         self.whole_spans: list[int] = []
         self.rows: dict[tuple[str, int], Row] = {}
+        self.read_by_teachers = {c.predicate for rule in space.rules if rule.teaches for c in rule.conditions}
         for instances in linking:
             self._add_factors(instances)
         self.networks = self._connected()
@@ -187,6 +190,7 @@ class Networks:
         passing = Passing(asm, name, tree, constraints if cost > trimming else [])
         for row, tensor in zip(network.rows, told, strict=True):
             self._believe(passing, row, tensor)
+        graph = write_graph(asm, network) if self._may_teach(network) else 0
         lessons = [word for factor in network.factors for word in self._pass_on(passing, factor)]
         factors = [factor for factor in network.factors if factor not in barren]
         rest = [row for row in network.rows if row not in children]
@@ -201,11 +205,16 @@ class Networks:
             networks.BASELINE_STEPS: baseline,
             networks.SHARES_STEPS: int(shares),
             networks.TEACHING: asm.table([*lessons, 0]) if lessons else 0,
+            networks.GRAPH: graph,
             networks.STATE: asm.cells(networks.STATE_FIELDS),
             networks.MAXIMISES: int(maximises),
             networks.CONSTANT_BASELINE: int(all(map(_is_constant, factors)) and all(map(_is_untold, rest))),
         }
         network.address = asm.record(networks.FIELDS, fields)
+
+    def _may_teach(self, network: Network) -> bool:
+        teaches = any(factor.instances.rule.teaches for factor in network.factors)
+        return teaches or any(row.store.name in self.read_by_teachers for row in network.rows)
 
     def _constraints(self, network: Network) -> list[Tensor]:
         """The fixed factors that have zeros. A prediction or an explanation wants the values that these rule out."""
@@ -246,7 +255,14 @@ class Networks:
         if (condact := instances.targeted) is not None:
             row = factor.rows[condact]
             child, columns = (row.store.table, row.number), Tensor(0, row.strides)
-        words = [instances.function.table, tensor.back.address, tensor.address, *child, *_shortcuts(factor)]
+        words = [
+            instances.function.table,
+            tensor.back.address,
+            tensor.address,
+            *child,
+            factor.node,
+            *_shortcuts(factor),
+        ]
         words += passing.axes(tensor.back, tensor, columns)
         return [len(words) + 1, *words]
 

@@ -116,6 +116,8 @@ class Feedback:
                 asm.merge(cell + self.adjoints[store.name], ZERO)
             elif isinstance(store, FactStore):
                 asm.merge(self._adjoint(store.name, store.percepts.scan({}, zeros=True)[0]), ZERO)
+            elif store.is_scored:
+                self._refuse(store.name, "it shows a choice among scores")
             elif isinstance(store, OpenRows) and store.actions and not (store.reals or store.uses.condacts):
                 self._through_normalising(store)
             else:

@@ -70,18 +70,18 @@ class Lesson:
             start = self._each_instance(instance)
             gate = asm.weigh(instance.gate if instance else mass_of_match(start))
             if instance:
-                self._require_news(instance)
+                self._require_evidence(instance)
             child, row = self._child_row(start, instance)
             self._hear_all(start, instance, child, row)
             asm.do(op.teach, self.function.table, gate, child.table if child else 0, row)
 
-    def _require_news(self, instance: Instance) -> None:
-        """The message from a barren child is flat until its network is told something, and so teaches nothing."""
+    def _require_evidence(self, instance: Instance) -> None:
+        """Evidence must reach a child from beyond the instance, unless its own conditions bear on one."""
         instances = instance.instances
-        if instances.barren and instances.child is not None and self.function.rule == "natural":
-            store = instances.stores[instances.child]
-            if not (store.backups or store.backup_negations):
-                self.asm.is_zero(store.ensure(instance.rows[instances.child]), passing=False)
+        if instances.matched_variables.isdisjoint(child_variables(self.space, self.rule)):
+            rows = [(instances.stores[condact], instance.rows[condact]) for condact in instances.child_condacts]
+            reached = sum((store.has_evidence(row, instance.gate) for store, row in rows), Linear())
+            self.asm.is_zero(reached, passing=False)
 
     def _each_instance(self, instance: Instance | None) -> Join:
         start, rule = Join(self.space, self.rule), self.rule
@@ -187,4 +187,4 @@ class Lesson:
         if isinstance(store, OpenRows):
             with self.asm.block(searches=True):
                 row = reals.row_of(join.fork(), store, condition)
-                self.asm.is_zero(store.ensure(row) + (store.backups.end(row) if store.backups else 0), passing=False)
+                self.asm.is_zero(store.has_evidence(row, Linear()), passing=False)

@@ -23,7 +23,7 @@ from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.piecewise.domains import runs_to_end
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
-from sigma.vm.header import ONE, ZERO
+from sigma.vm.header import NEGATIVE_FACTOR, ONE, ZERO
 from sigma.vm.operators import SUM_ROUNDING
 from sigma.vm.storage.memory import DENY, MAX, SUM
 
@@ -52,6 +52,7 @@ class Writing:
     start: Join | None = None
     keeps_all: bool = False  # whether every variable must stay bound
     noted: bool = False  # whether the match has been noted already
+    monotone: bool = False  # whether a negative term is an error, as it is in a sum on a loop
     beyond: tuple[int, ...] = ()  # the real arguments for which only what is held at a bound is written
 
     def __post_init__(self) -> None:
@@ -95,6 +96,11 @@ class Writing:
         split = any(isinstance(term, Affine) and not Join(self.space, self.rule).is_whole(term) for term in terms)
         real_condacts = any(map(self.rule.has_reals, self.rule.condacts))
         return bool(pushed or split or real_condacts or self.rule.unique.intersection(self.merged))
+
+    @cached_property
+    def sums_unique(self) -> bool:
+        """Whether an amount is a sum over the values of a unique variable."""
+        return not self.rule.maximises and bool(self.rule.unique.intersection(self.merged))
 
     @cached_property
     def rivals(self) -> list[str]:
@@ -282,6 +288,10 @@ class Writing:
         join.multiply(gamma.function_value(join))
         pair = two_factors(self.asm, join.weight, *self.factors(join, place))
         amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.finite_product, *pair)
+        if self.monotone and not self.is_product:
+            with self.asm.block():
+                self.asm.require(amount, "<", ZERO)
+                self.asm.do(op.fail, NEGATIVE_FACTOR, 0)
         if self.real_positions and not self.keeps_all:
             projection.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sigma.compiler.backend.assembler import site
-from sigma.compiler.continuous import storing
+from sigma.compiler.continuous import projection, storing
 from sigma.compiler.storage.lengths import note_stored
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, FactStore, SignalStore, address_of, start_and_step
@@ -95,6 +95,7 @@ def _describe(store: ClosedRows) -> int:
         [
             *map(address_of, (store.held, store.actions, store.candidates, store.negations)),
             store.twin.table if store.twin else 0,
+            int(not store.follows_twin),
             address_of(store.applied),
             selection,
             asm.constant(predicate.temperature),
@@ -109,6 +110,13 @@ def _describe(store: ClosedRows) -> int:
     )
 
 
+def preview(store: ClosedRows) -> None:
+    """Make the actions of a twin that is only read show what the decision will do."""
+    if store.reals:
+        projection.mend_deposits(store, backups=False)
+    store.asm.do(op.preview, _describe(store))
+
+
 def _decide_rows(space: Space, store: ClosedRows) -> None:
     asm = store.asm
     note_stored(store, {p: held_in(store.extents.live(store.domains[p]) + 1) - 1 for p in store.ends})
@@ -117,8 +125,9 @@ def _decide_rows(space: Space, store: ClosedRows) -> None:
         return
     with asm.block():
         row = store.each_row()
-        if not store.twin and store.name != SELECTED:
-            ends = [sheet.end(row) for sheet in (store.actions, store.negations) if sheet]
+        if not store.follows_twin and store.name != SELECTED:
+            percepts = (store.twin.seen, store.twin.denied) if store.twin else ()
+            ends = [sheet.end(row) for sheet in (store.actions, store.negations, *percepts) if sheet]
             asm.is_zero(sum(ends, Linear()), passing=False)
         if store.predicate.kind == "fact":
             changed = asm.zeroed()

@@ -86,7 +86,7 @@ def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[t
     live: set[str] = set()
     for count, condition in enumerate(order[:-1], 1):
         live.update(join.unbound(pattern_variables(condition)))
-        later = set(pattern_variables(*(c for c in join.conditions if c not in order[:count])))
+        later = set(pattern_variables(*order[count:], *filter(rule.has_reals, join.conditions)))
         dead = (live & droppable) - later
         kept = sorted(live - dead)
         if join.unbound(later - live) and _size(join, dead) >= WORTH_DROPPING:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from sigma.compiler.inference.instances import Instances
 from sigma.compiler.passes.sweeps import Sweep, is_plain, open_lane, sweepable
-from sigma.compiler.rules import gamma
+from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.actions import Writing, product, two_factors
 from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import signal_cell
@@ -60,18 +61,25 @@ def _stored_within(writing: Writing, store: FactStore, place: dict[int, Linear])
     return indices
 
 
-def _to_row(writing: Writing, store: RowStore, place: dict[int, Linear], amount: int) -> None:
-    indices = writing.spread(place)
-    row, negated = store.rows.index(indices), writing.action.negated
+def _write_cell(writing: Writing, store: RowStore, indices: Sequence[Linear], amount: int) -> None:
+    negated = writing.action.negated
     sheet = store.negations if negated else store.actions
     if isinstance(store, OpenRows) and writing.rule.teaches_only(writing.action):
         sheet = store.backup_negations if negated else store.backups
     assert sheet
     candidates = store.candidates if isinstance(store, ClosedRows) and not negated else None
-    sheet.write(row, store.columns.index(indices), amount, writing.mode, candidates)
+    sheet.write(store.rows.index(indices), store.columns.index(indices), amount, writing.mode, candidates)
+
+
+def _to_row(writing: Writing, store: RowStore, place: dict[int, Linear], amount: int) -> None:
+    indices = writing.spread(place)
+    _write_cell(writing, store, indices, amount)
     stored = writing.space.stores[store.predicate.twin_of or store.name]
+    if store.predicate.preview:
+        assert isinstance(stored, ClosedRows)
+        _write_cell(writing, stored, indices, amount)
     if isinstance(stored, ClosedRows) and stored.applied and applies_operator(writing.rule):
-        stored.applied.write(row, Linear(), ONE, REPLACE)
+        stored.applied.write(store.rows.index(indices), Linear(), ONE, REPLACE)
 
 
 class SignalSweep:
@@ -158,8 +166,24 @@ def _write_signal(writing: Writing, store: SignalStore) -> None:
                 sweeping.sweep.add(cell + mark, Linear(ONE), Linear(ONE), ONE, only_written=True)
         else:
             asm.merge(cell + store.sums, amount, last, SUM)
-            for mark in marks:
+            for mark in () if writing.instances else marks:
                 asm.merge(cell + mark, ONE)
+    if marks and writing.instances:
+        _mark_matches(writing, writing.instances, store, marks)
+
+
+def _mark_matches(writing: Writing, instances: Instances, store: SignalStore, marks: Sequence[int]) -> None:
+    """Writing skips the values that the incoming message rules out, but they have matched, and so write 0."""
+    with writing.asm.block():
+        join = instances.each().join
+        matching.match(join)
+        matching.bind_discrete(join, pattern_variables(writing.action))
+        matching.bind_reals(join, pattern_variables(writing.action))
+        cell = store.layout.index(
+            [join.locate(*pair) for pair in zip(writing.action.terms, store.domains, strict=True)]
+        )
+        for mark in marks:
+            writing.asm.merge(cell + mark, ONE)
 
 
 def _signed_factors(writing: Writing, join: Join, place: Mapping[int, Linear], with_function: bool) -> list[int]:

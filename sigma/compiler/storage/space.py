@@ -60,10 +60,12 @@ class Space:
         for_objectives = {condition.predicate for rule in feeding for condition in rule.conditions}
         stores = {}
         for name, predicate in sorted(self.model.predicates.items()):
-            kinds = {(rule.teaches_only(action), action.negated) for rule, action in self.writers[name]}
+            twin = self.model.predicates.get(f"{name}*Next")
+            writers = self.writers[twin.name if twin and twin.preview else name]
+            kinds = {(rule.teaches_only(action), action.negated) for rule, action in writers}
             uses = Uses(
                 read=name in read or predicate.twin_of is not None,
-                actions=(False, False) in kinds,
+                actions=(False, False) in kinds or (predicate.preview and bool(kinds)),
                 negations=(False, True) in kinds,
                 backups=(True, False) in kinds,
                 backup_negations=(True, True) in kinds,
@@ -72,7 +74,7 @@ class Space:
                 feeds_objective=name in for_objectives,
                 recorded=name in self.shape.recorded,
                 curved=name in self.degrees.stored and self.degrees.is_curved(name),
-                twinned=f"{name}*Next" in self.model.predicates,
+                twinned=twin is not None,
             )
             stores[name] = self._store(predicate, uses)
         for store in stores.values():

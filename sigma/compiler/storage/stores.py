@@ -64,6 +64,7 @@ class Store:
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         self.predicate, self.name, self.uses = predicate, predicate.name, uses
         self.asm, self.extents = extents.asm, extents
+        self.is_scored = predicate.select in ("best", "boltzmann")  # so an amount of 0 or less makes a candidate
         self.domains = [argument.domain for argument in predicate.arguments]
         self.capacities = [extents.capacity(domain) for domain in self.domains]
         self.size = math.prod(self.capacities)
@@ -74,11 +75,6 @@ class Store:
             for position, domain in enumerate(self.domains)
             if is_open_ended(domain)
         }
-
-    @property
-    def is_scored(self) -> bool:
-        """Whether actions write scores to it, so that even an amount of 0 or less makes a candidate."""
-        return self.predicate.select in ("best", "boltzmann")
 
     def check_dense(self) -> None:
         if self.size > MAX_DENSE_CELLS:
@@ -274,6 +270,7 @@ class OpenRows(RowStore):
             0,  # the networks, which are planned later
             self.asm.cells(2 * self.rows.size),
             self.asm.cells(2 + self.columns.size),
+            self.asm.cells(2 * self.rows.size if self.uses.condacts else 0),
         ]
         for field, word in enumerate(words):
             self.asm.code[self.table + field] = word
@@ -285,6 +282,10 @@ class OpenRows(RowStore):
     def ensure(self, row: Linear) -> Linear:
         """Have a row solved. Gives what it was told by."""
         return held_in(self.asm.result(op.ensure, self.table, row))
+
+    def has_evidence(self, row: Linear, factor: Linear) -> Linear:
+        """Not 0 if evidence reaches a row other than through the factor with this key. A condition's key is 0."""
+        return held_in(self.asm.result(op.reaches, self.table, row, factor))
 
 
 class ClosedRows(RowStore):
@@ -301,6 +302,12 @@ class ClosedRows(RowStore):
         self.row_register = self.asm.cells()
         self.finish_grids = 0  # the routine that lays out the nodes of the row in the register
 
+    @property
+    def follows_twin(self) -> bool:
+        """Whether the belief in its twin gives the scores."""
+        return self.twin is not None and not self.twin.predicate.preview
+
     def join(self, twin: OpenRows) -> None:
         self.twin, twin.prior = twin, self.held
+        twin.is_scored = self.is_scored and twin.predicate.preview
         self.work_grids, self.measure = twin.work_grids, twin.measure

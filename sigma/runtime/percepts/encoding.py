@@ -14,6 +14,7 @@ from sigma.compiler.storage.stores import ClosedRows, FactStore, Layout, OpenRow
 from sigma.errors import DataError
 from sigma.piecewise import Grid
 from sigma.runtime.machine import integer, record, records
+from sigma.runtime.percepts.overlaps import without_overlaps
 from sigma.runtime.percepts.painting import RealRow, paint
 from sigma.runtime.percepts.reading import Item, Place
 from sigma.vm import tape
@@ -30,7 +31,6 @@ def offset(layout: Layout, place: Place) -> int:
 
 
 def encode(store: Store, items: Sequence[Item], stored_row: StoredRow = lambda row: None) -> bytes:
-    """Negations come first, since on a closed predicate they remove before the rest is stored."""
     lengths = {
         p: max((item.place[p] + 1 for item in items if item.place[p] is not None), default=0) for p in store.ends
     }
@@ -45,8 +45,8 @@ def reach_record(store: Store, position: int, length: int) -> bytes:
 
 
 def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes:
-    if any(item.negated for item in items):  # of two negations of one cell, the later wins
-        items = [*{item.place: item for item in items if item.negated}.values(), *(i for i in items if not i.negated)]
+    if any(item.negated for item in items) and not (isinstance(store, RowStore) and store.reals):
+        items = without_overlaps(store.predicate, items)
     if is_cellwise(store):
         return b"".join([_cell(store, item) for item in items])
     assert isinstance(store, RowStore)

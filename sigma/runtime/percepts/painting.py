@@ -77,12 +77,13 @@ def paint(store: RowStore, items: Sequence[Item], stored: RealRow | None) -> tup
             for p, size in zip(store.columns.positions, shape, strict=True)
         ]
         cover = math.prod(covers[k].reshape([-1] + [1] * (len(covers) - 1 - k)) for k in range(len(covers)))
+        denied = np.where(cover, min(item.weight, 1.0) if item.negated else 0.0, denied)
         if not item.negated:
             values = np.where(cover, item.weight * cover + (is_fact and not closed), values)
-        elif closed:
-            values = values * (1 - item.weight * cover)
-        else:
-            denied = 1 - (1 - denied) * (1 - item.weight * cover)
+    if closed:
+        values = values * (1 - denied)
+    elif is_fact:  # its percepts override its negations, so they are lessened here
+        values = values - (values - 1).clip(0) * denied
     row = RealRow(list(grids.values()), values)
     if closed and not is_fact and (mass := _weighed(row, store, integrated=True).sum()):
         row = RealRow(row.grids, values / mass)

@@ -17,6 +17,7 @@ from sigma.vm.storage.memory import copy, fail, larger
     CANDIDATES,
     NEGATIONS,
     TWIN,  # the distribution whose belief gives the scores, if any
+    PREVIEWED,  # whether that twin is only read, and so gives the scores only of rows that are perceived
     APPLIED,  # the rows that an operator's actions wrote, if proposals read them
     SELECTION,
     TEMPERATURE,
@@ -27,7 +28,7 @@ from sigma.vm.storage.memory import copy, fail, larger
     MEASURE_STEP,
     WORK,  # a row of cells
     SHAPE,  # the number of unique arguments, then the stride and size of each
-) = range(15)
+) = range(16)
 
 KEEP, BEST, SAMPLE, BOLTZMANN, MEAN = range(5)
 
@@ -50,7 +51,7 @@ def _draw(code: Ints, ints: Ints, decision: int, row: int) -> float:
 
 
 @inlined
-def _top_score(reals: Reals, work: int, low: int, high: int) -> float:
+def top_score(reals: Reals, work: int, low: int, high: int) -> float:
     top = ABSENT
     for column in range(low, high):
         top = larger(top, reals[work + column])
@@ -58,7 +59,7 @@ def _top_score(reals: Reals, work: int, low: int, high: int) -> float:
 
 
 @inlined
-def _score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) -> tuple[int, int]:
+def score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) -> tuple[int, int]:
     """Put the candidates' scores in the work row, and return the span that they lie in."""
     candidates, work = code[decision + CANDIDATES], code[decision + WORK]
     low, high = row_buffers.hull(ints, candidates, row)
@@ -75,7 +76,7 @@ def _score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int
 
 
 @kernel
-def _score_row(ints: Ints, reals: Reals, sheet: int, negations: int, row: int, work: int) -> tuple[int, int]:
+def score_row(ints: Ints, reals: Reals, sheet: int, negations: int, row: int, work: int) -> tuple[int, int]:
     low, high = row_buffers.hull(ints, sheet, row)
     first = last = 0
     for column in range(low, high):
@@ -97,15 +98,21 @@ def _anything_said(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) ->
 
 
 @inlined
+def wins_ties(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, column: int) -> bool:
+    return (
+        code[decision + IS_OPERATOR] == 0 and row_buffers.cell(ints, reals, code[decision + STORED], row, column) > 0.5
+    )
+
+
+@inlined
 def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int) -> int:
     """A tie goes to the stored value, unless this is the operator, and otherwise to chance."""
     work = code[decision + WORK]
-    top = _top_score(reals, work, low, high)
+    top = top_score(reals, work, low, high)
     tied, chosen = 0, low
     for column in range(low, high):
         if reals[work + column] >= top - TIE:
-            incumbent = row_buffers.cell(ints, reals, code[decision + STORED], row, column) > 0.5
-            if incumbent and code[decision + IS_OPERATOR] == 0:
+            if wins_ties(code, ints, reals, decision, row, column):
                 return column
             tied, chosen = tied + 1, column
     if tied > 1:
@@ -117,10 +124,10 @@ def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: in
 
 
 @kernel
-def _to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int, how: int) -> None:
+def to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int, how: int) -> None:
     """Turn the scores in the work row into probabilities."""
     work, measure = code[decision + WORK], _measure_at(code, decision, row)
-    top = _top_score(reals, work, low, high)
+    top = top_score(reals, work, low, high)
     mass = 0.0
     for column in range(low, high):
         score = reals[work + column]
@@ -187,17 +194,17 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) ->
     operator = code[decision + IS_OPERATOR] != 0
     low = high = 0
     if not (operator and ints[STALE] != 0):
-        if twin == 0:
-            low, high = _score_actions(code, ints, reals, decision, row)
+        if twin == 0 or (code[decision + PREVIEWED] != 0 and not rows.is_perceived(code, ints, twin, row)):
+            low, high = score_actions(code, ints, reals, decision, row)
         elif _anything_said(code, ints, reals, twin, row):
             belief = code[twin + rows.BELIEF]
             if how == KEEP and code[decision + MEASURE] == 0:  # the belief is already what is to be stored
                 low, high = row_buffers.hull(ints, belief, row)
                 _store(code, ints, reals, decision, row, row_buffers.row_at(ints, belief, row), low, high)
                 return
-            low, high = _score_row(ints, reals, belief, 0, row, work)
+            low, high = score_row(ints, reals, belief, 0, row, work)
     if high == 0 and not operator:
-        low, high = _score_row(ints, reals, code[decision + STORED], code[decision + NEGATIONS], row, work)
+        low, high = score_row(ints, reals, code[decision + STORED], code[decision + NEGATIONS], row, work)
         how = KEEP
     if high == 0:
         if not row_buffers.written(ints, code[decision + STORED], row):
@@ -205,7 +212,7 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) ->
     elif how == BEST:
         low = _best(code, ints, reals, decision, row, low, high)
     else:
-        _to_masses(code, ints, reals, decision, row, low, high, how)
+        to_masses(code, ints, reals, decision, row, low, high, how)
         if how == MEAN:
             low = _mean(code, reals, decision, low, high)
         elif how != KEEP:

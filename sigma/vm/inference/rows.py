@@ -34,8 +34,9 @@ from sigma.vm.tensor.products import narrow_product
     NETWORKS,  # a table of each row's network, or 0 if no row has one
     STAMPS,
     WORK,  # a live range and a row of cells
+    SOURCES,  # two cells for each row, which say where its evidence came from
     FIELDS,
-) = range(21)
+) = range(22)
 
 # Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
 ANY_INSTANCE, READING_INSTANCE = range(2)
@@ -92,13 +93,26 @@ def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) 
     return _peak(ints, reals, distribution, sheet, row) > 0.0
 
 
+@inlined
+def is_perceived(code: Ints, ints: Ints, distribution: int, row: int) -> bool:
+    return row_buffers.written(ints, code[distribution + PERCEPTS], row) or row_buffers.written(
+        ints, code[distribution + DENIALS], row
+    )
+
+
+@inlined
+def is_predicted(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int) -> bool:
+    """Whether an instance that reads the stored row takes the place of the prior."""
+    return row_buffers.cell(ints, reals, code[distribution + SPOKEN], row, READING_INSTANCE) != 0.0
+
+
 @kernel
 def _apply_prior(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int, perceived: bool
 ) -> None:
     prior, measure = code[distribution + PRIOR], measure_at(code, distribution, row)
     spoken = code[distribution + SPOKEN]
-    if row_buffers.cell(ints, reals, spoken, row, READING_INSTANCE) != 0.0:
+    if is_predicted(code, ints, reals, distribution, row):
         return
     # A doubt that nothing can call on would only fire the rules that read it.
     disputed = (

@@ -38,7 +38,7 @@ ROW, PLACE, VALUE, ARRIVING, SPAN, COLUMN, ENTRY = range(7)
 # The cells of a lesson: its function, row, place and mass.
 LESSON = 4
 
-# A message that varies by less than this share teaches nothing.
+# Evidence whose message varies by less than this share favours no value.
 FLAT = 1e-9
 # An example was observed, not inferred, if one cell has this share of what it teaches.
 NEARLY_ALL = 1.0 - 1e-6
@@ -173,21 +173,24 @@ def teach(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, chil
 
 
 @inlined
-def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, step: float) -> None:
-    """Shrink a row by 1 - step, and smooth it."""
+def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, step: float) -> float:
+    """Shrink a row by 1 - step, and return the mass that its lessons are to fill. The rest has gone to smoothing."""
     at, width = row_at(code, function, row), code[function + WIDTH]
     scale = reals[at + SCALE] * (1.0 - step)
     start = code[function + CELLS] + row * width
     if code[function + SCALED] != 0 and scale >= LEAST_SCALE:
         reals[at + SCALE] = scale
-    elif remember(ints, start, width):
+        return step
+    if remember(ints, start, width):
         possible = 0
         for i in range(width):
             possible += int(reals[start + i] > 0.0)
         share = SMOOTHING * (1.0 - scale) / possible
+        scale *= 1.0 - SMOOTHING * (1.0 - reals[at + SCALE])  # the steps that put off smoothing give it up now
         for i in range(width):
             reals[start + i] = reals[start + i] * scale + share if reals[start + i] > 0.0 else 0.0
         reals[at + SCALE] = 1.0
+    return step * (1.0 - SMOOTHING)
 
 
 @inlined
@@ -218,9 +221,10 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
         reals[at + COUNT] = count
         if code[function + DENSITY] != 0:
             begin_update(code, ints, reals, code[function + DENSITY], row, step)
+            room = step * (1.0 - SMOOTHING)
         else:
-            _make_room(code, ints, reals, function, row, step)
-        reals[at + STEP] = step * (1.0 - SMOOTHING) / reals[at + SCALE]
+            room = _make_room(code, ints, reals, function, row, step)
+        reals[at + STEP] = room / reals[at + SCALE]
     for lesson in range(lessons, lessons + ints[LESSONS + USED], LESSON):
         function, row, place = ints[lesson], ints[lesson + 1], reals[lesson + 2]
         at = row_at(code, function, row)

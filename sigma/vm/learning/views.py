@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from sigma.vm import header
 from sigma.vm.inference import networks, rows
-from sigma.vm.learning import teaching
+from sigma.vm.learning import evidence, teaching
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.tensor import strided
 from sigma.vm.tensor.log_domain import WIDE, inverse, merge, nearest_float, times
 from sigma.vm.tensor.strided import AXIS
 
-# A factor's record in the code. CHILD is the distribution whose ROW actions may write. UNSEEN has the addresses of the
-# hulls of the percepts of a child that nothing else speaks to. SEEN counts the pairs that follow it, of a percept's
-# hull and the function's stride, or is -1. Then come axes, which stride the message, the function and the child's row.
-LENGTH, FUNCTION, MESSAGE, CELLS, CHILD, ROW, UNSEEN, UNDENIED, SEEN, PAIRS = range(10)
+# A factor's record in the code. CHILD is the distribution whose ROW actions may write, and NODE is the factor in its
+# network's graph. UNSEEN has the addresses of the hulls of the percepts of a child that nothing else speaks to. SEEN
+# counts the pairs that follow it, of a percept's hull and the function's stride, or is -1. Then come axes, which stride
+# the message, the function and the child's row.
+LENGTH, FUNCTION, MESSAGE, CELLS, CHILD, ROW, NODE, UNSEEN, UNDENIED, SEEN, PAIRS = range(11)
 
 
 @inlined
@@ -33,8 +34,10 @@ def _observed_cell(code: Ints, ints: Ints, at: int) -> int:
 
 
 @inlined
-def _child_is_unseen(code: Ints, ints: Ints, at: int) -> bool:
-    return code[at + UNSEEN] != 0 and ints[code[at + UNSEEN] + 1] + ints[code[at + UNDENIED] + 1] == 0
+def _child_has_evidence(code: Ints, ints: Ints, reals: Reals, at: int) -> bool:
+    if code[at + UNSEEN] != 0:
+        return ints[code[at + UNSEEN] + 1] + ints[code[at + UNDENIED] + 1] != 0
+    return evidence.reaches_child(code, ints, reals, code[at + NODE])
 
 
 @inlined
@@ -86,7 +89,7 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
                 teaching.give(
                     code, ints, reals, function, _row_of(code, function, cell), float(cell), 1.0, teaching.OBSERVED
                 )
-            elif not (plain and _child_is_unseen(code, ints, at)):
+            elif not plain or _child_has_evidence(code, ints, reals, at):
                 if not passed_back:
                     networks.pass_back_to_teach(code, ints, reals, network)
                     passed_back = True
