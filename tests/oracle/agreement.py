@@ -1,6 +1,8 @@
 """Runs a drafted model on the engine and on the interpreter, and finds where they first differ."""
 
 import warnings
+from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 import sigma
 from oracle.grounding import Failure
 from oracle.interpreter import Interpreter, to_lines
+from oracle.thresholds import lowered_thresholds
 from sigma.errors import CycleError
 from sigma.language import parse
 from sigma.language.model import Perceive
@@ -86,8 +89,9 @@ def differences(agent, interpreter, predicates):
 def compare_cycle(agent, interpreter, text, percepts):
     """Runs a cycle on both. Returns what then differs, and whether the cycle failed."""
     model, outcome = interpreter.model, step(agent, text)
+    proposed = {name: agent.function(name).to_numpy() for name in model.functions}
     try:
-        interpreter.step(interpreter.store(percepts), following(agent))
+        interpreter.step(interpreter.store(percepts), following(agent), proposed)
     except Failure as failure:
         if not isinstance(outcome, CycleError):
             return [f"only the interpreter failed: {failure}"], True
@@ -101,17 +105,27 @@ def compare_cycle(agent, interpreter, text, percepts):
     return found, False
 
 
-def disagreement(draft):
-    """What differs in the first cycle where anything does, or None. A doubtful cycle ends the comparison."""
+def comparisons(draft):
+    """For each cycle, what differs and why rounding may be to blame. Nothing can follow either."""
     model = parsed(draft.text())
     agent, interpreter = sigma.Agent(model, seed=0), Interpreter(model)
-    for run, (text, percepts) in enumerate(zip(draft.cycles, percepts_by_cycle(model), strict=True), 1):
+    for text, percepts in zip(draft.cycles, percepts_by_cycle(model), strict=True):
         before = agent.fork(), dict(interpreter.memory)
         found, failed = compare_cycle(agent, interpreter, text, percepts)
-        if interpreter.doubts:
-            return None
-        if found:
-            return "\n".join([f"In run {run}:", *found])
+        yield found, interpreter.doubts
         if failed:  # The next run starts without the percepts that failed.
             agent, interpreter.memory = before
+
+
+def disagreement(draft, tally=None):
+    """What differs in the first cycle where anything does, or None. A doubtful cycle ends the comparison."""
+    tally = Counter() if tally is None else tally
+    with lowered_thresholds() if draft.optimised else nullcontext():
+        for run, (found, doubts) in enumerate(comparisons(draft), 1):
+            if doubts:
+                tally[f"models cut short by {min(doubts)}"] += 1
+                return None
+            tally["cycles compared"] += 1
+            if found:
+                return "\n".join([f"In run {run}:", *found])
     return None

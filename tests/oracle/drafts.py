@@ -1,5 +1,6 @@
 """A model as parts, which can be written out in any order."""
 
+import math
 import re
 from dataclasses import dataclass, field
 
@@ -9,8 +10,14 @@ TYPES = {
     "operator": ["left", "right"],
     "slot": [0, 1],
     "cell": [1, 2, 3],
+    "wide": list(range(17)),
+    "broad": list(range(65)),
 }
-INTEGER_TYPES = ["slot", "cell"]
+INTEGER_TYPES = ["slot", "cell", "wide", "broad"]
+
+
+def size_of(domains):
+    return math.prod(len(TYPES[domain]) for domain in domains)
 
 
 @dataclass(eq=False)
@@ -62,11 +69,12 @@ class Conditional:
 
 @dataclass
 class Draft:
-    """`cycles` holds the percepts of each cycle, as text."""
+    """`cycles` holds the percepts of each cycle, as text. One that is `optimised` is planned as if it were large."""
 
     declarations: list
     conditionals: list
     cycles: list
+    optimised: bool = False
 
     def text(self, shuffler=None):
         """The model, with its percepts as a test so that the text alone reproduces a run."""

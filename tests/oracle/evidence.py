@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import permutations
 
-from oracle.grounding import arguments, variables_of
+from oracle.grounding import arguments, variables_in, variables_of
 from sigma.language.expressions import names_in
 
 
@@ -14,10 +14,6 @@ def holding(model, patterns, variables):
         for pattern in patterns
         if any(argument.unique and variables_of(term) & variables for argument, term in arguments(model, [pattern]))
     ]
-
-
-def variables_in(patterns):
-    return {name for pattern in patterns for term in pattern.terms for name in variables_of(term)}
 
 
 def matched_variables(conditional):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -11,6 +12,8 @@ from sigma.language.model import Affine, Name, Number, Variable
 from sigma.piecewise.domains import Integers, Region
 
 ROUNDING = 1e-14
+# The boxes of each pattern, by the values of its variables. Finding them again would take most of a cycle.
+BOXES = {}
 
 
 def forgiving(compare):
@@ -79,6 +82,10 @@ def variables_of(term):
     return {term.name} if isinstance(term, Variable) else set()
 
 
+def variables_in(patterns):
+    return {name for pattern in patterns for term in pattern.terms for name in variables_of(term)}
+
+
 def position(term, domain, names, hold=False):
     """The index that a variable or affine gives, which may be a fraction or lie outside the type."""
     if isinstance(term, Variable):
@@ -108,6 +115,17 @@ def flatten(predicate, indices, unique):
 
 def boxes(predicate, terms, names, hold=False):
     """A pattern as (rows, values, share). `hold` keeps unique arguments at the edge of their type."""
+    key = id(predicate), id(terms), hold
+    if key not in BOXES:  # An entry holds its predicate and terms, so that no others can take their ids.
+        BOXES[key] = predicate, terms, [name for term in terms for name in variables_of(term)], {}
+    _, _, variables, known = BOXES[key]
+    values = tuple([names[name] for name in variables])
+    if values not in known:
+        known[values] = list(find_boxes(predicate, terms, names, hold))
+    return known[values]
+
+
+def find_boxes(predicate, terms, names, hold):
     pairs = zip(predicate.arguments, terms, strict=True)
     for box in product(*(parts(term, arg.domain, names, hold and arg.unique) for arg, term in pairs)):
         indices = [chosen for chosen, _ in box]
@@ -163,10 +181,19 @@ class Instance:
     incoming: np.ndarray = field(default_factory=lambda: np.ones(()))
 
 
-def assignments(conditional, variables):
-    domains = {name: conditional.variables[name] for name in sorted(variables)}
-    for values in product(*(range(first(d), first(d) + d.size) for d in domains.values())):
-        yield dict(zip(domains, values, strict=True))
+def assignments(model, conditional, memory):
+    """Values for all the variables, given one at a time so that a condition that reads 0 rules out all that follow."""
+    gates = [c for c in conditional.conditions if not (c.negated or c.named)]
+    gates = [(model.predicates[c.predicate], c.terms, variables_in([c])) for c in gates]
+    found, bound = [dict(model.parameters)], set()
+    for name in dict.fromkeys([*(name for *_, names in gates for name in sorted(names)), *conditional.variables]):
+        domain = conditional.variables[name]
+        found = [names | {name: first(domain) + index} for names in found for index in range(domain.size)]
+        bound.add(name)
+        for predicate, terms, variables in gates:
+            if name in variables and variables <= bound and predicate.kind != "signal":
+                found = [names for names in found if read(predicate, memory[predicate.name], terms, names)]
+    return found
 
 
 def arguments(model, patterns):
@@ -230,11 +257,11 @@ def single_rows(model, condact):
 
 def ground(model, conditional, memory, doubts):
     """The instances that match."""
-    for universal in assignments(conditional, set(conditional.variables) - conditional.unique):
-        candidates = (
-            bind(model, conditional, {**model.parameters, **universal, **unique}, memory, doubts)
-            for unique in assignments(conditional, conditional.unique)
-        )
-        if bindings := [binding for binding in candidates if binding]:
-            for condacts in product(*(single_rows(model, condact) for condact in conditional.condacts)):
-                yield Instance(conditional, bindings, list(condacts), gate(model, conditional, bindings))
+    universal, instances = sorted(set(conditional.variables) - conditional.unique), defaultdict(list)
+    for names in assignments(model, conditional, memory):
+        if binding := bind(model, conditional, names, memory, doubts):
+            instances[tuple(names[name] for name in universal)].append(binding)
+    rows = list(product(*(single_rows(model, condact) for condact in conditional.condacts)))
+    for bindings in instances.values():
+        for condacts in rows:
+            yield Instance(conditional, bindings, list(condacts), gate(model, conditional, bindings))

@@ -1,21 +1,24 @@
 """Compares the engine with the interpreter over many seeds, and prints the smallest model on which they differ.
 
-From the tests folder: python -m oracle.hunt FAMILY FIRST LAST
+From the tests folder: python -m oracle.hunt FIRST LAST [FAMILY ...]
 """
 
 import argparse
 import sys
 import traceback
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 from oracle.agreement import disagreement, parsed
 from oracle.random_models import FAMILIES, draw
 from sigma.errors import SigmaError
 
 
-def fault(draft):
+def fault(draft, tally=None):
     try:
-        return disagreement(draft)
+        return disagreement(draft, tally)
     except Exception:
         return traceback.format_exc()
 
@@ -54,17 +57,22 @@ def shrink(draft):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", choices=FAMILIES)
     parser.add_argument("first", type=int)
     parser.add_argument("last", type=int)
+    parser.add_argument("families", nargs="*", help=f"of {', '.join(FAMILIES)}; all by default")
     options = parser.parse_args()
-    seeds = range(options.first, options.last + 1)
-    failing = {seed: draft for seed in seeds if fault(draft := draw(options.family, seed))}
-    print(f"{len(failing)} of {len(seeds)} seeds disagree", *failing)
+    failing, tally = {}, Counter()
+    with suppress(KeyboardInterrupt):  # What was found so far is still reported.
+        for seed, family in product(range(options.first, options.last + 1), options.families or FAMILIES):
+            if fault(draft := draw(family, seed), tally):
+                failing[f"{family} {seed}"] = draft
+                print(f"{family} {seed} disagrees", flush=True)
+            tally["models"] += 1
+    print(f"{len(failing)} disagree", *(f"{count} {what}" for what, count in tally.most_common()), sep="\n")
     if failing:
-        seed = min(failing, key=lambda seed: len(failing[seed].text()))
-        draft = shrink(failing[seed])
-        print(f"\n# {options.family} {seed}, cut down\n{draft.text()}\n{fault(draft)}")
+        name = min(failing, key=lambda name: len(failing[name].text()))
+        draft = shrink(failing[name])
+        print(f"\n# {name}, cut down\n{draft.text()}\n{fault(draft)}")
     return bool(failing)
 
 

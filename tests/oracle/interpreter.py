@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 
 from oracle.deciding import decide, normalised
-from oracle.grounding import Doubts, filled, first, members, read
+from oracle.grounding import BOXES, Doubts, filled, first, members, read
 from oracle.learning import Learned, initial_counts, learn
 from oracle.solving import Quiescence, perceived
 
@@ -28,6 +28,7 @@ def to_lines(predicate, declared):
 
 class Interpreter:
     def __init__(self, model):
+        BOXES.clear()
         self.model = model
         self.cycle = 0
         self.log_evidence = 0.0
@@ -61,18 +62,18 @@ class Interpreter:
                 self.memory[name] = normalised(array) if predicate.kind == "distribution" else array
         return [percept for percept in percepts if not self.model.predicates[percept.predicate].closed]
 
-    def step(self, percepts=(), choose=None):
-        """One cycle, which changes nothing if it fails. `choose(predicate, line, values)` settles random choices."""
+    def step(self, percepts=(), choose=None, proposed=None):
+        """One cycle, which changes nothing if it fails. `choose(predicate, line, values)` settles random choices.
+
+        `proposed` has the entries that each function is said to reach, which are quicker to check than to find.
+        """
         stored = {name: array for name, array in self.memory.items() if self.model.predicates[name].closed}
         tables = {name: self.functions[c.use.function].values for name, c in self.model.conditionals.items() if c.use}
 
-        def solve_with(other_tables):
-            return Quiescence(self.model, stored, tables | other_tables, percepts, self.cycle + 1, self.doubts)
-
-        solved = solve_with({})
+        solved = Quiescence(self.model, stored, tables, percepts, self.cycle + 1, self.doubts)
         decided = decide(solved, choose or (lambda predicate, line, values: self.random.choice(values)))
         self.functions = {
-            name: learn(solved, function, self.functions[name], solve_with)
+            name: learn(solved, function, self.functions[name], (proposed or {}).get(name))
             for name, function in self.model.functions.items()
         }
         self.memory = solved.memory | decided

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from oracle.deciding import normalised
-from oracle.evidence import child_rows, holding, matched_variables, sources, variables_in
-from oracle.grounding import arguments, members, variables_of
+from oracle.evidence import child_rows, holding, matched_variables, sources
+from oracle.grounding import arguments, members, variables_in, variables_of
 from sigma.language.model import Table
 from sigma.piecewise import Region
 
@@ -204,30 +204,37 @@ def share_of(array):
     return normalised(array.ravel()).reshape(array.shape)
 
 
-def climb(solved, function, learned, solve_with):
-    """One step on an objective. `solve_with(tables)` solves the cycle again, with other tables for some uses."""
-    options, uses = function.learning, teachers(solved.model, function)
+def climb(solved, function, learned, proposed):
+    """One step on an objective.
 
-    def objective(entry, nudge):
-        values = np.array(learned.values)
-        values[entry] += nudge
-        return solve_with({conditional.name: values for conditional in uses}).memory[options.objective].item()
+    Entries that are `proposed` are put right along one random direction, which shows an error in any of them.
+    """
+    options, uses, shape = function.learning, teachers(solved.model, function), learned.values.shape
+    rate = options.rate if options.rule == "maximize" else -options.rate
 
-    slope = np.zeros_like(learned.values)
-    for entry in np.ndindex(slope.shape):
-        far_left, left, right, far_right = (objective(entry, steps * NUDGE) for steps in (-2, -1, 1, 2))
-        slope[entry] = (far_left - 8 * left + 8 * right - far_right) / (12 * NUDGE)
+    def objective(values):
+        return solved.with_tables({conditional.name: values for conditional in uses}).memory[options.objective].item()
+
+    def slope(direction):
+        far_left, left, right, far_right = (objective(learned.values + k * NUDGE * direction) for k in (-2, -1, 1, 2))
         # The fourth difference of a smooth objective is lost in rounding.
         if abs(far_left - 4 * left + 6 * solved.memory[options.objective].item() - 4 * right + far_right) > 1e-11:
             solved.doubts.add("a kink in an objective")
-    rate = options.rate if options.rule == "maximize" else -options.rate
-    return replace(learned, values=learned.values + rate * slope)
+        return (far_left - 8 * left + 8 * right - far_right) / (12 * NUDGE)
+
+    if proposed is None:
+        slopes = [slope(direction.reshape(shape)) for direction in np.eye(learned.values.size)]
+        return replace(learned, values=learned.values + rate * np.reshape(slopes, shape))
+    direction = np.random.default_rng(0).normal(size=shape)
+    direction /= np.linalg.norm(direction)
+    error = rate * slope(direction) - np.vdot(proposed - learned.values, direction)
+    return replace(learned, values=proposed + error * direction)
 
 
-def learn(solved, function, learned, solve_with):
+def learn(solved, function, learned, proposed):
     if function.learning is None:
         return learned
     if function.learning.objective:
-        return climb(solved, function, learned, solve_with)
+        return climb(solved, function, learned, proposed)
     lesson = Lesson(solved, function)
     return lesson.natural(learned) if function.learning.rule == "natural" else lesson.gradient(learned)

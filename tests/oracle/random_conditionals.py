@@ -1,9 +1,11 @@
 """Random conditionals over given predicates."""
 
 import re
+from dataclasses import replace
 
-from oracle.drafts import INTEGER_TYPES, TYPES, Conditional, Pattern
+from oracle.drafts import INTEGER_TYPES, TYPES, Conditional, Pattern, size_of
 
+MOST_BINDINGS = 600
 WEIGHTS = [0.1, 0.2, 0.25, 0.3, 0.5, 0.6, 0.75, 0.9, 1]
 CHILD_OPTIONS = ["", "", "prior=3", "rate=.3", "rate=1", "rule=gradient rate=.05", "rule=gradient rate=.6", "off"]
 CHILD_OPTIONS += ["rule=gradient rate=.2 smoothing=.003"]
@@ -18,7 +20,7 @@ POSITIVE = ["{0}^2", "gain + abs({0})", "sigmoid({0} - {1})", "relu({0} - .137)"
 def region(random, domain):
     values = TYPES[domain]
     several = f"{{{', '.join(map(str, random.sample(values, 2)))}}}"
-    span = f"{values[-2]}..{values[-1]}" if domain in INTEGER_TYPES else several
+    span = "{}..{}".format(*sorted(random.sample(values, 2))) if domain in INTEGER_TYPES else several
     return random.choice([*map(str, random.choices(values, k=3)), several, span, "*"])
 
 
@@ -46,9 +48,12 @@ class Writer:
     def known(self, domains, letters="ux"):
         return [name for name, domain in self.variables.items() if domain in domains and name[0] in letters]
 
+    def has_room(self, domain):
+        return size_of([*self.variables.values(), domain]) <= MOST_BINDINGS
+
     def variable(self, domain, letter, reuse=0.7):
         known = self.known([domain], letter)
-        if known and (self.chance(reuse) or len(self.variables) > 3):
+        if known and (self.chance(reuse) or len(self.variables) > 3 or not self.has_room(domain)):
             return self.random.choice(known)
         name = f"{letter}{len(self.variables) + 1}"
         self.variables[name] = domain
@@ -63,7 +68,7 @@ class Writer:
         """`role` is "conditions", "condacts" or "actions"."""
         letter = "u" if mark and role != "actions" else "x"
         letters = "ux" if role == "actions" else letter
-        if self.chance(0.2):
+        if self.chance(0.2) or not (self.has_room(domain) or self.known([domain], letter)):
             return region(self.random, domain)
         if domain in INTEGER_TYPES and self.known(INTEGER_TYPES, letters) and self.chance(0.35):
             return self.affine(letters, fractions)
@@ -89,6 +94,8 @@ class Writer:
             self.add("conditions", predicate, tail=f" = {self.named[-1]}")
         else:
             self.add("conditions", predicate, "-" if not plain and self.chance(0.2) else "")
+            if self.chance(0.12):
+                self.conditional.conditions.append(replace(self.conditional.conditions[-1]))
 
     def expression(self, forms):
         operands = self.random.choices(self.named * 3 + self.known(INTEGER_TYPES) + ["gain"], k=2)

@@ -1,23 +1,24 @@
 """Small valid models with percepts, each made from its family and one integer."""
 
-import math
+from dataclasses import replace
 from random import Random
 
-from oracle.drafts import TYPES, Draft, Pattern, Predicate
+from oracle.drafts import INTEGER_TYPES, TYPES, Draft, Pattern, Predicate, size_of
 from oracle.random_conditionals import KINKED, POSITIVE, SMOOTH, WEIGHTS, Writer, region
 
 CYCLES = 5
-LARGEST_JOINT = 3000
+LARGEST_JOINT, LARGEST_PREDICATE = 3000, 1200
 LAST = 99  # The level of closed predicates, whose actions may read anything.
 DOMAINS = ["boolean", "hue", "slot", "cell", "cell"]
+LARGE_DOMAINS = ["boolean", "slot", "cell", "wide", "wide", "wide", "broad"]
 SELECTIONS = ["best", "best", "sample", "boltzmann(.5)", "mean"]
 
 
 class Builder:
     """Adds one layer at a time, each reading the closed predicates and the layers before it."""
 
-    def __init__(self, random):
-        self.random = random
+    def __init__(self, random, domains):
+        self.random, self.domains = random, domains
         self.predicates, self.twins, self.conditionals = [], [], []
         self.functions = {}
         self.level = 0
@@ -34,19 +35,22 @@ class Builder:
         self.predicates.append(Predicate(name, kind, arguments, LAST if "closed" in options else self.level, options))
         return self.predicates[-1]
 
+    def universals(self, count):
+        domains = self.random.choices(self.domains, k=count)
+        return [(domain, "") for domain in domains[: 1 if size_of(domains) > LARGEST_PREDICATE else None]]
+
     def fact(self, options=""):
-        return self.declare("fact", [(self.random.choice(DOMAINS), "") for _ in self.times(0, 2)], options)
+        return self.declare("fact", self.universals(self.random.randint(0, 2)), options)
 
     def signal(self, options=""):
-        arguments = [(self.random.choice(DOMAINS), "") for _ in range(self.random.choice([0, 1, 1, 2]))]
-        return self.declare("signal", arguments, f"signal {options}".strip())
+        return self.declare("signal", self.universals(self.random.choice([0, 1, 1, 2])), f"signal {options}".strip())
 
     def distribution(self, mark="%", options="", room=LARGEST_JOINT):
         while True:
-            unique = ["cell"] if "mean" in options else self.random.choices(DOMAINS, k=1 + self.chance(0.15))
-            universal = self.random.choices(DOMAINS, k=self.chance(0.45))
+            unique = ["cell"] if "mean" in options else self.random.choices(self.domains, k=1 + self.chance(0.15))
+            universal = self.random.choices(self.domains, k=self.chance(0.45))
             arguments = [(domain, mark) for domain in unique] + [(domain, "") for domain in universal]
-            if joint_size(arguments) <= room:
+            if joint_size(arguments) <= room and size_of(unique) <= LARGEST_PREDICATE // 4:
                 return self.declare("distribution", arguments, options)
 
     def readable(self, low, high, kinds=("fact", "distribution", "signal")):
@@ -85,6 +89,18 @@ class Builder:
                 writer.condition(self.random.choice(facts), plain=True)
             writer.action(self.random.choice(facts))
             self.conditionals.append(writer.finish())
+        if self.chance(0.3):
+            self.sum_on_a_loop(self.random.choice(facts))
+
+    def sum_on_a_loop(self, fact):
+        """A fact that reads itself at the values of a distribution, as the chance of winning a game does."""
+        domain = next((domain for _, domain, _ in fact.arguments if domain != "broad"), "cell")
+        step = self.declare("distribution", [(domain, "%"), (domain, "")])
+        step.level = 0
+        writer = self.writer()
+        writer.condition(step, plain=True)
+        writer.condition(fact, plain=True)
+        self.write(writer, [fact], negate=0)
 
     def beliefs(self, learning=False, maximises=False, twin=False):
         self.level += 1
@@ -105,7 +121,7 @@ class Builder:
 
     def twin(self):
         stored = self.distribution("!", "closed") if self.chance(0.3) else self.distribution("%", "closed")
-        self.twins.append(Predicate(f"{stored.name}*Next", "distribution", stored.arguments, self.level))
+        self.twins.append(twin_of(stored, self.level))
         self.write(self.writer([stored, *self.readable(1, 1)]), [self.twins[-1]], negate=0)
         return self.twins[-1]
 
@@ -120,8 +136,9 @@ class Builder:
         writer = self.writer(conditions)
         for predicate in condacts:
             writer.add("condacts", predicate)
-        if self.chance(0.2):
-            writer.action(listener := self.fact())
+        if self.chance(0.3):
+            listener = self.random.choice([self.fact, self.signal])(self.random.choice(["", "closed"]))
+            writer.action(listener, forms=SMOOTH)
             listener.level += 0.5
         writer.learn() if learning and self.chance(0.8) else writer.function()
         writer.conditional.clauses += ["Summary: max"] * maximises
@@ -162,8 +179,19 @@ class Builder:
             if selected and self.chance(0.5):
                 writer.condition(selected[0], plain=True)
             self.write(writer, [target] * self.random.choice([1, 1, 2]), negate=0.3)
+        for predicate in stored:
+            if predicate.kind == "distribution" and self.chance(0.3):
+                self.twins.append(twin_of(predicate, self.level))
+                self.reader([self.twins[-1]])
+        self.level += 1
         for operator in selected * self.random.randint(1, 2):
             self.write(self.writer(self.readable(1, 2)), [operator], negate=0)
+
+    def reader(self, predicates):
+        """A conditional that only reads, and writes to a new predicate."""
+        writer = self.writer(predicates)
+        writer.action(self.random.choice([self.fact, self.signal])(), forms=SMOOTH)
+        self.conditionals.append(writer.finish())
 
     def signals(self, objective=False):
         """Layers of signals, whose functions may climb one last signal."""
@@ -186,9 +214,15 @@ class Builder:
         self.conditionals.append(writer.finish())
 
     def percepts(self, predicate):
-        if self.chance(0.08):
-            weight = "" if predicate.closed else f" = {self.random.choice(WEIGHTS)}"
-            return [Pattern(predicate, self.regions(predicate), "-", weight)]
+        """Some are negated, anywhere among the others."""
+        patterns = [] if self.chance(0.08) else self.positive_percepts(predicate)
+        while not patterns or self.chance(0.12):
+            weight = f" = {self.random.choice(WEIGHTS)}" * self.chance(0.5)
+            negated = Pattern(predicate, self.regions(predicate), "-", weight)
+            patterns.insert(self.random.randint(0, len(patterns)), negated)
+        return patterns
+
+    def positive_percepts(self, predicate):
         if "!" in str(predicate) or (predicate.kind == "distribution" and self.chance(0.4)):
             terms = {name: self.random.choice(TYPES[domain]) for name, domain, _ in predicate.arguments}
             return [Pattern(predicate, terms)]
@@ -216,15 +250,23 @@ class Builder:
         return "  ".join(pattern.text() for pattern in patterns)
 
     def draft(self):
-        declarations = ["PARAMETER gain = .7", "TYPE hue = {red, green, blue}", "TYPE slot = 0..1", "TYPE cell = 1..3"]
+        declarations = [
+            "PARAMETER gain = .7",
+            "TYPE hue = {red, green, blue}",
+        ]
+        declarations += [f"TYPE {name} = {TYPES[name][0]}..{TYPES[name][-1]}" for name in INTEGER_TYPES]
         for predicate in self.predicates:
             declarations.append(str(predicate).replace("Selected(", "Selected(state:state "))
             declarations += ["TYPE operator = {left, right}"] * (predicate.name == "Selected")
         return Draft(declarations, self.conditionals, [self.cycle(number) for number in range(CYCLES)])
 
 
+def twin_of(stored, level):
+    return Predicate(f"{stored.name}*Next", "distribution", stored.arguments, level)
+
+
 def joint_size(arguments):
-    values, rows = (math.prod(len(TYPES[d]) for d, mark in arguments if bool(mark) == unique) for unique in (1, 0))
+    values, rows = (size_of(d for d, mark in arguments if bool(mark) == unique) for unique in (1, 0))
     return values**rows
 
 
@@ -273,8 +315,14 @@ def mixed(builder):
 FAMILIES = {family.__name__: family for family in (rules, beliefs, decisions, learning, signals, mixed)}
 
 
-def draw(family, seed):
-    builder = Builder(Random(f"{family} {seed}"))
+def build(family, seed):
+    """Of each five seeds, one has large types."""
+    builder = Builder(Random(f"{family} {seed}"), LARGE_DOMAINS if seed % 5 == 4 else DOMAINS)
     builder.inputs()
     FAMILIES[family](builder)
-    return builder.draft()
+    return builder
+
+
+def draw(family, seed):
+    """Every other model is planned as if it were large."""
+    return replace(build(family, seed).draft(), optimised=seed % 2 == 1)

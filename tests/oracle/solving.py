@@ -2,18 +2,19 @@
 
 import math
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from oracle.deciding import previewed
+from oracle.deciding import previewed, sources
 from oracle.grounding import ROUNDING, Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
 from sigma.language.model import Variable
 from sigma.piecewise.domains import Region
 
 STORED_SHARE = 1e-12
-MOST_ROUNDS = 1000
+MOST_ROUNDS = 300
 
 
 @dataclass
@@ -38,14 +39,29 @@ class Quiescence:
         self.told = set()  # those, and the rows with an action
         self.spoken_of = set()  # those, and the rows with a message from a condact
         self.remembered = set()  # the rows of twins that start from what is stored
+        self.memory["Cycle"] = np.array([[float(cycle)]])
         for stratum in model.strata:
-            predicates = [model.predicates[name] for name in stratum.predicates]
-            if stratum.predicates == ("Cycle",):
-                self.memory["Cycle"] = np.array([[float(cycle)]])
-            elif predicates[0].kind == "distribution":
-                self.solve_distributions(predicates)
-            else:
-                self.solve_values(predicates, stratum.recursive)
+            self.solve(stratum)
+
+    def solve(self, stratum):
+        predicates = [self.model.predicates[name] for name in stratum.predicates]
+        if predicates[0].kind == "distribution":
+            self.solve_distributions(predicates)
+        elif stratum.predicates != ("Cycle",):
+            self.solve_values(predicates, stratum.recursive)
+
+    def with_tables(self, tables):
+        """The beliefs if some conditionals had other tables. Only the strata that they reach are solved again."""
+        other = copy(self)
+        vars(other).update({name: copy(part) for name, part in vars(self).items() if type(part) in (dict, set)})
+        other.tables |= tables
+        users = [self.model.conditionals[name] for name in tables]
+        changed = {pattern.predicate for user in users for pattern in user.condacts + user.actions}
+        for stratum in self.model.strata:
+            if any(changed & {name, *sources(self.model, name)} for name in stratum.predicates):
+                changed.update(stratum.predicates)
+                other.solve(stratum)
+        return other
 
     def instances(self, conditional):
         if conditional.condacts:

@@ -17,7 +17,7 @@ from sigma.errors import CycleError
 def test_engine_agrees_with_the_interpreter(family, seed):
     draft = draw(family, seed)
     found = disagreement(draft)
-    assert found is None, f"{draft.text()}\n{found}\nTo cut it down: python -m oracle.hunt {family} {seed} {seed}"
+    assert found is None, f"{draft.text()}\n{found}\nTo cut it down: python -m oracle.hunt {seed} {seed} {family}"
 
 
 def test_a_negated_percept_counts_once_beside_a_backup():

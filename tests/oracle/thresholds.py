@@ -1,0 +1,44 @@
+"""Switches on, for a small model, the optimisations that wait for one too large to enumerate."""
+
+import sys
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from unittest.mock import patch
+
+import sigma
+
+LOWERED = {
+    "WORTH_DROPPING": 2,  # variables are summarised away within a join
+    "WORTH_KEEPING": 0,  # open facts are kept, and mended
+    "MOST_CHANGES": 1000,
+    "MOST_IDLE_INSTANCES": 1,  # only the instances that have matched are planned
+    "MOST_REPLANNED": 0,  # a baseline is found by the network's own steps
+    "TRIMMING_COST": -1000,  # zeros narrow the live ranges
+    "SMALL_FACTOR": 0,
+    "CHEAP": 0,  # other elimination orders are tried
+    "MOST_PAIRED": 2,
+    "LARGE_SHAPE": 4,
+    "MOST_UNSCALED": 1,
+    "LONG_AXIS": 3,
+    "LONGEST_PLAIN_ROW": 2,  # learned rows keep a scale
+    "LONGEST_PLAIN_VIEWED_ROW": 2,
+    "MOST_COPIED_CELLS": 2,  # results are exported sparsely
+    "LONGEST_COPIED_ROW": 2,
+    "MOST_UNROLLED": 1,
+}
+
+
+@cache
+def holders():
+    """Each threshold with each module that has it, whether as its own or imported."""
+    sigma.Agent(sigma.parse("PREDICATE P()"))  # which imports the engine
+    modules = [module for name, module in sys.modules.items() if name.startswith("sigma.")]
+    return [(module, name) for module in modules for name in LOWERED if name in vars(module)]
+
+
+@contextmanager
+def lowered_thresholds():
+    with ExitStack() as stack:
+        for module, name in holders():
+            stack.enter_context(patch.object(module, name, LOWERED[name]))
+        yield
