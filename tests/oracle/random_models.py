@@ -217,7 +217,9 @@ class Builder:
         """Some are negated, anywhere among the others."""
         patterns = [] if self.chance(0.08) else self.positive_percepts(predicate)
         while not patterns or self.chance(0.12):
-            weight = f" = {self.random.choice(WEIGHTS)}" * self.chance(0.5)
+            # A whole negation of a belief often leaves no value.
+            partial = self.chance(0.85 if predicate.kind == "distribution" and not predicate.closed else 0.4)
+            weight = f" = {self.random.choice(WEIGHTS)}" * partial
             negated = Pattern(predicate, self.regions(predicate), "-", weight)
             patterns.insert(self.random.randint(0, len(patterns)), negated)
         return patterns
@@ -321,6 +323,19 @@ def build(family, seed):
     builder.inputs()
     FAMILIES[family](builder)
     return builder
+
+
+def draw_with_reader(family, seed):
+    """A model, and the same with one more conditional, which reads anything and writes to a new predicate."""
+    builder = build(family, seed)
+    plain = builder.draft()
+    plain.conditionals = list(plain.conditionals)
+    stored = [p for p in builder.predicates if p.closed and p.kind == "distribution"]
+    builder.level = LAST
+    builder.reader(
+        [twin_of(p, LAST) for p in builder.random.sample(stored, min(len(stored), 2))] + builder.readable(1, 1)
+    )
+    return plain, replace(builder.draft(), cycles=plain.cycles)
 
 
 def draw(family, seed):

@@ -8,7 +8,7 @@ import pytest
 import sigma
 from oracle.agreement import TOLERANCE, disagreement, parsed, results, step
 from oracle.drafts import Draft
-from oracle.random_models import FAMILIES, draw
+from oracle.random_models import FAMILIES, draw, draw_with_reader
 from sigma.errors import CycleError
 
 
@@ -29,19 +29,29 @@ def test_a_negated_percept_counts_once_beside_a_backup():
     assert disagreement(Draft([model], [], ["-P(v:3) = .5"])) is None
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("family", FAMILIES)
-def test_order_changes_no_result(family, seed):
-    draft = draw(family, seed)
-    texts = [draft.text(), draft.text(Random(seed))]
+def assert_same_results(texts, cycles):
+    """The second model has all that the first has, with the same values, and fails in the same cycles."""
     models = [parsed(text) for text in texts]
     agents = [sigma.Agent(model, seed=0) for model in models]
-    for percepts in draft.cycles:
+    for percepts in cycles:
         before = [agent.fork() for agent in agents]
         failed = [isinstance(step(agent, percepts), CycleError) for agent in agents]
         assert failed[0] == failed[1], "\n".join(texts)
         agents = before if failed[0] else agents
-        written, shuffled = map(results, agents, models)
-        assert written.keys() == shuffled.keys()
-        for name, values in written.items():
-            np.testing.assert_allclose(shuffled[name], values, TOLERANCE, TOLERANCE, err_msg="\n".join([name, *texts]))
+        first, second = map(results, agents, models)
+        for name, values in first.items():
+            np.testing.assert_allclose(second[name], values, TOLERANCE, TOLERANCE, err_msg="\n".join([name, *texts]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_order_changes_no_result(family, seed):
+    draft = draw(family, seed)
+    assert_same_results([draft.text(), draft.text(Random(seed))], draft.cycles)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_conditional_that_only_reads_changes_nothing_else(family, seed):
+    plain, reading = draw_with_reader(family, seed)
+    assert_same_results([plain.text(), reading.text()], plain.cycles)

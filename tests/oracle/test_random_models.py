@@ -9,8 +9,9 @@ from oracle.agreement import by_argument_name, parsed, percepts_by_cycle
 from oracle.grounding import Failure
 from oracle.interpreter import Interpreter
 from oracle.random_models import CYCLES, FAMILIES, draw
+from oracle.thresholds import LOWERED, holders
 
-SEEDS = range(8)
+SEEDS = range(20)
 
 
 def first_by_name(predicate, line, allowed):
@@ -59,3 +60,7 @@ def test_order_means_nothing_to_the_interpreter(family):
     draft = draw(family, 0)
     assert draft.text(Random(0)) != draft.text()
     assert same(history(draft.text()), history(draft.text(Random(0))))
+
+
+def test_every_threshold_that_is_lowered_is_one_of_the_engine():
+    assert {name for _, name in holders()} == LOWERED.keys()
