@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from sigma.compiler.rules import matching, reading
@@ -20,33 +21,47 @@ from sigma.vm.header import ONE, ZERO
 
 def unmark_supplied(space: Space, writings: Mapping[str, Sequence[Writing]]) -> None:
     """A cell is not missing after all if another percept or an action has given it a value in this cycle."""
-    asm = space.asm
-    for store in space.stores.values():
-        if isinstance(store, SignalStore) and store.missing and not store.predicate.closed:
-            with asm.block():
-                asm.test(op.any_nonzero, Linear(store.missing), store.size)
-                with asm.block():
-                    cell = asm.count(store.size)
-                    asm.weigh(cell + store.percepts + store.size)
-                    asm.merge(cell + store.missing, ZERO)
-                for writing in writings[store.name]:
-                    with asm.block():
-                        _, place = replace(writing, keeps_all=True).bind()
-                        asm.merge(store.layout.index(place) + store.missing, ZERO)
+    if not space.any_missing:
+        return
+    with _if_any(space, space.any_missing, 1):
+        for store in space.stores.values():
+            if isinstance(store, SignalStore) and store.missing and not store.predicate.closed:
+                with _if_any(space, store.missing, store.size):
+                    _unmark(store, writings[store.name])
 
 
 def reads_missing(space: Space, objective: str) -> int:
     """A register that holds 1 if an instance of a conditional that feeds the objective reads a missing cell."""
+    if not space.any_missing:
+        return ZERO
     asm, found = space.asm, space.asm.zeroed()
-    for rule in rules_feeding(space.model, space.rules, [objective]):
-        for condition in rule.conditions:
-            store = space.stores[condition.predicate]
-            if isinstance(store, SignalStore):
-                with asm.block():
-                    asm.test(op.any_nonzero, Linear(store.missing), store.size)
-                    asm.weigh(_each_cell_read(space, rule, condition) + store.missing)
-                    asm.merge(found, ONE)
+    with _if_any(space, space.any_missing, 1):
+        for rule in rules_feeding(space.model, space.rules, [objective]):
+            for condition in rule.conditions:
+                if isinstance(store := space.stores[condition.predicate], SignalStore):
+                    with _if_any(space, store.missing, store.size):
+                        asm.weigh(_each_cell_read(space, rule, condition) + store.missing)
+                        asm.merge(found, ONE)
     return found
+
+
+@contextmanager
+def _if_any(space: Space, flags: int, count: int) -> Iterator[None]:
+    with space.asm.block():
+        space.asm.test(op.any_nonzero, Linear(flags), count)
+        yield
+
+
+def _unmark(store: SignalStore, writings: Sequence[Writing]) -> None:
+    asm = store.asm
+    with asm.block():
+        cell = asm.count(store.size)
+        asm.weigh(cell + store.percepts + store.size)  # the flag of its percept
+        asm.merge(cell + store.missing, ZERO)
+    for writing in writings:
+        with asm.block():
+            _, place = replace(writing, keeps_all=True).bind()
+            asm.merge(store.layout.index(place) + store.missing, ZERO)
 
 
 def _each_cell_read(space: Space, rule: Rule, condition: Pattern) -> Linear:

@@ -98,8 +98,9 @@ class Space:
         for store in signals:
             store.place_sums()
         self.signal_sums = range(start, self.asm.size)
+        self.any_missing = self.asm.cells() if any(store.uses.feeds_objective for store in signals) else 0
         for store in signals:
-            store.place_marks()
+            store.place_marks(self.any_missing)
         self.signal_cells = range(start, self.asm.size)
 
     def filter(self, name: str, table: Table) -> FunctionStore:

@@ -109,15 +109,16 @@ class SignalStore(Store):
         self.prediction = self.asm.cells(self.size, self.name) if uses.recorded and not predicate.closed else 0
         self.sums = self.percepts = self.matched = self.applied = 0
         self.missing = 0  # if an objective depends on it, a flag for each cell that was given as None in this cycle
+        self.any_missing = 0  # one more flag, which all signals share
         self.work_out: Callable[[Sequence[Linear]], None] | None = None  # has a cell of a lazy one ready
 
     def place_sums(self) -> None:
         self.sums = self.asm.cells(self.size, self.name)
         self.content = self.content or self.sums
 
-    def place_marks(self) -> None:
+    def place_marks(self, any_missing: int) -> None:
         if self.uses.feeds_objective:
-            self.missing = self.asm.cells(self.size, self.name)
+            self.missing, self.any_missing = self.asm.cells(self.size, self.name), any_missing
         if self.predicate.closed:
             self.matched = self.asm.cells(self.size, self.name)
             self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0

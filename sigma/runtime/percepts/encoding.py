@@ -111,7 +111,9 @@ def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
 
 def _missing(store: SignalStore, place: Place) -> bytes:
     indices = [range(room) if index is None else [index] for index, room in zip(place, store.capacities, strict=True)]
-    return records(tape.SET, store.missing + offset(store.layout, np.ix_(*indices)), 0, 0, 1.0).tobytes()
+    flags = store.missing + offset(store.layout, np.ix_(*indices))
+    # With a size of 0, such a record sets both the flag at its target and the one that its column leads to.
+    return records(tape.SIGNAL, store.any_missing, 0, flags - store.any_missing, 1.0).tobytes()
 
 
 def _cell(store: Store, item: Item) -> bytes:
