@@ -86,22 +86,24 @@ def _json_table(text: str, request: Request) -> Table:
 
 def _sheet_table(stream: Any, request: Request) -> Table:
     """The first sheet that names a known column, or else the first with several columns."""
-    from python_calamine import CalamineError, load_workbook
+    from python_calamine import CalamineError, CellError, load_workbook
+
+    def as_shown(cell: Any) -> Any:
+        if isinstance(cell, CellError):
+            return cell.value
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
     def merit(rows: list[list[Any]]) -> tuple[bool, bool, bool]:
         return any(map(request.knows, rows[:TITLE_ROWS])), len(rows) > 1 and len(rows[0]) > 1, bool(rows)
 
     try:
         book = load_workbook(io.BytesIO(stream.read()))
-        sheets = (
-            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in book.sheet_names
-        )
-        rows: list[list[Any]] = max(sheets, key=merit, default=[])
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        grids = (sheet.to_python(skip_empty_area=False, preserve_errors=True) for sheet in sheets)
+        rows: list[list[Any]] = max(grids, key=merit, default=[])
     except CalamineError as error:
         raise DataError(f"cannot read {request.source} as a workbook: {printable(str(error), 200)}") from None
-    as_shown = ([int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in rows)
-    names, unread = named_columns(as_shown, request)
+    names, unread = named_columns((list(map(as_shown, row)) for row in rows), request)
     batches = list(unread)
     cells = {name: [cell for _, columns in batches for cell in columns[p]] for p, name in enumerate(names)}
     numbers = np.array([number for numbers, _ in batches for number in numbers], int)

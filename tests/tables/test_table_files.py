@@ -1,5 +1,6 @@
 import gzip
 from pathlib import Path
+from zipfile import ZipFile
 
 import duckdb
 import numpy as np
@@ -199,6 +200,15 @@ def test_a_path_is_only_a_path(read, tmp_path):
 def test_an_endless_row_is_refused(read):
     with pytest.raises(LimitError, match="a row may have"):
         read(gzip.compress(b"a" * 2**23))
+
+
+def test_a_sheet_keeps_its_errors_and_its_row_numbers(tmp_path):
+    row = b'<row r="43"><c r="C43" t="e"><v>#DIV/0!</v></c></row></sheetData>'
+    with ZipFile(Path(__file__).parent / "files" / "learn.xlsx") as book, ZipFile(tmp_path / "t.xlsx", "w") as copy:
+        for name in book.namelist():
+            copy.writestr(name, book.read(name).replace(b"</sheetData>", row))
+    with pytest.raises(DataError, match='row 43, column Height: "#DIV/0!" is not a number'):
+        read_table(tmp_path / "t.xlsx").whole().columns["Height"].as_numbers()
 
 
 def test_parquet(tmp_path):
