@@ -103,35 +103,50 @@ def _tails_agree(ints: Ints, relation: int, index: int, tail: int, other: int) -
 
 @inlined
 def _hashed(ints: Ints, relation: int, index: int, key: int, tail: int) -> tuple[int, int]:
-    """The address of the link to the newest entry of a key's bucket under an index, and the key's tag."""
+    """The address of the link to the newest entry of a key's bucket under an index, and the key's tag.
+
+    `tail` is the address of the key's tail, or 0 if it has none.
+    """
     masked = key & _mask(ints, relation, index)
-    if ints[relation + TAIL] != 0:
+    if tail != 0:
         masked = _with_tail(ints, relation, index, masked, tail)
     bits = int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE)))
     return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
 
 
 @inlined
-def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
-    """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
-    at = entry_at(ints, relation, entry)
-    tail = relation + SOUGHT if entry == 0 else at + KEY_TAIL  # an inner loop may have sought another tuple since
+def _search(ints: Ints, relation: int, index: int, key: int, tail: int, entry: int) -> int:
     bucket, tag = _hashed(ints, relation, index, key, tail)
-    link = ints[bucket if entry == 0 else _link_at(ints, relation, index, at)]
+    link = ints[bucket if entry == 0 else _link_at(ints, relation, index, entry_at(ints, relation, entry))]
     while link & tag != 0:
         entry = link & (FIRST_TAG - 1)
         at = entry_at(ints, relation, entry)
         if ints[at + KEY] & _mask(ints, relation, index) == key and (
-            ints[relation + TAIL] == 0 or _tails_agree(ints, relation, index, tail, at + KEY_TAIL)
+            tail == 0 or _tails_agree(ints, relation, index, tail, at + KEY_TAIL)
         ):
             return entry
         link = ints[_link_at(ints, relation, index, at)]
     return 0
 
 
+@kernel
+def _search_wide(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+    """A search that goes on takes its tail from the last entry found, since an inner loop may have sought another."""
+    tail = relation + SOUGHT if entry == 0 else entry_at(ints, relation, entry) + KEY_TAIL
+    return _search(ints, relation, index, key, tail, entry)
+
+
+@inlined
+def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+    """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
+    if ints[relation + TAIL] != 0:
+        return _search_wide(ints, relation, index, key, entry)
+    return _search(ints, relation, index, key, 0, entry)
+
+
 @inlined
 def _hashed_entry(ints: Ints, relation: int, index: int, at: int) -> tuple[int, int]:
-    return _hashed(ints, relation, index, ints[at + KEY], at + KEY_TAIL)
+    return _hashed(ints, relation, index, ints[at + KEY], at + KEY_TAIL if ints[relation + TAIL] != 0 else 0)
 
 
 @inlined
