@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sigma.compiler.program import Program, program_for
-from sigma.compiler.shape import Shape
+from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.compiler.storage.stores import FactStore, RowStore, Store
 from sigma.errors import LimitError
 from sigma.graph.operators import SELECTED
@@ -124,11 +124,7 @@ class Core:
         self.replan(instances=tuple(sorted(planned.items())))
 
     def make_room_for_symbols(self) -> None:
-        extents, types = self.program.space.extents, self.program.model.types
-        wanted = {
-            name: 2 * lex.size for name, lex in self.vocabulary.items() if lex.size > extents.capacity(types[name])
-        }
-        self._give_room(wanted)
+        self._give_room(_room_for_symbols(self.program, self.vocabulary))
 
     def lengthen(self, lengths: Mapping[str, int]) -> None:
         """Make room in open-ended types. It at least doubles, so that a type that keeps growing is seldom replanned."""
@@ -261,6 +257,43 @@ class Core:
         if self.vocabulary:
             self.vocabulary.keep(self.machine.sizes())
             self.vocabulary.forget_fresh()
+
+
+def check_start(model: Model) -> None:
+    """Raise what making an agent would, with no need of the kernels: plan the model, and fit its EVIDENCE to that."""
+    vocabulary = Vocabulary.of(model)
+    for pattern in model.evidence:
+        reading.meet_symbols(reading.predicate_of(pattern, model), pattern, vocabulary)
+    on_reals: dict[str, list[Item]] = defaultdict(list)
+    with _within_memory():
+        program = program_for(model, Shape(DEFAULT_BUDGET))
+        if capacities := _room_for_symbols(program, vocabulary):
+            program = program_for(model, replace(program.shape, capacities=tuple(sorted(capacities.items()))))
+        for pattern in model.evidence:
+            store = program.stores[pattern.predicate]
+            covered = reading.ranges_in(store.predicate, pattern, vocabulary)
+            if getattr(store, "reals", ()):
+                on_reals[store.name] += reading.items_in(pattern, covered)
+            elif not pattern.negated:
+                reading.refuse_if_many(pattern, covered)
+        for name, items in on_reals.items():
+            while _needs_nodes(program.stores[name], items):
+                program = program_for(model, replace(program.shape, nodes=_more_nodes(program)))
+        program.new_memory()
+
+
+def _needs_nodes(store: Store, items: Sequence[Item]) -> bool:
+    try:
+        encode(store, items)
+    except NeedsNodes:
+        return True
+    return False
+
+
+def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int]:
+    """New capacities for the growing types that have outgrown their own."""
+    extents, types = program.space.extents, program.model.types
+    return {name: 2 * lex.size for name, lex in vocabulary.items() if lex.size > extents.capacity(types[name])}
 
 
 def _more_nodes(program: Program) -> int:

@@ -52,6 +52,28 @@ def test_check_reports_every_error_of_every_file(cli):
     assert cli("check pets.sigma --json").json["diagnostics"] == []
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "TYPE k = 1..100000\nPREDICATE P(a:k b:k) signal",
+        "TYPE k = 1..100000\nPREDICATE P(a:k b:k) closed EVIDENCE P(a:*)",
+        "TYPE k = {...}\nPREDICATE P(a:k b:k c:k d:k e:k f:k) closed signal"
+        " EVIDENCE P(a:{" + " ".join("abcdefghijklmnop") + "})",
+        "TYPE k = 1..10000000 PREDICATE Q(a:k v:boolean%)\nCONDITIONAL P Condacts: Q(a:a v:v) Q(a:a+1 v:v)",
+    ],
+)
+def test_check_refuses_what_an_agent_would_at_its_start(cli, text):
+    Path("large.sigma").write_text(text)
+    checked, run = cli("check large.sigma"), cli("run large.sigma")
+    assert (checked.status, run.status) == (1, 1)
+    assert checked.err.startswith("large.sigma:2:") and checked.err.endswith(run.err)
+
+
+def test_check_passes_episodes_of_any_width(cli):
+    Path("said.sigma").write_text("TYPE w = 1..100 PREDICATE Said(a:w b:w c:w d:w e:w) closed episodic")
+    assert [cli(f"{command} said.sigma").status for command in ("check", "run")] == [0, 0]
+
+
 def test_check_fails_on_a_warning_only_if_strict(cli):
     Path("empty.sigma").touch()
     assert [cli(f"check empty.sigma {option}").status for option in ("", "--strict")] == [0, 1]

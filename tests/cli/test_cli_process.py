@@ -106,11 +106,13 @@ def test_a_full_disk_is_one_line():
     assert (finished.returncode, finished.stderr) == (1, "error: cannot write the output: No space left on device\n")
 
 
-def test_help_check_and_graph_need_no_numba():
+def test_help_and_graph_need_no_numba_and_check_no_kernels():
     script = """import sys
 from sigma.cli.application import status_of
-assert not any(status_of(words.split()) for words in ("--help", "check slam", "graph slam", "examples"))
-assert not {"numba", "sympy", "duckdb"} & set(sys.modules)"""
+assert not any(status_of(words.split()) for words in ("--help", "graph slam", "examples"))
+assert not {"numba", "sympy", "duckdb"} & set(sys.modules)
+from sigma.vm.entry import entry
+assert not status_of(["check", "slam"]) and not entry.cache_info().misses"""
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
 

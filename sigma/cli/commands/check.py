@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +16,7 @@ from sigma.errors import SigmaError
 from sigma.text import counted
 
 if TYPE_CHECKING:
-    from sigma.language import Diagnostic
+    from sigma.language import Diagnostic, Model
 
 
 def command(
@@ -42,6 +43,21 @@ def command(
 
 def _check(name: str, set_options: Sequence[str] | None) -> Sequence[Diagnostic]:
     try:
-        return opening.read_model(name, set_options).warnings
+        model = opening.read_model(name, set_options)
     except SigmaError as error:
         return opening.diagnostics_of(error, name)
+    return [*model.warnings, *_refusal(model, name)]
+
+
+def _refusal(model: Model, name: str) -> Sequence[Diagnostic]:
+    """Why an agent could not start, at the first declaration that this names."""
+    from sigma.runtime.core import check_start
+
+    try:
+        check_start(model)
+    except SigmaError as error:
+        places = {word: declared.place for word, declared in {**model.conditionals, **model.predicates}.items()}
+        named = (place for word in re.findall(r"[\w-]+", str(error)) if (place := places.get(word)))
+        (diagnostic,) = opening.diagnostics_of(error, name)
+        return [replace(diagnostic, place=next(named, diagnostic.place))]
+    return []

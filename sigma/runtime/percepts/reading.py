@@ -112,11 +112,15 @@ def weight_of(pattern: Pattern) -> float:
     return pattern.expression.value if isinstance(pattern.expression, Number) else 1.0
 
 
-def items_in(pattern: Pattern, covered: Sequence[Sequence[Any]]) -> list[Item]:
+def refuse_if_many(pattern: Pattern, covered: Sequence[Sequence[Any]]) -> None:
     if (count := cell_count(covered)) > MAX_PERCEIVED_CELLS:
         raise LimitError(
             f"a percept of {pattern.predicate} covers {count:,} cells, and can cover {MAX_PERCEIVED_CELLS:,}"
         )
+
+
+def items_in(pattern: Pattern, covered: Sequence[Sequence[Any]]) -> list[Item]:
+    refuse_if_many(pattern, covered)
     weight, indices = weight_of(pattern), ([index for span in ranges for index in span] for ranges in covered)
     return [Item(place, weight, pattern.negated) for place in product(*indices)]
 
