@@ -12,12 +12,16 @@ from sigma.compiler.rules.reading import is_bound, join_condition
 from sigma.compiler.storage.relations import summarised
 from sigma.graph.joins import can_generate, join_order
 from sigma.graph.rules import is_noisy, names_in, pattern_variables
-from sigma.ir.linear import Linear
-from sigma.language.model import Call, Name, Pattern
+from sigma.ir.linear import Linear, held_in
+from sigma.language.model import Call, Expression, Name, Pattern
+from sigma.vm import instructions as op
 from sigma.vm.header import ONE
+from sigma.vm.storage.memory import MAX
 
 # Variables that are no longer needed are summarised away once they could multiply the matches by this much.
 WORTH_DROPPING = 16
+# Variables that need only exist are sought by a loop that stops early, if they have this many values.
+WORTH_SEEKING = 64
 
 
 def _test_variables(join: Join, test: Call) -> list[str]:
@@ -67,14 +71,73 @@ def discrete_order(join: Join) -> list[Pattern]:
 
 def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -> None:
     """Join all that has no reals in it. `droppable` variables are merged away by `mode` when no longer needed."""
+    if sought := _existential(join, droppable, mode):
+        return _match_some(join, sought, droppable)
     order = discrete_order(join)
     _join_dropping(join, order, [] if join.rule.condacts else _stages(join, order, set(droppable)), mode)
     bind_discrete(join, pattern_variables(*join.conditions))
-    bind_discrete(join, [name for test in join.tests for name in _test_variables(join, test)])
+    return bind_discrete(join, [name for test in join.tests for name in _test_variables(join, test)])
 
 
-def summarises_early(join: Join, droppable: Collection[str]) -> bool:
-    return bool(_stages(join, discrete_order(join), set(droppable)))
+def summarises_early(join: Join, droppable: Collection[str], mode: int) -> bool:
+    return bool(_existential(join, droppable, mode) or _stages(join, discrete_order(join), set(droppable)))
+
+
+def _existential(join: Join, droppable: Collection[str], mode: int) -> list[str]:
+    """The variables of large types that only negated facts and tests use, so that one value that fits is enough."""
+    rule = join.rule
+    if mode != MAX or rule.condacts or rule.has_real_variables or any(map(is_noisy, rule.where)):
+        return []
+    negations = [c for c in join.conditions if c.negated and not c.named and rule.kind(c) == "fact"]
+    needed = pattern_variables(*(c for c in join.conditions if c not in negations))
+    needed += names_in("variable", *(test for test in join.tests if test.operator == "="))  # which may bind them
+    sought = [n for n in join.unbound(pattern_variables(*negations)) if n in droppable and n not in needed]
+    return sought if sought and _size(join, sought) >= WORTH_SEEKING else []
+
+
+def _match_some(join: Join, sought: Sequence[str], droppable: Collection[str]) -> None:
+    """Join the rest, and then seek the best values of some variables, stopping at any that match in full."""
+    asm = join.asm
+    conditions = [c for c in join.conditions if set(pattern_variables(c)).intersection(sought)]
+    tests = [test for test in join.tests if set(names_in("variable", test)).intersection(sought)]
+    shared = [n for n in pattern_variables(*conditions) + names_in("variable", *tests) if n not in sought]
+    join.conditions = [c for c in join.conditions if c not in conditions]
+    join.tests = [test for test in join.tests if test not in tests]
+    match_discrete(join, set(droppable).difference(shared), MAX)
+    bind_discrete(join, shared)
+    best = asm.zeroed()
+    with asm.block(), asm.any_passing():
+        search = join.fork(ONE)
+        search.conditions, search.tests = conditions, tests
+        for name in sought:
+            _enumerate_within_tests(search, name)
+            apply_ready(search)
+        match_discrete(search)
+        asm.merge(best, search.weight, mode=MAX)
+        asm.require(search.weight, "=", ONE)
+    join.dropped = join.dropped.union(sought)
+    join.multiply(best)
+
+
+def _enumerate_within_tests(join: Join, name: str) -> None:
+    """Loop over a variable, leaving out the ends of its type that a test such as `x > 5` is sure to refuse."""
+    asm, domain = join.asm, join.rule.variables[name]
+    live, span, around = join.extents.live(domain), asm.cells(2), asm.cells(4)
+    asm.do(op.COPY, Linear(span), Linear(live), Linear(2))
+    for test in join.tests:
+        for side, (alone, other) in enumerate((test.operands, test.operands[::-1])):
+            if alone == Name(name, "variable") and test.operator[0] in "<>" and _is_known(join, other):
+                end = int((test.operator[0] == "<") != bool(side))
+                bound = asm.calculate("-", join.evaluate(other), asm.constant(lowest(domain)))
+                with asm.block():
+                    asm.require(bound, "=", bound)  # it may be undefined
+                    asm.do(op.SPLIT, around, bound, span)
+                    asm.set(span + end, held_in(around + end))
+    join.indices[name] = asm.each(span)
+
+
+def _is_known(join: Join, expression: Expression) -> bool:
+    return not join.unbound(names_in("variable", expression)) and set(names_in("value", expression)) <= set(join.values)
 
 
 def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[tuple[int, list[str]]]:

@@ -37,7 +37,7 @@ def _can_share(writing: Writing) -> bool:
             return False
     elif writing.summaries:
         return False
-    return not matching.summarises_early(Join(writing.space, rule), writing.droppable()[0])
+    return not matching.summarises_early(Join(writing.space, rule), *writing.droppable())
 
 
 def _write_from_one_join(writings: list[Writing]) -> None:
