@@ -11,6 +11,7 @@ from sigma.compiler.storage.stores import OpenRows, SignalStore
 from sigma.errors import CycleError
 from sigma.graph.operators import sources_of_open
 from sigma.language.strata import reach
+from sigma.language.writing import write_domain, write_term
 from sigma.piecewise import Reals, label_of
 from sigma.runtime.machine import Machine
 from sigma.runtime.results.contents import Naming, row_key
@@ -44,6 +45,8 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
             f"{origin} has an instance for each real value that a fact holds; a signal can add those of exact points"
             " only, and condacts can take just one point. Read a distribution, or write * in place of the variable"
         )
+    elif fault == header.OUTSIDE_TYPE:
+        cause = _outside_type(machine, detail, origin)
     elif fault == header.NEGATIVE_FACTOR and machine.program.model.conditionals[origin].condacts:
         cause = f"{origin} gives its condacts a negative weight"
     elif fault == header.NEGATIVE_FACTOR:
@@ -113,6 +116,19 @@ def _unsettled(machine: Machine, detail: int, origin: str, naming: Naming) -> st
         )
     writers = _listed(rule.name for rule, _ in machine.program.space.writers[origin])
     return f"the degrees of {origin} keep rising and do not settle, through {writers}"
+
+
+def _outside_type(machine: Machine, detail: int, origin: str) -> str:
+    rule = next(rule for rule in machine.program.space.rules if rule.name == origin)
+    position, number = divmod(detail, len(rule.actions))
+    action = rule.actions[number]
+    argument, term = rule.arguments(action)[position]
+    domain, value = argument.domain, write_term(term, argument.domain)
+    return (
+        f"{origin} would lose a tuple of {action.predicate}, since {argument.name}:{value} leaves the type"
+        f" {domain.name} = {write_domain(domain)}; widen the type, write clamp({value}) to stop at its end,"
+        " or rule that case out with Where"
+    )
 
 
 def _not_finite(machine: Machine, origin: str) -> str:

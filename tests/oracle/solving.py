@@ -8,6 +8,8 @@ from itertools import product
 
 import numpy as np
 
+from oracle.grounding import Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
+from oracle.moves import loses_tuple
 from oracle.deciding import previewed, sources
 from oracle.grounding import ROUNDING, Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
 from sigma.language.model import Variable
@@ -97,6 +99,8 @@ class Quiescence:
             weight = binding.match * self.function_at(instance, binding) * binding.filters * heard
             weight *= filters([action], binding.names)
             scale = binding.signals * (evaluate(action.expression, binding.names) if action.expression else 1)
+            if weight * scale and loses_tuple(self.model, instance.conditional, action, binding.names):
+                raise Failure(f"{instance.conditional.name} takes {action.predicate} out of its type")
             if weight * scale < 0 and self.sums_on_a_loop(instance.conditional, action):
                 raise Failure(f"{instance.conditional.name} adds a negative term to a sum on a loop")
             for cell, share in self.cells(action, binding, hold=not action.negated) if weight or on_signal else ():

@@ -10,7 +10,7 @@ from itertools import combinations
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import convolving, point_masses, projection, reals, remeshing, sums
 from sigma.compiler.inference.instances import Instance, Instances
-from sigma.compiler.rules import gamma, matching
+from sigma.compiler.rules import gamma, matching, moves
 from sigma.compiler.rules.join import Join, Point
 from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.space import Space
@@ -81,6 +81,10 @@ class Writing:
             if isinstance(term, Region) and self.space.extents.only(self.store.domains[position], term) is None
         )
         return [] if self.noisy or self.real_positions or self.to_signal else list(wide)
+
+    @cached_property
+    def moved(self) -> list[int]:
+        return moves.moved_positions(self.space, self.rule, self.action)
 
     @cached_property
     def merged(self) -> list[str]:
@@ -183,7 +187,8 @@ class Writing:
 
     def _locate(self, join: Join, position: int) -> Linear:
         argument, term = self.store.predicate.arguments[position], self.action.terms[position]
-        hold = argument.unique and not self.action.negated
+        # A move is held too, so that it goes on to where its amount is known, and fails only if that is not 0.
+        hold = (argument.unique and not self.action.negated) or position in self.moved
         if not self.lengthens(position):
             return join.locate(term, argument.domain, hold)
         with self.space.extents.unbounded(argument.domain):
@@ -292,6 +297,8 @@ class Writing:
             with self.asm.block():
                 self.asm.require(amount, "<", ZERO)
                 self.asm.do(op.fail, NEGATIVE_FACTOR, 0)
+        for position in self.moved:
+            moves.refuse_loss(join, self.action, position, amount)
         if self.real_positions and not self.keeps_all:
             projection.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]

@@ -139,6 +139,16 @@ class Join:
             asm.inside(index, live)
         return index
 
+    def require_outside(self, term: Affine, domain: Domain) -> None:
+        """Loop over the indices that a bound term has beyond the ends of a discrete type."""
+        if self.is_whole(term):
+            index = self._whole_index(term, domain)
+        else:
+            neighbours = self.asm.cells(4)
+            self.asm.do(op.split, neighbours, self.value_of(term, shift=-lowest(domain)), 0)
+            index = self.asm.each(neighbours)
+        self.asm.inside(index, self.extents.live(domain), passing=False)
+
     def can_unify(self, term: Term) -> bool:
         """Whether an argument's index would tell the value of the one variable that a term lacks."""
         lacking = self.unbound(term_variables(term))

@@ -92,7 +92,7 @@ def _existential(join: Join, droppable: Collection[str], mode: int) -> list[str]
     needed = pattern_variables(*(c for c in join.conditions if c not in negations))
     needed += names_in("variable", *(test for test in join.tests if test.operator == "="))  # which may bind them
     sought = [n for n in join.unbound(pattern_variables(*negations)) if n in droppable and n not in needed]
-    return sought if sought and _size(join, sought) >= WORTH_SEEKING else []
+    return sought if join.space.shape.runs("aggregation", _size(join, sought) >= WORTH_SEEKING) else []
 
 
 def _match_some(join: Join, sought: Sequence[str], droppable: Collection[str]) -> None:
@@ -106,7 +106,7 @@ def _match_some(join: Join, sought: Sequence[str], droppable: Collection[str]) -
     match_discrete(join, set(droppable).difference(shared), MAX)
     bind_discrete(join, shared)
     best = asm.zeroed()
-    with asm.block(), asm.any_passing():
+    with asm.block(), asm.block(searches=True):
         search = join.fork(ONE)
         search.conditions, search.tests = conditions, tests
         for name in sought:
@@ -123,7 +123,7 @@ def _enumerate_within_tests(join: Join, name: str) -> None:
     """Loop over a variable, leaving out the ends of its type that a test such as `x > 5` is sure to refuse."""
     asm, domain = join.asm, join.rule.variables[name]
     live, span, around = join.extents.live(domain), asm.cells(2), asm.cells(4)
-    asm.do(op.COPY, Linear(span), Linear(live), Linear(2))
+    asm.do(op.copy, Linear(span), Linear(live), Linear(2))
     for test in join.tests:
         for side, (alone, other) in enumerate((test.operands, test.operands[::-1])):
             if alone == Name(name, "variable") and test.operator[0] in "<>" and _is_known(join, other):
@@ -131,7 +131,7 @@ def _enumerate_within_tests(join: Join, name: str) -> None:
                 bound = asm.calculate("-", join.evaluate(other), asm.constant(lowest(domain)))
                 with asm.block():
                     asm.require(bound, "=", bound)  # it may be undefined
-                    asm.do(op.SPLIT, around, bound, span)
+                    asm.do(op.split, around, bound, span)
                     asm.set(span + end, held_in(around + end))
     join.indices[name] = asm.each(span)
 

@@ -1,0 +1,46 @@
+"""Moves: actions that replace a stored tuple by another, as a counter does, and so must not leave their type."""
+
+from __future__ import annotations
+
+from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.space import Space
+from sigma.graph.rules import Rule, term_variables
+from sigma.language.model import Affine, Pattern
+from sigma.piecewise import Reals
+from sigma.vm import instructions as op
+from sigma.vm.header import OUTSIDE_TYPE
+
+
+def moved_positions(space: Space, rule: Rule, action: Pattern) -> list[int]:
+    """The arguments of an action in which a value outside the type would lose a tuple."""
+    name, predicate = action.predicate, space.model.predicates[action.predicate]
+    if action.negated or not (predicate.closed and predicate.kind == "fact"):
+        return []
+    negators = [writer for writer, other in space.writers[name] if other.negated]
+    reads = any(condition.predicate == name and not condition.negated for condition in rule.conditions)
+    if not (rule in negators or (reads and negators)):
+        return []
+    return [
+        position
+        for position, (argument, term) in enumerate(rule.arguments(action))
+        if isinstance(term, Affine)
+        and not (term.clamp or isinstance(argument.domain, Reals) or _spreads(rule, action, position))
+    ]
+
+
+def _spreads(rule: Rule, action: Pattern, position: int) -> bool:
+    """Whether another action takes the same variables to another place, as in writing to both neighbours."""
+    term = action.terms[position]
+    others = (a.terms[position] for a in rule.actions if a.predicate == action.predicate and not a.negated)
+    return any(other != term and set(term_variables(other)) == set(term_variables(term)) for other in others)
+
+
+def refuse_loss(join: Join, action: Pattern, position: int, amount: int) -> None:
+    """Fail if an amount is written outside an argument's type."""
+    asm, rule = join.asm, join.rule
+    argument, term = rule.arguments(action)[position]
+    assert isinstance(term, Affine)
+    with asm.block(), join.extents.unbounded(argument.domain):
+        join.require_outside(term, argument.domain)
+        asm.weigh(amount)
+        asm.do(op.fail, OUTSIDE_TYPE, position * len(rule.actions) + rule.actions.index(action))
