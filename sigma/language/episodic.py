@@ -15,6 +15,8 @@ from sigma.language.writing import identifier
 
 # Actions on a fact merge by max, so the degree `episode / MAX_EPISODES` finds the latest episode in one pass.
 MAX_EPISODES = 2**30
+# No distribution has so many values that its likeliest is below this.
+LEAST_PEAK = 1e-9
 
 _SHARED = """\
 TYPE episode = 0..{most}
@@ -57,8 +59,9 @@ CONDITIONAL Episode-Recall
 """
 
 _EACH = """
-PREDICATE Past{P}(episode:episode{declared}) closed lasting
+PREDICATE Past{P}(episode:episode {bare}) closed lasting
 PREDICATE Cue{P}({bare})
+PREDICATE EpisodeSeeks{P}({bare})
 PREDICATE Recalled{P}({bare})
 
 CONDITIONAL {P}-Gained
@@ -76,19 +79,47 @@ CONDITIONAL {P}-Store
   Where: {c} > 0, {e} = {n} + 1
   Actions: {past}
 
+CONDITIONAL {P}-Sought
+  Conditions: Cue{now} Cue{now} = {c}
+  Where: {c} > .5
+  Actions: EpisodeSeeks{now} = 1/{c}
+
 CONDITIONAL {P}-Cued
-  Conditions: Cue{now} Cue{now} = {c}  {past} {past} = {w}
-  Where: {c} > .5, {w} > .5
-  Actions: EpisodeCued(episode:{e}) = 1/({c}*{w})
+  Conditions: EpisodeSeeks{now} {past} {past} = {w}
+  Where: {w} > {least}
+  Actions: EpisodeCued(episode:{e}) = 1/{w}
 
 CONDITIONAL {P}-Differs
-  Conditions: Cue{now} Cue{now} = {c}  EpisodeCued(episode:{e}) {past} = {w}
-  Where: {c} > .5, {w} <= .5
-  Actions: EpisodeRuledOut(episode:{e}) = 1/{c}
+  Conditions: EpisodeSeeks{now} EpisodeCued(episode:{e}) {past} = {w}
+  Where: {w} <= {least}
+  Actions: EpisodeRuledOut(episode:{e})
 
 CONDITIONAL {P}-Recall
   Conditions: RecalledEpisode(episode:{e}) {past}
   Actions: Recalled{now}
+"""
+
+# A row's margin is its total less the count of its top values, so it is above -.5 if the total is over .5 with one top.
+_LIKELIEST_IN_CUE = """
+PREDICATE EpisodeMargin{P}({rows}) signal
+
+CONDITIONAL {P}-Margin
+  Conditions: Cue{now} Cue{now} = {c}  Cue{row} = {v}
+  Where: {v} > {least}
+  Actions: EpisodeMargin{row} = 1 - (1 - sign({v} - {c}))/{c}
+
+CONDITIONAL {P}-Likeliest
+  Conditions: Cue{now} Cue{now} = {c}  Cue{row} = {v}  EpisodeMargin{row} = {w}
+  Where: {c} <= .5, {c} > {least}, {c} >= {v}, {w} > -.5
+  Actions: EpisodeSeeks{now} = 1/{c}
+"""
+
+# One for each unique argument, in which the rival differs from what is sought.
+_LIKELIEST_IN_EPISODE = """
+CONDITIONAL {P}-Rival-{argument}
+  Conditions: EpisodeSeeks{now} EpisodeCued(episode:{e}) {past} = {w}  {rival} {rival} = {v}
+  Where: {w} <= .5, {y} != {x}, {v} >= {w}, {v} > {least}
+  Actions: EpisodeRuledOut(episode:{e}) = 1/{v}
 """
 
 
@@ -102,7 +133,7 @@ def expand_episodic(declarations: Sequence[syntax.Declaration], report: Report) 
     if not predicates:
         return []
     taken = _constants(declarations)
-    names = {name: identifier(name, taken) for name in "cenvw"}
+    names = {name: identifier(name, taken) for name in "cenvwy"}
     parts = [_SHARED.format(most=MAX_EPISODES, **names), *(_each(p, names, taken) for p in predicates.values())]
     implied = parse_file(report.sources.add(EXPANSION, "".join(parts)), report)
     declared = {(type(node), node.name.text) for node in implied if isinstance(node, syntax.Named)}
@@ -122,7 +153,25 @@ def _constants(declarations: Sequence[syntax.Declaration]) -> set[str]:
 
 def _each(node: syntax.Predicate, names: dict[str, str], taken: Container[str]) -> str:
     name = node.name.text
-    declared = "".join(f" {argument.name.text}:{argument.type.text}" for argument in node.arguments)
-    bound = "".join(f" {a.name.text}:{identifier(f'x{k}', taken)}" for k, a in enumerate(node.arguments, 1))
-    now, past = f"{name}({bound.strip()})", f"Past{name}(episode:{names['e']}{bound})"
-    return _EACH.format(P=name, declared=declared, bare=declared.strip(), now=now, past=past, **names)
+    types = {a.name.text: a.type.text for a in node.arguments}
+    variables = {argument: identifier(f"x{k}", taken) for k, argument in enumerate(types, 1)}
+    unique = [a.name.text for a in node.arguments if a.mark]
+    row = {argument: variable for argument, variable in variables.items() if argument not in unique}
+    fields = names | {
+        "P": name,
+        "bare": _listed(types),
+        "rows": _listed({argument: types[argument] for argument in row}),
+        "now": f"{name}({_listed(variables)})",
+        "row": f"{name}({_listed(row)})",
+        "past": f"Past{name}(episode:{names['e']} {_listed(variables)})",
+        "least": str(LEAST_PEAK if unique else 0.5),
+    }
+    parts = [_EACH.format(**fields), _LIKELIEST_IN_CUE.format(**fields) if unique else ""]
+    for argument in unique:
+        rival = f"Past{name}(episode:{names['e']} {_listed(row | {argument: names['y']})})"
+        parts.append(_LIKELIEST_IN_EPISODE.format(argument=argument, x=variables[argument], rival=rival, **fields))
+    return "".join(parts)
+
+
+def _listed(terms: dict[str, str]) -> str:
+    return " ".join(f"{argument}:{term}" for argument, term in terms.items())

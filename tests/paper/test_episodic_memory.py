@@ -1,6 +1,7 @@
 import pickle
 import random
 
+import numpy as np
 import pytest
 
 import sigma
@@ -60,6 +61,24 @@ def test_recall_agrees_with_searching_a_list(seed):
         fitting = [number for number, episode in enumerate(episodes[:before]) if cue <= episode]
         text = " ".join(f"Cue{part}" for part in cue)
         assert recalled(agent, f"{text} CueBefore(episode:{before})") == fitting[-1:]
+
+
+def test_the_likeliest_value_counts_though_it_is_under_a_half():
+    agent = sigma.Agent(MODEL, 0)
+    for guess in ([0.4, 0.35, 0.25], [0.3, 0.45, 0.25], [1, 1, 1], [0.5, 0, 0.5], [1e-320, 0.6, 0.4]):
+        agent.step(Guess=guess)
+    cues = ["CueGuess(value:e)", "CueGuess(value:v) CueBefore(episode:5)", "CueGuess(value:x1)"]
+    assert [recalled(agent, cue) for cue in cues] == [[1], [2], []]
+    beliefs = ([0.45, 0.3, 0.25], [0.4, 0.4, 0.2], [0.3, 0, 0], [0.7, 1e-320, 0.3])
+    assert [recalled(agent, {"CueGuess": belief}) for belief in beliefs] == [[1], [], [], [1]]
+
+
+def test_the_likeliest_is_found_in_each_row_and_over_all_unique_arguments():
+    agent = sigma.Agent(sigma.parse("TYPE k = 0..1 PREDICATE At(of:k x:k% y:k%) closed episodic"), 0)
+    agent.step(At=np.array([[[0.4, 0.3], [0.2, 0.1]], [[0.2, 0.1], [0.3, 0.4]]]))
+    cells = [cell for cell in np.ndindex(2, 2, 2) if recalled(agent, {"CueAt": [cell]})]
+    assert cells == [(0, 0, 0), (1, 1, 1)]
+    assert recalled(agent, {"CueAt": agent["At"].to_numpy()}) == [1]
 
 
 def test_an_episode_comes_back_whole_with_its_degrees():
