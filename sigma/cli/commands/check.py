@@ -56,7 +56,8 @@ def _refusal(model: Model, name: str) -> Sequence[Diagnostic]:
     try:
         check_start(model)
     except SigmaError as error:
-        places = {word: declared.place for word, declared in {**model.conditionals, **model.predicates}.items()}
+        places = {c.name: c.place for c in model.conditionals.values()}
+        places |= {p.name: p.place for p in model.predicates.values()}
         named = (place for word in re.findall(r"[\w-]+", str(error)) if (place := places.get(word)))
         (diagnostic,) = opening.diagnostics_of(error, name)
         return [replace(diagnostic, place=next(named, diagnostic.place))]
