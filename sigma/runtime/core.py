@@ -127,16 +127,7 @@ class Core:
         self._give_room(_room_for_symbols(self.program, self.vocabulary))
 
     def lengthen(self, lengths: Mapping[str, int]) -> None:
-        """Make room in open-ended types. It at least doubles, so that a type that keeps growing is seldom replanned."""
-        wanted = {}
-        for name, length in lengths.items():
-            domain = self.model.types[name]
-            assert is_open_ended(domain)
-            if length > domain.size:
-                raise LimitError(f"the type {name} cannot reach past {domain.high:,}")
-            if length > (capacity := self.program.space.extents.capacity(domain)):
-                wanted[name] = min(max(length, 2 * capacity), domain.size)
-        self._give_room(wanted)
+        self._give_room(_room_for_lengths(self.program, lengths))
 
     def _give_room(self, capacities: dict[str, int]) -> None:
         if capacities:
@@ -264,18 +255,22 @@ def check_start(model: Model) -> None:
     vocabulary = Vocabulary.of(model)
     for pattern in model.evidence:
         reading.meet_symbols(reading.predicate_of(pattern, model), pattern, vocabulary)
+    lengths: dict[str, int] = defaultdict(int)
     on_reals: dict[str, list[Item]] = defaultdict(list)
     with _within_memory():
         program = program_for(model, Shape(DEFAULT_BUDGET))
-        if capacities := _room_for_symbols(program, vocabulary):
-            program = program_for(model, replace(program.shape, capacities=tuple(sorted(capacities.items()))))
         for pattern in model.evidence:
             store = program.stores[pattern.predicate]
             covered = reading.ranges_in(store.predicate, pattern, vocabulary)
             if getattr(store, "reals", ()):
                 on_reals[store.name] += reading.items_in(pattern, covered)
-            elif not pattern.negated:
+            if not pattern.negated:
                 reading.refuse_if_many(pattern, covered)
+                for position in store.ends:
+                    name = store.domains[position].name
+                    lengths[name] = max([lengths[name], *(span.stop for span in covered[position])])
+        room = _room_for_symbols(program, vocabulary) | _room_for_lengths(program, lengths)
+        program = program_for(model, replace(program.shape, capacities=tuple(sorted(room.items()))))
         for name, items in on_reals.items():
             while _needs_nodes(program.stores[name], items):
                 program = program_for(model, replace(program.shape, nodes=_more_nodes(program)))
@@ -294,6 +289,19 @@ def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int
     """New capacities for the growing types that have outgrown their own."""
     extents, types = program.space.extents, program.model.types
     return {name: 2 * lex.size for name, lex in vocabulary.items() if lex.size > extents.capacity(types[name])}
+
+
+def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str, int]:
+    """The same for open-ended types. It at least doubles, so that a type that keeps growing is seldom replanned."""
+    wanted = {}
+    for name, length in lengths.items():
+        domain = program.model.types[name]
+        assert is_open_ended(domain)
+        if length > domain.size:
+            raise LimitError(f"the type {name} cannot reach past {domain.high:,}")
+        if length > (capacity := program.space.extents.capacity(domain)):
+            wanted[name] = min(max(length, 2 * capacity), domain.size)
+    return wanted
 
 
 def _more_nodes(program: Program) -> int:
