@@ -98,6 +98,12 @@ def test_a_long_run_keeps_evenly_spaced_frames_and_counts_every_decision():
     assert (decisions["first"][0][0], decisions["latest"][-1][1]) == (1, 20_001)
 
 
+def test_a_number_that_changes_between_frames_shows_its_mean_and_range():
+    text = "PREDICATE Lit() closed CONDITIONAL Flip Conditions: Lit() = on Actions: -Lit() Lit() = 1 - on"
+    (panel,) = data_of(reported(402, text, None))["panels"]
+    assert {tuple(spread) for spread in panel["spreads"][1:]} == {(0, 0.5, 1)}
+
+
 def test_watching_does_not_change_the_run():
     model = sigma.parse(MODEL + "CONDITIONAL Noise Actions: Count() = normal()")
     watched, alone = sigma.Agent(model, seed=1), sigma.Agent(model, seed=1)

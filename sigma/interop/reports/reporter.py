@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -14,7 +14,7 @@ from sigma.files import atomic_write
 from sigma.formats import PAGE
 from sigma.graph.operators import SELECTED
 from sigma.interop.reports.decisions import Decisions, makes_one_choice
-from sigma.interop.reports.views import View, view_of
+from sigma.interop.reports.views import Spread, View, view_of
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
 from sigma.tables import listed
@@ -31,11 +31,15 @@ _PLACEHOLDER = "{{report}}"
 
 @dataclass(frozen=True)
 class Frame:
-    """The agent after one cycle: a view for each panel, and the totals of each decider."""
+    """The agent after one cycle: a view for each panel, and the totals of each decider.
+
+    `numbers` has, by name, how each lone number went since the frame before.
+    """
 
     cycle: int
     views: list[View]
     totals: list[list[int]]
+    numbers: dict[str, Spread]
 
 
 class Reporter:
@@ -59,17 +63,21 @@ class Reporter:
         choosers = [name for name, predicate in model.predicates.items() if makes_one_choice(predicate)]
         self._deciders = [Decisions(name) for name in sorted(choosers, key=SELECTED.__ne__)[:MOST_DECIDERS]]
         self._calls, self._spacing = 0, 1
+        self._numbers = {value.name: Spread.of(float(value)) for value in self._values() if not value.shown}
         self._frames = [self._frame()]
 
     def __call__(self, agent: Agent | None = None) -> None:
         self._agent = agent = agent or self._agent
         for decider in self._deciders:
             decider.add(agent.cycle, agent[decider.name].best())
+        for name, spread in self._numbers.items():
+            now = Spread.of(float(agent[name] if name in self._predicates else agent.function(name)))
+            self._numbers[name] = spread + now if self._calls % self._spacing else now
         self._calls += 1
         if self._calls % self._spacing == 0:
             self._frames.append(self._frame())
             if len(self._frames) > MOST_FRAMES:
-                self._frames, self._spacing = self._frames[::2], 2 * self._spacing
+                self._frames, self._spacing = _thinned(self._frames), 2 * self._spacing
 
     def html(self) -> str:
         """The page, which ends with the agent as it is now."""
@@ -92,12 +100,13 @@ class Reporter:
         return [*map(self._agent.__getitem__, self._predicates), *map(self._agent.function, self._functions)]
 
     def _frame(self) -> Frame:
-        return Frame(self._agent.cycle, list(map(view_of, self._values())), [each.totals() for each in self._deciders])
+        totals = [each.totals() for each in self._deciders]
+        return Frame(self._agent.cycle, list(map(view_of, self._values())), totals, dict(self._numbers))
 
     def _report(self) -> dict[str, Any]:
         agent, frames = self._agent, self._frames
         frames = frames if frames[-1].cycle == agent.cycle else [*frames, self._frame()]
-        panels = [self._panel(value, [frame.views[i] for frame in frames]) for i, value in enumerate(self._values())]
+        panels = [self._panel(value, i, frames) for i, value in enumerate(self._values())]
         return {
             "title": printable(self._title, 100),
             "seed": str(agent.seed),
@@ -113,8 +122,9 @@ class Reporter:
             "graph": Drawing(agent.model).address,
         }
 
-    def _panel(self, value: Piecewise, views: Sequence[View]) -> dict[str, Any]:
+    def _panel(self, value: Piecewise, index: int, frames: Sequence[Frame]) -> dict[str, Any]:
         """A view that is the same as the one before it is written as null."""
+        views = [frame.views[index] for frame in frames]
         arguments = " ".join(value.axes[position].name for position in value.shown)
         fixed = value.kind == "function" and not self._learns(value.name)
         return {
@@ -123,7 +133,15 @@ class Reporter:
             "kind": value.kind,
             "remark": "fixed" if fixed else "learns" if value.kind == "function" else value.kind,
             "views": [None if view == before else view for before, view in zip([None, *views], views, strict=False)],
+            "spreads": [] if value.shown else [frame.numbers[value.name].to_json() for frame in frames],
         }
+
+
+def _thinned(frames: Sequence[Frame]) -> list[Frame]:
+    """Every other one of an odd count of frames. Each takes over the numbers of the one dropped before it."""
+    pairs = zip(frames[1::2], frames[2::2], strict=True)
+    merged = (replace(kept, numbers={n: gone.numbers[n] + s for n, s in kept.numbers.items()}) for gone, kept in pairs)
+    return [frames[0], *merged]
 
 
 def _model_name(agent: Agent) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,28 @@ MOST_CURVES = 6
 BINS = 80
 # A larger value is listed, and not spread into an array.
 _MOST_DENSE_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A number's mean and range over some cycles."""
+
+    count: int
+    mean: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(number: float) -> Spread:
+        return Spread(1, number, number, number)
+
+    def __add__(self, other: Spread) -> Spread:
+        count = self.count + other.count
+        mean = self.mean * (self.count / count) + other.mean * (other.count / count)
+        return Spread(count, mean, min(self.low, other.low), max(self.high, other.high))
+
+    def to_json(self) -> list[float]:
+        return _rounded([self.low, self.mean, self.high])
 
 
 def view_of(value: Piecewise) -> View:
