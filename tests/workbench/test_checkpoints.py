@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 from random import Random
@@ -243,3 +244,20 @@ def fuzz(path, name, seeds, folder):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_only_failure_of_a_mutated_file_is_a_sigma_error(name, saved, tmp_path):
     assert fuzz(saved[name], name, range(40), tmp_path) > 10
+
+
+def test_loading_takes_less_memory_than_running_and_saving_did(tmp_path):
+    def peak_of(work):
+        tracemalloc.start()
+        try:
+            return work(), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    agent = sigma.Agent(sigma.parse("""
+        TYPE r = 0..9  PREDICATE R(v:r!) closed episodic  EVIDENCE R(v:0)
+        CONDITIONAL Flip Conditions: R(v:x) Actions: R(v:9-x)
+    """))  # fmt: skip
+    _, saving = peak_of(lambda: (agent.run(cycles=300_000), agent.save(tmp_path / "long.agent")))
+    loaded, loading = peak_of(lambda: sigma.Agent.load(tmp_path / "long.agent"))
+    assert loading < saving and loaded["PastR"] == agent["PastR"]
