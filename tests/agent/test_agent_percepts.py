@@ -98,3 +98,13 @@ def test_an_integer_too_long_to_spell_is_refused(agent, name):
             agent.step({name: value})
         with pytest.raises(sigma.SigmaError):
             agent.run({name: [value]})
+
+
+def test_a_list_that_could_be_a_facts_degrees_or_its_values_is_refused():
+    agent = sigma.Agent(sigma.parse("TYPE bit = 0..1 PREDICATE On(b:bit) PREDICATE Grid(x:bit y:bit)"))
+    for percepts in ({"On": [0, 1]}, {"On": np.array([1, 0])}, {"Grid": {1: [0, 1]}}):
+        with pytest.raises(sigma.DataError, match="ambiguous"):
+            agent.query(percepts)
+    clear = ({0, 1}, [0.0, 1.0], [True, False], [1, 1], [0])
+    assert [agent.query(On=on)["On"].to_numpy().tolist() for on in clear] == [[1, 1], [0, 1], [1, 0], [1, 1], [1, 0]]
+    assert agent.query(Grid=np.eye(2, dtype=int))["Grid"].items() == [((0, 0), 1), ((1, 1), 1)]

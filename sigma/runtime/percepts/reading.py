@@ -271,18 +271,31 @@ class Reader:
         return len(value) == left > 1 and all(argument.unique for argument in self.arguments[depth:])
 
     def _walk_list(self, values: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
-        depth, size, argument = len(place), self.size(len(place)), self.arguments[len(place)]
+        depth = len(place)
         if isinstance(values, range) and values[MAX_PERCEIVED_CELLS:]:
             raise LimitError(f"a percept of {self.predicate.name} can cover {MAX_PERCEIVED_CELLS:,} cells at most")
         if self._is_positional(values, depth):
-            complete = (self.kind == "signal" or argument.unique) and not is_open_ended(argument.domain)
-            if len(values) > size or (len(values) < size and complete):
-                raise DataError(f"{argument.name} has {size} values, but the list for it has {len(values)} items")
-            for index, inner in enumerate(values):
-                yield from self._walk(inner, (*place, index))
+            self._refuse_if_ambiguous(values, depth)
+            yield from self._walk_positions(values, place)
             return
         for member in sorted(values, key=repr) if isinstance(values, Set) else values:
             yield from self._walk(tuple(member) if isinstance(member, list) else member, place)
+
+    def _walk_positions(self, values: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
+        size, argument = self.size(len(place)), self.arguments[len(place)]
+        complete = (self.kind == "signal" or argument.unique) and not is_open_ended(argument.domain)
+        if len(values) > size or (len(values) < size and complete):
+            raise DataError(f"{argument.name} has {size} values, but the list for it has {len(values)} items")
+        for index, inner in enumerate(values):
+            in_table = self.kind == "fact" and isinstance(inner, list) and len(place) + 1 < len(self.arguments)
+            yield from (self._walk_positions if in_table else self._walk)(inner, (*place, index))
+
+    def _refuse_if_ambiguous(self, values: Any, depth: int) -> None:
+        """On a fact of the type 0..1, the list [0, 1] could hold the degrees, or the values that are true."""
+        whole = self.kind == "fact" and len(values) <= 2 and all(type(value) is int for value in values)
+        if whole and 0 in values and sorted(values) == self.labels(depth):
+            degrees = [float(value) for value in values]
+            raise DataError(f"{values} is ambiguous: write {set(values)} for what is true, or {degrees} for degrees")
 
     def _is_positional(self, values: Any, depth: int) -> bool:
         """Whether a list has an item for each value of an argument, rather than listing the values that hold."""
