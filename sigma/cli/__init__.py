@@ -32,6 +32,8 @@ def _status(arguments: list[str]) -> int | str | None:
         return status_of(arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
+    except OSError:  # not even an error could be printed, as when the terminal has closed
+        return 1
 
 
 def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from sigma.agent import Agent
 from sigma.cli.terminal import warn
 from sigma.errors import DataError, SigmaError
-from sigma.language import Model
+from sigma.language import Model, write_number
 
 
 def resume(path: Path, model: Model | None, parameters: Mapping[str, float], **fixed: int | None) -> Agent:
@@ -25,9 +25,9 @@ def resume(path: Path, model: Model | None, parameters: Mapping[str, float], **f
         if difference := _difference(model, agent.model):
             raise DataError(f"{path} was saved with another model: {difference}; leave out MODEL to use the saved one")
         for name in [name for name in saved if name not in parameters and saved[name] != model.parameters[name]]:
-            warn(
-                f"{name} stays {saved[name]:g}, as in {path}; to change it, add --set {name}={model.parameters[name]:g}"
-            )
+            wanted = f"add --set {name}={write_number(model.parameters[name])}"
+            fix = "start afresh, without --load" if name in model.shaping else wanted
+            warn(f"{name} stays {write_number(saved[name])}, as in {path}; to change it, {fix}")
     if changed := {name: value for name, value in parameters.items() if saved.get(name) != value}:
         agent.set(**changed)
     return agent

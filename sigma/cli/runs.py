@@ -192,9 +192,14 @@ class Run:
         kept = [str(path) for path in (options.save, options.export, options.report) if path and has_run]
         if kept:
             self._keep()
+        if options.output and (episodes := getattr(stop, "episodes", None)):
+            tables.deliver(Outcome(agent, self.first_cycle, 0, episodes).log(self.layout), options.output)
+            kept.append(str(options.output))
         if has_run or isinstance(stop, KeyboardInterrupt | CycleError):
             with suppress(OSError):  # It may be standard error that has closed.
                 wrote = f"; wrote {', '.join(kept)}" if kept else ""
+                lost = [str(path) for path, _ in options.outputs if has_run and str(path) not in kept]
+                wrote += f"; did not write {', '.join(lost)}" if lost else ""
                 note(f"Stopped after cycle {agent.cycle:,}, with seed {agent.seed}{wrote}.")
 
     def _keep(self) -> None:

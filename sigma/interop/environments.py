@@ -62,13 +62,17 @@ def play(
             raise DataError(f"{name} must be a whole number from 0 up, not {limit!r}")
     episodes = 1 if episodes is None and cycles is None else episodes
     world = make_environment(env) if isinstance(env, str) else env
+    played = Episodes()
     try:
-        game = _Game(agent, world, cycles, watch)
-        while len(game.played) != episodes and game.going:
+        game = _Game(agent, world, played, cycles, watch)
+        while len(played) != episodes and game.going:
             game.episode()
             if progress:
-                progress(*((game.cycles, cycles) if episodes is None else (len(game.played), episodes)))
-        return game.played
+                progress(*((game.cycles, cycles) if episodes is None else (len(played), episodes)))
+        return played
+    except BaseException as stop:  # whatever ends the play, its results are not lost
+        vars(stop)["episodes"] = played
+        raise
     finally:
         if world is not env:
             world.close()
@@ -83,7 +87,9 @@ def make_environment(name: str) -> Any:
 
 
 class _Game:
-    def __init__(self, agent: Agent, world: Any, limit: int | None, watch: Callable[[Agent], object] | None) -> None:
+    def __init__(
+        self, agent: Agent, world: Any, played: Episodes, limit: int | None, watch: Callable[[Agent], object] | None
+    ) -> None:
         gymnasium = require("gymnasium", "gym")
         if not isinstance(world, gymnasium.Env):
             raise DataError(f"play takes a Gymnasium environment or its id, not {type(world).__name__}")
@@ -93,7 +99,7 @@ class _Game:
         # An agent that has run before meets new episodes, and not its first ones again.
         later = np.random.SeedSequence([agent.seed, agent.cycle]).generate_state(1).item()
         self.seed: int | None = later if agent.cycle else agent.seed
-        self.played, self.cycles, self.going = Episodes(), 0, limit != 0
+        self.played, self.cycles, self.going = played, 0, limit != 0
 
     def episode(self) -> None:
         numbers = self.senses.numbers_in(self._guarded(self._begin))
@@ -140,6 +146,4 @@ class _Game:
             return call(*arguments)
         except Exception as cause:  # the environment is its author's code
             place = f"in episode {len(self.played) + 1:,}, after cycle {self.agent.cycle:,}"
-            error = WorldError(f"the environment raised {type(cause).__name__} {place}: {cause}")
-            error.episodes = self.played
-            raise error from cause
+            raise WorldError(f"the environment raised {type(cause).__name__} {place}: {cause}") from cause

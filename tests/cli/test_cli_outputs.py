@@ -1,6 +1,7 @@
 """No output bears the name of another format, or replaces a file of another kind."""
 
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,22 @@ def test_a_link_is_judged_by_its_target(cli):
 def test_a_sweep_in_python_checks_its_name_too():
     with pytest.raises(sigma.DataError, match=r"\.xlsx names another format"):
         sigma.sweep("pets.sigma", cycles=1, output="runs.xlsx")
+
+
+def test_a_run_that_is_cut_short_keeps_its_episodes_and_names_what_it_lost(cli, monkeypatch):
+    def interrupt_after_two(done, _due):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("sigma.cli.runs.progress_bar", lambda *_, **__: nullcontext(interrupt_after_two))
+    result = cli("run frozen_lake --env FrozenLake-v1 --episodes 9 -o log.csv --plot a.png")
+    assert result.status == 130 and "wrote log.csv; did not write a.png." in result.err
+    assert len(Path("log.csv").read_text().splitlines()) == 1 + 2
+
+
+def test_the_advice_on_a_checkpoint_can_be_followed(cli):
+    cli(RUN, "--save", "a.agent")
+    advice = cli("sweep a.agent --cycles 1").err.partition("; sigma ")[2].removesuffix(" makes one\n")
+    assert cli(advice + " --json").json["cycle"] == 20
+    Path("pets.sigma").write_text(Path("pets.sigma").read_text().replace("= 3", "= 1.23456789"))
+    assert "add --set patience=1.23456789" in cli("run pets --load a.agent").err

@@ -67,6 +67,23 @@ def test_under_nohup_in_the_background_only_sigterm_stops_a_run(tmp_path):
 
 
 @posix_only
+def test_sigterm_does_not_wait_for_the_end_of_a_cycle(tmp_path):
+    (tmp_path / "m.sigma").write_text("""TYPE n = 1..1000000  PREDICATE Number(value:n)  PREDICATE Found()
+        CONDITIONAL Count   Conditions: Cycle() = c  Where: c > 1  Actions: Number(value:*)
+        CONDITIONAL Search  Conditions: Number(value:x) Number(value:y)  Where: x*y = 7  Actions: Found()""")
+    line = [*COMMAND, "run", "m.sigma", "--cycles=2", "--trace", "--save=a.agent"]
+    process = subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE)
+    try:
+        process.stdout.readline()
+        time.sleep(1)  # until the second cycle, which would take hours, is under way
+        process.terminate()
+        process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert (process.returncode, sigma.Agent.load(tmp_path / "a.agent").cycle) == (143, 1)
+
+
+@posix_only
 def test_sigterm_ends_the_workbench():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*COMMAND, "repl", "bandit_subject"], **pipes) as process:
@@ -77,18 +94,19 @@ def test_sigterm_ends_the_workbench():
 
 
 @posix_only
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
 def test_no_worker_outlives_a_sweep(tmp_path, name):
     (tmp_path / "m.sigma").write_text(
         "PARAMETER last = 1  CONDITIONAL Stop Conditions: Cycle() = n Where: n > last Actions: Halt()"
     )
     line = [*COMMAND, "sweep", "m.sigma", "--set=last=1,1e15,2e15", "--workers=2", "-o", "runs.csv"]
-    with subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(line, cwd=tmp_path, start_new_session=True, **pipes) as process:
         while process.poll() is None and not (tmp_path / "runs.csv").exists():
             time.sleep(0.01)
-        process.send_signal(signal.Signals[name])
+        (os.killpg if name == "SIGHUP" else os.kill)(process.pid, signal.Signals[name])  # a terminal tells them all
         errors = process.communicate(timeout=60)[1]  # which ends only when no worker holds the pipes
-    assert name == "SIGKILL" or (process.returncode, errors) == (143, "")
+    assert name == "SIGKILL" or (process.returncode, errors) == (128 + signal.Signals[name], "")
     assert len((tmp_path / "runs.csv").read_text().splitlines()) == 2
 
 

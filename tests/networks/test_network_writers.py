@@ -144,3 +144,8 @@ def test_the_total_weight_counts_constants_and_variables_with_no_table(tmp_path)
 def test_the_total_weight_matches_elimination(name):
     network = read_network(DATA / "uai" / f"{name}.uai")
     assert log_partition(network) == pytest.approx(math.log(eliminate(network, {})), abs=1e-9)
+
+
+def test_names_that_look_alike_are_one(tmp_path):
+    text = BIF.replace("yes", "si\u0301\u00a0si\u0301", 1).replace("yes", "sí sí")
+    assert read_network(saved(tmp_path, "a.bif", text)).states["Rain"] == ("sí sí", "no")

@@ -60,7 +60,8 @@ def command(
     from sigma.interop.sweeps import sweep
 
     if opening.is_checkpoint(bundled.find_model(model)):
-        raise DataError(f"each run of a sweep starts afresh, so it takes a model; sigma run {model} --export makes one")
+        fix = f"sigma run {model} --cycles 0 --export FILE makes one"
+        raise DataError(f"each run of a sweep starts afresh, so it takes a model; {fix}")
     loaded, data = opening.open_model(model), data and bundled.find_data(data, model)
     outputs.check_outputs([(output, CSV)], [data, *opening.files_behind(model, loaded)])
     opening.allow_local_module(env)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import os
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -25,5 +26,6 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, file: str) -> str:
-    """The text, with every kind of line end as a newline."""
-    return decode_text(content, file).replace("\r\n", "\n").replace("\r", "\n")
+    """The text, with one spelling for each line end, space and accent, so that names which look alike are alike."""
+    text = unicodedata.normalize("NFC", decode_text(content, file))
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")

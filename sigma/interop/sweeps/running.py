@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -65,6 +66,8 @@ def sweep(
     grid = {name: _values(name, values, model) for name, values in (parameters or {}).items()}
     runs = _runs(grid, seeds)
     _check_options(data, perceive, env, episodes, workers, scheduler)
+    if data is None and (passes != 1 or shuffle):
+        raise DataError("passes and shuffle need data")
     _check_counts(cycles=cycles, passes=passes, episodes=episodes, workers=workers)
     rows = None if data is None else _percepts(model, data, columns, missing, ignore)
     usual = [MEAN_RETURN] if env else [LOG_EVIDENCE] if rows or perceive else []
@@ -147,7 +150,8 @@ def _rows(design: Design, runs: Sequence[Run], workers: int | None, scheduler: s
             raise DataError(f"the environment {design.env} cannot be pickled for a cluster; put it in a module")
         workers = workers if design.registry else 1
     with _pool(workers, scheduler) as pool:
-        finished = pool(joblib.delayed(design.row)(*run) for run in runs)
+        with _deaf_to_hangups():
+            finished = pool(joblib.delayed(design.row)(*run) for run in runs)
         try:
             yield finished
         finally:
@@ -174,6 +178,16 @@ def _pool(workers: int, scheduler: str | None) -> Iterator[joblib.Parallel]:
         _losing_workers(distributed.KilledWorker, CancelledError, TimeoutError),
     ):
         yield joblib.Parallel(-1, return_as="generator_unordered")
+
+
+@contextmanager
+def _deaf_to_hangups() -> Iterator[None]:
+    """Processes started here leave SIGHUP to their parent. If it killed joblib's helpers, they could not tidy up."""
+    with ExitStack() as stack:
+        if os.name == "posix":
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 def _end_with(parent: int) -> None:
