@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sigma.compiler.passes.registry import checked_passes
 from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.errors import DataError, UnknownNameError, did_you_mean
+from sigma.graph.passes import Passes
 from sigma.language import parse_reading
 from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Model, Pattern, Table
@@ -63,7 +63,7 @@ class Agent(Driver):
         if not isinstance(model, Model):
             raise DataError(f"an Agent takes a model from sigma.load or sigma.parse, not {type(model).__name__}")
         seed = secrets.randbits(31) if seed is None else _whole_number("seed", seed, most=2**63 - 1)
-        shape = Shape(_whole_number("budget", budget), passes=() if passes is None else checked_passes(passes))
+        shape = Shape(_whole_number("budget", budget), passes=Passes() if passes is None else Passes.of(passes))
         super().__init__(Core.new(model, seed, shape), True)
         if model.evidence:
             self.reset()

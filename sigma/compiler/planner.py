@@ -15,8 +15,9 @@ from sigma.compiler.learning.sufficient_statistics import Lesson
 from sigma.compiler.passes.means import Means, is_mean
 from sigma.compiler.passes.waking import eager_and_sleeping, wake
 from sigma.compiler.rules.actions import Writing
+from sigma.compiler.rules.alpha import Probes
+from sigma.compiler.rules.beta import write_all
 from sigma.compiler.rules.deciding import decide, preview
-from sigma.compiler.rules.sharing import write_together
 from sigma.compiler.storage import lengths
 from sigma.compiler.storage.exports import export, is_fixed
 from sigma.compiler.storage.growth import Growth
@@ -63,7 +64,10 @@ class Planner:
 
     def routine(self, body: Callable[..., object], *arguments: object) -> int:
         name = " ".join([body.__name__.strip("_"), *(store.name for store in arguments if isinstance(store, Store))])
-        return self.asm.routine(name, lambda: body(*arguments))
+        self.asm.attribute(next((store.predicate for store in arguments if isinstance(store, Store)), None))
+        with self.asm.apart(name) as entry:
+            body(*arguments)
+        return entry[0]
 
     def _linking_of(self, stratum: Stratum) -> list[Instances]:
         names = {rule.name for name in stratum.predicates for rule in self.space.linkers[name]}
@@ -78,6 +82,9 @@ class Planner:
         lengths.measure(space)
         if any(function.function.table.fitted for function in space.tables()):
             asm.set(header.APPROXIMATE, 1)
+        space.agenda.begin()
+        probes = Probes(space)
+        probes.solved(name for name, store in self.stores.items() if store.predicate.closed)
         for stratum in space.model.strata:
             first = self.stores[stratum.predicates[0]]
             if isinstance(first, SignalStore):
@@ -88,6 +95,7 @@ class Planner:
                 self._solve_rows(
                     stratum, [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
                 )
+            probes.solved(stratum.predicates)
         self._require_finite_signals()
         for store in self.stores.values():
             if isinstance(store, FactStore) and store.content.changes:
@@ -98,7 +106,7 @@ class Planner:
     def _require_finite_signals(self) -> None:
         sums = self.space.signal_sums
         if len(sums) > 1:
-            self.asm.attribute("")
+            self.asm.attribute(None)
             total = self.asm.result(op.total, Linear(), Linear(self.asm.span(sums.start, sums.stop)))
             self.asm.result(op.finite_product, total, ONE)
 
@@ -109,7 +117,7 @@ class Planner:
             if lazy and mode != header.ALWAYS:
                 self.asm.test(op.when, mode)
             for store in lazy:
-                self.asm.attribute(store.name)
+                self.asm.attribute(store.predicate)
                 with self.asm.block():
                     if isinstance(store, OpenRows):
                         store.ensure(store.each_row())
@@ -118,13 +126,15 @@ class Planner:
 
     def _solve_signal(self, store: SignalStore) -> None:
         asm = self.asm
+        asm.attribute(store.predicate)
         if store.name == "Cycle":
             asm.do(op.affine, store.content, ZERO, 1, ONE, header.CYCLE)
         writings = self.writings[store.name]
-        if writings and all(map(is_mean, writings)) and not store.prediction:
+        if writings and self.space.shape.runs("demand") and all(map(is_mean, writings)) and not store.prediction:
             Means(store, writings)
         else:
-            write_together(writings)
+            write_all(writings)
+        asm.attribute(store.predicate)
         if store.prediction:
             asm.do(op.copy, Linear(store.prediction), Linear(store.content), Linear(store.size))
         if store.name != "Cycle":
@@ -139,7 +149,7 @@ class Planner:
             if store.measure:
                 remeshing.weigh_columns(store)
         writings = (writing for store in stores for writing in self.writings[store.name])
-        write_together(writing for writing in writings if writing.rule.teaches_only(writing.action) == teaching)
+        write_all((w for w in writings if w.rule.teaches_only(w.action) == teaching), dispatching=not teaching)
         for store in rows:
             if store.reals:
                 projection.mend_deposits(store, teaching)
@@ -153,26 +163,28 @@ class Planner:
         if stores[0].predicate.kind == "fact":
             remeshing.settle_open_fact(stores[0])
             return
-        eager, sleeping = eager_and_sleeping(networks.networks if networks else [])
+        eager, sleeping = eager_and_sleeping(networks.networks if networks else [], self.space.shape.runs("demand"))
         table = asm.table(network.address for network in eager)
         for instances in linking:
-            asm.attribute(instances.rule.name)
+            asm.attribute(instances.rule)
             factors.check_planned(instances)
             factors.open_gates(instances)
         if not all(instances.viewed for instances in linking):
             asm.do(op.prepare, table, len(eager))
         for instances in linking:
-            asm.attribute(instances.rule.name)
+            asm.attribute(instances.rule)
             factors.build_factors(instances)
         if eager:
             asm.do(op.solve, table, len(eager))
         for instances in filter(sleeping.__contains__, linking):
-            asm.attribute(instances.rule.name)
+            asm.attribute(instances.rule)
             wake(instances)
         solved = sum(len(network.rows) for network in eager)
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
-            asm.attribute(store.name)
-            asm.do(op.ensure_touched, store.table)
+            asm.attribute(store.predicate)
+            told = store.percepts, store.denials, store.actions, store.negations
+            with self.space.agenda.on_writing(*(sheet.listener for sheet in told if sheet)):
+                asm.do(op.ensure_touched, store.table)
 
     def _conclude(self) -> None:
         space = self.space
@@ -200,7 +212,7 @@ class Planner:
         taught = [s for s in self.stores.values() if isinstance(s, OpenRows) and (s.backups or s.backup_negations)]
         self._write(taught, teaching=True)
         for store in taught:
-            self.asm.attribute(store.name)
+            self.asm.attribute(store.predicate)
             self.asm.do(op.ensure_touched, store.table)
         if any(instances.viewed and instances.rule.teaches for instances in self.linking.values()):
             self.asm.do(op.teach_solved)

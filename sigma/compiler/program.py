@@ -15,6 +15,7 @@ from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.space import Space
+from sigma.graph.factor_graph import FactorGraph
 from sigma.language.model import Model
 from sigma.vm import header
 
@@ -38,7 +39,7 @@ def memory_from(used: NDArray[np.int64], size: int) -> NDArray[np.int64]:
 class Program:
     def __init__(self, model: Model, shape: Shape) -> None:
         self.model, self.shape = model, shape
-        self.space = Space(model, shape)
+        self.space = Space(FactorGraph(model, shape.passes), shape)
         self.planner = Planner(self.space)
         self.witnesses = Witnesses(self.planner) if shape.explaining else None
         self.stores, self.functions = self.space.stores, self.space.functions
@@ -66,7 +67,7 @@ class Program:
         """The conditional, predicate or function that an instruction belongs to."""
         origins = self.space.asm.encoder.nodes
         position = bisect_right(origins, instruction, key=lambda origin: origin[0])
-        return origins[position - 1][1] if position else ""
+        return node.owner if (node := origins[position - 1][1]) else ""
 
 
 def program_for(model: Model, shape: Shape) -> Program:

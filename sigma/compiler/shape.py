@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sigma.compiler.passes.registry import PASSES
+from sigma.graph.passes import Passes
 
 DEFAULT_BUDGET = 2**27
 
@@ -26,10 +26,8 @@ class Shape:
     cuts: tuple[tuple[str, tuple[float, ...]], ...] = ()
     recorded: tuple[str, ...] = ()
     explaining: bool = False
-    passes: tuple[tuple[str, bool], ...] = ()
+    passes: Passes = Passes()
     listing: bool = False
 
     def runs(self, name: str, worthwhile: bool = True) -> bool:
-        """Whether to apply a pass: where it is worthwhile, unless it has been switched off or forced on."""
-        assert name in PASSES
-        return dict(self.passes).get(name, worthwhile)
+        return self.passes.runs(name, worthwhile)

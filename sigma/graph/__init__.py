@@ -1,5 +1,5 @@
-"""A model as a Rete-style factor graph: what each conditional joins, in what order, and what they share.
+"""A model as a Rete-style factor graph, which is what the compiler reads.
 
-Read `rules` first: its `Rule` is the form of a conditional that the planner works from. `joins` orders a rule's
-conditions. `network` and `drawing` build the graph that people look at; running a model needs neither.
+Read `factor_graph` first. `rules` has the form of a conditional that it works from, `joins` orders the conditions,
+`actions` says how matches combine, and `discrimination` finds the rules that can match. `network` labels the graph.
 """

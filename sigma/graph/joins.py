@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 
-from sigma.graph.rules import Rule, is_single, pattern_variables
-from sigma.language.model import Pattern
+from sigma.graph.rules import Rule, is_noisy, is_single, names_in, names_of, pattern_variables
+from sigma.language.model import Call, Expression, Name, Pattern
 from sigma.piecewise.domains import Domain, Reals, varies
 
 # What a growing type is expected to reach.
@@ -15,6 +15,8 @@ GROWN_SIZE = 1000
 SPARSITY = 0.5
 # The cost of a condition that must try every value of its variables, which puts it after any that can offer them.
 ENUMERATING = 100.0
+# Variables that are no longer needed are aggregated away once they could multiply the matches by this much.
+WORTH_DROPPING = 16
 
 
 def can_generate(rule: Rule, condition: Pattern) -> bool:
@@ -22,14 +24,77 @@ def can_generate(rule: Rule, condition: Pattern) -> bool:
     return not condition.negated and condition.named is None and not rule.has_reals(condition)
 
 
-def join_order(rule: Rule, conditions: Iterable[Pattern], bound: Collection[str] = ()) -> list[Pattern]:
-    """At each step, the condition that is expected to leave the fewest partial matches."""
-    waiting, known, order = list(conditions), set(bound), []
-    while waiting:
-        costs = [(rule.has_reals(condition), fan_out(rule, condition, known)) for condition in waiting]
-        order.append(waiting.pop(costs.index(min(costs))))
-        known.update(pattern_variables(order[-1]))
-    return order
+def join_order(
+    rule: Rule, conditions: Iterable[Pattern], bound: Collection[str] = (), tests: Iterable[Call] = ()
+) -> list[Pattern]:
+    return [part for part in join_sequence(rule, conditions, bound, tests) if isinstance(part, Pattern)]
+
+
+def join_sequence(
+    rule: Rule, conditions: Iterable[Pattern], bound: Collection[str] = (), tests: Iterable[Call] = ()
+) -> Iterator[Pattern | Call]:
+    """At each step, the tests that can be made, and then the condition that should leave the fewest partial matches.
+
+    Tests that the conditions leave unready are not given.
+    """
+    waiting, untested = list(conditions), list(tests)
+    known = {*bound, *(name for name, domain in rule.variables.items() if is_single(domain))}
+    while True:
+        part: Pattern | Call | None = next((test for test in untested if _is_ready(rule, test, known)), None)
+        if isinstance(part, Call):
+            untested.remove(part)
+        elif len(waiting) > 1:
+            costs = [(rule.has_reals(condition), fan_out(rule, condition, known)) for condition in waiting]
+            part = waiting.pop(costs.index(min(costs)))
+        elif waiting:
+            part = waiting.pop()
+        else:
+            return
+        known.update(names_of(part))
+        yield part
+
+
+def variables_of_test(rule: Rule, test: Call) -> list[str]:
+    """Noise is drawn for a whole instance."""
+    return names_in("variable", test) + (rule.universal if is_noisy(test) else [])
+
+
+def definition(rule: Rule, test: Call, lacking: Collection[str]) -> Expression | None:
+    """If a test is `a = expression` and lacks only a, then that expression, which binds it."""
+    if len(lacking) != 1 or test.operator != "=" or is_noisy(test) or rule.is_real(name := next(iter(lacking))):
+        return None
+    sides = (test.operands, test.operands[::-1])
+    return next((b for a, b in sides if a == Name(name, "variable") and name not in names_in("variable", b)), None)
+
+
+def _is_ready(rule: Rule, test: Call, known: set[str]) -> bool:
+    lacking = set(variables_of_test(rule, test)) - known
+    return known.issuperset(names_in("value", test)) and (not lacking or definition(rule, test, lacking) is not None)
+
+
+def aggregation_stages(
+    rule: Rule,
+    order: Sequence[Pattern],
+    droppable: Set[str],
+    bound: Set[str] = frozenset(),
+    least: int = WORTH_DROPPING,
+) -> list[tuple[int, list[str]]]:
+    """After how many conditions to aggregate, and the variables to keep: beta memories, in Rete's terms."""
+    if len(order) < 2 or any(
+        not (can_generate(rule, c) or c.negated) or rule.kind(c) == "signal" for c in rule.conditions
+    ):
+        return []
+    bound = {*bound, *(name for name, domain in rule.variables.items() if is_single(domain))}
+    droppable = droppable - {name for test in rule.where for name in variables_of_test(rule, test)}
+    live, stages = set[str](), []
+    for count, condition in enumerate(order[:-1], 1):
+        live.update(set(pattern_variables(condition)) - bound)
+        later = set(pattern_variables(*order[count:], *filter(rule.has_reals, rule.conditions)))
+        dead = (live & droppable) - later
+        if dead and later - live - bound and math.prod(_size(rule.variables[name]) for name in dead) >= least:
+            live -= dead
+            stages.append((count, sorted(live)))
+    return stages
 
 
 def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
@@ -49,7 +114,9 @@ def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
     return size * (SPARSITY**2 if keyed else SPARSITY)
 
 
+def _size(domain: Domain) -> int:
+    return GROWN_SIZE if isinstance(domain, Reals) or varies(domain) else domain.size
+
+
 def _log_size(domain: Domain) -> float:
-    if isinstance(domain, Reals) or varies(domain):
-        return math.log(GROWN_SIZE)
-    return math.log(domain.size)
+    return math.log(_size(domain))

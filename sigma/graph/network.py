@@ -1,7 +1,7 @@
-"""A model's factor graph, after Figure 2 of Rosenbloom, Demski, Han and Ustun (2013).
+"""The factor graph as a NetworkX graph, with labels and costs, for people to look at.
 
-Each pattern runs from its predicate's working-memory node through a chain of alpha nodes to a beta node, and the beta
-nodes of a conditional are joined in the planner's order. Messages pass only along the edges, so a two-way link is two.
+Each pattern runs from its predicate's working-memory node through a chain of alpha nodes to a beta node. Messages
+pass only along the edges, so a two-way link is two.
 """
 
 from __future__ import annotations
@@ -9,10 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from sigma.graph.joins import join_order
-from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
+from sigma.graph.factor_graph import FactorGraph, Step
+from sigma.graph.rules import Rule, constants_of, is_single, names_of, pattern_variables
 from sigma.language import write_expression, write_pattern, write_term
 from sigma.language.model import Affine, Argument, Call, Model, Pattern, Predicate, Term, Variable
 from sigma.piecewise.domains import EVERYTHING, STATE, Domain, Reals, Region
@@ -30,6 +31,7 @@ class _Step:
     kind: str
     label: str
     domains: tuple[Domain, ...]
+    is_indexed: bool = False
 
 
 def factor_graph(model: Model) -> nx.DiGraph:
@@ -41,9 +43,10 @@ def factor_graph(model: Model) -> nx.DiGraph:
     """
     import networkx as nx
 
-    builder = _Builder(nx.DiGraph(), model)
-    for conditional in model.conditionals.values():
-        builder.add_rule(Rule.of(model, conditional))
+    builder = _Builder(nx.DiGraph(), FactorGraph(model))
+    written = {name: position for position, name in enumerate(model.conditionals)}
+    for rule in sorted(builder.source.rules, key=lambda rule: written[rule.name]):
+        builder.add_rule(rule)
     for predicate in model.predicates.values():
         if predicate.place is not None and predicate.twin_of is None:
             builder.memory(predicate)
@@ -53,19 +56,17 @@ def factor_graph(model: Model) -> nx.DiGraph:
 
 
 class _Builder:
-    def __init__(self, graph: nx.DiGraph, model: Model) -> None:
-        self.graph, self.model = graph, model
-        self.nodes: dict[object, str] = {}
-        self.counts = dict.fromkeys(NETWORKS, 0)
+    def __init__(self, graph: nx.DiGraph, source: FactorGraph) -> None:
+        self.graph, self.source, self.model = graph, source, source.model
+        self.alphas: dict[object, str] = {}
+        self.filters = count(len(source.gamma) + 1)
 
-    def node(self, key: object, network: str, kind: str, label: str, domains: Iterable[Domain], **more: Any) -> str:
-        """The one node that has this key. Nodes are called m1, a1, b1, g1 and so on, by their networks."""
-        if key not in self.nodes:
-            self.counts[network] += 1
-            self.nodes[key] = f"{network[0]}{self.counts[network]}"
-            facts = {"network": network, "kind": kind, "label": label, "conditionals": [], **_cost(domains), **more}
-            self.graph.add_node(self.nodes[key], **facts)
-        return self.nodes[key]
+    def node(self, name: str, network: str, kind: str, label: str, domains: Iterable[Domain], **more: Any) -> str:
+        if name not in self.graph:
+            self.graph.add_node(
+                name, network=network, kind=kind, label=label, conditionals=[], **_cost(domains), **more
+            )
+        return name
 
     def used(self, node: str, rule: Rule) -> str:
         users = self.graph.nodes[node]["conditionals"]
@@ -83,44 +84,46 @@ class _Builder:
         arguments = [f"{a.name}:{a.domain.name}{mark * a.unique}" for a in predicate.arguments if a.domain != STATE]
         kind = f"{'closed' if predicate.closed else 'open'} {predicate.kind}"
         label, domains = f"{predicate.name}({' '.join(arguments)})", [a.domain for a in predicate.arguments]
-        return self.node(predicate.name, "memory", kind, label, domains)
+        return self.node(self.source.node_of(predicate).id, "memory", kind, label, domains)
 
     def add_rule(self, rule: Rule) -> None:
-        last, bound, two_way = None, [], False
-        for role, part in _join_sequence(rule):
-            bound += pattern_variables(part) if isinstance(part, Pattern) else names_in("variable", part)
-            node = self.beta(rule, role, part, bound)
+        last, bound, two_way = "", list[str](), False
+        for step in self.source.paths[rule.name]:
+            bound += names_of(step.part) if step.part else rule.function_variables
+            node = self.beta(rule, step, bound)
             if last:
                 self.link(last, node, "condact" if two_way else "condition", two_way)
-            last, two_way = node, role == "condact"
-        if rule.use or last is None:
-            product = self.beta(rule, "product", None, [*bound, *rule.function_variables])
-            if last:
-                self.link(last, product, "condact" if two_way else "condition", two_way)
-            last = product
-            self.gamma(rule, product)
-        for action in rule.actions:
-            self.link(last, self.beta(rule, "action", action, pattern_variables(action)), "action")
+            last, two_way = node, step.node.kind == "condact"
+        self.gamma(rule, last)
+        self.filter(rule, last, *rule.conditions, *rule.condacts)
+        for step in self.source.actions[rule.name]:
+            assert isinstance(step.part, Pattern)
+            self.link(last, action := self.beta(rule, step, pattern_variables(step.part)), "action")
+            self.filter(rule, action, step.part)
 
-    def beta(self, rule: Rule, role: str, part: Pattern | Call | None, variables: Sequence[str]) -> str:
-        names = [name for name in dict.fromkeys(variables) if not is_single(rule.variables[name])]
-        if isinstance(part, Pattern):
-            part = _as_written(rule, part)
-            terms = tuple(Variable(term.name) if isinstance(term, Variable) else term for term in part.terms)
-            label = write_pattern(replace(part, terms=terms), self.model.predicates[part.predicate])
-        else:
-            label = write_expression(part) if part else "max-product" if rule.maximises else "sum-product"
+    def beta(self, rule: Rule, step: Step, variables: Sequence[str]) -> str:
+        names = [
+            name for name in dict.fromkeys(variables) if name in rule.variables and not is_single(rule.variables[name])
+        ]
         # The variables that stand for a condact's regions have no names that their author would know.
         known = [name for name in names if name in self.model.conditionals[rule.name].variables]
-        node = self.node(object(), "beta", role, label, [rule.variables[name] for name in names], variables=known)
-        self.graph.nodes[node]["chain"] = self.alpha(rule, role, part, node) if isinstance(part, Pattern) else []
+        domains = [rule.variables[name] for name in names]
+        node = self.node(step.node.id, "beta", step.node.kind, label_of(rule, step.part), domains, variables=known)
+        chain = (
+            self.alpha(rule, step.node.kind, _as_written(rule, step.part), node)
+            if isinstance(step.part, Pattern)
+            else []
+        )
+        self.graph.nodes[node]["chain"] = chain
         return self.used(node, rule)
 
     def alpha(self, rule: Rule, role: str, pattern: Pattern, beta: str) -> list[str]:
-        """Link a beta node to working memory, sharing as long a start of the chain as another pattern has."""
+        """Conditions share the index that tests their constants. The rest of a chain is computed with its beta node."""
         chain = [self.memory(self.model.predicates[pattern.predicate])]
         for step in _steps(rule, pattern):
-            chain.append(self.node((chain[-1], role, step), "alpha", step.kind, step.label, step.domains))
+            key = chain[-1], step.label if step.is_indexed and role == "condition" else beta
+            name = self.alphas.setdefault(key, f"a{len(self.alphas) + 1}")
+            chain.append(self.node(name, "alpha", step.kind, step.label, step.domains))
         for inner, outer in zip(chain, [*chain[1:], beta], strict=True):
             self.used(inner, rule)
             self.link(*((outer, inner) if role == "action" else (inner, outer)), role, role == "condact")
@@ -133,8 +136,23 @@ class _Builder:
         variables = [f"_{v}_" if i in function.children else v for i, v in enumerate(function.variables)]
         kind = f"learned ({function.learning.rule})" if function.learning else "fixed"
         label = f"{function.name}({','.join(variables)})"
-        node = self.node(("function", function.name), "gamma", kind, label, function.table.domains)
+        node = self.node(self.source.node_of(function).id, "gamma", kind, label, function.table.domains)
         self.link(self.used(node, rule), beta, "function", bool(function.learning and rule.use.teaches))
+
+    def filter(self, rule: Rule, beta: str, *patterns: Pattern) -> None:
+        """A filter is a fixed function of one variable, and is multiplied in after the join, as any function is."""
+        for argument, term in (pair for pattern in patterns for pair in rule.arguments(pattern)):
+            if isinstance(term, Variable) and term.filter:
+                label = write_term(term, argument.domain)
+                node = self.node(f"g{next(self.filters)}", "gamma", "filter", label, [argument.domain])
+                self.link(self.used(node, rule), beta, "function")
+
+
+def label_of(rule: Rule, part: Pattern | Call | None) -> str:
+    """A beta node, as its author wrote it."""
+    if isinstance(part, Pattern):
+        return write_pattern(_as_written(rule, part), rule.model.predicates[part.predicate])
+    return write_expression(part) if part else "max-product" if rule.maximises else "sum-product"
 
 
 def _cost(domains: Iterable[Domain]) -> dict[str, int]:
@@ -142,34 +160,22 @@ def _cost(domains: Iterable[Domain]) -> dict[str, int]:
     return {"cells": math.prod(filter(None, sizes)), "reals": sizes.count(None)}
 
 
-def _join_sequence(rule: Rule) -> Iterator[tuple[str, Pattern | Call]]:
-    """The conditions in join order, each test as soon as they have bound all that it uses, and then the condacts."""
-    waiting, known = list(rule.where), set()
-    for condition in join_order(rule, rule.conditions):
-        yield "condition", condition
-        known.update([*pattern_variables(condition), condition.named])
-        for test in [t for t in waiting if known.issuperset(names_in("variable", t) + names_in("value", t))]:
-            waiting.remove(test)
-            yield "where", test
-    yield from (("where", test) for test in waiting)
-    yield from (("condact", condact) for condact in rule.condacts)
-
-
 def _as_written(rule: Rule, pattern: Pattern) -> Pattern:
-    """A pattern without its state, and with a condact's regions back in place of their variables."""
+    """A pattern without its state and filters, and with a condact's regions back in place of their variables."""
     own = rule.model.conditionals[rule.name].variables
 
     def written(argument: Argument, term: Term) -> Term:
         if argument.domain == STATE:
             return EVERYTHING
-        added = isinstance(term, Variable) and term.name not in own
-        return rule.regions.get(term_variables(term)[0], EVERYTHING) if added else term
+        if isinstance(term, Variable):
+            return Variable(term.name) if term.name in own else rule.regions.get(term.name, EVERYTHING)
+        return term
 
     return replace(pattern, terms=tuple(written(*pair) for pair in rule.arguments(pattern)))
 
 
 def _steps(rule: Rule, pattern: Pattern) -> Iterator[_Step]:
-    """From working memory outwards: tests of constants and of repeated variables, filters, affines and negation."""
+    """From working memory outwards: tests of constants and of repeated variables, affines and negation."""
     numbers: dict[object, str] = {}
 
     def numbered(variable: object) -> str:
@@ -180,11 +186,8 @@ def _steps(rule: Rule, pattern: Pattern) -> Iterator[_Step]:
     domains = tuple({slots[argument.name]: argument.domain for argument, _ in arguments}.values())
     terms = tuple(Variable(slots[a.name]) if a.name in slots else term for a, term in rule.arguments(pattern))
     label = write_pattern(Pattern(pattern.predicate, terms), rule.model.predicates[pattern.predicate])
-    testing = len(domains) < len(slots) or any(isinstance(term, Region) and not term.everything for term in terms)
-    yield _Step("test" if testing else "pass", label, domains)
-    for argument, term in arguments:
-        if isinstance(term, Variable) and term.filter:
-            yield _Step("filter", write_term(replace(term, name=slots[argument.name]), argument.domain), domains)
+    tests = len(slots) - len(domains) + sum(isinstance(term, Region) and not term.everything for term in terms)
+    yield _Step("test" if tests else "pass", label, domains, is_indexed=tests == len(constants_of(rule, pattern)))
     affines = [
         f"{slots[argument.name]} = {write_term(_renamed(term, numbered), argument.domain)}"
         for argument, term in arguments

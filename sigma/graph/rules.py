@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import (
     Affine,
     Argument,
@@ -21,7 +23,8 @@ from sigma.language.model import (
     Variable,
 )
 from sigma.language.predicates import previewed, takes_targets
-from sigma.piecewise.domains import Domain, Reals, Region, varies
+from sigma.piecewise.domains import Domain, Integers, Reals, Region, varies
+from sigma.piecewise.regions import ranges_of
 
 NOISE = ("normal", "uniform")
 
@@ -49,6 +52,42 @@ def names_in(kind: str, *expressions: Expression | None) -> list[str]:
     """Each variable, named value or parameter that the expressions use."""
     found = (part for expression in expressions for part in parts(expression))
     return [part.name for part in found if isinstance(part, Name) and part.kind == kind]
+
+
+def names_of(part: Pattern | Call) -> list[str]:
+    """Each occurrence of a variable or a named value in a condition or a test."""
+    if isinstance(part, Call):
+        return [name.name for name in parts(part) if isinstance(name, Name) and name.kind != "parameter"]
+    return pattern_variables(part) + ([part.named] if part.named else [])
+
+
+def renamed(part: Any, names: Mapping[str, str]) -> Any:
+    """A condition, test, term or expression with other names. Filters are left out, since no join applies them."""
+    if isinstance(part, Pattern):
+        terms = tuple(renamed(term, names) for term in part.terms)
+        return Pattern(part.predicate, terms, part.negated, part.named and names[part.named])
+    if isinstance(part, Call):
+        return Call(part.operator, tuple(renamed(operand, names) for operand in part.operands))
+    if isinstance(part, Affine):
+        return replace(part, coefficients=tuple(sorted((names[name], scale) for name, scale in part.coefficients)))
+    if isinstance(part, Name) and part.kind != "parameter":
+        return Name(names[part.name], part.kind)
+    return Variable(names[part.name]) if isinstance(part, Variable) else part
+
+
+def constants_of(rule: Rule, pattern: Pattern) -> dict[int, int]:
+    """The index of each discrete argument for which a pattern names one value, by position."""
+    constants = {}
+    for position, (argument, term) in enumerate(rule.arguments(pattern)):
+        if isinstance(term, Region) and not (term.everything or isinstance(argument.domain, Reals)):
+            ranges = ranges_of(argument.domain, term)
+            constants.update({position: ranges[0].start} if len(ranges) == 1 and len(ranges[0]) == 1 else {})
+    return constants
+
+
+def lowest(domain: Domain) -> int:
+    """The value of a discrete type's index 0."""
+    return domain.low if isinstance(domain, Integers) else 0
 
 
 def is_noisy(*expressions: Expression | None) -> bool:
@@ -99,7 +138,8 @@ class Rule:
     @staticmethod
     def of(model: Model, conditional: Conditional) -> Rule:
         def ordered(patterns: Iterable[Pattern]) -> tuple[Pattern, ...]:
-            return tuple(sorted(patterns, key=lambda pattern: canonical(pattern, model)))
+            given = tuple(patterns)
+            return tuple(sorted(given, key=lambda pattern: canonical(pattern, model))) if len(given) > 1 else given
 
         rule = Rule(
             model,
@@ -143,6 +183,17 @@ class Rule:
 
     def is_real(self, variable: str) -> bool:
         return isinstance(self.variables[variable], Reals)
+
+    def is_whole(self, term: Affine) -> bool:
+        """Whether a term can be worked out in integers, with no fraction and no overflow."""
+        if any(map(self.is_real, term_variables(term))):
+            return False
+        numbers = (term.offset, *(coefficient for _, coefficient in term.coefficients))
+        greatest = abs(term.offset) + sum(
+            abs(coefficient) * (abs(lowest(self.variables[name])) + MAX_TYPE_SIZE)
+            for name, coefficient in term.coefficients
+        )
+        return all(float(n).is_integer() for n in numbers) and greatest < 2**62
 
     def reals_in(self, term: Term) -> list[str]:
         return [name for name in term_variables(term) if self.is_real(name)]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from sigma.graph.factor_graph import Node
 from sigma.ir.linear import Linear
 from sigma.vm.operation import OPERATIONS, Handler, Operation
 
@@ -18,11 +19,11 @@ Operand: TypeAlias = int | Linear
 
 @dataclass(slots=True, eq=False)
 class Instruction:
-    """`node` names its node of the factor graph. A guard has the outcome on which it is `passing`."""
+    """`node` is the one of the factor graph that it computes. A guard has the outcome on which it is `passing`."""
 
     handler: Handler
     operands: tuple[Operand, ...]
-    node: str
+    node: Node | None
     passing: bool | None = None
 
     @property
@@ -67,11 +68,11 @@ def instructions_in(block: Block) -> Iterator[Instruction]:
     return (statement for inner in blocks_in(block) for statement in inner.body if isinstance(statement, Instruction))
 
 
-def lines_of(block: Block, write: Callable[[Instruction], str], depth: int = 0) -> Iterator[tuple[str, str]]:
+def lines_of(block: Block, write: Callable[[Instruction], str], depth: int = 0) -> Iterator[tuple[str, Node | None]]:
     """Each statement as indented text, with its node."""
     for statement in block.body:
         if isinstance(statement, Block):
-            yield "  " * depth + ("if any:" if statement.searches else "do:"), ""
+            yield "  " * depth + ("if any:" if statement.searches else "do:"), None
             yield from lines_of(statement, write, depth + 1)
         elif statement.is_loop:
             yield f"{'  ' * depth}for {write(statement)}:", statement.node

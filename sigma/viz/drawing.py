@@ -47,12 +47,12 @@ def _caption(node: Node) -> str:
     return printable(f"{node['kind']}{variables}", 40)
 
 
-def _betas(graph: nx.DiGraph) -> dict[str, list[str]]:
-    """Each conditional's beta nodes, in the order of joining."""
+def _betas(graph: nx.DiGraph, repeating: bool = False) -> dict[str, list[str]]:
+    """Each conditional's beta nodes, in the order of joining. Unless `repeating`, only the first user has one."""
     betas: dict[str, list[str]] = {}
     for name, node in graph.nodes.items():
-        if node["network"] == "beta":
-            betas.setdefault(node["conditionals"][0], []).append(name)
+        for conditional in node["conditionals"][: None if repeating else 1] if node["network"] == "beta" else ():
+            betas.setdefault(conditional, []).append(name)
     return betas
 
 
@@ -76,7 +76,7 @@ def to_text(model: Model) -> str:
     graph = factor_graph(model)
     memory = [_row(graph, name, "") for name, network in graph.nodes(data="network") if network == "memory"]
     sections = [f"Working memory\n{_aligned(memory)}"] if memory else []
-    for conditional, betas in _betas(graph).items():
+    for conditional, betas in _betas(graph, repeating=True).items():
         sections.append(f"CONDITIONAL {printable(conditional, 200)}\n{_aligned(_rows(graph, betas))}")
     counts = Counter(network for _, network in graph.nodes(data="network"))
     shared = sum(_is_shared(node) for node in graph.nodes.values())
@@ -189,8 +189,10 @@ class _Picture:
             top, self.height = self.height, self.height + _HEADING
             for beta in betas:
                 self._add_row(0, graph.nodes[beta]["chain"])
-                self._add_row(self.beta_column, [beta, *_gammas(graph, beta)])
-                self.height += _ROW
+                self._add_row(self.beta_column, [beta])
+                for gamma in _gammas(graph, beta) or [beta]:
+                    self._add_row(self.beta_column + 1, [gamma])
+                    self.height += _ROW
             self.bands[conditional] = top, self.height - top - _PAD
         for name in [name for name in graph if name not in self.places]:
             self._add_row(0, [name])

@@ -24,9 +24,12 @@ OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
 
 FAULT_ROW = 48
 WORK_DONE = 49  # since the last look for Ctrl-C
-BASIS = 50  # the weights of up to 8 nodes, twice
+AGENDA, FIRST_AWAKE = 50, 51  # the first task that is scheduled, and the first that is awake
+BUFFERS_NOTICED, RELATIONS_NOTICED = 52, 53  # how far the agenda has followed the lists of dirty stores
+CALLER = 54  # the instruction that called the task that is running
+BASIS = 55  # the weights of up to 8 nodes, twice
 # There is room for two odometers. No table of at most 2^31 cells has more axes that turn.
-ODOMETER, SECOND_ODOMETER = 66, 34
+ODOMETER, SECOND_ODOMETER = 71, 34
 OFFSET_TABLE, TABLE_CELLS = ODOMETER + 10 * SECOND_ODOMETER, 128
 SIZE = OFFSET_TABLE + 3 * TABLE_CELLS
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from sigma.vm import instructions
+from sigma.vm import agenda, instructions
 from sigma.vm.addressing import OPCODE, OPERANDS, OTHERWISE, RETURN, THEN
 from sigma.vm.continuous import coarsening, convolution, densities, grids, projection, tails
-from sigma.vm.header import FAULT, FAULT_AT
+from sigma.vm.header import CALLER, FAULT, FAULT_AT
 from sigma.vm.numba_support.dispatch import Case, dispatcher
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 
 _DECLARING = [
-    module.__name__ for module in (instructions, grids, projection, coarsening, tails, convolution, densities)
+    module.__name__ for module in (instructions, agenda, grids, projection, coarsening, tails, convolution, densities)
 ]
 
 # By opcode.
@@ -42,9 +42,19 @@ def _after_fallible_effect(code: Ints, ints: Ints, here: int, _result: None) -> 
     return _after_fallible_test(code, ints, here, True)
 
 
+@inlined
+def _after_call(code: Ints, ints: Ints, here: int, routine: int) -> int:
+    """When the routine ends, the instruction that called it is done again."""
+    if routine == RETURN:
+        return code[here + THEN]
+    ints[CALLER] = here
+    return routine
+
+
 # By what a handler returns, and then by whether it is fallible.
 _SUCCESSORS: dict[str, tuple[Handler, Handler]] = {
     "None": (_after_effect, _after_fallible_effect),
+    "int": (_after_call, _after_call),
     "bool": (_after_test, _after_fallible_test),
 }
 
@@ -62,5 +72,7 @@ _step = dispatcher([_case(operation) for operation in INSTRUCTION_SET])
 def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
     """Run from `here` to the end of its routine, or to a fault, whose instruction is noted."""
     while here != RETURN:
-        here = _step(code[here + OPCODE], code, ints, reals, here)
+        while here != RETURN:
+            here = _step(code[here + OPCODE], code, ints, reals, here)
+        here, ints[CALLER] = ints[CALLER] if ints[FAULT] == 0 else RETURN, RETURN
     return ints[FAULT] == 0

@@ -1,7 +1,8 @@
 """Declaring an operation. The encoder, the dispatch, the disassembler and the verifier all read these declarations.
 
 A handler's signature is its instruction's format. It may start with any of `code`, `ints` and `reals`, and each other
-parameter is an operand, annotated with a type from `addressing`. A handler that returns a bool is a test.
+parameter is an operand, annotated with a type from `addressing`. A handler that returns a bool is a test, and one
+that returns an int calls the routine at that address.
 """
 
 from __future__ import annotations

@@ -72,15 +72,15 @@ def test_a_test_comes_as_soon_as_its_variables_are_bound():
     [
         ("Edge(from:v to:3)", "Edge(to:3 from:w)", ["test"]),
         ("Edge(from:v to:3)", "Edge(from:w to:4)", []),
-        ("Edge(from:v to:v)", "Edge(from:w to:w)", ["test"]),
+        ("Edge(from:v to:v)", "Edge(from:w to:w)", []),
         ("Edge(from:v to:v)", "Edge(from:w to:*)", []),
-        ("-Edge(from:v to:v+1)", "-Edge(from:w to:w+1)", ["pass", "affine", "negation"]),
+        ("-Edge(from:v to:v+1)", "-Edge(from:w to:w+1)", ["pass"]),
         ("Edge(from:v to:v+1)", "Edge(from:w to:w+2)", ["pass"]),
-        ("Here(x:v{.5<*>})", "Here(x:w{.5<*>})", ["pass", "filter"]),
+        ("Here(x:v{.5<*>})", "Here(x:w{.5<*>})", ["pass"]),
         ("Here(x:v{.5<*>})", "Here(x:w{.6<*>})", ["pass"]),
     ],
 )
-def test_alpha_nodes_are_shared_whatever_their_variables_are_called(first, second, shared):
+def test_only_indexed_alpha_nodes_are_shared_whatever_their_variables_are_called(first, second, shared):
     one = f"CONDITIONAL A Conditions: {first} Actions: Out(x:v)"
     graph = factor_graph(model_of(f"{one} CONDITIONAL B Conditions: {second} Actions: -Out(x:w+1)"))
     found = nodes(graph, network="alpha", conditionals=["A", "B"])

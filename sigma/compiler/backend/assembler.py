@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from sigma.compiler.backend.encoder import Encoder
 from sigma.compiler.passes.fusion import fuse
 from sigma.compiler.passes.lanes import Lane
-from sigma.compiler.shape import Shape
 from sigma.errors import LimitError
+from sigma.graph.factor_graph import FactorGraph, Node, Part
+from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear, held_in
 from sigma.ir.loops import Block, Instruction, Operand, Statement, is_effect
+from sigma.language.model import Function, Predicate
 from sigma.vm import header, instructions as op, operators
 from sigma.vm.addressing import SHARES
 from sigma.vm.header import ONE, ZERO
@@ -51,12 +53,12 @@ def _without_last_block(body: list[Statement]) -> list[Statement]:
 class Assembler:
     """Loops and tests stay open until the end of the `block` that they are in."""
 
-    def __init__(self, shape: Shape) -> None:
-        self._shape, self.encoder = shape, Encoder()
+    def __init__(self, graph: FactorGraph, listing: bool = False) -> None:
+        self.graph, self._listing, self.encoder = graph, listing, Encoder()
         self.code, self.table = self.encoder.code, self.encoder.table
         self.routines: list[tuple[str, int, Block]] = []  # kept only for a listing
         self.size = header.SIZE
-        self.origin = ""
+        self.origin: Node | None = None
         self._ints: dict[int, int] = {}
         self._reals: dict[int, float] = {ONE: 1.0}
         self._arrays: list[tuple[int, NDArray[Any]]] = []
@@ -112,9 +114,13 @@ class Assembler:
     def record(self, size: int, fields: dict[int, int]) -> int:
         return self.table(fields.get(position, 0) for position in range(size))
 
-    def attribute(self, origin: str) -> None:
-        """Name the conditional, predicate or function that the next instructions belong to."""
-        self.origin = origin
+    def attribute(self, subject: Rule | Predicate | Function | None, part: Part | None = None) -> None:
+        """Name the node of the graph that the next instructions belong to."""
+        self.origin = self.graph.node_of(subject, part) if subject else None
+
+    @property
+    def last(self) -> Statement | None:
+        return next(reversed(self._blocks[-1].body), None)
 
     @property
     def is_looping(self) -> bool:
@@ -138,19 +144,20 @@ class Assembler:
         self._blocks.pop()
         self._blocks[-1].body += _flattened(block)
 
-    def routine(self, name: str, body: Callable[[], object]) -> int:
-        """Compile instructions that can be run by themselves, and give their address."""
+    @contextmanager
+    def apart(self, name: str) -> Iterator[list[int]]:
+        """Compile instructions that can be run by themselves. The list that this gives is to hold their address."""
+        entry: list[int] = []
         self._blocks.append(routine := Block())
         with self.block():
-            body()
+            yield entry
         self._blocks.pop()
         routine.body = _without_last_block(routine.body)
-        if self._shape.runs("fusion"):
+        if self.graph.passes.runs("fusion"):
             fuse(routine)
-        entry = self.encoder.routine(routine)
-        if self._shape.listing:
-            self.routines.append((name, entry, routine))
-        return entry
+        entry.append(self.encoder.routine(routine))
+        if self._listing:
+            self.routines.append((name, entry[0], routine))
 
     # Common instructions
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterable, Sequence
 
+from sigma.graph.factor_graph import Node
 from sigma.ir.linear import Linear
 from sigma.ir.loops import Block, Instruction, Operand
 from sigma.vm import header
@@ -21,7 +22,7 @@ class Encoder:
 
     def __init__(self) -> None:
         self.code = array("q", [0] * header.PARTS)
-        self.nodes: list[tuple[int, str]] = [(0, "")]
+        self.nodes: list[tuple[int, Node | None]] = [(0, None)]
         self._forms: dict[Linear, int] = {}
 
     def table(self, words: Iterable[int]) -> int:
@@ -76,7 +77,7 @@ class Encoder:
         code.fromlist([OPCODES[operation], RETURN, RETURN, *words])
         for exit in exits:
             code[exit] = here
-        if self.nodes[-1][1] != instruction.node:
+        if self.nodes[-1][1] is not instruction.node:
             self.nodes.append((here, instruction.node))
         return here
 

@@ -60,7 +60,7 @@ def mend_deposits(store: RowStore, backups: bool) -> None:
     """Deposits may dip below 0, and leave out of each atom the density that is there as well."""
     asm, sheet = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
     if sheet and store.predicate.kind == "distribution":
-        asm.attribute(store.name)
+        asm.attribute(store.predicate)
         with asm.block():
             row = store.each_row()
             asm.is_zero(sheet.end(row), passing=False)

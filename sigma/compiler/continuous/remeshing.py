@@ -25,7 +25,7 @@ from sigma.vm.storage.memory import REPLACE
 
 def make_grids(space: Space, store: RowStore) -> None:
     """Cut each row's grids, and move its percepts and what is stored onto them."""
-    space.asm.attribute(store.name)
+    space.asm.attribute(store.predicate)
     with space.asm.block():
         reuse.require_new_grids(space, store)
         _make_grids(space, store)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,8 @@ from sigma.compiler.datalog.deltas import Feed, seeded, stop, until_settled
 from sigma.compiler.datalog.dred import Rederiving
 from sigma.compiler.datalog.maintenance import Mending
 from sigma.compiler.rules.actions import Writing
-from sigma.compiler.rules.writing import write, write_tuples
+from sigma.compiler.rules.beta import write_all
+from sigma.compiler.rules.writing import write_tuples
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore
@@ -43,8 +45,8 @@ class FactStratum:
         asm = self.asm
         if not self.positive:
             return
-        for writing in self.negative:
-            write(writing)
+        asm.attribute(next(iter(self.stores.values())).predicate)
+        write_all(self.negative)
         loops = [(w, c) for w in self.positive for c in w.rule.conditions if c.predicate in self.stores]
         summing = [w for w in self.positive if w.sums_unique and any(w is looping for looping, _ in loops)]
         loops = [(writing, condition) for writing, condition in loops if not writing.sums_unique]
@@ -70,12 +72,14 @@ class FactStratum:
                 store.content.empty()
             if self.recursive:
                 self._copy(store.percepts, store.content, REPLACE)
-        for writing in self.positive:
-            if not any(c.predicate in self.stores for c in writing.rule.conditions):
-                self._write(writing)
+        first = [w for w in self.positive if not self.space.graph.is_on_loop(w.rule, w.action)]
+        write_all(first, self._write, dispatching=not self.kept)
         for store in () if self.recursive else self.stores.values():
-            self._copy(store.negations, store.content, SCALE)
-            self._copy(store.percepts, store.content, REPLACE)
+            self.asm.attribute(store.predicate)
+            listeners = store.negations.listener, store.percepts.listener
+            with nullcontext() if self.kept else self.space.agenda.on_writing(*listeners):
+                self._copy(store.negations, store.content, SCALE)
+                self._copy(store.percepts, store.content, REPLACE)
 
     def _copy(self, source: Relation, target: Relation, mode: int) -> None:
         with self.asm.block():
@@ -123,7 +127,7 @@ class FactStratum:
                 self._write(replace(writing, monotone=True))
             asm.set(raised, held_in(raised) + entries - held_in(settled))
             with asm.block():
-                asm.attribute(summing[0].action.predicate)
+                asm.attribute(summing[0].predicate)
                 asm.inside(held_in(raised), asm.span(MAX_SUMS_RAISED, ENDLESS))
                 asm.do(op.fail, UNSETTLED, 0)
             asm.is_zero(entries - held_in(settled))
@@ -143,7 +147,7 @@ class FactStratum:
         asm = self.asm
         for store in self.stores.values():
             with asm.block():
-                asm.attribute(store.name)
+                asm.attribute(store.predicate)
                 asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
                 asm.do(op.fail, UNSETTLED, 0)
 

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
 
-from sigma.graph.rules import Rule, is_noisy
-from sigma.language.model import Model, Pattern
+from sigma.graph.factor_graph import FactorGraph
+from sigma.graph.rules import Rule, constants_of, is_noisy
+from sigma.language.model import Pattern
 from sigma.piecewise import varies
 
 # Below this many possible tuples, starting afresh is quicker than finding what changed.
 WORTH_KEEPING = 1024
+# Maintenance looks at every writer in every cycle, so with more than this many, only those that can match are run.
+MOST_MAINTAINED = 64
 
 
-def kept_facts(model: Model, writers: Mapping[str, Sequence[tuple[Rule, Pattern]]]) -> set[str]:
-    """Those that are large or come from large ones, and that depend on nothing but other facts."""
+def kept_facts(graph: FactorGraph) -> set[str]:
+    """Those whose joins can be large, and that depend on nothing but other facts."""
     kept: set[str] = set()
-    for stratum in model.strata:
-        writing = [pair for name in stratum.predicates for pair in writers[name]]
-        patterns = [pattern for rule, action in writing for pattern in (action, *rule.conditions)]
-        if all(_is_steady(rule, action) for rule, action in writing) and any(_is_large(model, p) for p in patterns):
+    for stratum in graph.model.strata:
+        writing = [pair for name in stratum.predicates for pair in graph.writers[name]]
+        few = stratum.recursive or len(writing) <= MOST_MAINTAINED
+        worthwhile = few and any(_is_large(rule, p) for rule, action in writing for p in (action, *rule.conditions))
+        if writing and graph.passes.runs("materialisation", worthwhile) and all(_is_steady(*pair) for pair in writing):
             kept.update(stratum.predicates)
     return kept
 
@@ -30,6 +33,7 @@ def _is_steady(rule: Rule, action: Pattern) -> bool:
     return only_facts and not (learns or rule.condacts or action.negated or is_noisy(action.expression, *rule.where))
 
 
-def _is_large(model: Model, pattern: Pattern) -> bool:
-    domains = [argument.domain for argument in model.predicates[pattern.predicate].arguments]
+def _is_large(rule: Rule, pattern: Pattern) -> bool:
+    constants = constants_of(rule, pattern)
+    domains = [argument.domain for p, (argument, _) in enumerate(rule.arguments(pattern)) if p not in constants]
     return any(map(varies, domains)) or math.prod(getattr(domain, "size", 1) for domain in domains) > WORTH_KEEPING

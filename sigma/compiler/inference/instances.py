@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from sigma.compiler.continuous import convolving, reals, sums
-from sigma.compiler.rules.join import Join, as_affine, lowest
+from sigma.compiler.rules.join import Join, as_affine
 from sigma.compiler.rules.matching import apply_ready, bind_discrete, bind_reals
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.errors import LimitError
-from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
+from sigma.graph.rules import Rule, is_single, lowest, names_in, pattern_variables, term_variables
 from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.ir.tensors import LONG_AXIS
 from sigma.language.model import Affine, Pattern, Variable

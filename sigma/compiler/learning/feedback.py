@@ -101,7 +101,7 @@ class Feedback:
         for function in self.functions if self.path else ():
             learning = function.function.learning
             assert learning and learning.rate is not None
-            self.asm.attribute(function.name)
+            self.asm.attribute(function.function)
             rate = self.asm.constant(learning.rate if learning.rule == "maximize" else -learning.rate)
             self.asm.do(op.ascend, function.cells, function.slopes, function.size, rate, self.taught[function.name])
 
@@ -150,7 +150,7 @@ class Feedback:
         if not wanted and not function:
             return
         self._check(writing)
-        asm.attribute(rule.name)
+        asm.attribute(rule, action)
         trial = SignalSweep(writing)
         with asm.block():
             trial(Join(self.space, rule))

@@ -64,7 +64,7 @@ class Lesson:
 
     def teach(self) -> None:
         asm = self.asm
-        asm.attribute(self.rule.name)
+        asm.attribute(self.rule)
         with asm.block():
             instance = self.instances.each() if self.instances else None
             start = self._each_instance(instance)

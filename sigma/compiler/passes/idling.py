@@ -16,6 +16,8 @@ MOST_RESERVED_CELLS, MOST_RESERVED_NODES = 2**26, 2**17
 def may_idle(space: Space, store: OpenRows) -> bool:
     """Whether each row is the childless child of one factor, and nothing else in the model looks at it."""
     linkers, unread = space.linkers[store.name], not (store.uses.read or store.prediction or store.uses.backups)
+    if not space.shape.runs("demand"):
+        return False
     return bool(store.reals and store.barren and unread and len(linkers) == 1 and not linkers[0].actions)
 
 

@@ -74,4 +74,4 @@ class Means:
                 start = Join(writing.space, writing.rule)
                 start.indices.update(zip(_variables(writing.rule, writing.action), wide, strict=True))
                 write(replace(writing, start=start, noted=True))
-        asm.attribute(reader)
+        asm.origin = reader

@@ -39,7 +39,7 @@ def sweepable(
     """The variables that only index the written patterns, the one read, and the function."""
     rule: Rule = join.rule
     function = join.space.function_of(rule)
-    if function and (function.reals or function.scaled):
+    if (function and (function.reals or function.scaled)) or not join.space.shape.runs("vectorisation"):
         return []
     indexed = [*written, *filter(None, [read])]
     elsewhere = {
@@ -72,7 +72,13 @@ def open_lane(join: Join, action: Pattern) -> None:
     names = [name for name in join.unbound(pattern_variables(*signals)) if name not in elsewhere]
     # Any other reading would add up its cells with a merge, which inside a lane is a sum along it.
     simple = all(is_plain(join, condition) for condition in rule.conditions) and not is_noisy(*rule.where)
-    if names and simple and not (function and (function.reals or function.scaled)) and not rule.has_real_variables:
+    if (
+        names
+        and simple
+        and join.space.shape.runs("vectorisation")
+        and not (function and (function.reals or function.scaled))
+        and not rule.has_real_variables
+    ):
         name = max(names, key=lambda name: join.extents.capacity(rule.variables[name]))
         domain = rule.variables[name]
         join.asm.lane = Lane(join.asm, join.extents.live(domain), join.extents.capacity(domain))

@@ -31,11 +31,11 @@ def _may_sleep(network: Network) -> bool:
     return len(barren_factors(Network(list(rows.values()), viewed), untold=True)) == len(viewed)
 
 
-def eager_and_sleeping(networks: Sequence[Network]) -> tuple[list[Network], set[Instances]]:
+def eager_and_sleeping(networks: Sequence[Network], on_demand: bool) -> tuple[list[Network], set[Instances]]:
     """The networks that every cycle solves, and the instances whose gates wake the others."""
     eager, sleeping = list[Network](), set[Instances]()
     for network in networks:
-        if len(networks) > 1 and _may_sleep(network):
+        if on_demand and len(networks) > 1 and _may_sleep(network):
             sleeping.update(factor.instances for factor in network.factors if not factor.instances.viewed)
         else:
             eager.append(network)

@@ -16,9 +16,10 @@ from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import RowStore
 from sigma.errors import LimitError
-from sigma.graph.rules import Rule, canonical, is_noisy, is_single, names_in, pattern_variables, term_variables
+from sigma.graph.actions import Action
+from sigma.graph.rules import Rule, canonical, names_in, term_variables
 from sigma.ir.linear import Linear
-from sigma.language.model import Affine, Expression, Pattern, Variable
+from sigma.language.model import Affine, Expression, Pattern
 from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.piecewise.domains import runs_to_end
 from sigma.vm import instructions as op
@@ -42,7 +43,7 @@ def two_factors(asm: Assembler, *factors: int) -> tuple[int, int]:
 
 
 @dataclass
-class Writing:
+class Writing(Action):
     """One action. `start` is a join that has already bound some variables, if only part is to be written."""
 
     space: Space
@@ -56,21 +57,14 @@ class Writing:
     beyond: tuple[int, ...] = ()  # the real arguments for which only what is held at a bound is written
 
     def __post_init__(self) -> None:
+        super().__init__(self.rule, self.action)
         self.asm, self.store = self.space.asm, self.space.stores[self.action.predicate]
-        self.noisy = is_noisy(self.action.expression)
-        self.to_signal = self.store.predicate.kind == "signal"
-        self.is_degree = self.store.predicate.kind == "fact" or (self.action.negated and not self.to_signal)
         self.mode = DENY if self.action.negated else MAX if self.is_degree else SUM  # unless it is `to_signal`
         self.lasting: Join | None = None  # its join, if that ran without a loop and so has left its values behind
-        self.real_positions = self.store.reals if isinstance(self.store, RowStore) else []
 
     @cached_property
-    def variables(self) -> list[str]:
-        """Those that must be bound. Another action's matter only to a sum over instances, or to noise."""
-        rule = self.rule
-        used = pattern_variables(*rule.conditions, *rule.condacts, self.action)
-        used += names_in("variable", self.action.expression, *rule.where) + list(rule.function_variables)
-        return sorted({*used, *(rule.universal if self.to_signal or self.noisy else ())})
+    def shareable(self) -> int:
+        return self.space.graph.shareable(self)
 
     @cached_property
     def regions(self) -> list[int]:
@@ -85,42 +79,6 @@ class Writing:
     @cached_property
     def moved(self) -> list[int]:
         return moves.moved_positions(self.space, self.rule, self.action)
-
-    @cached_property
-    def merged(self) -> list[str]:
-        """The variables that a place does not tell, so that several of their bindings may write to it."""
-        told = {term.name for term in self.action.terms if isinstance(term, Variable)}
-        return [name for name in self.variables if name not in told and not is_single(self.rule.variables[name])]
-
-    @cached_property
-    def sums(self) -> bool:
-        """Whether one instance may write to one place more than once."""
-        terms = [term for pattern in (self.action, *self.rule.condacts) for term in pattern.terms]
-        pushed = self.real_positions and not self.is_degree
-        split = any(isinstance(term, Affine) and not Join(self.space, self.rule).is_whole(term) for term in terms)
-        real_condacts = any(map(self.rule.has_reals, self.rule.condacts))
-        return bool(pushed or split or real_condacts or self.rule.unique.intersection(self.merged))
-
-    @cached_property
-    def sums_unique(self) -> bool:
-        """Whether an amount is a sum over the values of a unique variable."""
-        return not self.rule.maximises and bool(self.rule.unique.intersection(self.merged))
-
-    @cached_property
-    def rivals(self) -> list[str]:
-        """The variables that tell apart the instances which compete for one place."""
-        summed = self.rule.unique
-        if self.rule.maximises and self.real_positions:
-            summed = summed.intersection(n for p in self.real_positions for n in term_variables(self.action.terms[p]))
-        return [name for name in self.merged if name not in summed]
-
-    @cached_property
-    def is_product(self) -> bool:
-        """Whether the amount is only a product of degrees and probabilities, and so lies in (0, 1]."""
-        rule = self.rule
-        signals = any(rule.kind(c) == "signal" and not c.named for c in rule.conditions)
-        densities = any(map(rule.has_reals, (*rule.conditions, *rule.condacts, self.action)))
-        return not (self.action.expression or rule.use or rule.filters(self.action) or signals or densities)
 
     @property
     def sign(self) -> int:
@@ -145,7 +103,8 @@ class Writing:
 
     def match(self, join: Join) -> None:
         """Join all that has no reals in it."""
-        matching.match_discrete(join, *self.droppable())
+        droppable, by_sum = self.droppable
+        matching.match_discrete(join, () if self.keeps_all else droppable, SUM if by_sum else MAX)
         if not self.rule.condacts and not join.conditions and not join.tests:
             self._note_match()
 
@@ -157,16 +116,6 @@ class Writing:
             self.asm.preset(matched, 1)
         elif not (self.keeps_all or self.noted):
             self.asm.set(matched, 1)
-
-    def droppable(self) -> tuple[set[str], int]:
-        """The variables that the join may summarise away early, and the mode in which that changes no amount."""
-        rule, action = self.rule, self.action
-        kept = {*pattern_variables(action), *names_in("variable", action.expression), *rule.function_variables}
-        kept.update(name for name, _ in rule.filters(action))
-        idle = set() if self.noisy or self.keeps_all else set(self.variables) - kept
-        if self.to_signal or (self.sums and not rule.maximises):
-            return (idle if self.to_signal else idle & rule.unique) if not rule.maximises else set(), SUM
-        return (idle if self.is_degree or self.is_product else set()), MAX
 
     def _finish_match(self, join: Join, instance: Instance | None, targets: tuple[reals.Target, ...] = ()) -> None:
         if instance:
@@ -303,13 +252,6 @@ class Writing:
             projection.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
 
-    @cached_property
-    def summaries(self) -> list[int]:
-        """The modes in which amounts are summarised on their way to a sink, which itself merges by `mode`."""
-        sums = self.sums and not (self.rule.maximises and not self.real_positions)
-        maximises = bool(self.rivals) or (self.sums and not sums)
-        return [SUM] * (sums and (maximises or self.mode != SUM)) + [MAX] * (maximises and self.mode != MAX)
-
     def write(self, sink: Sink) -> None:
         """Give each place's amount to a sink."""
         clamped = [
@@ -322,13 +264,14 @@ class Writing:
 
     def _write(self, sink: Sink) -> None:
         asm, name, capacity = self.asm, self.rule.name, self.space.extents.capacity
-        asm.attribute(name)
+        asm.attribute(self.rule, self.action)
         places: dict[Hashable, int] = {p: size for p, size in enumerate(self.store.capacities) if p not in self.regions}
         stream: Stream[Hashable] = self.amounts
-        if SUM in self.summaries:
+        sums, maximises = self.aggregates
+        if sums:
             rivals: dict[Hashable, int] = {rival: capacity(self.rule.variables[rival]) for rival in self.rivals}
             stream = summarised(asm, name, stream, {**places, **rivals}, SUM, zeros=not self.is_product)
-        if MAX in self.summaries:
+        if maximises:
             stream = summarised(asm, name, stream, places, MAX, zeros=not self.is_product)
         rounded = any(self.rule.kind(pattern) != "fact" for pattern in self.rule.conditions + self.rule.condacts)
         with asm.block():

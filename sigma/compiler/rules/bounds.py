@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 import sys
 
-from sigma.compiler.rules.join import lowest
-from sigma.graph.rules import Rule
+from sigma.graph.rules import Rule, lowest
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Expression, Name, Number
 

@@ -30,15 +30,20 @@ def decide(space: Space) -> None:
         written = store.uses.actions or store.uses.negations
         if not store.predicate.closed:
             continue
-        asm.attribute(name)
+        asm.attribute(store.predicate)
         if isinstance(store, FactStore):
-            _decide_fact(store)
+            with space.agenda.on_writing(store.negations.listener, store.written.listener, task=store.decision):
+                _decide_fact(store)
         elif isinstance(store, SignalStore) and written:
             _decide_signal(store)
-        elif isinstance(store, ClosedRows) and (written or store.twin or name == SELECTED):
+        elif isinstance(store, ClosedRows) and (store.twin or name == SELECTED):
             _decide_rows(space, store)
+        elif isinstance(store, ClosedRows) and written:
+            with space.agenda.on_writing(*(sheet.listener for sheet in (store.actions, store.negations) if sheet)):
+                _decide_rows(space, store)
     halt = space.stores["Halt"]
     assert isinstance(halt, FactStore)
+    asm.attribute(halt.predicate)
     with asm.block():
         # The doubt in a stored prior is no reason to halt.
         asm.require(halt.content.value([]), ">", asm.constant(ROUNDING))

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.storage.space import Space
-from sigma.graph.rules import NOISE, Rule, is_single, term_variables
+from sigma.graph.rules import NOISE, Rule, is_single, lowest, term_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Term, Variable
-from sigma.piecewise import Domain, Integers, Region, is_open_ended
+from sigma.piecewise import Domain, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO
 
@@ -26,11 +25,6 @@ class Point:
     weight: int = ONE
     node: Linear = Linear()
     integrated: bool = False  # whether the join's weight includes `weight`
-
-
-def lowest(domain: Domain) -> int:
-    """The value of a discrete type's index 0."""
-    return domain.low if isinstance(domain, Integers) else 0
 
 
 def as_affine(term: Variable | Affine) -> Affine:
@@ -81,17 +75,6 @@ class Join:
 
     # Terms
 
-    def is_whole(self, term: Affine) -> bool:
-        """Whether the term can be worked out in integers, with no fraction and no overflow."""
-        if any(map(self.rule.is_real, term_variables(term))):
-            return False
-        numbers = (term.offset, *(coefficient for _, coefficient in term.coefficients))
-        greatest = abs(term.offset) + sum(
-            abs(coefficient) * (abs(lowest(self.rule.variables[name])) + MAX_TYPE_SIZE)
-            for name, coefficient in term.coefficients
-        )
-        return all(float(n).is_integer() for n in numbers) and greatest < 2**62
-
     def _whole_index(self, term: Affine, domain: Domain, without: str = "") -> Linear:
         index = Linear(int(term.offset) - lowest(domain))
         for name, coefficient in term.coefficients:
@@ -127,7 +110,7 @@ class Join:
         if isinstance(term, Region):
             return self.extents.each(domain, term)
         asm, live = self.asm, self.extents.live(domain)
-        if self.is_whole(term):
+        if self.rule.is_whole(term):
             index = self._whole_index(term, domain)
             if hold or term.clamp:
                 index = held_in(asm.result(op.clamp, index, Linear(live)))
@@ -152,7 +135,9 @@ class Join:
     def can_unify(self, term: Term) -> bool:
         """Whether an argument's index would tell the value of the one variable that a term lacks."""
         lacking = self.unbound(term_variables(term))
-        solvable = isinstance(term, Variable) or (isinstance(term, Affine) and self.is_whole(term) and not term.clamp)
+        solvable = isinstance(term, Variable) or (
+            isinstance(term, Affine) and self.rule.is_whole(term) and not term.clamp
+        )
         return solvable and len(lacking) == 1 and not self.rule.is_real(lacking[0])
 
     def unify(self, term: Term, domain: Domain, index: Linear) -> None:

@@ -7,66 +7,79 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sigma.compiler.continuous import cutting, reals
 from sigma.compiler.continuous.degrees import pieces_for
-from sigma.compiler.rules.join import Join, lowest
+from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import is_bound, join_condition
 from sigma.compiler.storage.relations import summarised
-from sigma.graph.joins import can_generate, join_order
-from sigma.graph.rules import is_noisy, names_in, pattern_variables
+from sigma.graph.joins import (
+    WORTH_DROPPING,
+    aggregation_stages,
+    definition,
+    join_order,
+    variables_of_test,
+)
+from sigma.graph.rules import is_noisy, is_single, lowest, names_in, pattern_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Call, Expression, Name, Pattern
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE
 from sigma.vm.storage.memory import MAX
 
-# Variables that are no longer needed are summarised away once they could multiply the matches by this much.
-WORTH_DROPPING = 16
 # Variables that need only exist are sought by a loop that stops early, if they have this many values.
 WORTH_SEEKING = 64
-
-
-def _test_variables(join: Join, test: Call) -> list[str]:
-    """Noise is drawn for a whole instance."""
-    return names_in("variable", test) + (join.rule.universal if is_noisy(test) else [])
 
 
 def apply_ready(join: Join) -> None:
     """Apply the tests, and the conditions on reals, whose variables have all been bound."""
     for condition in [c for c in join.conditions if join.rule.has_reals(c) and is_bound(join, c)]:
-        join.conditions.remove(condition)
-        join_condition(join, condition)
-    for test in list(join.tests):
-        if all(value in join.values for value in names_in("value", test)) and _solved(join, test):
-            join.tests.remove(test)
-            drawn = join.with_draws(test, repr(test))
-            assert isinstance(drawn, Call)
-            left, right = map(join.evaluate, drawn.operands)
-            join.asm.require(left, drawn.operator, right)
+        take_step(join, condition)
+    for test in join.tests:
+        lacking = join.unbound(variables_of_test(join.rule, test))
+        if all(value in join.values for value in names_in("value", test)) and (
+            not lacking or definition(join.rule, test, lacking)
+        ):
+            take_step(join, test)
             return apply_ready(join)
     return None
 
 
-def _solved(join: Join, test: Call) -> bool:
-    """Whether a test's variables are bound, after using `a = expression` to bind a."""
-    lacking = join.unbound(_test_variables(join, test))
-    if len(lacking) == 1 and test.operator == "=" and not join.rule.is_real(lacking[0]) and not is_noisy(test):
-        for alone, other in (test.operands, test.operands[::-1]):
-            if alone == Name(lacking[0], "variable") and lacking[0] not in names_in("variable", other):
-                low = join.asm.constant(lowest(join.rule.variables[lacking[0]]))
-                join.bind_value(lacking[0], join.asm.calculate("-", join.evaluate(other), low))
-                return True
-    return not lacking
+def take_step(join: Join, part: Pattern | Call) -> None:
+    """Join one condition, or make one test, which may bind a variable that it defines."""
+    asm, rule, outer = join.asm, join.rule, join.asm.origin
+    asm.attribute(rule, part)
+    if isinstance(part, Pattern):
+        join.conditions.remove(part)
+        join_condition(join, part)
+    else:
+        join.tests.remove(part)
+        lacking = join.unbound(variables_of_test(rule, part))
+        if value := definition(rule, part, lacking):
+            low = asm.constant(lowest(rule.variables[lacking[0]]))
+            join.bind_value(lacking[0], asm.calculate("-", join.evaluate(value), low))
+        drawn = join.with_draws(part, repr(part))
+        assert isinstance(drawn, Call)
+        left, right = map(join.evaluate, drawn.operands)
+        asm.require(left, drawn.operator, right)
+    asm.origin = outer
 
 
 def join_each(join: Join, conditions: Iterable[Pattern]) -> None:
     apply_ready(join)
     for condition in conditions:
-        join.conditions.remove(condition)
-        join_condition(join, condition)
+        take_step(join, condition)
         apply_ready(join)
 
 
 def discrete_order(join: Join) -> list[Pattern]:
-    return join_order(join.rule, [c for c in join.conditions if not join.rule.has_reals(c)], join.indices)
+    """The graph's order, unless the join starts from some other bindings, as a change in one tuple does."""
+    rule, planned = join.rule, join.space.graph.sequences.get(join.rule)
+    if (
+        planned is None
+        or len(join.conditions) < len(rule.conditions)
+        or not all(is_single(rule.variables[name]) for name in join.indices)
+    ):
+        discrete = [condition for condition in join.conditions if not rule.has_reals(condition)]
+        return join_order(rule, discrete, [*join.indices, *join.values], join.tests)
+    return [part for part in planned if isinstance(part, Pattern) and not rule.has_reals(part)]
 
 
 def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -> None:
@@ -74,13 +87,9 @@ def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -
     if sought := _existential(join, droppable, mode):
         return _match_some(join, sought, droppable)
     order = discrete_order(join)
-    _join_dropping(join, order, [] if join.rule.condacts else _stages(join, order, set(droppable)), mode)
+    _join_dropping(join, order, _stages(join, order, set(droppable)), mode)
     bind_discrete(join, pattern_variables(*join.conditions))
-    return bind_discrete(join, [name for test in join.tests for name in _test_variables(join, test)])
-
-
-def summarises_early(join: Join, droppable: Collection[str], mode: int) -> bool:
-    return bool(_existential(join, droppable, mode) or _stages(join, discrete_order(join), set(droppable)))
+    return bind_discrete(join, [name for test in join.tests for name in variables_of_test(join.rule, test)])
 
 
 def _existential(join: Join, droppable: Collection[str], mode: int) -> list[str]:
@@ -141,21 +150,11 @@ def _is_known(join: Join, expression: Expression) -> bool:
 
 
 def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[tuple[int, list[str]]]:
-    """After how many conditions to summarise, and the variables to keep: beta memories, in Rete's terms."""
-    rule, stages = join.rule, []
-    if any(not can_generate(rule, c) and not c.negated or rule.kind(c) == "signal" for c in join.conditions):
+    runs = join.space.shape.runs
+    if join.rule.condacts or not runs("aggregation"):
         return []
-    droppable = droppable.difference(name for test in join.tests for name in _test_variables(join, test))
-    live: set[str] = set()
-    for count, condition in enumerate(order[:-1], 1):
-        live.update(join.unbound(pattern_variables(condition)))
-        later = set(pattern_variables(*order[count:], *filter(rule.has_reals, join.conditions)))
-        dead = (live & droppable) - later
-        kept = sorted(live - dead)
-        if join.unbound(later - live) and _size(join, dead) >= WORTH_DROPPING:
-            stages.append((count, kept))
-            live -= dead
-    return stages
+    least = 1 if runs("aggregation", worthwhile=False) else WORTH_DROPPING
+    return aggregation_stages(join.rule, order, droppable, {*join.indices, *join.points, *join.dropped}, least)
 
 
 def _size(join: Join, variables: Iterable[str]) -> int:
@@ -201,7 +200,9 @@ def bind_reals(
 
 def match_variables(join: Join) -> list[str]:
     """The variables of the conditions and tests that are still to be joined."""
-    return pattern_variables(*join.conditions) + [name for test in join.tests for name in _test_variables(join, test)]
+    return pattern_variables(*join.conditions) + [
+        name for test in join.tests for name in variables_of_test(join.rule, test)
+    ]
 
 
 def match(join: Join) -> None:

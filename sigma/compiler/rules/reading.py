@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from sigma.compiler.continuous import point_masses
-from sigma.compiler.rules.join import Join, lowest
+from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, SignalStore
 from sigma.graph.joins import can_generate
-from sigma.graph.rules import pattern_variables, term_variables
+from sigma.graph.rules import lowest, pattern_variables, term_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Affine, Pattern
 from sigma.piecewise import Reals, Region, is_open_ended
@@ -84,7 +84,7 @@ def require_instance(join: Join, pattern: Pattern, free: list[int]) -> None:
     for position, (argument, term) in enumerate(join.rule.arguments(pattern)):
         if isinstance(term, Affine) and not (argument.unique or term.clamp or position in free):
             domain = argument.domain
-            if join.is_whole(term) and not isinstance(domain, Reals):
+            if join.rule.is_whole(term) and not isinstance(domain, Reals):
                 if pattern.negated or pattern.named or join.rule.kind(pattern) == "signal":
                     join.locate(term, domain)
                 continue
@@ -133,7 +133,7 @@ def summarised_positions(join: Join, pattern: Pattern) -> tuple[list[int], list[
         if isinstance(term, Region):
             if join.extents.only(argument.domain, term) is None:
                 (sums if argument.unique or join.rule.kind(pattern) == "signal" else maxes).append(position)
-        elif isinstance(term, Affine) and not join.is_whole(term) and not isinstance(argument.domain, Reals):
+        elif isinstance(term, Affine) and not join.rule.is_whole(term) and not isinstance(argument.domain, Reals):
             sums.append(position)
     return sums, maxes
 
@@ -203,11 +203,8 @@ def _columns(join: Join, store: RowStore, pattern: Pattern, known: dict[int, Lin
         if store.reals:
             return point_masses.read_row(join, store, pattern, row, known)
         return known, asm.weigh(start + layout.index(known), join.weight)
-    column = asm.each(store.content.hull(row))
-    value = asm.weigh(start + column, join.weight)
-    for position, size, stride in zip(layout.positions, layout.sizes, layout.strides, strict=True):
-        known[position] = held_in(asm.result(op.digit, column, stride, size)) if store.joint else column
-    return known, value
+    indices, value = store.each_value(row, join.weight)
+    return known | indices, value
 
 
 def is_bound(join: Join, pattern: Pattern) -> bool:

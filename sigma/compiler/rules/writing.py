@@ -144,7 +144,7 @@ class SignalSweep:
 
 def _write_signal(writing: Writing, store: SignalStore) -> None:
     asm, rule = writing.asm, writing.rule
-    asm.attribute(rule.name)
+    asm.attribute(rule, writing.action)
     sign = writing.sign
     marks = [store.matched] if store.matched else []
     marks += [store.applied] if store.applied and applies_operator(rule) else []

@@ -29,6 +29,7 @@ class Relation:
         self.packing = Packing(capacities)
         self._tail = self.packing.words - 1
         self.address = asm.cells(relations.SOUGHT + (1 + MAX_INDEXES) * self._tail)
+        self.listener = self.address + relations.LISTENER
         self.sought = self.address + relations.SOUGHT
         self.count = held_in(self.address + relations.COUNT)
         self.live = held_in(self.address + relations.LIVE)

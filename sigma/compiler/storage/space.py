@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from sigma.compiler.backend.agenda import Agenda
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous.degrees import Degrees
 from sigma.compiler.datalog.materialisation import kept_facts
@@ -14,32 +14,27 @@ from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, SignalStore, Store, Uses
+from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.operators import rules_feeding, watched_by_proposals
 from sigma.graph.rules import Rule
-from sigma.language.model import Function, Model, Pattern, Predicate, Table
+from sigma.language.model import Function, Predicate, Table
 from sigma.piecewise import Reals
 from sigma.vm.storage.relations import FLEETING, MANAGED
 
 
 class Space:
-    def __init__(self, model: Model, shape: Shape) -> None:
-        self.model, self.shape = model, shape
-        self.asm = asm = Assembler(shape)
-        self.rules = [Rule.of(model, model.conditionals[name]) for name in sorted(model.conditionals)]
-        self.writers: dict[str, list[tuple[Rule, Pattern]]] = defaultdict(list)
-        self.linkers: dict[str, list[Rule]] = defaultdict(list)
-        for rule in self.rules:
-            for action in rule.actions:
-                self.writers[action.predicate].append((rule, action))
-            for name in sorted({condact.predicate for condact in rule.condacts}):
-                self.linkers[name].append(rule)
+    def __init__(self, graph: FactorGraph, shape: Shape) -> None:
+        self.graph, self.model, self.shape = graph, (model := graph.model), shape
+        self.asm = asm = Assembler(graph, shape.listing)
+        self.agenda = Agenda(asm, graph.dispatches)
+        self.rules, self.writers, self.linkers = graph.rules, graph.writers, graph.linkers
         self.degrees = Degrees(model, self.rules)
         evidence_cuts = max((len(cuts) for _, cuts in shape.cuts), default=0)
         nodes = max(self.degrees.likely_nodes(shape.nodes > 0) + evidence_cuts * self.degrees.order, shape.nodes)
         self.extents = Extents(asm, dict(shape.capacities), nodes, self.degrees.order)
         self.parameters = {name: asm.array(np.array([value], float)) for name, value in model.parameters.items()}
         self.matched = {rule.name: asm.cells() for rule in self.rules}
-        self.kept = kept_facts(model, self.writers)
+        self.kept = kept_facts(graph)
         self.stores = self._stores(self.rules)
         self._place_signals()
         cuts = dict(shape.cuts)

@@ -17,6 +17,7 @@ from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.language.model import Predicate
 from sigma.piecewise import Reals, is_open_ended, varies
 from sigma.vm import instructions as op
+from sigma.vm.header import ONE
 from sigma.vm.inference import rows
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.relations import FLEETING, LASTING
@@ -60,6 +61,7 @@ class Layout:
 
 class Store:
     lazy = False  # whether a cycle works out only the parts of it that are read
+    decision = 0  # the task that decides it, if anything but its actions must schedule that
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         self.predicate, self.name, self.uses = predicate, predicate.name, uses
@@ -133,6 +135,7 @@ class Sheet:
         self.asm, self.width = asm, width
         self.data, self.hulls, self.touched = asm.cells(count * width, name), asm.cells(2 * count), asm.cells(count)
         self.address = asm.cells(row_buffers.FIELDS)
+        self.listener = self.address + row_buffers.LISTENER
         asm.preset(self.address, width, self.data, self.hulls, self.touched)
 
     def row(self, row: Linear) -> Linear:
@@ -225,6 +228,15 @@ class RowStore(Store):
 
     def each_column(self, row: Linear, grids: dict[int, int] | None = None) -> dict[int, Linear]:
         return {p: self.asm.each(self.live(p, row, grids)) for p in self.columns.positions}
+
+    def each_value(self, row: Linear, weight: int = ONE) -> tuple[dict[int, Linear], int]:
+        """Loop over the cells of a discrete row that are not 0: their indices, and their values times a weight."""
+        asm, layout = self.asm, self.columns
+        column = asm.each(self.content.hull(row))
+        value, indices = asm.weigh(self.content.row(row) + column, weight), {}
+        for position, size, stride in zip(layout.positions, layout.sizes, layout.strides, strict=True):
+            indices[position] = held_in(asm.result(op.digit, column, stride, size)) if self.joint else column
+        return indices, value
 
     def each_cell(self, row: Linear) -> Linear:
         """Loop over a row's live cells, as offsets into any of the sheets."""

@@ -16,6 +16,7 @@ from sigma.compiler.program import program_for
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
+from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.rules import Rule
 from sigma.language import parse_percepts
 from sigma.language.model import Model, Predicate
@@ -93,7 +94,7 @@ class Loader:
         )
         require(all(len(places) <= MOST_HISTOGRAM_CUTS for _, places in cuts), "cuts")
         instances = tuple(
-            (name, self._instances(name, member, Extents(Assembler(Shape()), capacities, 0, 1)))
+            (name, self._instances(name, member, Extents(Assembler(FactorGraph(self.model)), capacities, 0, 1)))
             for name, member in _named(plan["instances"], "instances", self.model.conditionals)
         )
         budget, nodes = whole(index["budget"], "budget"), whole(plan["nodes"], "nodes", 0, 2 * MAX_NODES)

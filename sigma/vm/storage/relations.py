@@ -19,6 +19,7 @@ from sigma.vm.header import DIRTY_RELATIONS, JOURNAL
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.prng import GOLDEN, mix
 from sigma.vm.storage.memory import RAISE, SCALE, allocate, copy, extend, merged, remember
+from sigma.vm.storage.tasks import wake
 
 (
     COUNT,
@@ -33,8 +34,9 @@ from sigma.vm.storage.memory import RAISE, SCALE, allocate, copy, extend, merged
     LIFE,
     CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
     NEXT_DIRTY,
+    LISTENER,  # a task to schedule or wake when it is written, or 0
     SOUGHT,  # a tail, and after it the tail of each index's mask
-) = range(13)
+) = range(14)
 
 # Lives: emptied before each solve; emptied by instructions; or lasting, and so journalled.
 FLEETING, MANAGED, LASTING = range(3)
@@ -270,6 +272,8 @@ def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: i
             added = True
     elif mode == SCALE or (lasting and value == 0.0):
         return 0.0
+    if lasting:
+        wake(ints, ints[relation + LISTENER])
     if added:
         entry = _append(ints, relation, key)
         if entry == 0:

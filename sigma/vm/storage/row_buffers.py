@@ -8,9 +8,11 @@ from __future__ import annotations
 from sigma.vm.header import DIRTY_SHEETS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.memory import fill, remember
+from sigma.vm.storage.tasks import wake
 
 # TOUCHED lists the COUNT rows written in this solve. A hull is two cells, and is (0, 0) for an empty row.
-WIDTH, DATA, HULLS, TOUCHED, COUNT, NEXT_DIRTY, FIELDS = range(7)
+# LISTENER is a task to schedule or wake when it is written, or 0.
+WIDTH, DATA, HULLS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, FIELDS = range(8)
 
 
 @inlined
@@ -91,6 +93,7 @@ def empty_dirty(ints: Ints, reals: Reals) -> None:
 @kernel
 def reshape_lasting(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> bool:
     """As `reshape`, with both the old hull and the new one journalled."""
+    wake(ints, ints[sheet + LISTENER])
     start = row_at(ints, sheet, row)
     old_low, old_high = hull(ints, sheet, row)
     if not (remember(ints, _hull_at(ints, sheet, row), 2) and remember(ints, start + old_low, old_high - old_low)):
@@ -106,6 +109,7 @@ def store(ints: Ints, reals: Reals, sheet: int, row: int, column: int, value: fl
     """Set one cell of a lasting sheet."""
     at, address = _hull_at(ints, sheet, row), row_at(ints, sheet, row) + column
     if reals[address] != value and remember(ints, at, 2) and remember(ints, address, 1):
+        wake(ints, ints[sheet + LISTENER])
         _widen(ints, at, column)
         reals[address] = value
 

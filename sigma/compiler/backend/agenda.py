@@ -1,0 +1,83 @@
+"""Making parts of a cycle into tasks, which run only when a store is written or an alpha node passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from sigma.compiler.backend.assembler import Assembler
+from sigma.graph.discrimination import Branch
+from sigma.ir.loops import Instruction
+from sigma.vm import agenda
+from sigma.vm.storage import tasks
+
+
+class Agenda:
+    """Tasks run in the order in which they are compiled, as the same code would. If it is off, there are none."""
+
+    def __init__(self, asm: Assembler, is_on: bool) -> None:
+        self.asm, self.is_on, self.count = asm, is_on, 0
+        self._slots: dict[Branch, int] = {}  # where the first task of each branch is named
+        self._first: dict[int, int] = {}
+
+    def begin(self) -> None:
+        if self.is_on:
+            self.asm.do(agenda.begin)
+
+    def index(self, branches: Mapping[int, list[Branch]]) -> int:
+        """An alpha index, at most half full, with a slot for the branches of each key."""
+        bits = max(len(branches), 1).bit_length() + 1
+        image = np.zeros(agenda.INDEX + (agenda.SLOT << bits), np.int64)
+        image[[agenda.SLOTS, agenda.BITS]] = agenda.INDEX, bits
+        image[agenda.INDEX + agenda.KEY :: agenda.SLOT] = agenda.NO_KEY
+        start = self.asm.array(image)
+        with np.errstate(over="ignore"):
+            for key, alike in branches.items():
+                slot = agenda.slot_of(image, 0, key)
+                image[slot + agenda.KEY] = key
+                self._slots.update(dict.fromkeys(alike, start + int(slot) + agenda.FIRST_TASK))
+        image[agenda.SLOTS] += start
+        return start
+
+    def new_task(self) -> int:
+        return self.asm.cells(tasks.FIELDS)
+
+    @contextmanager
+    def task(self, task: int) -> Iterator[None]:
+        """Compile a task, and have it called at this point if it is scheduled by then."""
+        asm, self.count = self.asm, self.count + 1
+        asm.preset(task + tasks.PRIORITY, priority := self.count)
+        with asm.apart(f"task {priority}") as entry:
+            yield
+        asm.preset(task + tasks.ENTRY, *entry)
+        if isinstance(last := asm.last, Instruction) and last.handler is agenda.run:
+            last.operands = (priority,)
+        else:
+            asm.do(agenda.run, priority)
+
+    @contextmanager
+    def on_branch(self, branch: Branch | None) -> Iterator[None]:
+        """Code that matters only if the tests that lead to a branch pass. The root has none."""
+        if branch not in self._slots:
+            yield
+            return
+        slot, task = self._slots[branch], self.new_task()
+        self.asm.preset(task + tasks.NEXT_ALIKE, self._first.get(slot, 0))
+        self.asm.preset(slot, task)
+        self._first[slot] = task
+        with self.task(task):
+            yield
+
+    @contextmanager
+    def on_writing(self, *listeners: int, task: int = 0) -> Iterator[None]:
+        """Code that matters only if this solve writes to some stores. Each is given by its LISTENER field."""
+        if not self.is_on:
+            yield
+            return
+        task = task or self.new_task()
+        for listener in listeners:
+            self.asm.preset(listener, task)
+        with self.task(task):
+            yield

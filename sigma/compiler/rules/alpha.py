@@ -1,0 +1,123 @@
+"""Lowering the discrimination network: each probe looks up what a predicate holds in an index of constants."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, Store
+from sigma.graph.discrimination import Branch, Key, Probe
+from sigma.ir.linear import ENDLESS, Linear, held_in
+from sigma.vm import agenda
+from sigma.vm.storage.relations import TOLERATED_ZEROS
+
+# With more tuples than this for each key, and then some, it is quicker for each rule to look up its own.
+TUPLES_FOR_A_KEY, SPARE_TUPLES = 4, 4 * TOLERATED_ZEROS
+# Two keys that come out alike only make some rules try in vain.
+_MULTIPLIER, _MODULUS = 1_000_003, 2**24
+
+
+def _key(indices: Iterable[Any]) -> Any:
+    return sum(index * pow(_MULTIPLIER, k, _MODULUS) for k, index in enumerate(indices))
+
+
+class Probes:
+    """A probe is compiled once its predicate is solved, and the probe above it has been compiled."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.asm, self.agenda = space, space.asm, space.agenda
+        self._solved: set[str] = set()
+        self._waiting: dict[str, list[tuple[Branch, Probe]]] = defaultdict(list)
+        self._wait(space.graph.root)
+
+    def _wait(self, branch: Branch) -> list[str]:
+        for probe in branch.forks:
+            self._waiting[probe.predicate].append((branch, probe))
+        return [probe.predicate for probe in branch.forks]
+
+    def solved(self, names: Iterable[str]) -> None:
+        """Compile the probes that these predicates were holding up."""
+        if not self.agenda.is_on:
+            return
+        ready, root = list(names), self.space.graph.root
+        self._solved.update(ready)
+        for name in ready:
+            self._probe_first(
+                self.space.stores[name], [probe for branch, probe in self._waiting[name] if branch is root]
+            )
+        for name in ready:
+            for branch, probe in self._waiting.pop(name, ()):
+                if branch is not root:
+                    with self.agenda.on_branch(branch):
+                        self._probe(probe, branch.forks[probe], self.asm.cells())
+                for child in branch.forks[probe].values():
+                    ready += self._solved.intersection(self._wait(child))
+
+    def _probe_first(self, store: Store, probes: Sequence[Probe]) -> None:
+        """What is stored is probed from when it changes until nothing is found, and an open fact when written."""
+        forks, closed = self.space.graph.root.forks, store.predicate.closed
+        if closed and isinstance(store, FactStore) and store.size > 1:
+            store.decision = self.agenda.new_task()
+        listens = closed or (isinstance(store, FactStore) and store.name not in self.space.kept)
+        if isinstance(store, FactStore | RowStore) and listens and (probes or store.decision):
+            task = self.agenda.new_task()
+            self.asm.attribute(store.predicate)
+            with self.agenda.on_writing(store.content.listener, task=task):
+                found = self.asm.zeroed()
+                for probe in probes:
+                    self._probe(probe, forks[probe], found)
+                if closed:
+                    self._tidy_and_doze(store, task, found)
+        else:
+            for probe in probes:
+                self._probe(probe, forks[probe], self.asm.cells())
+
+    def _tidy_and_doze(self, store: Store, task: int, found: int) -> None:
+        asm = self.asm
+        if isinstance(store, FactStore) and store.decision:
+            with asm.block():  # percepts leave zeros too, which the decision clears away
+                asm.inside(store.content.count - store.content.live * 2, asm.span(TOLERATED_ZEROS + 1, ENDLESS))
+                asm.do(agenda.schedule, store.decision)
+        asm.is_zero(held_in(found))
+        asm.do(agenda.doze, task)
+
+    def _probe(self, probe: Probe, branches: Mapping[Key, Branch], found: int) -> None:
+        asm, store = self.asm, self.space.stores[probe.predicate]
+        by_key = defaultdict(list)
+        for key, branch in branches.items():
+            by_key[_key(key)].append(branch)
+        index = self.agenda.index(by_key)
+        asm.attribute(store.predicate)
+        with asm.block():
+            if isinstance(store, FactStore):
+                indices = self._each_tuple(store, probe, index, len(branches), found)
+            else:
+                assert isinstance(store, RowStore)
+                indices = _each_value(store, probe)
+            asm.test(agenda.activate, index, Linear() + _key(indices[position] for position in probe.positions))
+            asm.set(found, 1)
+
+    def _each_tuple(self, store: FactStore, probe: Probe, index: int, keys: int, found: int) -> Mapping[int, Linear]:
+        asm, content = self.asm, store.content
+        if not probe.positions:
+            asm.is_zero(content.live, passing=False)
+            return {}
+        few = asm.span(0, TUPLES_FOR_A_KEY * keys + SPARE_TUPLES)
+        with asm.block():
+            asm.inside(content.count, few, passing=False)
+            asm.do(agenda.activate_all, index)
+            asm.set(found, 1)
+        asm.inside(content.count, few)
+        return dict(enumerate(content.scan({})[0]))
+
+
+def _each_value(store: RowStore, probe: Probe) -> Mapping[int, Linear]:
+    row = store.rows.index({position: Linear(index) for position, index in probe.row})
+    if isinstance(store, OpenRows):
+        store.ensure(row)
+    if probe.positions:
+        return store.each_value(row)[0]
+    store.asm.is_zero(store.content.end(row), passing=False)
+    return {}

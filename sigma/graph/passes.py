@@ -1,0 +1,38 @@
+"""The optimisations, by name. None changes a result beyond rounding, and each can be switched off or forced on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sigma.errors import DataError, did_you_mean
+
+PASSES = {
+    "dispatch": "finds the conditionals that can match through an index of their constants",
+    "join-sharing": "runs the conditions that several actions start with just once",
+    "aggregation": "sums or maximises a variable out of a join as soon as nothing needs it",
+    "materialisation": "keeps large open facts between cycles, and maintains them incrementally",
+    "demand": "works out networks, grids and expectations only when something reads them",
+    "vectorisation": "turns loops over dense arrays into contractions and vector operations",
+    "fusion": "merges a loop with the test or the store that is its body",
+}
+
+
+@dataclass(frozen=True)
+class Passes:
+    settings: tuple[tuple[str, bool], ...] = ()
+
+    @staticmethod
+    def of(settings: object) -> Passes:
+        if not isinstance(settings, Mapping) or not all(isinstance(setting, bool) for setting in settings.values()):
+            raise DataError(f'passes must map names to True or False, as in {{"fusion": False}}, not {settings!r}')
+        for name in settings:
+            if name not in PASSES:
+                hint = did_you_mean(str(name), PASSES) or f"; there are {', '.join(PASSES)}"
+                raise DataError(f"there is no pass {name}{hint}")
+        return Passes(tuple(sorted(settings.items())))
+
+    def runs(self, name: str, worthwhile: bool = True) -> bool:
+        """Whether to apply a pass: where it is worthwhile, unless it has been switched off or forced on."""
+        assert name in PASSES
+        return dict(self.settings).get(name, worthwhile)

@@ -1,0 +1,94 @@
+"""The operations by which a cycle costs what changed and what matches, as in Rete (Forgy, 1982).
+
+An *alpha index* is a hash table from the constants that conditions test to the tasks that wait for them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.vm import header
+from sigma.vm.addressing import RETURN, Cell, Index, Number
+from sigma.vm.header import AGENDA, BUFFERS_NOTICED, RELATIONS_NOTICED
+from sigma.vm.numba_support.jit import Ints, inlined, kernel
+from sigma.vm.operation import fallible, operation
+from sigma.vm.prng import GOLDEN
+from sigma.vm.storage import relations, row_buffers, tasks
+from sigma.vm.storage.memory import remember
+
+# An index has a power of two of slots, which are probed linearly. No key is negative.
+SLOTS, BITS, INDEX = range(3)
+KEY, FIRST_TASK, SLOT = range(3)
+NO_KEY = -1
+
+
+@inlined
+def slot_of(ints: Ints, index: int, key: int) -> int:
+    """The slot that has a key, or the empty one where it would go."""
+    bits = ints[index + BITS]
+    position = int(np.int64((np.uint64(key) * GOLDEN) >> np.uint64(64 - bits)))
+    while ints[ints[index + SLOTS] + SLOT * position + KEY] not in (key, NO_KEY):
+        position = (position + 1) & ((1 << bits) - 1)
+    return ints[index + SLOTS] + SLOT * position
+
+
+@inlined
+def _schedule_all(ints: Ints, task: int) -> None:
+    while task != 0:
+        tasks.schedule(ints, task)
+        task = ints[task + tasks.NEXT_ALIKE]
+
+
+@fallible
+def begin(ints: Ints) -> None:
+    ints[AGENDA] = ints[BUFFERS_NOTICED] = ints[RELATIONS_NOTICED] = 0
+    tasks.schedule_awake(ints)
+
+
+@operation
+def activate(ints: Ints, index: Cell, key: Index) -> bool:
+    """Fails if no task waits for the key."""
+    first = ints[slot_of(ints, index, key) + FIRST_TASK]
+    _schedule_all(ints, first)
+    return first != 0
+
+
+@operation
+@kernel
+def activate_all(ints: Ints, index: Cell) -> None:
+    for position in range(1 << ints[index + BITS]):
+        _schedule_all(ints, ints[ints[index + SLOTS] + SLOT * position + FIRST_TASK])
+
+
+@operation
+def schedule(ints: Ints, task: Cell) -> None:
+    tasks.schedule(ints, task)
+
+
+@fallible
+def doze(ints: Ints, task: Cell) -> None:
+    if remember(ints, task + tasks.STATE, 1):
+        ints[task + tasks.STATE] = tasks.DOZING
+
+
+@inlined
+def _notice(ints: Ints, newest: int, noticed: int, link: int, listener: int) -> None:
+    """Schedule the listeners of the stores that have been written for the first time since this was last done."""
+    store = ints[newest]
+    while store != ints[noticed]:
+        if ints[store + listener] != 0:
+            tasks.schedule(ints, ints[store + listener])
+        store = ints[store + link]
+    ints[noticed] = ints[newest]
+
+
+@operation
+def run(ints: Ints, last: Number) -> int:
+    """Call each scheduled task whose priority is at most `last`."""
+    _notice(ints, header.DIRTY_SHEETS, BUFFERS_NOTICED, row_buffers.NEXT_DIRTY, row_buffers.LISTENER)
+    _notice(ints, header.DIRTY_RELATIONS, RELATIONS_NOTICED, relations.NEXT_DIRTY, relations.LISTENER)
+    task = ints[AGENDA]
+    if task == 0 or ints[task + tasks.PRIORITY] > last:
+        return RETURN
+    tasks.remove_first(ints)
+    return ints[task + tasks.ENTRY]
