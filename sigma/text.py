@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Collection
+from decimal import Decimal
 from itertools import islice
 
 _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{FIGURE DASH}\N{HYPHEN}", "-"))
@@ -44,6 +45,11 @@ def quoted(value: object) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def magnitude(count: int) -> str:
+    """A count of any size, briefly."""
+    return f"{count:,}" if count < 10**12 else f"{Decimal(count):.1e}"
 
 
 def some(names: Collection[str], most: int = 10) -> str:

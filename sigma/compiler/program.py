@@ -15,7 +15,7 @@ from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.space import Space
-from sigma.graph.factor_graph import FactorGraph
+from sigma.graph.factor_graph import FactorGraph, Node
 from sigma.language.model import Model
 from sigma.vm import header
 
@@ -63,11 +63,13 @@ class Program:
         memory[[header.JOURNAL, header.UNSOLVED]] = header.JOURNALS[0], 1
         return memory
 
+    def node_at(self, instruction: int) -> Node | None:
+        nodes = self.space.asm.encoder.nodes
+        return nodes[bisect_right(nodes, instruction, key=lambda pair: pair[0]) - 1][1]
+
     def origin_of(self, instruction: int) -> str:
         """The conditional, predicate or function that an instruction belongs to."""
-        origins = self.space.asm.encoder.nodes
-        position = bisect_right(origins, instruction, key=lambda origin: origin[0])
-        return node.owner if (node := origins[position - 1][1]) else ""
+        return node.owner if (node := self.node_at(instruction)) else ""
 
 
 def program_for(model: Model, shape: Shape) -> Program:

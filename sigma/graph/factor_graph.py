@@ -17,6 +17,7 @@ from sigma.graph.joins import aggregation_stages, can_generate, join_sequence
 from sigma.graph.passes import Passes
 from sigma.graph.rules import Rule, is_noisy, names_of, pattern_variables, renamed
 from sigma.language.model import Call, Function, Model, Pattern, Predicate
+from sigma.text import some
 
 # With fewer conditionals than this that have conditions, trying them all is quicker than finding those that can match.
 LEAST_DISPATCHED = 16
@@ -37,6 +38,9 @@ class Node:
     def owner(self) -> str:
         """The predicate, function or conditional that an error here is to name."""
         return self.name or self.rules[0].name
+
+    def __str__(self) -> str:
+        return f"{self.id} {self.name or some([rule.name for rule in self.rules], 3)}"
 
 
 class Step(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
 from html import escape
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 
 from sigma.graph.network import NETWORKS, factor_graph
 from sigma.language.model import Model
-from sigma.text import printable
+from sigma.text import magnitude, printable
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -34,8 +33,7 @@ _ARROWS = {"condition": "-->", "condact": "<->", "action": "<--"}
 
 def _cost(node: Node) -> str:
     cells = node["cells"]
-    number = f"{cells:,}" if cells < 10**12 else f"{Decimal(cells):.1e}"
-    return f"{number} cell{'s' * (cells != 1)}" + " x pieces" * node["reals"]
+    return f"{magnitude(cells)} cell{'s' * (cells != 1)}" + " x pieces" * node["reals"]
 
 
 def _label(node: Node) -> str:

@@ -49,7 +49,7 @@ def test_only_condacts_and_learning_functions_have_two_way_links():
 def test_conditions_flow_from_working_memory_and_actions_to_it():
     graph = factor_graph(model_of(FIGURE_2))
     (edge,), (out,) = nodes(graph, label="Edge(from:cell to:cell)"), nodes(graph, label="Out(x:cell)")
-    assert (graph.in_degree(edge), graph.out_degree(edge), graph.in_degree(out), graph.out_degree(out)) == (0, 1, 1, 0)
+    assert (graph.in_degree(edge), graph.out_degree(edge), graph.in_degree(out), graph.out_degree(out)) == (0, 1, 2, 0)
 
 
 def test_joins_are_in_join_order_with_their_costs():

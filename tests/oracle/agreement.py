@@ -108,7 +108,7 @@ def compare_cycle(agent, interpreter, text, percepts):
 def comparisons(draft):
     """For each cycle, what differs and why rounding may be to blame. Nothing can follow either."""
     model = parsed(draft.text())
-    agent, interpreter = sigma.Agent(model, seed=0), Interpreter(model)
+    agent, interpreter = sigma.Agent(model, seed=0, passes=draft.passes), Interpreter(model)
     for text, percepts in zip(draft.cycles, percepts_by_cycle(model), strict=True):
         before = agent.fork(), dict(interpreter.memory)
         found, failed = compare_cycle(agent, interpreter, text, percepts)

@@ -75,6 +75,7 @@ class Draft:
     conditionals: list
     cycles: list
     optimised: bool = False
+    passes: dict | None = None
 
     def text(self, shuffler=None):
         """The model, with its percepts as a test so that the text alone reproduces a run."""

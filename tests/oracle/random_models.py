@@ -339,5 +339,5 @@ def draw_with_reader(family, seed):
 
 
 def draw(family, seed):
-    """Every other model is planned as if it were large."""
-    return replace(build(family, seed).draft(), optimised=seed % 2 == 1)
+    """Every other model is planned as if it were large, and every third as if it had many rules."""
+    return replace(build(family, seed).draft(), optimised=seed % 2 == 1, passes={"dispatch": seed % 3 == 0})

@@ -1,5 +1,6 @@
 """The engine agrees with the interpreter on random models, in whatever order they are written."""
 
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -10,6 +11,7 @@ from oracle.agreement import TOLERANCE, disagreement, parsed, results, step
 from oracle.drafts import Draft
 from oracle.random_models import FAMILIES, draw, draw_with_reader
 from sigma.errors import CycleError
+from sigma.graph.passes import PASSES
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -18,6 +20,15 @@ def test_engine_agrees_with_the_interpreter(family, seed):
     draft = draw(family, seed)
     found = disagreement(draft)
     assert found is None, f"{draft.text()}\n{found}\nTo cut it down: python -m oracle.hunt {seed} {seed} {family}"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("setting", [False, True])
+@pytest.mark.parametrize("name", PASSES)
+def test_engine_agrees_with_each_pass_off_and_forced(name, setting, family):
+    for seed in Random(f"{name} {setting}").sample(range(1000), 2):
+        draft = replace(draw(family, seed), passes={name: setting})
+        assert disagreement(draft) is None, f"{family} {seed}\n{draft.text()}"
 
 
 def test_a_negated_percept_counts_once_beside_a_backup():

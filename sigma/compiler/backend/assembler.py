@@ -56,13 +56,14 @@ class Assembler:
     def __init__(self, graph: FactorGraph, listing: bool = False) -> None:
         self.graph, self._listing, self.encoder = graph, listing, Encoder()
         self.code, self.table = self.encoder.code, self.encoder.table
-        self.routines: list[tuple[str, int, Block]] = []  # kept only for a listing
+        self.routines: list[tuple[str, int, Block]] = []  # these two are kept only for a listing
+        self.allocations: list[int] = []
         self.size = header.SIZE
         self.origin: Node | None = None
         self._ints: dict[int, int] = {}
         self._reals: dict[int, float] = {ONE: 1.0}
         self._arrays: list[tuple[int, NDArray[Any]]] = []
-        self._constants: dict[object, int] = {0.0: ZERO, 1.0: ONE}
+        self.constants: dict[object, int] = {0.0: ZERO, 1.0: ONE}
         self._blocks: list[Block] = []
         self.lane: Lane | None = None
         self.vectors: list[Linear] = []  # those of every lane, so that one can use what an earlier one worked out
@@ -72,6 +73,8 @@ class Assembler:
     def cells(self, count: int = 1, purpose: str = "the model") -> int:
         start = self.size if count < LEAST_ALIGNED else self.size + -self.size % CACHE_LINE
         self.size = start + count
+        if self._listing:
+            self.allocations.append(start)
         if self.size > MAX_MEMORY:
             raise LimitError(f"{purpose} is too large to hold: it needs {count:,} cells, and all have {MAX_MEMORY:,}")
         return start
@@ -91,16 +94,16 @@ class Assembler:
         return start
 
     def constant(self, value: float) -> int:
-        if value not in self._constants:
-            self._constants[value] = self.cells()
-            self.preset(self._constants[value], float(value))
-        return self._constants[value]
+        if value not in self.constants:
+            self.constants[value] = self.cells()
+            self.preset(self.constants[value], float(value))
+        return self.constants[value]
 
     def span(self, low: int, high: int) -> int:
         """A range that never changes."""
-        if (low, high) not in self._constants:
-            self._constants[low, high] = self.integers(low, high)
-        return self._constants[low, high]
+        if (low, high) not in self.constants:
+            self.constants[low, high] = self.integers(low, high)
+        return self.constants[low, high]
 
     def initial_memory(self) -> list[tuple[Any, NDArray[np.int64]]]:
         """Where memory does not start as 0, as (index, bits) pairs."""

@@ -1,0 +1,100 @@
+"""What a cycle does, in order, with its costs and with the reasons why any belief is approximate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.program import Program
+from sigma.graph.network import label_of
+from sigma.graph.passes import PASSES
+from sigma.graph.rules import Rule
+from sigma.language.model import Stratum
+from sigma.piecewise import Reals, varies
+from sigma.text import counted, magnitude
+
+
+def schedule_lines(program: Program) -> Iterator[str]:
+    model, graph = program.model, program.space.graph
+    yield from _section("Solve", [line for stratum in model.strata for line in _solving(program, stratum)])
+    closed = [name for name, predicate in model.predicates.items() if predicate.closed]
+    yield from _section("Decide", [line for name in closed for line in _deciding(program, name)])
+    learning = [(function, function.learning) for function in model.functions.values() if function.learning]
+    yield from _section("Learn", [
+        f"{graph.node_of(function).id} {function.name}: {how.rule} {how.objective or 'rule'}, "
+        f"{counted(program.functions[function.name].size, 'cell')}"
+        for function, how in learning
+    ])  # fmt: skip
+    yield from _section("Approximate", list(_approximations(program)) or ["nothing"])
+    settings = {None: "", True: " (forced on)", False: " (off)"}
+    passes = (name + settings[dict(graph.passes.settings).get(name)] for name in PASSES)
+    yield from _section("Program", [
+        f"{counted(len(program.code), 'word')} of code, {counted(program.size, 'cell')} of memory",
+        f"{counted(program.space.agenda.count, 'task')}, which run only when what they wait for is written",
+        f"passes: {', '.join(passes)}",
+    ])  # fmt: skip
+
+
+def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
+    yield from (title, *(f"  {line}" for line in lines), "") if lines else ()
+
+
+def _solving(program: Program, stratum: Stratum) -> Iterator[str]:
+    space, networks = program.space, program.planner.networks[stratum]
+    first, names = space.stores[stratum.predicates[0]], stratum.predicates
+    if not (networks or any(space.writers[name] for name in names)):
+        return
+    notes = [first.predicate.kind, *["least fixed point"] * stratum.recursive]
+    notes += ["maintained incrementally"] * (first.name in space.kept) + ["on demand"] * first.lazy
+    yield f"{', '.join(f'{space.graph.memory[name].id} {name}' for name in names)}: {', '.join(notes)}"
+    yield from (line for name in names for line in _joins(program, name))
+    yield from (f"  {line}" for line in (_described(networks)))
+
+
+def _deciding(program: Program, name: str) -> Iterator[str]:
+    predicate, joins = program.model.predicates[name], list(_joins(program, name))
+    if joins or f"{name}*Next" in program.stores:
+        selection = f", select={predicate.select}" if predicate.select else ""
+        yield f"{program.space.graph.memory[name].id} {name}: {predicate.kind}{selection}"
+        yield from joins
+
+
+def _joins(program: Program, name: str) -> Iterator[str]:
+    graph = program.space.graph
+    for rule in dict.fromkeys(rule for rule, _ in graph.writers[name]):
+        steps = [f"{node.id} {label_of(rule, part)}" for node, part in graph.paths[rule.name]]
+        indexed = ", if its constants are found" if graph.branches.get(rule, graph.root) is not graph.root else ""
+        yield f"  {rule.name}: {' > '.join(steps)}; at most {_matches(rule)}{indexed}"
+
+
+def _matches(rule: Rule) -> str:
+    open_ended = [domain for domain in rule.variables.values() if isinstance(domain, Reals) or varies(domain)]
+    count = math.prod(
+        domain.size for domain in rule.variables.values() if not (isinstance(domain, Reals) or varies(domain))
+    )
+    return f"{magnitude(count)} match{'es' * (count != 1)}" + "".join(f" x {domain.name}" for domain in open_ended)
+
+
+def _approximations(program: Program) -> Iterator[str]:
+    space = program.space
+    for table in space.tables():
+        if table.function.table.fitted:
+            yield f"{table.name} has a function or filter that is not piecewise linear, and is fitted with pieces"
+    for name, degree in space.degrees.working.items():
+        if pieces_for(degree):
+            yield f"{name} is no polynomial of low degree on each piece, so it is sampled on a grid"
+    for rule in space.rules:
+        reals = [name for name in rule.variables if rule.is_real(name)]
+        degrees = {
+            name: space.degrees.of_variable(rule, name, action) for name in reals for action in rule.actions or [None]
+        }
+        yield from (
+            f"{rule.name} integrates over {name} on a grid" for name, degree in degrees.items() if pieces_for(degree)
+        )
+    for networks in filter(None, program.planner.networks.values()):
+        yield from (line for line in _described(networks) if "approximate" in line)
+
+
+def _described(networks: object) -> list[str]:
+    return getattr(networks, "describe", list)()
