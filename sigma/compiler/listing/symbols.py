@@ -27,11 +27,8 @@ class Symbols:
         self._registers = 0
 
     def instruction(self, operation: Operation, operands: Sequence[Operand]) -> str:
-        names = chain(operation.operands, repeat(""))
-        parts = (
-            f"{name}{'=' * bool(name)}{self._operand(*pair)}"
-            for name, *pair in zip(names, operands, operation.modes(), strict=False)
-        )
+        named = zip(chain(operation.operands, repeat("")), operands, operation.modes(), strict=False)
+        parts = (f"{name}{'=' * bool(name)}{self._operand(operand, mode)}" for name, operand, mode in named)
         return " ".join([operation.name, *parts])
 
     def _operand(self, operand: Operand, mode: Mode) -> str:

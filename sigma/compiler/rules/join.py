@@ -124,7 +124,7 @@ class Join:
 
     def require_outside(self, term: Affine, domain: Domain) -> None:
         """Loop over the indices that a bound term has beyond the ends of a discrete type."""
-        if self.is_whole(term):
+        if self.rule.is_whole(term):
             index = self._whole_index(term, domain)
         else:
             neighbours = self.asm.cells(4)
