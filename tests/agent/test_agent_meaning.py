@@ -68,3 +68,10 @@ def test_a_negative_score_on_a_written_twin_names_the_twin_as_the_cause():
     model = sigma.parse("PREDICATE P(v:boolean!) closed CONDITIONAL A Actions: P*Next(v:true) = -1")
     with pytest.raises(sigma.CycleError, match=r"only if no action, condact or percept names P\*Next"):
         sigma.Agent(model).step()
+
+
+@pytest.mark.parametrize("size", range(3, 20))
+def test_a_loop_that_reads_a_whole_distribution_is_not_raised_by_rounding(size):
+    model = sigma.parse(f"""TYPE n = 1..{size} PREDICATE Any(v:n%) PREDICATE Lit()
+        CONDITIONAL Start Actions: Lit() = .5 CONDITIONAL Stay Conditions: Any() Lit() Actions: Lit()""")
+    assert float(sigma.Agent(model).query("-Any(v:1) = .3")["Lit"]) == 0.5

@@ -94,8 +94,15 @@ class Writer:
             self.add("conditions", predicate, tail=f" = {self.named[-1]}")
         else:
             self.add("conditions", predicate, "-" if not plain and self.chance(0.2) else "")
-            if self.chance(0.12):
+            if self.chance(0.2):
                 self.conditional.conditions.append(replace(self.conditional.conditions[-1]))
+
+    def exists(self, fact):
+        """The same condition twice, on new variables, which a join may summarise away before it goes on."""
+        terms = {
+            name: self.variable(domain, "x", reuse=0) for name, domain, _ in fact.arguments if self.has_room(domain)
+        }
+        self.conditional.conditions += [Pattern(fact, terms), Pattern(fact, terms)]
 
     def expression(self, forms):
         operands = self.random.choices(self.named * 3 + self.known(INTEGER_TYPES) + ["gain"], k=2)

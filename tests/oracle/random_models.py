@@ -68,6 +68,8 @@ class Builder:
         for target in targets:
             any_sign = target.kind != "distribution" or "best" in target.options or "boltzmann" in target.options
             writer.action(target, negate, SMOOTH + KINKED if any_sign else POSITIVE)
+        for predicate in self.readable(1, 1, ["fact"]) * self.chance(0.2):
+            writer.exists(predicate)
         if self.chance(0.3):
             writer.function()
         self.conditionals.append(writer.finish())
@@ -82,25 +84,28 @@ class Builder:
         self.level += 1
         facts = [self.fact() for _ in self.times(1, 2)]
         for fact in facts + self.random.choices(facts, k=self.random.randint(0, 2)):
-            self.write(self.writer(self.readable(1, 2)), [fact, *self.random.choices(facts, k=self.chance(0.2))])
+            self.write(self.writer(self.readable(1, 3)), [fact, *self.random.choices(facts, k=self.chance(0.2))])
         for _ in self.times(0, 2):
             writer = self.writer(self.readable(0, 1, ["fact"]))
             for _ in self.times(1, 2):
                 writer.condition(self.random.choice(facts), plain=True)
             writer.action(self.random.choice(facts))
             self.conditionals.append(writer.finish())
-        if self.chance(0.3):
-            self.sum_on_a_loop(self.random.choice(facts))
+        for fact in facts:
+            if fact.arguments and fact.arguments[0][1] != "broad" and self.chance(0.3):
+                self.sum_on_a_loop(fact)
 
     def sum_on_a_loop(self, fact):
-        """A fact that reads itself at the values of a distribution, as the chance of winning a game does."""
-        domain = next((domain for _, domain, _ in fact.arguments if domain != "broad"), "cell")
+        """A fact that reads itself one random step away, as the chance of winning a game does."""
+        (name, domain, _), *_ = fact.arguments
         step = self.declare("distribution", [(domain, "%"), (domain, "")])
         step.level = 0
-        writer = self.writer()
-        writer.condition(step, plain=True)
-        writer.condition(fact, plain=True)
-        self.write(writer, [fact], negate=0)
+        writer = self.writer(self.readable(0, 1, ["fact"]))
+        here, there = writer.variable(domain, "x", reuse=0), writer.variable(domain, "u", reuse=0)
+        terms = {argument: there if mark else here for argument, _, mark in step.arguments}
+        writer.conditional.conditions += [Pattern(step, terms), Pattern(fact, {name: there})]
+        writer.conditional.actions.append(Pattern(fact, {name: here}))
+        self.write(writer, [fact] * self.chance(0.2), negate=0)
 
     def beliefs(self, learning=False, maximises=False, twin=False):
         self.level += 1

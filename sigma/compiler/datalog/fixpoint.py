@@ -12,6 +12,8 @@ from sigma.compiler.datalog.dred import Rederiving
 from sigma.compiler.datalog.maintenance import Mending
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.beta import write_all
+from sigma.compiler.rules.join import Join
+from sigma.compiler.rules.reading import summarised_positions
 from sigma.compiler.rules.writing import write_tuples
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
@@ -28,6 +30,13 @@ from sigma.vm.storage.memory import RAISE, REPLACE, SCALE
 RAISES_EACH, RAISES_IN_ALL = 256, 2**20
 # A loop through a sum only nears its limit, so it may take many more.
 MAX_SUMS_RAISED = 2**27
+
+
+def _may_round_up(writing: Writing) -> bool:
+    """Whether an amount is anything but a product of degrees."""
+    rule, join = writing.rule, Join(writing.space, writing.rule)
+    summed = any(rule.kind(c) != "fact" or summarised_positions(join, c)[0] for c in rule.conditions)
+    return summed or writing.sums or not writing.is_product
 
 
 class FactStratum:
@@ -93,7 +102,7 @@ class FactStratum:
             store.percepts.value(indices, present=False)
             rest = self.asm.calculate("-", ONE, store.negations.value(indices))
             degree = self.asm.weigh(rest, amount)
-            if writing.sums_unique:  # probabilities that sum to just over 1 would raise it without end
+            if _may_round_up(writing):  # weights that sum to just over 1 would raise it without end
                 least = self.asm.calculate("*", store.content.value(indices), self.asm.constant(1 + SUM_ROUNDING))
                 self.asm.require(degree, ">", least)
             store.content.put(indices, degree, RAISE)
