@@ -162,10 +162,23 @@ def test_a_lesson_too_slight_for_a_float_leaves_its_row_alone():
     assert agent.function("N").to_numpy()[9] == pytest.approx([1, 0])
 
 
-def test_overwhelming_evidence_for_a_value_that_is_ruled_out_hides_no_lesson():
-    model = sigma.parse("""TYPE c = 0..2 TYPE i = 1..40 PREDICATE C(v:c%) PREDICATE F(i:i v:boolean%)
-        CONDITIONAL Prior Condacts: C(v:c) Function(_c_): [0 .5 .5] Learning: rate=1
+@pytest.mark.parametrize(
+    "clauses", ["", "Conditions: Go()", "Conditions: Half()", "Conditions: Go() Actions: Heard(v:c)"]
+)
+def test_overwhelming_evidence_for_a_value_that_is_ruled_out_hides_no_lesson(clauses):
+    model = sigma.parse(f"""TYPE c = 0..2 TYPE i = 1..40 PREDICATE C(v:c%) PREDICATE F(i:i v:boolean%)
+        PREDICATE Go() closed PREDICATE Half() closed PREDICATE Heard(v:c) EVIDENCE Go() Half() = .5
+        CONDITIONAL Prior {clauses} Condacts: C(v:c) Function(_c_): [0 .5 .5] Learning: rate=1
         CONDITIONAL N Condacts: C(v:c) F(v:f) Function(c,f): [[1 1] [1 1e-10] [1 1e-20]]""")
     agent = sigma.Agent(model)
     agent.step("F(i:* v:true)")
-    assert agent.function("Prior").to_numpy() == pytest.approx([0, 1, 0], abs=1e-8)
+    learned = [0, 0.75, 0.25] if "Half" in clauses else [0, 1, 0]
+    assert agent.function("Prior").to_numpy() == pytest.approx(learned, abs=1e-8)
+
+
+def test_a_tiny_probability_behind_a_hub_keeps_its_size():
+    model = sigma.parse("""TYPE i = 0..40 PREDICATE C(v:boolean%) PREDICATE F(i:i v:boolean%) PREDICATE G(v:boolean%)
+        CONDITIONAL N Condacts: C(v:c) F(v:f) Function(c,f): [[1 1e-10] [1e-10 1]]
+        CONDITIONAL Copy Condacts: C(v:c) G(v:g) Function(c,g): [[1 1e-200] [1e-200 1]]""")
+    beliefs = sigma.Agent(model).query("F(v:true)")
+    assert beliefs["G"][False] == pytest.approx(1e-200, rel=1e-9, abs=0)

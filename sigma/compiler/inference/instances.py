@@ -125,6 +125,7 @@ class Instances:
             purpose = f"the factor of {rule.name}"
             self.factors = self.asm.cells(self.count * self.size, purpose)
             self.incoming = self.asm.cells(self.count * self.size if self.needs else 0, purpose)
+            self._logarithms = self.asm.cells(self.count * (self.size + 1) if rule.teaches else 0, purpose)
             self.table = self.asm.array(np.ascontiguousarray(self.values))
 
     @cached_property
@@ -132,6 +133,10 @@ class Instances:
         """The modes in which the message back to each factor is wanted. With none, it is given no room."""
         teaching = (TEACHING if self.viewed else LEARNING) if self.rule.teaches else 0
         return teaching | (ALWAYS if self.rule.actions else 0) | (READING if self.space.shape.explaining else 0)
+
+    def logarithms_of(self, number: Linear) -> Linear:
+        """The address of a flag, which if it is set is followed by the logarithms of an instance's incoming message."""
+        return number * (self.size + 1) + self._logarithms
 
     def _is_sparse(self) -> bool:
         """Whether to plan only the instances that have matched: all would be too many, or would link every row."""

@@ -12,13 +12,10 @@ from collections.abc import Sequence
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.inference.trees import MOST_UNSCALED, Node, Tree
 from sigma.ir.tensors import GUESSING, ON_DEMAND, UNIT, Tensor
-from sigma.vm.header import ALWAYS, RECORDING
+from sigma.vm.header import ALWAYS
 from sigma.vm.inference import steps as kinds
 from sigma.vm.tensor import live, products
 from sigma.vm.tensor.contraction import FRESH, FRESH_SPAN
-
-# A product with this many inputs is worth sparing wide weights on the way back.
-LEAST_LIFTED = 16
 
 
 class Steps:
@@ -35,7 +32,6 @@ class Passing:
     def __init__(self, asm: Assembler, name: str, tree: Tree, constraints: Sequence[Tensor] = ()) -> None:
         self.asm, self.name, self.tree, self.axes = asm, name, tree, tree.variables.axes
         self._once, self._looped, self._usual, self._unusual = Steps(), Steps(), Steps(), Steps()
-        self._borrowers: set[Tensor] = set()  # the message back to each is another tensor, and must be left alone
         for tensor in (*constraints, *reversed(constraints), *constraints):
             self._once.add(kinds.TRIM, ALWAYS, tensor.address, *self.axes(tensor))
         self._pass_forward()
@@ -50,6 +46,9 @@ class Passing:
     def rescale(self, steps: Steps, needs: int, tensor: Tensor, how: int) -> None:
         steps.add(kinds.RESCALE, needs, tensor.address, how, *self.axes(tensor))
         tensor.unscaled = 1
+
+    def keep_logarithms(self, steps: Steps, needs: int, tensor: Tensor, out: int) -> None:
+        steps.add(kinds.KEEP_LOGARITHMS, needs, tensor.address, out, *self.axes(tensor))
 
     def write(self) -> tuple[int, int]:
         """Put the steps in the code. Gives the address of them all, and of those that come after the total."""
@@ -126,18 +125,13 @@ class Passing:
         """The message back to a node's result. One node sends many back, so they are rescaled less often."""
         out, back = node.out, node.out.back
         assert back
-        lifting = out not in self._borrowers and _may_lift(node)
-        if lifting or back.unscaled > 2 * MOST_UNSCALED:
+        if back.unscaled > 2 * MOST_UNSCALED:
             self.rescale(self._backward(out), out.needs, back, live.UNCOUNTED)
-        if lifting:
-            span = self.tree.variables.spans[next(iter(out.strides))]
-            self._backward(out).add(kinds.LIFT, out.needs, back.address, out.address, span)
         return back
 
     def _send_back(self, node: Node, tensor: Tensor, other: Tensor) -> None:
         if _is_its_own_message(node, tensor, other):
             tensor.back = other
-            self._borrowers.add(tensor)
             return
         back, out = self._arriving(node), self._back_of(tensor)
         out.unscaled = back.unscaled + other.unscaled
@@ -161,12 +155,6 @@ class Passing:
             self._once.add(kinds.RESET_CUT, ALWAYS, *operands)
             self._looped.add(kinds.MEND_CUT, ALWAYS, *operands)
         self._once.add(kinds.BEGIN_REPEATING, ALWAYS)
-
-
-def _may_lift(node: Node) -> bool:
-    """A row's own belief is wanted to its least odds, a prediction leaves out an input, and a guess changes one."""
-    out, is_hub = node.out, len(node.inputs) >= LEAST_LIFTED and len(node.out.strides) == 1
-    return is_hub and not (out.needs & (RECORDING | GUESSING) or any(tensor.is_row for tensor in node.inputs))
 
 
 def _is_its_own_message(node: Node, tensor: Tensor, other: Tensor) -> bool:

@@ -14,7 +14,7 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.ir.linear import Linear
 from sigma.ir.tensors import Tensor
-from sigma.vm.header import ALWAYS, READING, RECORDING, TEACHING
+from sigma.vm.header import ALWAYS, LEARNING, READING, RECORDING, TEACHING
 from sigma.vm.inference import networks, rows, steps
 from sigma.vm.learning import teaching
 from sigma.vm.tensor import live
@@ -248,6 +248,9 @@ class Networks:
             needs, how = tensor.needs | TEACHING, live.NORMALISED
             if instances.viewed:  # only an explanation needs it as floats, since teaching can read wide weights
                 how = live.NARROWED if tensor.needs & READING else live.UNCOUNTED
+            elif instances.rule.teaches:
+                out = instances.logarithms_of(Linear(factor.number)).offset
+                passing.keep_logarithms(passing.steps_for(needs), LEARNING, tensor.back, out)
             passing.rescale(passing.steps_for(needs), needs, tensor.back, how)
         if not (tensor.back and tensor.needs & TEACHING and instances.function):
             return []

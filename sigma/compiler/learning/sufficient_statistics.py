@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
 
 from sigma.compiler.continuous import reals
@@ -21,14 +22,16 @@ from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule, is_single, pattern_variables
-from sigma.ir.linear import Linear
+from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Pattern, Variable
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE
-from sigma.vm.storage.memory import SUM
+from sigma.vm.storage.memory import MAX, SUM
 
 # The key of the column of the child's row, among those of the function's axes.
 COLUMN = "column"
+# Odds within this many powers of e can be multiplied and summed as floats.
+MOST_LOG_ODDS = 600.0
 
 
 class Lesson:
@@ -71,6 +74,7 @@ class Lesson:
             gate = asm.weigh(instance.gate if instance else mass_of_match(start))
             if instance:
                 self._require_evidence(instance)
+                self._rescale_wide_message(start, instance)
             child, row = self._child_row(start, instance)
             self._hear_all(start, instance, child, row)
             asm.do(op.teach, self.function.table, gate, child.table if child else 0, row)
@@ -82,6 +86,24 @@ class Lesson:
             rows = [(instances.stores[condact], instance.rows[condact]) for condact in instances.child_condacts]
             reached = sum((store.has_evidence(row, instance.gate) for store, row in rows), Linear())
             self.asm.is_zero(reached, passing=False)
+
+    def _rescale_wide_message(self, start: Join, instance: Instance) -> None:
+        """Its peak may lie where the function or the match is 0, and floats would then lose the odds that matter."""
+        asm, flag = self.asm, instance.instances.logarithms_of(instance.number)
+        with asm.block():
+            asm.is_zero(held_in(asm.fetch(flag)), passing=False)
+            peak = asm.cells()
+            asm.merge(peak, asm.constant(-math.inf))
+            with asm.block():
+                join, cell = self._bindings(start, instance)
+                join.multiply(gamma.function_value(join))
+                asm.merge(peak, asm.fetch(flag + 1 + instance.offset(cell)), mode=MAX)
+            offset = instance.offset(instance.each_cell(True))
+            asm.weigh(instance.incoming + offset)
+            log_odds = asm.calculate("-", asm.fetch(flag + 1 + offset), peak)
+            log_odds = asm.calculate("min", log_odds, asm.constant(MOST_LOG_ODDS))
+            log_odds = asm.calculate("max", log_odds, asm.constant(-MOST_LOG_ODDS))
+            asm.merge(instance.incoming + offset, asm.calculate("exp", log_odds))
 
     def _each_instance(self, instance: Instance | None) -> Join:
         start, rule = Join(self.space, self.rule), self.rule
@@ -160,9 +182,9 @@ class Lesson:
         arriving = asm.calculate("/", join.weight, point.weight)
         asm.do(op.hear, function.row_of(indices), point.x, value, arriving, point.weight, column)
 
-    def _message(self, start: Join, instance: Instance | None, child: OpenRows | None) -> tuple[Join, Linear]:
+    def _bindings(self, start: Join, instance: Instance | None) -> tuple[Join, list[Linear]]:
         """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""
-        join, rule, column = start.fork(), self.rule, Linear()
+        join, rule = start.fork(), self.rule
         matching.match_discrete(join)
         if not instance:
             self.asm.set(self.space.matched[rule.name], 1)
@@ -174,6 +196,11 @@ class Lesson:
         gamma.apply_filters(join)
         for _, value in join.signals:
             join.multiply(self.asm.calculate("relu", value))
+        return join, cell
+
+    def _message(self, start: Join, instance: Instance | None, child: OpenRows | None) -> tuple[Join, Linear]:
+        """Each binding, and the column of the child's row that it names."""
+        (join, cell), column = self._bindings(start, instance), Linear()
         if child and instance and self.aimed_condact is not None:
             column = instance.column(self.aimed_condact, cell)
         elif child and self.aimed_condition:

@@ -10,7 +10,7 @@ from sigma.vm.storage.memory import fail, fill, may_go_on
 from sigma.vm.tensor import products
 from sigma.vm.tensor.contraction import contract_afresh, contract_line
 from sigma.vm.tensor.live import live_span, rescale, trim
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate
+from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate, logarithm
 
 # A step is its kind, the modes that need it, its length, and its operands.
 KIND, NEEDS, LENGTH, OPERANDS = range(4)
@@ -25,7 +25,7 @@ KIND, NEEDS, LENGTH, OPERANDS = range(4)
     MULTIPLY,  # out, the product's record, axes
     LEAVE_OUT,  # what came back, the product's record, axes
     RESCALE,  # message, how, axes
-    LIFT,  # a message back, the message forward, the live range of their one axis
+    KEEP_LOGARITHMS,  # message, out (whether its weights are wide, and if so their logarithms), axes
     TALLY,  # a root
     BELIEVE,  # distribution, row, told, live range, back
     PREDICT,  # distribution, row, back
@@ -75,10 +75,12 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: in
             products.leave_each_out(code, reals, code[at + 1], first, span, code[at], arithmetic)
         elif kind == RESCALE:
             rescale(code, ints, reals, at + 2, code[at], code[at + 1], arithmetic)
-        elif kind == LIFT:
+        elif kind == KEEP_LOGARITHMS:
+            ints[code[at + 1]] = arithmetic & WIDE
             if arithmetic & WIDE != 0:
-                low, high = ints[code[at + 2]], ints[code[at + 2] + 1]
-                products.lift(reals, code[at] + low, code[at + 1] + low, high - low, arithmetic)
+                first, span = live_span(code, ints, at + 2)
+                for cell in range(first, first + span):
+                    reals[code[at + 1] + 1 + cell] = logarithm(reals[code[at] + cell])
         elif kind == TALLY:
             if reals[code[at]] == 0.0:
                 fail(ints, IMPOSSIBLE, network)

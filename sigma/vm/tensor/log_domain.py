@@ -111,12 +111,6 @@ def inverse(weight: float, arithmetic: int) -> float:
 
 
 @inlined
-def is_tiny(weight: float, bound: float) -> bool:
-    """Whether a weight is less than a plain bound, but not 0."""
-    return weight < -1.0 or 0.0 < weight < bound
-
-
-@inlined
 def narrowed(share: float, arithmetic: int) -> float:
     """A weight of at most 1, as a float."""
     if arithmetic & WIDE == 0 or share >= 0.0:

@@ -7,12 +7,9 @@ back to it goes. Cells are taken two at a time, which halves the reading of that
 from __future__ import annotations
 
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.tensor.log_domain import MAXIMISING, inverse, is_tiny, merge, narrowed, times
+from sigma.vm.tensor.log_domain import MAXIMISING, inverse, merge, narrowed, times
 
 ADDRESS, STRIDE, BACK, INPUT = range(4)
-
-# What a tiny cell is raised to, if its value's share of the total then stays negligible.
-LIFTED, NEGLIGIBLE = 1e-150, 1e-30
 
 
 @inlined
@@ -64,18 +61,3 @@ def narrow_product(reals: Reals, out: int, a: int, b: int, count: int, arithmeti
     scale = inverse(peak, arithmetic)
     for i in range(count):
         reals[out + i] = narrowed(times(reals[out + i], scale, arithmetic), arithmetic)
-
-
-@kernel
-def lift(reals: Reals, back: int, forward: int, count: int, arithmetic: int) -> None:
-    """Raise the tiny cells of a message back, whose peak is 1, where the message that it meets cannot make them matter.
-
-    The many steps behind a hub then run on floats.
-    """
-    joint = 0.0
-    for i in range(count):
-        joint = merge(joint, times(reals[back + i], reals[forward + i], arithmetic), arithmetic)
-    scale = times(LIFTED, inverse(joint, arithmetic), arithmetic)
-    for i in range(count):
-        if is_tiny(reals[back + i], LIFTED) and is_tiny(times(reals[forward + i], scale, arithmetic), NEGLIGIBLE):
-            reals[back + i] = LIFTED
