@@ -141,7 +141,8 @@ def changed_by_operator(solved, predicate, new):
     ]
     twin = twin_of(model, predicate)
     written = solved.written(twin if twin and not twin.preview else predicate, applying, perceiving=False)
-    touched = (written.reached | (written.keep < 1)).any(axis=1)
+    reached = written.amount > 0 if predicate.kind == "fact" else written.reached  # a degree of 0 changes nothing
+    touched = (reached | (written.keep < 1)).any(axis=1)
     change = np.abs(new - solved.memory[predicate.name])[touched].max(initial=0)
     return not solved.doubts.within(change, TIE, "a change")
 
