@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -107,8 +108,9 @@ def restore(program: Program, memory: Memory) -> Machine:
         store = program.stores[name]
         check_content(store, content, memory.sizes)
         _store(machine, b"".join(reach_record(store, p, _length_of(store, content, p)) for p in store.ends))
-        for changes in _encoded(store, content):
-            _store(machine, changes)
+        with _unwatched(machine, store):
+            for changes in _encoded(store, content):
+                _store(machine, changes)
     for name in memory.matched:
         machine.memory[program.space.matched[name]] = 1
     return machine
@@ -132,6 +134,17 @@ def _reserve_tuples(machine: Machine, contents: Mapping[str, Content]) -> None:
         extent = sum(relation.extent(count) for relation, count in counts.items())
         machine.resize(len(machine.memory) + extent + extent // 8 + 32 * CELLS_AT_ONCE)
         _store(machine, b"".join(record(tape.RESERVE, r.address, 0, count) for r, count in counts.items()))
+
+
+@contextmanager
+def _unwatched(machine: Machine, store: Store) -> Iterator[None]:
+    """A new machine works out all its facts afresh, so it needs no second copy of each tuple as a change."""
+    if not (isinstance(store, FactStore) and store.content.changes):
+        yield
+        return
+    machine.memory[store.content.address + relations.CHANGES] = 0
+    yield
+    machine.memory[store.content.address + relations.CHANGES] = store.content.changes.address
 
 
 def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
