@@ -18,8 +18,10 @@ from sigma.vm.storage.memory import remember
 
 # An index has a power of two of slots, which are probed linearly. No key is negative.
 SLOTS, BITS, INDEX = range(3)
-KEY, FIRST_TASK, SLOT = range(3)
+KEY, WAITING, SLOT = range(3)
 NO_KEY = -1
+# A link of the list that is WAITING in a slot.
+TASK, NEXT = range(2)
 
 
 @inlined
@@ -33,10 +35,10 @@ def slot_of(ints: Ints, index: int, key: int) -> int:
 
 
 @inlined
-def _schedule_all(ints: Ints, task: int) -> None:
-    while task != 0:
-        tasks.schedule(ints, task)
-        task = ints[task + tasks.NEXT_ALIKE]
+def _schedule_all(ints: Ints, link: int) -> None:
+    while link != 0:
+        tasks.schedule(ints, ints[link + TASK])
+        link = ints[link + NEXT]
 
 
 @fallible
@@ -48,7 +50,7 @@ def begin(ints: Ints) -> None:
 @operation
 def activate(ints: Ints, index: Cell, key: Index) -> bool:
     """Fails if no task waits for the key."""
-    first = ints[slot_of(ints, index, key) + FIRST_TASK]
+    first = ints[slot_of(ints, index, key) + WAITING]
     _schedule_all(ints, first)
     return first != 0
 
@@ -57,7 +59,7 @@ def activate(ints: Ints, index: Cell, key: Index) -> bool:
 @kernel
 def activate_all(ints: Ints, index: Cell) -> None:
     for position in range(1 << ints[index + BITS]):
-        _schedule_all(ints, ints[ints[index + SLOTS] + SLOT * position + FIRST_TASK])
+        _schedule_all(ints, ints[ints[index + SLOTS] + SLOT * position + WAITING])
 
 
 @operation

@@ -21,7 +21,7 @@ CLOSED = ["Goal(v:{})", "Slot(i:{} v:{})", "Edge(a:{} b:{})", "Flag()"]
 
 
 def filled(chance, pattern, variables):
-    return pattern.format(*(chance.choice([*variables, "0", "1", "2", "3", "*"]) for _ in range(2)))
+    return pattern.format(*(chance.choice([*variables, "0", "1", "2", "3", "*", "1..2"]) for _ in range(2)))
 
 
 def rule(chance, number):
@@ -36,7 +36,7 @@ def rule(chance, number):
     targets = OPEN[level:] or [*CLOSED, "Sum()", "Selected(operator:o1)", "Selected(operator:o2)"]
     actions = [filled(chance, chance.choice(targets), variables) for _ in range(chance.randint(1, 2))]
     negation = "-" if chance.random() < 0.3 and actions[0].startswith(("Edge", "Flag", "Far")) else ""
-    where = f"Where: {x} {chance.choice(['<', '!='])} {y}" if joins else ""
+    where = f"Where: {x} {chance.choice(['<', '!=', '=', '>='])} {chance.choice([y, 1, 2, 1.5])}" if joins else ""
     return f"CONDITIONAL R{number} Conditions: {' '.join(joins + tests)} {where} Actions: {negation}{' '.join(actions)}"
 
 

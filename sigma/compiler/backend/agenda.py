@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -19,7 +20,7 @@ class Agenda:
 
     def __init__(self, asm: Assembler, is_on: bool) -> None:
         self.asm, self.is_on, self.count = asm, is_on, 0
-        self._slots: dict[Branch, int] = {}  # where the first task of each branch is named
+        self._slots: dict[Branch, list[int]] = defaultdict(list)  # the heads of the lists that its tasks are in
         self._first: dict[int, int] = {}
 
     def begin(self) -> None:
@@ -37,7 +38,8 @@ class Agenda:
             for key, alike in branches.items():
                 slot = agenda.slot_of(image, 0, key)
                 image[slot + agenda.KEY] = key
-                self._slots.update(dict.fromkeys(alike, start + int(slot) + agenda.FIRST_TASK))
+                for branch in alike:
+                    self._slots[branch].append(start + int(slot) + agenda.WAITING)
         image[agenda.SLOTS] += start
         return start
 
@@ -63,10 +65,10 @@ class Agenda:
         if branch not in self._slots:
             yield
             return
-        slot, task = self._slots[branch], self.new_task()
-        self.asm.preset(task + tasks.NEXT_ALIKE, self._first.get(slot, 0))
-        self.asm.preset(slot, task)
-        self._first[slot] = task
+        task = self.new_task()
+        for slot in self._slots[branch]:
+            self._first[slot] = self.asm.integers(task, self._first.get(slot, 0))
+            self.asm.preset(slot, self._first[slot])
         with self.task(task):
             yield
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, Store
-from sigma.graph.discrimination import Branch, Key, Probe
+from sigma.graph.discrimination import Branch, Probe, Test
 from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.vm import agenda
 from sigma.vm.storage.relations import TOLERATED_ZEROS
@@ -83,20 +84,21 @@ class Probes:
         asm.is_zero(held_in(found))
         asm.do(agenda.doze, task)
 
-    def _probe(self, probe: Probe, branches: Mapping[Key, Branch], found: int) -> None:
+    def _probe(self, probe: Probe, branches: Mapping[Test, Branch], found: int) -> None:
         asm, store = self.asm, self.space.stores[probe.predicate]
         by_key = defaultdict(list)
-        for key, branch in branches.items():
-            by_key[_key(key)].append(branch)
+        for test, branch in branches.items():
+            for indices in product(*test):
+                by_key[_key(indices)].append(branch)
         index = self.agenda.index(by_key)
         asm.attribute(store.predicate)
         with asm.block():
             if isinstance(store, FactStore):
-                indices = self._each_tuple(store, probe, index, len(branches), found)
+                held = self._each_tuple(store, probe, index, len(by_key), found)
             else:
                 assert isinstance(store, RowStore)
-                indices = _each_value(store, probe)
-            asm.test(agenda.activate, index, Linear() + _key(indices[position] for position in probe.positions))
+                held = _each_value(store, probe)
+            asm.test(agenda.activate, index, Linear() + _key(held[position] for position in probe.positions))
             asm.set(found, 1)
 
     def _each_tuple(self, store: FactStore, probe: Probe, index: int, keys: int, found: int) -> Mapping[int, Linear]:

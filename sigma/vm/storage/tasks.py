@@ -11,8 +11,7 @@ from sigma.vm.header import AGENDA, FIRST_AWAKE, STAMP
 from sigma.vm.numba_support.jit import Ints, inlined, kernel
 from sigma.vm.storage.memory import remember
 
-# NEXT_ALIKE links the tasks that one alpha node schedules.
-STATE, NEXT_AWAKE, PRIORITY, ENTRY, NEXT_ALIKE, SCHEDULED_IN, CHILD, SIBLING, FIELDS = range(9)
+STATE, NEXT_AWAKE, PRIORITY, ENTRY, SCHEDULED_IN, CHILD, SIBLING, FIELDS = range(8)
 # A dozing task is still in the list of those that are awake, and leaves it when the next solve begins.
 ASLEEP, AWAKE, DOZING = range(3)
 
