@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterable, Mapping, Sequence
 
 from sigma.errors import DataError
@@ -46,9 +47,11 @@ class ModelBuilder:
         """The checked model. Keywords set its parameters."""
         return parse_standalone(str(self), "<builder>", parameters)
 
-    def type(self, name: str, values: Iterable[object] | Written) -> str:
-        """Declares a type from a `range`, an `interval`, or symbols, which grow if they end in `...`."""
-        if isinstance(values, range | Written):
+    def type(self, name: str, values: Iterable[object] | Written | builtins.type[float]) -> str:
+        """Declares a type from a `range`, an `interval`, `float` for all reals, or symbols, which grow after `...`."""
+        if values is float:
+            written = "real"
+        elif isinstance(values, range | Written):
             written = write_term(values)
         elif isinstance(values, Iterable) and not isinstance(values, str):
             symbols = sorted(values, key=str) if isinstance(values, set | frozenset) else values

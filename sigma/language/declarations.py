@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
@@ -84,6 +85,8 @@ def check_types(nodes: Mapping[str, syntax.Type], met: Mapping[str, set[str]], s
         with scope.report, scope.shapes():
             if isinstance(node.values, syntax.Set):
                 types[name] = _symbols(name, node.values, sorted(met.get(name, ())), scope)
+            elif isinstance(node.values, Token):
+                types[name] = Reals(name, -math.inf, math.inf)
             else:
                 types[name] = _numbers(name, node.values, scope)
     scope.broken.update(nodes.keys() - types.keys())

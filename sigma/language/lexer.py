@@ -132,6 +132,8 @@ class Lexer:
     def _keyword(self, name: str, following: str, at: int) -> str | None:
         """The terminal of a word outside all brackets, if it is a keyword here."""
         upper = name.upper()
+        if upper == "REAL" and self.clause == "TYPE" and self.previous.type == "EQUALS":
+            return None if following in _AFTER_NAME or following in (".", "…") else upper  # a parameter in a range
         if self.previous.type in _BEFORE_NAME or self._names_objective():
             return None
         if following == ":":

@@ -170,7 +170,7 @@ class Named(Declaration):
 
 @dataclass(slots=True)
 class Type(Named):
-    values: Set | Span
+    values: Set | Span | Token  # the token is the word `real`
     default: Token | None = None
 
 

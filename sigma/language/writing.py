@@ -12,7 +12,18 @@ import numpy as np
 
 from sigma.errors import DataError
 from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Predicate, Table, Term, Variable
-from sigma.piecewise.domains import UNMET, Domain, Integers, Label, Reals, Region, Symbols, grows, is_open_ended
+from sigma.piecewise.domains import (
+    UNMET,
+    Domain,
+    Integers,
+    Label,
+    Reals,
+    Region,
+    Symbols,
+    grows,
+    is_open_ended,
+    is_unbounded,
+)
 
 _PRECEDENCE = dict.fromkeys(("=", "!=", "<", "<=", ">", ">="), 0) | {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
 _ATOM = 5
@@ -57,6 +68,8 @@ def write_number(value: float) -> str:
 
 def write_domain(domain: Domain, most: int | None = None) -> str:
     """What follows the = of a TYPE. For a message, the symbols can be cut short after `most`."""
+    if is_unbounded(domain):
+        return "real"
     if not isinstance(domain, Symbols):
         return _span(domain.low, domain.high, domain)
     symbols = [write_symbol(symbol) for symbol in domain.symbols[:most]]

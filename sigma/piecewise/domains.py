@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeGuard
@@ -59,7 +60,7 @@ class Integers:
 
 @dataclass(frozen=True)
 class Reals:
-    """The interval [low, high)."""
+    """The interval [low, high). Both ends are infinite in a type that is declared as `real`."""
 
     name: str
     low: float
@@ -78,6 +79,10 @@ def grows(domain: Domain | None) -> TypeGuard[Symbols]:
 
 def is_open_ended(domain: Domain | None) -> TypeGuard[Integers]:
     return isinstance(domain, Integers) and domain.open_ended
+
+
+def is_unbounded(domain: Domain | None) -> TypeGuard[Reals]:
+    return isinstance(domain, Reals) and math.isinf(domain.high)
 
 
 def varies(domain: Domain | None) -> bool:
