@@ -185,8 +185,8 @@ class Agent(Driver):
         if name == "Cycle":
             return Piecewise.dense(name, (), np.array(float(self.cycle)), "signal")
         contents, sizes = self._saved or ({}, core.vocabulary.sizes())
-        content = contents.get(name) or nothing_said(store, sizes)
-        return decoder.labelled(content, decoder.named_axes(core.vocabulary.at(sizes)))
+        content = contents.get(name) or nothing_said(store, {**sizes, **core.stored_lengths()})
+        return decoder.labelled(content, decoder.named_axes(core.vocabulary.at(sizes), content.lengths))
 
     @exclusive
     def function(self, name: str) -> Piecewise:

@@ -54,6 +54,7 @@ class Planner:
         code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
         self.exports = {name: self.routine(self._export, store) for name, store in self.stores.items()}
         self.clear_closed = self.routine(self._clear_closed)
+        self.stored_lengths = self.routine(lengths.emit_stored, space)
         self.redraw = self.routine(self._redraw)
         for store in self.stores.values():
             if isinstance(store, ClosedRows) and store.reals:
@@ -143,6 +144,10 @@ class Planner:
     def _write(self, stores: Sequence[Store], teaching: bool = False) -> None:
         """A backup reads the stratum that it teaches, so its actions wait until all are solved."""
         rows = [store for store in stores if isinstance(store, RowStore)]
+        for store in rows:
+            if store.predicate.closed and (store.reals or store.measure):  # whose grids and weights must be ready
+                for writing in self.writings[store.name]:
+                    writing.lengthen_ahead()
         for store in () if teaching else rows:
             if store.reals:
                 remeshing.make_grids(self.space, store)
@@ -198,8 +203,7 @@ class Planner:
         self._when_learning(self._teach, feedbacks)
         self._solve_all(READING, list(self.stores.values()))
         self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
-        with space.extents.using({name: length.written for name, length in space.extents.lengths.items()}):
-            decide(space)
+        decide(space)
         self._when_learning(self._learn, feedbacks)
 
     def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import UnknownNameError, did_you_mean
-from sigma.piecewise.domains import Domain, Region, Symbols
+from sigma.piecewise.domains import Domain, Region, Symbols, is_open_ended
 from sigma.text import some
 
 if TYPE_CHECKING:
@@ -346,6 +346,12 @@ class Model:
     def objectives(self) -> list[str]:
         learnings = (function.learning for function in self.functions.values())
         return sorted({learning.objective for learning in learnings if learning and learning.objective})
+
+    @cached_property
+    def least_lengths(self) -> Mapping[str, int]:
+        """The length of each open-ended type when nothing reaches it. One in a unique argument must have a value."""
+        unique = {a.domain.name for predicate in self.predicates.values() for a in predicate.arguments if a.unique}
+        return {name: int(name in unique) for name, domain in self.types.items() if is_open_ended(domain)}
 
     @cached_property
     def can_halt(self) -> bool:

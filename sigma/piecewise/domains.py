@@ -50,8 +50,8 @@ class Integers:
     open_ended: bool = False
 
     def first(self, count: int) -> Integers:
-        """An open-ended type as it is in one cycle."""
-        return Integers(self.name, self.low, self.low + count - 1)
+        """An open-ended type as it is in one cycle. What lies past its end reads as 0."""
+        return Integers(self.name, self.low, self.low + count - 1, open_ended=True)
 
     @property
     def size(self) -> int:

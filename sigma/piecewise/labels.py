@@ -11,7 +11,7 @@ from typing import TypeGuard
 import numpy as np
 
 from sigma.errors import DataError, did_you_mean
-from sigma.piecewise.domains import BOOLEAN, UNMET, Integers, Reals, Region, Symbols
+from sigma.piecewise.domains import BOOLEAN, UNMET, Integers, Reals, Region, Symbols, is_open_ended
 from sigma.text import loosely, parse_number, printable, quoted
 
 _BITS = {"0": 0, "1": 1}
@@ -76,7 +76,7 @@ def ranges_of(domain: Symbols | Integers, region: Region, *, unmet: bool = False
     """
     if region.everything:
         return [range(domain.size)]
-    indices = [index_of(domain, label) for label in region.labels]
+    indices = [index_of(domain, label) for label in region.labels if not is_past_the_end(domain, label)]
     if isinstance(domain, Symbols):
         spans = [(index, index + 1) for index in indices if unmet or index < len(domain.symbols)]
     else:
@@ -85,6 +85,10 @@ def ranges_of(domain: Symbols | Integers, region: Region, *, unmet: bool = False
             for low, high in region.spans
         ]
     return [range(int(start), int(stop)) for start, stop in merged(spans)]
+
+
+def is_past_the_end(domain: Symbols | Integers, label: object) -> bool:
+    return is_open_ended(domain) and _is_integer(label) and label > domain.high
 
 
 def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -9,7 +9,7 @@ from typing import Any
 from sigma.errors import DataError
 from sigma.piecewise.axis import Axis, Kind
 from sigma.piecewise.domains import UNMET, Integers, Reals, Region, Symbols
-from sigma.piecewise.labels import index_of, number_of, ranges_of, real_of, symbol_of
+from sigma.piecewise.labels import index_of, is_past_the_end, number_of, ranges_of, real_of, symbol_of
 from sigma.piecewise.regions import Cover
 from sigma.piecewise.summaries import Span
 from sigma.text import quoted
@@ -38,6 +38,8 @@ def cover_of_label(axis: Axis, label: object, kind: Kind) -> Cover:
         return _cover_of_slice(domain, label)
     if isinstance(domain, Reals):
         return Region(labels=(real_of(domain, label, closed=True),))
+    if kind == "fact" and is_past_the_end(domain, label):
+        return []
     index = index_of(domain, label)
     if isinstance(domain, Symbols) and index == len(domain.symbols) and kind != "function" and label != UNMET:
         return []

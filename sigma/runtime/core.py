@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -138,7 +139,9 @@ class Core:
         for name, its in items.items():
             for position, domain in enumerate(self.program.stores[name].domains):
                 if domain.name in cuts:
-                    ends = {end for item in its for span in item.place[position].spans for end in span}
+                    ends = {
+                        end for item in its if not item.missing for span in item.place[position].spans for end in span
+                    }
                     cuts[domain.name] |= ends if len(cuts[domain.name] | ends) <= MOST_HISTOGRAM_CUTS else set()
         wanted = tuple((name, tuple(sorted(ends))) for name, ends in sorted(cuts.items()) if ends)
         if wanted != self.program.shape.cuts:
@@ -146,29 +149,51 @@ class Core:
 
     # Percepts
 
-    def items(self, calls: Sequence[Call]) -> dict[str, list[Item]]:
+    def items(self, calls: Sequence[Call], clearing: bool = False) -> dict[str, list[Item]]:
         """Check percepts, and find the cells that they cover. New symbols become fresh ones."""
         patterns = [pattern for call in calls if not isinstance(call, Mapping) for pattern in call]
         for pattern in patterns:  # first, so that `*` covers the new symbols too
             reading.meet_symbols(reading.predicate_of(pattern, self.model), pattern, self.vocabulary)
         # Keywords bring symbols as well, so they are read before any pattern, though each call keeps its turn.
-        by_keyword = [self._keyword_items(call) if isinstance(call, Mapping) else [] for call in calls]
+        by_keyword = [self._keyword_items(call, not patterns) if isinstance(call, Mapping) else [] for call in calls]
+        lengths = self._lengths(patterns, chain(*by_keyword), clearing) if self.runs_on([patterns]) else {}
         found: dict[str, list[list[Item]]] = defaultdict(list)
         for call, named in zip(calls, by_keyword, strict=True):
             for name, items in named:
                 found[name].append(items)
             for pattern in () if isinstance(call, Mapping) else call:
-                found[pattern.predicate].append(self._items_in(pattern, found[pattern.predicate]))
+                found[pattern.predicate].append(self._items_in(pattern, lengths, found[pattern.predicate]))
         return {name: in_order(self.model.predicates[name], given) for name, given in found.items()}
 
-    def _keyword_items(self, call: Mapping[str, Any]) -> list[tuple[str, list[Item]]]:
+    def _keyword_items(self, call: Mapping[str, Any], blocks: bool) -> list[tuple[str, list[Item]]]:
+        """Blocks are for when there is no pattern, which might negate some of their cells."""
         given = ((self.tapes[key], value) for key, value in call.items())
-        return [(tapes.store.name, tapes.reader.items(value, tapes.row)) for tapes, value in given]
+        return [(t.store.name, t.items(value) if blocks else t.reader.items(value, t.row)) for t, value in given]
 
-    def _items_in(self, pattern: Pattern, earlier: Sequence[list[Item]]) -> list[Item]:
+    def runs_on(self, calls: Sequence[Call]) -> bool:
+        """Whether a percept has a region that runs to the end of an open-ended type."""
+        patterns = (pattern for call in calls if not isinstance(call, Mapping) for pattern in call)
+        return any(reading.runs_on(self.model.predicates[pattern.predicate], pattern) for pattern in patterns)
+
+    def stored_lengths(self) -> dict[str, int]:
+        lengths = self.machine.read(self.program.planner.stored_lengths).view(np.int64).tolist()
+        return dict(zip(self.model.least_lengths, lengths, strict=True))
+
+    def _lengths(
+        self, patterns: Sequence[Pattern], keywords: Iterable[tuple[str, list[Item]]], clearing: bool
+    ) -> dict[str, int]:
+        """How far open-ended types reach with these percepts."""
+        lengths = dict(self.model.least_lengths) if clearing else self.stored_lengths()
+        given: list[tuple[str, Pattern | Item]] = [(name, item) for name, items in keywords for item in items]
+        for name, percept in given + [(pattern.predicate, pattern) for pattern in patterns]:
+            for domain, length in reading.reach_of(self.model.predicates[name], percept):
+                lengths[domain] = max(lengths[domain], length)
+        return lengths
+
+    def _items_in(self, pattern: Pattern, lengths: Mapping[str, int], earlier: Sequence[list[Item]]) -> list[Item]:
         """Only what is stored or given earlier can be removed, so a large region is not walked if that is less."""
         store = self.program.stores[pattern.predicate]
-        covered = reading.ranges_in(store.predicate, pattern, self.vocabulary)
+        covered = reading.ranges_in(store.predicate, pattern, self.vocabulary, lengths)
         if pattern.negated and store.predicate.closed and not getattr(store, "reals", ()):
             held = self.machine.memory[store.content.address] if isinstance(store, FactStore) else 0
             # Past this size, it is quicker to look through what is stored than to deny each cell.
@@ -232,7 +257,7 @@ class Core:
     def perform(self, calls: Sequence[Call], task: int, clearing: bool = False) -> tuple[int, bytes]:
         """Do a task with any percepts, however the plan must change. Gives its result, and its tape."""
         self.vocabulary.forget_fresh()
-        before, items = self.vocabulary.sizes(), self.items(calls)
+        before, items = self.vocabulary.sizes(), self.items(calls, clearing)
         while True:
             (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
             records = self.growth(before, self.vocabulary.sizes()) + body + END

@@ -49,6 +49,11 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         cause = _outside_type(machine, detail, origin)
     elif fault == header.NEGATIVE_FACTOR and machine.program.model.conditionals[origin].condacts:
         cause = f"{origin} gives its condacts a negative weight"
+    elif fault == header.PAST_THE_END:
+        cause = (
+            f"{origin} writes past the end of an open-ended type, and the *Next of what it writes has only this cycle's"
+            " values. Hold the term at the end with clamp, or leave out whatever uses the *Next"
+        )
     elif fault == header.NEGATIVE_FACTOR:
         cause = f"{origin} adds a negative term to a sum on a loop, which then has no least fixed point"
     else:

@@ -7,6 +7,7 @@ run it again, solving everything; having no state of their own, its random draws
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -92,7 +93,11 @@ class LastCycle:
 
 
 def nothing_said(store: Store, sizes: Mapping[str, int]) -> Content:
-    """An open predicate before any cycle: 0, or uniform."""
+    """An open predicate before any cycle: 0, or uniform. `sizes` has those of the types that vary."""
+    return replace(_blank(store, sizes), lengths={p: sizes[store.domains[p].name] for p in store.ends})
+
+
+def _blank(store: Store, sizes: Mapping[str, int]) -> Content:
     if not isinstance(store, RowStore) or store.predicate.kind != "distribution":
         return Content(np.zeros((0, len(store.domains)), np.int64), np.zeros(0))
     domains = store.domains

@@ -60,6 +60,9 @@ class Run:
         self.done, self.halted, self._stride = 0, False, 1
         recording = keys or always or record or agent._pending or agent.recording
         self._mode = header.RECORDING | header.WEIGHING if recording else 0
+        # What `*` covers in an open-ended type depends on what is stored by then.
+        stores = self.core.program.stores.values()
+        self._singly = self.core.runs_on(always) and any(store.ends and store.predicate.closed for store in stores)
         self._ready: tuple[Chunk | None, object, Batch] | None = None
 
     @property
@@ -85,8 +88,9 @@ class Run:
         while start < stretch.length and not self._finished():
             self.core.settle_symbols()
             self.core.plan_to_record(self.recorder.names)  # each time, since a watcher may change it
-            chunk = stretch.chunk.take(slice(start, None)) if stretch.chunk and start else stretch.chunk
-            if self.agent._pending or (self.done == 0 and self.always):
+            rows = slice(start, start + 1 if self._singly else None)
+            chunk = stretch.chunk.take(rows) if stretch.chunk and start else stretch.chunk
+            if self.agent._pending or (self.done == 0 and self.always) or self._singly:
                 if chunk:  # a bad row is found before any is learned from
                     batches.batch_of(self.core, chunk, self.keys, ())
                     self.core.settle_symbols()

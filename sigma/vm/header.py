@@ -53,8 +53,8 @@ PERCEIVED, ACTED = 1, 2
     DIVERGED,
     INTERRUPTED,
     REAL_INSTANCES,
-    OUTSIDE_TYPE,
     NO_LENGTH,
+    PAST_THE_END,
 ) = range(1, 14)
 
 # The cells at the start of every program, most of which say where one of its parts begins.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from sigma.vm.header import FAULT, TAPE_AT
 from sigma.vm.interpreter import execute
-from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.numba_support.jit import Ints, Reals, kernel
 from sigma.vm.storage import relations, row_buffers
 from sigma.vm.storage.memory import DENY, REPLACE, SCALE, merged, remember
 
@@ -34,38 +34,28 @@ KINDS = 32
     RESERVE,  # an empty relation, with a count of tuples as the column
     NOTHING,
     REACH,  # the length of an open-ended type, which is raised to the column
-    SEE_EACH,  # the first row, the count of rows and their stride; then a column for each, or -1
-    SEE_ALL,  # the first row, the count of rows and of columns; then the weights
-    SIGNALS,  # the size, the first cell and the count of cells; then the values
-) = range(23)
-
-
-@inlined
-def _padded(count: int) -> int:
-    return (count + RECORD - 1) // RECORD * RECORD
+    SEE_ROWS,  # a run of rows of a sheet: the first, their count and their stride
+) = range(21)
 
 
 @kernel
-def _perceive_run(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) -> int:
-    """Read a record that is followed by many values. Gives the words that those take."""
-    kind, target = words[at] % KINDS, words[at] // KINDS
-    first, second, third, start = words[at + 1], words[at + 2], words[at + 3], at + RECORD
-    if kind == SEE_EACH:
-        for k in range(second):
-            if words[start + k] >= 0:
-                reals[row_buffers.reach(ints, target, first + k * third, words[start + k])] = 1.0
-        return _padded(second)
-    if kind == SEE_ALL:
-        for k in range(second):
-            row_buffers.reach(ints, target, first + k, third - 1)
-            address = row_buffers.reach(ints, target, first + k, 0)
-            for column in range(third):
-                reals[address + column] = weights[start + k * third + column]
-        return _padded(second * third)
-    for k in range(third):
-        reals[target + second + k], reals[target + first + second + k] = weights[start + k], 1.0
-    reals[target + 2 * first] = 1.0
-    return _padded(third)
+def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) -> int:
+    """Read a run of rows, and give the end of its numbers, which are padded to whole records.
+
+    The first number is the count of weights that follow for each row. If it is 0, each has a column instead, or -1.
+    """
+    sheet, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
+    width, at = int(weights[at + RECORD]), at + RECORD + 1
+    for _ in range(count):
+        if width != 0:
+            row_buffers.reach(ints, sheet, row, width - 1)
+            address = row_buffers.reach(ints, sheet, row, 0)
+            for column in range(width):
+                reals[address + column] = weights[at + column]
+        elif weights[at] >= 0.0:
+            reals[row_buffers.reach(ints, sheet, row, int(weights[at]))] = 1.0
+        row, at = row + stride, at + max(width, 1)
+    return at + -at % RECORD
 
 
 @kernel
@@ -113,7 +103,7 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
         elif kind == REACH:
             if column > ints[target] and remember(ints, target, 1):
                 ints[target] = column
-        elif kind > REACH:
-            at += _perceive_run(ints, reals, words, weights, at - RECORD)
+        elif kind == SEE_ROWS:
+            at = _see_rows(ints, reals, words, weights, at - RECORD)
     ints[TAPE_AT] = at + RECORD
     return ints[FAULT] == 0

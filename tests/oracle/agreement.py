@@ -1,5 +1,6 @@
 """Runs a drafted model on the engine and on the interpreter, and finds where they first differ."""
 
+import copy
 import warnings
 from collections import Counter
 from contextlib import nullcontext
@@ -18,6 +19,8 @@ from sigma.language.model import Perceive
 TOLERANCE = 1e-9
 # The engine may apply the natural rule's smoothing of 1e-9 when a row is read, and not at each update.
 SMOOTHED_TOLERANCE = 1e-8
+# Rows past this many would make too large a joint table.
+LONGEST = 4
 
 
 def parsed(text):
@@ -110,11 +113,13 @@ def comparisons(draft):
     model = parsed(draft.text())
     agent, interpreter = sigma.Agent(model, seed=0, passes=draft.passes), Interpreter(model)
     for text, percepts in zip(draft.cycles, percepts_by_cycle(model), strict=True):
-        before = agent.fork(), dict(interpreter.memory)
+        if max(interpreter.stored_lengths().values(), default=0) > LONGEST:
+            return
+        before = agent.fork(), copy.copy(interpreter)
         found, failed = compare_cycle(agent, interpreter, text, percepts)
         yield found, interpreter.doubts
         if failed:  # The next run starts without the percepts that failed.
-            agent, interpreter.memory = before
+            agent, interpreter = before
 
 
 def disagreement(draft, tally=None):

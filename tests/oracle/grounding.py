@@ -4,6 +4,7 @@ import math
 import operator
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -146,7 +147,7 @@ def filled(predicate, value):
 
 def read(predicate, array, terms, names):
     """What a condition reads, before any negation."""
-    across_rows = sum if predicate.kind == "signal" else max
+    across_rows = sum if predicate.kind == "signal" else partial(max, default=0.0)
     return sum(
         share * across_rows(sum(float(array[row, value]) for value in values) for row in rows)
         for rows, values, share in boxes(predicate, terms, names)

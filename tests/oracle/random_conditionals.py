@@ -17,10 +17,12 @@ KINKED = ["relu({0} - .137)", "min({0}, {1} + .137)", "max({0}, .137)", "abs({0}
 POSITIVE = ["{0}^2", "gain + abs({0})", "sigmoid({0} - {1})", "relu({0} - .137)", "gain"]
 
 
-def region(random, domain):
+def region(random, domain, open_ended=()):
     values = TYPES[domain]
     several = f"{{{', '.join(map(str, random.sample(values, 2)))}}}"
-    span = "{}..{}".format(*sorted(random.sample(values, 2))) if domain in INTEGER_TYPES else several
+    low, high = sorted(random.sample(values, 2)) if domain in INTEGER_TYPES else (None, None)
+    high = "*" if domain in open_ended and random.random() < 0.5 else high
+    span = f"{low}..{high}" if domain in INTEGER_TYPES else several
     return random.choice([*map(str, random.choices(values, k=3)), several, span, "*"])
 
 
@@ -36,8 +38,8 @@ def table(random, domains, numbers, child=False):
 class Writer:
     """Writes one conditional. Unique variables are u1, u2, ..., universal ones x1, x2, ... and named values v1, ..."""
 
-    def __init__(self, random, name, functions):
-        self.random, self.functions = random, functions
+    def __init__(self, random, name, functions, open_ended=()):
+        self.random, self.functions, self.open_ended = random, functions, open_ended
         self.conditional = Conditional(name)
         self.variables, self.named = {}, []
         self.teaches = None
@@ -69,16 +71,19 @@ class Writer:
         letter = "u" if mark and role != "actions" else "x"
         letters = "ux" if role == "actions" else letter
         if self.chance(0.2) or not (self.has_room(domain) or self.known([domain], letter)):
-            return region(self.random, domain)
+            return region(self.random, domain, self.open_ended)
         if domain in INTEGER_TYPES and self.known(INTEGER_TYPES, letters) and self.chance(0.35):
-            return self.affine(letters, fractions)
+            affine = self.affine(letters, fractions)
+            return (
+                affine.replace("clamp", "") if domain in self.open_ended and role == "condacts" and not mark else affine
+            )
         if role != "condacts" and not mark and self.known([domain], "u") and self.chance(0.5):
             return self.random.choice(self.known([domain], "u"))
         if role == "actions" and self.known([domain]) and self.chance(0.9):
             name = self.random.choice(self.known([domain]))
         else:
             name = self.variable(domain, letter, reuse=0.2 if mark and role == "condacts" else 0.7)
-        if self.chance(0.07):
+        if self.chance(0.07) and domain not in self.open_ended:
             return f"{name}{{{self.random.choice(WEIGHTS)}<*> {self.random.choice(WEIGHTS)}<{TYPES[domain][0]}>}}"
         return name
 
@@ -125,9 +130,13 @@ class Writer:
             tests = ["!=", "!=", "="] + ["<", "<=", ">="] * (domain in INTEGER_TYPES)
             self.conditional.where.append(f"{name} {self.random.choice(tests)} {self.random.choice(others)}")
 
+    def tabled(self):
+        """The variables that a function can have."""
+        return [name for name, domain in self.variables.items() if domain not in self.open_ended]
+
     def some_variables(self, most, without=None):
         """Those that appear only once come first, since a function gives them a second use."""
-        names = [name for name in self.variables if name != without]
+        names = [name for name in self.tabled() if name != without]
         self.random.shuffle(names)
         return sorted(names, key=lambda name: self.uses(name) > 1)[: self.random.randint(most - 1, most)]
 
@@ -149,7 +158,7 @@ class Writer:
         """Adds a function whose child, if there can be one, fills just one unique argument."""
         patterns = self.conditional.conditions + self.conditional.condacts
         read = " ".join(term for pattern in patterns for term in pattern.terms.values())
-        children = [name for name in self.variables if name[0] == "u" and len(re.findall(rf"\b{name}\b", read)) == 1]
+        children = [name for name in self.tabled() if name[0] == "u" and len(re.findall(rf"\b{name}\b", read)) == 1]
         child = self.random.choice(children) if children else None
         if self.function(options=self.random.choice(CHILD_OPTIONS) if child else "", child=child) and child:
             self.teaches = next((p.predicate for p in self.conditional.condacts if child in p.terms.values()), None)

@@ -22,6 +22,7 @@ class Builder:
         self.predicates, self.twins, self.conditionals = [], [], []
         self.functions = {}
         self.level = 0
+        self.open_ended = ()
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -58,7 +59,7 @@ class Builder:
         return [self.random.choice(pool) for _ in self.times(low, high) if pool]
 
     def writer(self, conditions=()):
-        writer = Writer(self.random, f"C{len(self.conditionals)}", self.functions)
+        writer = Writer(self.random, f"C{len(self.conditionals)}", self.functions, self.open_ended)
         for predicate in conditions:
             writer.condition(predicate, named=predicate.kind == "signal")
         return writer
@@ -243,7 +244,7 @@ class Builder:
         return [Pattern(predicate, {}, "", " = .15")] * floor + patterns
 
     def regions(self, predicate):
-        return {name: region(self.random, domain) for name, domain, _ in predicate.arguments}
+        return {name: region(self.random, domain, self.open_ended) for name, domain, _ in predicate.arguments}
 
     def cycle(self, number):
         """Predicates that no action writes are perceived often, and closed ones mostly at the start."""
@@ -257,11 +258,11 @@ class Builder:
         return "  ".join(pattern.text() for pattern in patterns)
 
     def draft(self):
-        declarations = [
-            "PARAMETER gain = .7",
-            "TYPE hue = {red, green, blue}",
-        ]
-        declarations += [f"TYPE {name} = {TYPES[name][0]}..{TYPES[name][-1]}" for name in INTEGER_TYPES]
+        declarations = ["PARAMETER gain = .7", "TYPE hue = {red, green, blue}"]
+        for name in INTEGER_TYPES:
+            declarations.append(
+                f"TYPE {name} = {TYPES[name][0]}..{'*' if name in self.open_ended else TYPES[name][-1]}"
+            )
         for predicate in self.predicates:
             declarations.append(str(predicate).replace("Selected(", "Selected(state:state "))
             declarations += ["TYPE operator = {left, right}"] * (predicate.name == "Selected")
@@ -319,7 +320,15 @@ def mixed(builder):
     builder.decisions()
 
 
-FAMILIES = {family.__name__: family for family in (rules, beliefs, decisions, learning, signals, mixed)}
+BOUNDED = (rules, beliefs, decisions, learning, signals, mixed)
+
+
+def sequences(builder):
+    builder.open_ended = ("cell",)
+    builder.random.choice(BOUNDED)(builder)
+
+
+FAMILIES = {family.__name__: family for family in (*BOUNDED, sequences)}
 
 
 def build(family, seed):

@@ -11,6 +11,7 @@ import numpy as np
 from oracle.deciding import previewed, sources
 from oracle.grounding import ROUNDING, Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
 from oracle.moves import loses_tuple
+from oracle.lengths import passes_the_end
 from sigma.language.model import Variable
 from sigma.piecewise.domains import Region
 
@@ -100,11 +101,20 @@ class Quiescence:
             scale = binding.signals * (evaluate(action.expression, binding.names) if action.expression else 1)
             if weight * scale and loses_tuple(self.model, instance.conditional, action, binding.names):
                 raise Failure(f"{instance.conditional.name} takes {action.predicate} out of its type")
+            if self.passes_a_twin(instance.conditional, action, binding):
+                if weight:
+                    raise Failure(f"{instance.conditional.name} writes past the end of a twin")
+                self.doubts.add("a weight of 0 past the end")
             if weight * scale < 0 and self.sums_on_a_loop(instance.conditional, action):
                 raise Failure(f"{instance.conditional.name} adds a negative term to a sum on a loop")
             for cell, share in self.cells(action, binding, hold=not action.negated) if weight or on_signal else ():
                 amounts[cell] += [weight * share * scale] if heard else []
         return {cell: summary(parts or [0]) for cell, parts in amounts.items()}
+
+    def passes_a_twin(self, conditional, action, binding):
+        twinned = f"{action.predicate.removesuffix('*Next')}*Next" in self.model.predicates
+        stores = twinned and not (action.negated or (conditional.backup and action.predicate.endswith("*Next")))
+        return stores and any(passes_the_end(t, a.domain, binding.names) for a, t in arguments(self.model, [action]))
 
     def sums_on_a_loop(self, conditional, action):
         stratum = next((s.predicates for s in self.model.strata if action.predicate in s.predicates), ())

@@ -74,9 +74,9 @@ def row_of(join: Join, store: RowStore, pattern: Pattern) -> Linear:
     for position in store.rows.positions:
         term = pattern.terms[position]
         join.enumerate(term_variables(term))
-        indices[position] = join.locate(
-            Region() if join.unbound(term_variables(term)) else term, store.domains[position]
-        )
+        domain, clamped = store.domains[position], isinstance(term, Affine) and term.clamp
+        with join.extents.using({} if clamped else {domain.name: store.span(position)}):
+            indices[position] = join.locate(Region() if join.unbound(term_variables(term)) else term, domain)
     return store.rows.index(indices)
 
 

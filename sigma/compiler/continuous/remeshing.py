@@ -142,7 +142,7 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             join = Join(space, rule)
             discrete = [name for name in term_variables(term) if not rule.is_real(name)]
             if discrete or any(map(rule.is_real, names_in("variable", *rule.where))):
-                _join_discrete(join)
+                join_discrete(join)
             grid = store.live(position, reals.row_of(join, store, pattern))
             if isinstance(term, Region):
                 cutting.cut_region(join, cutting.Image(grid), term)
@@ -154,7 +154,7 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             _announce_term(join, term, target, domain, action)
 
 
-def _join_discrete(join: Join) -> None:
+def join_discrete(join: Join) -> None:
     join.conditions = [condition for condition in join.conditions if not join.rule.has_reals(condition)]
     matching.join_each(join, matching.discrete_order(join))
 
@@ -174,7 +174,7 @@ def _announce_peaks(space: Space, store: RowStore, rule: Rule, action: Pattern, 
     term, join = action.terms[position], Join(space, rule)
     assert not isinstance(term, Region)
     with space.asm.block():
-        _join_discrete(join)
+        join_discrete(join)
         target = cutting.Image(store.live(position, reals.row_of(join, store, action)))
         join.enumerate(term_variables(term))
         (name,) = rule.reals_in(term)

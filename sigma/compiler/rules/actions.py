@@ -19,12 +19,12 @@ from sigma.errors import LimitError
 from sigma.graph.actions import Action
 from sigma.graph.rules import Rule, canonical, names_in, term_variables
 from sigma.ir.linear import Linear
-from sigma.language.model import Affine, Expression, Pattern
-from sigma.piecewise import Reals, Region, is_open_ended
+from sigma.language.model import Affine, Expression, Pattern, Term
+from sigma.piecewise import Domain, Reals, Region, is_open_ended
 from sigma.piecewise.domains import runs_to_end
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
-from sigma.vm.header import NEGATIVE_FACTOR, ONE, ZERO
+from sigma.vm.header import NEGATIVE_FACTOR, ONE, PAST_THE_END, ZERO
 from sigma.vm.operators import SUM_ROUNDING
 from sigma.vm.storage.memory import DENY, MAX, SUM
 
@@ -96,13 +96,16 @@ class Writing(Action):
             return join, self._real_place(join, instance)
         self._finish_match(join, instance)
         return join, {
-            position: self._locate(join, position)
+            position: self.locate(join, position)
             for position in range(len(self.action.terms))
             if position not in self.regions
         }
 
     def match(self, join: Join) -> None:
         """Join all that has no reals in it."""
+        for name, domain in self.rule.variables.items():
+            if is_open_ended(domain) and name not in self.variables:  # it is another action's, but must have a value
+                self.asm.inside(Linear(), self.space.extents.live(domain))
         droppable, by_sum = self.droppable
         matching.match_discrete(join, () if self.keeps_all else droppable, SUM if by_sum else MAX)
         if not self.rule.condacts and not join.conditions and not join.tests:
@@ -134,21 +137,46 @@ class Writing(Action):
         if not instance and (self.rule.has_real_variables or any(map(self.rule.has_reals, self.rule.conditions))):
             self._note_match()
 
-    def _locate(self, join: Join, position: int) -> Linear:
+    def locate(self, join: Join, position: int) -> Linear:
         argument, term = self.store.predicate.arguments[position], self.action.terms[position]
         # A move is held too, so that it goes on to where its amount is known, and fails only if that is not 0.
         hold = (argument.unique and not self.action.negated) or position in self.moved
         if not self.lengthens(position):
             return join.locate(term, argument.domain, hold)
-        with self.space.extents.unbounded(argument.domain):
-            index = join.locate(term, argument.domain, hold)
-        self.space.extents.lengthen(argument.domain, index)
+        return self._reach(join, term, argument.domain, hold)
+
+    def _reach(self, join: Join, term: Term, domain: Domain, hold: bool) -> Linear:
+        """Locate a term that may lie past the end. A twin has only this cycle's values, so it cannot take one."""
+        asm, extents = self.asm, self.space.extents
+        with extents.unbounded(domain):
+            index = join.locate(term, domain, hold)
+        if not self.store.predicate.twin_of:
+            extents.lengthen(domain, index)
+            return index
+        with asm.block():
+            asm.inside(index, extents.live(domain), passing=False)
+            asm.do(op.fail, PAST_THE_END, 0)
         return index
+
+    def lengthen_ahead(self) -> None:
+        """Lengthen types as far as the action may write, taking each real variable at its extreme."""
+        for position in filter(self.lengthens, self.store.ends):
+            term, rule = self.action.terms[position], self.rule
+            if isinstance(term, Affine):
+                scales = {name: scale for name, scale in term.coefficients if rule.is_real(name)}
+                ranges = ((scale, reals.real_domain(Join(self.space, rule), name)) for name, scale in scales.items())
+                offset = term.offset + sum(max(scale * real.low, scale * real.high) for scale, real in ranges)
+                term = Affine(tuple(pair for pair in term.coefficients if pair[0] not in scales), offset)
+            with self.asm.block():
+                remeshing.join_discrete(join := Join(self.space, rule))
+                join.enumerate(term_variables(term))
+                self._reach(join, term, self.store.domains[position], hold=True)
 
     def lengthens(self, position: int) -> bool:
         """Whether the action may store past the end of an open-ended type. `clamp`, `*` and `3..*` stop at the end."""
-        term, domain = self.action.terms[position], self.store.domains[position]
-        if not (is_open_ended(domain) and self.store.predicate.closed) or self.action.negated:
+        term, domain, predicate = self.action.terms[position], self.store.domains[position], self.store.predicate
+        stores = predicate.closed or (predicate.twin_of and not self.rule.teaches_only(self.action))
+        if not (is_open_ended(domain) and stores) or (self.action.negated and not self.to_signal):
             return False
         if isinstance(term, Region):
             return not runs_to_end(domain, term)
@@ -162,7 +190,7 @@ class Writing(Action):
         matching.bind_reals(
             join, [n for p in store.rows.positions for n in term_variables(self.action.terms[p])], (), self.action
         )
-        place = {position: self._locate(join, position) for position in store.rows.positions}
+        place = {position: self.locate(join, position) for position in store.rows.positions}
         row, targets = store.rows.index(place), []
         for position in self.real_positions:
             term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
@@ -187,7 +215,7 @@ class Writing(Action):
             if position not in place:
                 real = position in self.real_positions
                 place[position] = (
-                    self._real_node(join, position, store.live(position, row)) if real else self._locate(join, position)
+                    self._real_node(join, position, store.live(position, row)) if real else self.locate(join, position)
                 )
         return place
 
@@ -287,5 +315,5 @@ class Writing(Action):
 
     def spread(self, place: dict[int, Linear]) -> list[Linear]:
         """Loop over the regions that a place leaves out."""
-        each = {position: self._locate(Join(self.space, self.rule), position) for position in self.regions}
+        each = {position: self.locate(Join(self.space, self.rule), position) for position in self.regions}
         return [(place | each)[position] for position in range(len(self.action.terms))]

@@ -77,7 +77,7 @@ def _decide_signal(store: SignalStore) -> None:
     asm = store.asm
     with asm.block():
         asm.test(op.any_nonzero, Linear(store.matched), store.size)
-        indices = [store.extents.each(domain) for domain in store.domains]
+        indices = [store.each(position) for position in range(len(store.domains))]
         cell = store.layout.index(indices)
         asm.weigh(cell + store.matched)
         note_stored(store, dict(enumerate(indices)))
@@ -124,7 +124,7 @@ def preview(store: ClosedRows) -> None:
 
 def _decide_rows(space: Space, store: ClosedRows) -> None:
     asm = store.asm
-    note_stored(store, {p: held_in(store.extents.live(store.domains[p]) + 1) - 1 for p in store.ends})
+    note_stored(store, {p: held_in(store.span(p) + 1) - 1 for p in store.ends})
     if not store.reals:
         asm.do(op.decide, _describe(store))
         return

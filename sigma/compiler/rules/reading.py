@@ -82,6 +82,8 @@ def _free_positions(join: Join, pattern: Pattern) -> list[int]:
 def require_instance(join: Join, pattern: Pattern, free: list[int]) -> None:
     """There is no instance where an affine takes a universal argument out of its type."""
     for position, (argument, term) in enumerate(join.rule.arguments(pattern)):
+        if isinstance(term, Affine) and term.clamp and is_open_ended(argument.domain):
+            join.asm.inside(Linear(), join.extents.live(argument.domain))
         if isinstance(term, Affine) and not (argument.unique or term.clamp or position in free):
             domain = argument.domain
             if join.rule.is_whole(term) and not isinstance(domain, Reals):

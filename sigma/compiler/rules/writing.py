@@ -179,9 +179,7 @@ def _mark_matches(writing: Writing, instances: Instances, store: SignalStore, ma
         matching.match(join)
         matching.bind_discrete(join, pattern_variables(writing.action))
         matching.bind_reals(join, pattern_variables(writing.action))
-        cell = store.layout.index(
-            [join.locate(*pair) for pair in zip(writing.action.terms, store.domains, strict=True)]
-        )
+        cell = store.layout.index([writing.locate(join, position) for position in range(len(store.domains))])
         for mark in marks:
             writing.asm.merge(cell + mark, ONE)
 

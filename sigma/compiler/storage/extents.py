@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +64,14 @@ class Extents:
             self.growing[domain.name] = self.asm.integers(0, domain.size)
         return self.growing[domain.name]
 
+    def written(self, domain: Domain) -> int:
+        """As `live`, but with what this cycle's actions store past the end of an open-ended type."""
+        return (
+            (self._instead.get(domain.name) or self.length(domain).written)
+            if is_open_ended(domain)
+            else self.live(domain)
+        )
+
     def length(self, domain: Domain) -> Length:
         if domain.name not in self.lengths:
             self.lengths[domain.name] = Length(*(self.asm.cells(2) for _ in range(4)))
@@ -76,10 +84,8 @@ class Extents:
         yield
         self._instead = before
 
-    @contextmanager
-    def unbounded(self, domain: Domain) -> Iterator[None]:
-        with self.using({domain.name: self.asm.span(0, ENDLESS)}):
-            yield
+    def unbounded(self, domain: Domain) -> AbstractContextManager[None]:
+        return self.using({domain.name: self.asm.span(0, ENDLESS)})
 
     def lengthen(self, domain: Domain, index: Linear) -> None:
         """Note that an action writes at an index, and stop for a new plan if there is no room for it."""

@@ -32,14 +32,19 @@ def measure(space: Space) -> None:
 
 def measure_stored(space: Space) -> None:
     asm, lengths = space.asm, space.extents.lengths
-    unique = {a.domain.name for p in space.model.predicates.values() for a in p.arguments if a.unique}
-    for name, length in lengths.items():
-        asm.set(length.stored + 1, int(name in unique))  # a distribution needs a value
+    for name, least in space.model.least_lengths.items():
+        asm.set(lengths[name].stored + 1, least)
     for store in space.stores.values():
         for position, end in store.ends.items() if store.predicate.closed else ():
             if not isinstance(store, SignalStore):  # a signal's row is stored even if it holds 0
                 _tighten(store, position)
             _raise(asm, lengths[store.domains[position].name].stored + 1, held_in(end))
+
+
+def emit_stored(space: Space) -> None:
+    measure_stored(space)
+    for name in space.model.least_lengths:
+        space.asm.do(op.emit, Linear(space.extents.lengths[name].stored + 1), Linear(1))
 
 
 def note_stored(store: Store, indices: Mapping[int, Linear]) -> None:

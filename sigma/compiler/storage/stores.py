@@ -78,6 +78,16 @@ class Store:
             if is_open_ended(domain)
         }
 
+    def span(self, position: int) -> int:
+        """The address of the range of a discrete argument's indices at which there may be something."""
+        lengthens = self.predicate.closed and not self.uses.twinned
+        return (self.extents.written if lengthens else self.extents.live)(self.domains[position])
+
+    def each(self, position: int) -> Linear:
+        return (
+            self.asm.each(self.span(position)) if position in self.ends else self.extents.each(self.domains[position])
+        )
+
     def check_dense(self) -> None:
         if self.size > MAX_DENSE_CELLS:
             raise LimitError(
@@ -204,7 +214,7 @@ class RowStore(Store):
         """The address of the range of one column argument in a row."""
         if position in self.reals:
             return self.grid(grids or self.work_grids, position, row)
-        return Linear(self.extents.live(self.domains[position]))
+        return Linear(self.span(position))
 
     def whole(self, row: Linear, grids: dict[int, int] | None = None) -> Linear:
         """The address of the range of a row's columns."""
@@ -224,7 +234,7 @@ class RowStore(Store):
         return self.columns.size // inner // self.extents.nodes, inner
 
     def each_row(self) -> Linear:
-        return self.rows.index({p: self.extents.each(self.domains[p]) for p in self.rows.positions})
+        return self.rows.index({p: self.each(p) for p in self.rows.positions})
 
     def each_column(self, row: Linear, grids: dict[int, int] | None = None) -> dict[int, Linear]:
         return {p: self.asm.each(self.live(p, row, grids)) for p in self.columns.positions}

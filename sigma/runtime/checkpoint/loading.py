@@ -19,8 +19,9 @@ from sigma.compiler.storage.functions import FunctionStore
 from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.rules import Rule
 from sigma.language import parse_percepts
+from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Model, Predicate
-from sigma.piecewise import UNMET, Domain, Grid, Reals, Span
+from sigma.piecewise import UNMET, Domain, Grid, Reals, Span, is_open_ended
 from sigma.runtime.checkpoint.archives import FLOATS, INTEGERS, Archive, require, typed
 from sigma.runtime.checkpoint.snapshot import Memory, Snapshot
 from sigma.runtime.core import MAX_NODES, MOST_HISTOGRAM_CUTS
@@ -84,9 +85,11 @@ class Loader:
 
     def _shape(self, index: dict[str, Any], sizes: Mapping[str, int]) -> Shape:
         plan, types = index["plan"], self.model.types
+        limits = {name: (size, MAX_CAPACITY) for name, size in sizes.items()}
+        limits |= dict.fromkeys(self.model.least_lengths, (1, MAX_TYPE_SIZE))
         capacities = {
-            name: whole(capacity, f"the room for {name}", sizes[name], MAX_CAPACITY)
-            for name, capacity in _named(plan["capacities"], "capacities", sizes)
+            name: whole(capacity, f"the room for {name}", *limits[name])
+            for name, capacity in _named(plan["capacities"], "capacities", limits)
         }
         cuts = tuple(
             (name, tuple(_places(places, types[name], f"the cuts of {name}").tolist()))
@@ -153,7 +156,10 @@ class Loader:
             )
             for row in typed(content["rows"], list, what)
         }
-        return Content(coordinates, values, rows)
+        ends = [position for position, argument in enumerate(predicate.arguments) if is_open_ended(argument.domain)]
+        lengths = [whole(length, what) for length in typed(content.get("lengths", []), list, what)]
+        require(len(lengths) == len(ends), what)
+        return Content(coordinates, values, rows, dict(zip(ends, lengths, strict=True)))
 
     def _call(self, call: Any, vocabulary: Vocabulary) -> Call:
         predicates = self.model.predicates

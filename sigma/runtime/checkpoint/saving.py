@@ -46,7 +46,8 @@ def _plain_content(content: Content) -> dict[str, Any]:
         {"row": list(map(int, key)), "grids": [_plain_grid(grid) for grid in row.grids], "values": row.values}
         for key, row in content.rows.items()
     ]
-    return {"coordinates": content.coordinates, "values": content.values, "rows": rows}
+    lengths = {"lengths": list(content.lengths.values())} if content.lengths else {}
+    return {"coordinates": content.coordinates, "values": content.values, "rows": rows, **lengths}
 
 
 def _plain_grid(grid: Grid) -> dict[str, Any]:

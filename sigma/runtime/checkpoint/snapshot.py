@@ -74,6 +74,15 @@ def content_of(machine: Machine, store: Store) -> Content:
     return Decoders.of(machine.program)[store.name].content(machine.read(machine.program.planner.exports[store.name]))
 
 
+def _stored(machine: Machine, store: Store) -> Content:
+    """Its lengths are its own, and take in the tuples that a fact keeps though they are 0."""
+    content = content_of(machine, store)
+    if isinstance(store, FactStore):
+        return replace(content, lengths={p: int(content.coordinates[:, p].max(initial=-1)) + 1 for p in store.ends})
+    lengths = {p: min(machine.memory.item(end), content.lengths[p]) for p, end in store.ends.items()}
+    return replace(content, lengths=lengths)
+
+
 def capture(machine: Machine) -> Memory:
     """Its functions are views of the machine, until it is `detached`."""
     program = machine.program
@@ -86,7 +95,7 @@ def capture(machine: Machine) -> Memory:
         machine.memory.item(header.SEED),
         machine.memory.item(header.CYCLE),
         machine.sizes(),
-        {name: content_of(machine, store) for name, store in program.stores.items() if store.predicate.closed},
+        {name: _stored(machine, store) for name, store in program.stores.items() if store.predicate.closed},
         functions,
         tuple(name for name, address in program.space.matched.items() if machine.memory[address]),
     )
@@ -107,20 +116,13 @@ def restore(program: Program, memory: Memory) -> Machine:
     for name, content in memory.contents.items():
         store = program.stores[name]
         check_content(store, content, memory.sizes)
-        _store(machine, b"".join(reach_record(store, p, _length_of(store, content, p)) for p in store.ends))
+        _store(machine, b"".join(reach_record(store, p, content.lengths[p]) for p in store.ends))
         with _unwatched(machine, store):
             for changes in _encoded(store, content):
                 _store(machine, changes)
     for name in memory.matched:
         machine.memory[program.space.matched[name]] = 1
     return machine
-
-
-def _length_of(store: Store, content: Content, position: int) -> int:
-    """A bound on what is stored along an open-ended argument. A signal's is exact, since its zeros count."""
-    if isinstance(store, FactStore):
-        return int(content.coordinates[:, position].max(initial=-1)) + 1
-    return content.lengths[position]
 
 
 def _reserve_tuples(machine: Machine, contents: Mapping[str, Content]) -> None:
@@ -157,6 +159,10 @@ def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
 
 def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> None:
     limits = [0 if isinstance(domain, Reals) else sizes.get(domain.name, domain.size) for domain in store.domains]
+    for position in store.ends:
+        limits[position] = content.lengths.get(position, -1)
+        if not 0 <= limits[position] <= store.capacities[position]:
+            raise DataError(f"the saved length of {store.name} does not fit it")
     fits = content.coordinates.shape == (len(content.values), len(limits)) and _are_values(store, content.values)
     fits = fits and bool(((content.coordinates >= 0) & (content.coordinates < np.array(limits, np.int64))).all())
     if not (fits and all(_row_fits(store, key, row, limits) for key, row in content.rows.items())):

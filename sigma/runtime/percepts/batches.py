@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.stores import ClosedRows, SignalStore
 from sigma.errors import DataError, LimitError, did_you_mean
-from sigma.piecewise import Integers, Reals
+from sigma.piecewise import Integers, Reals, grows
 from sigma.runtime.core import Core
 from sigma.runtime.machine import END, record
 from sigma.runtime.percepts import arrays
 from sigma.runtime.percepts.encoding import adds_to_row
 from sigma.runtime.percepts.reading import Call, Item
+from sigma.runtime.percepts.sequences import SequenceColumn, SequenceWriter
 from sigma.runtime.percepts.stencil import Stencil
 from sigma.runtime.percepts.tapes import FEW_CELLS, NeedsCare, ValueTapes, has_part_among
 from sigma.tables import Chunk, Column
@@ -127,13 +130,54 @@ def _as_read(tapes: ValueTapes, column: Column) -> Column:
 
 
 def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
-    parts = [part for name, key in keys.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
+    listed = {key: chunk.columns[name] for name, key in keys.items() if _has_sequences(core, key, keys.values())}
+    single = {name: key for name, key in keys.items() if key not in listed}
+    parts = [part for name, key in single.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
     sorted_keys = sorted(keys.values())
     overlap = any(core.tapes[key].writes_whole_rows and has_part_among(key, sorted_keys) for key in sorted_keys)
-    if overlap or any(part is None for part in parts) or (always and core.vocabulary):
+    if overlap or any(part is None for part in parts) or (always and (core.vocabulary or core.runs_on(always))):
         quick = None if always or overlap else _as_steps(core, rows_of(core, chunk, keys))
-        return quick or row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
-    return _Columns(core, chunk, [part for part in parts if part]).batch(always)
+    else:
+        columns = _Columns(core, chunk, [part for part in parts if part])
+        quick = _with_sequences(core, listed, partial(columns.batch, always)) if listed else columns.batch(always)
+    return quick or row_by_row(core, ([*always, row] for row in rows_of(core, chunk, keys)), chunk)
+
+
+def _has_sequences(core: Core, key: str, keys: Collection[str]) -> bool:
+    """Whether a column can be read whole. If another shares its growing type, their symbols must be met row by row."""
+    if (tapes := core.tapes[key]).sequences is None:
+        return False
+    domain = tapes.rest[1].domain
+    return not grows(domain) or sum(domain in core.tapes[other].store.domains for other in keys) == 1
+
+
+def _with_sequences(core: Core, columns: Mapping[str, Column], of_others: Callable[[], Batch]) -> Batch | None:
+    """Each cycle has its sequences, and then the records of the other columns, which are as many in each."""
+    before, read = core.vocabulary.sizes(), {}
+    for key, column in columns.items():
+        if (sequences := SequenceColumn.of(core.tapes[key].reader, column.cells())) is None:
+            core.vocabulary.forget_fresh()
+            return None
+        read[key] = sequences
+    types = {key: [argument.domain.name for argument in core.tapes[key].rest] for key in read}
+    for key, sequences in read.items():
+        core.lengthen({types[key][0]: sequences.longest})
+    others = of_others()
+    writers = [(sequences, cast(SequenceWriter, core.tapes[key].sequences)) for key, sequences in read.items()]
+    growths = [
+        (record(tape.CALL, core.program.planner.growths[name]), np.diff(read[key].sizes(before[name])))
+        for key, (_, name) in types.items()
+        if name in before
+    ]
+
+    def written(start: int, stop: int) -> bytes:
+        rest = np.frombuffer(others.tape(start, stop), np.uint8).reshape(stop - start, -1)
+        parts: list[Iterable[bytes]] = [map(call.__mul__, counts[start:stop].tolist()) for call, counts in growths]
+        parts += [sequences.records(writer, start, stop) for sequences, writer in writers]
+        return b"".join(chain.from_iterable(zip(*parts, rest.view(f"V{rest.shape[1]}").ravel().tolist(), strict=True)))
+
+    mean = sum(len(sequences.indices) for sequences in read.values()) // others.length
+    return Batch(others.length, min(others.most_at_once, _fitting(1 + mean // tape.RECORD)), written)
 
 
 def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Column] | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from sigma.piecewise import Grid
 from sigma.runtime.machine import integer, record, records
 from sigma.runtime.percepts.overlaps import without_overlaps
 from sigma.runtime.percepts.painting import RealRow, paint
-from sigma.runtime.percepts.reading import Item, Place
+from sigma.runtime.percepts.reading import Block, Item, Place
 from sigma.vm import tape
 from sigma.vm.continuous import grids
 
@@ -31,10 +32,19 @@ def offset(layout: Layout, place: Place) -> int:
 
 
 def encode(store: Store, items: Sequence[Item], stored_row: StoredRow = lambda row: None) -> bytes:
-    lengths = {
-        p: max((item.place[p] + 1 for item in items if item.place[p] is not None), default=0) for p in store.ends
-    }
-    return b"".join([*(reach_record(store, *pair) for pair in lengths.items()), _encode(store, items, stored_row)])
+    if not store.ends:
+        return _encode(store, items, stored_row)
+    removes = store.predicate.closed  # so a negation reaches nowhere, and finds nothing past the room
+    reaching = [item.place for item in items if not (item.negated and removes)]
+    lengths = {p: max((place[p] + 1 for place in reaching if place[p] is not None), default=0) for p in store.ends}
+    reach = b"".join([reach_record(store, position, length) for position, length in lengths.items()])
+    marks = isinstance(store, SignalStore) and store.uses.feeds_objective
+    kept = [
+        item
+        for item in items
+        if (marks if item.missing else all(item.place[p] < store.capacities[p] for p in store.ends))
+    ]
+    return reach + _encode(store, kept, stored_row)
 
 
 def reach_record(store: Store, position: int, length: int) -> bytes:
@@ -116,7 +126,36 @@ def _missing(store: SignalStore, place: Place) -> bytes:
     return records(tape.SIGNAL, store.any_missing, 0, flags - store.any_missing, 1.0).tobytes()
 
 
+def around_rows(store: OpenRows, first: int, count: int, stride: int, width: int = 0) -> tuple[bytes, bytes]:
+    """What goes before and after the numbers of a run of rows: `width` weights for each, or else its column."""
+    before = record(tape.SEE_ROWS, store.seen.address, first, count, integer(stride)) + struct.pack("d", width)
+    return before, bytes(8 * (-(1 + count * max(width, 1)) % tape.RECORD))
+
+
+def _block(store: Store, last: Place, block: Block) -> bytes:
+    """Rows of a distribution are written in runs along their longest axis, and any other cells one by one."""
+    numbers, place = np.frombuffer(block.numbers).reshape(block.shape), list(last)
+    weighed = block.positions[-1:] if not block.labelled else ()
+    rows = dict(zip(block.positions[: len(block.positions) - len(weighed)], block.shape, strict=False))
+    if not (isinstance(store, OpenRows) and rows and (block.labelled or store.columns.positions == [*weighed])):
+        for position, index in zip(block.positions, np.indices(block.shape, sparse=True), strict=True):
+            place[position] = index
+        return joined_records(fields(store, tuple(place)), numbers).tobytes()
+    along = max(rows, key=rows.__getitem__)
+    numbers = np.moveaxis(numbers, block.positions.index(along), len(rows) - 1)
+    count, place[along], width = rows.pop(along), 0, block.shape[-1] if weighed else 0
+    parts: list[bytes | memoryview] = []
+    for outer in np.ndindex(*rows.values()):
+        for position, index in zip(rows, outer, strict=True):
+            place[position] = index
+        before, after = around_rows(store, offset(store.rows, tuple(place)), count, store.rows.stride(along), width)
+        parts += [before, np.ascontiguousarray(numbers[outer]).data, after]
+    return b"".join(parts)
+
+
 def _cell(store: Store, item: Item) -> bytes:
+    if item.block:
+        return _block(store, item.place, item.block)
     if item.missing and isinstance(store, SignalStore):
         return _missing(store, item.place)
     *tail, (kind, target, row, column) = fields(store, item.place, item.negated)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from sigma.piecewise import (
     ranges_of,
     real_of,
 )
-from sigma.piecewise.domains import BOOLEAN
+from sigma.piecewise.domains import BOOLEAN, runs_to_end
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.tables.memory import is_unlabelled
 from sigma.text import quoted
@@ -43,13 +43,27 @@ Call = Mapping[str, Any] | Sequence[Pattern]
 Place = tuple[Any, ...]
 
 
+class Block(NamedTuple):
+    """An array of floats along some arguments: weights, or if it is `labelled` the column of each row, or -1."""
+
+    positions: tuple[int, ...]
+    shape: tuple[int, ...]
+    numbers: bytes
+    labelled: bool
+
+
 class Item(NamedTuple):
-    """A `missing` item marks cells of a signal that were given as None. Its place has None for "every index"."""
+    """A cell. One that has a `block` stands for all the cells of that, of which its place is the last.
+
+    A `missing` item marks cells that were given as None, where that matters: in a signal that feeds an objective, or
+    along an open-ended type. Its place has None for "every index".
+    """
 
     place: Place
     weight: float
     negated: bool = False
     missing: bool = False
+    block: Block | None = None
 
 
 def predicate_of(pattern: Pattern, model: Model) -> Predicate:
@@ -89,7 +103,26 @@ def meet_symbols(predicate: Predicate, pattern: Pattern, vocabulary: Vocabulary)
                 vocabulary[argument.domain.name].meet(label)
 
 
-def ranges_in(predicate: Predicate, pattern: Pattern, vocabulary: Vocabulary) -> list[Sequence[Any]]:
+def runs_on(predicate: Predicate, pattern: Pattern) -> bool:
+    """Whether what a percept covers depends on the length of an open-ended type."""
+    pairs = zip(predicate.arguments, pattern.terms, strict=True)
+    return any(is_open_ended(a.domain) and isinstance(t, Region) and runs_to_end(a.domain, t) for a, t in pairs)
+
+
+def reach_of(predicate: Predicate, percept: Pattern | Item) -> Iterator[tuple[str, int]]:
+    """The lengths that a percept gives to open-ended types. Neither `*` nor a removal gives any."""
+    for position, domain in enumerate(argument.domain for argument in predicate.arguments):
+        if is_open_ended(domain) and not (percept.negated and predicate.closed):
+            if not isinstance(percept, Item):
+                spans = ranges_of(domain, cast(Region, percept.terms[position]))
+                yield from ((domain.name, span.stop) for span in spans if span.stop < domain.size)
+            elif percept.place[position] is not None:
+                yield domain.name, percept.place[position] + 1
+
+
+def ranges_in(
+    predicate: Predicate, pattern: Pattern, vocabulary: Vocabulary, lengths: Mapping[str, int]
+) -> list[Sequence[Any]]:
     """For each discrete argument, the ranges of indices that a percept covers; for a real one, its region."""
     covered: list[Sequence[Any]] = []
     for argument, region in zip(predicate.arguments, pattern.terms, strict=True):
@@ -100,7 +133,9 @@ def ranges_in(predicate: Predicate, pattern: Pattern, vocabulary: Vocabulary) ->
             indices = [lexicon.meet(label) for label in region.labels]
             covered.append([range(index, index + 1) for index in indices] or [range(lexicon.size)])
         else:
-            covered.append(ranges_of(argument.domain, region))
+            size, spans = argument.domain.size, ranges_of(argument.domain, region)
+            end = lengths.get(argument.domain.name, size)
+            covered.append([range(span.start, end) if span.stop == size else span for span in spans])
     return covered
 
 
@@ -167,6 +202,11 @@ class Reader:
             return 0
         return self.vocabulary[domain.name].size - 1 if domain.name in self.vocabulary else domain.size
 
+    def symbols(self, depth: int) -> Mapping[Any, int]:
+        """The index of each symbol that an argument's type has kept."""
+        domain = self.arguments[depth].domain
+        return getattr(self.vocabulary.get(domain.name, domain), "indices", {})
+
     def labels(self, depth: int) -> list[Any]:
         return Axis("", self.arguments[depth].domain, False).labels
 
@@ -219,9 +259,11 @@ class Reader:
         if isinstance(value, np.ndarray | np.generic):
             if value.dtype.kind in "mM" and not np.isnat(value).all():  # some would become bare counts of their unit
                 raise DataError(f"{quoted(value)} is a time; give it as a number, or as text")
-            value = value.tolist()
+            listing = self.kind == "fact" and value.dtype.kind in "iu" and value.shape[1:] == (left,) and left > 1
+            as_tuples = listing and is_open_ended(self.arguments[depth].domain)
+            value = list(map(tuple, value.tolist())) if as_tuples else value.tolist()
         if value is None:
-            if self.marks_missing:
+            if self.marks_missing or any(is_open_ended(argument.domain) for argument in self.arguments[:depth]):
                 yield place + (None,) * left, None
         elif left == 0:
             yield place, self._weight(value)
@@ -283,12 +325,15 @@ class Reader:
 
     def _walk_positions(self, values: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
         size, argument = self.size(len(place)), self.arguments[len(place)]
-        complete = (self.kind == "signal" or argument.unique) and not is_open_ended(argument.domain)
+        open_ended = is_open_ended(argument.domain)
+        complete = (self.kind == "signal" or argument.unique) and not open_ended
         if len(values) > size or (len(values) < size and complete):
             raise DataError(f"{argument.name} has {size} values, but the list for it has {len(values)} items")
         for index, inner in enumerate(values):
             in_table = self.kind == "fact" and isinstance(inner, list) and len(place) + 1 < len(self.arguments)
-            yield from (self._walk_positions if in_table else self._walk)(inner, (*place, index))
+            empty = open_ended and isinstance(inner, list | Set | Mapping) and not inner
+            walk = self._walk_positions if in_table and not open_ended else self._walk
+            yield from walk(None if empty else inner, (*place, index))
 
     def _refuse_if_ambiguous(self, values: Any, depth: int) -> None:
         """On a fact of the type 0..1, the list [0, 1] could hold the degrees, or the values that are true."""
@@ -304,6 +349,9 @@ class Reader:
             return False
         if self.kind != "fact":
             return not (last and self.arguments[depth].unique and any(isinstance(value, str) for value in values))
+        if is_open_ended(self.arguments[depth].domain):  # it has no length to go by, so only the items' types tell
+            listing = tuple | int | np.integer | str if last else tuple
+            return not any(isinstance(value, listing) and type(value) is not bool for value in values)
         if len(values) != self.size(depth) or any(type(value) is tuple for value in values):
             return False
         if last:

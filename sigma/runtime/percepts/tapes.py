@@ -7,6 +7,7 @@ import struct
 import sys
 from bisect import bisect_left
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,11 +17,13 @@ from numpy.typing import NDArray
 from sigma.compiler.program import Program
 from sigma.compiler.storage.functions import learns_a_histogram
 from sigma.compiler.storage.stores import RowStore, SignalStore, Store
+from sigma.errors import DataError
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
-from sigma.runtime.percepts import arrays
+from sigma.runtime.percepts import arrays, blocks
 from sigma.runtime.percepts.encoding import NeedsRoom, adds_to_row, encode, is_cellwise
 from sigma.runtime.percepts.reading import MAX_WEIGHT, Item, Reader
+from sigma.runtime.percepts.sequences import SequenceWriter, takes_sequences
 from sigma.runtime.results.beliefs import unknown_predicate
 from sigma.runtime.vocabulary import Vocabulary
 
@@ -67,6 +70,12 @@ def histogram_types(program: Program) -> set[str]:
     return program.shared["histograms"]
 
 
+def _as_array(value: Any) -> Any:
+    """A list of floats as an array, and anything else as it is."""
+    floats = type(value) is list and value and type(value[0]) is float and set(map(type, value)) == {float}
+    return np.array(value) if floats else value
+
+
 class ValueTapes:
     """The records for the values of one keyword. `known` has those of the values that it remembers."""
 
@@ -88,8 +97,29 @@ class ValueTapes:
         self._rows: dict[Any, ValueTapes] = {}
         self._number: tuple[bytes, bytes, float, float] | None = None
         self._template: NDArray[np.int64] | None = None
+        self.sequences = SequenceWriter(store, self.reader) if takes_sequences(store, self.reader) and not row else None
+
+    def items(self, value: Any) -> list[Item]:
+        """The cells that a value gives, as one block if they are many."""
+        with suppress(DataError):
+            if item := self._as_block(value):
+                return [item]
+        return self.reader.items(value, self.row)
+
+    def _as_block(self, value: Any) -> Item | None:
+        store, kind = self.store, self.store.predicate.kind
+        if type(value) not in (list, np.ndarray) or not (is_cellwise(store) and self.rest):
+            return None
+        if kind == "distribution" and (item := blocks.of_labels(self.reader, self.row, value)):
+            return item
+        weights = _as_array(value)
+        if type(weights) is not np.ndarray or weights.dtype.kind not in ("bf" if kind == "fact" else "biuf"):
+            return None
+        return blocks.of_weights(self.reader, self.row, weights) if self._are_weights(weights) else None
 
     def write(self, value: Any) -> bytes:
+        if self.sequences is not None and type(value) is list and (records := self.sequences.of_symbols(value)):
+            return records
         if self._number and isinstance(value, float):
             before, after, low, high = self._number
             if low <= value < high:
@@ -133,17 +163,17 @@ class ValueTapes:
     def _collection(self, value: Any) -> bytes:
         if isinstance(value, Piecewise) and value.kind == "signal":
             value = value.to_numpy()
-        elif type(value) is np.ndarray and value.size <= FEW_CELLS and value.dtype.kind in "biuU":
+        elif (
+            type(value) is np.ndarray and value.size <= FEW_CELLS and value.dtype.kind in "biuU" and not self.store.ends
+        ):
             value = value.tolist()
         if (records := self._weights(value) or self._in_parts(value)) is not None:
             return records
-        given = self.store, self.reader, self.row, value
-        return arrays.tuples(*given) or arrays.values(*given) or self._encode(value)
+        return arrays.tuples(self.store, self.reader, self.row, value) or self._encode(value)
 
     def _weights(self, value: Any) -> bytes | None:
         """A float for each cell."""
-        if type(value) is list and value and type(value[0]) is float and set(map(type, value)) == {float}:
-            value = np.array(value)
+        value = _as_array(value)
         template = self.array_template() if type(value) is np.ndarray and value.dtype.kind == "f" else None
         if template is None or value.shape != template.shape[:-1] or not self._are_weights(value):
             return None
@@ -186,7 +216,7 @@ class ValueTapes:
 
     def _encode(self, value: Any) -> bytes:
         try:
-            items = self.reader.items(value, self.row)
+            items = self.items(value)
             if self.shares_rows or self.cuts_histograms or any(lexicon.fresh for lexicon in self.vocabulary.values()):
                 raise NeedsCare
             return encode(self.store, items)

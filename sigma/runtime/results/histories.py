@@ -90,13 +90,12 @@ class Recorder:
 
     def _recorded(self, name: str, program: Program, labels: Labels, cycles: int) -> Piecewise:
         decoder = Decoders.of(program)[name]
-        axes, leading = (
-            decoder.named_axes(labels),
-            Axis(CYCLE, Integers(CYCLE, self.first_cycle, self.first_cycle + cycles - 1), False),
-        )
+        leading = Axis(CYCLE, Integers(CYCLE, self.first_cycle, self.first_cycle + cycles - 1), False)
         if not cycles:
             return stack(name, [], self.first_cycle)
-        series = self._series[name]
+        series, ends = self._series[name], decoder.store.ends
+        lengths = np.array([cells[1 : decoder.head] for _, cells in series.rest if ends]).view(np.int64)
+        axes = decoder.named_axes(labels, {p: int(lengths[:, k].max()) for k, p in enumerate(ends)})
         if not series.rest:
             return series.decoder.stacked(series.first, series.values, leading, axes)
         sizes = [

@@ -1,0 +1,92 @@
+"""Lists and arrays that give many rows at once, read without a Python object for each cell.
+
+Each of these gives None for what it does not fit, which is then read cell by cell, where any fault gets its message.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigma.errors import DataError
+from sigma.piecewise import Integers, Reals, is_open_ended
+from sigma.runtime.percepts.reading import Block, Item, Reader
+
+# Integer labels that span fewer values than this are looked up through a table of them all.
+LONGEST_TABLE = 2**16
+
+
+def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any]) -> NDArray[np.int64] | None:
+    """The index of each label of an argument, or -1 for None. New symbols are met in order."""
+    domain = reader.arguments[depth].domain
+    if not isinstance(labels, np.ndarray):
+        return _looked_up(reader, depth, labels)
+    if isinstance(domain, Reals) or labels.dtype.kind not in "biufUO" or not labels.size:
+        return None
+    if labels.dtype.kind in "biu" and domain.name not in reader.vocabulary:
+        low, high = int(labels.min()), int(labels.max())
+        if isinstance(domain, Integers):
+            return labels.astype(np.int64) - domain.low if domain.low <= low and high <= domain.high else None
+        if abs(low) + abs(high) < LONGEST_TABLE:
+            codes = labels.astype(np.int64) - low
+            present = np.bincount(codes.ravel()) > 0
+            table = _looked_up(reader, depth, (np.flatnonzero(present) + low).astype(labels.dtype).tolist())
+            return None if table is None else table[np.cumsum(present) - 1][codes]
+    indices = _looked_up(reader, depth, labels.ravel().tolist())
+    return None if indices is None else indices.reshape(labels.shape)
+
+
+def _looked_up(reader: Reader, depth: int, labels: Sequence[Any]) -> NDArray[np.int64] | None:
+    domain, types = reader.arguments[depth].domain, set(map(type, labels))
+    plain = all(issubclass(kind, str | int | float | np.integer | np.bool_ | None) for kind in types)
+    # True and 1 are one key, but may be two symbols.
+    if isinstance(domain, Reals) or not plain or (types & {bool, np.bool_} and len(types - {type(None)}) > 1):
+        return None
+    table, known = dict.fromkeys(labels, -1), reader.symbols(depth)
+    try:
+        for label in table:
+            if label is not None:
+                table[label] = known[label] if label in known else reader.index(label, depth)
+    except DataError:
+        return None
+    return np.fromiter(map(table.__getitem__, labels), np.int64, len(labels))
+
+
+def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:
+    """One value for each row of a distribution."""
+    *outer, last = range(len(row), len(reader.arguments))
+    shape = value.shape if type(value) is np.ndarray else (len(value),)
+    if len(shape) != len(outer) or not outer or not _fits(reader, outer, shape):
+        return None
+    if [p for p, argument in enumerate(reader.arguments) if argument.unique] != [last]:
+        return None
+    start = reader.place_of(row)
+    if (indices := indices_of(reader, last, value)) is None:
+        return None
+    return _item(reader, (*start, *(size - 1 for size in shape), int(indices.max())), outer, indices, labelled=True)
+
+
+def of_weights(reader: Reader, row: Sequence[Any], weights: NDArray[Any]) -> Item | None:
+    """A number for each cell. They must be weights that the predicate can take."""
+    depths = range(len(row), len(reader.arguments))
+    if weights.ndim != len(depths) or not _fits(reader, depths, weights.shape):
+        return None
+    return _item(reader, (*reader.place_of(row), *(size - 1 for size in weights.shape)), depths, weights)
+
+
+def _fits(reader: Reader, depths: Sequence[int], shape: Sequence[int]) -> bool:
+    return all(
+        size > 0 and (is_open_ended(reader.arguments[depth].domain) or size == reader.size(depth))
+        for depth, size in zip(depths, shape, strict=True)
+    )
+
+
+def _item(
+    reader: Reader, last: tuple[int, ...], depths: Sequence[int], values: NDArray[Any], labelled: bool = False
+) -> Item:
+    sizes = {reader.positions[depth]: size for depth, size in zip(depths, values.shape, strict=True)}
+    numbers = values.astype(np.float64, copy=False).tobytes()
+    return Item(reader.whole_place(last), 1.0, block=Block(tuple(sizes), tuple(sizes.values()), numbers, labelled))
