@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,7 @@ from sigma.runtime.last_cycle import nothing_said
 from sigma.runtime.machine import with_mode
 from sigma.runtime.percepts.batches import keys_for
 from sigma.runtime.percepts.calls import Percepts, calls_of, divided, parsed
+from sigma.runtime.percepts.grouping import in_sequences, sequence_column
 from sigma.runtime.results import learned
 from sigma.runtime.results.beliefs import History, unknown_predicate
 from sigma.runtime.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
@@ -110,14 +111,16 @@ class Agent(Driver):
         columns: Sequence[str] | None = None,
         missing: Sequence[str] = (),
         ignore: Collection[str] = (),
+        sequence: str | None = None,
         watch: Callable[[Agent], object] | None = None,
         progress: Callable[[int, int | None], object] | None = None,
     ) -> History:
         """Run a cycle for each row of `data`, or a number of `cycles`, stopping at Halt.
 
         `data` is a file, a DataFrame or a mapping of columns; `columns` names those of a file with no header, `missing`
-        lists marks for "no value", and `ignore` the columns that are no percepts. The open percepts of `perceive` hold
-        in every cycle. `watch` is called after each cycle, and `progress` now and then with the cycles done and due.
+        lists marks for "no value", and `ignore` the columns that are no percepts. Rows that agree in the column
+        `sequence` are one cycle, along an open-ended type. The open percepts of `perceive` hold in every cycle.
+        `watch` is called after each cycle, and `progress` now and then with the cycles done and due.
         """
         names = self._predicates(record)
         require("shuffle", shuffle, isinstance(shuffle, int | np.bool_), "True or False")
@@ -131,7 +134,9 @@ class Agent(Driver):
                 raise DataError("give run some data or a number of cycles, since this model never halts")
             due, stretches = limit, iter([Stretch(_UNTIL_HALTED if limit is None else limit)])
         else:
-            keys, due, stretches = self._table(data, _whole_number("passes", passes), shuffle, columns, missing, ignore)
+            table, keys = self._table(data, columns, missing, listed("ignore", ignore), sequence)
+            shuffling = np.random.default_rng([self.seed, self.cycle]) if shuffle else None
+            due, stretches = table.length * _whole_number("passes", passes), stretches_of(table, passes, shuffling)
             due = due if limit is None else min(due, limit)
         backup = self.fork() if data is not None and (closed or (due or 0) > ROWS_AT_ONCE) else None
         if closed:
@@ -148,23 +153,16 @@ class Agent(Driver):
                 self._core.plan_to_record(self._recording)
 
     def _table(
-        self,
-        data: Any,
-        passes: int,
-        shuffle: bool,
-        columns: Sequence[str] | None,
-        missing: Sequence[str],
-        ignore: Collection[str],
-    ) -> tuple[dict[str, str], int, Iterator[Stretch]]:
+        self, data: Any, columns: Sequence[str] | None, missing: Sequence[str], ignore: list[str], sequence: str | None
+    ) -> tuple[DataTable, dict[str, str]]:
+        """The table with a row for each cycle, and the keyword of each of its columns that is a percept."""
         predicates = self.model.predicates
-        table = (
-            data
-            if isinstance(data, DataTable)
-            else read_table(data, columns=columns, missing=missing, expected=predicates)
-        )
-        keys = keys_for(table.names, predicates, listed("ignore", ignore))
-        shuffling = np.random.default_rng([self.seed, self.cycle]) if shuffle else None
-        return keys, table.length * passes, stretches_of(table, passes, shuffling)
+        table = read_table(data, columns=columns, missing=missing, expected=predicates)
+        if sequence is not None and (sequence := sequence_column(sequence, table.names)) not in predicates:
+            ignore = [*ignore, sequence]
+        keys = keys_for(table.names, predicates, ignore)
+        joined = in_sequences(table, self.model, keys, sequence, bool(listed("missing", missing)))
+        return joined, keys if joined is table else keys_for(joined.names, predicates, ())
 
     # Reading
 

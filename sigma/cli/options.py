@@ -36,6 +36,9 @@ DataOption = Annotated[Path | None, _for_tables(metavar="FILE", help="A table wh
 ColumnsOption = Annotated[list[str] | None, _for_tables(metavar="A,B,...", help="Names for a file with no header.")]
 NoHeaderOption = Annotated[bool, _for_tables("--no-header", help="The columns are unnamed, and in the model's order.")]
 MissingOption = Annotated[list[str] | None, _for_tables(metavar="MARK", help="A cell that means no value, such as ?.")]
+SequenceOption = Annotated[
+    str | None, _for_tables(metavar="COLUMN", help="Rows that agree in this column are one sequence, and one cycle.")
+]
 IgnoreOption = Annotated[list[str] | None, _for_tables(metavar="COLUMN", help="A column to leave out.")]
 
 

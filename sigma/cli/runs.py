@@ -51,6 +51,7 @@ class Options:
     no_header: bool
     missing: list[str] | None
     ignore: list[str] | None
+    sequence: str | None
     passes: int | None
     shuffle: bool
     score: str | None
@@ -136,7 +137,7 @@ class Run:
 
     def _read(self, path: Path | None, scored: str | None = None) -> Table | None:
         options = self.options
-        reading = options.columns, options.no_header, options.missing, options.ignore
+        reading = options.columns, options.no_header, options.missing, options.ignore, options.sequence
         return tables.read_data(self.layout, find_data(path, options.model), *reading, scored) if path else None
 
     def perform(self) -> None:

@@ -42,7 +42,8 @@ class Probing:
 
     def __init__(self, replay: Replay, witness: Witness, ranges: Sequence[Sequence[range]]) -> None:
         self.replay, self.witness, self.rule = replay, witness, witness.rule
-        self.domains = [replay.naming(argument.domain) for argument, _ in witness.targets]
+        own = [replay.naming(argument.domain) for argument, _ in witness.targets]
+        self.domains = replay.domains(witness.action.predicate) if witness.action else own
         self.blocks = [block for block in islice(product(*ranges), MOST_BLOCKS) if self._reaches(block)]
 
     def _reaches(self, block: Sequence[range]) -> bool:

@@ -13,7 +13,7 @@ from sigma.compiler.passes.provenance import Probe
 from sigma.compiler.program import Program, program_for
 from sigma.compiler.storage.stores import ClosedRows, Sheet
 from sigma.language.model import Pattern
-from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, ranges_of
+from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, is_open_ended, ranges_of
 from sigma.piecewise.grid import Floats
 from sigma.runtime.checkpoint.snapshot import capture, content_of, restore
 from sigma.runtime.faults import cycle_error
@@ -34,7 +34,7 @@ class Replay:
         self.model, self.witnesses = ran.model, self.program.witnesses
         self.learning = has_mode(last.task, header.LEARNING)
         self._records = _relocated(last.records, ran, self.program)
-        self._start, self.naming = restore(self.program, capture(self.before)), vocabulary.now()
+        self._start, self._labels = restore(self.program, capture(self.before)), vocabulary.now()
         for address in ran.space.parameters.values():
             self._start.memory[address] = self.before.memory[address]
         self.quiescence = machine = self._start.copy()
@@ -42,9 +42,15 @@ class Replay:
         machine.code = machine.code.copy()
         machine.code[header.CONCLUDE_PART] = machine.code[header.EXPORT_PART]
         self._run_cycle(machine)
-        self.naming, self.cycle = vocabulary.at(machine.sizes()), machine.memory.item(header.CYCLE)
+        self._labels, self.cycle = vocabulary.at(machine.sizes()), machine.memory.item(header.CYCLE)
         self._values: dict[tuple[int, str], Piecewise] = {}
         self._contents: dict[str, Content] = {}
+
+    def naming(self, domain: Domain) -> Domain:
+        """A type as it was at quiescence."""
+        if is_open_ended(domain):
+            return domain.first(self.quiescence.memory.item(self.program.space.extents.live(domain) + 1))
+        return self._labels(domain)
 
     def _run_cycle(self, machine: Machine) -> Machine:
         task = request(cycle.CYCLES, header.READING | (header.LEARNING if self.learning else 0))
@@ -84,7 +90,14 @@ class Replay:
         return self.value(pattern.predicate, machine).read(regions_of(pattern))
 
     def domains(self, name: str) -> list[Domain]:
-        return [self.naming(domain) for domain in self.program.stores[name].domains]
+        """Those of a closed predicate reach as far as the decision stored."""
+        store = self.program.stores[name]
+        return [
+            domain.first(self.after.memory.item(store.span(position) + 1))
+            if is_open_ended(domain) and store.predicate.closed
+            else self.naming(domain)
+            for position, domain in enumerate(store.domains)
+        ]
 
     def ranges(self, pattern: Pattern) -> list[Sequence[range]]:
         """The indices that a pattern of regions covers in each argument; a real one has the single index 0."""
@@ -92,7 +105,8 @@ class Replay:
 
 
 def covered(domain: Domain, region: Region) -> Sequence[range]:
-    return [range(1)] if isinstance(domain, Reals) else ranges_of(domain, region, unmet=UNMET in region.labels)
+    spans = [range(1)] if isinstance(domain, Reals) else ranges_of(domain, region, unmet=UNMET in region.labels)
+    return [span for span in spans if span]
 
 
 def regions_of(pattern: Pattern) -> list[Region]:

@@ -27,7 +27,7 @@ from sigma.explain.wording import (
 )
 from sigma.graph.rules import Rule
 from sigma.language.model import Pattern
-from sigma.piecewise import EVERYTHING, STATE, Label, Piecewise, Reals
+from sigma.piecewise import EVERYTHING, STATE, Label, Piecewise, Reals, is_open_ended
 from sigma.runtime.checkpoint.snapshot import tuples_of
 from sigma.vm.operators import ROUNDING
 
@@ -139,7 +139,10 @@ class Tracer:
         if self._is_perceived(pattern):
             return self.statement("percept", pattern, value, "perceived")
         if not all(self.replay.ranges(pattern)):
-            return self.statement("absent", pattern, value, "for it names a symbol that has not been met")
+            domain = self.replay.domains(pattern.predicate)[self.replay.ranges(pattern).index([])]
+            past = f"lies past the end of {domain.name} in this cycle"
+            cause = past if is_open_ended(domain) else "names a symbol that has not been met"
+            return self.statement("absent", pattern, value, f"for it {cause}")
         if (remark := self.reason_to_stop(pattern)) is not None:
             return self.statement("unfollowed", pattern, value, remark)
         with self.following(pattern):

@@ -21,9 +21,10 @@ from sigma.piecewise.domains import (
     varies,
 )
 from sigma.piecewise.grid import Grid, gauss_legendre
+from sigma.piecewise.histories import stack
 from sigma.piecewise.labels import index_of, label_of, number_of, ranges_of, real_of, symbol_of
 from sigma.piecewise.summaries import Span
-from sigma.piecewise.value import Piecewise, stack
+from sigma.piecewise.value import Piecewise
 
 __all__ = [
     "BOOLEAN",

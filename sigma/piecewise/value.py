@@ -12,7 +12,7 @@ import numpy as np
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.piecewise import entries, regions, summaries
 from sigma.piecewise.axis import CYCLE, Axis, Kind
-from sigma.piecewise.domains import Integers, Reals, Region, Symbols
+from sigma.piecewise.domains import Reals, Region, Symbols
 from sigma.piecewise.entries import Part
 from sigma.piecewise.grid import Floats, Indices
 from sigma.piecewise.labels import label_of
@@ -450,16 +450,3 @@ def vector(name: str, axes: Sequence[Axis], kind: Kind, cells: Cells, run: slice
     value._name, value._axes, value._kind = name, axes, kind
     value._cells, value._run, value._parts = cells, run, None
     return value
-
-
-def stack(name: str, values: Sequence[Piecewise], first_cycle: int = 1) -> Piecewise:
-    """A history: the values of consecutive cycles along a new, leading axis."""
-    cycles = Axis(CYCLE, Integers(CYCLE, first_cycle, first_cycle + len(values) - 1), False)
-    if not values:
-        return Piecewise.dense(name, [cycles], np.empty(0), "signal")
-    last = values[-1]  # Types only grow, so the last value's axes hold all the others'.
-    arrays = [value._dense for value in values if value._dense is not None]
-    if len(arrays) == len(values) and len({a.shape for a in arrays}) == 1 and not any(a.real for a in last.axes):
-        return Piecewise.dense(name, [cycles, *last.axes], np.stack(arrays), last.kind)
-    axes = [cycles, *(replace(axis, grid=None) for axis in last.axes)]
-    return Piecewise.rows(name, axes, [((cycle,), value) for cycle, value in enumerate(values)], last.kind)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -156,7 +156,10 @@ class Core:
             reading.meet_symbols(reading.predicate_of(pattern, self.model), pattern, self.vocabulary)
         # Keywords bring symbols as well, so they are read before any pattern, though each call keeps its turn.
         by_keyword = [self._keyword_items(call, not patterns) if isinstance(call, Mapping) else [] for call in calls]
-        lengths = self._lengths(patterns, chain(*by_keyword), clearing) if self.runs_on([patterns]) else {}
+        lengths: Mapping[str, int] = {}
+        if self.runs_on([patterns]):
+            stored = self.model.least_lengths if clearing else self.stored_lengths()
+            lengths = reading.lengths_with(self.model, stored, patterns, chain(*by_keyword))
         found: dict[str, list[list[Item]]] = defaultdict(list)
         for call, named in zip(calls, by_keyword, strict=True):
             for name, items in named:
@@ -178,17 +181,6 @@ class Core:
     def stored_lengths(self) -> dict[str, int]:
         lengths = self.machine.read(self.program.planner.stored_lengths).view(np.int64).tolist()
         return dict(zip(self.model.least_lengths, lengths, strict=True))
-
-    def _lengths(
-        self, patterns: Sequence[Pattern], keywords: Iterable[tuple[str, list[Item]]], clearing: bool
-    ) -> dict[str, int]:
-        """How far open-ended types reach with these percepts."""
-        lengths = dict(self.model.least_lengths) if clearing else self.stored_lengths()
-        given: list[tuple[str, Pattern | Item]] = [(name, item) for name, items in keywords for item in items]
-        for name, percept in given + [(pattern.predicate, pattern) for pattern in patterns]:
-            for domain, length in reading.reach_of(self.model.predicates[name], percept):
-                lengths[domain] = max(lengths[domain], length)
-        return lengths
 
     def _items_in(self, pattern: Pattern, lengths: Mapping[str, int], earlier: Sequence[list[Item]]) -> list[Item]:
         """Only what is stored or given earlier can be removed, so a large region is not walked if that is less."""
@@ -280,20 +272,17 @@ def check_start(model: Model) -> None:
     vocabulary = Vocabulary.of(model)
     for pattern in model.evidence:
         reading.meet_symbols(reading.predicate_of(pattern, model), pattern, vocabulary)
-    lengths: dict[str, int] = defaultdict(int)
+    lengths = reading.lengths_with(model, model.least_lengths, model.evidence)
     on_reals: dict[str, list[Item]] = defaultdict(list)
     with _within_memory():
         program = program_for(model, Shape(DEFAULT_BUDGET))
         for pattern in model.evidence:
             store = program.stores[pattern.predicate]
-            covered = reading.ranges_in(store.predicate, pattern, vocabulary)
+            covered = reading.ranges_in(store.predicate, pattern, vocabulary, lengths)
             if getattr(store, "reals", ()):
                 on_reals[store.name] += reading.items_in(pattern, covered)
             if not pattern.negated:
                 reading.refuse_if_many(pattern, covered)
-                for position in store.ends:
-                    name = store.domains[position].name
-                    lengths[name] = max([lengths[name], *(span.stop for span in covered[position])])
         room = _room_for_symbols(program, vocabulary) | _room_for_lengths(program, lengths)
         program = program_for(model, replace(program.shape, capacities=tuple(sorted(room.items()))))
         for name, items in on_reals.items():

@@ -34,9 +34,11 @@ class Origin:
     rows: NDArray[np.int64]
     decimal: str = "."
     thousands: str = ""
+    unit: str = "row"
 
     def where(self, index: int) -> str:
-        return f"{self.source}, row {self.rows[index]}" if self.source else f"row {self.rows[index]}"
+        place = f"{self.unit} {self.rows[index]}"
+        return f"{self.source}, {place}" if self.source else place
 
     def take(self, indices: Any) -> Origin:
         return replace(self, rows=self.rows[indices])

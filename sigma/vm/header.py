@@ -54,8 +54,9 @@ PERCEIVED, ACTED = 1, 2
     INTERRUPTED,
     REAL_INSTANCES,
     NO_LENGTH,
+    OUTSIDE_TYPE,
     PAST_THE_END,
-) = range(1, 14)
+) = range(1, 15)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

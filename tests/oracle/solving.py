@@ -10,8 +10,8 @@ import numpy as np
 
 from oracle.deciding import previewed, sources
 from oracle.grounding import ROUNDING, Failure, arguments, cells, evaluate, filled, filters, flatten, ground, members
-from oracle.moves import loses_tuple
 from oracle.lengths import passes_the_end
+from oracle.moves import loses_tuple
 from sigma.language.model import Variable
 from sigma.piecewise.domains import Region
 

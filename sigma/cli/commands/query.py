@@ -10,7 +10,7 @@ from sigma.cli import opening, options, outputs
 from sigma.formats import CSV
 from sigma.interop import bundled
 
-_NEEDS = dict.fromkeys(("columns", "no_header", "missing", "ignore", "output", "probabilities"), ("data",))
+_NEEDS = dict.fromkeys(("columns", "no_header", "missing", "ignore", "sequence", "output", "probabilities"), ("data",))
 
 
 def command(
@@ -27,6 +27,7 @@ def command(
     no_header: options.NoHeaderOption = False,
     missing: options.MissingOption = None,
     ignore: options.IgnoreOption = None,
+    sequence: options.SequenceOption = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Give every value's probability.", rich_help_panel=options.TABLES)
     ] = False,
@@ -49,7 +50,7 @@ def command(
         source = bundled.find_model(model) if model else None
         queries.ask(agent, percepts, [values.resolve(layout, name) for name in names], as_json, source)
     else:
-        table = tables.read_data(layout, data, columns, no_header, missing, ignore)
+        table = tables.read_data(layout, data, columns, no_header, missing, ignore, sequence)
         history = queries.ask_rows(agent, layout, table, percepts, names)
         answers = tables.table_of(history, layout, "row", range(1, history.cycles + 1), probabilities)
         queries.give_answers(answers, output, {"seed": agent.seed, "status": history.status} if as_json else None)

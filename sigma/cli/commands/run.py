@@ -12,7 +12,7 @@ from sigma.cli import options
 _SCORING, _WORLD, _WATCHING, _FILES = "Scoring", "Gymnasium", "What to print", "Files to write"
 # The options that mean nothing without one of some others, and those that cannot go with some others.
 _NEEDS = {
-    **dict.fromkeys(("columns", "no_header", "missing", "ignore", "score"), ("data", "test")),
+    **dict.fromkeys(("columns", "no_header", "missing", "ignore", "sequence", "score"), ("data", "test")),
     **dict.fromkeys(("passes", "shuffle"), ("data",)),
     **dict.fromkeys(("holdout", "test"), ("score",)),
     "episodes": ("env",),
@@ -40,6 +40,7 @@ def command(
     no_header: options.NoHeaderOption = False,
     missing: options.MissingOption = None,
     ignore: options.IgnoreOption = None,
+    sequence: options.SequenceOption = None,
     passes: Annotated[int | None, _option(options.TABLES, "N", "Go through the rows this many times.", min=1)] = None,
     shuffle: Annotated[bool, _option(options.TABLES, None, "Take each pass in a new order.", "--shuffle")] = False,
     score: Annotated[str | None, _option(_SCORING, "NAME", "Afterwards, predict this column from the rest.")] = None,

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from sigma.interop.sweeps import SweepTable
 
 _MOST_VALUES = 1_000_000
-_NEEDS = dict.fromkeys(("columns", "no_header", "missing", "ignore", "shuffle"), ("data",)) | {"episodes": ("env",)}
+_NEEDS = dict.fromkeys(("columns", "no_header", "missing", "ignore", "sequence", "shuffle"), ("data",)) | {
+    "episodes": ("env",)
+}
 _EXCLUDES = {"env": ("data", "perceive"), "scheduler": ("workers",)}
 
 _VALUES = "A PARAMETER and its values: 1,2,4 or 1..5 or FIRST:LAST:STEP."
@@ -43,6 +45,7 @@ def command(
     no_header: options.NoHeaderOption = False,
     missing: options.MissingOption = None,
     ignore: options.IgnoreOption = None,
+    sequence: options.SequenceOption = None,
     passes: Annotated[int, typer.Option(min=1, metavar="N", help="Passes over the data.")] = 1,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Take each pass in a new order.")] = False,
     env: Annotated[str | None, typer.Option(metavar="ID", help="A Gymnasium environment to play.")] = None,
@@ -71,7 +74,7 @@ def command(
             grid,
             seeds=seed_range,
             measures=measure or (),
-            data=data and read_data(Layout.of(loaded), data, columns, no_header, missing, ignore),
+            data=data and read_data(Layout.of(loaded), data, columns, no_header, missing, ignore, sequence),
             cycles=cycles,
             passes=passes,
             shuffle=shuffle,

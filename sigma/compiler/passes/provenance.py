@@ -7,7 +7,7 @@ and emits what passes each stage.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from sigma.compiler.rules.reading import join_condition
 from sigma.graph.rules import Rule, is_single, term_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Argument, Call, Pattern, Term, Variable
-from sigma.piecewise import Reals, Region
+from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.vm import instructions as op
 
 if TYPE_CHECKING:
@@ -73,6 +73,8 @@ class Witness:
             invertible = isinstance(term, Variable) or not (argument.unique or isinstance(argument.domain, Reals))
             if invertible and join.can_unify(term):
                 join.unify(term, argument.domain, held_in(self.pins + 2 * position))
+                if isinstance(term, Variable) and is_open_ended(argument.domain):  # a pin may be stored past the end
+                    self.asm.inside(join.indices[term.name], join.extents.live(argument.domain))
         return join
 
     def _write(self, probe: Probe, start: Join) -> None:
@@ -129,7 +131,9 @@ class Witness:
             discrete = not (isinstance(term, Region) or isinstance(argument.domain, Reals))
             if discrete and position not in place and not join.unbound(term_variables(term)):
                 held = argument.unique and not (self.action and self.action.negated)
-                place[position] = join.fork().locate(term, argument.domain, held)
+                past = self.action and Writing(self.space, self.rule, self.action).lengthens(position)
+                with join.extents.unbounded(argument.domain) if past else nullcontext():
+                    place[position] = join.fork().locate(term, argument.domain, held)
                 self.asm.inside(place[position], self.pins + 2 * position)
 
     def _emit(

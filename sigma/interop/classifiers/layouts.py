@@ -19,6 +19,7 @@ from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_form
 from sigma.language import Model, quote
 from sigma.language.spelling import STRING, read_string
 from sigma.piecewise import STATE, UNMET, Integers, Reals, Symbols, index_of, label_of
+from sigma.runtime.percepts.grouping import in_sequences, sequence_column
 from sigma.tables import Chunk, Column, Table, listed, read_table
 from sigma.tables.numbers import AMBIGUOUS
 from sigma.tables.table import distinct_names
@@ -116,6 +117,7 @@ class Layout:
         columns: Sequence[str] | None = None,
         missing: Sequence[str] = (),
         ignore: Collection[str] = (),
+        sequence: str | None = None,
         scored: str | None = None,
     ) -> Table:
         """A table whose columns are named for predicates. See `Agent.run` for the options.
@@ -128,6 +130,13 @@ class Layout:
         left_out = {loosely(name) for name, predicate in self.predicates.items() if predicate is None}
         ignored |= {name for name in table.names if loosely(name) in left_out and not self.predicates.get(name)}
         names = {name: self._key(name) for name in table.names if name not in ignored}
+        if (
+            sequence is not None
+            and names.get(sequence := sequence_column(sequence, table.names)) not in self.model.predicates
+        ):
+            names.pop(sequence, None)
+        if (joined := in_sequences(table, self.model, names, sequence, bool(marks))) is not table:
+            table, names = joined, {name: self._key(name) for name in joined.names}
 
         def rows(start: int, stop: int) -> Chunk:
             chunk = table.rows(start, stop)

@@ -43,7 +43,8 @@ def predict(
 ) -> History:
     """For each row, the belief in each named predicate given the other columns. The agent does not change.
 
-    The table is a file, a DataFrame or a mapping of columns, and `reading` is `columns`, `missing` and `ignore`.
+    The table is a file, a DataFrame or a mapping of columns, and `reading` is `columns`, `missing`, `ignore`
+    and `sequence`.
     A Table is taken to come from `Layout.read`.
     Each row starts from the agent's present working memory, unless they are to be run `in_sequence`.
     """

@@ -13,8 +13,9 @@ from sigma.errors import DataError
 from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.predicting import Progress, columns_for, predict
 from sigma.language import Model
-from sigma.piecewise import STATE, UNMET, Domain, Integers, Reals, Symbols, index_of, label_of
-from sigma.tables import Table
+from sigma.piecewise import STATE, UNMET, Domain, Integers, Reals, Symbols, index_of, is_open_ended, label_of
+from sigma.piecewise.histories import by_position
+from sigma.tables import Table, read_table
 
 if TYPE_CHECKING:
     from sigma.agent import Agent
@@ -53,7 +54,8 @@ def scored_column(model: Model, table: Table, name: str) -> str:
     """The column against which a predicate can be scored, or an error that says why there is none."""
     predicate = model.predicates[name]
     arguments = [argument for argument in predicate.arguments if argument.domain != STATE]
-    if len(arguments) != (predicate.kind == "distribution"):
+    is_sequence = bool(arguments) and is_open_ended(arguments[0].domain) and not arguments[0].unique
+    if len(arguments) - is_sequence != (predicate.kind == "distribution"):
         raise DataError(f"{name} cannot be scored, since it has more than one value in a cycle")
     if not (columns := columns_for(table, name)):
         raise DataError(f"the table has no column {name} to score against")
@@ -77,6 +79,9 @@ def score(
         return result
     column = scored_column(agent.model, table, name)
     history = predict(agent, table, [name], perceive=perceive, in_sequence=True, progress=progress)[name]
+    if flat := by_position(history):
+        along, lengths, history = flat
+        table = _by_position(table, column, along.labels, lengths.tolist())
     domain = history.axes[history.shown[-1]].domain
     if history.kind == "distribution" and not isinstance(domain, Reals):
         return _confusion(name, _labels(table, column, domain), history.best().tolist())
@@ -85,6 +90,19 @@ def score(
     errors = np.abs(guesses - truth[: len(guesses)])
     errors = errors[~np.isnan(errors)]
     return Score(name, len(errors), error=float(errors.mean()) if len(errors) else None)
+
+
+def _by_position(table: Table, column: str, positions: list[Any], lengths: list[int]) -> Table:
+    """A column of sequences with a row for each position that was predicted."""
+    cells: list[Any] = []
+    for sequence, length in zip(table.whole().columns[column].cells(), lengths, strict=False):
+        given = (
+            sequence
+            if isinstance(sequence, Mapping)
+            else dict(zip(positions, [] if sequence is None else sequence, strict=False))
+        )
+        cells += map(given.get, positions[:length])
+    return read_table({column: cells})
 
 
 def _labels(table: Table, column: str, domain: Domain) -> list[str | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import product
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,15 +109,25 @@ def runs_on(predicate: Predicate, pattern: Pattern) -> bool:
     return any(is_open_ended(a.domain) and isinstance(t, Region) and runs_to_end(a.domain, t) for a, t in pairs)
 
 
-def reach_of(predicate: Predicate, percept: Pattern | Item) -> Iterator[tuple[str, int]]:
-    """The lengths that a percept gives to open-ended types. Neither `*` nor a removal gives any."""
-    for position, domain in enumerate(argument.domain for argument in predicate.arguments):
-        if is_open_ended(domain) and not (percept.negated and predicate.closed):
-            if not isinstance(percept, Item):
-                spans = ranges_of(domain, cast(Region, percept.terms[position]))
-                yield from ((domain.name, span.stop) for span in spans if span.stop < domain.size)
-            elif percept.place[position] is not None:
-                yield domain.name, percept.place[position] + 1
+def lengths_with(
+    model: Model,
+    stored: Mapping[str, int],
+    patterns: Iterable[Pattern],
+    keywords: Iterable[tuple[str, list[Item]]] = (),
+) -> dict[str, int]:
+    """How far open-ended types reach with some percepts. Neither `*` nor a removal reaches anywhere."""
+    ends = [
+        (argument.domain.name, index + 1)
+        for name, items in keywords
+        for item in items
+        for argument, index in zip(model.predicates[name].arguments, item.place, strict=True)
+        if is_open_ended(argument.domain) and index is not None
+    ]
+    for pattern in (p for p in patterns if not (p.negated and model.predicates[p.predicate].closed)):
+        for argument, region in zip(model.predicates[pattern.predicate].arguments, pattern.terms, strict=True):
+            if is_open_ended(domain := argument.domain) and isinstance(region, Region):
+                ends += [(domain.name, span.stop) for span in ranges_of(domain, region) if span.stop < domain.size]
+    return {name: max([length, *(end for other, end in ends if other == name)]) for name, length in stored.items()}
 
 
 def ranges_in(

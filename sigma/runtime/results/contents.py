@@ -13,7 +13,7 @@ from sigma.compiler.program import Program
 from sigma.compiler.storage.exports import axis_order, is_fixed, is_whole
 from sigma.compiler.storage.stores import FactStore, Layout, RowStore, Store
 from sigma.ir.linear import strides_of
-from sigma.piecewise import Axis, Domain, Grid, Integers, Kind, Piecewise
+from sigma.piecewise import Axis, Domain, Grid, Integers, Kind, Piecewise, grows
 from sigma.piecewise.grid import Floats
 from sigma.runtime.percepts.painting import RealRow, as_read
 from sigma.vm import cycle
@@ -21,6 +21,7 @@ from sigma.vm import cycle
 Indices = NDArray[np.int64]
 # Gives a type as it now is, which for a growing one is not as declared.
 Naming = Callable[[Domain], Domain]
+MOST_SHAPES = 1024
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Decoder:
         self.transposition = tuple(np.argsort(order).tolist())
         self.strides = [strides_of(self.shape)[position] for position in self.transposition]
         self.as_declared = self.whole and order == sorted(order) and not store.growing
+        only_lengths_vary = self.whole and store.ends and not any(map(grows, store.domains))
+        self._shapes: dict[bytes, tuple[Sequence[Axis], list[int]]] | None = {} if only_lengths_vary else None
         self.is_vector = self.as_declared and len(self.axes) == 1
 
     def length(self, cells: Floats, start: int) -> int:
@@ -102,10 +105,25 @@ class Decoder:
         """`cells` is one export of the predicate."""
         if self.as_declared:
             return Piecewise.dense(self.name, self.axes, cells.reshape(self.shape), self.kind)
+        if self._shapes is not None:
+            axes, shape = self._shaped(cells[1 : self.head].tobytes())
+            values = cells[self.head :].reshape(shape).transpose(self.transposition)
+            return Piecewise.dense(self.name, axes, values, self.kind)
         axes = self.named_axes(naming, self.lengths(cells))
         if self.whole:
             return Piecewise.dense(self.name, axes, self.arranged(cells[self.head :], axes), self.kind)
         return self.labelled(self.content(cells), axes)
+
+    def _shaped(self, lengths: bytes) -> tuple[Sequence[Axis], list[int]]:
+        """The axes and the shape of a whole copy, which take longer to make than the rest of a short sequence."""
+        assert self._shapes is not None
+        if (known := self._shapes.get(lengths)) is None:
+            by_position = dict(zip(self.store.ends, np.frombuffer(lengths, np.int64).tolist(), strict=True))
+            axes = self.named_axes(lambda domain: domain, by_position)
+            known = axes, [axes[position].size for position in self.order]
+            if len(self._shapes) < MOST_SHAPES:
+                self._shapes[lengths] = known
+        return known
 
     def labelled(self, content: Content, axes: Sequence[Axis]) -> Piecewise:
         store = self.store

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.program import Program
-from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, stack
+from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, grows, stack
 from sigma.piecewise.grid import Floats
 from sigma.runtime.results.beliefs import History
 from sigma.runtime.results.contents import Decoder, Decoders
@@ -93,27 +93,29 @@ class Recorder:
         leading = Axis(CYCLE, Integers(CYCLE, self.first_cycle, self.first_cycle + cycles - 1), False)
         if not cycles:
             return stack(name, [], self.first_cycle)
-        series, ends = self._series[name], decoder.store.ends
-        lengths = np.array([cells[1 : decoder.head] for _, cells in series.rest if ends]).view(np.int64)
-        axes = decoder.named_axes(labels, {p: int(lengths[:, k].max()) for k, p in enumerate(ends)})
+        series, axes = self._series[name], decoder.named_axes(labels)
         if not series.rest:
             return series.decoder.stacked(series.first, series.values, leading, axes)
-        sizes = [
-            dict(zip(program.space.extents.growing, row, strict=True)) for row in np.concatenate(self._sizes).tolist()
-        ]
-        each = series.each()
-        if getattr(decoder.store, "reals", ()):
-            return stack(name, [own.labelled(own.content(cells), axes) for own, cells in each], self.first_cycle)
+        each, growing = series.each(), program.space.extents.growing
+        if getattr(decoder.store, "reals", ()) or (decoder.store.ends and not any(grows(a.domain) for a in axes)):
+            return stack(name, [own.value(cells, labels) for own, cells in each], self.first_cycle)
+        sizes = [dict(zip(growing, row, strict=True)) for row in np.concatenate(self._sizes).tolist()]
         contents = [own.content(cells).within(own.store, size) for (own, cells), size in zip(each, sizes, strict=True)]
         counts = [len(content.values) for content in contents]
         coordinates = np.concatenate([content.coordinates for content in contents])
         for position, axis in enumerate(axes):  # the unmet symbol is always last, so its index has moved
-            if axis.domain.name in sizes[0]:
+            if axis.domain.name in growing:
                 unmet = np.repeat([size[axis.domain.name] - 1 for size in sizes], counts)
                 coordinates[coordinates[:, position] == unmet, position] = axis.size - 1
+        if decoder.store.ends:
+            values = [
+                Piecewise.sparse(name, decoder.named_axes(labels, content.lengths), own, content.values, decoder.kind)
+                for content, own in zip(contents, np.split(coordinates, np.cumsum(counts)[:-1]), strict=True)
+            ]
+            return stack(name, values, self.first_cycle)
         coordinates = np.column_stack([np.repeat(np.arange(cycles), counts), coordinates])
-        values = np.concatenate([content.values for content in contents])
-        return Piecewise.sparse(name, [leading, *axes], coordinates, values, decoder.kind)
+        entries = np.concatenate([content.values for content in contents])
+        return Piecewise.sparse(name, [leading, *axes], coordinates, entries, decoder.kind)
 
 
 def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder]) -> list[int]:
