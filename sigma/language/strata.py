@@ -165,7 +165,7 @@ def _warn_of_stale_proposals(
     proposals = [c for c in conditionals.values() if any(a.predicate in selected and not a.negated for a in c.actions)]
     feeds = _with_links(condacts, links)
     for twin in scope.predicates.values() if proposals else ():
-        if (stored := twin.twin_of) is None or stored == "Selected":
+        if (stored := twin.twin_of) is None or stored == "Selected" or twin.preview:
             continue
         # What is linked to the twin by condacts is solved with it, and so is about the new state too.
         current = reach(condacts, [twin.name])

@@ -75,3 +75,9 @@ def test_a_loop_that_reads_a_whole_distribution_is_not_raised_by_rounding(size):
     model = sigma.parse(f"""TYPE n = 1..{size} PREDICATE Any(v:n%) PREDICATE Lit()
         CONDITIONAL Start Actions: Lit() = .5 CONDITIONAL Stay Conditions: Any() Lit() Actions: Lit()""")
     assert float(sigma.Agent(model).query("-Any(v:1) = .3")["Lit"]) == 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_reading_the_twin_brings_no_warning_to_proposals():
+    proposal = " TYPE operator = {go} CONDITIONAL Propose Conditions: Pick(c:a) Actions: Selected(operator:go)"
+    assert sigma.parse(PICK + READ + proposal).predicates["Pick*Next"].preview
