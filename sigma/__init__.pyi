@@ -27,6 +27,7 @@ from .language import (
     ModelBuilder as ModelBuilder,
     ModelError as ModelError,
     apply as apply,
+    integers as integers,
     interval as interval,
     parse as parse,
     variables as variables,

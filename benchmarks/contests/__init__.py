@@ -11,7 +11,20 @@ from benchmarks.contests import (
     paper,
     semantic_memory,
     signals,
+    smoothing,
 )
 
-MODULES = (operators, corridor, closure, networks, grids, mushrooms, filtering, paper, semantic_memory, signals)
+MODULES = (
+    operators,
+    corridor,
+    closure,
+    networks,
+    grids,
+    mushrooms,
+    filtering,
+    smoothing,
+    paper,
+    semantic_memory,
+    signals,
+)
 CONTESTS = [contest for module in MODULES for contest in module.CONTESTS]

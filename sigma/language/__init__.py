@@ -2,7 +2,7 @@
 
 from sigma.language.builder import ModelBuilder
 from sigma.language.diagnostics import ModelError
-from sigma.language.formulas import apply, interval, variables
+from sigma.language.formulas import apply, integers, interval, variables
 from sigma.language.loading import load, parse, parse_percepts, parse_reading, parse_standalone
 from sigma.language.model import Diagnostic, Model
 from sigma.language.writing import (
@@ -26,6 +26,7 @@ __all__ = [
     "ModelError",
     "apply",
     "identifier",
+    "integers",
     "interval",
     "load",
     "parse",

@@ -48,7 +48,7 @@ class ModelBuilder:
         return parse_standalone(str(self), "<builder>", parameters)
 
     def type(self, name: str, values: Iterable[object] | Written | builtins.type[float]) -> str:
-        """Declares a type from a `range`, an `interval`, `float` for all reals, or symbols, which grow after `...`."""
+        """Declares a type from a `range`, `integers`, an `interval`, `float`, or symbols, which grow after `...`."""
         if values is float:
             written = "real"
         elif isinstance(values, range | Written):

@@ -77,6 +77,11 @@ def interval(low: Formula | float, high: Formula | float) -> Written:
     return Written(f"[{write_value(low)}, {write_value(high)})")
 
 
+def integers(low: Formula | int) -> Written:
+    """The integers from `low` up, as an open-ended type or as a region."""
+    return Written(f"{write_value(low)}..*")
+
+
 def variables(names: str) -> tuple[Formula, ...]:
     """One variable, or name for a condition's value, for each word: `x, y = variables("x y")`."""
     return tuple(Formula(Name(checked_name(name), "variable")) for name in names.replace(",", " ").split())

@@ -1,0 +1,44 @@
+"""Tables with a row for each word."""
+
+import csv
+import io
+from pathlib import Path
+
+SENTENCES = [("the can fell", "DET NOUN VERB"), ("we can", "PRON AUX"), ('" we fell', "PUNCT PRON VERB")] * 4
+ROWS = [(k, *pair) for k, each in enumerate(SENTENCES) for pair in zip(*map(str.split, each), strict=True)]
+
+
+def conll(separator="\n"):
+    return separator.join("".join(f"{w}\t{t}\n" for k, w, t in ROWS if k == own) for own in range(len(SENTENCES)))
+
+
+def test_blank_lines_and_a_column_give_the_same_score(cli):
+    Path("blank.tsv").write_text(conll())
+    Path("numbered.tsv").write_text("Sentence\tWord\tTag\n" + "".join(f"{k}\t{w}\t{t}\n" for k, w, t in ROWS))
+    blank = cli("run pos_hmm --data blank.tsv --no-header --score Tag --holdout 4 --json").json
+    numbered = cli("run pos_hmm --data numbered.tsv --sequence sentence --score Tag --holdout 4 --json").json
+    assert (blank["cycles"], blank["scored"], blank["accuracy"]) == (9, 8, 1)
+    assert blank["confusion"] == numbered["confusion"]
+
+
+def test_a_saved_tagger_tests_and_answers_word_by_word(cli):
+    Path("train.tsv").write_text(conll())
+    Path("new.txt").write_text("Word\nwe\ncan\n\nthe\ndog\nfell\n")
+    assert cli("run pos_hmm --data train.tsv --no-header --save pos.agent --report run.html").status == 0
+    assert cli("run pos.agent --test train.tsv --no-header --score Tag --json").json["correct"] == len(ROWS)
+    rows = list(csv.DictReader(io.StringIO(cli("query pos.agent --data new.txt").out)))
+    found = [f"{row['sequence']} {row['at']} {row['Tag']}" for row in rows]
+    assert found == ["1 0 PRON", "1 1 AUX", "2 0 DET", "2 1 NOUN", "2 2 VERB"]
+    assert [bool(row["log_evidence"]) for row in rows] == [True, False, True, False, False]
+
+
+def test_an_empty_row_is_no_blank_line(cli):
+    Path("saved.tsv").write_text(conll("\t\n"))
+    result = cli("run pos_hmm --data saved.tsv --no-header")
+    assert result.status == 1
+    assert "row 4 has only empty cells" in result.err
+
+
+def test_the_option_needs_a_sequence_and_its_column(cli):
+    assert "first argument is open-ended" in cli("run pets.sigma --data pets.csv --sequence Kind").err
+    assert 'no column "id"' in cli("run pos_hmm --data sentences.csv --sequence id").err
