@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sigma
-from sigma.errors import CycleError, DataError, LimitError, ModelError
+from sigma import CycleError, DataError, LimitError, ModelError
 
 HMM = """
 TYPE position = {}  TYPE tag = {{n, v}}  TYPE word = {{a, b, c}}
@@ -161,12 +161,19 @@ def test_a_bad_label_names_its_sequence_and_teaches_nothing():
 def test_real_rows():
     speeds = [1.5, None, 7.0, 8.25, 2.0]
     agent, bounded = agent_of(TRACK.format("0..*")), agent_of(TRACK.format("0..4"))
-    agent.query(Speed=[5.0] * 9)
     found, expected = agent.query(Speed=speeds), bounded.query(Speed=speeds)
     assert_close(found["Mode"], expected["Mode"])
     assert_close(found["Speed"].mean(), expected["Speed"].mean())
     recorded = agent.run({"Speed": [speeds, [3.0]]}, record="Speed")["Speed"]
     assert [len(each) for each in recorded] == [5, 1]
+
+
+def test_real_rows_of_a_growing_type():
+    agent = agent_of("""
+        TYPE name = {...}  TYPE metres = [0, 10)  PREDICATE Fast(value:boolean%)  PREDICATE Speed(of:name value:metres%)
+        CONDITIONAL Show  Condacts: Fast(value:f) Speed(value:x)  Function(f,_x_): 1<* *> 3<false [0,5)>
+    """)
+    assert agent.query(Speed={"a": 1.0})["Fast"][False] == pytest.approx(0.6)
 
 
 def test_a_log_of_reals_grows_and_is_saved(tmp_path):

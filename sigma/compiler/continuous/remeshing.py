@@ -35,7 +35,7 @@ def _make_grids(space: Space, store: RowStore) -> None:
     asm = space.asm
     stored = space.stores[store.predicate.twin_of or store.name]
     with asm.block():
-        row = store.each_row()
+        row = _each_row(store)
         for position in store.reals:
             _begin(space, store, stored, position, row)
     for rule, action in space.writers[store.name]:
@@ -48,11 +48,11 @@ def _make_grids(space: Space, store: RowStore) -> None:
     pieces = pieces_for(space.degrees.working[store.name])
     if peaks := _peaks(space, store):
         with asm.block():
-            _finish(store, store.each_row(), pieces)
+            _finish(store, _each_row(store), pieces)
         for peak in peaks:
             _announce_peaks(space, store, *peak)
     with asm.block():
-        row = store.each_row()
+        row = _each_row(store)
         _finish(store, row, 0 if peaks else pieces)
         if isinstance(store, OpenRows):
             for source, target in ((store.seen, store.percepts), (store.denied, store.denials)):
@@ -60,6 +60,11 @@ def _make_grids(space: Space, store: RowStore) -> None:
         if isinstance(stored, ClosedRows):
             stored.held.clear(row)
             _move(store, row, stored.content, stored.grids, stored.held, listed=False)
+
+
+def _each_row(store: RowStore) -> Linear:
+    """A row for which there is only room may be linked to live ones, and so needs a grid for its silent factors."""
+    return store.asm.count(store.rows.size) if store.growing and store.uses.condacts else store.each_row()
 
 
 def _finish(store: RowStore, row: Linear, pieces: int) -> None:
@@ -71,7 +76,7 @@ def weigh_columns(store: RowStore) -> None:
     """The weight of each cell of a row that has several axes, some of which are real or can grow."""
     asm = store.asm
     with asm.block():
-        row = store.each_row() if store.reals else Linear()
+        row = _each_row(store) if store.reals else Linear()
         asm.do(op.fill, store.weights(row), store.columns.size, ZERO)
         column, weight = store.each_column(row), ONE
         for position in store.reals:
