@@ -16,7 +16,7 @@ from sigma.graph.factor_graph import FactorGraph, Step
 from sigma.graph.rules import Rule, constants_of, is_single, names_of, pattern_variables
 from sigma.language import write_expression, write_pattern, write_term
 from sigma.language.model import Affine, Argument, Call, Model, Pattern, Predicate, Term, Variable
-from sigma.piecewise.domains import EVERYTHING, STATE, Domain, Reals, Region
+from sigma.piecewise.domains import EVERYTHING, STATE, Domain, Reals, Region, is_open_ended
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -156,7 +156,8 @@ def label_of(rule: Rule, part: Pattern | Call | None) -> str:
 
 
 def _cost(domains: Iterable[Domain]) -> dict[str, int]:
-    sizes = [None if isinstance(domain, Reals) else domain.size for domain in domains]
+    """That of one position, along an open-ended type."""
+    sizes = [None if isinstance(domain, Reals) else 1 if is_open_ended(domain) else domain.size for domain in domains]
     return {"cells": math.prod(filter(None, sizes)), "reals": sizes.count(None)}
 
 

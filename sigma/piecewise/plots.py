@@ -67,7 +67,9 @@ def plot(value: Piecewise, ax: Any = None) -> Any:
     with plain_text():
         ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
         ax.set_title(label_text(value.name))
-        if len(reals) > 1:
+        if not all(axis.real or axis.size for axis in axes) and not value.is_history:
+            ax.set_axis_off()  # an open-ended type that nothing reaches
+        elif len(reals) > 1:
             _surface(ax, value, axes)
         elif reals:
             _densities(ax, value, reals[0])
@@ -164,7 +166,7 @@ def _columns(value: Piecewise, down: Sequence[int], across: Sequence[int]) -> tu
     """The value as a table with the dimensions `down` run together, and the names of its rows."""
     axes = [value.axes[value.shown[position]] for position in down]
     names = row_names(axes, np.argwhere(np.ones([axis.size for axis in axes])))
-    return names, value.to_numpy().transpose(*down, *across).reshape(len(names), -1)
+    return names, value.to_numpy().transpose(*down, *across).reshape(len(names), -1 if names else len(value))
 
 
 def row_names(axes: Sequence[Axis], rows: Any) -> list[str]:

@@ -67,6 +67,8 @@ def listing(axes: Sequence[Axis], parts: Sequence[Part], limit: int | None = Non
 def best_of_dense(axes: Sequence[Axis], values: Floats, rows: Sequence[int], over: Sequence[int]) -> NDArray[Any]:
     """For each binding of the axes `rows`, the labels on the discrete axes `over` of the greatest value, or None."""
     shape, inner = [axes[position].size for position in rows], [axes[position].size for position in over]
+    if not values.size:
+        return np.full(shape, None)
     table = np.moveaxis(values, [*rows, *over], range(len(rows) + len(over))).reshape(-1, int(np.prod(inner)))
     filled = np.flatnonzero(table.any(axis=1))
     tops = np.unravel_index(table.argmax(axis=1)[filled], inner)

@@ -8,6 +8,7 @@ import pytest
 
 import sigma
 from sigma import CycleError, DataError, LimitError, ModelError
+from sigma.piecewise.plots import picture_of
 
 HMM = """
 TYPE position = {}  TYPE tag = {{n, v}}  TYPE word = {{a, b, c}}
@@ -211,6 +212,16 @@ def test_a_star_that_holds_through_a_run_follows_what_is_stored():
     """)
     agent.run(cycles=6, perceive="On(at:*)")
     assert list(agent["Kept"]) == [1] * 7
+
+
+def test_an_empty_type_can_be_shown(tmp_path):
+    agent = agent_of("TYPE n = 0..*  PREDICATE Mark(a:boolean b:n)  PREDICATE Level(at:n) signal")
+    reporter = sigma.Reporter(agent, ["Mark", "Level"])
+    history = agent.run(cycles=2, record=["Mark", "Level"], watch=reporter)
+    reporter.write(tmp_path / "run.html")
+    assert agent["Mark"].best() is agent["Level"].best() is None
+    assert history["Mark"].to_numpy().shape == (2, 2, 0)
+    assert picture_of([agent["Mark"], agent["Level"], history["Mark"]], "svg")
 
 
 def test_a_query_changes_no_length():

@@ -55,7 +55,7 @@ def view_of(value: Piecewise) -> View:
         return {"form": "number", "values": _rounded([float(value)])}
     if reals == 1:
         return _curves(value)
-    if reals or math.prod(axis.size for axis in axes) > _MOST_DENSE_CELLS:
+    if reals or not 0 < math.prod(axis.size for axis in axes) <= _MOST_DENSE_CELLS:
         return _listing(value)
     return _bars(value.to_numpy(), axes[0]) if len(axes) == 1 else _grid(value.to_numpy(), axes)
 
