@@ -84,7 +84,7 @@ class Agent(Driver):
     @property
     def never_matched(self) -> list[str]:
         """The conditionals, as written, of which no instance has matched so far."""
-        matched, memory = self._core.program.space.matched, self._core.machine.memory
+        matched, memory = self._core.program.matched, self._core.machine.memory
         written = (c for c in self.model.conditionals.values() if not (c.place and c.place.file == EXPANSION))
         return [conditional.name for conditional in written if not memory[matched[conditional.name]]]
 
@@ -176,7 +176,7 @@ class Agent(Driver):
         decoder = core.decoders[name]
         if store.predicate.closed:
             return decoder.value(core.machine.read(core.program.planner.exports[name]), labels)
-        if self._last:
+        if self._last and name in self._last.program.stores:  # an added conditional may have brought a twin
             if store.lazy:  # whoever reads after one step is likely to after the next
                 self._next_task = with_mode(self._task, header.READING)
             return self._last.value(name, labels)
@@ -264,7 +264,9 @@ class Agent(Driver):
         beliefs, sizes = self._saved or ({}, core.vocabulary.sizes())
         if last:
             sizes = (last.labels or core.vocabulary.now()).sizes
-            beliefs = {name: last.content(name, sizes) for name, p in self.model.predicates.items() if not p.closed}
+            beliefs = {
+                name: last.content(name, sizes) for name, p in last.program.model.predicates.items() if not p.closed
+            }
         shape, symbols, pending = core.program.shape, core.vocabulary.symbols(), list(self._pending.values())
         return Snapshot(self.model, shape, capture(core.machine), symbols, self.learning, pending, beliefs, sizes)
 

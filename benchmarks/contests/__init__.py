@@ -9,6 +9,7 @@ from benchmarks.contests import (
     networks,
     operators,
     paper,
+    rules,
     semantic_memory,
     signals,
     smoothing,
@@ -16,6 +17,7 @@ from benchmarks.contests import (
 
 MODULES = (
     operators,
+    rules,
     corridor,
     closure,
     networks,

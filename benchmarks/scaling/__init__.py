@@ -1,5 +1,5 @@
 """Jobs timed at a size and at ten times it."""
 
-from benchmarks.scaling import agents, commands, models, relations, structures
+from benchmarks.scaling import agents, commands, models, relations, rules, structures
 
-GROWTHS = [growth for module in (models, agents, commands, relations, structures) for growth in module.GROWTHS]
+GROWTHS = [growth for module in (models, agents, commands, relations, rules, structures) for growth in module.GROWTHS]

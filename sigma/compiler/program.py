@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from bisect import bisect_right
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -43,10 +44,15 @@ class Program:
         self.planner = Planner(self.space)
         self.witnesses = Witnesses(self.planner) if shape.explaining else None
         self.stores, self.functions = self.space.stores, self.space.functions
-        self.code = np.frombuffer(self.space.asm.code, np.int64)
+        self.code = self.space.asm.encoder.words()
+        self.matched: Mapping[str, int] = self.space.matched  # where each conditional notes that it has matched
         self.size = self.space.asm.size
         self._initial = self.space.asm.initial_memory()
         self.shared: dict[str, Any] = {}  # what agents work out about it, once for all of them
+
+    @property
+    def is_extended(self) -> bool:
+        return len(self.matched) > len(self.space.rules)
 
     def new_memory(self) -> NDArray[np.int64]:
         return self._lay_out() if self.size > LARGEST_IMAGE else memory_from(self._image, len(self._image))

@@ -28,7 +28,7 @@ class Replay:
     """The machines are the agent `before` the cycle, at `quiescence`, and `after` the decision and learning."""
 
     def __init__(self, last: LastCycle, vocabulary: Vocabulary) -> None:
-        self.before, ran = last.before(), last.machine.program
+        self.before, ran = last.before(), last.program
         self.program = program_for(ran.model, replace(ran.shape, explaining=True))
         assert self.program.witnesses
         self.model, self.witnesses = ran.model, self.program.witnesses

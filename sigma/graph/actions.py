@@ -69,6 +69,8 @@ class Action:
     @cached_property
     def aggregates(self) -> tuple[bool, bool]:
         """Whether amounts must be summed, and then maximised, before they are merged with those of other actions."""
+        if self.to_signal:
+            return False, False
         sums = self.sums and not (self.rule.maximises and not self.real_positions)
         maximises = bool(self.rivals) or (self.sums and not sums)
         added = not (self.action.negated or self.is_degree)

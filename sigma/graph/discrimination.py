@@ -43,7 +43,11 @@ class Branch:
     forks: dict[Probe, dict[Test, Branch]] = field(default_factory=dict)
 
 
-def constant_test(rule: Rule, condition: Pattern) -> tuple[Probe, Test] | None:
+def constant_tests(rule: Rule) -> list[tuple[Probe, Test]]:
+    return [test for condition in rule.conditions if (test := _constant_test(rule, condition))]
+
+
+def _constant_test(rule: Rule, condition: Pattern) -> tuple[Probe, Test] | None:
     """What a predicate must hold for a condition to pass, as far as an index can tell."""
     if not can_generate(rule, condition) or rule.kind(condition) == "signal":
         return None
@@ -79,7 +83,7 @@ def _passing(rule: Rule, domain: Domain, term: Term) -> Sequence[range]:
 
 def discriminate(rules: Sequence[Rule]) -> tuple[Branch, dict[Rule, Branch]]:
     """The root, and the branch on which each rule waits."""
-    tests = {rule: {test for c in rule.conditions if (test := constant_test(rule, c))} for rule in rules}
+    tests = {rule: set(constant_tests(rule)) for rule in rules}
     sharing = Counter(test for own in tests.values() for test in own)
     keys = Counter(probe for probe, _ in sharing)
     # A probe with many keys serves many rules at once, and a test that few rules have is likely to fail.

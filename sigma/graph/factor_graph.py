@@ -6,8 +6,9 @@ join. Conditionals that start alike share the start of their paths, as in Rete, 
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+import copy
+from collections import ChainMap, defaultdict
+from collections.abc import Hashable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -62,22 +63,32 @@ class FactorGraph:
         self.rules = [Rule.of(model, model.conditionals[name]) for name in sorted(model.conditionals)]
         self.memory = {name: Node(f"m{n}", "memory", name) for n, name in enumerate(sorted(model.predicates), 1)}
         self.gamma = {name: Node(f"g{n}", "gamma", name) for n, name in enumerate(sorted(model.functions), 1)}
-        self.sequences = {rule: list(join_sequence(rule, rule.conditions, (), rule.where)) for rule in self.rules}
-        self.beta: list[Node] = []
-        self.paths: dict[str, list[Step]] = {}
+        self.sequences: dict[Rule, list[Part]] = {}
+        self.beta_count = 0
+        self.paths: MutableMapping[str, list[Step]] = {}
         self.actions: dict[str, list[Step]] = {}
         self.writers: dict[str, list[tuple[Rule, Pattern]]] = defaultdict(list)
         self.linkers: dict[str, list[Rule]] = defaultdict(list)
-        self._loops = {name: stratum for stratum in model.strata if stratum.recursive for name in stratum.predicates}
+        self.loops = {name: stratum for stratum in model.strata if stratum.recursive for name in stratum.predicates}
         self._shared: dict[Hashable, Node] = {}
-        self._nodes: dict[tuple[str, int], Node] = {}
+        self._nodes: MutableMapping[tuple[str, int], Node] = {}
         self.root, self.branches = Branch(), dict[Rule, Branch]()
         guarded = [rule for rule in self.rules if rule.conditions and rule.actions and not rule.condacts]
         self.dispatches = passes.runs("dispatch", len(guarded) >= LEAST_DISPATCHED)
         if self.dispatches:
             self.root, self.branches = discriminate(guarded)
         for rule in self.rules:
-            self._add(rule)
+            self._add_path(rule)
+            self._add_uses(rule)
+
+    def of_more(self, rules: Sequence[Rule]) -> FactorGraph:
+        """The paths of some added rules, over the same working memory."""
+        more = copy.copy(self)
+        more.sequences, more.actions, more._shared = {}, {}, {}
+        more.paths, more._nodes = ChainMap({}, self.paths), ChainMap({}, self._nodes)
+        for rule in rules:
+            more._add_path(rule)
+        return more
 
     def node_of(self, subject: Rule | Predicate | Function, part: Part | None = None) -> Node:
         """For a rule, the node of one of its own patterns or tests, or else the last of its path."""
@@ -86,8 +97,8 @@ class FactorGraph:
         return (self.memory if isinstance(subject, Predicate) else self.gamma)[subject.name]
 
     def is_on_loop(self, rule: Rule, action: Pattern) -> bool:
-        loop = self._loops.get(action.predicate)
-        return loop is not None and any(self._loops.get(c.predicate) is loop for c in rule.conditions)
+        loop = self.loops.get(action.predicate)
+        return loop is not None and any(self.loops.get(c.predicate) is loop for c in rule.conditions)
 
     def shareable(self, action: Action) -> int:
         """How many steps of its path an action can take from a join that others use too."""
@@ -101,17 +112,20 @@ class FactorGraph:
             return 0
         # An aggregate must see all the bindings of the variables that it merges, so their loops are its own.
         order = [part for part in parts if isinstance(part, Pattern)]
-        aggregates = not action.to_signal and any(action.aggregates)
+        aggregates = any(action.aggregates)
         merged = set(action.merged if aggregates or aggregation_stages(rule, order, action.droppable[0]) else ())
         # A variable that no condition offers may be sought by a loop that stops early.
         merged |= action.droppable[0].difference(pattern_variables(*(c for c in order if can_generate(rule, c))))
         return next((count for count, part in enumerate(parts) if merged.intersection(names_of(part))), len(parts))
 
-    def _add(self, rule: Rule) -> None:
+    def _add_path(self, rule: Rule) -> None:
+        self.sequences[rule] = list(join_sequence(rule, rule.conditions, (), rule.where))
         self.paths[rule.name] = path = list(self._path(rule))
         if rule.use or rule.filters() or not path:
             path.append(self._step(rule, "product", None))
         self.actions[rule.name] = [self._step(rule, "action", action) for action in rule.actions]
+
+    def _add_uses(self, rule: Rule) -> None:
         for action in rule.actions:
             self.writers[action.predicate].append((rule, action))
         for name in sorted({condact.predicate for condact in rule.condacts}):
@@ -148,7 +162,8 @@ class FactorGraph:
     def _step(self, rule: Rule, role: str, part: Part | None, key: Hashable = None) -> Step:
         node = self._shared.get(key)
         if node is None:
-            self.beta.append(node := Node(f"b{len(self.beta) + 1}", role))
+            self.beta_count += 1
+            node = Node(f"b{self.beta_count}", role)
             if key is not None:
                 self._shared[key] = node
         node.rules.append(rule)

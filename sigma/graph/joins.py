@@ -91,7 +91,7 @@ def aggregation_stages(
         live.update(set(pattern_variables(condition)) - bound)
         later = set(pattern_variables(*order[count:], *filter(rule.has_reals, rule.conditions)))
         dead = (live & droppable) - later
-        if dead and later - live - bound and math.prod(_size(rule.variables[name]) for name in dead) >= least:
+        if dead and later - live - bound and math.prod(expected_size(rule.variables[name]) for name in dead) >= least:
             live -= dead
             stages.append((count, sorted(live)))
     return stages
@@ -114,9 +114,9 @@ def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
     return size * (SPARSITY**2 if keyed else SPARSITY)
 
 
-def _size(domain: Domain) -> int:
+def expected_size(domain: Domain) -> int:
     return GROWN_SIZE if isinstance(domain, Reals) or varies(domain) else domain.size
 
 
 def _log_size(domain: Domain) -> float:
-    return math.log(_size(domain))
+    return math.log(expected_size(domain))

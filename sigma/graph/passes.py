@@ -12,6 +12,7 @@ PASSES = {
     "join-sharing": "runs the conditions that several actions start with just once",
     "aggregation": "sums or maximises a variable out of a join as soon as nothing needs it",
     "materialisation": "keeps large open facts between cycles, and maintains them incrementally",
+    "memoisation": "replays what a costly join wrote, for as long as its inputs stay the same",
     "demand": "works out networks, grids and expectations only when something reads them",
     "vectorisation": "turns loops over dense arrays into contractions and vector operations",
     "fusion": "merges a loop with the test or the store that is its body",

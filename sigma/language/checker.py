@@ -140,6 +140,7 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
         origin=replace(script, unfit=unfit),
         warnings=report.diagnostics(),
         shown=shown,
+        listed=scope.listed,
     )
     return model, scope
 

@@ -308,6 +308,7 @@ class Model:
     origin: Origin
     warnings: tuple[Diagnostic, ...] = ()
     shown: tuple[str, ...] = ()
+    listed: dict[str, dict[str, bool]] = field(default_factory=dict)  # as in a `Scope`
 
     def with_parameters(self, /, **values: float) -> Model:
         """This model, checked again with other values for some of its parameters."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,16 +12,19 @@ from typing import Any
 
 import numpy as np
 
+from sigma.compiler.extension import extension_of
 from sigma.compiler.program import Program, program_for
 from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.compiler.storage.stores import FactStore, RowStore, Store
-from sigma.errors import LimitError
+from sigma.errors import DataError, LimitError
 from sigma.graph.operators import SELECTED
+from sigma.graph.passes import Passes
+from sigma.language.extending import checked_with, extended, plain_rules
 from sigma.language.model import Model, Pattern
-from sigma.piecewise import UNMET, is_open_ended, label_of
+from sigma.piecewise import UNMET, grows, is_open_ended, label_of
 from sigma.runtime.checkpoint.snapshot import Memory, capture, content_of, restore, tuples_of
 from sigma.runtime.faults import cycle_error
-from sigma.runtime.machine import END, Machine, record, with_mode
+from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
 from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, encode
 from sigma.runtime.percepts.overlaps import in_order
@@ -31,6 +34,7 @@ from sigma.runtime.percepts.tapes import Tapes, histogram_types
 from sigma.runtime.results.contents import Decoders, row_key
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, tape
+from sigma.vm.numba_support.interrupts import uninterrupted
 
 INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
 MAX_NODES = 2**18
@@ -60,12 +64,7 @@ class Core:
             program = program_for(model, shape)
             machine = Machine(program)
         machine.memory[header.SEED] = seed
-        for function in program.functions.values():
-            if function.function.random:
-                cells = function.laid_out(function.initial_entries(seed))
-                machine.reals[function.cells : function.cells + function.size] = cells.ravel()
-        if any(function.has_density for function in program.functions.values()):
-            machine.read(program.planner.redraw)
+        _initialise(machine, program.functions)
         return Core(model, machine, Vocabulary.of(model))
 
     @staticmethod
@@ -102,6 +101,32 @@ class Core:
         self.take(_restore(model or self.model, shape, capture(self.machine)))
         self.model = model or self.model
 
+    def add(self, text: str) -> bytes | None:
+        """Take in more conditionals. Gives the tape that linked them, unless the model was planned again."""
+        machine = self.machine
+        if plain := plain_rules(self.model, text):
+            model = extended(self.model, text, *plain)
+            if extension := extension_of(self.program, model, plain[0], machine.words[header.HEAP_TOP]):
+                with uninterrupted():
+                    machine.load(extension)
+                    self.model, self.program = model, extension.program
+                    machine.perform(records := record(tape.CALL, extension.link) + END, request(cycle.STORE))
+                return records
+        passes = Passes.of({"dispatch": True} | dict(self.program.shape.passes.settings))
+        model = checked_with(self.model, text)
+        new = model.functions.keys() - self.model.functions.keys()
+        for name in new:
+            grown = [
+                d.name
+                for d in model.functions[name].table.domains
+                if grows(d) and self.vocabulary[d.name].size > d.size
+            ]
+            if grown and model.functions[name].random:
+                raise DataError(f"the random function of {name} cannot be added, since {grown[0]} has grown")
+        self.replan(model, passes=passes)
+        _initialise(self.machine, new)
+        return None
+
     def adapt(self) -> bool:
         """Give the machine what the task that failed lacked, if it failed for want of room."""
         machine = self.machine
@@ -112,6 +137,8 @@ class Core:
             self.lengthen({name: machine.memory.item(length.written + 1) for name, length in lengths.items()})
         elif machine.fault == header.NO_INSTANCE:
             self._plan_instances(machine.memory.item(header.FAULT_DETAIL))
+        elif self.program.is_extended and machine.fault not in (header.NO_ROOM, header.INTERRUPTED):
+            self.replan()  # so that the error can name all that is involved
         # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
         return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
 
@@ -316,6 +343,17 @@ def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str,
         if length > (capacity := program.space.extents.capacity(domain)):
             wanted[name] = min(max(length, 2 * capacity), domain.size)
     return wanted
+
+
+def _initialise(machine: Machine, names: Iterable[str]) -> None:
+    """Draw those of some new functions that are random, and the curves of those that are densities."""
+    functions = [machine.program.functions[name] for name in names]
+    for function in functions:
+        if function.function.random:
+            cells = function.laid_out(function.initial_entries(machine.words[header.SEED]))
+            machine.reals[function.cells : function.cells + function.size] = cells.ravel()
+    if any(function.has_density for function in functions):
+        machine.read(machine.program.planner.redraw)
 
 
 def _more_nodes(program: Program) -> int:

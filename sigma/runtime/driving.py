@@ -15,7 +15,7 @@ from sigma.language import parse_percepts
 from sigma.language.model import Model
 from sigma.runtime.core import INTERRUPTIBLE, Core
 from sigma.runtime.forking import lock_for
-from sigma.runtime.guarding import exclusive
+from sigma.runtime.guarding import exclusive, require
 from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import END, Machine, has_mode, record, request, with_mode
 from sigma.runtime.percepts.calls import (
@@ -278,6 +278,14 @@ class Driver:
         else:
             core.replan(model)
         core.model, core.texts = model, {}
+
+    @exclusive
+    def add(self, conditionals: str) -> None:
+        """Add conditionals, given as text, from the next cycle on. Memory and what was learned stay as they are."""
+        require("conditionals", conditionals, isinstance(conditionals, str), "text")
+        self._call_in_loans()
+        if records := self._core.add(conditionals):
+            self._stored(records, self._core.vocabulary.now())
 
     def _set_live(self, model: Model, names: Collection[str]) -> None:
         core = self._core

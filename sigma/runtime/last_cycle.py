@@ -25,10 +25,11 @@ from sigma.vm import cycle, header
 class LastCycle:
     """`since` has the tapes stored after it, and `labels` the types before those made any grow."""
 
-    __slots__ = ("_cycle", "_room", "intact", "labels", "machine", "records", "since", "task")
+    __slots__ = ("_cycle", "_room", "intact", "labels", "machine", "program", "records", "since", "task")
 
     def __init__(self, machine: Machine, records: bytes, task: int) -> None:
         self.machine, self.records, self.task, self.intact = machine, records, task, True
+        self.program = machine.program  # which lacks any conditional that has been added since
         self.since: list[bytes] = []
         self._room = 0
         self.labels: Labels | None = None
@@ -47,7 +48,7 @@ class LastCycle:
     def moved_to(self, machine: Machine) -> LastCycle:
         twin = LastCycle(machine, self.records, self.task)
         twin.intact, twin.since, twin.labels = self.intact, list(self.since), self.labels
-        twin._room = self._room
+        twin._room, twin.program = self._room, self.program
         return twin
 
     def before(self) -> Machine:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sigma.compiler.backend.assembler import MAX_MEMORY
+from sigma.compiler.extension import Extension
 from sigma.compiler.program import Program, memory_from
 from sigma.errors import LimitError
 from sigma.piecewise.value import Cells
@@ -107,6 +108,15 @@ class Machine:
     def resize(self, size: int) -> None:
         self._take(self._copied(size))
         self.memory[header.HEAP_END] = size
+
+    def load(self, extension: Extension) -> None:
+        """Put the memory of some added conditionals at the top of the heap, and go on with their program."""
+        if extension.end > len(self.memory):
+            self.resize(2 * extension.end)
+        for index, bits in extension.image:
+            self.memory[index] = bits
+        self.memory[header.HEAP_TOP] = extension.end
+        self.program, self.code = extension.program, extension.program.code
 
     def forget_journal(self) -> None:
         self.memory[self.memory.item(header.JOURNAL) + USED] = 0

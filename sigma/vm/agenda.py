@@ -14,10 +14,10 @@ from sigma.vm.numba_support.jit import Ints, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.prng import GOLDEN
 from sigma.vm.storage import relations, row_buffers, tasks
-from sigma.vm.storage.memory import remember
+from sigma.vm.storage.memory import allocate, copy, remember
 
 # An index has a power of two of slots, which are probed linearly. No key is negative.
-SLOTS, BITS, INDEX = range(3)
+SLOTS, BITS, KEYS, INDEX = range(4)
 KEY, WAITING, SLOT = range(3)
 NO_KEY = -1
 # A link of the list that is WAITING in a slot.
@@ -60,6 +60,37 @@ def activate(ints: Ints, index: Cell, key: Index) -> bool:
 def activate_all(ints: Ints, index: Cell) -> None:
     for position in range(1 << ints[index + BITS]):
         _schedule_all(ints, ints[ints[index + SLOTS] + SLOT * position + WAITING])
+
+
+@kernel
+def _double(ints: Ints, index: int) -> bool:
+    old, count = ints[index + SLOTS], 1 << ints[index + BITS]
+    new = allocate(ints, 2 * count * SLOT)
+    if new == 0:
+        return False
+    for slot in range(new, new + 2 * count * SLOT, SLOT):
+        ints[slot + KEY] = NO_KEY
+    ints[index + SLOTS], ints[index + BITS] = new, ints[index + BITS] + 1
+    for slot in range(old, old + count * SLOT, SLOT):
+        if ints[slot + KEY] != NO_KEY:
+            copy(ints, slot_of(ints, index, ints[slot + KEY]), slot, SLOT)
+    return True
+
+
+@fallible
+@kernel
+def insert(ints: Ints, index: Cell, key: Number, link: Cell) -> None:
+    """Have the task of a link wait for a key."""
+    if remember(ints, index, INDEX) and (2 * ints[index + KEYS] < 1 << ints[index + BITS] or _double(ints, index)):
+        slot = slot_of(ints, index, key)
+        if remember(ints, slot, SLOT):
+            ints[index + KEYS] += int(ints[slot + KEY] == NO_KEY)
+            ints[slot + KEY], ints[link + NEXT], ints[slot + WAITING] = key, ints[slot + WAITING], link
+
+
+@fallible
+def wake(ints: Ints, task: Cell) -> None:
+    tasks.wake(ints, task)
 
 
 @operation

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sigma.vm import agenda, instructions
+from sigma.vm import agenda, instructions, memo
 from sigma.vm.addressing import OPCODE, OPERANDS, OTHERWISE, RETURN, THEN
 from sigma.vm.continuous import coarsening, convolution, densities, grids, projection, tails
 from sigma.vm.header import CALLER, FAULT, FAULT_AT
@@ -11,7 +11,8 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 
 _DECLARING = [
-    module.__name__ for module in (instructions, agenda, grids, projection, coarsening, tails, convolution, densities)
+    module.__name__
+    for module in (instructions, agenda, memo, grids, projection, coarsening, tails, convolution, densities)
 ]
 
 # By opcode.

@@ -36,7 +36,11 @@ def rule(chance, number):
     targets = OPEN[level:] or [*CLOSED, "Sum()", "Selected(operator:o1)", "Selected(operator:o2)"]
     actions = [filled(chance, chance.choice(targets), variables) for _ in range(chance.randint(1, 2))]
     negation = "-" if chance.random() < 0.3 and actions[0].startswith(("Edge", "Flag", "Far")) else ""
-    where = f"Where: {x} {chance.choice(['<', '!=', '=', '>='])} {chance.choice([y, 1, 2, 1.5])}" if joins else ""
+    where = (
+        f"Where: {x} != {y} + 1, {x} {chance.choice(['<', '!=', '=', '>='])} {chance.choice([y, 1, 2, 1.5])}"
+        if joins
+        else ""
+    )
     return f"CONDITIONAL R{number} Conditions: {' '.join(joins + tests)} {where} Actions: {negation}{' '.join(actions)}"
 
 

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from sigma.compiler.backend.assembler import Assembler
-from sigma.graph.discrimination import Branch
+from sigma.graph.discrimination import Branch, Probe
 from sigma.ir.loops import Instruction
 from sigma.vm import agenda
 from sigma.vm.storage import tasks
+
+
+class AlphaIndex(NamedTuple):
+    """One that is looked in whenever its predicate holds anything. `waker` is the task that looks, if it can doze."""
+
+    address: int
+    keys: int
+    waker: int
 
 
 class Agenda:
@@ -22,6 +31,9 @@ class Agenda:
         self.asm, self.is_on, self.count = asm, is_on, 0
         self._slots: dict[Branch, list[int]] = defaultdict(list)  # the heads of the lists that its tasks are in
         self._first: dict[int, int] = {}
+        # For conditionals that are added later: where to wait, and the priority of an action by its predicate and sign.
+        self.indexes: dict[Probe, AlphaIndex] = {}
+        self.sites: dict[tuple[str, bool], int] = {}
 
     def begin(self) -> None:
         if self.is_on:
@@ -31,7 +43,7 @@ class Agenda:
         """An alpha index, at most half full, with a slot for the branches of each key."""
         bits = max(len(branches), 1).bit_length() + 1
         image = np.zeros(agenda.INDEX + (agenda.SLOT << bits), np.int64)
-        image[[agenda.SLOTS, agenda.BITS]] = agenda.INDEX, bits
+        image[[agenda.SLOTS, agenda.BITS, agenda.KEYS]] = agenda.INDEX, bits, len(branches)
         image[agenda.INDEX + agenda.KEY :: agenda.SLOT] = agenda.NO_KEY
         start = self.asm.array(image)
         with np.errstate(over="ignore"):
@@ -47,17 +59,37 @@ class Agenda:
         return self.asm.cells(tasks.FIELDS)
 
     @contextmanager
+    def _compiling(self, task: int, priority: int) -> Iterator[None]:
+        with self.asm.apart(f"task {priority}") as entry:
+            yield
+        self.asm.preset(task + tasks.PRIORITY, priority)
+        self.asm.preset(task + tasks.ENTRY, *entry)
+
+    def _run_scheduled(self) -> None:
+        if isinstance(last := self.asm.last, Instruction) and last.handler is agenda.run:
+            last.operands = (self.count,)
+        else:
+            self.asm.do(agenda.run, self.count)
+
+    @contextmanager
     def task(self, task: int) -> Iterator[None]:
         """Compile a task, and have it called at this point if it is scheduled by then."""
-        asm, self.count = self.asm, self.count + 1
-        asm.preset(task + tasks.PRIORITY, priority := self.count)
-        with asm.apart(f"task {priority}") as entry:
+        self.count += 1
+        with self._compiling(task, self.count):
             yield
-        asm.preset(task + tasks.ENTRY, *entry)
-        if isinstance(last := asm.last, Instruction) and last.handler is agenda.run:
-            last.operands = (priority,)
-        else:
-            asm.do(agenda.run, priority)
+        self._run_scheduled()
+
+    def note_sites(self, actions: Iterable[tuple[str, bool]]) -> None:
+        """Let tasks that are added later write such actions at this point."""
+        if self.is_on:
+            self.count += not (isinstance(last := self.asm.last, Instruction) and last.handler is agenda.run)
+            self.sites.update(dict.fromkeys(actions, self.count))
+            self._run_scheduled()
+
+    @contextmanager
+    def added_task(self, predicate: str, negated: bool) -> Iterator[int]:
+        with self._compiling(task := self.new_task(), self.sites[predicate, negated]):
+            yield task
 
     @contextmanager
     def on_branch(self, branch: Branch | None) -> Iterator[None]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from array import array
+from collections import ChainMap
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -55,7 +57,7 @@ class Assembler:
 
     def __init__(self, graph: FactorGraph, listing: bool = False) -> None:
         self.graph, self._listing, self.encoder = graph, listing, Encoder()
-        self.code, self.table = self.encoder.code, self.encoder.table
+        self.table, self.is_appending = self.encoder.table, False
         self.routines: list[tuple[str, int, Block]] = []  # these two are kept only for a listing
         self.allocations: list[int] = []
         self.size = header.SIZE
@@ -63,10 +65,27 @@ class Assembler:
         self._ints: dict[int, int] = {}
         self._reals: dict[int, float] = {ONE: 1.0}
         self._arrays: list[tuple[int, NDArray[Any]]] = []
-        self.constants: dict[object, int] = {0.0: ZERO, 1.0: ONE}
+        self.constants: MutableMapping[object, int] = {0.0: ZERO, 1.0: ONE}
         self._blocks: list[Block] = []
         self.lane: Lane | None = None
         self.vectors: list[Linear] = []  # those of every lane, so that one can use what an earlier one worked out
+
+    @contextmanager
+    def appending(self, start: int, graph: FactorGraph) -> Iterator[None]:
+        """Compile more for a finished program, with memory from `start` on. Only the code is kept afterwards."""
+        finished = dict(vars(self))
+        self.size, self.graph, self.is_appending = start, graph, True
+        self._ints, self._reals, self._arrays, self._blocks = {}, {}, [], []
+        self.constants = ChainMap({}, self.constants)
+        self.encoder.reopen()
+        try:
+            yield
+        finally:
+            vars(self).update(finished)
+
+    @property
+    def code(self) -> array[int]:
+        return self.encoder.code
 
     # Memory
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sigma.graph.factor_graph import Node
 from sigma.ir.linear import Linear
 from sigma.ir.loops import Block, Instruction, Operand
@@ -24,11 +27,27 @@ class Encoder:
         self.code = array("q", [0] * header.PARTS)
         self.nodes: list[tuple[int, Node | None]] = [(0, None)]
         self._forms: dict[Linear, int] = {}
+        self._copy: NDArray[np.int64] | None = None
+        self._copied = 0
 
     def table(self, words: Iterable[int]) -> int:
         start = len(self.code)
         self.code.extend(words)
         return start
+
+    def words(self) -> NDArray[np.int64]:
+        """The code so far. What it gave before stays as it is, though later code may share its memory."""
+        if self._copy is None:
+            return np.frombuffer(self.code, np.int64)
+        if len(self.code) > len(self._copy):
+            self._copy, self._copied = np.zeros(2 * len(self.code), np.int64), 0
+        self._copy[self._copied : len(self.code)], self._copied = self.code[self._copied :], len(self.code)
+        return self._copy[: self._copied]
+
+    def reopen(self) -> None:
+        """An array cannot grow while NumPy views it, so from now on the machine is given a copy."""
+        if self._copy is None:
+            self.code, self._copy = array("q", self.code), np.zeros(0, np.int64)
 
     def routine(self, block: Block) -> int:
         """Gives the address of its first instruction. The exits that are left over keep RETURN."""

@@ -12,7 +12,7 @@ from sigma.compiler.continuous import convolving, point_masses, projection, real
 from sigma.compiler.inference.instances import Instance, Instances
 from sigma.compiler.rules import gamma, matching, moves
 from sigma.compiler.rules.join import Join, Point
-from sigma.compiler.storage.relations import Stream, summarised
+from sigma.compiler.storage.relations import Relation, Stream, summarised
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import RowStore
 from sigma.errors import LimitError
@@ -22,7 +22,7 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Expression, Pattern, Term
 from sigma.piecewise import Domain, Reals, Region, is_open_ended
 from sigma.piecewise.domains import runs_to_end
-from sigma.vm import instructions as op
+from sigma.vm import instructions as op, memo
 from sigma.vm.continuous import grids
 from sigma.vm.header import NEGATIVE_FACTOR, ONE, PAST_THE_END, ZERO
 from sigma.vm.operators import SUM_ROUNDING
@@ -54,6 +54,8 @@ class Writing(Action):
     keeps_all: bool = False  # whether every variable must stay bound
     noted: bool = False  # whether the match has been noted already
     monotone: bool = False  # whether a negative term is an error, as it is in a sum on a loop
+    recording: tuple[int, Relation] | None = None  # a memo's record, and where it keeps the amounts
+    replaying: Relation | None = None
     beyond: tuple[int, ...] = ()  # the real arguments for which only what is held at a bound is written
 
     def __post_init__(self) -> None:
@@ -294,6 +296,11 @@ class Writing(Action):
         asm, name, capacity = self.asm, self.rule.name, self.space.extents.capacity
         asm.attribute(self.rule, self.action)
         places: dict[Hashable, int] = {p: size for p, size in enumerate(self.store.capacities) if p not in self.regions}
+        if self.replaying:
+            with asm.block():
+                found, amount = self.replaying.scan({}, zeros=True)
+                sink({position: index for position, index in enumerate(found) if position in places}, amount)
+            return
         stream: Stream[Hashable] = self.amounts
         sums, maximises = self.aggregates
         if sums:
@@ -311,7 +318,16 @@ class Writing(Action):
             if self.action.negated and rounded:
                 # Probabilities that sum to 1 but for rounding must still negate wholly.
                 amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
-            sink({position: indices[position] for position in places if isinstance(position, int)}, amount)
+            place = {position: indices[position] for position in places if isinstance(position, int)}
+            if self.recording:
+                self._record(*self.recording, place, amount)
+            sink(place, amount)
+
+    def _record(self, record: int, relation: Relation, place: dict[int, Linear], amount: int) -> None:
+        with self.asm.block():
+            self.asm.test(memo.is_recording, record)
+            indices = [place.get(position, Linear()) for position in range(len(self.action.terms))]
+            relation.put(indices, amount, SUM if self.to_signal else self.mode)
 
     def spread(self, place: dict[int, Linear]) -> list[Linear]:
         """Loop over the regions that a place leaves out."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from sigma.compiler.backend.agenda import AlphaIndex
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, Store
 from sigma.graph.discrimination import Branch, Probe, Test
@@ -20,7 +21,7 @@ TUPLES_FOR_A_KEY, SPARE_TUPLES = 4, 4 * TOLERATED_ZEROS
 _MULTIPLIER, _MODULUS = 1_000_003, 2**24
 
 
-def _key(indices: Iterable[Any]) -> Any:
+def key_of(indices: Iterable[Any]) -> Any:
     return sum(index * pow(_MULTIPLIER, k, _MODULUS) for k, index in enumerate(indices))
 
 
@@ -68,12 +69,12 @@ class Probes:
             with self.agenda.on_writing(store.content.listener, task=task):
                 found = self.asm.zeroed()
                 for probe in probes:
-                    self._probe(probe, forks[probe], found)
+                    self._probe(probe, forks[probe], found, waker=task * closed)
                 if closed:
                     self._tidy_and_doze(store, task, found)
         else:
             for probe in probes:
-                self._probe(probe, forks[probe], self.asm.cells())
+                self._probe(probe, forks[probe], self.asm.cells(), waker=0)
 
     def _tidy_and_doze(self, store: Store, task: int, found: int) -> None:
         asm = self.asm
@@ -84,34 +85,38 @@ class Probes:
         asm.is_zero(held_in(found))
         asm.do(agenda.doze, task)
 
-    def _probe(self, probe: Probe, branches: Mapping[Test, Branch], found: int) -> None:
+    def _probe(self, probe: Probe, branches: Mapping[Test, Branch], found: int, waker: int | None = None) -> None:
+        """Only a probe at the root has a `waker`, which may be 0."""
         asm, store = self.asm, self.space.stores[probe.predicate]
         by_key = defaultdict(list)
         for test, branch in branches.items():
             for indices in product(*test):
-                by_key[_key(indices)].append(branch)
+                by_key[key_of(indices)].append(branch)
         index = self.agenda.index(by_key)
+        if waker is not None:
+            self.agenda.indexes[probe] = AlphaIndex(index, len(by_key), waker)
         asm.attribute(store.predicate)
         with asm.block():
             if isinstance(store, FactStore):
-                held = self._each_tuple(store, probe, index, len(by_key), found)
+                held = self._each_tuple(store, probe, index, found)
             else:
                 assert isinstance(store, RowStore)
                 held = _each_value(store, probe)
-            asm.test(agenda.activate, index, Linear() + _key(held[position] for position in probe.positions))
+            asm.test(agenda.activate, index, Linear() + key_of(held[position] for position in probe.positions))
             asm.set(found, 1)
 
-    def _each_tuple(self, store: FactStore, probe: Probe, index: int, keys: int, found: int) -> Mapping[int, Linear]:
+    def _each_tuple(self, store: FactStore, probe: Probe, index: int, found: int) -> Mapping[int, Linear]:
         asm, content = self.asm, store.content
         if not probe.positions:
             asm.is_zero(content.live, passing=False)
             return {}
-        few = asm.span(0, TUPLES_FOR_A_KEY * keys + SPARE_TUPLES)
+        excess = content.count - held_in(index + agenda.KEYS) * TUPLES_FOR_A_KEY
+        few = asm.span(-ENDLESS, SPARE_TUPLES)
         with asm.block():
-            asm.inside(content.count, few, passing=False)
+            asm.inside(excess, few, passing=False)
             asm.do(agenda.activate_all, index)
             asm.set(found, 1)
-        asm.inside(content.count, few)
+        asm.inside(excess, few)
         return dict(enumerate(content.scan({})[0]))
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from sigma.compiler.passes.memoisation import memoise
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
@@ -19,30 +20,36 @@ Write = Callable[[Writing], None]
 
 def write_all(writings: Iterable[Writing], write: Write = write, dispatching: bool = True) -> None:
     """None of the writings may read what another writes. Only what a cycle always reaches can be `dispatching`."""
-    groups: dict[Branch | None, list[Writing]] = defaultdict(list)
+    branches: dict[Branch | None, list[Writing]] = defaultdict(list)
     for writing in writings:
-        groups[writing.space.graph.branches.get(writing.rule) if dispatching else None].append(writing)
-    for branch, group in groups.items():
-        with group[0].space.agenda.on_branch(branch):
-            _descend(None, group, 0, write)
+        branches[writing.space.graph.branches.get(writing.rule) if dispatching else None].append(writing)
+    for branch, members in branches.items():
+        agenda = members[0].space.agenda
+        with agenda.on_branch(branch):
+            for group in _by_next_step(members, 0):
+                memoise(group, lambda group: _descend(None, group, 0, write), write)
+        if dispatching:
+            agenda.note_sites((writing.action.predicate, writing.action.negated) for writing in members)
 
 
-def _descend(join: Join | None, writings: Sequence[Writing], depth: int, write: Write) -> None:
-    """`join` has taken the first `depth` steps, which all the writings share."""
+def _by_next_step(writings: Sequence[Writing], depth: int) -> Iterable[list[Writing]]:
     groups: dict[Node | int, list[Writing]] = defaultdict(list)
     for position, writing in enumerate(writings):
         shares = len(writings) > 1 and depth < writing.shareable
         groups[writing.space.graph.paths[writing.rule.name][depth].node if shares else position].append(writing)
+    return groups.values()
+
+
+def _descend(join: Join | None, writings: Sequence[Writing], depth: int, write: Write) -> None:
+    """`join` has taken the first `depth` steps, which all the writings share."""
     matched = set()
-    for first, *others in groups.values():
+    for first, *others in _by_next_step(writings, depth):
         if not others:
-            noted = first.rule in matched
-            write(replace(first, start=_continued(join, first, depth), noted=noted) if join or noted else first)
+            write(replace(first, start=_continued(join, first, depth), noted=first.rule in matched) if join else first)
             matched.add(first.rule)
             continue
         with first.asm.block():
-            inner = _continued(join, first, depth)
-            part = first.space.graph.paths[first.rule.name][depth].part
+            inner, part = _continued(join, first, depth), first.space.graph.paths[first.rule.name][depth].part
             assert part
             matching.take_step(inner, part)
             _descend(inner, [first, *others], depth + 1, write)

@@ -16,9 +16,9 @@ def moved_positions(space: Space, rule: Rule, action: Pattern) -> list[int]:
     name, predicate = action.predicate, space.model.predicates[action.predicate]
     if action.negated or not (predicate.closed and predicate.kind == "fact"):
         return []
-    negators = [writer for writer, other in space.writers[name] if other.negated]
     reads = any(condition.predicate == name and not condition.negated for condition in rule.conditions)
-    if not (rule in negators or (reads and negators)):
+    negates = any(other.negated and other.predicate == name for other in rule.actions)
+    if not (negates or (reads and any(other.negated for _, other in space.writers[name]))):
         return []
     return [
         position

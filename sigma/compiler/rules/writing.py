@@ -25,7 +25,9 @@ from sigma.vm.storage.memory import DENY, MAX, REPLACE, SUM
 def write(writing: Writing) -> None:
     """Any action but a positive one on an open fact, which its stratum writes."""
     store = writing.store
-    if isinstance(store, SignalStore):
+    if isinstance(store, SignalStore) and (writing.recording or writing.replaying):
+        writing.write(partial(_to_signal, writing, store))
+    elif isinstance(store, SignalStore):
         _write_signal(writing, store)
     elif isinstance(store, FactStore):
         write_tuples(writing, store.negations if writing.action.negated else store.written)
@@ -142,12 +144,23 @@ class SignalSweep:
         return entry, read
 
 
+def _marks(writing: Writing, store: SignalStore) -> list[int]:
+    """Where a closed signal notes the cells that have matched."""
+    return [mark for mark in (store.matched, store.applied * applies_operator(writing.rule)) if mark]
+
+
+def _to_signal(writing: Writing, store: SignalStore, place: dict[int, Linear], amount: int) -> None:
+    cell = store.layout.index(place)
+    writing.asm.merge(cell + store.sums, amount, writing.sign, SUM)
+    for mark in _marks(writing, store):
+        writing.asm.merge(cell + mark, ONE)
+
+
 def _write_signal(writing: Writing, store: SignalStore) -> None:
     asm, rule = writing.asm, writing.rule
     asm.attribute(rule, writing.action)
     sign = writing.sign
-    marks = [store.matched] if store.matched else []
-    marks += [store.applied] if store.applied and applies_operator(rule) else []
+    marks = _marks(writing, store)
     with asm.block():
         if rule.maximises and writing.sums:
             indices, amount = _best_of_each_instance(writing)

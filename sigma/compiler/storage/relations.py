@@ -21,12 +21,16 @@ Key = TypeVar("Key", bound=Hashable)
 Stream = Callable[[], tuple[Mapping[Key, Linear], int]]
 
 
+class NeedsIndex(Exception):
+    """A join that is being added to a program needs an index which one of its relations has no room for."""
+
+
 class Relation:
     """Its indexes are the alpha memories of the joins that read it, and are shared between them."""
 
     def __init__(self, asm: Assembler, name: str, capacities: Sequence[int], life: int) -> None:
         self.asm, self.name, self.capacities = asm, name, capacities
-        self.packing = Packing(capacities)
+        self.packing, self._is_appended = Packing(capacities), asm.is_appending
         self._tail = self.packing.words - 1
         self.address = asm.cells(relations.SOUGHT + (1 + MAX_INDEXES) * self._tail)
         self.listener = self.address + relations.LISTENER
@@ -61,6 +65,8 @@ class Relation:
     def _index(self, positions: frozenset[int]) -> int:
         """The number of an index on these positions, or on some of them, or NO_INDEX."""
         if positions not in self._indexes and len(self._indexes) < MAX_INDEXES:
+            if self.asm.is_appending and not self._is_appended:
+                raise NeedsIndex
             first, *tail = self.packing.pack([mask * (p in positions) for p, mask in enumerate(self.packing.masks)])
             self.asm.preset(self._masks + 2 * len(self._indexes), first)
             self.asm.preset(self.sought + (1 + len(self._indexes)) * self._tail, *tail)

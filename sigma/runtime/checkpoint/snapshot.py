@@ -97,7 +97,7 @@ def capture(machine: Machine) -> Memory:
         machine.sizes(),
         {name: _stored(machine, store) for name, store in program.stores.items() if store.predicate.closed},
         functions,
-        tuple(name for name, address in program.space.matched.items() if machine.memory[address]),
+        tuple(name for name, address in program.matched.items() if machine.memory[address]),
     )
 
 
@@ -121,7 +121,7 @@ def restore(program: Program, memory: Memory) -> Machine:
             for changes in _encoded(store, content):
                 _store(machine, changes)
     for name in memory.matched:
-        machine.memory[program.space.matched[name]] = 1
+        machine.memory[program.matched[name]] = 1
     return machine
 
 

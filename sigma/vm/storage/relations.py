@@ -34,9 +34,10 @@ from sigma.vm.storage.tasks import wake
     LIFE,
     CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
     NEXT_DIRTY,
+    VERSION,  # counts its changes, those that undo others included
     LISTENER,  # a task to schedule or wake when it is written, or 0
     SOUGHT,  # a tail, and after it the tail of each index's mask
-) = range(14)
+) = range(15)
 
 # Lives: emptied before each solve; emptied by instructions; or lasting, and so journalled.
 FLEETING, MANAGED, LASTING = range(3)
@@ -249,6 +250,7 @@ def _note_change(ints: Ints, reals: Reals, changes: int, at: int) -> None:
 @inlined
 def _assign(ints: Ints, reals: Reals, relation: int, entry: int, value: float) -> None:
     at = entry_at(ints, relation, entry)
+    ints[relation + VERSION] += 1
     ints[relation + LIVE] += int(value != 0.0) - int(reals[at + VALUE] != 0.0)
     if ints[relation + CHANGES] != 0:
         _note_change(ints, reals, ints[relation + CHANGES], at)
@@ -322,6 +324,7 @@ def empty(ints: Ints, reals: Reals, relation: int) -> None:
     _unlink_all(ints, relation)
     ints[relation + COUNT] = 0
     ints[relation + LIVE] = 0
+    ints[relation + VERSION] += 1
 
 
 @inlined
