@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 
 from sigma.compiler.continuous import projection, remeshing
 from sigma.compiler.datalog.fixpoint import FactStratum
-from sigma.compiler.inference import factors
+from sigma.compiler.inference.batched.networks import BatchedNetworks
+from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.inference.instances import Instances
-from sigma.compiler.inference.networks import Networks
 from sigma.compiler.learning.feedback import Feedback
 from sigma.compiler.learning.missing import unmark_supplied
 from sigma.compiler.learning.sufficient_statistics import Lesson
+from sigma.compiler.passes.batching import Networks, networks_of
 from sigma.compiler.passes.means import Means, is_mean
-from sigma.compiler.passes.waking import eager_and_sleeping, wake
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.alpha import Probes
 from sigma.compiler.rules.beta import write_all
@@ -37,12 +37,17 @@ class Planner:
 
     def __init__(self, space: Space) -> None:
         self.space, self.asm, self.stores = space, space.asm, space.stores
-        self.linking = {rule.name: Instances(space, rule) for rule in space.rules if rule.condacts}
+        self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
+        self.linking: dict[str, Instances] = {
+            instances.rule.name: instances
+            for networks in self.networks.values()
+            if networks
+            for instances in networks.linking
+        }
         self.writings = {
             name: [Writing(space, rule, action, self.linking.get(rule.name)) for rule, action in space.writers[name]]
             for name in self.stores
         }
-        self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
         self.exported = sorted(self.stores.values(), key=lambda store: not is_fixed(store))
         code = self.asm.code
         code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
@@ -70,13 +75,9 @@ class Planner:
             body(*arguments)
         return entry[0]
 
-    def _linking_of(self, stratum: Stratum) -> list[Instances]:
-        names = {rule.name for name in stratum.predicates for rule in self.space.linkers[name]}
-        return [self.linking[name] for name in sorted(names)]
-
     def _networks(self, stratum: Stratum) -> Networks | None:
-        linking = self._linking_of(stratum)
-        return Networks(self.space, linking) if linking else None
+        rules = {rule.name: rule for name in stratum.predicates for rule in self.space.linkers[name]}
+        return networks_of(self.space, [rules[name] for name in sorted(rules)]) if rules else None
 
     def _solve(self) -> None:
         asm, space = self.asm, self.space
@@ -121,7 +122,7 @@ class Planner:
                 self.asm.attribute(store.predicate)
                 with self.asm.block():
                     if isinstance(store, OpenRows):
-                        store.ensure(store.each_row())
+                        store.ensure_all()
                     elif isinstance(store, SignalStore) and store.work_out:
                         store.work_out([store.extents.each(domain) for domain in store.domains])
 
@@ -160,7 +161,7 @@ class Planner:
                 projection.mend_deposits(store, teaching)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
-        asm, linking, networks = self.asm, self._linking_of(stratum), self.networks[stratum]
+        asm, networks = self.asm, self.networks[stratum]
         for store in stores:
             self._write([store])
             if store.predicate.preview and isinstance(stored := self.stores[str(store.predicate.twin_of)], ClosedRows):
@@ -168,23 +169,9 @@ class Planner:
         if stores[0].predicate.kind == "fact":
             remeshing.settle_open_fact(stores[0])
             return
-        eager, sleeping = eager_and_sleeping(networks.networks if networks else [], self.space.shape.runs("demand"))
-        table = asm.table(network.address for network in eager)
-        for instances in linking:
-            asm.attribute(instances.rule)
-            factors.check_planned(instances)
-            factors.open_gates(instances)
-        if not all(instances.viewed for instances in linking):
-            asm.do(op.prepare, table, len(eager))
-        for instances in linking:
-            asm.attribute(instances.rule)
-            factors.build_factors(instances)
-        if eager:
-            asm.do(op.solve, table, len(eager))
-        for instances in filter(sleeping.__contains__, linking):
-            asm.attribute(instances.rule)
-            wake(instances)
-        solved = sum(len(network.rows) for network in eager)
+        if networks:
+            networks.solve()
+        solved = networks.eager_rows if networks else 0
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
             asm.attribute(store.predicate)
             told = store.percepts, store.denials, store.actions, store.negations
@@ -218,8 +205,11 @@ class Planner:
         for store in taught:
             self.asm.attribute(store.predicate)
             self.asm.do(op.ensure_touched, store.table)
-        if any(instances.viewed and instances.rule.teaches for instances in self.linking.values()):
+        if any(isinstance(i, GroundInstances) and i.viewed and i.rule.teaches for i in self.linking.values()):
             self.asm.do(op.teach_solved)
+        for networks in self.networks.values():
+            if isinstance(networks, BatchedNetworks):
+                networks.teach()
         for rule in self.space.rules:
             function, instances = self.space.function_of(rule), self.linking.get(rule.name)
             if function and function.table and rule.teaches:

@@ -13,16 +13,14 @@ DEFAULT_BUDGET = 2**27
 class Shape:
     """Mappings are sorted tuples of pairs, so that a shape can be a key.
 
-    `capacities` has the room for each growing type, and `nodes` that for each grid. `instances` has the bindings of the
-    instances that are planned, for each conditional with too many to plan them all. `cuts` has those that evidence
-    has added to each real type's histograms. `explaining` plans every message, wanted or not.
+    `capacities` has the room for each growing type, and `nodes` that for each grid. `cuts` has those that
+    evidence has added to each real type's histograms. `explaining` plans every message, wanted or not.
     `passes` switches optimisations off or forces them on, and `listing` keeps the IR, to be printed.
     """
 
     budget: int = DEFAULT_BUDGET
     capacities: tuple[tuple[str, int], ...] = ()
     nodes: int = 0
-    instances: tuple[tuple[str, tuple[tuple[int, ...], ...]], ...] = ()
     cuts: tuple[tuple[str, tuple[float, ...]], ...] = ()
     recorded: tuple[str, ...] = ()
     explaining: bool = False

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sigma.compiler.inference.networks import Factor
 from sigma.compiler.storage.stores import OpenRows
 from sigma.explain import passing
 from sigma.explain.explanation import Explanation, more
 from sigma.explain.matches import instances_of
-from sigma.explain.passing import Belief, Incoming, instance_of
+from sigma.explain.passing import Belief, Incoming, Sender, binding_of
 from sigma.explain.replay import regions_of
 from sigma.explain.wording import binding_text, conditional_text, number, pattern_text, with_labels
 from sigma.language.model import Pattern
@@ -72,16 +71,16 @@ def _best(belief: Belief) -> Pattern | None:
     return with_labels(belief.pattern, dict(zip(positions, best if len(positions) > 1 else [best], strict=True)))
 
 
-def _explained(tracer: Tracer, belief: Belief, pattern: Pattern | None, towards: Factor | None) -> Explanation:
-    """`towards` is the factor to which the row passed this on, and whose own message is therefore no reason."""
+def _explained(tracer: Tracer, belief: Belief, pattern: Pattern | None, towards: Sender | None) -> Explanation:
+    """`towards` is the instance to which the row passed this on, and whose own message is therefore no reason."""
     pattern = pattern or _best(belief)
     if _is_settled_by_percept(belief):
         return _heading(tracer, belief, pattern, "percept", "perceived")
     if (stop := tracer.reason_to_stop(belief.pattern if towards else pattern or belief.pattern)) is not None:
         return _heading(tracer, belief, pattern, "unfollowed", stop)
-    incoming = [*belief.told, *belief.heard]
+    incoming = [*belief.local_evidence, *belief.messages]
     pairs = zip(incoming, belief.without_each(incoming), strict=True) if incoming else ()
-    effects = [_effect(belief, pattern, m, rest) for m, rest in pairs if not towards or m.factor is not towards]
+    effects = [_effect(belief, pattern, m, rest) for m, rest in pairs if not towards or m.sender != towards]
     effects.sort(key=lambda effect: -round(effect.size, 12))
     moving, asked = [effect for effect in effects if effect.size > FLAT], not tracer.open
     shown = moving[: MOST_MESSAGES if asked else MOST_BEHIND]
@@ -95,7 +94,9 @@ def _explained(tracer: Tracer, belief: Belief, pattern: Pattern | None, towards:
 
 
 def _is_settled_by_percept(belief: Belief) -> bool:
-    return any(told.source == passing.PERCEPT and np.count_nonzero(told.weights) == 1 for told in belief.told)
+    return any(
+        local.source == passing.PERCEPT and np.count_nonzero(local.weights) == 1 for local in belief.local_evidence
+    )
 
 
 def _heading(tracer: Tracer, belief: Belief, pattern: Pattern | None, kind: str, remark: str) -> Explanation:
@@ -143,8 +144,8 @@ def _effect_on_mass(belief: Belief, message: Incoming, rest: Floats) -> Effect:
 
 
 def _message(tracer: Tracer, belief: Belief, pattern: Pattern | None, effect: Effect) -> Explanation:
-    source, factor = effect.message.source, effect.message.factor
-    if factor is None:
+    source, sender = effect.message.source, effect.message.sender
+    if sender is None:
         reasons: list[Explanation] = []
         if source in (passing.ACTIONS, passing.NEGATIONS):
             negated = source == passing.NEGATIONS
@@ -153,9 +154,9 @@ def _message(tracer: Tracer, belief: Belief, pattern: Pattern | None, effect: Ef
         return Explanation(
             "message", f"{_SOURCES[source]} {effect.text}", reasons, {"source": source, **effect.details}
         )
-    instance, rule = instance_of(tracer.replay, factor), factor.instances.rule
-    others = [row for row in dict.fromkeys(factor.rows) if row is not belief.row]
-    reasons = [_explained(tracer, Belief(tracer.replay, row.store, row.number), None, factor) for row in others]
+    instance, rule = binding_of(tracer.replay, sender.rule, dict(sender.indices)), sender.rule
+    others = [row for row in dict.fromkeys(sender.rows) if row != (belief.store, belief.number)]
+    reasons = [_explained(tracer, Belief(tracer.replay, *row), None, sender) for row in others]
     reasons += tracer.premises(rule, rule.conditions, instance)
     text = f"{conditional_text(tracer.model, source)}{binding_text(instance)} {effect.text}"
     return Explanation("message", text, reasons, {"source": source, "binding": instance, **effect.details})
@@ -169,10 +170,9 @@ def _flat(effects: Sequence[Effect]) -> list[Explanation]:
 
 def _silent(tracer: Tracer, belief: Belief, pattern: Pattern) -> list[Explanation]:
     """Why the conditionals that could have spoken to the row did not."""
-    speaking, replay = {message.source for message in belief.heard}, tracer.replay
-    instances = {factor.instances.rule.name: instance_of(replay, factor) for factor in reversed(belief.factors)}
-    names = [rule.name for rule in replay.program.space.linkers[belief.store.name] if rule.name not in speaking]
-    probings = [instances_of(replay, name, instances.get(name, {})) for name in names[:MOST_MESSAGES]]
+    speaking, replay = {message.source for message in belief.messages}, tracer.replay
+    rules = [rule for rule in replay.program.space.linkers[belief.store.name] if rule.name not in speaking]
+    probings = [instances_of(replay, rule.name, belief.instance_at(rule)) for rule in rules[:MOST_MESSAGES]]
     found = [tracer.failure(probing) for probing in probings if probing and not probing.stages()[-1].count]
-    acted = any(message.source == passing.ACTIONS for message in belief.told)
+    acted = any(message.source == passing.ACTIONS for message in belief.local_evidence)
     return found + ([] if acted else tracer.actions(pattern, True, [False]))

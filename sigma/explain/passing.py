@@ -7,23 +7,32 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from sigma.compiler.inference.networks import Factor, Networks
+from sigma.compiler.inference.batched.instances import BatchInstances
+from sigma.compiler.inference.batched.networks import BatchedNetworks
+from sigma.compiler.inference.ground.graphs import Factor
+from sigma.compiler.inference.ground.networks import GroundNetworks
 from sigma.compiler.storage.stores import OpenRows
 from sigma.explain.replay import Replay, regions_of, row_in
 from sigma.explain.wording import Binding, pattern_text, with_labels
+from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear
-from sigma.ir.tensors import Tensor
 from sigma.language.model import Pattern
 from sigma.piecewise import EVERYTHING, Label, Piecewise, Reals, label_of
 from sigma.piecewise.grid import Floats
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.results.contents import Content, Decoders, digits, row_key
-from sigma.vm.inference import rows
-from sigma.vm.inference.networks import MAXIMISES
+from sigma.vm import header
+from sigma.vm.inference.batched.explaining import Sent
 
 PERCEPT, NEGATED_PERCEPT, ACTIONS, NEGATIONS, STORED = "percept", "negated percept", "actions", "negations", "stored"
+_SOURCES = {
+    header.SEEN: PERCEPT,
+    header.DENIED: NEGATED_PERCEPT,
+    header.ACTED: ACTIONS,
+    header.NEGATED: NEGATIONS,
+    header.STORED: STORED,
+}
 
 
 @dataclass(frozen=True)
@@ -36,13 +45,27 @@ class Message:
     value: Piecewise
 
 
+@dataclass(frozen=True)
+class Sender:
+    """One instance: the index of each of its universal variables, and its row of each condact."""
+
+    rule: Rule
+    indices: tuple[tuple[str, int], ...]
+    rows: tuple[tuple[OpenRows, int], ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Incoming:
-    """A weight for each column of a row. `source` is a conditional if it has a `factor`, else a constant above."""
+    """A weight for each column of a row. `source` is a conditional if it has a `sender`, else a constant above."""
 
     source: str
     weights: Floats
-    factor: Factor | None = None
+    sender: Sender | None = None
+
+
+def _sender(factor: Factor) -> Sender:
+    indices = tuple((name, column.item(factor.number)) for name, column in factor.instances.values.items())
+    return Sender(factor.instances.rule, indices, tuple((row.store, row.number) for row in factor.rows))
 
 
 class Belief:
@@ -55,9 +78,8 @@ class Belief:
         self.labels = {p: label_of(self.domains[p], index) for p, index in indices}  # type: ignore[arg-type]
         self.pattern = with_labels(Pattern(store.name, (EVERYTHING,) * len(self.domains)), self.labels)
         self.text = pattern_text(replay.model, self.pattern)
-        strata = (networks for networks in replay.program.planner.networks.values() if networks)
-        self.networks: Networks | None = next((n for n in strata if (store.name, number) in n.rows), None)
-        self.row = self.networks.rows[store.name, number] if self.networks else None
+        strata = replay.program.planner.networks.items()
+        self.networks = next(networks for stratum, networks in strata if store.name in stratum.predicates)
 
     @cached_property
     def measure(self) -> Floats:
@@ -75,75 +97,61 @@ class Belief:
         return values
 
     @cached_property
-    def told(self) -> list[Incoming]:
+    def local_evidence(self) -> list[Incoming]:
         """What reached the row from outside its network."""
-        store, machine = self.store, self.machine
-        sheets = {PERCEPT: store.percepts, NEGATED_PERCEPT: store.denials, ACTIONS: store.actions}
-        sheets |= {NEGATIONS: store.negations, STORED: store.prior}
-        found = {
-            name: row for name, sheet in sheets.items() if (row := row_in(machine, sheet, self.number)) is not None
-        }
-        if ACTIONS in found and not found[ACTIONS].any():
-            del found[ACTIONS]
-        spoken = row_in(machine, store.spoken, self.number)
-        if ACTIONS in found or (spoken is not None and spoken[rows.READING_INSTANCE]):
-            found.pop(STORED, None)
-        if STORED in found:
-            found[STORED] = found[STORED] + rows.PRIOR_DOUBT / self.measure.sum()
-        denying = (NEGATED_PERCEPT, NEGATIONS)
-        return [Incoming(name, (1 - row).clip(0) if name in denying else row) for name, row in found.items()]
+        live = self.machine.memory.item(self.store.whole(Linear(self.number)).offset + 1)
+        records = self._emitted(self.replay.witnesses.local_evidence, self.store.table).reshape(-1, 1 + live)
+        weights = np.pad(records[:, 1:], [(0, 0), (0, self.store.columns.size - live)])
+        return [Incoming(_SOURCES[bit], row) for bit, row in zip(records.view(np.int64)[:, 0], weights, strict=True)]
+
+    @cached_property
+    def messages(self) -> list[Incoming]:
+        """That of each instance that matched."""
+        if isinstance(self.networks, BatchedNetworks):
+            return list(self._batched_messages(self.networks))
+        reals, found = self.machine.reals, []
+        for factor in self._ground_factors:
+            if factor.sent and (factor.instances.viewed or reals[factor.instances.gates + factor.number]):
+                start = next(
+                    out for row, out in factor.sent.items() if (row.store, row.number) == (self.store, self.number)
+                ).address
+                found.append(Incoming(factor.name, reals[start : start + self.store.columns.size], _sender(factor)))
+        return found
 
     @property
-    def factors(self) -> list[Factor]:
-        return self.row.factors if self.row else []
-
-    def is_silent(self, factor: Factor) -> bool:
-        return not (factor.instances.viewed or self.machine.reals[factor.instances.gates + factor.number])
-
-    @cached_property
-    def heard(self) -> list[Incoming]:
-        """The message of each instance that matched."""
-        speaking = (factor for factor in self.factors if not self.is_silent(factor))
-        return [Incoming(factor.instances.rule.name, self._sent_by(factor), factor) for factor in speaking]
-
-    def _sent_by(self, factor: Factor) -> Floats:
-        """The factor, averaged over its other variables as the rest of the network believes them, given this row."""
-        assert self.row and self.networks
-        networks, instances, (own, *scales) = self.networks, factor.instances, factor.tensors
-        mine = [self.row.variables[position] for position in self.store.columns.positions]
-        others = [variable for variable in own.strides if variable not in mine]
-        narrow = {v: range(*self.machine.memory[networks.spans[v] :][:2]) for v in (*mine, *others)}
-        built_narrow = instances.barren and not instances.viewed
-        wide = narrow | {
-            v: range(*self.machine.memory[networks.whole_spans[v] :][:2]) for v in mine if not built_narrow
-        }
-        assert own.back
-        entries, beliefs = self._view(own, wide), self._view(own.back, narrow)
-        for scale in scales:
-            entries, beliefs = entries * self._view(scale, wide), _over(beliefs, self._view(scale, narrow))
-        merge = np.max if self._maximises else np.sum
-        here, there = tuple(range(len(mine))), tuple(range(len(mine), len(narrow)))
-        # Where the rest rules a value out, nothing is believed given it, and the belief given any value stands in.
-        given = np.broadcast_to(merge(beliefs, here, keepdims=True), entries.shape).copy()
-        inside = tuple(slice(narrow[v].start - wide[v].start, narrow[v].stop - wide[v].start) for v in mine)
-        given[inside] = np.where(merge(beliefs, there, keepdims=True) > 0, beliefs, given[inside])
-        message = np.zeros(self.store.columns.sizes)
-        message[*(slice(wide[v].start, wide[v].stop) for v in mine)] = _over(
-            merge(entries * given, there), merge(given, there)
+    def _ground_factors(self) -> list[Factor]:
+        row = (
+            self.networks.graph.rows.get((self.store.name, self.number))
+            if isinstance(self.networks, GroundNetworks)
+            else None
         )
-        return message.ravel()
+        return row.factors if row else []
 
-    @cached_property
-    def _maximises(self) -> bool:
-        assert self.networks
-        table = self.replay.program.code[self.store.table + rows.NETWORKS]
-        return bool(self.replay.program.code[self.replay.program.code[table + self.number] + MAXIMISES])
+    def _emitted(self, routine: int, owner: int) -> Floats:
+        witnesses = self.replay.witnesses
+        self.machine.memory[[witnesses.owner, witnesses.row]] = owner, self.number
+        return self.machine.read(routine)
 
-    def _view(self, tensor: Tensor, spans: Mapping[int, range]) -> Floats:
-        strides = [tensor.strides.get(variable, 0) for variable in spans]
-        start = tensor.address + sum(span.start * stride for span, stride in zip(spans.values(), strides, strict=True))
-        shape = [len(span) for span in spans.values()]
-        return as_strided(self.machine.reals[start:], shape, [8 * stride for stride in strides], writeable=False)
+    def _batched_messages(self, networks: BatchedNetworks) -> Iterator[Incoming]:
+        if not self.store.member:
+            return
+        cells, at = self._emitted(self.replay.witnesses.batched_messages, self.store.member), 0
+        words, batches = cells.view(np.int64), {batch.record: batch for batch in networks.linking}
+        while at < len(cells):
+            batch, number = batches[words.item(at + Sent.BATCH)], words.item(at + Sent.NUMBER)
+            start = at + Sent.SIZE + len(batch.stores)
+            rows = tuple(zip(batch.stores, words[at + Sent.SIZE : start].tolist(), strict=True))
+            at = start + self.store.columns.size
+            indices = tuple(batch.indices_of(number, self.machine.memory).items())
+            yield Incoming(batch.rule.name, cells[start:at], Sender(batch.rule, indices, rows))
+
+    def instance_at(self, rule: Rule) -> dict[str, Label]:
+        """As much as is known of an instance of a conditional that names this row, whether or not it matched."""
+        instances = self.replay.program.planner.linking[rule.name]
+        if isinstance(instances, BatchInstances):
+            return binding_of(self.replay, rule, instances.indices_naming(self.store, self.number))
+        factor = next((factor for factor in self._ground_factors if factor.instances is instances), None)
+        return binding_of(self.replay, rule, dict(_sender(factor).indices)) if factor else {}
 
     def without_each(self, incoming: Sequence[Incoming]) -> Iterator[Floats]:
         """The belief without each message: divided by it, or where that loses it, the product of the others."""
@@ -196,18 +204,26 @@ def _over(numerator: Floats, denominator: Floats) -> Floats:
     return np.divide(numerator, denominator, out=np.zeros(np.shape(numerator)), where=denominator > 0)
 
 
-def instance_of(replay: Replay, factor: Factor) -> dict[str, Label]:
-    instances = factor.instances
-    domains = [replay.naming(instances.rule.variables[name]) for name in instances.variables]
-    pairs = zip(instances.variables, domains, instances.values[factor.number].tolist(), strict=True)
-    return {name: label_of(domain, index) for name, domain, index in pairs if not isinstance(domain, Reals)}
+def binding_of(replay: Replay, rule: Rule, indices: Mapping[str, int]) -> dict[str, Label]:
+    domains = {name: replay.naming(rule.variables[name]) for name in indices}
+    return {name: label_of(domain, indices[name]) for name, domain in domains.items() if not isinstance(domain, Reals)}
+
+
+def _linked_rows(replay: Replay) -> Iterator[tuple[OpenRows, int]]:
+    for networks in replay.program.planner.networks.values():
+        if isinstance(networks, GroundNetworks):
+            yield from ((row.store, row.number) for row in networks.graph.rows.values())
+        for store in networks.stores if isinstance(networks, BatchedNetworks) else ():
+            lengths = [
+                replay.quiescence.memory.item(store.extents.live(store.domains[p]) + 1) for p in store.rows.positions
+            ]
+            yield from ((store, int(np.dot(place, store.rows.strides))) for place in np.ndindex(*lengths))
 
 
 def all_messages(replay: Replay) -> Iterator[Message]:
-    for networks in filter(None, replay.program.planner.networks.values()):
-        for row in networks.rows.values():
-            belief = Belief(replay, row.store, row.number)
-            for message in belief.heard:
-                assert message.factor
-                instance = instance_of(replay, message.factor)
-                yield Message(message.source, instance, belief.text, belief.shown(message.weights))
+    for store, number in _linked_rows(replay):
+        belief = Belief(replay, store, number)
+        for message in belief.messages:
+            assert message.sender
+            instance = binding_of(replay, message.sender.rule, dict(message.sender.indices))
+            yield Message(message.source, instance, belief.text, belief.shown(message.weights))

@@ -13,6 +13,8 @@ PASSES = {
     "aggregation": "sums or maximises a variable out of a join as soon as nothing needs it",
     "materialisation": "keeps large open facts between cycles, and maintains them incrementally",
     "memoisation": "replays what a costly join wrote, for as long as its inputs stay the same",
+    "batching": "plans a conditional with condacts once, instead of once for each instance",
+    "trimming": "narrows a network's rows past the values that the zeros of fixed functions rule out",
     "demand": "works out networks, grids and expectations only when something reads them",
     "vectorisation": "turns loops over dense arrays into contractions and vector operations",
     "fusion": "merges a loop with the test or the store that is its body",

@@ -5,28 +5,38 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from sigma.vm.header import ONE, READING, TEACHING
 from sigma.vm.tensor.contraction import FEW
+from sigma.vm.tensor.strided import LONG_AXIS
 
-# A need that marks what a guess depends on, and which is therefore repeated.
-GUESSING = 1 << 20
+# A need that marks what the message to a duplicated variable depends on, and which is therefore iterated.
+ITERATED = 1 << 20
 ON_DEMAND = READING | TEACHING
-# An axis this long goes outermost, so that narrowing it leaves a short span.
-LONG_AXIS = 1024
 
 Strides = dict[int, int]
 
 
+class Origin(Protocol):
+    """A row or a factor. `name` is its predicate or its conditional, and it prints as the one that it is."""
+
+    @property
+    def name(self) -> str: ...
+
+
 @dataclass(slots=True, eq=False)
 class Tensor:
-    """`needs` has the modes in which the message back to it is wanted, and `back` is where that goes."""
+    """`needs` has the modes in which the message back to it is wanted, and `back` is where that goes.
+
+    Only a leaf has an address before it is encoded. Any other has the origin of a leaf that went into it.
+    """
 
     address: int
     strides: Strides
+    origin: Origin | None = None
     needs: int = 0
     back: Tensor | None = None
-    is_row: bool = False
     is_factor: bool = False  # if so, the message back to it is scaled where it lies
     is_product: bool = False  # of many of one shape
     spanned: bool = False  # whether it is read from its first live cell to its last
@@ -35,7 +45,7 @@ class Tensor:
     @property
     def urgency(self) -> int:
         """How often the message back to it is wanted: never, on demand, in each solve, or in each iteration."""
-        return bool(self.needs) + bool(self.needs & ~ON_DEMAND) + bool(self.needs & GUESSING)
+        return bool(self.needs) + bool(self.needs & ~ON_DEMAND) + bool(self.needs & ITERATED)
 
 
 UNIT = Tensor(ONE, {}, unscaled=0)
@@ -65,7 +75,7 @@ class Variables:
         return strides
 
     def axes(self, first: Tensor, second: Tensor = UNIT, third: Tensor = UNIT) -> list[int]:
-        """The axes of a step on up to three tensors, in the order that walks all, or else the largest, as they lie."""
+        """The list of Axis for up to three tensors, in the order that walks all, or else the largest, as they lie."""
         out, a, b = first.strides, second.strides, third.strides
         variables = list({**out, **a, **b})
         if len(variables) > 2 and all(len(own) <= 1 or own == self.layout(own) for own in (out, a, b)):

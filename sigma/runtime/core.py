@@ -22,7 +22,7 @@ from sigma.graph.passes import Passes
 from sigma.language.extending import checked_with, extended, plain_rules
 from sigma.language.model import Model, Pattern
 from sigma.piecewise import UNMET, grows, is_open_ended, label_of
-from sigma.runtime.checkpoint.snapshot import Memory, capture, content_of, restore, tuples_of
+from sigma.runtime.checkpoint.snapshot import Memory, capture, content_of, restore
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
@@ -39,9 +39,6 @@ from sigma.vm.numba_support.interrupts import uninterrupted
 INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
-# Planned instances that no longer match are kept, in case they do again, while there are no more than this many
-# beyond those that do.
-MOST_IDLE = 64
 
 
 class Core:
@@ -135,21 +132,10 @@ class Core:
         elif machine.fault == header.NO_LENGTH:
             lengths = self.program.space.extents.lengths
             self.lengthen({name: machine.memory.item(length.written + 1) for name, length in lengths.items()})
-        elif machine.fault == header.NO_INSTANCE:
-            self._plan_instances(machine.memory.item(header.FAULT_DETAIL))
         elif self.program.is_extended and machine.fault not in (header.NO_ROOM, header.INTERRUPTED):
             self.replan()  # so that the error can name all that is involved
         # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
         return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
-
-    def _plan_instances(self, address: int) -> None:
-        instances = next(i for i in self.program.planner.linking.values() if i.wanted and i.wanted.address == address)
-        assert instances.wanted
-        planned = dict(self.program.shape.instances)
-        live = set(map(tuple, tuples_of(self.machine, instances.wanted).coordinates.tolist()))
-        both = live.union(planned.get(instances.rule.name, ()))
-        planned[instances.rule.name] = tuple(sorted(both if len(both) <= 2 * len(live) + MOST_IDLE else live))
-        self.replan(instances=tuple(sorted(planned.items())))
 
     def make_room_for_symbols(self) -> None:
         self._give_room(_room_for_symbols(self.program, self.vocabulary))

@@ -195,13 +195,11 @@ class Driver:
             return self._beliefs(records)
 
     def _query_with_care(self, calls: Sequence[Call]) -> Beliefs:
-        core, machine = self._core, self._core.machine
+        core = self._core
         try:
             return self._beliefs(core.perform([*self._pending.values(), *calls], _QUERY)[1])
         finally:
             core.vocabulary.forget_fresh()
-            if core.program.shape.instances != machine.program.shape.instances:  # they would reorder later sums
-                core.take(machine)
 
     def _beliefs(self, records: bytes) -> Beliefs:
         core = self._core

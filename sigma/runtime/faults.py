@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from sigma.compiler.inference.networks import Network
-from sigma.compiler.storage.stores import OpenRows, SignalStore
-from sigma.errors import CycleError
+from sigma.compiler.inference.batched.instances import BatchInstances
+from sigma.compiler.inference.batched.networks import BatchedNetworks
+from sigma.compiler.inference.ground.graphs import Network
+from sigma.compiler.inference.ground.networks import GroundNetworks
+from sigma.compiler.storage.stores import Layout, OpenRows, SignalStore
+from sigma.errors import CycleError, LimitError
 from sigma.graph.operators import sources_of_open
 from sigma.language.strata import reach
 from sigma.language.writing import write_domain, write_term
@@ -17,7 +20,9 @@ from sigma.runtime.machine import Machine
 from sigma.runtime.results.contents import Naming, row_key
 from sigma.text import printable, some
 from sigma.vm import header
-from sigma.vm.inference import steps
+from sigma.vm.inference import convergence
+from sigma.vm.inference.batched.batches import MAX_INSTANCES
+from sigma.vm.storage import row_buffers
 
 # Names listed in one message.
 MOST_NAMED = 12
@@ -31,6 +36,10 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
     memory = machine.memory
     fault, detail = memory.item(header.FAULT), memory.item(header.FAULT_DETAIL)
     origin = machine.program.origin_of(memory.item(header.FAULT_AT))
+    if fault == header.TOO_MANY_INSTANCES:
+        batches = (i for i in machine.program.planner.linking.values() if isinstance(i, BatchInstances))
+        name = next(batch.rule.name for batch in batches if batch.record == detail)
+        raise LimitError(f"{name} has more instances with condacts than the {MAX_INSTANCES:,} that it can have")
     if fault == header.IMPOSSIBLE:
         cause = _impossible(machine, detail, naming)
     elif fault == header.UNSETTLED:
@@ -73,8 +82,22 @@ def _negative_score(machine: Machine, name: str) -> str:
 
 
 def _network_at(machine: Machine, address: int) -> Network | None:
-    every = (network for group in machine.program.planner.networks.values() if group for network in group.networks)
+    groups = (group for group in machine.program.planner.networks.values() if isinstance(group, GroundNetworks))
+    every = (network for group in groups for network in group.networks)
     return next((network for network in every if network.address == address), None)
+
+
+def _row_text(store: OpenRows, indices: Mapping[int, int], naming: Naming) -> str:
+    terms = [
+        f"{argument.name}:{printable(str(label_of(domain, indices[position])))}"
+        for position, argument in enumerate(store.predicate.arguments)
+        if position in indices and not isinstance(domain := naming(argument.domain), Reals)
+    ]
+    return f"{store.name}({' '.join(terms)})"
+
+
+def _indices(layout: Layout, number: int) -> dict[int, int]:
+    return dict(zip(sorted(layout.positions), row_key(layout, number), strict=True))
 
 
 def _evidence(machine: Machine, store: OpenRows, row: int, naming: Naming) -> Iterable[str]:
@@ -82,31 +105,49 @@ def _evidence(machine: Machine, store: OpenRows, row: int, naming: Naming) -> It
     for sheet, sign in ((store.seen, ""), (store.denied, "-")):
         low, high = machine.memory[sheet.hulls + 2 * row :][:2].tolist()
         if high:
-            indices = dict(zip(sorted(store.rows.positions), row_key(store.rows, row), strict=True))
-            if high - low == 1 and not store.reals:
-                indices.update(zip(sorted(store.columns.positions), row_key(store.columns, low), strict=True))
-            terms = [
-                f"{argument.name}:{printable(str(label_of(domain, indices[position])))}"
-                for position, argument in enumerate(store.predicate.arguments)
-                if position in indices and not isinstance(domain := naming(argument.domain), Reals)
-            ]
-            yield f"{sign}{store.name}({' '.join(terms)})"
+            value = _indices(store.columns, low) if high - low == 1 and not store.reals else {}
+            yield sign + _row_text(store, _indices(store.rows, row) | value, naming)
+
+
+def _perceived_near(
+    machine: Machine, stores: Iterable[OpenRows], origin: OpenRows, row: int
+) -> list[tuple[OpenRows, int]]:
+    """The perceived rows whose indices are nearest to those of one row, in the types that they share with it."""
+    centre, found = {origin.domains[p].name: index for p, index in _indices(origin.rows, row).items()}, []
+    for store in stores:
+        counts = [
+            (sheet.touched, machine.memory.item(sheet.address + row_buffers.COUNT))
+            for sheet in (store.seen, store.denied)
+        ]
+        rows = np.concatenate([machine.memory[start : start + count] for start, count in counts])
+        distances = np.zeros(len(rows), np.int64)
+        for position, stride, size in zip(store.rows.positions, store.rows.strides, store.rows.sizes, strict=True):
+            if store.domains[position].name in centre:
+                distances += abs(rows // stride % size - centre[store.domains[position].name])
+        found += [(distances[k], store, int(rows[k])) for k in np.argsort(distances, kind="stable")[:MOST_NAMED]]
+    return [(store, number) for _, store, number in sorted(found, key=lambda entry: entry[0])[:MOST_NAMED]]
 
 
 def _involved(machine: Machine, detail: int, naming: Naming) -> str:
-    program, network = machine.program, _network_at(machine, detail)
+    """A batched network may have millions of rows, so it names the one that failed and the percepts nearest to it."""
+    program, network, failed = machine.program, _network_at(machine, detail), ""
     if network:
-        rows = [(row.store, row.number) for row in network.rows]
-        conditionals = [factor.instances.rule.name for factor in network.factors]
+        rows, conditionals = [(row.store, row.number) for row in network.rows], [f.name for f in network.factors]
+        stores = list(dict.fromkeys(store for store, _ in rows))
     else:
         store = next(s for s in program.stores.values() if isinstance(s, OpenRows) and s.table == detail)
-        rows, conditionals = [(store, machine.memory.item(header.FAULT_ROW))], []
-    predicates = dict.fromkeys(store.name for store, _ in rows)
-    conditionals += [rule.name for name in predicates for rule, _ in program.space.writers[name]]
+        row = machine.memory.item(header.FAULT_ROW)
+        stores, rows, conditionals = [store], [(store, row)], []
+        for group in program.planner.networks.values():
+            if isinstance(group, BatchedNetworks) and store in group.stores:
+                stores, conditionals = group.stores, [rule.name for rule in group.rules]
+                rows = _perceived_near(machine, stores, store, row)
+                failed = f" near {_row_text(store, _indices(store.rows, row), naming)}" if store.rows.size > 1 else ""
+    conditionals += [rule.name for store in stores for rule, _ in program.space.writers[store.name]]
     evidence = [text for store, row in rows for text in _evidence(machine, store, row, naming)]
     causes = {"percepts": evidence, "conditionals": conditionals}
     parts = [f"the {kind} {_listed(names)}" for kind, names in causes.items() if names]
-    return f"{_listed(predicates)}, given {' and '.join(parts)}"
+    return f"{_listed(store.name for store in stores)}{failed}, given {' and '.join(parts)}"
 
 
 def _impossible(machine: Machine, detail: int, naming: Naming) -> str:
@@ -116,7 +157,7 @@ def _impossible(machine: Machine, detail: int, naming: Naming) -> str:
 def _unsettled(machine: Machine, detail: int, origin: str, naming: Naming) -> str:
     if detail:
         return (
-            f"loopy propagation did not settle in {steps.MAX_ITERATIONS:,} iterations on "
+            f"loopy propagation did not settle in {convergence.MAX_ITERATIONS:,} iterations on "
             f"{_involved(machine, detail, naming)}; a larger budget may solve it exactly"
         )
     writers = _listed(rule.name for rule, _ in machine.program.space.writers[origin])

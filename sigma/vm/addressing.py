@@ -20,6 +20,7 @@ RETURN = 0
 
 # A range of indices in memory. HIGH is excluded. In weighted terms, a share for each index follows.
 LOW, HIGH, SHARES = range(3)
+RANGE = 2  # the cells of one
 
 # A linear form in the code: a constant, and a count of terms, each an integer register and its coefficient.
 FORM_OFFSET, FORM_COUNT, FORM_TERMS = range(3)

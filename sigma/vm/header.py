@@ -10,7 +10,7 @@ MODE = 11
 TOTAL, LOG_TOTAL = 12, 13  # a network's total is TOTAL * exp(LOG_TOTAL)
 EVIDENCE, LOG_EVIDENCE = 14, 15  # and likewise the probability of the percepts
 APPROXIMATE, ITERATIONS, CHANGE = 16, 17, 18
-SAID = 19  # what the rows of the network being prepared were told
+SOURCES = 19  # of the local evidence of the network being prepared
 STALE = 20  # the operator's proposals have gone stale
 UNSOLVED = 21  # a solve was cut short, so relations that are kept between cycles cannot be trusted
 DIRTY_SHEETS, DIRTY_RELATIONS = 22, 23
@@ -28,23 +28,24 @@ AGENDA, FIRST_AWAKE = 50, 51  # the first task that is scheduled, and the first 
 BUFFERS_NOTICED, RELATIONS_NOTICED = 52, 53  # how far the agenda has followed the lists of dirty stores
 CALLER = 54  # the instruction that called the task that is running
 BASIS = 55  # the weights of up to 8 nodes, twice
-# There is room for two odometers. No table of at most 2^31 cells has more axes that turn.
-ODOMETER, SECOND_ODOMETER = 71, 34
-OFFSET_TABLE, TABLE_CELLS = ODOMETER + 10 * SECOND_ODOMETER, 128
+# There is room for two nests of strided loops. No table of at most 2^31 cells needs a deeper one.
+LOOPS, SECOND_NEST = 71, 34
+OFFSET_TABLE, TABLE_CELLS = LOOPS + 10 * SECOND_NEST, 128
 SIZE = OFFSET_TABLE + 3 * TABLE_CELLS
 
 # Bits of MODE. A step of a network runs if it shares one.
 ALWAYS, LEARNING, READING, WEIGHING, RECORDING, THOROUGH, TEACHING = 1, 2, 4, 8, 16, 32, 64
 INTERRUPTIBLE = 128  # Ctrl-C may cut the task short
 
-# Bits of SAID.
-PERCEIVED, ACTED = 1, 2
+# The sources of a row's local evidence, as bits.
+SEEN, DENIED, ACTED, NEGATED, STORED = 1, 2, 4, 8, 16
+PERCEIVED = SEEN | DENIED
 
 # Faults.
 (
     NO_ROOM,
     NO_NODES,
-    NO_INSTANCE,
+    TOO_MANY_INSTANCES,
     IMPOSSIBLE,
     UNSETTLED,
     NOT_FINITE,

@@ -37,7 +37,8 @@ from sigma.vm.addressing import (
     list_of,
 )
 from sigma.vm.header import MODE, NOT_FINITE, OUTPUT
-from sigma.vm.inference import decisions, networks, previews
+from sigma.vm.inference import decisions, explaining, networks, previews
+from sigma.vm.inference.batched import batches, explaining as batched_explaining, solving
 from sigma.vm.learning import evidence, gradient_rule, teaching, views
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation, repeats
@@ -180,21 +181,6 @@ def look_up(ints: Ints, reals: Reals, out: Out, relation: Cell, key: Index, weig
         value = reals[relations.entry_at(ints, relation, entry) + relations.VALUE] * weight
     reals[out] = value
     return value != 0.0 or (zeros and entry != 0)
-
-
-@operation
-@kernel
-def find(code: Ints, ints: Ints, out: Out, keys: Table, count: Number, key: Index) -> bool:
-    """A key's position among sorted ones, or -1."""
-    low, high = 0, count
-    while low < high:
-        middle = (low + high) // 2
-        if code[keys + middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    ints[out] = low if low < count and code[keys + low] == key else -1
-    return ints[out] >= 0
 
 
 @operation
@@ -434,8 +420,8 @@ def fail(ints: Ints, fault: Number, detail: Number) -> None:
 
 
 @fallible
-def ensure(code: Ints, ints: Ints, reals: Reals, out: Out, distribution: Table, row: Index) -> None:
-    ints[out] = networks.ensure(code, ints, reals, distribution, row)
+def ensure(code: Ints, ints: Ints, reals: Reals, distribution: Table, row: Index) -> None:
+    networks.ensure(code, ints, reals, distribution, row)
 
 
 @fallible
@@ -454,6 +440,39 @@ def prepare(code: Ints, ints: Ints, reals: Reals, table: Table, count: Number) -
 def solve(code: Ints, ints: Ints, reals: Reals, table: Table, count: Number) -> None:
     for network in range(table, table + count):
         networks.solve(code, ints, reals, code[network])
+
+
+@fallible
+def enlist(ints: Ints, reals: Reals, batch: Cell, gate: Real, matched: Cell) -> None:
+    ints[matched] = 1
+    batches.enlist(ints, reals, batch, gate)
+
+
+@fallible
+def begin_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
+    solving.begin(code, ints, reals, network)
+
+
+@fallible
+def solve_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
+    solving.solve(code, ints, reals, network)
+
+
+@fallible
+def solve_linked(code: Ints, ints: Ints, reals: Reals, member: Cell) -> bool:
+    """Solve all of a batched network. Passes if that leaves none of one predicate's rows unsolved."""
+    solving.solve_all(code, ints, reals, ints[member + batches.Member.NETWORK])
+    return solving.is_all_solved(ints, member)
+
+
+@fallible
+def emit_local_evidence(code: Ints, ints: Ints, reals: Reals, distribution: Index, row: Index) -> None:
+    explaining.emit_local_evidence(code, ints, reals, distribution, row)
+
+
+@fallible
+def emit_messages(code: Ints, ints: Ints, reals: Reals, member: Index, row: Index) -> None:
+    batched_explaining.emit_messages(code, ints, reals, member, row)
 
 
 @fallible
@@ -502,6 +521,11 @@ def teach(code: Ints, ints: Ints, reals: Reals, function: Table, gate: Real, chi
 @fallible
 def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
     views.teach_solved(code, ints, reals)
+
+
+@fallible
+def teach_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
+    views.teach_batched(code, ints, reals, network)
 
 
 @fallible

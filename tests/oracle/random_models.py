@@ -354,4 +354,8 @@ def draw_with_reader(family, seed):
 
 def draw(family, seed):
     """Every other model is planned as if it were large, and every third as if it had many rules."""
-    return replace(build(family, seed).draft(), optimised=seed % 2 == 1, passes={"dispatch": seed % 3 == 0})
+    return replace(
+        build(family, seed).draft(),
+        optimised=seed % 2 == 1,
+        passes={"dispatch": seed % 3 == 0, "batching": seed % 4 < 2},
+    )

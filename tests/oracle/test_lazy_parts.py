@@ -81,8 +81,8 @@ def test_a_cycle_solves_only_the_networks_that_are_read_or_gated_open():
         agent.step(**percepts)
         program, cells = agent._core.program, agent._core.machine.memory
         every = [network for group in program.planner.networks.values() if group for network in group.networks]
-        states = [program.code[network.address + networks.STATE] for network in every]
-        return sum(cells[state + networks.SOLVED] == cells[header.STAMP] for state in states)
+        states = [program.code[network.address + networks.Network.STATE] for network in every]
+        return sum(cells[state + networks.State.SOLVED] == cells[header.STAMP] for state in states)
 
     assert [solved(), solved(Here=1), solved(Here=[1, 3], Stop=True)] == [0, 1, 2]
 

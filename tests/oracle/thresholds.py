@@ -11,8 +11,8 @@ LOWERED = {
     "WORTH_DROPPING": 2,  # variables are summarised away within a join
     "WORTH_KEEPING": 0,  # open facts are kept, and mended
     "MOST_CHANGES": 1000,
-    "MOST_IDLE_INSTANCES": 1,  # only the instances that have matched are planned
-    "MOST_REPLANNED": 0,  # a baseline is found by the network's own steps
+    "MOST_DENSE_INSTANCES": 1,  # gated conditionals are batched, and list their matches
+    "MOST_REPLANNED": 0,  # a normaliser is found by the network's own steps
     "TRIMMING_COST": -1000,  # zeros narrow the live ranges
     "SMALL_FACTOR": 0,
     "CHEAP": 0,  # other elimination orders are tried
@@ -30,9 +30,11 @@ LOWERED = {
 
 @cache
 def holders():
-    """Each threshold with each module that has it, whether as its own or imported."""
+    """Each threshold with each module that has it, whether as its own or imported. Kernels are already compiled."""
     sigma.Agent(sigma.parse("PREDICATE P()"))  # which imports the engine
-    modules = [module for name, module in sys.modules.items() if name.startswith("sigma.")]
+    modules = [
+        module for name, module in sys.modules.items() if name.startswith("sigma.") and not name.startswith("sigma.vm")
+    ]
     return [(module, name) for module in modules for name in LOWERED if name in vars(module)]
 
 

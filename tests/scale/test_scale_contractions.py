@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.compiler.inference import elimination, networks
+from sigma.compiler.inference.ground import elimination, networks
 
 SIZES = [2, 3, 4, 5, 7, 8, 9, 13, 32, 33]
 VARIABLES = 5

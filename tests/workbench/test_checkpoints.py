@@ -147,7 +147,6 @@ def replacing(find, array):
         ("words", lambda _, contents: contents.update({"model.sigma": 'IMPORT "a.sigma"'}), "(?i)import"),
         ("words", replacing(lambda index: index["functions"]["Grammar"]["cells"], np.ones((2, 2))), "Grammar"),
         ("words", replacing(lambda index: index["closed"]["Met"]["values"], np.array([{}])), "Met"),
-        ("gates", replacing(lambda index: index["plan"]["instances"]["Agree"], np.array([[0, 12]])), "Agree"),
         ("reals", lambda index, _: index["closed"]["Drift"]["rows"][0]["grids"][0].update(order=99), "Drift"),
     ],
 )

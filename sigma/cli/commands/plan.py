@@ -33,7 +33,7 @@ def command(
     passes = Passes.of(dict.fromkeys(force or (), True) | dict.fromkeys(without or (), False))
     loaded = opening.open_model(model, set_options)
     outputs.check_outputs([(output, formats.GRAPH_TEXT)], opening.files_behind(model, loaded))
-    program = program_for(loaded, Shape(DEFAULT_BUDGET if budget is None else budget, passes=passes, listing=ir or asm))
+    program = program_for(loaded, Shape(DEFAULT_BUDGET if budget is None else budget, passes=passes, listing=True))
     stages = [ir_lines] * ir + [asm_lines] * asm or [schedule_lines]
     lines = [printable(line, len(line)) for stage in stages for line in stage(program)]
     outputs.write_text(output, "\n".join(lines).rstrip() + "\n")

@@ -79,7 +79,6 @@ def _kept_shape(old: Snapshot, model: Model, types: Collection[str]) -> Shape:
     return Shape(
         shape.budget,
         tuple((name, room) for name, room in shape.capacities if name in types),
-        instances=tuple(pair for pair in shape.instances if _is_unchanged(pair[0], old.model, model, types)),
         cuts=tuple((name, places) for name, places in shape.cuts if name in types),
     )
 
@@ -90,11 +89,6 @@ def _fits(old: Function | None, new: Function) -> bool:
         return function.children, function.random, rule, function.table.domains, function.table.cuts
 
     return old is not None and form(old) == form(new) and np.array_equal(old.table.values, new.table.values)
-
-
-def _is_unchanged(name: str, old: Model, new: Model, types: Collection[str]) -> bool:
-    conditional = old.conditionals[name]
-    return conditional == new.conditionals.get(name) and _within(conditional.variables.values(), types)
 
 
 def _within(domains: Iterable[Domain], types: Collection[str]) -> bool:

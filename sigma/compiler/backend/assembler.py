@@ -25,6 +25,7 @@ from sigma.vm import header, instructions as op, operators
 from sigma.vm.addressing import SHARES
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.operation import Handler
+from sigma.vm.records import Record
 from sigma.vm.storage.memory import REPLACE, SUM
 
 # Cells of 8 bytes. Memory that is never written to costs nothing, so most models use far less than they lay out.
@@ -106,6 +107,11 @@ class Assembler:
     def preset(self, start: int, *values: int | float) -> None:
         for address, value in enumerate(values, start):
             (self._reals if isinstance(value, float) else self._ints)[address] = value  # type: ignore[assignment]
+
+    def fields(self, start: int, kind: type[Record], **values: int) -> int:
+        """Give some fields of the record at an address their first values. Gives that address."""
+        self._ints.update({start + getattr(kind, name): int(value) for name, value in values.items()})
+        return start
 
     def array(self, values: NDArray[Any], purpose: str = "the model") -> int:
         start = self.cells(values.size, purpose)

@@ -6,16 +6,12 @@ An instance's *gate*, g, is the mass of its match. At 0 the factor is flat, and 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sigma.compiler.continuous import reals
 from sigma.compiler.inference.instances import Instance, Instances
-from sigma.compiler.passes import idling, reuse
 from sigma.compiler.passes.sweeps import Sweep, is_plain, sweepable
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
@@ -23,16 +19,17 @@ from sigma.compiler.storage.relations import summarised
 from sigma.compiler.storage.stores import OpenRows, RowStore
 from sigma.graph.joins import can_generate
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
-from sigma.ir.linear import ENDLESS, Linear, held_in
+from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import EVERYTHING, STATE, Reals
 from sigma.vm import instructions as op
-from sigma.vm.header import NEGATIVE_FACTOR, NO_INSTANCE, ONE, REAL_INSTANCES, ZERO
+from sigma.vm.header import NEGATIVE_FACTOR, ONE, REAL_INSTANCES, ZERO
 from sigma.vm.inference import rows
+from sigma.vm.inference.batched.batches import NEARLY_ONE
 from sigma.vm.storage.memory import MAX, REPLACE, SUM
 
-# A mass above this is 1. That of a curved density is found less exactly.
-NEARLY_ONE, ROUGHLY_ONE = 1 - 1e-9, 1 - 1e-4
+# The mass of a curved density is found less exactly than others, so above this it is 1.
+ROUGHLY_ONE = 1 - 1e-4
 # A factor with no more cells than this is cleared whole, rather than over its live ranges.
 SMALL_FACTOR = 1024
 
@@ -78,82 +75,27 @@ def _with_lone_variables_left_out(rule: Rule) -> list[Pattern]:
     return conditions
 
 
-def _planned_rank(instances: Instances, indices: Sequence[Linear]) -> Linear:
-    """The place of a binding among those planned, or -1. A key that would overflow is replaced by its rank."""
-    asm, planned, key, size = instances.asm, np.zeros(len(instances.values), np.int64), Linear(), 1
-
-    def ranked() -> tuple[NDArray[np.int64], Linear, int]:
-        keys, ranks = np.unique(planned, return_inverse=True)
-        return ranks, held_in(asm.result(op.find, asm.table(keys.tolist()), len(keys), key)), len(keys) + 1
-
-    for index, column, capacity in zip(indices, instances.values.T, instances.capacities, strict=True):
-        if size * capacity > ENDLESS:
-            planned, key, size = ranked()
-        planned, key, size = planned * capacity + column, key * capacity + index, size * capacity
-    return ranked()[1]
-
-
-def check_planned(instances: Instances) -> None:
-    """Stop for a new plan if an instance has matched that this one lacks."""
-    asm, wanted = instances.asm, instances.wanted
-    if wanted is None:
-        return
-    missing = asm.zeroed()
-    with asm.block():
-        join = Join(instances.space, instances.rule)
-        matching.match(join)
-        matching.bind_discrete(join, instances.variables)
-        for condact, store in zip(instances.rule.condacts, instances.stores, strict=True):
-            inner = join.fork(ONE)
-            for position in store.rows.positions:
-                inner.locate(condact.terms[position], store.domains[position])
-            asm.require(inner.weight, "=", ONE)
-        indices = [join.indices[name] for name in instances.variables]
-        wanted.put(indices, ONE)
-        asm.is_zero(_planned_rank(instances, indices) + 1)
-        asm.merge(missing, ONE)
-    with asm.block():
-        asm.weigh(missing)
-        asm.do(op.fail, NO_INSTANCE, wanted.address)
-
-
-def _reads_stored(rule: Rule, store: OpenRows) -> bool:
+def reads_stored(rule: Rule, store: OpenRows) -> bool:
     return any(condition.predicate == store.predicate.twin_of for condition in rule.conditions)
 
 
-def open_gates(instances: Instances) -> None:
-    """Find each instance's gate, and tell the rows of twins which instances speak to them."""
-    asm, rule, space = instances.asm, instances.rule, instances.space
-    if instances.viewed:
-        for store, numbers in zip(instances.stores, instances.rows, strict=True):
-            if store.spoken:
-                with asm.block():
-                    row = held_in(asm.result(op.fetch, asm.count(len(numbers)) + asm.array(numbers)))
-                    store.spoken.write(row, Linear(rows.ANY_INSTANCE), ONE, REPLACE)
-        asm.preset(space.matched[rule.name], instances.count)
-        return
-    asm.do(op.fill, Linear(instances.gates), instances.count, ZERO)
-    with asm.block():
-        instance = instances.each()
-        asm.merge(instance.gate, asm.weigh(mass_of_match(instance.join)))
-        asm.set(space.matched[rule.name], 1)
-        for store, row in zip(instances.stores, instance.rows, strict=True):
-            if store.spoken:
-                column = rows.READING_INSTANCE if _reads_stored(rule, store) else rows.ANY_INSTANCE
-                store.spoken.write(row, Linear(column), ONE, REPLACE)
-        if instances.child is not None and idling.may_idle(space, instances.stores[instances.child]):
-            idling.require_idle(instances.stores[instances.child], instance.rows[instances.child])
-            asm.merge(instance.gate, ZERO)
+def note_messages(instances: Instances, numbers: Sequence[Linear]) -> None:
+    """Mark the rows of twins to which an instance sends a message."""
+    for store, row in zip(instances.stores, numbers, strict=True):
+        if store.spoken:
+            column = rows.READING_INSTANCE if reads_stored(instances.rule, store) else rows.ANY_INSTANCE
+            store.spoken.write(row, Linear(column), ONE, REPLACE)
 
 
-def build_factors(instances: Instances) -> None:
-    """Barren factors are built only over the ranges that the percepts have left."""
+def build_factors(instances: Instances, reusing: Callable[[Instance], None] | None = None) -> None:
+    """Barren factors are built only over the ranges that the percepts have left. `reusing` may guard the work."""
     asm = instances.asm
     if instances.viewed:
         return
     with asm.block():
         instance = instances.each(past_the_end=True)
-        reuse.require_new_factor(instance)
+        if reusing:
+            reusing(instance)
         gate = asm.fetch(instance.gate)
         with asm.block():
             asm.weigh(gate, passing=False)
@@ -164,7 +106,7 @@ def build_factors(instances: Instances) -> None:
             _add_matches(instance)
         if any(name in instances.rule.unique for name in instances.rule.regions):
             _fill_outside_regions(instance, gate)
-        if instances.rule.conditions or instances.rule.where:
+        if instances.is_gated:
             asm.require(gate, "<", ONE)
             _mix(instance, gate)
 
@@ -307,7 +249,7 @@ def _mix(instance: Instance, gate: int) -> None:
         total = asm.calculate("/", total, gate)
         mean = asm.calculate("/", total, breadth)
     store, row = instances.stores[0], instance.rows[0]
-    moves_stored = len(instances.stores) == 1 and store.prior and _reads_stored(instances.rule, store)
+    moves_stored = len(instances.stores) == 1 and store.prior and reads_stored(instances.rule, store)
     with asm.block():
         if moves_stored and store.prior:
             asm.is_zero(store.prior.end(row))

@@ -3,35 +3,31 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
+from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import convolving, reals, sums
-from sigma.compiler.rules.join import Join, as_affine
+from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.matching import apply_ready, bind_discrete, bind_reals
-from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.errors import LimitError
-from sigma.graph.rules import Rule, is_single, lowest, names_in, pattern_variables, term_variables
-from sigma.ir.linear import Linear, dot, held_in, strides_of
-from sigma.ir.tensors import LONG_AXIS
+from sigma.graph.rules import Rule, is_single, names_in, pattern_variables, term_variables
+from sigma.ir.linear import Linear, dot, strides_of
 from sigma.language.model import Affine, Pattern, Variable
-from sigma.piecewise import Domain, Reals, Region, is_open_ended, ranges_of, varies
-from sigma.piecewise.grid import Indices
-from sigma.vm import instructions as op
+from sigma.piecewise import Reals, Region
 from sigma.vm.continuous import grids
 from sigma.vm.header import ALWAYS, LEARNING, READING, TEACHING
-from sigma.vm.operators import ROUNDING
-from sigma.vm.storage.relations import FLEETING
+from sigma.vm.inference.batched.batches import MAX_INSTANCES
+from sigma.vm.learning import evidence
+from sigma.vm.tensor.strided import LONG_AXIS
 
-MAX_INSTANCES = 2**22
-# With more instances than this, a gated conditional is planned only for those that have matched.
-MOST_IDLE_INSTANCES = 4096
+# With more instances than this, a gated conditional is taken to match few of them.
+MOST_DENSE_INSTANCES = 4096
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ def has_child(space: Space, rule: Rule, pattern: Pattern) -> bool:
     return bool(child_variables(space, rule) & rule.in_unique_terms(pattern))
 
 
-def _is_a_probability(space: Space, rule: Rule) -> bool:
+def is_a_probability(space: Space, rule: Rule) -> bool:
     """Whether a match cannot sum to more than 1: each unique variable is drawn from one row of a distribution."""
     uses = Counter(pattern_variables(*rule.conditions))
     waiting = set(uses) & rule.unique
@@ -92,41 +88,82 @@ def targeted_pattern(space: Space, rule: Rule, patterns: Sequence[Pattern]) -> i
     return None
 
 
-class Instances:
-    """`values` has each instance's universal variables, and `rows` its row of each condact.
+def universal_capacities(space: Space, rule: Rule) -> dict[str, int]:
+    return {name: space.extents.capacity(rule.variables[name]) for name in rule.universal if not rule.is_real(name)}
 
-    A factor is `viewed` if it is simply a part of the function. Otherwise it is built in each cycle.
+
+def is_sparse(space: Space, rule: Rule) -> bool:
+    """Whether to keep to the instances that match: all would be too many, or would link every row to every other."""
+    capacities = universal_capacities(space, rule)
+    gates = [c for c in rule.conditions if not c.negated and capacities.keys() & pattern_variables(c)]
+    stored = any(rule.kind(gate) == "fact" and rule.model.predicates[gate.predicate].closed for gate in gates)
+    many = math.prod(capacities.values()) > MOST_DENSE_INSTANCES
+    return bool(many and (gates or rule.where)) or (stored and len(rule.condacts) > 1 and len(capacities) > 1)
+
+
+def is_unconstrained(rule: Rule) -> bool:
+    """Whether each unique argument of the condacts has a variable to itself, which only the function may also have."""
+    uses = Counter(pattern_variables(*rule.conditions, *rule.condacts) + names_in("variable", *rule.where))
+    terms = rule.unique_terms(*rule.condacts)
+    plain = all(isinstance(t, Variable) and uses[t.name] == 1 and t.name not in rule.regions for t in terms)
+    return plain and not rule.filters()
+
+
+def is_part_of_function(space: Space, rule: Rule) -> bool:
+    """Whether each factor, apart from its gate, lies in the function's table as it is."""
+    function, named = space.function_of(rule), rule.in_unique_terms(*rule.condacts)
+    if not function or function.reals or function.signed or rule.actions or rule.has_real_variables:
+        return False
+    summed = [name for name in rule.function_variables if name in rule.unique - named]
+    return all(is_single(rule.variables[name]) for name in summed) and is_unconstrained(rule)
+
+
+def refuse_if_many(rule: Rule, count: int) -> None:
+    if count > MAX_INSTANCES:
+        raise LimitError(f"{rule.name} has {count:,} instances with condacts, and can have {MAX_INSTANCES:,}")
+
+
+class Instances(ABC):
+    """A factor is `viewed` if it is read from the function in place. Otherwise it is built in each cycle.
+
+    `child` is the condact over whose row it always sums to 1, and they are `barren` if all can be left out when nothing
+    is perceived.
     """
+
+    barren: bool
+    _logarithms: Linear
 
     def __init__(self, space: Space, rule: Rule) -> None:
         self.space, self.rule, self.asm = space, rule, space.asm
         self.stores = [
             store for condact in rule.condacts if isinstance(store := space.stores[condact.predicate], OpenRows)
         ]
-        self.function = space.function_of(rule)
-        self.variables = [name for name in rule.universal if not rule.is_real(name)]
-        self.capacities = [space.extents.capacity(rule.variables[name]) for name in self.variables]
-        self.wanted = Relation(self.asm, rule.name, self.capacities, FLEETING) if self._is_sparse() else None
-        self.values, self.rows = self._ground()
-        self.count = len(self.rows[0])
-        axes = [
+        self.function, self.capacities = space.function_of(rule), universal_capacities(space, rule)
+        self.variables, self.is_gated = list(self.capacities), bool(rule.conditions or rule.where)
+        self.axes = [
             FactorAxis(condact, position, store.capacities[position], position in store.reals)
             for condact, store in enumerate(self.stores)
             for position in store.columns.positions
         ]
-        self.axes = sorted(axes, key=lambda axis: not (axis.real or axis.capacity >= LONG_AXIS))
+        self.axes = sorted(self.axes, key=lambda axis: not self._goes_outermost(axis))
         self.strides = strides_of(axis.capacity for axis in self.axes)
         self.size = math.prod(axis.capacity for axis in self.axes)
         self.child = self._normalised_child()
-        self.viewed = self._can_view()
-        self.barren = self.child is not None  # whether all can be left out when nothing is perceived
-        self.gates = self.asm.cells(self.count)  # their addresses also tell the factors apart
-        if not self.viewed:
-            purpose = f"the factor of {rule.name}"
-            self.factors = self.asm.cells(self.count * self.size, purpose)
-            self.incoming = self.asm.cells(self.count * self.size if self.needs else 0, purpose)
-            self._logarithms = self.asm.cells(self.count * (self.size + 1) if rule.teaches else 0, purpose)
-            self.table = self.asm.array(np.ascontiguousarray(self.values))
+        self.viewed = is_part_of_function(space, rule) and self._can_view()
+
+    @abstractmethod
+    def _may_name_one_row(self, first: int, second: int) -> bool:
+        """Whether two condacts on one predicate may do so in some instance."""
+
+    @abstractmethod
+    def _can_view(self) -> bool: ...
+
+    @abstractmethod
+    def each(self, past_the_end: bool = False) -> Instance:
+        """Loop over the instances, which must be built ones, with or without those for which there is only room."""
+
+    def _goes_outermost(self, axis: FactorAxis) -> bool:
+        return axis.real or axis.capacity >= LONG_AXIS
 
     @cached_property
     def needs(self) -> int:
@@ -138,66 +175,18 @@ class Instances:
         """The address of a flag, which if it is set is followed by the logarithms of an instance's incoming message."""
         return number * (self.size + 1) + self._logarithms
 
-    def _is_sparse(self) -> bool:
-        """Whether to plan only the instances that have matched: all would be too many, or would link every row."""
-        rule = self.rule
-        gates = [c for c in rule.conditions if not c.negated and set(pattern_variables(c)) & set(self.variables)]
-        stored = any(rule.kind(gate) == "fact" and rule.model.predicates[gate.predicate].closed for gate in gates)
-        many = math.prod(self.capacities) > MOST_IDLE_INSTANCES
-        return bool(many and (gates or rule.where)) or (stored and len(rule.condacts) > 1 and len(self.variables) > 1)
+    @property
+    def is_constant(self) -> bool:
+        return self.viewed and self.function is not None and self.function.rule is None
 
-    def _ground(self) -> tuple[Indices, list[Indices]]:
-        """The bindings under which every condact names a row of its type, and those rows."""
-        values = self._bindings()
-        valid, rows = np.ones(len(values), bool), []
-        for condact, store in zip(self.rule.condacts, self.stores, strict=True):
-            row = np.zeros(len(values), np.int64)
-            for position, stride in zip(store.rows.positions, store.rows.strides, strict=True):
-                term = condact.terms[position]
-                assert not isinstance(term, Region)
-                affine = as_affine(term)
-                index = np.full(len(values), affine.offset - lowest(store.domains[position]))
-                for name, coefficient in affine.coefficients:
-                    index += coefficient * (self.column(name, values) + lowest(self.rule.variables[name]))
-                index = index.clip(0, store.capacities[position] - 1) if affine.clamp else index
-                nearest = np.rint(index).astype(np.int64)
-                valid &= (abs(index - nearest) <= ROUNDING) & (nearest >= 0) & (nearest < store.capacities[position])
-                row += nearest * stride
-            rows.append(row)
-        return values[valid], [row[valid] for row in rows]
-
-    def column(self, name: str, values: Indices) -> Indices:
-        return values[:, self.variables.index(name)] if name in self.variables else np.zeros(len(values), np.int64)
-
-    def _bindings(self) -> Indices:
-        if self.wanted:
-            planned = dict(self.space.shape.instances).get(self.rule.name, ())
-            self._refuse_if_many(len(planned))
-            return np.array(planned, np.int64).reshape(len(planned), len(self.variables))
-        self._refuse_if_many(math.prod(self.capacities))
-        choices = []
-        for name, capacity in zip(self.variables, self.capacities, strict=True):
-            domain, region = self.rule.variables[name], self.rule.regions.get(name)
-            assert not isinstance(domain, Reals)
-            spans = ranges_of(domain, region) if region else [range(capacity)]
-            choices.append(np.concatenate([np.arange(span.start, min(span.stop, capacity)) for span in spans]))
-        columns = [grid.ravel() for grid in np.meshgrid(*choices, indexing="ij")]
-        return np.column_stack(columns) if columns else np.zeros((1, 0), np.int64)
-
-    def _refuse_if_many(self, count: int) -> None:
-        if count > MAX_INSTANCES:
-            raise LimitError(f"{self.rule.name} has {count:,} instances with condacts, and can have {MAX_INSTANCES:,}")
+    @property
+    def counts_observed(self) -> bool:
+        """Whether a viewed instance whose rows are all observed teaches simply by adding one to its cell."""
+        natural = self.function is not None and self.function.rule == "natural" and self.function.width > 1
+        return natural and not any(store.joint for store in self.stores)
 
     def term(self, axis: FactorAxis) -> Variable:
         return self.rule.condacts[axis.condact].terms[axis.position]  # type: ignore[return-value]
-
-    @cached_property
-    def unconstrained(self) -> bool:
-        """Whether each unique argument has a variable to itself, which only the function may also have."""
-        rule, terms = self.rule, self.rule.unique_terms(*self.rule.condacts)
-        uses = Counter(pattern_variables(*rule.conditions, *rule.condacts) + names_in("variable", *rule.where))
-        plain = all(isinstance(t, Variable) and uses[t.name] == 1 and t.name not in rule.regions for t in terms)
-        return plain and not rule.filters()
 
     @cached_property
     def child_condacts(self) -> list[int]:
@@ -215,36 +204,23 @@ class Instances:
         children, named = child_variables(self.space, self.rule), self.rule.in_unique_terms(*self.rule.condacts)
         return bool(children) and children <= named and not named & self.matched_variables
 
-    def _normalised_child(self) -> int | None:
-        """The condact over whose row the factor always sums to 1, if there is one."""
-        plain = self.function and self.unconstrained and not self.rule.maximises
-        if not (plain and _is_a_probability(self.space, self.rule)):
-            return None
-        children = child_variables(self.space, self.rule)
-        for position, condact in enumerate(self.rule.condacts):
-            if children == self.rule.in_unique_terms(condact):
-                others = [
-                    rows
-                    for k, rows in enumerate(self.rows)
-                    if k != position and self.stores[k] is self.stores[position]
-                ]
-                return None if any((rows == self.rows[position]).any() for rows in others) else position
-        return None
+    @property
+    def speaks(self) -> int:
+        """When a factor is evidence by itself."""
+        if self.rule.conditions:
+            return evidence.CONDITIONED
+        return evidence.DIRECTED if self.is_directed else evidence.UNDIRECTED
 
-    def _can_view(self) -> bool:
+    def _normalised_child(self) -> int | None:
         rule = self.rule
-        if not (self.function and self.unconstrained) or rule.conditions or rule.where or rule.actions:
-            return False
-        named = {self.term(axis).name for axis in self.axes}
-        in_function = set(rule.function_variables)
-        return (
-            not any(axis.real for axis in self.axes)
-            and not (self.function.reals or self.function.signed)
-            and not any(varies(rule.variables[name]) for name in self.variables)
-            and not any(is_open_ended(store.domains[p]) for store in self.stores for p in store.rows.positions)
-            and all(name in named or name in self.variables or is_single(rule.variables[name]) for name in in_function)
-            and (named <= in_function or self.targeted is None)
-        )
+        if not self.function or rule.maximises or not (is_unconstrained(rule) and is_a_probability(self.space, rule)):
+            return None
+        children = child_variables(self.space, rule)
+        for position, condact in enumerate(rule.condacts):
+            if children == rule.in_unique_terms(condact):
+                others = (k for k, store in enumerate(self.stores) if k != position and store is self.stores[position])
+                return None if any(self._may_name_one_row(position, other) for other in others) else position
+        return None
 
     @cached_property
     def view_strides(self) -> list[int]:
@@ -258,44 +234,22 @@ class Instances:
         """The condact that has the function's child, if actions can write to it."""
         return targeted_pattern(self.space, self.rule, self.rule.condacts)
 
-    def each(self, past_the_end: bool = False) -> Instance:
-        """Loop over the instances, which must be built ones, with or without those for which there is only room."""
-        join, number = Join(self.space, self.rule), self.asm.count(self.count)
-        for position, name in enumerate(self.variables):
-            join.indices[name] = held_in(
-                self.asm.result(op.fetch, number * len(self.variables) + position + self.table)
-            )
-        instance = Instance(self, join, number)
-        if not past_the_end:
-            instance.require_live()
-        return instance
 
-
+@dataclass
 class Instance:
-    """One instance inside a loop over them all."""
+    """One built instance inside a loop over them all, with the addresses of its gate, factor and incoming message."""
 
-    def __init__(self, instances: Instances, join: Join, number: Linear) -> None:
-        self.instances, self.join, self.asm = instances, join, join.asm
-        self.number, self.gate = number, number + instances.gates
-        self.factor = number * instances.size + instances.factors
-        self.incoming = number * instances.size + instances.incoming
-        self._bounded: list[tuple[Linear, Domain]] = []
-        self.rows = [self._row(store, c) for store, c in zip(instances.stores, join.rule.condacts, strict=True)]
+    instances: Instances
+    join: Join
+    number: Linear
+    gate: Linear
+    factor: Linear
+    incoming: Linear
+    rows: Sequence[Linear]
 
-    def _row(self, store: OpenRows, condact: Pattern) -> Linear:
-        """A row past the end of an open-ended type is still found, since its silent factor must be made flat."""
-        extents = store.extents
-        with extents.using({d.name: self.asm.span(0, extents.capacity(d)) for d in store.domains if is_open_ended(d)}):
-            place = {p: self.join.fork().locate(condact.terms[p], store.domains[p]) for p in store.rows.positions}
-        self._bounded += [(index, store.domains[p]) for p, index in place.items() if p in store.ends]
-        return store.rows.index(place)
-
-    def require_live(self) -> None:
-        """Go on only if the instance's variables and rows lie within their types, as those now are."""
-        variables = [(self.join.indices[name], self.join.rule.variables[name]) for name in self.instances.variables]
-        for index, domain in dict.fromkeys(variables + self._bounded):
-            if varies(domain):
-                self.asm.inside(index, self.join.extents.live(domain))
+    @property
+    def asm(self) -> Assembler:
+        return self.join.asm
 
     def span(self, axis: FactorAxis, narrow: bool) -> Linear:
         store, row = self.instances.stores[axis.condact], self.rows[axis.condact]

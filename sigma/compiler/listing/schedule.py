@@ -16,6 +16,7 @@ from sigma.text import counted, magnitude
 
 
 def schedule_lines(program: Program) -> Iterator[str]:
+    """The program must have been planned for a `listing`."""
     model, graph = program.model, program.space.graph
     yield from _section("Solve", [line for stratum in model.strata for line in _solving(program, stratum)])
     closed = [name for name, predicate in model.predicates.items() if predicate.closed]
@@ -49,7 +50,7 @@ def _solving(program: Program, stratum: Stratum) -> Iterator[str]:
     notes += ["maintained incrementally"] * (first.name in space.kept) + ["on demand"] * first.lazy
     yield f"{', '.join(f'{space.graph.memory[name].id} {name}' for name in names)}: {', '.join(notes)}"
     yield from (line for name in names for line in _joins(program, name))
-    yield from (f"  {line}" for line in (_described(networks)))
+    yield from (f"  {line}" for line in (networks.describe() if networks else ()))
 
 
 def _deciding(program: Program, name: str) -> Iterator[str]:
@@ -93,8 +94,4 @@ def _approximations(program: Program) -> Iterator[str]:
             f"{rule.name} integrates over {name} on a grid" for name, degree in degrees.items() if pieces_for(degree)
         )
     for networks in filter(None, program.planner.networks.values()):
-        yield from (line for line in _described(networks) if "approximate" in line)
-
-
-def _described(networks: object) -> list[str]:
-    return getattr(networks, "describe", list)()
+        yield from (line for line in networks.describe() if "approximate" in line)

@@ -20,6 +20,8 @@ def ir_lines(program: Program) -> Iterator[str]:
     symbols = Symbols(program.space)
     for name, _, routine in program.space.asm.routines:
         yield from _section(name, lines_of(routine, lambda one: symbols.instruction(one.operation, one.operands)))
+    for networks in filter(None, program.planner.networks.values()):
+        yield from (*networks.listing(), "")
 
 
 def asm_lines(program: Program) -> Iterator[str]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
@@ -20,6 +21,7 @@ from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Argument, Call, Pattern, Term, Variable
 from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.vm import instructions as op
+from sigma.vm.operation import Handler
 
 if TYPE_CHECKING:
     from sigma.compiler.planner import Planner
@@ -169,3 +171,10 @@ class Witnesses:
         space = planner.space
         self.actions = {name: [Witness(planner, *writer) for writer in space.writers[name]] for name in space.stores}
         self.instances = {r.name: Witness(planner, r, None) for r in space.rules if r.conditions or r.where}
+        # These routines output what reached a row, given its distribution or member, and its number.
+        self.owner, self.row = space.asm.cells(), space.asm.cells()
+        self.local_evidence = planner.routine(self._emit, space.asm, op.emit_local_evidence)
+        self.batched_messages = planner.routine(self._emit, space.asm, op.emit_messages)
+
+    def _emit(self, asm: Assembler, operation: Handler) -> None:
+        asm.do(operation, held_in(self.owner), held_in(self.row))

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.inference.instances import Instance
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, RowStore
@@ -55,6 +56,7 @@ def require_new_grids(space: Space, store: RowStore) -> None:
 def require_new_factor(instance: Instance) -> None:
     """Go on unless the factor would be built from the same function, on the same grids and over the same ranges."""
     instances, asm = instance.instances, instance.asm
+    assert isinstance(instances, GroundInstances)
     recuts = [store.recut for store in instances.stores if store.reals]
     if not (all(recuts) and _stands_alone(instances.space, instances.rule)):
         return

@@ -17,6 +17,7 @@ from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.language.model import Predicate
 from sigma.piecewise import Reals, is_open_ended, varies
 from sigma.vm import instructions as op
+from sigma.vm.addressing import RANGE
 from sigma.vm.header import ONE
 from sigma.vm.inference import rows
 from sigma.vm.storage import row_buffers
@@ -278,6 +279,7 @@ class OpenRows(RowStore):
         self.narrowed = self.asm.cells(2 * self.rows.size) if uses.condacts else 0
         self.barren = False  # whether its rows can be left out when nothing is perceived
         self.recut = 0  # if its grids can outlast a cycle, a flag that is set when they are made
+        self.member = 0  # its record in a batched network
         self.table = self.asm.record(rows.FIELDS, {})
 
     def describe(self) -> None:
@@ -290,9 +292,10 @@ class OpenRows(RowStore):
             int(not self.joint and not self.reals),
             int(bool(self.reals)),
             int(not (self.joint or self.reals or self.actions or self.negations or self.prior or self.prediction)),
-            0,  # the networks, which are planned later
-            self.asm.cells(2 * self.rows.size),
-            self.asm.cells(2 + self.columns.size),
+            0,  # its ground networks, and its place in a batched one, which are planned later
+            0,
+            self.asm.cells(self.rows.size),
+            self.asm.cells(RANGE + self.columns.size),
             self.asm.cells(2 * self.rows.size if self.uses.condacts else 0),
         ]
         for field, word in enumerate(words):
@@ -302,9 +305,18 @@ class OpenRows(RowStore):
         """The address of the range of a column argument that percepts and actions have left possible."""
         return self.live(position, row) if self.joint else row * 2 + self.narrowed
 
-    def ensure(self, row: Linear) -> Linear:
-        """Have a row solved. Gives what it was told by."""
-        return held_in(self.asm.result(op.ensure, self.table, row))
+    @property
+    def hears_only_percepts(self) -> bool:
+        return not (self.actions or self.negations or self.prior)
+
+    def ensure(self, row: Linear) -> None:
+        """Have a row solved."""
+        self.asm.do(op.ensure, self.table, row)
+
+    def ensure_all(self) -> None:
+        if self.member:
+            self.asm.test(op.solve_linked, self.member, passing=False)
+        self.ensure(self.each_row())
 
     def has_evidence(self, row: Linear, factor: Linear) -> Linear:
         """Not 0 if evidence reaches a row other than through the factor with this key. A condition's key is 0."""

@@ -11,13 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.program import program_for
 from sigma.compiler.shape import Shape
-from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
-from sigma.graph.factor_graph import FactorGraph
-from sigma.graph.rules import Rule
 from sigma.language import parse_percepts
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Model, Predicate
@@ -96,19 +92,8 @@ class Loader:
             for name, places in _named(index["cuts"], "cuts", [n for n in types if isinstance(types[n], Reals)])
         )
         require(all(len(places) <= MOST_HISTOGRAM_CUTS for _, places in cuts), "cuts")
-        instances = tuple(
-            (name, self._instances(name, member, Extents(Assembler(FactorGraph(self.model)), capacities, 0, 1)))
-            for name, member in _named(plan["instances"], "instances", self.model.conditionals)
-        )
         budget, nodes = whole(index["budget"], "budget"), whole(plan["nodes"], "nodes", 0, 2 * MAX_NODES)
-        return Shape(budget, tuple(capacities.items()), nodes, instances, cuts)
-
-    def _instances(self, name: str, member: Any, extents: Extents) -> tuple[tuple[int, ...], ...]:
-        what, rule = f"the instances of {name}", Rule.of(self.model, self.model.conditionals[name])
-        room = [extents.capacity(rule.variables[v]) for v in rule.universal if not rule.is_real(v)]
-        bindings = self.archive.array(member, INTEGERS, what, 2)
-        require(bindings.size and bindings.shape[1] == len(room) and ((bindings >= 0) & (bindings < room)).all(), what)
-        return tuple(sorted(set(map(tuple, bindings.tolist()))))
+        return Shape(budget, tuple(capacities.items()), nodes, cuts)
 
     def _memory(self, index: dict[str, Any], shape: Shape, sizes: Mapping[str, int]) -> Memory:
         changing = {n: f for n, f in program_for(self.model, shape).functions.items() if f.varies}

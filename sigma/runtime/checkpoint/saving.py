@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from sigma.compiler.program import program_for
 from sigma.language import write_pattern
 from sigma.piecewise import Domain, Grid, Reals, label_of
@@ -36,7 +34,7 @@ def index_of(snapshot: Snapshot) -> dict[str, Any]:
         "plan": {
             "capacities": dict(shape.capacities),
             "nodes": shape.nodes,
-            "instances": {name: np.array(bindings, np.int64) for name, bindings in shape.instances if bindings},
+            "instances": {},
         },
     }
 

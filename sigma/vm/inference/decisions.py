@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm import prng
+from sigma.vm.addressing import ITEMS, LENGTH
 from sigma.vm.header import NEGATIVE_SCORE, STALE
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.records import Record, record
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import copy, fail, larger
 
@@ -38,6 +40,14 @@ TIE = 1e-9
 ABSENT = -np.inf
 # Scores above this are scaled down, lest their sum overflow.
 HUGE = 1e100
+
+
+@record
+class Argument(Record):
+    """One of the unique arguments that a decision's SHAPE lists."""
+
+    STRIDE: int
+    COUNT: int
 
 
 @inlined
@@ -162,11 +172,14 @@ def _sample(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: 
 @kernel
 def _mean(code: Ints, reals: Reals, decision: int, low: int, high: int) -> int:
     chosen = 0
-    for axis in range(decision + SHAPE + 1, decision + SHAPE + 1 + 2 * code[decision + SHAPE], 2):
+    first = decision + SHAPE + ITEMS
+    for axis in range(first, first + Argument.SIZE * code[decision + SHAPE + LENGTH], Argument.SIZE):
         mean = 0.0
         for column in range(low, high):
-            mean += reals[code[decision + WORK] + column] * (column // code[axis] % code[axis + 1])
-        chosen += min(int(mean + 0.5 + TIE), code[axis + 1] - 1) * code[axis]
+            mean += reals[code[decision + WORK] + column] * (
+                column // code[axis + Argument.STRIDE] % code[axis + Argument.COUNT]
+            )
+        chosen += min(int(mean + 0.5 + TIE), code[axis + Argument.COUNT] - 1) * code[axis + Argument.STRIDE]
     return chosen
 
 

@@ -1,66 +1,74 @@
-"""A variable that was cut into copies, to break the loops through it.
+"""A variable that was duplicated, once for each mini-bucket, to break the loops through it (Dechter and Rish, 2003).
 
-A cut's record in the code is the address of its live range, the count of its copies, a row of cells to work in, and for
-each copy the addresses of its guess and of the message that comes back to it.
+Each copy is summed out against a message that stands for the other copies, and those messages are iterated.
 """
 
 from __future__ import annotations
 
+from sigma.vm.addressing import HIGH, LOW
 from sigma.vm.header import CHANGE, TOTAL
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.records import Record, record
 from sigma.vm.storage.memory import fill, larger
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, accumulate, inverse, merge, narrowed, times
+from sigma.vm.tensor.log_domain import MAXIMISING, accumulate, inverse, merge, narrowed, times
 
-LIVE, COPIES, WORK, PAIRS = range(4)
+
+@record
+class Duplicated(Record):
+    """The record goes on with each Copy."""
+
+    RANGE: int
+    COPIES: int
+    WORK: int  # a row of cells
+
+
+@record
+class Copy(Record):
+    MESSAGE: int
+    BACK: int  # the product of all else, summed down to this copy
 
 
 @inlined
-def reset(code: Ints, ints: Ints, reals: Reals, cut: int) -> None:
-    low, high = ints[code[cut + LIVE]], ints[code[cut + LIVE] + 1]
-    for copy in range(code[cut + COPIES]):
-        fill(reals, code[cut + PAIRS + 2 * copy] + low, high - low, 1.0 / (high - low))
+def _copy_at(variable: int, copy: int) -> int:
+    return variable + Duplicated.SIZE + copy * Copy.SIZE
 
 
 @inlined
-def _mend(
-    code: Ints, reals: Reals, cut: int, low: int, high: int, copies: int, damping: float, arithmetic: int
-) -> bool:
-    pairs, work, most = cut + PAIRS, code[cut + WORK], reals[CHANGE]
-    correction = 1.0
+def _range_of(code: Ints, ints: Ints, variable: int) -> tuple[int, int]:
+    return ints[code[variable + Duplicated.RANGE] + LOW], ints[code[variable + Duplicated.RANGE] + HIGH]
+
+
+@inlined
+def reset(code: Ints, ints: Ints, reals: Reals, variable: int) -> None:
+    low, high = _range_of(code, ints, variable)
+    for copy in range(code[variable + Duplicated.COPIES]):
+        fill(reals, code[_copy_at(variable, copy) + Copy.MESSAGE] + low, high - low, 1.0 / (high - low))
+
+
+@kernel
+def update(code: Ints, ints: Ints, reals: Reals, variable: int, damping: float, arithmetic: int) -> bool:
+    """Give each copy the product of what came back to the others, and correct the total. Fails if they cannot agree."""
+    (low, high), copies = _range_of(code, ints, variable), code[variable + Duplicated.COPIES]
+    work, correction = code[variable + Duplicated.WORK], 1.0
     for own in range(copies):
-        guess, back = code[pairs + 2 * own], code[pairs + 2 * own + 1]
+        message, back = code[_copy_at(variable, own) + Copy.MESSAGE], code[_copy_at(variable, own) + Copy.BACK]
         mass = counted = joint = 0.0
         for i in range(low, high):
             others = 1.0
             for other in range(copies):
                 if other != own:
-                    others = times(others, reals[code[pairs + 2 * other + 1] + i], arithmetic)
+                    others = times(others, reals[code[_copy_at(variable, other) + Copy.BACK] + i], arithmetic)
             reals[work + i] = others
             mass = merge(mass, others, arithmetic & ~MAXIMISING)
-            counted = merge(counted, times(reals[guess + i], reals[back + i], arithmetic), arithmetic)
+            counted = merge(counted, times(reals[message + i], reals[back + i], arithmetic), arithmetic)
             joint = merge(joint, times(others, reals[back + i], arithmetic), arithmetic)
         if joint == 0.0:
             return False
         correction = times(joint if own == 0 else correction, inverse(counted, arithmetic), arithmetic)
         scale = inverse(mass, arithmetic)
         for i in range(low, high):
-            change = narrowed(times(reals[work + i], scale, arithmetic), arithmetic) - reals[guess + i]
-            most = larger(most, abs(change))
-            reals[guess + i] = 0.0 if reals[work + i] == 0.0 else reals[guess + i] + (1.0 - damping) * change
+            change = narrowed(times(reals[work + i], scale, arithmetic), arithmetic) - reals[message + i]
+            reals[CHANGE] = larger(reals[CHANGE], abs(change))
+            reals[message + i] = 0.0 if reals[work + i] == 0.0 else reals[message + i] + (1.0 - damping) * change
     accumulate(reals, TOTAL, correction)
-    reals[CHANGE] = most
     return True
-
-
-@kernel
-def _mend_any(code: Ints, reals: Reals, cut: int, low: int, high: int, damping: float, arithmetic: int) -> bool:
-    return _mend(code, reals, cut, low, high, code[cut + COPIES], damping, arithmetic)
-
-
-@inlined
-def mend(code: Ints, ints: Ints, reals: Reals, cut: int, damping: float, arithmetic: int) -> bool:
-    """Give each copy the product of what came back to the others, and correct the total. Fails if they cannot agree."""
-    low, high = ints[code[cut + LIVE]], ints[code[cut + LIVE] + 1]
-    if low == 0 and high == code[cut + COPIES] == 2 and arithmetic == PLAIN:  # as constants, so that the loops unroll
-        return _mend(code, reals, cut, 0, 2, 2, damping, PLAIN)
-    return _mend_any(code, reals, cut, low, high, damping, arithmetic)

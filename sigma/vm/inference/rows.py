@@ -1,11 +1,13 @@
-"""One row of an open distribution: what it is told from outside its network, and the belief that results.
+"""One row of an open distribution: its local evidence, from outside its network, and the belief that results.
 
 A distribution is described by a table in the code. Its sheets are 0 where the model cannot write to them.
 """
 
 from __future__ import annotations
 
-from sigma.vm.header import ACTED, NEGATIVE_SCORE, PERCEIVED
+from sigma.vm import header
+from sigma.vm.addressing import HIGH, LOW, RANGE
+from sigma.vm.header import ACTED, DENIED, NEGATED, NEGATIVE_SCORE, SEEN, STAMP, STORED
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import fail, fill, larger
@@ -30,13 +32,14 @@ from sigma.vm.tensor.products import narrow_product
     MEASURE_STEP,
     NARROWS,  # whether a percept or an action narrows the live range
     IS_REAL,
-    ONLY_SEES,  # whether it narrows, and is told of nothing but percepts
+    ONLY_SEES,  # whether it narrows, and has no local evidence but percepts
     NETWORKS,  # a table of each row's network, or 0 if no row has one
-    STAMPS,
+    MEMBER,  # its record in a batched network, or 0
+    STAMPS,  # the last solve in which each row was done by itself
     WORK,  # a live range and a row of cells
     SOURCES,  # two cells for each row, which say where its evidence came from
     FIELDS,
-) = range(22)
+) = range(23)
 
 # Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
 ANY_INSTANCE, READING_INSTANCE = range(2)
@@ -47,7 +50,40 @@ PRIOR_DOUBT = 1e-12
 
 @inlined
 def whole(code: Ints, ints: Ints, distribution: int, row: int) -> int:
-    return ints[code[distribution + WHOLE] + row * code[distribution + WHOLE_STEP] + 1]
+    return ints[code[distribution + WHOLE] + row * code[distribution + WHOLE_STEP] + HIGH]
+
+
+@inlined
+def work_range(code: Ints, distribution: int) -> int:
+    return code[distribution + WORK]
+
+
+@inlined
+def work_cells(code: Ints, distribution: int) -> int:
+    return code[distribution + WORK] + RANGE
+
+
+@inlined
+def set_range(ints: Ints, live: int, low: int, high: int) -> None:
+    ints[live + LOW], ints[live + HIGH] = low, high
+
+
+@inlined
+def note_solved(code: Ints, ints: Ints, distribution: int, row: int) -> None:
+    ints[code[distribution + STAMPS] + row] = ints[STAMP]
+
+
+@inlined
+def fail_as_impossible(ints: Ints, distribution: int, row: int) -> None:
+    if ints[header.FAULT] == 0:
+        fail(ints, header.IMPOSSIBLE, distribution)
+        ints[header.FAULT_ROW] = row
+
+
+@inlined
+def has_only_percepts(code: Ints, ints: Ints, distribution: int) -> bool:
+    """Whether the local evidence of every row is just its percept, if it has one."""
+    return code[distribution + ONLY_SEES] != 0 and ints[code[distribution + DENIALS] + row_buffers.COUNT] == 0
 
 
 @inlined
@@ -61,7 +97,7 @@ def weight(reals: Reals, measure: int, column: int) -> float:
 
 
 @inlined
-def _multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int, scale: float) -> None:
+def multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int, scale: float) -> None:
     source = row_buffers.row_at(ints, sheet, row)
     while low < high:
         reals[out + low] *= reals[source + low] * scale
@@ -69,7 +105,7 @@ def _multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int
 
 
 @kernel
-def _negate(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
+def negate(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
     first, last = row_buffers.hull(ints, sheet, row)
     for column in range(max(low, first), min(high, last)):
         reals[out + column] *= max(1.0 - row_buffers.cell(ints, reals, sheet, row, column), 0.0)
@@ -106,14 +142,18 @@ def is_predicted(code: Ints, ints: Ints, reals: Reals, distribution: int, row: i
     return row_buffers.cell(ints, reals, code[distribution + SPOKEN], row, READING_INSTANCE) != 0.0
 
 
+@inlined
+def has_prior(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int) -> bool:
+    stored = row_buffers.written(ints, code[distribution + PRIOR], row)
+    return stored and not is_predicted(code, ints, reals, distribution, row)
+
+
 @kernel
-def _apply_prior(
+def apply_prior(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int, perceived: bool
 ) -> None:
     prior, measure = code[distribution + PRIOR], measure_at(code, distribution, row)
     spoken = code[distribution + SPOKEN]
-    if is_predicted(code, ints, reals, distribution, row):
-        return
     # A doubt that nothing can call on would only fire the rules that read it.
     disputed = (
         perceived
@@ -139,7 +179,7 @@ def _apply_prior(
 def gather(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int, perceiving: bool, sums: bool
 ) -> int:
-    """Multiply all that a row is told into `out`, set its live range, and return what it was told by.
+    """Multiply all of a row's local evidence into `out`, set its live range, and return the sources as bits.
 
     With `sums`, the weights of the cells are multiplied in too.
     """
@@ -153,43 +193,41 @@ def gather(
             low, high = row_buffers.hull(ints, percepts, row)
         elif acted:
             low, high = row_buffers.hull(ints, actions, row)
-    ints[live], ints[live + 1] = low, high
+    set_range(ints, live, low, high)
     fill(reals, out + low, high - low, 1.0)
-    said = 0
+    sources = 0
     if seen:
-        _multiply(ints, reals, percepts, row, out, low, high, 1.0)
-        said = PERCEIVED
+        multiply(ints, reals, percepts, row, out, low, high, 1.0)
+        sources = SEEN
     if perceiving and row_buffers.written(ints, code[distribution + DENIALS], row):
-        _negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
-        said = PERCEIVED
+        negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
+        sources |= DENIED
     if acted:
         # Only their ratios matter, so they are kept from taking a percept out of range. A density's peak is no guide.
-        _multiply(ints, reals, actions, row, out, low, high, 1.0 / larger(peak, LEAST_SHARE) if measure == 0 else 1.0)
-        said |= ACTED
-    elif row_buffers.written(ints, code[distribution + PRIOR], row):
-        _apply_prior(code, ints, reals, distribution, row, out, low, high, said != 0)
+        multiply(ints, reals, actions, row, out, low, high, 1.0 / larger(peak, LEAST_SHARE) if measure == 0 else 1.0)
+        sources |= ACTED
+    elif has_prior(code, ints, reals, distribution, row):
+        apply_prior(code, ints, reals, distribution, row, out, low, high, sources != 0)
+        sources |= STORED
     if row_buffers.written(ints, code[distribution + NEGATIONS], row):
-        _negate(ints, reals, code[distribution + NEGATIONS], row, out, low, high)
-        said |= ACTED
+        negate(ints, reals, code[distribution + NEGATIONS], row, out, low, high)
+        sources |= NEGATED
     if measure != 0:
         for column in range(low, high):
             if sums or reals[measure + column] == 0.0:
                 reals[out + column] *= reals[measure + column]
-    return said
+    return sources
 
 
 @inlined
 def gather_one_value(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int) -> bool:
-    """The commonest case of `gather`, if this is it: one value was perceived, and nothing else was said."""
+    """The commonest case of `gather`, if this is it: one value was perceived, and there is no other evidence."""
     percepts = code[distribution + PERCEPTS]
     low, high = row_buffers.hull(ints, percepts, row)
-    if (
-        high != low + 1
-        or code[distribution + ONLY_SEES] == 0
-        or ints[code[distribution + DENIALS] + row_buffers.COUNT] != 0
-    ):
+    if high != low + 1 or not has_only_percepts(code, ints, distribution):
         return False
-    ints[live], ints[live + 1], reals[out + low] = low, high, row_buffers.cell(ints, reals, percepts, row, low)
+    set_range(ints, live, low, high)
+    reals[out + low] = row_buffers.cell(ints, reals, percepts, row, low)
     return True
 
 
@@ -204,21 +242,26 @@ def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
 
 @kernel
 def believe(
-    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, field: int, told: int, live: int, back: int,
+    code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, field: int, local: int, live: int, back: int,
     arithmetic: int,
 ) -> float:  # fmt: skip
-    """Store what a row was told times what came back to it (if anything), normalised. Returns the total."""
-    low, high, sheet, sums = ints[live], ints[live + 1], code[distribution + field], arithmetic & MAXIMISING == 0
+    """Store a row's local evidence times any message back to it, normalised. Returns the total."""
+    low, high, sheet, sums = (
+        ints[live + LOW],
+        ints[live + HIGH],
+        code[distribution + field],
+        arithmetic & MAXIMISING == 0,
+    )
     row_buffers.overwrite(ints, reals, sheet, row, low, high)
     out, measure = row_buffers.row_at(ints, sheet, row), measure_at(code, distribution, row)
     if arithmetic & WIDE != 0:
-        narrow_product(reals, out + low, told + low, back + low, high - low, arithmetic)
-        told, back = out, 0
+        narrow_product(reals, out + low, local + low, back + low, high - low, arithmetic)
+        local, back = out, 0
     mass, column = 0.0, low
     if measure == 0 and back != 0 and high - low >= SHORT:
-        mass, column = _product(reals, out + low, told + low, back + low, high - low), high
+        mass, column = _product(reals, out + low, local + low, back + low, high - low), high
     while column < high:
-        value = reals[told + column] * (1.0 if back == 0 else reals[back + column])
+        value = reals[local + column] * (1.0 if back == 0 else reals[back + column])
         if measure != 0 and value != 0.0:
             mass += value if sums else value * reals[measure + column]
             value /= reals[measure + column] if sums else 1.0
@@ -235,9 +278,9 @@ def believe(
 @kernel
 def predict(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, back: int, arithmetic: int) -> float:
     """Store a row's belief apart from its own percept."""
-    live = code[distribution + WORK]
-    gather(code, ints, reals, distribution, row, live + 2, live, False, arithmetic & MAXIMISING == 0)
-    return believe(code, ints, reals, distribution, row, PREDICTION, live + 2, live, back, arithmetic)
+    live, local = work_range(code, distribution), work_cells(code, distribution)
+    gather(code, ints, reals, distribution, row, local, live, False, arithmetic & MAXIMISING == 0)
+    return believe(code, ints, reals, distribution, row, PREDICTION, local, live, back, arithmetic)
 
 
 @kernel

@@ -1,123 +1,213 @@
-"""The loop that runs a network's steps. Where a loop was cut, some repeat until its two sides agree."""
+"""The steps of a ground network, and the loop that runs them. `sigma.ir.steps` says what each one means."""
 
 from __future__ import annotations
 
 from sigma.vm import header
-from sigma.vm.header import CHANGE, IMPOSSIBLE, LOG_TOTAL, SAID, TOTAL
-from sigma.vm.inference import mini_buckets, rows
+from sigma.vm.header import CHANGE, IMPOSSIBLE, LOG_TOTAL, SOURCES, TOTAL
+from sigma.vm.inference import convergence, explaining, mini_buckets, rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.storage.memory import fail, fill, may_go_on
+from sigma.vm.records import Record, record
+from sigma.vm.storage.memory import fail, fill
 from sigma.vm.tensor import products
 from sigma.vm.tensor.contraction import contract_afresh, contract_line
-from sigma.vm.tensor.live import live_span, rescale, trim
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate, logarithm
+from sigma.vm.tensor.live import keep_logarithms, live_span, rescale, trim
+from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, accumulate
 
-# A step is its kind, the modes that need it, its length, and its operands.
-KIND, NEEDS, LENGTH, OPERANDS = range(4)
-(
-    END,
-    END_UNLESS,  # modes
-    GATHER,  # distribution, row, out, live range
-    GATHER_WHOLE,  # the same without the percepts, and 0 outside the live range
-    TRIM,  # a factor, axes
-    CONTRACT,  # out, a, b, how to clear, axes
-    CONTRACT_LINE,  # the same, where the axes are one that is kept, with a stride of 1, and one that is summed
-    MULTIPLY,  # out, the product's record, axes
-    LEAVE_OUT,  # what came back, the product's record, axes
-    RESCALE,  # message, how, axes
-    KEEP_LOGARITHMS,  # message, out (whether its weights are wide, and if so their logarithms), axes
-    TALLY,  # a root
-    BELIEVE,  # distribution, row, told, live range, back
-    PREDICT,  # distribution, row, back
-    RESET_CUT,  # the cut's record
-    MEND_CUT,
-    BEGIN_REPEATING,
-    REPEAT,  # the step to go back to
-) = range(18)
 
-# Loopy propagation has settled when no normalised message moves by more than this.
-SETTLED = 1e-8
-MAX_ITERATIONS = 5000
-# Damping starts light, and grows whenever this many iterations pass without halving the change.
-LEAST_DAMPING, MOST_DAMPING, PATIENCE = 0.1, 0.9, 20
+class Step(Record):
+    KIND: int  # its record's TAG
+    NEEDS: int  # the modes in which it runs
+    LENGTH: int  # with whatever follows the record
+
+
+@record
+class End(Step): ...
+
+
+@record
+class EndUnless(Step):
+    MODES: int
+
+
+@record
+class Gather(Step):
+    DISTRIBUTION: int
+    ROW: int
+    OUT: int
+    RANGE: int
+    PERCEIVING: int  # if not, the cells outside the live range are 0
+
+
+@record
+class Believe(Step):
+    DISTRIBUTION: int
+    ROW: int
+    LOCAL: int
+    RANGE: int
+    BACK: int
+
+
+@record
+class Predict(Step):
+    DISTRIBUTION: int
+    ROW: int
+    BACK: int
+
+
+@record
+class Tally(Step):
+    ROOT: int
+
+
+@record
+class BeginIterating(Step): ...
+
+
+@record
+class Iterate(Step):
+    DISTANCE: int  # back to the first step that is repeated
+
+
+# A list of axes follows each of these.
+
+
+@record
+class Contract(Step):
+    OUT: int
+    A: int
+    B: int
+    CLEARING: int
+    IS_LINE: int  # whether the axes are one that is kept, with a stride of 1, and one that is summed
+
+
+@record
+class Multiply(Step):
+    OUT: int
+    INPUTS: int
+
+
+@record
+class LeaveOneOut(Step):
+    BACK: int
+    INPUTS: int
+
+
+@record
+class Rescale(Step):
+    CELLS: int
+    HOW: int
+
+
+@record
+class KeepLogarithms(Step):
+    MESSAGE: int
+    OUT: int
+
+
+@record
+class Trim(Step):
+    FACTOR: int
+
+
+# A mini_buckets.Duplicated follows each of these.
+
+
+@record
+class ResetCopies(Step): ...
+
+
+@record
+class UpdateCopies(Step): ...
+
+
+@record
+class Send(Step):
+    """An explaining.Sending follows."""
+
+
+@inlined
+def _gather(code: Ints, ints: Ints, reals: Reals, at: int, sums: bool) -> None:
+    distribution, row = code[at + Gather.DISTRIBUTION], code[at + Gather.ROW]
+    out, live, perceiving = code[at + Gather.OUT], code[at + Gather.RANGE], code[at + Gather.PERCEIVING] != 0
+    if not perceiving:
+        fill(reals, out, rows.whole(code, ints, distribution, row), 0.0)
+        rows.gather(code, ints, reals, distribution, row, out, live, False, sums)
+    elif rows.gather_one_value(code, ints, reals, distribution, row, out, live):
+        ints[SOURCES] |= header.SEEN
+    else:
+        ints[SOURCES] |= rows.gather(code, ints, reals, distribution, row, out, live, True, sums)
+
+
+@inlined
+def _contract(code: Ints, ints: Ints, reals: Reals, at: int, arithmetic: int) -> None:
+    axes, out, a, b = at + Contract.SIZE, code[at + Contract.OUT], code[at + Contract.A], code[at + Contract.B]
+    if code[at + Contract.IS_LINE] == 0 or arithmetic != PLAIN or not contract_line(code, ints, reals, axes, out, a, b):
+        contract_afresh(code, ints, reals, axes, out, a, b, code[at + Contract.CLEARING], arithmetic)
+
+
+@inlined
+def _believe(code: Ints, ints: Ints, reals: Reals, at: int, arithmetic: int) -> None:
+    distribution, row = code[at + Believe.DISTRIBUTION], code[at + Believe.ROW]
+    local, live, back = code[at + Believe.LOCAL], code[at + Believe.RANGE], code[at + Believe.BACK]
+    rows.believe(code, ints, reals, distribution, row, rows.BELIEF, local, live, back, arithmetic)
 
 
 @inlined
 def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: int, arithmetic: int) -> None:
-    sums = arithmetic & MAXIMISING == 0
-    iterations, damping, change_before, total_before, log_before = 0, LEAST_DAMPING, 1.0, 1.0, 0.0
+    iterations, damping, earlier_change, total_before, log_before = 0, convergence.LEAST_DAMPING, 1.0, 1.0, 0.0
     reals[TOTAL], reals[LOG_TOTAL], reals[CHANGE] = 1.0, 0.0, 0.0
-    while code[step + KIND] != END:
-        kind, needed, at = code[step + KIND], code[step + NEEDS] & mode != 0, step + OPERANDS
-        step += code[step + LENGTH]
-        if not needed:
+    while code[step + End.KIND] != End.TAG:
+        kind, at, step = code[step + End.KIND], step, step + code[step + End.LENGTH]
+        if code[at + End.NEEDS] & mode == 0:
             continue
-        if kind in (CONTRACT, CONTRACT_LINE):
-            out, a, b = code[at], code[at + 1], code[at + 2]
-            if kind == CONTRACT or arithmetic != PLAIN or not contract_line(code, ints, reals, at + 4, out, a, b):
-                contract_afresh(code, ints, reals, at + 4, out, a, b, code[at + 3], arithmetic)
-        elif kind == GATHER:
-            if rows.gather_one_value(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3]):
-                ints[SAID] |= header.PERCEIVED
-            else:
-                said = rows.gather(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], True, sums)
-                ints[SAID] |= said
-        elif kind == GATHER_WHOLE:
-            fill(reals, code[at + 2], rows.whole(code, ints, code[at], code[at + 1]), 0.0)
-            rows.gather(code, ints, reals, code[at], code[at + 1], code[at + 2], code[at + 3], False, sums)
-        elif kind == TRIM:
-            trim(code, ints, reals, at + 1, code[at])
-        elif kind == MULTIPLY:
-            first, span = live_span(code, ints, at + 2)
-            products.multiply(code, reals, code[at + 1], first, span, code[at], arithmetic)
-        elif kind == LEAVE_OUT:
-            first, span = live_span(code, ints, at + 2)
-            products.leave_each_out(code, reals, code[at + 1], first, span, code[at], arithmetic)
-        elif kind == RESCALE:
-            rescale(code, ints, reals, at + 2, code[at], code[at + 1], arithmetic)
-        elif kind == KEEP_LOGARITHMS:
-            ints[code[at + 1]] = arithmetic & WIDE
-            if arithmetic & WIDE != 0:
-                first, span = live_span(code, ints, at + 2)
-                for cell in range(first, first + span):
-                    reals[code[at + 1] + 1 + cell] = logarithm(reals[code[at] + cell])
-        elif kind == TALLY:
-            if reals[code[at]] == 0.0:
+        if kind == Contract.TAG:
+            _contract(code, ints, reals, at, arithmetic)
+        elif kind == Gather.TAG:
+            _gather(code, ints, reals, at, arithmetic & MAXIMISING == 0)
+        elif kind == Trim.TAG:
+            trim(code, ints, reals, at + Trim.SIZE, code[at + Trim.FACTOR])
+        elif kind == Multiply.TAG:
+            first, span = live_span(code, ints, at + Multiply.SIZE)
+            products.multiply(code, reals, code[at + Multiply.INPUTS], first, span, code[at + Multiply.OUT], arithmetic)
+        elif kind == LeaveOneOut.TAG:
+            (first, span), back = live_span(code, ints, at + LeaveOneOut.SIZE), code[at + LeaveOneOut.BACK]
+            products.leave_each_out(code, reals, code[at + LeaveOneOut.INPUTS], first, span, back, arithmetic)
+        elif kind == Rescale.TAG:
+            rescale(code, ints, reals, at + Rescale.SIZE, code[at + Rescale.CELLS], code[at + Rescale.HOW], arithmetic)
+        elif kind == Tally.TAG:
+            if reals[code[at + Tally.ROOT]] == 0.0:
                 fail(ints, IMPOSSIBLE, network)
                 return
-            accumulate(reals, TOTAL, reals[code[at]])
-        elif kind == BELIEVE:
-            distribution, row, told, live, back = code[at], code[at + 1], code[at + 2], code[at + 3], code[at + 4]
-            rows.believe(code, ints, reals, distribution, row, rows.BELIEF, told, live, back, arithmetic)
-        elif kind == PREDICT:
-            rows.predict(code, ints, reals, code[at], code[at + 1], code[at + 2], arithmetic)
-        elif kind == RESET_CUT:
-            mini_buckets.reset(code, ints, reals, at)
-        elif kind == MEND_CUT:
-            if not mini_buckets.mend(code, ints, reals, at, damping, arithmetic):
+            accumulate(reals, TOTAL, reals[code[at + Tally.ROOT]])
+        elif kind == Believe.TAG:
+            _believe(code, ints, reals, at, arithmetic)
+        elif kind == Predict.TAG:
+            distribution, row = code[at + Predict.DISTRIBUTION], code[at + Predict.ROW]
+            rows.predict(code, ints, reals, distribution, row, code[at + Predict.BACK], arithmetic)
+        elif kind == ResetCopies.TAG:
+            mini_buckets.reset(code, ints, reals, at + ResetCopies.SIZE)
+        elif kind == UpdateCopies.TAG:
+            if not mini_buckets.update(code, ints, reals, at + UpdateCopies.SIZE, damping, arithmetic):
                 fail(ints, IMPOSSIBLE, network)
                 return
-        elif kind == END_UNLESS:
-            if mode & code[at] == 0:
+        elif kind == EndUnless.TAG:
+            if mode & code[at + EndUnless.MODES] == 0:
                 return
-        elif kind == BEGIN_REPEATING:
+        elif kind == KeepLogarithms.TAG:
+            message, out = code[at + KeepLogarithms.MESSAGE], code[at + KeepLogarithms.OUT]
+            keep_logarithms(code, ints, reals, at + KeepLogarithms.SIZE, message, out, arithmetic)
+        elif kind == Send.TAG:
+            explaining.send(code, ints, reals, at + Send.SIZE, arithmetic)
+        elif kind == BeginIterating.TAG:
             total_before, log_before = reals[TOTAL], reals[LOG_TOTAL]
-        elif kind == REPEAT:
+        elif kind == Iterate.TAG:
             iterations += 1
-            ints[header.APPROXIMATE] = 1
-            ints[header.ITERATIONS] += 1
-            if reals[CHANGE] > SETTLED:
-                if iterations == MAX_ITERATIONS:
-                    fail(ints, header.UNSETTLED, network)
-                    return
-                if iterations % 8 == 0 and not may_go_on(ints):
-                    return
-                if iterations % PATIENCE == 0:
-                    if reals[CHANGE] > change_before / 2:
-                        damping = min(damping + 0.1, MOST_DAMPING)
-                    change_before = reals[CHANGE]
+            if convergence.goes_on(ints, reals, iterations, network):
+                damping, earlier_change = convergence.adapted(reals, iterations, damping, earlier_change)
                 reals[TOTAL], reals[LOG_TOTAL], reals[CHANGE] = total_before, log_before, 0.0
-                step = code[at]
+                step = at - code[at + Iterate.DISTANCE]
+            elif ints[header.FAULT] != 0:
+                return
 
 
 @kernel

@@ -9,6 +9,7 @@ from sigma.vm.continuous.densities import absorb, begin_update, redraw
 from sigma.vm.header import DIVERGED, FAULT, LESSONS, MESSAGE, PUPILS, STAMP, TICK
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.records import Record, record
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import START, USED, extend, fail, finite, larger, remember
 
@@ -33,10 +34,29 @@ NATURAL, GRADIENT = range(2)
 # COUNT and SCALE last. The rest serve one cycle, or one instance.
 COUNT, SCALE, SOLVE, OBSERVED, INFERRED, STEP, INSTANCE, LEAST, MOST, COVERED, MASS, ROW_FIELDS = range(12)
 
+LASTING = SCALE + 1
+
 # An entry of a message. PLACE is the cell's address, or the position of a real child; COLUMN is in the child's row.
 ROW, PLACE, VALUE, ARRIVING, SPAN, COLUMN, ENTRY = range(7)
-# The cells of a lesson: its function, row, place and mass.
-LESSON = 4
+
+
+@record
+class Update(Record):
+    """A row of a function that is to be updated when the cycle ends."""
+
+    FUNCTION: int
+    ROW: int
+
+
+@record
+class Statistic(Record):
+    """An expected count for one cell of such a row, or for one place in its density."""
+
+    FUNCTION: int
+    ROW: int
+    PLACE: int
+    MASS: int
+
 
 # Evidence whose message varies by less than this share favours no value.
 FLAT = 1e-9
@@ -77,15 +97,16 @@ def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: f
         return
     at = row_at(code, function, row)
     if ints[at + SOLVE] != ints[STAMP]:
-        pupil = extend(ints, PUPILS, 2)
+        pupil = extend(ints, PUPILS, Update.SIZE)
         if pupil == 0:
             return
-        ints[pupil], ints[pupil + 1] = function, row
+        ints[pupil + Update.FUNCTION], ints[pupil + Update.ROW] = function, row
         ints[at + SOLVE], reals[at + OBSERVED], reals[at + INFERRED] = ints[STAMP], 0.0, 0.0
     reals[at + field] += mass
-    lesson = extend(ints, LESSONS, LESSON)
+    lesson = extend(ints, LESSONS, Statistic.SIZE)
     if lesson != 0:
-        ints[lesson], ints[lesson + 1], reals[lesson + 2], reals[lesson + 3] = function, row, place, mass
+        ints[lesson + Statistic.FUNCTION], ints[lesson + Statistic.ROW] = function, row
+        reals[lesson + Statistic.PLACE], reals[lesson + Statistic.MASS] = place, mass
 
 
 @kernel
@@ -95,7 +116,7 @@ def _teach_target(code: Ints, ints: Ints, reals: Reals, function: int, gate: flo
     mass = 0.0
     for column in range(rows.whole(code, ints, child, row)):
         mass += rows.target(code, ints, reals, child, row, column)
-    totals = code[child + rows.WORK] + 2
+    totals = rows.work_cells(code, child)
     for entry in range(first, last, ENTRY):
         reals[totals + ints[entry + COLUMN]] = 0.0
     for entry in range(first, last, ENTRY):
@@ -207,10 +228,10 @@ def _count_with_inferred(count: float, inferred: float) -> float:
 def learn(code: Ints, ints: Ints, reals: Reals) -> None:
     """The natural rule: move each row that was taught toward the mean of its lessons."""
     pupils, lessons = ints[PUPILS + START], ints[LESSONS + START]
-    for pupil in range(pupils, pupils + ints[PUPILS + USED], 2):
-        function, row = ints[pupil], ints[pupil + 1]
+    for pupil in range(pupils, pupils + ints[PUPILS + USED], Update.SIZE):
+        function, row = ints[pupil + Update.FUNCTION], ints[pupil + Update.ROW]
         at = row_at(code, function, row)
-        if not remember(ints, at + COUNT, 2):
+        if not remember(ints, at + COUNT, LASTING):
             return
         mass = reals[at + OBSERVED] + reals[at + INFERRED]
         count = reals[at + COUNT] + reals[at + OBSERVED]
@@ -225,19 +246,20 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
         else:
             room = _make_room(code, ints, reals, function, row, step)
         reals[at + STEP] = room / reals[at + SCALE]
-    for lesson in range(lessons, lessons + ints[LESSONS + USED], LESSON):
-        function, row, place = ints[lesson], ints[lesson + 1], reals[lesson + 2]
+    for lesson in range(lessons, lessons + ints[LESSONS + USED], Statistic.SIZE):
+        function, row = ints[lesson + Statistic.FUNCTION], ints[lesson + Statistic.ROW]
+        place = reals[lesson + Statistic.PLACE]
         at = row_at(code, function, row)
-        amount = reals[at + STEP] * (reals[lesson + 3] / (reals[at + OBSERVED] + reals[at + INFERRED]))
+        amount = reals[at + STEP] * (reals[lesson + Statistic.MASS] / (reals[at + OBSERVED] + reals[at + INFERRED]))
         if ints[FAULT] != 0:
             return
         if code[function + DENSITY] != 0:
             absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
         elif code[function + SCALED] == 0 or remember(ints, int(place), 1):
             reals[int(place)] += amount
-    for pupil in range(pupils, pupils + ints[PUPILS + USED], 2):
-        if code[ints[pupil] + DENSITY] != 0 and ints[FAULT] == 0:
-            redraw(code, ints, reals, code[ints[pupil] + DENSITY], ints[pupil + 1])
+    for pupil in range(pupils, pupils + ints[PUPILS + USED], Update.SIZE):
+        if code[ints[pupil + Update.FUNCTION] + DENSITY] != 0 and ints[FAULT] == 0:
+            redraw(code, ints, reals, code[ints[pupil + Update.FUNCTION] + DENSITY], ints[pupil + Update.ROW])
 
 
 @kernel

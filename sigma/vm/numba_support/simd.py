@@ -84,6 +84,14 @@ def _multiply_add(_context: Any, a: _VectorType, b: _VectorType, c: _VectorType)
     return a(a, b, c), generate
 
 
+def _quotient(_context: Any, a: _VectorType, b: _VectorType) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        is_zero = builder.fcmp_ordered("==", values[1], a.lowered([0.0] * a.width))
+        return builder.fdiv(values[0], builder.select(is_zero, a.lowered([1.0] * a.width), values[1]))
+
+    return a(a, b), generate
+
+
 def _without_first(_context: Any, vector: _VectorType, _count: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         lanes = ir.VectorType(_INDEX, vector.width)(list(range(vector.width)))
@@ -131,6 +139,12 @@ def store(reals: Reals, at: int, vector: Vector) -> None:
 @_lowered_by(_multiply_add)
 def multiply_add(a: Vector, b: Vector, c: Vector) -> Vector:
     return a * b + c
+
+
+@_lowered_by(_quotient)
+def quotient(a: Vector, b: Vector) -> Vector:
+    """A divisor of 0 counts as 1."""
+    return a / np.where(b == 0.0, 1.0, b)
 
 
 @_lowered_by(_without_first)

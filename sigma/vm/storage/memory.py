@@ -18,7 +18,7 @@ from sigma.vm.numba_support.interrupts import is_interrupted
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 
 # A buffer.
-START, USED, ROOM = range(3)
+START, USED, ROOM, BUFFER = range(4)
 
 # How a value is merged with the one that is there.
 MERGE_MODES = ("sum", "max", "replace", "deny", "scale", "raise")

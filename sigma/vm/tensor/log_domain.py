@@ -6,14 +6,7 @@ No weight is negative, so a negative cell is free to stand for a logarithm: itse
 
 from __future__ import annotations
 
-import ctypes
-from typing import Any
-
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import lower_builtin, type_callable
 
 from sigma.vm.numba_support.jit import Reals, inlined, kernel
 from sigma.vm.storage.memory import larger
@@ -25,33 +18,8 @@ PLAIN, MAXIMISING, WIDE = 0, 1, 2
 SMALLEST_PLAIN, LARGEST_PLAIN = 1e-280, 1e280
 # However unlikely a value is beside the likeliest, it stays possible.
 LEAST_SHARE = 1e-300
-
-# In NumPy's C interface: the slot of the function that reads and clears the processor's flags, and two of them.
-_GET_FLAGS, _OVERFLOW, _UNDERFLOW = 28, 2, 4
-
-
-def left_range() -> bool:
-    """Whether any float has overflowed or underflowed since this was last asked. Interpreted code cannot tell."""
-    return True
-
-
-type_callable(left_range)(lambda _context: lambda: types.boolean)
-
-
-@lower_builtin(left_range)
-def _ask_processor(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-    word = ir.IntType(32)
-    flags = builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(word, []), __name__), [])
-    return cgutils.is_not_null(builder, builder.and_(flags, word(_OVERFLOW | _UNDERFLOW)))
-
-
-def _link_flags() -> None:
-    unwrap = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
-    table = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(np._core._multiarray_umath._UFUNC_API, None)  # type: ignore[attr-defined]
-    binding.add_symbol(__name__, table[_GET_FLAGS])
-
-
-_link_flags()
+# The logarithm into which a running product spills is in the cell after it.
+SPILT = 1
 
 
 @inlined
@@ -127,9 +95,9 @@ def nearest_float(weight: float) -> float:
 
 @inlined
 def accumulate(reals: Reals, product: int, factor: float) -> None:
-    """Multiply into a product that spills into the logarithm in the next cell before it can leave the floats."""
+    """Multiply into a product that spills into its logarithm before it can leave the floats."""
     if 1e-100 < factor < 1e100 and 1e-100 < reals[product] < 1e100:
         reals[product] *= factor
     else:
-        reals[product + 1] += np.log(reals[product]) + logarithm(factor)
+        reals[product + SPILT] += np.log(reals[product]) + logarithm(factor)
         reals[product] = 1.0

@@ -1,49 +1,55 @@
 """Multiplying many messages of one shape, and sending each the product of all the others.
 
-A product's record in the code is the count of its inputs, and for each its address, its stride and where the message
-back to it goes. Cells are taken two at a time, which halves the reading of that record.
+A product has a list of its inputs in the code. Cells are taken two at a time, which halves the reading of that list.
 """
 
 from __future__ import annotations
 
+from sigma.vm.addressing import ITEMS, LENGTH
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.records import Record, record
 from sigma.vm.tensor.log_domain import MAXIMISING, inverse, merge, narrowed, times
 
-ADDRESS, STRIDE, BACK, INPUT = range(4)
+
+@record
+class Input(Record):
+    CELLS: int
+    STRIDE: int
+    BACK: int  # where the message back to it goes
 
 
 @inlined
-def multiply(code: Ints, reals: Reals, record: int, first: int, span: int, out: int, arithmetic: int) -> None:
-    i, end = first, record + 1 + INPUT * code[record]
+def multiply(code: Ints, reals: Reals, inputs: int, first: int, span: int, out: int, arithmetic: int) -> None:
+    i, end = first, inputs + ITEMS + Input.SIZE * code[inputs + LENGTH]
     while i < first + span:
-        j, at, left, right = min(i + 1, first + span - 1), record + 1, 1.0, 1.0
+        j, at, left, right = min(i + 1, first + span - 1), inputs + ITEMS, 1.0, 1.0
         while at < end:
-            left = times(left, reals[code[at + ADDRESS] + i * code[at + STRIDE]], arithmetic)
-            right = times(right, reals[code[at + ADDRESS] + j * code[at + STRIDE]], arithmetic)
-            at += INPUT
+            left = times(left, reals[code[at + Input.CELLS] + i * code[at + Input.STRIDE]], arithmetic)
+            right = times(right, reals[code[at + Input.CELLS] + j * code[at + Input.STRIDE]], arithmetic)
+            at += Input.SIZE
         reals[out + i], reals[out + j] = left, right
         i += 2
 
 
 @inlined
-def leave_each_out(code: Ints, reals: Reals, record: int, first: int, span: int, back: int, arithmetic: int) -> None:
+def leave_each_out(code: Ints, reals: Reals, inputs: int, first: int, span: int, back: int, arithmetic: int) -> None:
     """What came back to the product, times the inputs before and after. Nothing is divided, so zeros stay exact."""
-    i, end = first, record + 1 + INPUT * code[record]
+    i, end = first, inputs + ITEMS + Input.SIZE * code[inputs + LENGTH]
     while i < first + span:
-        j, at = min(i + 1, first + span - 1), record + 1
+        j, at = min(i + 1, first + span - 1), inputs + ITEMS
         left, right = reals[back + i], reals[back + j]
         while at < end:
-            own, stride, out = code[at + ADDRESS], code[at + STRIDE], code[at + BACK]
+            own, stride, out = code[at + Input.CELLS], code[at + Input.STRIDE], code[at + Input.BACK]
             reals[out + i], reals[out + j] = left, right
             left = times(left, reals[own + i * stride], arithmetic)
             right = times(right, reals[own + j * stride], arithmetic)
-            at += INPUT
-        at, left, right = end - INPUT, 1.0, 1.0
-        while at > record + 1:
-            left = times(left, reals[code[at + ADDRESS] + i * code[at + STRIDE]], arithmetic)
-            right = times(right, reals[code[at + ADDRESS] + j * code[at + STRIDE]], arithmetic)
-            at -= INPUT
-            out = code[at + BACK]
+            at += Input.SIZE
+        at, left, right = end - Input.SIZE, 1.0, 1.0
+        while at > inputs + ITEMS:
+            left = times(left, reals[code[at + Input.CELLS] + i * code[at + Input.STRIDE]], arithmetic)
+            right = times(right, reals[code[at + Input.CELLS] + j * code[at + Input.STRIDE]], arithmetic)
+            at -= Input.SIZE
+            out = code[at + Input.BACK]
             reals[out + i], reals[out + j] = (
                 times(left, reals[out + i], arithmetic),
                 times(right, reals[out + j], arithmetic),

@@ -1,7 +1,7 @@
 """The tree by which a network's leaves are multiplied and summed down to a total, one variable's bucket at a time.
 
 If the tables would pass the budget, a bucket is split into mini-buckets, each of which sums out its own copy of the
-variable against a guess at the rest.
+variable against a message that stands for the rest (Dechter and Rish, 2003).
 """
 
 from __future__ import annotations
@@ -12,9 +12,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from sigma.compiler.inference.elimination import Elimination
-from sigma.ir.tensors import GUESSING, UNIT, Strides, Tensor, Variables
+from sigma.compiler.inference.ground.elimination import Elimination
+from sigma.ir.tensors import ITERATED, UNIT, Strides, Tensor, Variables
 from sigma.vm.header import ALWAYS
+from sigma.vm.tensor.strided import MOST_UNSCALED
 
 # The cells that one iteration of loopy propagation may take, beyond those of the factors.
 LOOPY_CELLS = 2**21
@@ -22,9 +23,6 @@ LOOPY_CELLS = 2**21
 MOST_PAIRED = 6
 # A few tensors of one large shape are multiplied in pairs, which vectorises.
 LARGE_SHAPE, MOST_PLAIN_FACTORS = 64, 4
-# A message is rescaled once more leaves than this have been multiplied into it. Few will leave the range of floats
-# sooner, and those that do are worked out again on wide weights.
-MOST_UNSCALED = 32
 
 
 @dataclass(slots=True)
@@ -34,20 +32,19 @@ class Node:
     out: Tensor
     inputs: Sequence[Tensor]
     rescales: bool
-    record: int = 0  # a product's, once it is in the code
 
 
 class Tree:
     """Each node comes after those that make its inputs. Only the leaves have addresses yet.
 
-    `cuts` has the guesses of each variable that was cut into copies, so that no bucket has more cells than a limit.
+    `duplicated` has the messages to the copies of each variable whose bucket would have had more cells than a limit.
     """
 
     def __init__(self, variables: Variables, leaves: Sequence[Tensor], limit: float = math.inf) -> None:
         self.variables, self._limit = variables, limit
         self.nodes: list[Node] = []
         self.roots: list[Tensor] = []
-        self.cuts: dict[int, list[Tensor]] = {}
+        self.duplicated: dict[int, list[Tensor]] = {}
         self._holders: dict[int, dict[Tensor, None]] = defaultdict(dict)
         for leaf in leaves:
             self._enter(leaf)
@@ -73,8 +70,10 @@ class Tree:
     def _eliminate(self, variable: int) -> None:
         buckets = self._mini_buckets(list(self._holders[variable]))
         if len(buckets) > 1:
-            self.cuts[variable] = guesses = [Tensor(0, {variable: 1}, ALWAYS | GUESSING) for _ in buckets]
-            buckets = [[*bucket, guess] for bucket, guess in zip(buckets, guesses, strict=True)]
+            self.duplicated[variable] = messages = [
+                Tensor(0, {variable: 1}, bucket[0].origin, ALWAYS | ITERATED) for bucket in buckets
+            ]
+            buckets = [[*bucket, message] for bucket, message in zip(buckets, messages, strict=True)]
         for bucket in buckets:
             for tensor in bucket:
                 for other in tensor.strides:
@@ -141,12 +140,13 @@ class Tree:
         return self._make(self.variables.layout(scope), (a, b), is_product=False)
 
     def _make(self, strides: Strides, inputs: Sequence[Tensor], is_product: bool) -> Tensor:
-        needs = unscaled = 0
+        needs, unscaled, origin = 0, 0, inputs[0].origin
         for tensor in inputs:
             needs, unscaled = needs | tensor.needs, unscaled + tensor.unscaled
+            origin = tensor.origin if tensor.is_factor else origin
             tensor.spanned |= is_product
         rescales = unscaled > MOST_UNSCALED and bool(strides)
-        out = Tensor(0, strides, needs, is_product=is_product, unscaled=1 if rescales else unscaled)
+        out = Tensor(0, strides, origin, needs, is_product=is_product, unscaled=1 if rescales else unscaled)
         self.nodes.append(Node(out, inputs, rescales))
         return out
 
@@ -164,7 +164,7 @@ def best_tree(sizes: Sequence[int], spans: Sequence[int], leaves: Sequence[Tenso
     elimination = Elimination([frozenset(leaf.strides) for leaf in leaves], sizes)
     orders = elimination.exact_orders(2 * budget)
     if len(orders) > 1 or (orders and orders[0][0] > budget):
-        copies = [Tensor(0, leaf.strides, leaf.needs) for leaf in leaves]
+        copies = [Tensor(0, leaf.strides, needs=leaf.needs) for leaf in leaves]
         trials = ((Tree(Variables(sizes, spans, order), copies), cost, order) for cost, order in orders)
         fitting = [(t.work(), cost, order) for t, cost, order in trials if min(cost, t.cells()) <= budget]
         orders = [(cost, order) for _, cost, order in sorted(fitting)]

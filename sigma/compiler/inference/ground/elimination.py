@@ -121,7 +121,7 @@ class Elimination:
         return affected - {variable}
 
     def _by_degree(self) -> list[int]:
-        """Fewest remaining neighbours first, with none joined: the order for a network whose loops will be cut."""
+        """Fewest remaining neighbours first, with none joined: the order for mini-buckets."""
         graph, order = self._graph(), []
         heap = [(len(neighbours), variable) for variable, neighbours in graph.items()]
         heapq.heapify(heap)

@@ -1,0 +1,1 @@
+"""Strata whose conditionals are planned once, however many instances they have."""

@@ -1,0 +1,234 @@
+"""A conditional's instances as one batch: a box of its universal variables, or a list that its gates write."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from sigma.compiler.inference import factors
+from sigma.compiler.inference.instances import FactorAxis, Instance, Instances, is_a_probability, is_sparse
+from sigma.compiler.rules import matching
+from sigma.compiler.rules.join import Join, as_affine
+from sigma.compiler.storage.relations import summarised
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows
+from sigma.graph.rules import Rule, is_single, lowest
+from sigma.ir.linear import ENDLESS, Linear, held_in
+from sigma.piecewise import Reals, Region, ranges_of, varies
+from sigma.piecewise.grid import Indices
+from sigma.vm import instructions as op
+from sigma.vm.addressing import HIGH, RANGE
+from sigma.vm.header import ONE
+from sigma.vm.inference.batched.batches import COORDINATES, GATE, OFFSET, ROWS, Batch, Dimension
+from sigma.vm.storage.memory import MAX, START, USED
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A universal argument whose index is that of a variable plus a constant."""
+
+    variable: str
+    amount: int
+
+
+class BatchInstances(Instances):
+    """`record` is the address of its Batch. A factor is viewed even if it is gated, and the gate is applied in use."""
+
+    def __init__(self, space: Space, rule: Rule, record: int) -> None:
+        super().__init__(space, rule)
+        self.record, self.barren, self._logarithms = record, False, held_in(record + Batch.LOGARITHMS)
+        spoken = any(store.spoken for store in self.stores)
+        self.is_listed = bool(self.is_gated or spoken or not self.viewed or self.box is None)
+        self._listed_variables = self.variables if space.shape.explaining or not self.viewed else []
+        self.dimensions: dict[str, int] = {}  # the records of a box, outermost first
+        self.entry_size = COORDINATES + ROWS + len(self.stores) + len(self._listed_variables)
+        self.staged = self.asm.cells(self.entry_size if self.is_listed else 0)
+
+    def _goes_outermost(self, axis: FactorAxis) -> bool:
+        """A row is one variable of a batched network, so its axes stay together."""
+        return any(Instances._goes_outermost(self, other) for other in self.axes if other.condact == axis.condact)
+
+    def _may_name_one_row(self, first: int, second: int) -> bool:
+        pairs = zip(self.shifts[first], self.shifts[second], strict=True)
+        return not any(a and b and a.variable == b.variable and a.amount != b.amount for a, b in pairs)
+
+    def _can_view(self) -> bool:
+        rule = self.rule
+        if not is_a_probability(self.space, rule):
+            return False
+        if any(store.measure or (store.prior and factors.reads_stored(rule, store)) for store in self.stores):
+            return False
+        strides = self._row_strides(self.view_strides)
+        in_rows = [
+            strides[axis.condact] * self.stores[axis.condact].columns.stride(axis.position) for axis in self.axes
+        ]
+        return all(strides) and in_rows == self.view_strides
+
+    def _row_strides(self, strides: list[int]) -> list[int]:
+        """The stride of each condact's last axis."""
+        last = {axis.condact: stride for axis, stride in zip(self.axes, strides, strict=True)}
+        return [last[condact] for condact in range(len(self.stores))]
+
+    @cached_property
+    def row_strides(self) -> list[int]:
+        """The factor's stride along the columns of each condact."""
+        return self._row_strides(self.view_strides if self.viewed else self.strides)
+
+    @property
+    def span(self) -> int:
+        """The cells from a factor's first to its last."""
+        pairs = zip(self.stores, self.row_strides, strict=True)
+        return 1 + sum((store.columns.size - 1) * stride for store, stride in pairs)
+
+    @cached_property
+    def shifts(self) -> list[list[Shift | None]]:
+        """For each condact and each of its universal arguments, its shift if it is one."""
+        return [[self._shift(k, position) for position in store.rows.positions] for k, store in enumerate(self.stores)]
+
+    def _shift(self, condact: int, position: int) -> Shift | None:
+        term = self.rule.condacts[condact].terms[position]
+        assert not isinstance(term, Region)
+        affine = as_affine(term)
+        if affine.clamp or [weight for _, weight in affine.coefficients] != [1] or affine.offset % 1:
+            return None
+        ((name, _),) = affine.coefficients
+        amount = int(affine.offset) + lowest(self.rule.variables[name]) - lowest(self.stores[condact].domains[position])
+        return Shift(name, amount) if abs(amount) < ENDLESS // 2**32 else None
+
+    def range_of(self, name: str) -> range:
+        """The indices that a universal variable may ever take. Those between two parts of a region are included."""
+        domain, region = self.rule.variables[name], self.rule.regions.get(name)
+        assert not isinstance(domain, Reals)
+        spans = ranges_of(domain, region) if region else [range(self.space.extents.capacity(domain))]
+        start, stop = (spans[0].start, spans[-1].stop) if spans else (0, 0)
+        for store, shifts in zip(self.stores, self.shifts, strict=True):
+            for size, shift in zip(store.rows.sizes, shifts, strict=True):
+                if shift and shift.variable == name:
+                    start, stop = max(start, -shift.amount), min(stop, size - shift.amount)
+        return range(start, max(start, min(stop, self.space.extents.capacity(domain))))
+
+    @cached_property
+    def box(self) -> dict[str, range] | None:
+        """The range of each variable, if the instances are all their combinations that lie within the live types."""
+        regions = [(self.rule.variables[name], self.rule.regions.get(name)) for name in self.variables]
+        if any(region and len(ranges_of(domain, region)) > 1 for domain, region in regions):  # type: ignore[arg-type]
+            return None
+        return {name: self.range_of(name) for name in self.variables} if all(map(all, self.shifts)) else None
+
+    @property
+    def most(self) -> int:
+        """The instances that there is room for."""
+        return math.prod(len(self.range_of(name)) for name in self.variables)
+
+    def bounds_of(self, name: str) -> list[tuple[int, int]]:
+        """The live ranges that hold a variable down, each with the shift of what must lie in it."""
+        found = [(self.rule.variables[name], 0)]
+        for store, shifts in zip(self.stores, self.shifts, strict=True):
+            pairs = zip(store.rows.positions, shifts, strict=True)
+            found += [(store.domains[p], shift.amount) for p, shift in pairs if shift and shift.variable == name]
+        return [(self.space.extents.live(domain), amount) for domain, amount in dict.fromkeys(found) if varies(domain)]
+
+    def offset_at(self, indices: Mapping[str, Linear]) -> Linear:
+        """Where a viewed factor begins in its function."""
+        assert self.function
+        pairs = zip(self.rule.function_variables, self.function.strides, strict=True)
+        return sum((indices[name] * stride for name, stride in pairs if name in self.variables), Linear())
+
+    def coordinates_at(self, indices: Mapping[str, int]) -> list[int]:
+        """Those of an instance in a box."""
+        rows = [
+            sum(
+                (indices[shift.variable] + shift.amount) * stride
+                for shift, stride in zip(shifts, store.rows.strides, strict=True)
+                if shift
+            )
+            for store, shifts in zip(self.stores, self.shifts, strict=True)
+        ]
+        return [self.offset_at({name: Linear(index) for name, index in indices.items()}).offset, *rows]
+
+    @property
+    def is_injective(self) -> bool:
+        """Whether no two instances have the same row as their child."""
+        assert self.child is not None
+        named = {shift.variable for shift in self.shifts[self.child] if shift}
+        return all(name in named or is_single(self.rule.variables[name]) for name in self.variables)
+
+    def write_list(self) -> None:
+        """List the instances that match, with their gates."""
+        asm, rule = self.asm, self.rule
+        if not self.is_listed:
+            asm.preset(self.space.matched[rule.name], int(self.most > 0))
+            return
+        asm.set(self.record + Batch.LIST + USED, 0)
+        with asm.block():
+            join, gate = self._each_match()
+            rows = []
+            for condact, store in zip(rule.condacts, self.stores, strict=True):
+                inner = join.fork(ONE)
+                rows.append(
+                    store.rows.index(
+                        {p: inner.locate(condact.terms[p], store.domains[p]) for p in store.rows.positions}
+                    )
+                )
+                if inner.weight != ONE:  # a fraction names no row
+                    asm.require(inner.weight, "=", ONE)
+            values = [join.indices[name] for name in self._listed_variables]
+            offset = self.offset_at(join.indices) if self.viewed else Linear()
+            for address, value in enumerate([offset, *rows, *values], self.staged + COORDINATES + OFFSET):
+                if value != Linear():
+                    asm.set(address, value)
+            asm.do(op.enlist, self.record, gate, self.space.matched[rule.name])
+            factors.note_messages(self, rows)
+
+    def _each_match(self) -> tuple[Join, int]:
+        """Loop over the instances whose gates are not 0, each just once. Gives their bindings and the gate."""
+        rule, join = self.rule, Join(self.space, self.rule)
+        if all(name in self.variables for name in matching.match_variables(join)):
+            matching.match(join)
+            matching.bind_discrete(join, self.variables)
+            return join, join.weight
+
+        def matches() -> tuple[Mapping[str, Linear], int]:
+            inner = Join(self.space, rule)
+            matching.match_discrete(inner)
+            matching.bind_discrete(inner, self.variables)
+            return inner.indices, ONE
+
+        if is_sparse(self.space, rule):
+            join.indices.update(summarised(self.asm, rule.name, matches, self.capacities, MAX)()[0])
+        join.enumerate(self.variables)
+        return join, self.asm.weigh(factors.mass_of_match(join))
+
+    def each(self, past_the_end: bool = False) -> Instance:
+        asm, join, listed = self.asm, Join(self.space, self.rule), self.asm.cells(RANGE)
+        asm.set(listed + HIGH, held_in(self.record + Batch.COUNT))
+        number = asm.each(listed)
+        entry = number * self.entry_size + held_in(self.record + Batch.LIST + START)
+        fields = [held_in(asm.fetch(entry + field)) for field in range(COORDINATES + ROWS, self.entry_size)]
+        join.indices.update(zip(self.variables, fields[len(self.stores) :], strict=True))
+        factor, incoming = (
+            number * self.size + held_in(self.record + start) for start in (Batch.CELLS, Batch.INCOMING)
+        )
+        return Instance(self, join, number, entry + GATE, factor, incoming, fields[: len(self.stores)])
+
+    def indices_of(self, number: int, memory: Indices) -> dict[str, int]:
+        """The variables of an instance in an explaining program."""
+        if self.is_listed:
+            end = memory.item(self.record + Batch.LIST + START) + (number + 1) * self.entry_size
+            return dict(zip(self.variables, memory[end - len(self.variables) : end].tolist(), strict=True))
+        indices = {name: self.range_of(name).start for name in self.variables}
+        for name, dimension in reversed(self.dimensions.items()):
+            number, digit = divmod(number, memory.item(dimension + Dimension.COUNT))
+            indices[name] += digit
+        return indices
+
+    def indices_naming(self, store: OpenRows, row: int) -> dict[str, int]:
+        """The variables that a row fixes, in the first condact that can name it."""
+        place = [row // stride % size for stride, size in zip(store.rows.strides, store.rows.sizes, strict=True)]
+        for shifts in (shifts for own, shifts in zip(self.stores, self.shifts, strict=True) if own is store):
+            indices = {s.variable: index - s.amount for s, index in zip(shifts, place, strict=True) if s}
+            if all(index in self.range_of(name) for name, index in indices.items()):
+                return indices
+        return {}

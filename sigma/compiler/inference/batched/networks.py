@@ -1,0 +1,262 @@
+"""A stratum as one batched network: its records, and the instructions that solve it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sigma.compiler.inference import factors
+from sigma.compiler.inference.batched import forecast
+from sigma.compiler.inference.batched.barren import barren_batches
+from sigma.compiler.inference.batched.instances import BatchInstances
+from sigma.compiler.inference.batched.steps import BatchStep, Build, Instantiate, Solve, lines_of
+from sigma.compiler.inference.instances import refuse_if_many
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows
+from sigma.graph.rules import Rule, is_single
+from sigma.ir.linear import ENDLESS
+from sigma.piecewise import varies
+from sigma.vm import instructions as op
+from sigma.vm.addressing import ITEMS
+from sigma.vm.header import ALWAYS, ONE, READING, RECORDING
+from sigma.vm.inference import explaining, rows
+from sigma.vm.inference.batched.batches import ROWS, Batch, Bound, Condact, Dimension, Member, Network
+from sigma.vm.inference.batched.graphs import Whereabouts
+from sigma.vm.inference.batched.ordering import MOST_AXES
+from sigma.vm.learning import teaching
+from sigma.vm.learning.views import View
+from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN
+from sigma.vm.tensor.strided import Axis
+
+
+def is_plate(rules: Sequence[Rule]) -> bool:
+    """Whether there is a type along which no conditional links rows, so that each of its values is a network apart."""
+    shared = [_types_shared_by_condacts(rule) for rule in rules if len(rule.condacts) > 1]
+    return not shared or bool(set.intersection(*shared))
+
+
+def _types_shared_by_condacts(rule: Rule) -> set[str]:
+    places = (
+        {(a.domain.name, term) for a, term in rule.arguments(condact) if not (a.unique or is_single(a.domain))}
+        for condact in rule.condacts
+    )
+    return {name for name, _ in set.intersection(*places)}
+
+
+def _leaves_first(rules: Sequence[Rule]) -> list[Rule]:
+    """A conditional that has a predicate to itself comes before those that it hangs from."""
+    ordered, left = list[Rule](), list(rules)
+    while left:
+        uses = Counter(condact.predicate for rule in left for condact in rule.condacts)
+        leaves = dict.fromkeys(
+            r for r in left if len(r.condacts) == 1 or any(uses[c.predicate] == 1 for c in r.condacts)
+        )
+        ordered += leaves or left
+        left = [rule for rule in left if leaves and rule not in leaves]
+    return ordered
+
+
+class BatchedNetworks:
+    eager_rows = 0
+
+    def __init__(self, space: Space, rules: Sequence[Rule]) -> None:
+        self.space, self.asm, self.rules = space, space.asm, rules
+        asm, self.address = space.asm, space.asm.cells(Network.SIZE)
+        first = asm.cells(len(rules) * Batch.SIZE)
+        self.linking = [
+            BatchInstances(space, rule, first + k * Batch.SIZE) for k, rule in enumerate(_leaves_first(rules))
+        ]
+        self.stores = list(dict.fromkeys(store for batch in self.linking for store in batch.stores))
+        self.maximises = any(rule.maximises for rule in rules)
+        for batch in () if self.maximises else barren_batches(self.linking):
+            batch.barren = True
+        self._solving = Solve(self.linking, self._detailed_modes(), min(space.shape.budget, ENDLESS))
+        built = [Build(batch) for batch in self.linking if not batch.viewed]
+        self.steps: list[BatchStep] = [*map(Instantiate, self.linking), *built, self._solving]
+        members = asm.cells(len(self.stores) * Member.SIZE)
+        self.members = {store: members + k * Member.SIZE for k, store in enumerate(self.stores)}
+        for store in self.stores:
+            self._write_member(store)
+        self._unit = asm.fields(asm.cells(Member.SIZE), Member, BELIEFS=ONE, SUPPORTS=asm.span(0, 1))
+        for batch in self.linking:
+            self._write_batch(batch)
+        width, arity = max(store.columns.size for store in self.stores), max(len(rule.condacts) for rule in rules)
+        asm.fields(
+            self.address,
+            Network,
+            MEMBERS=members,
+            MEMBERS_END=members + len(self.stores) * Member.SIZE,
+            BATCHES=first,
+            BATCHES_END=first + len(rules) * Batch.SIZE,
+            ARITHMETIC=MAXIMISING if self.maximises else PLAIN,
+            BUDGET=self._solving.budget,
+            ARITY=arity,
+            DETAILED_MODES=self._solving.detailed,
+            IS_QUIET=self.is_quiet,
+            IS_PLATE=is_plate(rules),
+            HAS_FIXED_NORMALISER=self._has_fixed_normaliser(),
+            WIDTH=width,
+            WORK=asm.cells(3 * width),
+            AXES=asm.cells(ITEMS + (MOST_AXES + arity) * Axis.SIZE),
+            SENDING=asm.cells(explaining.Sending.SIZE + arity * explaining.Axis.SIZE),
+            VIEW=asm.cells(View.SIZE + ITEMS + arity * Axis.SIZE),
+            VERSION=1,
+        )
+
+    def _detailed_modes(self) -> int:
+        """The modes in which two passes will not do, even on a forest."""
+        modes = RECORDING * any(store.prediction for store in self.stores) | READING * self.space.shape.explaining
+        for batch in self.linking:
+            modes |= 0 if batch.viewed else batch.needs
+            if len(batch.stores) > 2 or sum(map(bool, self._scale_strides(batch))) > 1:
+                modes |= ALWAYS
+        return modes | ALWAYS * any(store.reals or store.measure for store in self.stores)
+
+    @property
+    def is_quiet(self) -> bool:
+        boxes = [batch for batch in self.linking if not batch.is_listed]
+        barren = not self.maximises and len(barren_batches(boxes, without_actions=True)) == len(boxes)
+        return barren and self.space.shape.runs("demand")
+
+    def _has_fixed_normaliser(self) -> bool:
+        steady = not any(
+            store.reals or any(map(varies, (store.domains[p] for p in store.columns.positions)))
+            for store in self.stores
+        )
+        fixed = all(b.barren or (b.is_constant and not b.is_gated) for b in self.linking)
+        return steady and fixed and all(store.hears_only_percepts for store in self.stores)
+
+    def _write_member(self, store: OpenRows) -> None:
+        asm, lengths = self.asm, [store.extents.live(store.domains[position]) for position in store.rows.positions]
+        only_barren = all(batch.barren for batch in self.linking if store in batch.stores)
+        store.member = asm.code[store.table + rows.MEMBER] = self.members[store]
+        asm.fields(
+            self.members[store],
+            Member,
+            NETWORK=self.address,
+            DISTRIBUTION=store.table,
+            WIDTH=store.columns.size,
+            BELIEFS=store.content.data,
+            SUPPORTS=store.content.hulls,
+            LOCAL=store.told,
+            NARROWED=store.narrowed,
+            NODES=asm.cells(store.rows.size * Whereabouts.SIZE, store.name),
+            LENGTHS=(start := asm.integers(*lengths)),
+            LENGTHS_END=start + len(lengths),
+            IS_BARREN=only_barren and store.hears_only_percepts and not (store.reals or store.measure),
+        )
+
+    @staticmethod
+    def _scale_strides(batch: BatchInstances) -> list[int]:
+        """Those of each condact in the scales of a viewed function. A joint row counts twice if it spans several."""
+        function = batch.function
+        if not (batch.viewed and function and function.scaled):
+            return [0] * len(batch.stores)
+        strides = [stride // function.width * teaching.ROW_FIELDS for stride in batch.row_strides]
+        return strides + [1, 1] * any(store.joint for store in batch.stores)
+
+    def _write_condacts(self, batch: BatchInstances) -> dict[int | None, int]:
+        """The address of each one's record. The last is innermost, and one on the unit row pads out a unary batch."""
+        asm, count = self.asm, len(batch.stores)
+        first = asm.cells((count + 1) * Condact.SIZE)
+        order = sorted(range(count), key=lambda condact: -batch.row_strides[condact])
+        for place, condact in enumerate(order):
+            asm.fields(
+                first + place * Condact.SIZE,
+                Condact,
+                MEMBER=self.members[batch.stores[condact]],
+                COORDINATE=ROWS + condact,
+                STRIDE=batch.row_strides[condact],
+                SCALE_STRIDE=self._scale_strides(batch)[condact],
+                HAS_CHILD=condact in batch.child_condacts or not batch.is_directed,
+            )
+        asm.fields(first + count * Condact.SIZE, Condact, MEMBER=self._unit)
+        return {condact: first + place * Condact.SIZE for place, condact in enumerate(order)} | {None: 0}
+
+    def _write_box(self, batch: BatchInstances, box: dict[str, range]) -> None:
+        """The variable that moves the rows least is innermost, and a stand-in serves if there is none."""
+        asm, corner = self.asm, {name: span.start for name, span in box.items()}
+        origins = batch.coordinates_at(corner)
+        strides = {
+            name: [a - b for a, b in zip(batch.coordinates_at(corner | {name: corner[name] + 1}), origins, strict=True)]
+            for name in box
+        }
+        names = [name for name in box if len(box[name]) != 1 or batch.bounds_of(name)]
+        names.sort(key=lambda name: (len(box[name]) > 1, -max(strides[name][ROWS:])))
+        size = Dimension.SIZE + len(origins)
+        first = asm.fields(asm.cells(max(len(names), 1) * size), Dimension, HIGH=1)
+        for place, name in enumerate(names):
+            bounds = batch.bounds_of(name)
+            start = asm.cells(len(bounds) * Bound.SIZE)
+            for k, (live, shift) in enumerate(bounds):
+                asm.fields(start + k * Bound.SIZE, Bound, RANGE=live, SHIFT=shift)
+            at, end = first + place * size, start + len(bounds) * Bound.SIZE
+            asm.fields(at, Dimension, LOW=box[name].start, HIGH=box[name].stop, BOUNDS=start, BOUNDS_END=end)
+            asm.preset(at + Dimension.SIZE, *strides[name])
+            batch.dimensions[name] = at
+        if not any(map(batch.bounds_of, box)):
+            refuse_if_many(batch.rule, batch.most)
+        end = first + max(len(names), 1) * size
+        asm.fields(batch.record, Batch, DIMENSIONS=first, DIMENSIONS_END=end, ORIGINS=asm.integers(*origins))
+
+    def _write_batch(self, batch: BatchInstances) -> None:
+        asm, function, condacts = self.asm, batch.function, self._write_condacts(batch)
+        purpose = f"the factor of {batch.rule.name}"
+        asm.fields(
+            batch.record,
+            Batch,
+            NETWORK=self.address,
+            CONDACTS=min(filter(None, condacts.values())),
+            ARITY=len(batch.stores),
+            SPAN=batch.span,
+            COPY=asm.cells(batch.span, purpose),
+            IS_BUILT=not batch.viewed,
+            NEEDS=0 if batch.viewed else batch.needs,
+            TARGETED=condacts[batch.targeted],
+            CHILD=condacts[batch.child if batch.viewed or batch.barren else None],
+            IS_BARREN=batch.barren,
+            SPEAKS=batch.speaks,
+            ENTRY_SIZE=batch.entry_size * batch.is_listed,
+            STAGED=batch.staged,
+        )
+        if batch.box is not None and not batch.is_listed:
+            self._write_box(batch, batch.box)
+        if batch.viewed and function:
+            asm.fields(
+                batch.record,
+                Batch,
+                CELLS=function.cells,
+                INCOMING=asm.cells(batch.span * bool(batch.needs), purpose),
+                FUNCTION=function.table * batch.rule.teaches,
+                COUNTS_OBSERVED=batch.counts_observed,
+                SCALES=(function.rows + teaching.SCALE) * function.scaled,
+                SCALE_STEP=teaching.ROW_FIELDS,
+                ROW_WIDTH=function.width,
+            )
+
+    def solve(self) -> None:
+        """Encode the steps. The instances are counted once they are all there, before any factor is built."""
+        asm = self.asm
+        for step in self.steps:
+            if isinstance(step, Solve):
+                asm.do(op.solve_batched, self.address)
+                continue
+            asm.attribute(step.batch.rule)
+            if isinstance(step, Build):
+                factors.build_factors(step.batch)
+            else:
+                step.batch.write_list()
+                if step.batch is self.linking[-1]:
+                    asm.do(op.begin_batched, self.address)
+
+    def describe(self) -> list[str]:
+        return [forecast.describe(self._solving, self.maximises)]
+
+    def listing(self) -> Iterator[str]:
+        yield f"batched network of {', '.join(store.name for store in self.stores)}:"
+        yield from (line for step in self.steps for line in lines_of(step))
+
+    def teach(self) -> None:
+        if teachers := [batch.rule for batch in self.linking if batch.viewed and batch.rule.teaches]:
+            self.asm.attribute(teachers[0])
+            self.asm.do(op.teach_batched, self.address)

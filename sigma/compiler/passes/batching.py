@@ -1,0 +1,82 @@
+"""Batching: choosing the strata whose conditionals are planned once, instead of once for each instance.
+
+A ground plan is a little quicker to run, but takes about 50 microseconds and a kilobyte an instance to make.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sigma.compiler.inference.batched.networks import BatchedNetworks, is_plate
+from sigma.compiler.inference.ground.instances import ground
+from sigma.compiler.inference.ground.networks import GroundNetworks
+from sigma.compiler.inference.instances import is_part_of_function, is_sparse, universal_capacities
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows
+from sigma.graph.rules import Rule
+from sigma.piecewise import is_open_ended
+
+Networks = GroundNetworks | BatchedNetworks
+
+# The instances of an average conditional that make batching worthwhile. There must be more if each component is small,
+# since those are the quickest to run from a ground plan, or if rows are real, whose grids only that plan can spare.
+LEAST_BATCH, LEAST_PLATE, LEAST_REAL_BATCH = 64, 512, 4096
+# A gated factor with this many cells is worth reading in place, unless it is among so many conditionals that they
+# need the ground planner's search for an order.
+LEAST_UNCOPIED, MOST_IRREGULAR = 512, 32
+
+
+def networks_of(space: Space, rules: Sequence[Rule]) -> Networks:
+    """`rules` are all the conditionals that link one stratum's rows."""
+    sparse = any(is_sparse(space, rule) for rule in rules)
+    if space.shape.runs("batching", sparse or _is_worthwhile(space, rules)) and (
+        sparse or _has_one_summary(space, rules)
+    ):
+        return BatchedNetworks(space, rules)
+    return GroundNetworks(space, rules)
+
+
+def _stores(space: Space, rule: Rule) -> list[OpenRows]:
+    return [store for condact in rule.condacts if isinstance(store := space.stores[condact.predicate], OpenRows)]
+
+
+def _count(space: Space, rule: Rule) -> int:
+    """Roughly how many instances a conditional has. A variable that stands for a region is taken to have one value."""
+    return math.prod(
+        size
+        for name, size in universal_capacities(space, rule).items()
+        if name not in rule.regions or space.extents.only(rule.variables[name], rule.regions[name]) is None
+    )
+
+
+def _is_copied(space: Space, rule: Rule) -> bool:
+    """Whether a ground plan would copy a large factor in each cycle, only to apply its gate."""
+    large = math.prod(store.columns.size for store in _stores(space, rule)) >= LEAST_UNCOPIED
+    return large and bool(rule.conditions or rule.where) and is_part_of_function(space, rule)
+
+
+def _is_worthwhile(space: Space, rules: Sequence[Rule]) -> bool:
+    stores = [store for rule in rules for store in _stores(space, rule)]
+    if any(is_open_ended(domain) for store in stores for domain in store.domains):
+        return True
+    real = any(store.reals for store in stores)
+    least = LEAST_REAL_BATCH if real else LEAST_PLATE if is_plate(rules) else LEAST_BATCH
+    many = sum(_count(space, rule) for rule in rules) >= least * len(rules)
+    return many or (not real and len(rules) <= MOST_IRREGULAR and any(_is_copied(space, rule) for rule in rules))
+
+
+def _has_one_summary(space: Space, rules: Sequence[Rule]) -> bool:
+    """A batched network sums or maximises throughout. So if any rows maximise, all must be linked to them."""
+    if len({rule.maximises for rule in rules}) == 1:
+        return True
+    marks = {store: np.zeros(store.rows.size, bool) for rule in rules for store in _stores(space, rule)}
+    for rule in sorted(rules, key=lambda rule: not rule.maximises):
+        pairs = list(zip(_stores(space, rule), ground(space, rule)[1], strict=True))
+        if not (rule.maximises or np.any([marks[store][rows] for store, rows in pairs], axis=0).all()):
+            return False
+        for store, rows in pairs:
+            marks[store][rows] = True
+    return True

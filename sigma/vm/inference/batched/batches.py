@@ -1,0 +1,305 @@
+"""A batched network's records, which lie in memory, and the instances of its batches.
+
+A batch is all the instances of one conditional. Either they fill a *box* of its universal variables, and are worked
+out from their numbers, or its gates put them in a *list* in each cycle. So nothing here grows with a type's length.
+"""
+
+from __future__ import annotations
+
+from sigma.vm.addressing import HIGH
+from sigma.vm.header import ONE, TOO_MANY_INSTANCES
+from sigma.vm.inference import rows
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.records import Record, record
+from sigma.vm.storage.arenas import Arena
+from sigma.vm.storage.memory import BUFFER, START, USED, extend, fail
+from sigma.vm.tensor.log_domain import PLAIN
+
+MAX_INSTANCES = 2**22
+# A gate above this is 1.
+NEARLY_ONE = 1 - 1e-9
+
+
+@record
+class Network(Record):
+    """The predicates that some conditionals link, with those conditionals."""
+
+    MEMBERS: int  # the first of their records, which lie together
+    MEMBERS_END: int
+    BATCHES: int
+    BATCHES_END: int
+    ARITHMETIC: int
+    BUDGET: int
+    ARITY: int  # the most condacts in a conditional
+    DETAILED_MODES: int  # those that need more than beliefs, which is all that `two_pass` gives
+    IS_QUIET: int  # whether it can neither fail nor teach while it has no evidence and no open gate
+    IS_PLATE: int  # whether it falls into many components, so that they are worth solving on demand
+    HAS_FIXED_NORMALISER: int  # whether its partition function without evidence depends only on its structure
+    WIDTH: int  # that of its widest row
+    WORK: int  # three rows of that width
+    AXES: int  # room for those of one contraction
+    SENDING: int  # for the record of one message that is to be explained
+    VIEW: int  # and for that of one factor that is to teach
+    # The rest changes at run time. A stamp says in which solve something was done, and a version for which structure.
+    VERSION: int
+    BEGUN: int
+    SOLVED: int
+    SOLVED_COMPONENTS: int  # a linked list
+    FOREST_VERSION: int
+    IS_FOREST: int
+    RUNS: int = BUFFER
+    ROOTS: int = BUFFER
+    NORMALISER_VERSION: int
+    LOG_NORMALISER: int
+    GRAPH_VERSION: int
+    GRAPH: int  # counts the graphs that have been begun
+    UNSORTED_NODES: int  # where the next component lists its nodes
+    UNSORTED_FACTORS: int
+    TICK: int  # marks the nodes that one search has met
+    ARENA: int = Arena.SIZE
+    SCRATCH: int = Arena.SIZE
+
+
+@record
+class Member(Record):
+    """One predicate of a network."""
+
+    NETWORK: int
+    DISTRIBUTION: int
+    WIDTH: int
+    BELIEFS: int  # the cells and the supports of its rows
+    SUPPORTS: int
+    LOCAL: int  # the cells of each row's local evidence
+    NARROWED: int  # each row's live range, for the instructions that build factors
+    NODES: int  # for each row, the graph that last had it and its node there
+    LENGTHS: int  # the addresses of the live ranges of its universal arguments
+    LENGTHS_END: int
+    IS_BARREN: int  # whether only percepts and barren factors bear on it
+    LINKED_ROWS: int
+    IS_COVERED: int  # whether every live row is linked
+
+
+@record
+class Batch(Record):
+    NETWORK: int
+    CONDACTS: int  # the first of their records
+    ARITY: int
+    CELLS: int  # where the factors lie: in the function, unless they are built
+    SPAN: int  # the cells from a factor's first to its last
+    COPY: int  # room for one factor that is not simply read in place
+    INCOMING: int  # where the incoming messages go: those of all the built factors, or that of one factor at a time
+    NEEDS: int  # the modes that want those of built factors
+    IS_BUILT: int
+    FUNCTION: int  # its record, if the factors are read from it and it learns
+    SCALES: int  # the address of the scale of the function's first row, if its rows are left unnormalised
+    SCALE_STEP: int
+    ROW_WIDTH: int
+    COUNTS_OBSERVED: int  # whether an instance that is wholly observed simply adds one to its cell
+    TARGETED: int  # the condact whose row actions may set a target for
+    CHILD: int  # the condact over whose row each factor sums to 1
+    IS_BARREN: int  # whether they can all be left out when nothing is perceived
+    SPEAKS: int  # when a factor is evidence by itself, as `learning.evidence` has it
+    DIMENSIONS: int  # of a box, outermost first
+    DIMENSIONS_END: int
+    ORIGINS: int  # each coordinate of the instance whose variables are all 0
+    ENTRY_SIZE: int  # that of an entry of the list, or 0 for a box
+    STAGED: int  # the entry that is about to be listed
+    # The rest changes at run time.
+    COUNT: int
+    LIST: int = BUFFER
+    BUILT: int = BUFFER
+    LOGARITHMS: int  # for each built factor that teaches, a flag and the logarithms of its incoming message
+    FACTORS: int  # the first of their records in the graph
+
+
+@record
+class Condact(Record):
+    MEMBER: int
+    COORDINATE: int  # which one gives its row
+    STRIDE: int  # in the factor
+    SCALE_STRIDE: int
+    HAS_CHILD: int  # whether evidence passes through the factor to and from its row
+
+
+@record
+class Dimension(Record):
+    """A variable of a box. Its record goes on with its stride in each coordinate."""
+
+    LOW: int
+    HIGH: int
+    BOUNDS: int  # what else holds it down
+    BOUNDS_END: int
+    COUNT: int
+
+
+@record
+class Bound(Record):
+    """The variable plus SHIFT must lie below the end of a live range."""
+
+    RANGE: int
+    SHIFT: int
+
+
+# An instance's coordinates are the offset of its factor and then its row of each condact. An entry of a list is the
+# instance's gate, its coordinates, and the values of its variables.
+OFFSET, ROWS = range(2)
+GATE, COORDINATES = range(2)
+
+
+@inlined
+def batches_of(ints: Ints, network: int) -> range:
+    return range(ints[network + Network.BATCHES], ints[network + Network.BATCHES_END], Batch.SIZE)
+
+
+@inlined
+def members_of(ints: Ints, network: int) -> range:
+    return range(ints[network + Network.MEMBERS], ints[network + Network.MEMBERS_END], Member.SIZE)
+
+
+@inlined
+def condacts_of(ints: Ints, batch: int) -> range:
+    first = ints[batch + Batch.CONDACTS]
+    return range(first, first + ints[batch + Batch.ARITY] * Condact.SIZE, Condact.SIZE)
+
+
+@inlined
+def entry_at(ints: Ints, batch: int, number: int) -> int:
+    return ints[batch + Batch.LIST + START] + number * ints[batch + Batch.ENTRY_SIZE]
+
+
+@inlined
+def gate_at(ints: Ints, batch: int, number: int) -> int:
+    return ONE if ints[batch + Batch.ENTRY_SIZE] == 0 else entry_at(ints, batch, number) + GATE
+
+
+@inlined
+def is_mixed(ints: Ints, reals: Reals, batch: int, number: int) -> bool:
+    """Whether a factor that is read from its function has a gate below 1, and so is mixed with a flat one."""
+    return ints[batch + Batch.IS_BUILT] == 0 and reals[gate_at(ints, batch, number)] != 1.0
+
+
+@inlined
+def _dimension_size(ints: Ints, batch: int) -> int:
+    return Dimension.SIZE + ROWS + ints[batch + Batch.ARITY]
+
+
+@inlined
+def coordinate(ints: Ints, batch: int, number: int, which: int) -> int:
+    if ints[batch + Batch.ENTRY_SIZE] != 0:
+        return ints[entry_at(ints, batch, number) + COORDINATES + which]
+    value, size = ints[ints[batch + Batch.ORIGINS] + which], _dimension_size(ints, batch)
+    dimension = ints[batch + Batch.DIMENSIONS_END] - size
+    while dimension > ints[batch + Batch.DIMENSIONS]:
+        rest = number // ints[dimension + Dimension.COUNT]
+        value += (number - rest * ints[dimension + Dimension.COUNT]) * ints[dimension + Dimension.SIZE + which]
+        number, dimension = rest, dimension - size
+    return value + number * ints[dimension + Dimension.SIZE + which]
+
+
+@inlined
+def row_of(ints: Ints, batch: int, number: int, condact: int) -> int:
+    return coordinate(ints, batch, number, ints[condact + Condact.COORDINATE])
+
+
+@inlined
+def breadth(code: Ints, ints: Ints, member: int) -> int:
+    """The live cells of a discrete row."""
+    return rows.whole(code, ints, ints[member + Member.DISTRIBUTION], 0)
+
+
+@inlined
+def flat_weight(code: Ints, ints: Ints, batch: int) -> float:
+    """The constant factor that sums to 1 over the child."""
+    return 1.0 / breadth(code, ints, ints[ints[batch + Batch.CHILD] + Condact.MEMBER])
+
+
+@inlined
+def _note_change(ints: Ints, batch: int) -> None:
+    ints[ints[batch + Batch.NETWORK] + Network.VERSION] += 1
+
+
+@kernel
+def enlist(ints: Ints, reals: Reals, batch: int, gate: float) -> None:
+    """Add the staged instance to the list. The schedule stands for as long as each cycle lists the same instances."""
+    size, staged = ints[batch + Batch.ENTRY_SIZE], ints[batch + Batch.STAGED]
+    if ints[batch + Batch.LIST + USED] == MAX_INSTANCES * size:
+        fail(ints, TOO_MANY_INSTANCES, batch)
+        return
+    if ints[batch + Batch.IS_BUILT] != 0:
+        ints[staged + COORDINATES + OFFSET] = ints[batch + Batch.LIST + USED] // size * ints[batch + Batch.SPAN]
+    entry = extend(ints, batch + Batch.LIST, size)
+    if entry == 0:
+        _note_change(ints, batch)
+        return
+    gate = 1.0 if gate > NEARLY_ONE else gate
+    same = ints[batch + Batch.IS_BUILT] != 0 or (reals[entry + GATE] == 1.0) == (gate == 1.0)
+    reals[entry + GATE] = gate
+    for field in range(COORDINATES, size):
+        same &= ints[entry + field] == ints[staged + field]
+        ints[entry + field] = ints[staged + field]
+    if not same:
+        _note_change(ints, batch)
+
+
+@inlined
+def _measure_box(ints: Ints, batch: int) -> int:
+    count, size = 1, _dimension_size(ints, batch)
+    for dimension in range(ints[batch + Batch.DIMENSIONS], ints[batch + Batch.DIMENSIONS_END], size):
+        high = ints[dimension + Dimension.HIGH]
+        for bound in range(ints[dimension + Dimension.BOUNDS], ints[dimension + Dimension.BOUNDS_END], Bound.SIZE):
+            high = min(high, ints[ints[bound + Bound.RANGE] + HIGH] - ints[bound + Bound.SHIFT])
+        length = max(high - ints[dimension + Dimension.LOW], 0)
+        if length != ints[dimension + Dimension.COUNT]:
+            ints[dimension + Dimension.COUNT] = length
+            _note_change(ints, batch)
+        count = min(count * length, MAX_INSTANCES + 1)
+    return count
+
+
+@kernel
+def measure(ints: Ints, batch: int) -> bool:
+    """Count a batch's instances, once any list is complete, and make room for the factors that are to be built."""
+    size = ints[batch + Batch.ENTRY_SIZE]
+    count = _measure_box(ints, batch) if size == 0 else ints[batch + Batch.LIST + USED] // size
+    if count != ints[batch + Batch.COUNT]:
+        ints[batch + Batch.COUNT] = count
+        _note_change(ints, batch)
+    if count > MAX_INSTANCES:
+        fail(ints, TOO_MANY_INSTANCES, batch)
+        return False
+    if ints[batch + Batch.IS_BUILT] != 0 and count != 0:
+        cells, ints[batch + Batch.BUILT + USED] = count * ints[batch + Batch.SPAN], 0
+        start = extend(ints, batch + Batch.BUILT, cells if ints[batch + Batch.NEEDS] == 0 else 3 * cells + count)
+        ints[batch + Batch.CELLS], ints[batch + Batch.INCOMING] = start, start + cells
+        ints[batch + Batch.LOGARITHMS] = start + 2 * cells
+        return start != 0
+    return True
+
+
+@inlined
+def note_cover(ints: Ints, network: int) -> None:
+    """Once the linked rows have been counted, note the members that have no others."""
+    for member in members_of(ints, network):
+        live = 1
+        for length in range(ints[member + Member.LENGTHS], ints[member + Member.LENGTHS_END]):
+            live *= ints[ints[length] + HIGH]
+        ints[member + Member.IS_COVERED] = live == ints[member + Member.LINKED_ROWS]
+
+
+@inlined
+def gather(code: Ints, ints: Ints, reals: Reals, member: int, row: int, out: int, live: int, perceiving: bool) -> None:
+    """A row's local evidence and live range. Without percepts, one cell can stand for all those of a barren row."""
+    distribution, sums = (
+        ints[member + Member.DISTRIBUTION],
+        ints[ints[member + Member.NETWORK] + Network.ARITHMETIC] == PLAIN,
+    )
+    if not perceiving and ints[member + Member.IS_BARREN] != 0:
+        rows.set_range(ints, live, 0, 1)
+        reals[out] = breadth(code, ints, member)
+    elif not (perceiving and rows.gather_one_value(code, ints, reals, distribution, row, out, live)):
+        rows.gather(code, ints, reals, distribution, row, out, live, perceiving, sums)
+
+
+@inlined
+def local_at(ints: Ints, member: int, row: int) -> int:
+    return ints[member + Member.LOCAL] + row * ints[member + Member.WIDTH]

@@ -1,0 +1,136 @@
+"""Reading the factors of a component, and the local evidence and beliefs of its rows."""
+
+from __future__ import annotations
+
+from sigma.vm.addressing import ITEMS
+from sigma.vm.header import RECORDING
+from sigma.vm.inference import rows
+from sigma.vm.inference.batched import batches, graphs
+from sigma.vm.inference.batched.batches import Batch
+from sigma.vm.inference.batched.graphs import Edge, Factor, Node, distribution_of, edges_of
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+
+NO_CELL = -1
+
+
+@inlined
+def first_cell(ints: Ints, factor: int) -> int:
+    """Begin a walk over a factor's live cells, as offsets. Each row's POSITION follows it."""
+    offset = 0
+    for edge in edges_of(ints, factor):
+        node = ints[edge + Edge.NODE]
+        ints[node + Node.POSITION] = ints[node + Node.LOW]
+        offset += ints[node + Node.LOW] * ints[edge + Edge.STRIDE]
+    return offset
+
+
+@inlined
+def next_cell(ints: Ints, factor: int, offset: int) -> int:
+    first = factor + Factor.SIZE + ITEMS
+    edge = first + (graphs.arity_of(ints, factor) - 1) * Edge.SIZE
+    while edge >= first:
+        node = ints[edge + Edge.NODE]
+        if ints[node + Node.POSITION] + 1 < ints[node + Node.HIGH]:
+            ints[node + Node.POSITION] += 1
+            return offset + ints[edge + Edge.STRIDE]
+        offset -= (ints[node + Node.POSITION] - ints[node + Node.LOW]) * ints[edge + Edge.STRIDE]
+        ints[node + Node.POSITION], edge = ints[node + Node.LOW], edge - Edge.SIZE
+    return NO_CELL
+
+
+@kernel
+def copy_scaled(ints: Ints, reals: Reals, factor: int, weight: float, floor: float) -> float:
+    """Write weight * the function + floor over the live cells of the batch's COPY. Gives their mean."""
+    batch, start = ints[factor + Factor.BATCH], ints[factor + Factor.CELLS]
+    cells, out, width = ints[batch + Batch.CELLS] + start, ints[batch + Batch.COPY], ints[batch + Batch.ROW_WIDTH]
+    offset, low, high, scale, mass, count = first_cell(ints, factor), 0, 0, weight, 0.0, 0
+    while offset != NO_CELL:
+        if ints[batch + Batch.SCALES] != 0 and not low <= start + offset < high:
+            row = (start + offset) // width
+            low, high = row * width, (row + 1) * width
+            scale = weight * reals[ints[batch + Batch.SCALES] + row * ints[batch + Batch.SCALE_STEP]]
+        reals[out + offset] = value = floor if weight == 0.0 else scale * reals[cells + offset] + floor
+        offset, mass, count = next_cell(ints, factor, offset), mass + value, count + 1
+    return mass / count
+
+
+@inlined
+def is_mixed(ints: Ints, reals: Reals, factor: int) -> bool:
+    return batches.is_mixed(ints, reals, ints[factor + Factor.BATCH], ints[factor + Factor.NUMBER])
+
+
+@inlined
+def gate_of(ints: Ints, reals: Reals, factor: int) -> float:
+    return reals[batches.gate_at(ints, ints[factor + Factor.BATCH], ints[factor + Factor.NUMBER])]
+
+
+@inlined
+def in_place(ints: Ints, reals: Reals, factor: int, perceiving: bool) -> int:
+    """The address of a factor's cells, or 0 if they must be worked out."""
+    batch = ints[factor + Factor.BATCH]
+    left_out = not perceiving and ints[batch + Batch.IS_BARREN] != 0
+    if left_out or ints[batch + Batch.SCALES] != 0 or is_mixed(ints, reals, factor):
+        return 0
+    return ints[batch + Batch.CELLS] + ints[factor + Factor.CELLS]
+
+
+@kernel
+def cells_of(code: Ints, ints: Ints, reals: Reals, factor: int, perceiving: bool) -> int:
+    """The address of a factor's cells, which are good until those of another in its batch are asked for."""
+    batch, cells = ints[factor + Factor.BATCH], in_place(ints, reals, factor, perceiving)
+    if cells != 0:
+        return cells
+    if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
+        copy_scaled(ints, reals, factor, 0.0, batches.flat_weight(code, ints, batch))
+    else:
+        floor = reals[factor + Factor.FLOOR] if is_mixed(ints, reals, factor) else 0.0
+        copy_scaled(ints, reals, factor, gate_of(ints, reals, factor), floor)
+    return ints[batch + Batch.COPY]
+
+
+@kernel
+def widen(code: Ints, ints: Ints, node: int) -> None:
+    """Make all of a row's cells live."""
+    rows.set_range(ints, node, 0, rows.whole(code, ints, distribution_of(ints, node), ints[node + Node.ROW]))
+
+
+@kernel
+def _find_floor(code: Ints, ints: Ints, reals: Reals, factor: int) -> None:
+    """With a gate g, a factor is g f + (1 - g) mean(f)."""
+    batch = ints[factor + Factor.BATCH]
+    if ints[batch + Batch.CHILD] != 0:
+        mean = batches.flat_weight(code, ints, batch)
+    else:
+        for edge in edges_of(ints, factor):
+            widen(code, ints, ints[edge + Edge.NODE])
+        mean = copy_scaled(ints, reals, factor, 1.0, 0.0)
+    reals[factor + Factor.FLOOR] = (1.0 - gate_of(ints, reals, factor)) * mean
+
+
+@kernel
+def gather(code: Ints, ints: Ints, reals: Reals, component: int, perceiving: bool) -> None:
+    """Give each row its local evidence and its live range."""
+    for at in graphs.factors_of(ints, component):
+        if is_mixed(ints, reals, ints[at]):
+            _find_floor(code, ints, reals, ints[at])
+    for at in graphs.nodes_of(ints, component):
+        node = ints[at]
+        member, row = ints[node + Node.MEMBER], ints[node + Node.ROW]
+        batches.gather(code, ints, reals, member, row, graphs.local_at(ints, node), node, perceiving)
+
+
+@inlined
+def believe(code: Ints, ints: Ints, reals: Reals, node: int, messages: int, mode: int, arithmetic: int) -> None:
+    """Store a row's belief, and any prediction, given the product of the messages to it."""
+    distribution, row = distribution_of(ints, node), ints[node + Node.ROW]
+    rows.believe(
+        code, ints, reals, distribution, row, rows.BELIEF, graphs.local_at(ints, node), node, messages, arithmetic
+    )
+    rows.note_solved(code, ints, distribution, row)
+    if mode & RECORDING != 0 and code[distribution + rows.PREDICTION] != 0:
+        rows.predict(code, ints, reals, distribution, row, messages, arithmetic)
+
+
+@inlined
+def fail_at(ints: Ints, node: int) -> None:
+    rows.fail_as_impossible(ints, distribution_of(ints, node), ints[node + Node.ROW])

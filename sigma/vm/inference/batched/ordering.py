@@ -1,0 +1,228 @@
+"""Finding an order in which to sum out a component's rows, or that none fits the budget.
+
+Two heuristics are tried. Min-weight takes the row with the smallest table first, and suits irregular graphs. A frontal
+sweep keeps to the neighbours of the last row, and suits strips. Both work on the quotient graph, in which each row
+lists the scopes of the tables that hold it (George and Liu, 1980), so a row with a million factors costs little.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.vm.header import FAULT
+from sigma.vm.inference.batched import graphs
+from sigma.vm.inference.batched.batches import Network
+from sigma.vm.inference.batched.graphs import Component, Edge, Node, nodes_of
+from sigma.vm.numba_support.jit import Ints, inlined, kernel
+from sigma.vm.records import Record, record
+from sigma.vm.storage import arenas
+from sigma.vm.storage.arenas import claim
+from sigma.vm.storage.memory import copy
+
+# No table can have more cells than this, or more axes than the second beyond those of a factor.
+MOST_CELLS, MOST_AXES = 2.0**31, 32
+# A row in more tables than this is looked at only once in each round.
+CROWDED = 64
+# An order that costs less than this for each row is not worth improving on.
+CHEAP = 32.0
+
+# A node's RANK, until it is known. Meanwhile LARGEST counts its tables, and POSITION links the stack.
+WAITING, STACKED = -1, -2
+
+
+@record
+class Scope(Record):
+    """The record goes on with a Link for each row."""
+
+    COUNT: int  # 0 once the table has been multiplied into another
+
+
+@record
+class Link(Record):
+    NODE: int
+    SCOPE: int
+    NEXT: int  # among those of its node
+
+
+@record
+class Search(Record):
+    NETWORK: int
+    FIRST: int  # the array that takes the order
+    NEXT: int
+    END: int
+    NEIGHBOURS: int  # an array, with those of the row that was last costed
+    NEIGHBOUR_COUNT: int
+    FRONT: int  # another, for those of the row that was last eliminated
+
+
+@inlined
+def _links_of(ints: Ints, scope: int) -> range:
+    return range(scope + Scope.SIZE, scope + Scope.SIZE + ints[scope + Scope.COUNT] * Link.SIZE, Link.SIZE)
+
+
+@kernel
+def _add_scope(ints: Ints, network: int, nodes: int, count: int, step: int) -> None:
+    """A table over one row joins nothing."""
+    scope = claim(ints, network + Network.SCRATCH, Scope.SIZE + count * Link.SIZE) if count > 1 else 0
+    if scope != 0:
+        ints[scope + Scope.COUNT] = count
+        for link in _links_of(ints, scope):
+            node, nodes = ints[nodes], nodes + step
+            ints[link + Link.NODE], ints[link + Link.SCOPE] = node, scope
+            ints[link + Link.NEXT], ints[node + Node.TABLES] = ints[node + Node.TABLES], link
+            ints[node + Node.LARGEST] += 1
+
+
+@kernel
+def _cost(ints: Ints, search: int, node: int, most: float) -> float:
+    """The cells of the table that summing out a row needs: 0 if one that it is in will do, or infinite past `most`."""
+    network, neighbours = ints[search + Search.NETWORK], ints[search + Search.NEIGHBOURS]
+    ints[network + Network.TICK] += 1
+    tick = ints[node + Node.MARK] = ints[network + Network.TICK]
+    cells, count, widest, at = float(max(graphs.width_of(ints, node), 2)), 0, 1, node + Node.TABLES
+    while ints[at] != 0:
+        scope = ints[ints[at] + Link.SCOPE]
+        if ints[scope + Scope.COUNT] == 0:
+            ints[at] = ints[ints[at] + Link.NEXT]
+            continue
+        widest, at = max(widest, ints[scope + Scope.COUNT]), ints[at] + Link.NEXT
+        for link in _links_of(ints, scope):
+            other = ints[link + Link.NODE]
+            if ints[other + Node.MARK] != tick:
+                ints[other + Node.MARK], ints[neighbours + count], count = tick, other, count + 1
+                cells *= max(graphs.width_of(ints, other), 2)
+                if count >= max(widest, ints[network + Network.ARITY]) and cells > min(most, MOST_CELLS):
+                    return np.inf
+    ints[search + Search.NEIGHBOUR_COUNT] = count
+    return 0.0 if count < widest else cells
+
+
+@kernel
+def _eliminate(ints: Ints, search: int, node: int, cells: float) -> float:
+    """Replace the tables of the row that was last costed by one over its neighbours. Gives the charge to the budget."""
+    link = ints[node + Node.TABLES]
+    while link != 0:
+        scope, link = ints[link + Link.SCOPE], ints[link + Link.NEXT]
+        for other in _links_of(ints, scope):
+            ints[ints[other + Link.NODE] + Node.LARGEST] -= 1
+        ints[scope + Scope.COUNT] = 0
+    neighbours, count = ints[search + Search.NEIGHBOURS], ints[search + Search.NEIGHBOUR_COUNT]
+    _add_scope(ints, ints[search + Search.NETWORK], neighbours, count, 1)
+    ints[node + Node.RANK] = ints[search + Search.NEXT] - ints[search + Search.FIRST]
+    ints[ints[search + Search.NEXT]] = node
+    ints[search + Search.NEXT] += 1
+    # Only the result and the message back to it are held, so a wide row is charged for less than its products.
+    return cells * min(max(2.0 / graphs.width_of(ints, node), 0.5), 1.0) if ints[FAULT] == 0 else np.inf
+
+
+@kernel
+def _round(ints: Ints, search: int, component: int, threshold: float, limit: float) -> float:
+    """Eliminate every row that costs no more than a threshold, or comes to. Gives the charge, or stops past a limit."""
+    charge = 0.0
+    for at in nodes_of(ints, component):
+        top = ints[at] if ints[ints[at] + Node.RANK] == WAITING else 0
+        ints[ints[at] + Node.POSITION] = 0
+        while top != 0:
+            node, top = top, ints[top + Node.POSITION]
+            ints[node + Node.RANK], cells = WAITING, _cost(ints, search, node, threshold)
+            if cells <= threshold:
+                charge += _eliminate(ints, search, node, cells)
+                if charge > limit:
+                    return np.inf
+                neighbours = ints[search + Search.NEIGHBOURS]
+                for place in range(neighbours, neighbours + ints[search + Search.NEIGHBOUR_COUNT]):
+                    other = ints[place]
+                    if ints[other + Node.RANK] == WAITING and ints[other + Node.LARGEST] <= CROWDED:
+                        ints[other + Node.RANK], ints[other + Node.POSITION], top = STACKED, top, other
+    return charge
+
+
+@inlined
+def _is_done(ints: Ints, search: int) -> bool:
+    return ints[search + Search.NEXT] == ints[search + Search.END]
+
+
+@kernel
+def _by_least_weight(ints: Ints, search: int, component: int, limit: float) -> float:
+    """Thresholds that double take the place of a priority queue."""
+    charge, threshold = 0.0, 2.0
+    while not _is_done(ints, search) and charge <= limit:
+        before, threshold = ints[search + Search.NEXT], min(2.0 * threshold, 2.0 * limit, MOST_CELLS)
+        charge += _round(ints, search, component, threshold, limit - charge)
+        if ints[search + Search.NEXT] == before and threshold == min(2.0 * limit, MOST_CELLS):
+            return np.inf
+    return charge
+
+
+@kernel
+def _cheapest(ints: Ints, search: int, first: int, end: int, most: float, crowding: int) -> int:
+    """The first of some waiting nodes that costs least, or 0."""
+    best = 0
+    for at in range(first, end):
+        if ints[ints[at] + Node.RANK] == WAITING and ints[ints[at] + Node.LARGEST] <= crowding:
+            cells = _cost(ints, search, ints[at], most)
+            if cells < most:
+                best, most = ints[at], cells
+    return best
+
+
+@kernel
+def _by_sweeping(ints: Ints, search: int, component: int, limit: float) -> float:
+    """When the front dies out, it starts again from the next waiting row. Crowded ones wait for a second time round."""
+    first, end, front = (
+        ints[component + Component.NODES],
+        ints[component + Component.NODES_END],
+        ints[search + Search.FRONT],
+    )
+    charge, most, turn = 0.0, min(2.0 * limit, MOST_CELLS) + 1.0, 0
+    node = _cheapest(ints, search, first, end, most, CROWDED)
+    while not _is_done(ints, search) and charge <= limit:
+        while node == 0:
+            if turn == 2 * (end - first):
+                return np.inf
+            at, crowding = first + turn % (end - first), CROWDED if turn < end - first else 1 << 62
+            node, turn = _cheapest(ints, search, at, at + 1, most, crowding), turn + 1
+        charge += _eliminate(ints, search, node, _cost(ints, search, node, most))
+        count = ints[search + Search.NEIGHBOUR_COUNT]
+        copy(ints, front, ints[search + Search.NEIGHBOURS], count)
+        node = _cheapest(ints, search, front, front + count, most, CROWDED)
+        if node == 0 and count >= MOST_AXES // 2:
+            return np.inf
+    return charge
+
+
+@kernel
+def _search(ints: Ints, network: int, component: int, order: int, sweeping: bool, limit: float) -> float:
+    """Write an order into an array, and give its charge, which is infinite past the limit or after a fault."""
+    room = MOST_AXES + ints[network + Network.ARITY]
+    arenas.reset(ints, network + Network.SCRATCH)
+    search = claim(ints, network + Network.SCRATCH, Search.SIZE + 2 * room)
+    if ints[FAULT] != 0:
+        return np.inf
+    ints[search + Search.NETWORK], ints[search + Search.FIRST], ints[search + Search.NEXT] = network, order, order
+    ints[search + Search.END] = order + len(nodes_of(ints, component))
+    ints[search + Search.NEIGHBOURS], ints[search + Search.FRONT] = search + Search.SIZE, search + Search.SIZE + room
+    for at in nodes_of(ints, component):
+        ints[ints[at] + Node.RANK], ints[ints[at] + Node.TABLES], ints[ints[at] + Node.LARGEST] = WAITING, 0, 0
+    for at in graphs.factors_of(ints, component):
+        edges = graphs.edges_of(ints, ints[at])
+        _add_scope(ints, network, edges.start + Edge.NODE, len(edges), Edge.SIZE)
+    if ints[FAULT] != 0 or _round(ints, search, component, 0.0, limit) != 0.0:
+        return np.inf
+    charge = (
+        _by_sweeping(ints, search, component, limit) if sweeping else _by_least_weight(ints, search, component, limit)
+    )
+    return charge if charge <= limit else np.inf
+
+
+@kernel
+def find(ints: Ints, network: int, component: int) -> int:
+    """An array of the component's nodes in the better order, or 0 if neither fits the budget or there is a fault."""
+    count, budget = len(nodes_of(ints, component)), float(ints[network + Network.BUDGET])
+    order = claim(ints, network + Network.ARENA, count)
+    charge = _search(ints, network, component, order, False, budget) if order != 0 else np.inf
+    if charge > CHEAP * count and budget > 0.0 and ints[FAULT] == 0:
+        other = claim(ints, network + Network.ARENA, count)
+        if other != 0 and _search(ints, network, component, other, True, min(charge, budget)) < charge:
+            return other
+    return order if charge <= budget and ints[FAULT] == 0 else 0

@@ -1,0 +1,257 @@
+"""Solving a batched network, by the first method that suits its present instances.
+
+A forest of unary and pairwise factors takes two passes. Any other graph is split into components, each of which is
+solved by bucket elimination if that fits the budget, and else by loopy propagation. As for a ground network, each runs
+on floats, and again in the log domain if one left their range.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sigma.vm import header
+from sigma.vm.addressing import RANGE
+from sigma.vm.header import FAULT, LOG_EVIDENCE, LOG_TOTAL, MODE, STAMP, TOTAL, WEIGHING
+from sigma.vm.inference import rows
+from sigma.vm.inference.batched import batches, buckets, factors, forests, graphs, loopy, ordering, two_pass
+from sigma.vm.inference.batched.batches import Batch, Condact, Member, Network, batches_of, members_of
+from sigma.vm.inference.batched.graphs import Component, Edge, Factor, Node
+from sigma.vm.numba_support.float_flags import left_range
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.storage import row_buffers
+from sigma.vm.tensor import live
+from sigma.vm.tensor.log_domain import WIDE
+
+# A plate is solved a component at a time if it has more than this many instances for each that evidence touches.
+SPARSE = 16
+
+
+@kernel
+def begin(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+    """Count the instances, and narrow the rows of the factors that are about to be built."""
+    for batch in batches_of(ints, network):
+        if not batches.measure(ints, batch):
+            return
+        for condact in batches.condacts_of(ints, batch):
+            member = ints[condact + Condact.MEMBER]
+            for number in range(ints[batch + Batch.COUNT] * ints[batch + Batch.IS_BUILT]):
+                row = batches.row_of(ints, batch, number, condact)
+                narrowed = ints[member + Member.NARROWED] + row * RANGE
+                batches.gather(code, ints, reals, member, row, batches.local_at(ints, member, row), narrowed, True)
+    ints[network + Network.BEGUN], ints[network + Network.SOLVED_COMPONENTS] = ints[STAMP], 0
+
+
+@inlined
+def _begin_total(reals: Reals) -> None:
+    reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
+
+
+@inlined
+def _log_total(reals: Reals) -> float:
+    return np.log(reals[TOTAL]) + reals[LOG_TOTAL]
+
+
+@inlined
+def _rows_written(code: Ints, ints: Ints, network: int, last_field: int) -> int:
+    """The rows with a percept, or with anything in the distribution's row buffers up to some field."""
+    count = 0
+    for member in members_of(ints, network):
+        for field in range(rows.PERCEPTS, last_field + 1):
+            buffer = code[ints[member + Member.DISTRIBUTION] + field]
+            count += ints[buffer + row_buffers.COUNT] if buffer != 0 else 0
+    return count
+
+
+@kernel
+def _weigh_barren(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
+    """If everything is barren, the partition function is that of the rows that are no factor's child."""
+    barren, log = True, 0.0
+    for member in members_of(ints, network):
+        barren &= ints[member + Member.IS_BARREN] != 0
+        log += ints[member + Member.LINKED_ROWS] * np.log(batches.breadth(code, ints, member))
+    if barren:
+        for batch in batches_of(ints, network):
+            log += ints[batch + Batch.COUNT] * np.log(batches.flat_weight(code, ints, batch))
+        reals[network + Network.LOG_NORMALISER] = log
+    return barren
+
+
+@kernel
+def _solve_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+    weighing = ints[MODE] & WEIGHING != 0 and _rows_written(code, ints, network, rows.DENIALS) != 0
+    known = ints[network + Network.NORMALISER_VERSION] == ints[network + Network.VERSION]
+    normalising, arithmetic = (
+        weighing and not (known or _weigh_barren(code, ints, reals, network)),
+        ints[network + Network.ARITHMETIC],
+    )
+    left_range()
+    while True:
+        _begin_total(reals)
+        if normalising and two_pass.collect(code, ints, reals, network, False, arithmetic):
+            reals[network + Network.LOG_NORMALISER] = _log_total(reals)
+            _begin_total(reals)
+        if ints[FAULT] == 0 and two_pass.collect(code, ints, reals, network, True, arithmetic):
+            two_pass.distribute(ints, reals, network, arithmetic)
+        if arithmetic & WIDE != 0 or not left_range():
+            break
+        arithmetic, ints[FAULT] = arithmetic | WIDE, 0
+    if weighing and ints[FAULT] == 0:
+        ints[network + Network.NORMALISER_VERSION] = (
+            ints[network + Network.VERSION] * ints[network + Network.HAS_FIXED_NORMALISER]
+        )
+        reals[LOG_EVIDENCE] += _log_total(reals) - reals[network + Network.LOG_NORMALISER]
+
+
+@kernel
+def _plan(ints: Ints, network: int, component: int) -> bool:
+    order = ordering.find(ints, network, component)
+    if order != 0:
+        buckets.plan(ints, network, component, order)
+    elif ints[FAULT] == 0:
+        loopy.plan(ints, network, component)
+    ints[component + Component.METHOD] = graphs.EXACT if order != 0 else graphs.LOOPY
+    if ints[FAULT] != 0:  # it is half planned, so the whole graph is dropped
+        ints[network + Network.GRAPH_VERSION] = 0
+    return ints[FAULT] == 0
+
+
+@kernel
+def write_incoming(ints: Ints, reals: Reals, network: int, component: int, factor: int, out: int) -> None:
+    """The incoming message of a factor in a solved component, up to a constant."""
+    if ints[component + Component.METHOD] == graphs.EXACT:
+        buckets.incoming(ints, reals, network, factor, out, ints[component + Component.ARITHMETIC])
+    else:
+        loopy.incoming(ints, reals, factor, out, ints[component + Component.ARITHMETIC])
+
+
+@kernel
+def _pass(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int, perceiving: bool) -> None:
+    arithmetic = ints[component + Component.ARITHMETIC]
+    _begin_total(reals)
+    factors.gather(code, ints, reals, component, perceiving)
+    if ints[component + Component.METHOD] == graphs.LOOPY:
+        loopy.propagate(code, ints, reals, component, mode, perceiving, arithmetic)
+    elif buckets.forward(code, ints, reals, component, perceiving, arithmetic) and perceiving:
+        buckets.backward(code, ints, reals, network, component, mode, arithmetic)
+    for at in graphs.factors_of(ints, component):
+        factor = ints[at]
+        batch = ints[factor + Factor.BATCH]
+        if perceiving and ints[batch + Batch.NEEDS] & mode != 0 and ints[FAULT] == 0:
+            out = ints[batch + Batch.INCOMING] + ints[factor + Factor.CELLS]
+            write_incoming(ints, reals, network, component, factor, out)
+            if ints[batch + Batch.NEEDS] & mode & header.LEARNING != 0:
+                flag = ints[batch + Batch.LOGARITHMS] + ints[factor + Factor.CELLS] + ints[factor + Factor.NUMBER]
+                live.keep_logarithms(ints, ints, reals, factor + Factor.SIZE, out, flag, arithmetic)
+            live.rescale(ints, ints, reals, factor + Factor.SIZE, out, live.NORMALISED, arithmetic)
+
+
+@inlined
+def _is_perceived(code: Ints, ints: Ints, component: int) -> bool:
+    for at in graphs.nodes_of(ints, component):
+        if rows.is_perceived(code, ints, graphs.distribution_of(ints, ints[at]), ints[ints[at] + Node.ROW]):
+            return True
+    return False
+
+
+@kernel
+def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, node: int, mode: int) -> int:
+    """Have the component of a node solved. A mode of 0 only passes its messages. Gives it, or 0 after a fault."""
+    component = graphs.component_of(ints, network, node)
+    if component == 0 or ints[component + Component.SOLVED] == ints[STAMP]:
+        return component
+    if ints[component + Component.METHOD] == graphs.UNPLANNED and not _plan(ints, network, component):
+        return 0
+    ints[component + Component.SOLVED], ints[component + Component.ARITHMETIC] = (
+        ints[STAMP],
+        ints[network + Network.ARITHMETIC],
+    )
+    ints[component + Component.NEXT_SOLVED] = ints[network + Network.SOLVED_COMPONENTS]
+    ints[network + Network.SOLVED_COMPONENTS], iterations = component, ints[header.ITERATIONS]
+    weighing = mode & WEIGHING != 0 and _is_perceived(code, ints, component)
+    left_range()
+    while True:
+        if weighing and ints[component + Component.HAS_NORMALISER] == 0:
+            _pass(code, ints, reals, network, component, mode, False)
+            reals[component + Component.LOG_NORMALISER], ints[header.ITERATIONS] = _log_total(reals), iterations
+        if ints[FAULT] == 0:
+            _pass(code, ints, reals, network, component, mode, True)
+        if ints[component + Component.ARITHMETIC] & WIDE != 0 or not left_range():
+            break
+        ints[component + Component.ARITHMETIC] |= WIDE
+        ints[FAULT], ints[header.ITERATIONS] = 0, iterations
+    if weighing and ints[FAULT] == 0:
+        ints[component + Component.HAS_NORMALISER] = ints[network + Network.HAS_FIXED_NORMALISER]
+        reals[LOG_EVIDENCE] += _log_total(reals) - reals[component + Component.LOG_NORMALISER]
+    return component if ints[FAULT] == 0 else 0
+
+
+@inlined
+def first_node(ints: Ints, factor: int) -> int:
+    return ints[graphs.edges_of(ints, factor).start + Edge.NODE]
+
+
+@kernel
+def _solve_components(code: Ints, ints: Ints, reals: Reals, network: int, only_listed: bool) -> None:
+    if graphs.build(ints, network):
+        for batch in batches_of(ints, network):
+            for number in range(
+                0 if only_listed and ints[batch + Batch.ENTRY_SIZE] == 0 else ints[batch + Batch.COUNT]
+            ):
+                node = first_node(ints, graphs.factor_at(ints, batch, number))
+                if solve_component(code, ints, reals, network, node, ints[MODE]) == 0:
+                    return
+
+
+@inlined
+def _is_forest(ints: Ints, reals: Reals, network: int) -> bool:
+    if ints[network + Network.DETAILED_MODES] & ints[MODE] != 0 or ints[network + Network.SOLVED_COMPONENTS] != 0:
+        return False
+    if ints[network + Network.FOREST_VERSION] != ints[network + Network.VERSION]:
+        ints[network + Network.IS_FOREST] = forests.schedule(ints, reals, network)
+        ints[network + Network.FOREST_VERSION] = ints[network + Network.VERSION] if ints[FAULT] == 0 else 0
+    return ints[network + Network.IS_FOREST] != 0 and ints[FAULT] == 0
+
+
+@kernel
+def solve_all(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+    """Solve every linked row that has not been."""
+    if ints[network + Network.SOLVED] != ints[STAMP] and ints[network + Network.BEGUN] == ints[STAMP]:
+        ints[network + Network.SOLVED] = ints[STAMP]
+        if _is_forest(ints, reals, network):
+            batches.note_cover(ints, network)
+            _solve_forest(code, ints, reals, network)
+        elif ints[FAULT] == 0:
+            _solve_components(code, ints, reals, network, False)
+            batches.note_cover(ints, network)
+
+
+@kernel
+def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+    """Solve what a cycle must. The rest of a quiet network waits until a row has evidence, or is read."""
+    touched, instances = _rows_written(code, ints, network, rows.BACKUP_NEGATIONS), 0
+    for batch in batches_of(ints, network):
+        instances += ints[batch + Batch.COUNT]
+        touched += ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0
+    sparse = ints[network + Network.IS_PLATE] != 0 and touched * SPARSE < instances
+    if ints[network + Network.IS_QUIET] == 0 or (touched != 0 and not sparse):
+        solve_all(code, ints, reals, network)
+    elif touched != 0:
+        _solve_components(code, ints, reals, network, True)
+
+
+@inlined
+def is_all_solved(ints: Ints, member: int) -> bool:
+    return ints[member + Member.IS_COVERED] != 0 and ints[ints[member + Member.NETWORK] + Network.SOLVED] == ints[STAMP]
+
+
+@kernel
+def ensure(code: Ints, ints: Ints, reals: Reals, member: int, row: int) -> bool:
+    """Have a row solved, if any instance names it. Gives whether that is sure to have left nothing to do."""
+    network = ints[member + Member.NETWORK]
+    if ints[network + Network.IS_PLATE] == 0:
+        solve_all(code, ints, reals, network)
+    elif ints[network + Network.SOLVED] != ints[STAMP] == ints[network + Network.BEGUN] and graphs.build(ints, network):
+        node = graphs.node_at(ints, member, row)
+        if node != 0:
+            solve_component(code, ints, reals, network, node, ints[MODE])
+    return ints[FAULT] != 0 or is_all_solved(ints, member)

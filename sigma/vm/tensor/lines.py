@@ -1,0 +1,128 @@
+"""Arithmetic on single lines of neighbouring cells, such as a row's belief, to be copied into the loops that use it."""
+
+from __future__ import annotations
+
+from sigma.vm.numba_support import simd
+from sigma.vm.numba_support.jit import Ints, Reals, inlined
+from sigma.vm.tensor.blocks import BROAD, MIDDLING, NARROW, block, by_vectors
+from sigma.vm.tensor.contraction import plane
+from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, inverse, merge, times
+from sigma.vm.tensor.strided import ONCE, Loop, set_loop
+
+# A running product is rescaled when its sum leaves this range, which leaves most of the floats' range for its odds.
+LEAST_MODERATE, MOST_MODERATE = 1e-30, 1e30
+
+
+@inlined
+def is_moderate(mass: float) -> bool:
+    return LEAST_MODERATE < mass < MOST_MODERATE
+
+
+@inlined
+def summary(reals: Reals, cells: int, count: int, arithmetic: int) -> float:
+    """The sum or the greatest."""
+    result = 0.0
+    for i in range(count):
+        result = merge(result, reals[cells + i], arithmetic)
+    return result
+
+
+@inlined
+def scale(reals: Reals, cells: int, count: int, factor: float, arithmetic: int) -> None:
+    i = 0
+    while i < count:
+        reals[cells + i], i = times(reals[cells + i], factor, arithmetic), i + 1
+
+
+@inlined
+def product(reals: Reals, out: int, a: int, b: int, stride: int, count: int, arithmetic: int) -> None:
+    """`stride` is that of b."""
+    while count > 0:
+        reals[out] = times(reals[a], reals[b], arithmetic)
+        count, out, a, b = count - 1, out + 1, a + 1, b + stride
+
+
+@inlined
+def multiply(reals: Reals, cells: int, other: int, count: int, arithmetic: int) -> float:
+    """In place. Gives the sum."""
+    mass, i = 0.0, 0
+    if arithmetic & WIDE == 0 and count >= MIDDLING:
+        zero = masses = simd.zeros(MIDDLING)
+        while i + MIDDLING <= count:
+            part = simd.multiply_add(simd.load(reals, cells + i, zero), simd.load(reals, other + i, zero), zero)
+            simd.store(reals, cells + i, part)
+            masses, i = simd.multiply_add(part, simd.spread(1.0, zero), masses), i + MIDDLING
+        mass = simd.sum_of(masses)
+    while i < count:
+        reals[cells + i] = value = times(reals[cells + i], reals[other + i], arithmetic)
+        mass, i = merge(mass, value, arithmetic & ~MAXIMISING), i + 1
+    return mass
+
+
+@inlined
+def weigh(
+    reals: Reals,
+    cells: int,
+    count: int,
+    weight: float,
+    first: tuple[int, int],
+    second: tuple[int, int],
+    arithmetic: int,
+) -> float:
+    """Multiply in a weight and two strided lines, each an address and a stride. Gives the sum."""
+    (a, a_stride), (b, b_stride), mass = first, second, 0.0
+    while count > 0:
+        value = times(times(weight, reals[a], arithmetic), reals[b], arithmetic)
+        reals[cells] = value = times(reals[cells], value, arithmetic)
+        mass = merge(mass, value, arithmetic & ~MAXIMISING)
+        count, cells, a, b = count - 1, cells + 1, a + a_stride, b + b_stride
+    return mass
+
+
+@inlined
+def divide(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) -> None:
+    """0 over 0 is 0, and a is 0 wherever b is."""
+    i = 0
+    if arithmetic & WIDE == 0:
+        zero = simd.zeros(MIDDLING)
+        while i + MIDDLING <= count:
+            simd.store(reals, out + i, simd.quotient(simd.load(reals, a + i, zero), simd.load(reals, b + i, zero)))
+            i += MIDDLING
+    while i < count:
+        divisor = reals[b + i] if reals[b + i] != 0.0 else 1.0
+        wide = arithmetic & WIDE != 0
+        reals[out + i] = times(reals[a + i], inverse(divisor, WIDE), WIDE) if wide else reals[a + i] / divisor
+        i += 1
+
+
+@inlined
+def matrix_vector(
+    ints: Ints, reals: Reals, out: int, matrix: int, vector: int, kept: tuple[int, int], summed: tuple[int, int],
+    arithmetic: int,
+) -> None:  # fmt: skip
+    """`kept` and `summed` each have a count and the matrix's stride."""
+    (kept_count, kept_stride), (summed_count, summed_stride) = kept, summed
+    outer, inner = Loop(kept_count, 1, kept_stride, 0), Loop(summed_count, 0, summed_stride, 1)
+    along_kept = kept_stride == 1
+    length = kept_count if along_kept else summed_count if summed_stride == 1 else 0
+    if arithmetic != PLAIN or length < NARROW:
+        plane(reals, out, matrix, vector, outer, inner, 1.0, False, arithmetic)
+    elif length > BROAD:
+        set_loop(ints, 0, inner if along_kept else outer)
+        set_loop(ints, 1, outer if along_kept else inner)
+        by_vectors(ints, reals, 2, out, matrix, vector, 1.0, True)
+    elif along_kept and length >= MIDDLING:
+        block(reals, out, matrix, vector, ONCE, inner, outer, 1.0, True, simd.zeros(MIDDLING))
+    elif along_kept:
+        block(reals, out, matrix, vector, ONCE, inner, outer, 1.0, True, simd.zeros(NARROW))
+    elif length >= MIDDLING:
+        block(reals, out, matrix, vector, outer, ONCE, inner, 1.0, True, simd.zeros(MIDDLING))
+    else:
+        block(reals, out, matrix, vector, outer, ONCE, inner, 1.0, True, simd.zeros(NARROW))
+
+
+@inlined
+def move(reals: Reals, out: int, source: int, count: int) -> None:
+    i = 0
+    while i < count:
+        reals[out + i], i = reals[source + i], i + 1
