@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.compiler.backend.assembler import CACHE_LINE
+from sigma.compiler.backend.memory import CACHE_LINE
 from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape

@@ -16,11 +16,6 @@ class Linear:
     offset: int = 0
     terms: tuple[tuple[int, int], ...] = ()
 
-    @property
-    def is_swept(self) -> bool:
-        """Whether it has one of the registers that do not exist, which stand for the loops of sweeps and lanes."""
-        return any(register < 0 for register, _ in self.terms)
-
     def stride(self, register: int) -> int:
         """A register's coefficient."""
         return dict(self.terms).get(register, 0)

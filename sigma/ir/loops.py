@@ -37,13 +37,33 @@ class Instruction:
     def __getitem__(self, name: str) -> Operand:
         return self.operands[list(self.operation.operands).index(name)]
 
+    def form(self, name: str) -> Linear:
+        return Linear() + self[name]
+
+    def number(self, name: str) -> int:
+        assert isinstance(operand := self[name], int)
+        return operand
+
+    def addresses(self) -> Iterator[int]:
+        """The arrays and registers that its operands name, in order."""
+        for operand, mode in zip(self.operands, self.operation.modes(), strict=False):
+            if mode.points_to == "memory":
+                yield operand.offset if isinstance(operand, Linear) else operand
+            if isinstance(operand, Linear):
+                yield from (register for register, _ in operand.terms)
+
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """A block that `searches` is a guard, which passes, just once, if any binding reaches its end."""
+    """A block that `searches` is a guard, which passes, just once, if any binding reaches its end.
+
+    One that `reuses` a node reaches it only with bindings and values that the block which `evaluates` it has just had.
+    """
 
     body: list[Statement] = field(default_factory=list)
     searches: bool = False
+    evaluates: Node | None = None
+    reuses: Node | None = None
 
 
 Statement: TypeAlias = Instruction | Block
@@ -54,6 +74,19 @@ def is_effect(statement: Statement) -> bool:
     if isinstance(statement, Block):
         return not statement.searches
     return statement.passing is None and not statement.is_loop
+
+
+def flatten(block: Block) -> None:
+    """Remove the inner blocks that no guard or loop needs."""
+    body: list[Statement] = []
+    for statement in block.body:
+        if isinstance(statement, Block):
+            flatten(statement)
+            if not statement.searches and (statement is block.body[-1] or all(map(is_effect, statement.body))):
+                body += statement.body
+                continue
+        body.append(statement)
+    block.body = body
 
 
 def blocks_in(block: Block) -> Iterator[Block]:

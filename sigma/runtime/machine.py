@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sigma.compiler.backend.assembler import MAX_MEMORY
+from sigma.compiler.backend.memory import MAX_MEMORY
 from sigma.compiler.extension import Extension
 from sigma.compiler.program import Program, memory_from
 from sigma.errors import LimitError

@@ -12,11 +12,10 @@ from itertools import combinations
 
 from sigma.compiler.continuous import reals
 from sigma.compiler.inference.instances import Instance, Instances
-from sigma.compiler.passes.sweeps import Sweep, is_plain, sweepable
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.relations import summarised
-from sigma.compiler.storage.stores import OpenRows, RowStore
+from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.joins import can_generate
 from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
 from sigma.ir.linear import Linear, held_in
@@ -139,20 +138,14 @@ def _add_matches(instance: Instance) -> None:
     rule, function = join.rule, instances.function
     join.rule = replace(rule, maximises=False)
     signed = (function is not None and function.signed) or any(table.values.min() < 0 for _, table in rule.filters())
-    read, sweep = (None, None) if signed else _sweep_of(instance, join)
     places = {name: (asm.zeroed(), asm.cells()) for name in rule.universal if rule.is_real(name)}
     matching.match_discrete(join)
-    matching.bind_discrete(join, rule.function_variables if not sweep else [])
+    matching.bind_discrete(join, [n for n in rule.function_variables if n not in pattern_variables(*rule.condacts)])
     cell = instance.name_cell(join, instances.barren, summing=True)
-    matching.bind_discrete(join, rule.function_variables)
     matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
     _require_one_place(join, places)
     gamma.apply_filters(join)
     target = instance.factor + instance.offset(cell)
-    if sweep and function:
-        entry = gamma.entry_offset(join, function)
-        sweep.add(target, entry + function.cells, _swept_row(join, read, sweep), join.weight)
-        return
     if function and function.reals and join.rule.use and not signed:
         asm.merge(target, *gamma.parts_of_value(join, function, rule.function_variables), SUM)
         return
@@ -176,49 +169,6 @@ def _require_one_place(join: Join, places: Mapping[str, tuple[int, int]]) -> Non
             asm.do(op.fail, REAL_INSTANCES, 0)
         asm.merge(met, ONE)
         asm.merge(place, join.points[name].x)
-
-
-def _sweep_of(instance: Instance, join: Join) -> tuple[Pattern | None, Sweep | None]:
-    """Sweep the function over the condacts' own variables, and over those of one distribution that is read."""
-    instances, rule = instance.instances, join.rule
-    if instances.function is None:
-        return None, None
-    read, swept = None, sweepable(join, rule.condacts, None)
-    for condition in rule.conditions:
-        store = join.space.stores[condition.predicate]
-        if (
-            isinstance(store, RowStore)
-            and can_generate(rule, condition)
-            and is_plain(join, condition)
-            and not store.joint
-        ):
-            own = term_variables(condition.terms[store.columns.positions[0]])
-            apart = own and pattern_variables(condition, *rule.condacts).count(own[0]) == 1
-            if apart and own[0] in sweepable(join, rule.condacts, condition) and store.predicate.select is None:
-                read, swept = condition, [*swept, own[0]]
-                join.conditions.remove(condition)
-                break
-    in_condacts = Counter(pattern_variables(*rule.condacts))
-    swept = [name for name in swept if in_condacts[name] <= 1]
-    if not swept:
-        return None, None
-    sweep = Sweep(join, swept)
-    for axis in instances.axes:
-        if isinstance(term := instances.term(axis), Variable) and term.name in swept:
-            sweep.spans[term.name] = instance.span(axis, instances.barren)
-    return read, sweep
-
-
-def _swept_row(join: Join, read: Pattern | None, sweep: Sweep) -> Linear:
-    if read is None:
-        return Linear(ONE)
-    store = join.space.stores[read.predicate]
-    assert isinstance(store, RowStore)
-    row, (name,) = reals.row_of(join, store, read), term_variables(read.terms[store.columns.positions[0]])
-    if isinstance(store, OpenRows):
-        store.ensure(row)
-    sweep.spans[name] = store.content.hull(row)
-    return store.content.row(row) + join.indices[name]
 
 
 def _fill_outside_regions(instance: Instance, gate: int) -> None:

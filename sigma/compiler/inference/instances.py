@@ -293,7 +293,7 @@ class Instance:
         term = self.instances.term(axis)
         bind_reals(join, term_variables(term), action=action)
         index = join.locate(term, self.instances.stores[axis.condact].domains[axis.position])
-        if narrow and all(register > 0 for register, _ in index.terms):  # a sweep has its own ranges
+        if narrow:
             self.asm.inside(index, self.span(axis, True))
         return index
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,9 +9,7 @@ from sigma.compiler.learning.derivatives import NOUGHT, UNIT, slope
 from sigma.compiler.learning.missing import reads_missing
 from sigma.compiler.rules import gamma, reading
 from sigma.compiler.rules.actions import Writing, product
-from sigma.compiler.rules.bounds import greatest
 from sigma.compiler.rules.join import Join
-from sigma.compiler.rules.writing import SignalSweep
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore, Layout, OpenRows, SignalStore, Store
@@ -151,19 +148,9 @@ class Feedback:
             return
         self._check(writing)
         asm.attribute(rule, action)
-        trial = SignalSweep(writing)
-        with asm.block():
-            trial(Join(self.space, rule))
-        sweeping = SignalSweep(writing, all(condition is trial.read for condition in wanted))
-        with asm.block():
-            join, place = replace(writing, keeps_all=True).bind(sweeping)
-            if writing.lasting:
-                join.reuse(writing.lasting)
-            place = dict(enumerate(writing.spread(place)))
-            if sweeping.sweep:
-                self._through_sweep(writing, sweeping, join, place, function, bool(wanted))
-            else:
-                self._through_binding(writing, join, place, function, wanted)
+        with asm.block(reuses=self.space.graph.node_of(rule, action)):
+            join, place = replace(writing, keeps_all=True).bind()
+            self._through_binding(writing, join, dict(enumerate(writing.spread(place))), function, wanted)
 
     def _check(self, writing: Writing) -> None:
         rule, store = writing.rule, writing.store
@@ -178,24 +165,6 @@ class Feedback:
         if competing:
             self._refuse(store.name, f"the sums that {rule.name} writes to it compete")
 
-    def _mark_taught(self, function: FunctionStore) -> None:
-        self.asm.do(op.clear_once, self.taught[function.name], function.slopes, function.size)
-
-    def _through_sweep(
-        self, writing: Writing, sweeping: SignalSweep, join: Join, place: dict[int, Linear],
-        function: FunctionStore | None, to_read: bool,
-    ) -> None:  # fmt: skip
-        assert sweeping.sweep
-        entry, read = sweeping.operands(join)
-        filters = gamma.filter_values(join, writing.action)
-        scale = product(self.asm, join.weight, *filters, *writing.factors(join, place), writing.sign)
-        above = self._adjoint(writing.store.name, place)
-        if function:
-            self._mark_taught(function)
-            sweeping.sweep.add(entry - function.cells + function.slopes, above, read, scale)
-        if to_read and sweeping.read:
-            sweeping.sweep.add(sweeping.read_cell(join) + self.adjoints[sweeping.read.predicate], entry, above, scale)
-
     def _through_binding(
         self,
         writing: Writing,
@@ -205,8 +174,7 @@ class Feedback:
         wanted: Sequence[Pattern],
     ) -> None:
         asm = self.asm
-        adjoint = self._adjoint(writing.store.name, place)
-        above = asm.fetch(adjoint) if asm.lane else asm.weigh(adjoint)
+        above = asm.weigh(self._adjoint(writing.store.name, place))
         fixed = product(self.asm, join.weight, *gamma.filter_values(join, writing.action))
         entry, expression = gamma.function_value(join), writing.expression(join, place)
         signals = [value for _, value in join.signals]
@@ -218,7 +186,7 @@ class Feedback:
             above = self._if_winning(writing, place, above, product(self.asm, fixed, entry, *signals, value()))
         above = product(self.asm, above, fixed, writing.sign)
         if function:
-            self._mark_taught(function)
+            asm.do(op.clear_once, self.taught[function.name], function.slopes, function.size)
             amount = product(self.asm, *signals, value())
             with asm.block():
                 shares = join.fork(above)
@@ -227,10 +195,7 @@ class Feedback:
         for condition in wanted:
             others = [value for pattern, value in join.signals if pattern is not condition]
             steepness = slope(expression, condition.named) if condition.named else expression or UNIT
-            outer, inner = join.evaluate(steepness), product(self.asm, above, entry, *others)
-            if asm.lane and greatest(join.rule, steepness) == math.inf:  # a lane does not skip the cells without slope
-                inner, outer = asm.calculate("scaling", inner, outer), ONE
-            self._to_condition(join, condition, inner, outer)
+            self._to_condition(join, condition, product(self.asm, above, entry, *others), join.evaluate(steepness))
 
     def _if_winning(self, writing: Writing, place: dict[int, Linear], above: int, amount: int) -> int:
         """Only the action that gave a fact its degree moves it, and none does once it is held at 0 or 1."""

@@ -57,14 +57,9 @@ class Means:
             self.asm.preset(writing.space.matched[writing.rule.name], 1)
 
     def work_out(self, indices: Sequence[Linear]) -> None:
-        """Have a cell ready, or all those that a sweep or a lane will pass through."""
+        """Have a cell ready."""
         asm, store, reader = self.asm, self.store, self.asm.origin
         with asm.block():
-            asm.lane = None
-            indices = [
-                store.extents.each(domain) if index.is_swept else index
-                for index, domain in zip(indices, store.domains, strict=True)
-            ]
             cell = store.layout.index(indices)
             asm.is_zero(held_in(asm.fetch(cell + self.stamps)) - held_in(STAMP), passing=False)
             asm.set(cell + self.stamps, held_in(STAMP))

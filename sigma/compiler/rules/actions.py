@@ -62,7 +62,6 @@ class Writing(Action):
         super().__init__(self.rule, self.action)
         self.asm, self.store = self.space.asm, self.space.stores[self.action.predicate]
         self.mode = DENY if self.action.negated else MAX if self.is_degree else SUM  # unless it is `to_signal`
-        self.lasting: Join | None = None  # its join, if that ran without a loop and so has left its values behind
 
     @cached_property
     def shareable(self) -> int:
@@ -87,12 +86,10 @@ class Writing(Action):
         """A register that holds -1 for a negated action, and otherwise 1."""
         return self.asm.constant(-1.0) if self.action.negated else ONE
 
-    def bind(self, skipping: Callable[[Join], object] | None = None) -> tuple[Join, dict[int, Linear]]:
+    def bind(self) -> tuple[Join, dict[int, Linear]]:
         """Loop over the bindings that match, and the places that each writes to."""
         instance = self.instances.each() if self.instances else None
         join = instance.join.fork() if instance else self.start.fork() if self.start else Join(self.space, self.rule)
-        if skipping:
-            skipping(join)
         self.match(join)
         if self.real_positions:
             return join, self._real_place(join, instance)

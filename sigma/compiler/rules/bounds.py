@@ -9,6 +9,9 @@ from sigma.graph.rules import Rule, lowest
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Expression, Name, Number
 
+# The bound on a value of which no more is known than that it is finite.
+FINITE = sys.float_info.max
+
 _AT_MOST_ONE = ("sign", "tanh", "sigmoid", "=", "!=", "<", "<=", ">", ">=")
 _AT_MOST_THE_SUM = ("+", "-", "neg", "min", "max", "abs", "relu")
 
@@ -19,12 +22,16 @@ def greatest(rule: Rule, expression: Expression) -> float:
         return abs(expression.value)
     if isinstance(expression, Name):
         variable = expression.kind == "variable"
-        return float(abs(lowest(rule.variables[expression.name])) + MAX_TYPE_SIZE) if variable else sys.float_info.max
-    bounds = [greatest(rule, operand) for operand in expression.operands]
+        return float(abs(lowest(rule.variables[expression.name])) + MAX_TYPE_SIZE) if variable else FINITE
+    return bound_of(expression.operator, *(greatest(rule, operand) for operand in expression.operands))
+
+
+def bound_of(operator: str, *bounds: float) -> float:
+    """A bound on the size of an operator's result, from those on its operands."""
     if math.inf in bounds:
         return math.inf
-    if expression.operator in _AT_MOST_ONE:
+    if operator in _AT_MOST_ONE:
         return 1.0
-    if expression.operator in _AT_MOST_THE_SUM:
+    if operator in _AT_MOST_THE_SUM:
         return sum(bounds)
-    return math.prod(bounds) if expression.operator == "*" else math.inf
+    return math.prod(bounds) if operator == "*" else math.inf

@@ -181,11 +181,6 @@ class Join:
             return self.value_of(Variable(expression.name))
         return (self.values if expression.kind == "value" else self.space.parameters)[expression.name]
 
-    def reuse(self, earlier: Join) -> None:
-        """Take the values that an earlier join of the rule has left in its registers, if it had the same bindings."""
-        if earlier.indices == self.indices:
-            self._results.update(earlier._results)
-
     def at(self, name: str, x: int) -> Join:
         """A fork in which a real variable is somewhere else."""
         moved = self.fork()

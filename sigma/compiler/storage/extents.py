@@ -62,6 +62,7 @@ class Extents:
             return self.asm.span(0, domain.size)
         if domain.name not in self.growing:
             self.growing[domain.name] = self.asm.integers(0, domain.size)
+            self.asm.capacities[self.growing[domain.name]] = self.capacity(domain)
         return self.growing[domain.name]
 
     def written(self, domain: Domain) -> int:
@@ -75,6 +76,7 @@ class Extents:
     def length(self, domain: Domain) -> Length:
         if domain.name not in self.lengths:
             self.lengths[domain.name] = Length(*(self.asm.cells(2) for _ in range(4)))
+            self.asm.capacities[self.lengths[domain.name].live] = self.capacity(domain)
         return self.lengths[domain.name]
 
     @contextmanager
