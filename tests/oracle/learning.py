@@ -8,7 +8,7 @@ import numpy as np
 
 from oracle.deciding import normalised
 from oracle.evidence import child_rows, holding, matched_variables, sources
-from oracle.grounding import arguments, members, variables_in, variables_of
+from oracle.grounding import ROUNDING, arguments, members, variables_in, variables_of
 from sigma.language.model import Table
 from sigma.piecewise import Region
 
@@ -228,7 +228,9 @@ def climb(solved, function, learned, proposed):
     direction = np.random.default_rng(0).normal(size=shape)
     direction /= np.linalg.norm(direction)
     error = rate * slope(direction) - np.vdot(proposed - learned.values, direction)
-    return replace(learned, values=proposed + error * direction)
+    # The differences of a large objective have few digits left, and can show no error smaller than their own.
+    resolution = ROUNDING * abs(solved.memory[options.objective].item() * rate) / NUDGE
+    return replace(learned, values=proposed + (error if abs(error) > resolution else 0) * direction)
 
 
 def learn(solved, function, learned, proposed):
