@@ -19,7 +19,8 @@ OPCODE, THEN, OTHERWISE, OPERANDS = range(4)
 RETURN = 0
 
 # A range of indices in memory. HIGH is excluded. In weighted terms, a share for each index follows.
-LOW, HIGH, SHARES = range(3)
+LOW, HIGH, RANGE = range(3)
+SHARES = RANGE
 RANGE = 2  # the cells of one
 
 # A linear form in the code: a constant, and a count of terms, each an integer register and its coefficient.

@@ -13,7 +13,7 @@ from sigma.vm.header import CYCLE, FAULT, JOURNAL, JOURNALS, MODE, OUTPUT, TAPE_
 from sigma.vm.interpreter import execute
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import relations, row_buffers
-from sigma.vm.storage.memory import START, USED, copy, extend, fill, remember
+from sigma.vm.storage.memory import SAVED_COUNT, SAVED_FROM, START, TRAILER, USED, copy, extend, fill, remember
 from sigma.vm.tape import perceive
 
 # Tasks. A request is a task, plus TASKS times the mode.
@@ -33,13 +33,13 @@ def _undo(ints: Ints, reals: Reals, mark: int) -> None:
     journal = ints[JOURNAL]
     while ints[journal + USED] > mark:
         end = ints[journal + START] + ints[journal + USED]
-        count = ints[end - 1]
-        if count == relations.ENTRY_RECORD:
-            relations.undo_put(ints, reals, end - 4)
-            ints[journal + USED] -= 4
+        count = ints[end - TRAILER + SAVED_COUNT]
+        if count == relations.IS_PUT:
+            relations.undo_put(ints, reals, end - relations.PUT_RECORD)
+            ints[journal + USED] -= relations.PUT_RECORD
         else:
-            copy(ints, ints[end - 2], end - 2 - count, count)
-            ints[journal + USED] -= count + 2
+            copy(ints, ints[end - TRAILER + SAVED_FROM], end - TRAILER - count, count)
+            ints[journal + USED] -= count + TRAILER
 
 
 @inlined

@@ -324,7 +324,8 @@ def clear_once(reals: Reals, flag: Out, start: Cell, count: Number) -> None:
 @operation
 def override(reals: Reals, signal: Cell, percepts: Cell, size: Number) -> None:
     """`percepts` has the values, a flag for each, and one for all."""
-    if reals[percepts + 2 * size] != 0.0:
+    flags = percepts + size
+    if reals[flags + size] != 0.0:
         vectors.override(reals, signal, percepts, size)
 
 

@@ -6,7 +6,7 @@ from sigma.vm import agenda, instructions, memo
 from sigma.vm.addressing import OPCODE, OPERANDS, OTHERWISE, RETURN, THEN
 from sigma.vm.continuous import coarsening, convolution, densities, grids, projection, tails
 from sigma.vm.header import CALLER, FAULT, FAULT_AT
-from sigma.vm.numba_support.dispatch import Case, dispatcher
+from sigma.vm.numba_support.dispatch import Case, dispatcher, keep_branch
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 
@@ -27,7 +27,10 @@ def _after_effect(code: Ints, ints: Ints, here: int, _result: None) -> int:
 
 @inlined
 def _after_test(code: Ints, ints: Ints, here: int, passed: bool) -> int:
-    return code[here + THEN] if passed else code[here + OTHERWISE]
+    if passed:
+        keep_branch()
+        return code[here + THEN]
+    return code[here + OTHERWISE]
 
 
 @inlined

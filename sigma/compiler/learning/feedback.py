@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sigma.compiler.learning.derivatives import NOUGHT, UNIT, slope
-from sigma.compiler.learning.missing import reads_missing
+from sigma.compiler.learning.missing import clear_if_missing
 from sigma.compiler.rules import gamma, reading
 from sigma.compiler.rules.actions import Writing, product
 from sigma.compiler.rules.join import Join
@@ -83,10 +83,13 @@ class Feedback:
         asm = self.asm
         if not self.path:
             return
+        asm.attribute(self.space.stores[self.objective].predicate)
         asm.do(op.fill, Linear(self.cells.start), len(self.cells), ZERO)
-        asm.merge(self.adjoints[self.objective], asm.calculate("-", ONE, reads_missing(self.space, self.objective)))
+        asm.merge(self.adjoints[self.objective], ONE)
+        clear_if_missing(self.space, self.objective, self.adjoints[self.objective])
         for name in self.path:
             store = self.space.stores[name]
+            asm.attribute(store.predicate)
             with asm.block():
                 asm.test(op.any_nonzero, Linear(self.adjoints[name]), store.size)
                 self._to_actions(store)

@@ -16,7 +16,7 @@ from sigma.graph.rules import Rule, names_in, pattern_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Pattern
 from sigma.vm import instructions as op
-from sigma.vm.header import ONE, ZERO
+from sigma.vm.header import ZERO
 
 
 def unmark_supplied(space: Space, writings: Mapping[str, Sequence[Writing]]) -> None:
@@ -30,19 +30,18 @@ def unmark_supplied(space: Space, writings: Mapping[str, Sequence[Writing]]) -> 
                     _unmark(store, writings[store.name])
 
 
-def reads_missing(space: Space, objective: str) -> int:
-    """A register that holds 1 if an instance of a conditional that feeds the objective reads a missing cell."""
+def clear_if_missing(space: Space, objective: str, slope: int) -> None:
+    """Make a slope 0 if an instance of a conditional that feeds the objective reads a missing cell."""
     if not space.any_missing:
-        return ZERO
-    asm, found = space.asm, space.asm.zeroed()
+        return
+    asm = space.asm
     with _if_any(space, space.any_missing, 1):
         for rule in rules_feeding(space.model, space.rules, [objective]):
             for condition in rule.conditions:
                 if isinstance(store := space.stores[condition.predicate], SignalStore):
                     with _if_any(space, store.missing, store.size):
                         asm.weigh(_each_cell_read(space, rule, condition) + store.missing)
-                        asm.merge(found, ONE)
-    return found
+                        asm.merge(slope, ZERO)
 
 
 @contextmanager

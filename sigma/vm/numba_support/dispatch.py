@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from sigma.vm.numba_support.jit import INTERPRETED
 
@@ -21,6 +22,22 @@ class Case(NamedTuple):
     arrays: Sequence[int]
     decoders: Sequence[tuple[Callable[..., Any], int]]
     successor: Callable[..., int]
+
+
+def keep_branch() -> None:
+    """Stop LLVM from making a select of the branch that this is on.
+
+    The processor predicts a branch and runs on, but after a select each later instruction would wait for the test.
+    """
+
+
+type_callable(keep_branch)(lambda _context: lambda: types.none)
+
+
+@lower_builtin(keep_branch)
+def _empty_assembly(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    return context.get_dummy_value()
 
 
 def dispatcher(cases: Sequence[Case]) -> Callable[..., int]:

@@ -20,6 +20,9 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 # A buffer.
 START, USED, ROOM, BUFFER = range(4)
 
+# A journal record ends in these, after the old cells: their address, and their count.
+SAVED_FROM, SAVED_COUNT, TRAILER = range(3)
+
 # How a value is merged with the one that is there.
 MERGE_MODES = ("sum", "max", "replace", "deny", "scale", "raise")
 SUM, MAX, REPLACE, DENY, SCALE, RAISE = range(len(MERGE_MODES))
@@ -81,7 +84,8 @@ def count_work(ints: Ints, turns: int) -> None:
 def fill(reals: Reals, start: int, count: int, value: float) -> None:
     if count <= 2:  # the commonest cases, and much quicker than the call that the loop compiles to
         if count > 0:
-            reals[start] = reals[start + count - 1] = value
+            last = count - 1
+            reals[start] = reals[start + last] = value
     else:
         for i in range(count):
             reals[start + i] = value
@@ -91,7 +95,8 @@ def fill(reals: Reals, start: int, count: int, value: float) -> None:
 def copy(ints: Ints, target: int, source: int, count: int) -> None:
     if count <= 2:
         if count > 0:
-            ints[target], ints[target + count - 1] = ints[source], ints[source + count - 1]
+            last = count - 1
+            ints[target], ints[target + last] = ints[source], ints[source + last]
     else:
         for i in range(count):
             ints[target + i] = ints[source + i]
@@ -146,10 +151,10 @@ def extend(ints: Ints, buffer: int, count: int) -> int:
 @inlined
 def remember(ints: Ints, start: int, count: int) -> bool:
     """Journal cells that are about to change. If this fails they must be left alone."""
-    record = extend(ints, ints[JOURNAL], count + 2)
+    record = extend(ints, ints[JOURNAL], count + TRAILER)
     if record == 0:
         return False
     copy(ints, record, start, count)
-    ints[record + count] = start
-    ints[record + count + 1] = count
+    ints[record + count + SAVED_FROM] = start
+    ints[record + count + SAVED_COUNT] = count
     return True

@@ -30,7 +30,7 @@ from sigma.vm.storage.tasks import wake
     INDEXES,
     WIDTH,  # cells in an entry
     TAIL,  # words in a key's tail
-    MASKS,  # the address of two cells for each index: its mask, and the count of the entries that it has linked
+    MASKS,  # the address of the record of each index
     LIFE,
     CHANGES,  # a relation that collects the old values of the keys that change, if any rule wants them
     NEXT_DIRTY,
@@ -45,8 +45,12 @@ FLEETING, MANAGED, LASTING = range(3)
 # An entry. Its links come after the key's tail, with that of index 0 last.
 VALUE, KEY, KEY_TAIL = range(3)
 
-# The last cell of a journal record is a count of cells, or this.
-ENTRY_RECORD = -1
+# The journal's record of a put. Its entry is negated if it was added, and it has IS_PUT where others have their count.
+OLD_VALUE, PUT_ENTRY, PUT_RELATION, PUT_MARK, PUT_RECORD = range(5)
+IS_PUT = -1
+
+# An index: its mask, and the count of the entries that it has linked.
+MASK, LINKED, INDEX = range(3)
 
 SMALLEST_CAPACITY = 4
 TOLERATED_ZEROS = 8
@@ -74,12 +78,12 @@ def _link_at(ints: Ints, relation: int, index: int, at: int) -> int:
 
 @inlined
 def _mask(ints: Ints, relation: int, index: int) -> int:
-    return ints[ints[relation + MASKS] + 2 * index]
+    return ints[ints[relation + MASKS] + INDEX * index + MASK]
 
 
 @inlined
 def _linked_at(ints: Ints, relation: int, index: int) -> int:
-    return ints[relation + MASKS] + 2 * index + 1
+    return ints[relation + MASKS] + INDEX * index + LINKED
 
 
 @inlined
@@ -281,23 +285,23 @@ def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: i
         if entry == 0:
             return 0.0
     if lasting:
-        record = extend(ints, ints[JOURNAL], 4)
+        record = extend(ints, ints[JOURNAL], PUT_RECORD)
         if record == 0:
             if added:
                 _drop_last(ints, relation)
             return 0.0
-        reals[record] = old
-        ints[record + 1] = -entry if added else entry
-        ints[record + 2] = relation
-        ints[record + 3] = ENTRY_RECORD
+        reals[record + OLD_VALUE] = old
+        ints[record + PUT_ENTRY] = -entry if added else entry
+        ints[record + PUT_RELATION] = relation
+        ints[record + PUT_MARK] = IS_PUT
     _assign(ints, reals, relation, entry, value)
     return abs(value - old)
 
 
 @kernel
 def undo_put(ints: Ints, reals: Reals, record: int) -> None:
-    entry, relation = ints[record + 1], ints[record + 2]
-    _assign(ints, reals, relation, abs(entry), reals[record])
+    entry, relation = ints[record + PUT_ENTRY], ints[record + PUT_RELATION]
+    _assign(ints, reals, relation, abs(entry), reals[record + OLD_VALUE])
     if entry < 0:
         _drop_last(ints, relation)
 
@@ -345,7 +349,7 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
         extent = _extent(ints, relation, ints[relation + CAPACITY])
         if not (remember(ints, relation, INDEXES) and remember(ints, ints[relation + ENTRIES], extent)):
             return
-        if not remember(ints, ints[relation + MASKS], 2 * ints[relation + INDEXES]):
+        if not remember(ints, ints[relation + MASKS], INDEX * ints[relation + INDEXES]):
             return
     _unlink_all(ints, relation)
     kept = 0

@@ -5,12 +5,13 @@ Reading, clearing and journalling a row cost only its hull, so one word of a lar
 
 from __future__ import annotations
 
+from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import DIRTY_SHEETS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.memory import fill, remember
 from sigma.vm.storage.tasks import wake
 
-# TOUCHED lists the COUNT rows written in this solve. A hull is two cells, and is (0, 0) for an empty row.
+# TOUCHED lists the COUNT rows written in this solve. A hull is a range, and is (0, 0) for an empty row.
 # LISTENER is a task to schedule or wake when it is written, or 0.
 WIDTH, DATA, HULLS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, FIELDS = range(8)
 
@@ -22,7 +23,7 @@ def row_at(ints: Ints, sheet: int, row: int) -> int:
 
 @inlined
 def _hull_at(ints: Ints, sheet: int, row: int) -> int:
-    return ints[sheet + HULLS] + 2 * row
+    return ints[sheet + HULLS] + RANGE * row
 
 
 @inlined
@@ -31,12 +32,12 @@ def hull(ints: Ints, sheet: int, row: int) -> tuple[int, int]:
     if sheet == 0:
         return 0, 0
     at = _hull_at(ints, sheet, row)
-    return ints[at], ints[at + 1]
+    return ints[at + LOW], ints[at + HIGH]
 
 
 @inlined
 def written(ints: Ints, sheet: int, row: int) -> bool:
-    return hull(ints, sheet, row)[1] != 0
+    return hull(ints, sheet, row)[HIGH] != 0
 
 
 @inlined
@@ -46,15 +47,15 @@ def cell(ints: Ints, reals: Reals, sheet: int, row: int, column: int) -> float:
 
 @inlined
 def _widen(ints: Ints, at: int, column: int) -> None:
-    ints[at] = column if ints[at + 1] == 0 else min(ints[at], column)
-    ints[at + 1] = max(ints[at + 1], column + 1)
+    ints[at + LOW] = column if ints[at + HIGH] == 0 else min(ints[at + LOW], column)
+    ints[at + HIGH] = max(ints[at + HIGH], column + 1)
 
 
 @inlined
 def reach(ints: Ints, sheet: int, row: int, column: int) -> int:
     """The address of a cell that is about to be written, in a sheet that is emptied before each solve."""
     at = _hull_at(ints, sheet, row)
-    if ints[at + 1] == 0:
+    if ints[at + HIGH] == 0:
         count = ints[sheet + COUNT]
         if count == 0:
             ints[sheet + NEXT_DIRTY] = ints[DIRTY_SHEETS]
@@ -69,8 +70,8 @@ def reach(ints: Ints, sheet: int, row: int, column: int) -> int:
 def reshape(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> None:
     """Zero a row, and give it a new hull."""
     at = _hull_at(ints, sheet, row)
-    fill(reals, row_at(ints, sheet, row) + ints[at], ints[at + 1] - ints[at], 0.0)
-    ints[at], ints[at + 1] = low, high
+    fill(reals, row_at(ints, sheet, row) + ints[at + LOW], ints[at + HIGH] - ints[at + LOW], 0.0)
+    ints[at + LOW], ints[at + HIGH] = low, high
 
 
 @inlined
@@ -96,7 +97,7 @@ def reshape_lasting(ints: Ints, reals: Reals, sheet: int, row: int, low: int, hi
     wake(ints, ints[sheet + LISTENER])
     start = row_at(ints, sheet, row)
     old_low, old_high = hull(ints, sheet, row)
-    if not (remember(ints, _hull_at(ints, sheet, row), 2) and remember(ints, start + old_low, old_high - old_low)):
+    if not (remember(ints, _hull_at(ints, sheet, row), RANGE) and remember(ints, start + old_low, old_high - old_low)):
         return False
     if (low < old_low or high > old_high) and not remember(ints, start + low, high - low):
         return False
@@ -108,7 +109,7 @@ def reshape_lasting(ints: Ints, reals: Reals, sheet: int, row: int, low: int, hi
 def store(ints: Ints, reals: Reals, sheet: int, row: int, column: int, value: float) -> None:
     """Set one cell of a lasting sheet."""
     at, address = _hull_at(ints, sheet, row), row_at(ints, sheet, row) + column
-    if reals[address] != value and remember(ints, at, 2) and remember(ints, address, 1):
+    if reals[address] != value and remember(ints, at, RANGE) and remember(ints, address, 1):
         wake(ints, ints[sheet + LISTENER])
         _widen(ints, at, column)
         reals[address] = value
@@ -120,15 +121,15 @@ def normalise_lasting(ints: Ints, reals: Reals, sheet: int, row: int) -> None:
     start = row_at(ints, sheet, row)
     low, high = hull(ints, sheet, row)
     at = _hull_at(ints, sheet, row)
-    if not (remember(ints, at, 2) and remember(ints, start + low, high - low)):
+    if not (remember(ints, at, RANGE) and remember(ints, start + low, high - low)):
         return
     peak = mass = 0.0
     for column in range(low, high):
         peak = max(peak, reals[start + column])
-    ints[at] = ints[at + 1] = 0
+    ints[at + LOW] = ints[at + HIGH] = 0
     for column in range(low, high):
         if reals[start + column] > 0.0:
             mass += reals[start + column] / peak
             _widen(ints, at, column)
-    for column in range(ints[at], ints[at + 1]):
+    for column in range(ints[at + LOW], ints[at + HIGH]):
         reals[start + column] = reals[start + column] / peak / mass
