@@ -175,7 +175,7 @@ class Agent(Driver):
             raise unknown_predicate(name, core.program.stores)
         decoder = core.decoders[name]
         if store.predicate.closed:
-            return decoder.value(core.machine.read(core.program.planner.exports[name]), labels)
+            return decoder.value(core.machine.export(name), labels)
         if self._last and name in self._last.program.stores:  # an added conditional may have brought a twin
             if store.lazy:  # whoever reads after one step is likely to after the next
                 self._next_task = with_mode(self._task, header.READING)

@@ -19,7 +19,7 @@ from sigma.compiler.rules.alpha import Probes
 from sigma.compiler.rules.beta import write_all
 from sigma.compiler.rules.deciding import decide, preview
 from sigma.compiler.storage import lengths
-from sigma.compiler.storage.exports import export, is_fixed
+from sigma.compiler.storage.exports import export, in_place, is_fixed
 from sigma.compiler.storage.growth import Growth
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
@@ -33,7 +33,7 @@ from sigma.vm.storage.memory import REPLACE
 
 
 class Planner:
-    """`exports` and `growths` give the routine that copies out each predicate, and that grows each type."""
+    """`exports` has each predicate's cells, or a routine that copies it out, and `growths` one that grows a type."""
 
     def __init__(self, space: Space) -> None:
         self.space, self.asm, self.stores = space, space.asm, space.stores
@@ -57,7 +57,9 @@ class Planner:
         code[header.RECORD_PART] = self.routine(self._record) if space.shape.recorded else 0
         selected = self.stores.get(SELECTED)
         code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
-        self.exports = {name: self.routine(self._export, store) for name, store in self.stores.items()}
+        self.exports = {
+            name: in_place(store) or self.routine(self._export, store) for name, store in self.stores.items()
+        }
         self.clear_closed = self.routine(self._clear_closed)
         self.stored_lengths = self.routine(lengths.emit_stored, space)
         self.redraw = self.routine(self._redraw)

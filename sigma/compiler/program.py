@@ -16,6 +16,7 @@ from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.space import Space
+from sigma.garbage import uncollected
 from sigma.graph.factor_graph import FactorGraph, Node
 from sigma.language.model import Model
 from sigma.vm import header
@@ -89,12 +90,7 @@ def program_for(model: Model, shape: Shape) -> Program:
 
 
 def _plan(model: Model, shape: Shape) -> Program:
-    collecting = gc.isenabled()
-    if collecting and sum(function.table.values.size for function in model.functions.values()) > WORTH_COLLECTING:
+    if gc.isenabled() and sum(function.table.values.size for function in model.functions.values()) > WORTH_COLLECTING:
         gc.collect()
-    gc.disable()  # a large plan makes millions of objects and frees none, so collecting would double its time
-    try:
+    with uncollected():
         return Program(model, shape)
-    finally:
-        if collecting:
-            gc.enable()

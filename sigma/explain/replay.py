@@ -77,7 +77,7 @@ class Replay:
         machine = machine or self.quiescence
         if (id(machine), name) not in self._values:
             decoder = Decoders.of(machine.program)[name]
-            cells = machine.read(machine.program.planner.exports[name])
+            cells = machine.export(name)
             self._values[id(machine), name] = decoder.value(cells, self.naming)
         return self._values[id(machine), name]
 

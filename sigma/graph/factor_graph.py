@@ -7,7 +7,7 @@ join. Conditionals that start alike share the start of their paths, as in Rete, 
 from __future__ import annotations
 
 import copy
-from collections import ChainMap, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Hashable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -77,8 +77,10 @@ class FactorGraph:
         self.dispatches = passes.runs("dispatch", len(guarded) >= LEAST_DISPATCHED)
         if self.dispatches:
             self.root, self.branches = discriminate(guarded)
+        sites = {rule: (site, self.branches.get(rule)) for rule in self.rules if (site := self._site(rule))}
+        crowds = Counter(sites.values())
         for rule in self.rules:
-            self._add_path(rule)
+            self._add_path(rule, sites[rule] if crowds[sites.get(rule, (None, None))] > 1 else None)
             self._add_uses(rule)
 
     def of_more(self, rules: Sequence[Rule]) -> FactorGraph:
@@ -118,9 +120,10 @@ class FactorGraph:
         merged |= action.droppable[0].difference(pattern_variables(*(c for c in order if can_generate(rule, c))))
         return next((count for count, part in enumerate(parts) if merged.intersection(names_of(part))), len(parts))
 
-    def _add_path(self, rule: Rule) -> None:
+    def _add_path(self, rule: Rule, start: Hashable = None) -> None:
+        """Only the rules that have the same `start`, other than None, can share nodes."""
         self.sequences[rule] = list(join_sequence(rule, rule.conditions, (), rule.where))
-        self.paths[rule.name] = path = list(self._path(rule))
+        self.paths[rule.name] = path = list(self._path(rule, start))
         if rule.use or rule.filters() or not path:
             path.append(self._step(rule, "product", None))
         self.actions[rule.name] = [self._step(rule, "action", action) for action in rule.actions]
@@ -133,10 +136,9 @@ class FactorGraph:
         if rule.use:
             self.gamma[rule.use.function].rules.append(rule)
 
-    def _path(self, rule: Rule) -> Iterator[Step]:
-        site, numbers = self._site(rule), dict[str, str]()
-        left = min(self.shareable(Action(rule, action)) for action in rule.actions) if site else 0
-        before: Hashable = site, self.branches.get(rule)
+    def _path(self, rule: Rule, before: Hashable) -> Iterator[Step]:
+        numbers: dict[str, str] = {}
+        left = min(self.shareable(Action(rule, action)) for action in rule.actions) if before else 0
         late = [test for test in rule.where if not any(test is part for part in self.sequences[rule])]
         for part in (*self.sequences[rule], *late):
             role = "condition" if isinstance(part, Pattern) else "where"

@@ -155,8 +155,9 @@ class Rule:
             conditional.maximises,
             conditional.backup,
         )
-        for position in range(len(rule.condacts)):
-            rule = rule.with_regions_named("condacts", position, unique_only=False)
+        for position, condact in enumerate(rule.condacts):
+            if any(isinstance(term, Region) for term in condact.terms):
+                rule = rule.with_regions_named("condacts", position, unique_only=False)
         return rule
 
     def with_regions_named(self, clause: str, position: int, unique_only: bool) -> Rule:

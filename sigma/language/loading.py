@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from sigma.errors import DataError
+from sigma.garbage import uncollected
 from sigma.language.checker import Script
 from sigma.language.diagnostics import Report, Sources
 from sigma.language.episodic import expand_episodic
@@ -18,6 +19,7 @@ from sigma.language.percepts import check_percepts, check_reading
 from sigma.language.scope import Scope
 
 
+@uncollected()
 def load(path: str | os.PathLike[str], /, **parameters: float) -> Model:
     """Reads and checks a model file. Keywords set its PARAMETERs."""
     if not isinstance(path, str | os.PathLike):
@@ -27,6 +29,7 @@ def load(path: str | os.PathLike[str], /, **parameters: float) -> Model:
     return _checked(reader, parameters)
 
 
+@uncollected()
 def parse(text: str, /, **parameters: float) -> Model:
     """Checks the text of a model. Keywords set its PARAMETERs, and imports are relative to the working directory."""
     reader = Reader()
@@ -34,6 +37,7 @@ def parse(text: str, /, **parameters: float) -> Model:
     return _checked(reader, parameters)
 
 
+@uncollected()
 def parse_standalone(text: str, name: str, parameters: Mapping[str, float] | None = None) -> Model:
     """Checks text that may import nothing, such as that in a checkpoint. Diagnostics call it `name`."""
     reader = Reader()

@@ -76,9 +76,7 @@ class Core:
         store, naming = self.program.stores[SELECTED], self.vocabulary.now()
         assert isinstance(store, RowStore)
         if store.reals or store.rows.size > 1:
-            return (
-                self.decoders[SELECTED].value(self.machine.read(self.program.planner.exports[SELECTED]), naming).best()
-            )
+            return self.decoders[SELECTED].value(self.machine.export(SELECTED), naming).best()
         axes = self.decoders[SELECTED].named_axes(naming)
         indices = zip(sorted(store.columns.positions), row_key(store.columns, column), strict=True)
         labels = tuple(label_of(axes[position].discrete, index) for position, index in indices)

@@ -134,6 +134,10 @@ class Machine:
         self.perform(END, _READ, routine)
         return self.output()
 
+    def export(self, predicate: str) -> NDArray[np.float64]:
+        source = self.program.planner.exports[predicate]
+        return self.reals[source].copy() if isinstance(source, slice) else self.read(source)
+
     def sizes(self) -> dict[str, int]:
         """The size of each growing type, the unmet symbol included."""
         return {name: self.memory.item(live + 1) for name, live in self.program.space.extents.growing.items()}

@@ -2,7 +2,7 @@ import ast
 
 from markdown_pages import ROOT
 
-BASICS = ["errors", "text", "files", "formats", "extras"]
+BASICS = ["errors", "text", "files", "formats", "extras", "garbage"]
 ENGINE = ["piecewise", "vm", "tables", "language", "graph", "viz", "ir", "compiler", "runtime", "explain", "agent"]
 LAYERS = [*BASICS, *ENGINE, "testing", "interop", "cli", "__main__"]
 

@@ -42,17 +42,17 @@ class Agenda:
     def index(self, branches: Mapping[int, list[Branch]]) -> int:
         """An alpha index, at most half full, with a slot for the branches of each key."""
         bits = max(len(branches), 1).bit_length() + 1
-        image = np.zeros(agenda.INDEX + (agenda.SLOT << bits), np.int64)
-        image[[agenda.SLOTS, agenda.BITS, agenda.KEYS]] = agenda.INDEX, bits, len(branches)
-        image[agenda.INDEX + agenda.KEY :: agenda.SLOT] = agenda.NO_KEY
-        start = self.asm.array(image)
+        image, slots = [0] * agenda.INDEX + [agenda.NO_KEY, 0] * (1 << bits), {}
+        image[agenda.SLOTS], image[agenda.BITS], image[agenda.KEYS] = agenda.INDEX, bits, len(branches)
         with np.errstate(over="ignore"):
-            for key, alike in branches.items():
-                slot = agenda.slot_of(image, 0, key)
-                image[slot + agenda.KEY] = key
-                for branch in alike:
-                    self._slots[branch].append(start + int(slot) + agenda.WAITING)
-        image[agenda.SLOTS] += start
+            for key in branches:
+                slots[key] = agenda.slot_of(image, 0, key)
+                image[slots[key] + agenda.KEY] = key
+        start = self.asm.integers(*image)
+        self.asm.preset(start + agenda.SLOTS, start + agenda.INDEX)
+        for key, alike in branches.items():
+            for branch in alike:
+                self._slots[branch].append(start + slots[key] + agenda.WAITING)
         return start
 
     def new_task(self) -> int:

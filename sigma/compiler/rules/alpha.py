@@ -53,7 +53,7 @@ class Probes:
             for branch, probe in self._waiting.pop(name, ()):
                 if branch is not root:
                     with self.agenda.on_branch(branch):
-                        self._probe(probe, branch.forks[probe], self.asm.cells())
+                        self._probe(probe, branch.forks[probe], 0)
                 for child in branch.forks[probe].values():
                     ready += self._solved.intersection(self._wait(child))
 
@@ -67,14 +67,14 @@ class Probes:
             task = self.agenda.new_task()
             self.asm.attribute(store.predicate)
             with self.agenda.on_writing(store.content.listener, task=task):
-                found = self.asm.zeroed()
+                found = self.asm.zeroed() if closed else 0
                 for probe in probes:
                     self._probe(probe, forks[probe], found, waker=task * closed)
                 if closed:
                     self._tidy_and_doze(store, task, found)
         else:
             for probe in probes:
-                self._probe(probe, forks[probe], self.asm.cells(), waker=0)
+                self._probe(probe, forks[probe], 0, waker=0)
 
     def _tidy_and_doze(self, store: Store, task: int, found: int) -> None:
         asm = self.asm
@@ -86,7 +86,7 @@ class Probes:
         asm.do(agenda.doze, task)
 
     def _probe(self, probe: Probe, branches: Mapping[Test, Branch], found: int, waker: int | None = None) -> None:
-        """Only a probe at the root has a `waker`, which may be 0."""
+        """`found` is a flag to set, or 0. Only a probe at the root has a `waker`, which may be 0."""
         asm, store = self.asm, self.space.stores[probe.predicate]
         by_key = defaultdict(list)
         for test, branch in branches.items():
@@ -103,7 +103,11 @@ class Probes:
                 assert isinstance(store, RowStore)
                 held = _each_value(store, probe)
             asm.test(agenda.activate, index, Linear() + key_of(held[position] for position in probe.positions))
-            asm.set(found, 1)
+            self._note(found)
+
+    def _note(self, found: int) -> None:
+        if found:
+            self.asm.set(found, 1)
 
     def _each_tuple(self, store: FactStore, probe: Probe, index: int, found: int) -> Mapping[int, Linear]:
         asm, content = self.asm, store.content
@@ -115,7 +119,7 @@ class Probes:
         with asm.block():
             asm.inside(excess, few, passing=False)
             asm.do(agenda.activate_all, index)
-            asm.set(found, 1)
+            self._note(found)
         asm.inside(excess, few)
         return dict(enumerate(content.scan({})[0]))
 

@@ -36,6 +36,14 @@ def is_fixed(store: Store) -> bool:
     return is_whole(store) and not store.ends
 
 
+def in_place(store: Store) -> slice | None:
+    """The cells of memory that an export would only copy, if it would."""
+    start = (
+        store.content.data if isinstance(store, RowStore) else store.content if isinstance(store, SignalStore) else 0
+    )
+    return slice(start, start + store.size) if start and is_fixed(store) else None
+
+
 def axis_order(store: Store) -> list[int]:
     """The arguments of a whole copy, outermost first."""
     if isinstance(store, RowStore):
@@ -98,6 +106,9 @@ def export(store: Store, prediction: bool = False, deferring: bool = False) -> N
 
 def _export_tuples(store: FactStore, prediction: bool, deferring: bool) -> None:
     asm, relation = store.asm, store.written if prediction else store.content
+    if is_whole(store) and store.size == 1:
+        _emit(asm, relation.value([Linear()] * len(store.domains)), 1)
+        return
     if is_whole(store):
         cells = asm.cells(store.size)
         asm.do(op.fill, Linear(cells), store.size, ZERO)

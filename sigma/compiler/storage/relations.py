@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from sigma.compiler.backend.assembler import Assembler
@@ -21,6 +22,9 @@ Key = TypeVar("Key", bound=Hashable)
 Stream = Callable[[], tuple[Mapping[Key, Linear], int]]
 
 
+_packing = lru_cache(maxsize=256)(Packing)
+
+
 class NeedsIndex(Exception):
     """A join that is being added to a program needs an index which one of its relations has no room for."""
 
@@ -30,7 +34,7 @@ class Relation:
 
     def __init__(self, asm: Assembler, name: str, capacities: Sequence[int], life: int) -> None:
         self.asm, self.name, self.capacities = asm, name, capacities
-        self.packing, self._is_appended = Packing(capacities), asm.is_appending
+        self.packing, self._is_appended = _packing(tuple(capacities)), asm.is_appending
         self._tail = self.packing.words - 1
         self.address = asm.cells(relations.SOUGHT + (1 + MAX_INDEXES) * self._tail)
         self.listener = self.address + relations.LISTENER

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.storage.extents import Extents
@@ -103,9 +104,13 @@ class FactStore(Store):
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses, life: int) -> None:
         super().__init__(predicate, extents, uses)
         self.content = self.relation(LASTING if predicate.closed else life)
-        self.negations, self.written = self.relation(), self.relation()
+        self.negations = self.relation()
         self.percepts = self.relation() if uses.actions and not predicate.closed else self.content
         self.applied = self.relation() if uses.watched else None
+
+    @cached_property
+    def written(self) -> Relation:
+        return self.relation()
 
     def relation(self, life: int = FLEETING) -> Relation:
         return Relation(self.asm, self.name, self.capacities, life)

@@ -71,7 +71,7 @@ def content_of(machine: Machine, store: Store) -> Content:
     """A closed fact keeps its order and its zeros, so that sums over it come out the same to the last bit."""
     if isinstance(store, FactStore) and store.predicate.closed:
         return tuples_of(machine, store.content)
-    return Decoders.of(machine.program)[store.name].content(machine.read(machine.program.planner.exports[store.name]))
+    return Decoders.of(machine.program)[store.name].content(machine.export(store.name))
 
 
 def _stored(machine: Machine, store: Store) -> Content:
