@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sigma.agent import Agent
 from sigma.errors import SigmaError
 from sigma.language import write_number, write_pattern
-from sigma.language.model import Expect, Model, Pattern, Perceive, Place, Run, Test
+from sigma.language.diagnostics import Place
+from sigma.language.model import Expect, Model, Pattern, Perceive, Run, Test
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def models_in(paths: Sequence[str]) -> list[str]:
 
 def diagnostics_of(error: SigmaError, file: str) -> Sequence[Diagnostic]:
     """Why a model could not be read."""
-    from sigma.language.model import Diagnostic, Place
+    from sigma.language.diagnostics import Diagnostic, Place
 
     return getattr(error, "diagnostics", None) or [Diagnostic(Place(file, 1, 1), "error", str(error))]
 

@@ -39,12 +39,18 @@ def memory_from(used: NDArray[np.int64], size: int) -> NDArray[np.int64]:
 
 
 class Program:
+    """The executable: code, an image of memory, and a table of symbols, by which the runtime finds its way in both."""
+
     def __init__(self, model: Model, shape: Shape) -> None:
         self.model, self.shape = model, shape
         self.space = Space(FactorGraph(model, shape.passes), shape)
         self.planner = Planner(self.space)
         self.witnesses = Witnesses(self.planner) if shape.explaining else None
-        self.stores, self.functions = self.space.stores, self.space.functions
+        space, planner = self.space, self.planner
+        self.graph, self.stores, self.functions = space.graph, space.stores, space.functions
+        self.extents, self.parameters = space.extents, space.parameters
+        self.exports, self.exported, self.growths = planner.exports, planner.exported, planner.growths
+        self.clear_closed, self.redraw = planner.clear_closed, planner.redraw
         self.code = self.space.asm.encoder.words()
         self.matched: Mapping[str, int] = self.space.matched  # where each conditional notes that it has matched
         self.size = self.space.asm.size

@@ -13,6 +13,7 @@ from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.explain.decisions import explain_decision
 from sigma.explain.explanation import Explanation
 from sigma.explain.matches import instances_of
+from sigma.explain.odds import explain_belief
 from sigma.explain.passing import Message, all_messages
 from sigma.explain.replay import Replay, regions_of
 from sigma.explain.tracing import Tracer
@@ -33,7 +34,7 @@ def explain(agent: Driver, reading: str, read_now: Callable[[tuple[str, Pattern]
     kind, pattern = _question(agent.model, reading)
     if agent._last is None:
         return Explanation("no cycle", "no cycle has run since the agent was made, loaded or reset; step it first")
-    tracer = Tracer(Replay(agent._last, agent._core.vocabulary))
+    tracer = Tracer(Replay(agent._last, agent._core.vocabulary), explain_belief)
     if kind == "function":
         return Update(tracer, pattern.predicate, regions_of(pattern)).explain()
     if kind == "conditional":

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,13 +14,11 @@ from sigma.explain.explanation import Explanation, more
 from sigma.explain.matches import instances_of
 from sigma.explain.passing import Belief, Incoming, Sender, binding_of
 from sigma.explain.replay import regions_of
+from sigma.explain.tracing import Tracer
 from sigma.explain.wording import binding_text, conditional_text, number, pattern_text, with_labels
 from sigma.language.model import Pattern
 from sigma.piecewise import Reals, Symbols
 from sigma.piecewise.grid import Floats
-
-if TYPE_CHECKING:
-    from sigma.explain.tracing import Tracer
 
 # Messages listed for the belief that was asked about, and for one behind it.
 MOST_MESSAGES, MOST_BEHIND = 10, 3

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,7 +12,6 @@ from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.stores import FactStore, OpenRows, SignalStore
 from sigma.explain.explanation import Explanation, more
 from sigma.explain.matches import Match, Probing, Stage
-from sigma.explain.odds import explain_belief
 from sigma.explain.replay import Replay, regions_of, row_in
 from sigma.explain.wording import (
     Binding,
@@ -42,8 +41,8 @@ MOST_SCANNED = 4096
 class Tracer:
     """Explains patterns of regions as conditions read them, each at most once."""
 
-    def __init__(self, replay: Replay) -> None:
-        self.replay, self.model = replay, replay.model
+    def __init__(self, replay: Replay, explain_belief: Callable[[Tracer, Pattern], Explanation]) -> None:
+        self.replay, self.model, self._explain_belief = replay, replay.model, explain_belief
         self.open: list[Pattern] = []  # those whose explanations are under way
         self._brief = False
         self._done: set[Pattern] = set()
@@ -92,7 +91,7 @@ class Tracer:
             reasons = [*map(self.explain, parts), *more(rest, "rows")]
             return replace(self.statement("region", pattern, value), reasons=reasons)
         if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and all(replay.ranges(pattern)):
-            return explain_belief(self, pattern)
+            return self._explain_belief(self, pattern)
         return self._derived(pattern, value)
 
     def entries(self, pattern: Pattern, value: Piecewise, unique: bool = False) -> tuple[list[Pattern], int]:

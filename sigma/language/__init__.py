@@ -1,10 +1,10 @@
 """The Sigma language: text to a checked, immutable `Model`, and back."""
 
 from sigma.language.builder import ModelBuilder
-from sigma.language.diagnostics import ModelError
+from sigma.language.diagnostics import Diagnostic, ModelError
 from sigma.language.formulas import apply, integers, interval, variables
 from sigma.language.loading import load, parse, parse_percepts, parse_reading, parse_standalone
-from sigma.language.model import Diagnostic, Model
+from sigma.language.model import Model
 from sigma.language.writing import (
     identifier,
     quote,

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from types import TracebackType
+from typing import Literal
 
 from sigma.errors import SigmaError, did_you_mean
 from sigma.language.limits import MAX_ERRORS
-from sigma.language.model import Diagnostic, Place, Severity
 
 # Characters of a long line that are shown on each side of the caret.
 _CONTEXT = 100
@@ -24,6 +24,39 @@ _CANDIDATES = 20_000
 
 # The file name of the text that the option `episodic` expands into.
 EXPANSION = "<episodic memory>"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was written. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """An error or a warning. `excerpt` is the source line with a caret under it, and `fix` the likely remedy."""
+
+    place: Place
+    severity: Severity
+    message: str
+    fix: str = ""
+    excerpt: str = ""
+
+    def __str__(self) -> str:
+        heading = f"{self.place.file}:{self.place.line}:{self.place.column}: {self.severity}: {self.message}"
+        details = [*self.excerpt.split("\n"), self.fix]
+        return "\n".join(map(_printable, [heading, *(f"    {line}" for line in details if line)]))
+
+
+def _printable(line: str) -> str:
+    """A line without the control characters that could take over a terminal."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in line)
 
 
 class ModelError(SigmaError):

@@ -7,53 +7,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import UnknownNameError, did_you_mean
+from sigma.language.diagnostics import Diagnostic, Place, Sources
 from sigma.piecewise.domains import Domain, Region, Symbols, is_open_ended
 from sigma.text import some
 
-if TYPE_CHECKING:
-    from sigma.language.diagnostics import Sources
-
 BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 MOST_SOURCE = 20_000  # characters that a notebook shows
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where something was written. Lines and columns count from 1."""
-
-    file: str
-    line: int
-    column: int
-
-
-Severity = Literal["error", "warning"]
-
-
-@dataclass(frozen=True)
-class Diagnostic:
-    """An error or a warning. `excerpt` is the source line with a caret under it, and `fix` the likely remedy."""
-
-    place: Place
-    severity: Severity
-    message: str
-    fix: str = ""
-    excerpt: str = ""
-
-    def __str__(self) -> str:
-        heading = f"{self.place.file}:{self.place.line}:{self.place.column}: {self.severity}: {self.message}"
-        details = [*self.excerpt.split("\n"), self.fix]
-        return "\n".join(map(_printable, [heading, *(f"    {line}" for line in details if line)]))
-
-
-def _printable(line: str) -> str:
-    """A line without the control characters that could take over a terminal."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in line)
 
 
 @dataclass(frozen=True)

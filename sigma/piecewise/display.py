@@ -7,13 +7,13 @@ from html import escape
 from rich.cells import cell_len, set_cell_size
 
 from sigma.piecewise.export import labelled_rows
-from sigma.piecewise.value import Piecewise
+from sigma.piecewise.viewable import Viewable
 from sigma.text import printable
 
 MOST_ROWS = 20
 
 
-def as_text(value: Piecewise) -> str:
+def as_text(value: Viewable) -> str:
     if not value.shown:
         return f"{printable(value.name)}() = {float(value):.6g}"
     header, rows, note = _table(value)
@@ -24,7 +24,7 @@ def as_text(value: Piecewise) -> str:
     return "\n".join([*map(str.rstrip, lines), *note])
 
 
-def as_html(value: Piecewise) -> str:
+def as_html(value: Viewable) -> str:
     header, rows, note = _table(value)
     head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
     body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
@@ -36,7 +36,7 @@ def label_text(label: object) -> str:
     return f"{label:.6g}" if isinstance(label, float) else printable(str(label), 40)
 
 
-def _table(value: Piecewise) -> tuple[list[str], list[list[str]], list[str]]:
+def _table(value: Viewable) -> tuple[list[str], list[list[str]], list[str]]:
     """The header, the first rows, and a note if there are more."""
     header = [printable(value.axes[position].name) for position in value.shown] + [printable(value.name)]
     entries = labelled_rows(value, MOST_ROWS + 1)

@@ -7,10 +7,10 @@ from typing import Any
 
 from sigma.extras import require
 from sigma.piecewise.summaries import Span
-from sigma.piecewise.value import Piecewise
+from sigma.piecewise.viewable import Viewable
 
 
-def labelled_rows(value: Piecewise, limit: int | None = None) -> list[tuple[tuple[Any, ...], float]]:
+def labelled_rows(value: Viewable, limit: int | None = None) -> list[tuple[tuple[Any, ...], float]]:
     """`items()`, with the labels in a tuple however many there are, and a single number listed even if it is 0."""
     count = len(value.shown)
     if not count:
@@ -18,7 +18,7 @@ def labelled_rows(value: Piecewise, limit: int | None = None) -> list[tuple[tupl
     return [((key,) if count == 1 else key, number) for key, number in value.items(limit)]
 
 
-def to_pandas(value: Piecewise, complete: bool) -> Any:
+def to_pandas(value: Viewable, complete: bool) -> Any:
     pandas = require("pandas", "pandas")
     names = [value.axes[position].name for position in value.shown]
     if not names:
@@ -33,7 +33,7 @@ def to_pandas(value: Piecewise, complete: bool) -> Any:
     return pandas.Series(numbers, index if len(names) > 1 else index.get_level_values(0), float, value.name)
 
 
-def to_json(value: Piecewise) -> dict[str, Any]:
+def to_json(value: Viewable) -> dict[str, Any]:
     """Each entry has its `labels` and `value`. A piece of a real axis is labelled by the list [low, high]."""
     axes = [value.axes[position] for position in value.shown]
     return {

@@ -17,7 +17,7 @@ from sigma.piecewise.display import label_text
 from sigma.piecewise.domains import Integers, Reals
 from sigma.piecewise.grid import Floats, Grid, Indices
 from sigma.piecewise.labels import label_of
-from sigma.piecewise.value import Piecewise
+from sigma.piecewise.viewable import Viewable
 
 MOST_PANELS = 36
 _MOST_LINES = 10
@@ -34,7 +34,7 @@ def plain_text() -> Any:
     return require("matplotlib", "plot").rc_context({"text.parse_math": False})
 
 
-def plot_all(values: Sequence[Piecewise], figure: Any = None) -> Any:
+def plot_all(values: Sequence[Viewable], figure: Any = None) -> Any:
     """Draw a panel for each value on `figure`, which is resized to fit, or on a new one, and return the figure."""
     if not 0 < len(values) <= MOST_PANELS:
         raise DataError(f"a figure holds from 1 to {MOST_PANELS} predicates and functions, not {len(values):,}")
@@ -50,7 +50,7 @@ def plot_all(values: Sequence[Piecewise], figure: Any = None) -> Any:
     return figure
 
 
-def picture_of(values: Sequence[Piecewise], kind: str) -> bytes:
+def picture_of(values: Sequence[Viewable], kind: str) -> bytes:
     """`plot_all` as the contents of a file of a kind such as "png". It needs no window."""
     stream = io.BytesIO()
     with plain_text():
@@ -58,7 +58,7 @@ def picture_of(values: Sequence[Piecewise], kind: str) -> bytes:
     return stream.getvalue()
 
 
-def plot(value: Piecewise, ax: Any = None) -> Any:
+def plot(value: Viewable, ax: Any = None) -> Any:
     """Draw `value` on `ax`, or on a new figure, and return the axes."""
     axes = [value.axes[position] for position in value.shown]
     reals = [axis for axis in axes if axis.real]
@@ -82,7 +82,7 @@ def plot(value: Piecewise, ax: Any = None) -> Any:
     return ax
 
 
-def _bars(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
+def _bars(ax: Any, value: Viewable, axes: Sequence[Axis]) -> None:
     name = label_text(axes[0].name) if axes else ""
     if axes and isinstance(axes[0].domain, Integers):
         items = list(zip(value.labels(), value, strict=True)) if len(value) <= _MOST_TICKS else value.items()
@@ -104,7 +104,7 @@ def _bars(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
     ax.margins(x=0.12)
 
 
-def _history(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
+def _history(ax: Any, value: Viewable, axes: Sequence[Axis]) -> None:
     """A long history is drawn as the means of blocks of cycles, since its every step would fill the picture."""
     names, table = _rows_over_time(value, axes)
     assert isinstance(axes[0].domain, Integers)
@@ -128,7 +128,7 @@ def _history(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
     ax.xaxis.get_major_locator().set_params(integer=True, nbins=6)
 
 
-def _rows_over_time(value: Piecewise, axes: Sequence[Axis]) -> tuple[list[str], Floats]:
+def _rows_over_time(value: Viewable, axes: Sequence[Axis]) -> tuple[list[str], Floats]:
     """Of a large value, only the rows that ever hold anything."""
     down = range(1, len(axes))
     if math.prod(axis.size for axis in axes[1:]) <= _MOST_CELLS_A_SIDE:
@@ -140,7 +140,7 @@ def _rows_over_time(value: Piecewise, axes: Sequence[Axis]) -> tuple[list[str], 
     return names, table
 
 
-def _table(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
+def _table(ax: Any, value: Viewable, axes: Sequence[Axis]) -> None:
     across = max((position for position, axis in enumerate(axes) if axis.unique), default=len(axes) - 1)
     down = [position for position in range(len(axes)) if position != across]
     if max(axes[across].size, math.prod(axes[position].size for position in down)) > _MOST_CELLS_A_SIDE:
@@ -151,7 +151,7 @@ def _table(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
     _heat_map(ax, table, ([axes[p] for p in down], names), ([axes[across]], columns), _QUANTITY[value.kind])
 
 
-def _filled_cells(value: Piecewise, down: Sequence[int], across: int) -> tuple[list[str], Indices, Floats]:
+def _filled_cells(value: Viewable, down: Sequence[int], across: int) -> tuple[list[str], Indices, Floats]:
     """The names of the rows that hold anything, the indices of the columns that do, and their table."""
     part, shown = entries.joined(value.axes, value.parts), value.shown
     rows, row = entries.distinct_rows(part.coordinates[:, [shown[position] for position in down]])
@@ -162,7 +162,7 @@ def _filled_cells(value: Piecewise, down: Sequence[int], across: int) -> tuple[l
     return row_names([value.axes[shown[p]] for p in down], rows), columns, table
 
 
-def _columns(value: Piecewise, down: Sequence[int], across: Sequence[int]) -> tuple[list[str], Floats]:
+def _columns(value: Viewable, down: Sequence[int], across: Sequence[int]) -> tuple[list[str], Floats]:
     """The value as a table with the dimensions `down` run together, and the names of its rows."""
     axes = [value.axes[value.shown[position]] for position in down]
     names = row_names(axes, np.argwhere(np.ones([axis.size for axis in axes])))
@@ -175,7 +175,7 @@ def row_names(axes: Sequence[Axis], rows: Any) -> list[str]:
     ]
 
 
-def _densities(ax: Any, value: Piecewise, real: Axis) -> None:
+def _densities(ax: Any, value: Viewable, real: Axis) -> None:
     """A curve for each row, with a stem for each exact point; or, for many rows, a heat map."""
     others = [p for p in value.shown if not value.axes[p].real]
     axes = [value.axes[position] for position in others]
@@ -236,7 +236,7 @@ def binned(grid: Grid, values: Floats, edges: Floats) -> Floats:
     return np.histogram(fine.points, edges, weights=heights * fine.weights)[0]
 
 
-def _surface(ax: Any, value: Piecewise, axes: Sequence[Axis]) -> None:
+def _surface(ax: Any, value: Viewable, axes: Sequence[Axis]) -> None:
     part, extent = entries.joined(value.axes, value.parts), []
     for position, axis in zip(value.shown, axes, strict=True):
         assert isinstance(axis.domain, Reals)

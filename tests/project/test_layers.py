@@ -1,5 +1,6 @@
 import ast
 
+import networkx as nx
 from markdown_pages import ROOT
 
 BASICS = ["errors", "text", "files", "formats", "extras", "garbage"]
@@ -35,3 +36,13 @@ def test_imports_run_one_way():
 def test_every_module_has_a_layer():
     modules = {path.relative_to(ROOT).with_suffix("").parts[1] for path in (ROOT / "sigma").rglob("*.py")}
     assert modules == {*LAYERS, "__init__"}
+
+
+def test_no_modules_import_each_other():
+    paths = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "sigma").rglob("*.py")}
+    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
+    imports = nx.DiGraph()
+    for module, path in paths.items():
+        for name in imported_by(path):
+            imports.add_edge(module, ".".join(name if ".".join(name) in paths else name[:-1]))
+    assert [sorted(loop) for loop in nx.strongly_connected_components(imports) if len(loop) > 1] == []

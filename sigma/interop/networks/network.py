@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.errors import DataError, LimitError, did_you_mean
-from sigma.language.model import Diagnostic, Place
+from sigma.language.diagnostics import Diagnostic, Place
 from sigma.piecewise.domains import UNMET
 
 MOST_ENTRIES = 2**22

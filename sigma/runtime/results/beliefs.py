@@ -83,7 +83,7 @@ class Beliefs(Mapping[str, Piecewise]):
         return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
 
     def _repr_html_(self) -> str:
-        return displays.beliefs_html(self)
+        return displays.beliefs_html(f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", self)
 
 
 def beliefs_in(cells: Cells, decoders: Decoders, naming: Naming) -> Beliefs:
@@ -144,14 +144,15 @@ class History:
 
     def plot(self, *names: str, figure: Any = None) -> Any:
         """Draw the named records, or all, on a Matplotlib figure, and return it."""
-        return displays.plot_history(self, names, figure)
+        return displays.plot_history([self[name] for name in names or self.recorded], figure)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each cycle, and columns such as `Concept.dog` and `log_evidence`."""
-        return displays.history_frame(self)
+        cycles = range(self.first_cycle, self.first_cycle + self.cycles)
+        return displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
 
     def _repr_html_(self) -> str:
-        return displays.history_html(self)
+        return displays.history_html(repr(self).strip("<>"), list(self.recorded.values()))
 
     def __repr__(self) -> str:
         recorded = f", recording {', '.join(self.recorded)}" if self.recorded else ""

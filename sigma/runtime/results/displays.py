@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import islice, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from sigma.extras import require
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import CYCLE, Piecewise, plots
 from sigma.piecewise.display import as_html
-
-if TYPE_CHECKING:
-    from sigma.runtime.results.beliefs import Beliefs, History
 
 MOST_TABLES = 24
 MOST_PICTURED = 4
@@ -31,37 +28,35 @@ def _side_by_side(heading: str, values: Iterable[Piecewise], count: int) -> str:
     return f'<p>{escape(heading)}</p><div style="display:flex; flex-wrap:wrap; gap:2em">{tables}</div>{more}'
 
 
-def beliefs_html(beliefs: Beliefs) -> str:
+def beliefs_html(heading: str, beliefs: Mapping[str, Piecewise]) -> str:
     names = [name for name in beliefs if name not in BUILT_IN_PREDICATES]
-    heading = f"Beliefs ({beliefs.status}, log evidence {beliefs.log_evidence:.6g})"
     return _side_by_side(heading, (beliefs[name] for name in names), len(names))
 
 
-def history_html(history: History) -> str:
+def history_html(heading: str, records: Sequence[Piecewise]) -> str:
     """A picture of the first few records, or their tables where no picture can be drawn."""
-    heading, values = repr(history).strip("<>"), list(history.recorded.values())
     try:
-        picture = b64encode(plots.picture_of(_plotted(history, ())[:MOST_PICTURED], "png")).decode()
+        picture = b64encode(plots.picture_of(_plotted(records)[:MOST_PICTURED], "png")).decode()
     except SigmaError:
-        return _side_by_side(heading, values, len(values))
+        return _side_by_side(heading, records, len(records))
     return f'<p>{escape(heading)}</p><img alt="{escape(heading)}" src="data:image/png;base64,{picture}">'
 
 
-def plot_history(history: History, names: Sequence[str], figure: Any) -> Any:
-    return plots.plot_all(_plotted(history, names), figure)
+def plot_history(records: Sequence[Piecewise], figure: Any) -> Any:
+    return plots.plot_all(_plotted(records), figure)
 
 
-def _plotted(history: History, names: Sequence[str]) -> list[Piecewise]:
-    if not history.cycles or not (names or history.recorded):
+def _plotted(records: Sequence[Piecewise]) -> Sequence[Piecewise]:
+    if not (records and len(records[0])):
         raise DataError("this history holds nothing to draw; run some cycles with record=[...]")
-    return [history[name] for name in names or history.recorded]
+    return records
 
 
-def history_frame(history: History) -> Any:
+def history_frame(cycles: range, records: Iterable[Piecewise], log_evidence: Any) -> Any:
     pandas = require("pandas", "pandas")
-    cycles = pandas.RangeIndex(history.first_cycle, history.first_cycle + history.cycles, name=CYCLE)
-    frames = [pandas.DataFrame(table, cycles, names) for names, table in map(_columns, history.recorded.values())]
-    return pandas.concat([*frames, pandas.DataFrame({"log_evidence": history.log_evidence}, cycles)], axis=1)
+    index = pandas.RangeIndex(cycles, name=CYCLE)
+    frames = [pandas.DataFrame(table, index, names) for names, table in map(_columns, records)]
+    return pandas.concat([*frames, pandas.DataFrame({"log_evidence": log_evidence}, index)], axis=1)
 
 
 def _columns(value: Piecewise) -> tuple[list[str], Any]:
