@@ -13,7 +13,8 @@ CHILD_OPTIONS += ["rule=gradient rate=.2 smoothing=.003"]
 # Each is defined everywhere. The first group has no kink, and the last is never negative.
 SMOOTH = ["{0} + {1}", "{0} * {1}", "{0} - gain * {1}", "tanh({0})", "sigmoid({0}) * {1}", "{0} / (2 + {1}^2)"]
 SMOOTH += ["log(1 + {0}^2)", "sqrt(1 + {0}^2)", "exp(-({0}^2))", "-{0}"]
-KINKED = ["relu({0} - .137)", "min({0}, {1} + .137)", "max({0}, .137)", "abs({0} - .137)", "sign({0} - .137)"]
+# The jump of sign is at a number that no other form adds, or rounding would decide on which side a sum fell.
+KINKED = ["relu({0} - .137)", "min({0}, {1} + .137)", "max({0}, .137)", "abs({0} - .137)", "sign({0} - .2719)"]
 POSITIVE = ["{0}^2", "gain + abs({0})", "sigmoid({0} - {1})", "relu({0} - .137)", "gain"]
 
 

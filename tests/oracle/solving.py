@@ -282,6 +282,8 @@ class Quiescence:
         priors, percepts = (math.prod(spread(local[row][part], [row]) for row in rows) for part in (0, 1))
         spreads = {instance: spread(factor, instance.rows) for instance, factor in factors.items()}
         unperceived = priors * math.prod(spreads.values())
+        if not np.isfinite(unperceived).all():
+            self.doubts.add("odds beyond the floats")
         joint = unperceived * percepts
         if not joint.any():
             names = [name for name, _ in rows] + [instance.conditional.name for instance in factors]
