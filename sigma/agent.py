@@ -177,7 +177,7 @@ class Agent(Driver):
         if store.predicate.closed:
             return decoder.value(core.machine.export(name), labels)
         if self._last and name in self._last.program.stores:  # an added conditional may have brought a twin
-            if store.lazy:  # whoever reads after one step is likely to after the next
+            if core.program.space.is_lazy(store):  # whoever reads after one step is likely to after the next
                 self._next_task = with_mode(self._task, header.READING)
             return self._last.value(name, labels)
         if name == "Cycle":

@@ -13,11 +13,13 @@ from sigma.compiler.learning.feedback import Feedback
 from sigma.compiler.learning.missing import unmark_supplied
 from sigma.compiler.learning.sufficient_statistics import Lesson
 from sigma.compiler.passes.batching import Networks, networks_of
-from sigma.compiler.passes.means import Means, is_mean
+from sigma.compiler.passes.demand import LazySignal, expectations
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.alpha import Probes
 from sigma.compiler.rules.beta import write_all
 from sigma.compiler.rules.deciding import decide, preview
+from sigma.compiler.rules.join import Join
+from sigma.compiler.rules.writing import write
 from sigma.compiler.storage import lengths
 from sigma.compiler.storage.exports import export, in_place, is_fixed
 from sigma.compiler.storage.growth import Growth
@@ -25,7 +27,7 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, RowStore, SignalStore, Store
 from sigma.graph.operators import SELECTED
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Stratum
+from sigma.language.model import Pattern, Stratum
 from sigma.vm import header, instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import LEARNING, ONE, READING, RECORDING, ZERO
@@ -48,6 +50,7 @@ class Planner:
             name: [Writing(space, rule, action, self.linking.get(rule.name)) for rule, action in space.writers[name]]
             for name in self.stores
         }
+        space.on_demand = {s.name: LazySignal(space, s, self._write_from).demand for s in expectations(space)}
         self.exported = sorted(self.stores.values(), key=lambda store: not is_fixed(store))
         code = self.asm.code
         code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
@@ -103,8 +106,10 @@ class Planner:
         self._require_finite_signals()
         for store in self.stores.values():
             if isinstance(store, FactStore) and store.content.changes:
+                asm.attribute(store.predicate)
                 store.content.changes.empty()
         if space.kept:
+            asm.attribute(None)
             asm.set(header.UNSOLVED, 0)
 
     def _require_finite_signals(self) -> None:
@@ -115,29 +120,30 @@ class Planner:
             self.asm.result(op.finite_product, total, ONE)
 
     def _solve_all(self, mode: int, stores: Sequence[Store | None]) -> None:
-        """Solve the rows and the means that nothing has needed so far."""
-        lazy = [store for store in stores if store and store.lazy and store.predicate.kind != "fact"]
+        """Solve the rows and the expectations that nothing has needed so far."""
+        lazy = [store for store in stores if store and self.space.is_lazy(store) and store.predicate.kind != "fact"]
         with self.asm.block():
             if lazy and mode != header.ALWAYS:
+                self.asm.attribute(None)
                 self.asm.test(op.when, mode)
             for store in lazy:
                 self.asm.attribute(store.predicate)
                 with self.asm.block():
                     if isinstance(store, OpenRows):
                         store.ensure_all()
-                    elif isinstance(store, SignalStore) and store.work_out:
-                        store.work_out([store.extents.each(domain) for domain in store.domains])
+                    else:
+                        self.space.on_demand[store.name]([store.extents.each(domain) for domain in store.domains])
+
+    def _write_from(self, start: Join, action: Pattern) -> None:
+        write(Writing(self.space, start.rule, action, start=start, noted=True))
 
     def _solve_signal(self, store: SignalStore) -> None:
         asm = self.asm
         asm.attribute(store.predicate)
         if store.name == "Cycle":
             asm.do(op.affine, store.content, ZERO, 1, ONE, header.CYCLE)
-        writings = self.writings[store.name]
-        if writings and self.space.shape.runs("demand") and all(map(is_mean, writings)) and not store.prediction:
-            Means(store, writings)
-        else:
-            write_all(writings)
+        if store.name not in self.space.on_demand:
+            write_all(self.writings[store.name])
         asm.attribute(store.predicate)
         if store.prediction:
             asm.do(op.copy, Linear(store.prediction), Linear(store.content), Linear(store.size))
@@ -198,6 +204,7 @@ class Planner:
     def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
         if any(function.rule for function in self.space.functions.values()):
             with self.asm.block():
+                self.asm.attribute(None)
                 self.asm.test(op.when, LEARNING)
                 part(feedbacks)
 
@@ -207,6 +214,7 @@ class Planner:
         for store in taught:
             self.asm.attribute(store.predicate)
             self.asm.do(op.ensure_touched, store.table)
+        self.asm.attribute(None)
         if any(isinstance(i, GroundInstances) and i.viewed and i.rule.teaches for i in self.linking.values()):
             self.asm.do(op.teach_solved)
         for networks in self.networks.values():
@@ -227,12 +235,14 @@ class Planner:
             self.asm.do(op.learn)
         for function in self.space.functions.values():
             if function.rule == "gradient":
+                self.asm.attribute(function.function)
                 self.asm.do(op.descend, function.table)
         for feedback in feedbacks:
             feedback.update()
 
     def _redraw(self) -> None:
         for function in self.space.functions.values():
+            self.asm.attribute(function.function)
             function.redraw_all()
 
     def _export(self, store: Store) -> None:
@@ -252,6 +262,7 @@ class Planner:
         asm, extents = self.asm, self.space.extents
         lengths.measure_stored(self.space)
         for store in (s for s in self.stores.values() if s.predicate.closed and not s.predicate.lasting):
+            asm.attribute(store.predicate)
             lengths.clear(store)
             with asm.block(), extents.using({name: length.stored for name, length in extents.lengths.items()}):
                 if isinstance(store, ClosedRows):

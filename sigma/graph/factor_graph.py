@@ -20,7 +20,7 @@ from sigma.graph.rules import Rule, is_noisy, names_of, pattern_variables, renam
 from sigma.language.model import Call, Function, Model, Pattern, Predicate
 from sigma.text import some
 
-# With fewer conditionals than this that have conditions, trying them all is quicker than finding those that can match.
+# With fewer conditionals than this that test more than signals, trying all is quicker than finding those that match.
 LEAST_DISPATCHED = 16
 
 Part = Pattern | Call
@@ -74,7 +74,8 @@ class FactorGraph:
         self._nodes: MutableMapping[tuple[str, int], Node] = {}
         self.root, self.branches = Branch(), dict[Rule, Branch]()
         guarded = [rule for rule in self.rules if rule.conditions and rule.actions and not rule.condacts]
-        self.dispatches = passes.runs("dispatch", len(guarded) >= LEAST_DISPATCHED)
+        selective = sum(any(rule.kind(condition) != "signal" for condition in rule.conditions) for rule in guarded)
+        self.dispatches = passes.runs("dispatch", selective >= LEAST_DISPATCHED)
         if self.dispatches:
             self.root, self.branches = discriminate(guarded)
         sites = {rule: (site, self.branches.get(rule)) for rule in self.rules if (site := self._site(rule))}

@@ -108,7 +108,7 @@ def lines_of(block: Block, write: Callable[[Instruction], str], depth: int = 0) 
             yield "  " * depth + ("if any:" if statement.searches else "do:"), None
             yield from lines_of(statement, write, depth + 1)
         elif statement.is_loop:
-            yield f"{'  ' * depth}for {write(statement)}:", statement.node
+            yield f"{'  ' * depth}for {write(statement).replace(' = ', ' in ', 1)}:", statement.node
             depth += 1
         else:
             keyword = {None: "", True: "if ", False: "unless "}[statement.passing]

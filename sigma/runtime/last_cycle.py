@@ -58,7 +58,8 @@ class LastCycle:
         return machine
 
     def make_readable(self, store: Store) -> None:
-        solved = has_mode(self.task, header.READING) or not store.lazy
+        lazy = self.program.space.is_lazy(store)
+        solved = has_mode(self.task, header.READING) or not lazy
         if self.intact and solved:
             return
         try:
@@ -66,7 +67,7 @@ class LastCycle:
         except KeyboardInterrupt:  # the agent must not be left a cycle back
             self._replay(self.machine.memory.item(header.CYCLE) == self._cycle)
             raise
-        if store.lazy and not has_mode(self.task, header.READING):
+        if lazy and not has_mode(self.task, header.READING):
             raise LimitError(f"{store.name} is too finely cut to be read after its cycle; use query, or record it")
 
     def _replay(self, undoing: bool = True) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.compiler.passes import idling
+from sigma.compiler.passes import demand
 
 HUBS = """
 TYPE i = 1..500
@@ -118,7 +118,7 @@ def test_a_match_whose_mass_passes_one_leaves_the_evidence_alone(match):
 
 
 def test_a_row_too_fine_to_read_after_its_cycle_costs_the_agent_no_cycle(monkeypatch):
-    monkeypatch.setattr(idling, "MOST_RESERVED_NODES", 0)
+    monkeypatch.setattr(demand, "MOST_RESERVED_NODES", 0)
     model = sigma.parse("""TYPE k = 0..39 TYPE r = [0, 40) PREDICATE K(v:k%) PREDICATE R(v:r%)
         CONDITIONAL A Condacts: K(v:k) R(v:r) Function(k,_r_): uniform""")
     agent = sigma.Agent(model)

@@ -69,7 +69,9 @@ class Agenda:
         if isinstance(last := self.asm.last, Instruction) and last.handler is agenda.run:
             last.operands = (self.count,)
         else:
+            origin, self.asm.origin = self.asm.origin, None
             self.asm.do(agenda.run, self.count)
+            self.asm.origin = origin
 
     @contextmanager
     def task(self, task: int) -> Iterator[None]:

@@ -47,7 +47,7 @@ class Assembler(Memory):
         """Compile more for a finished program, with memory from `start` on. Only the code is kept afterwards."""
         finished, allocated = dict(vars(self)), len(self.allocations)
         self.size, self.graph, self.is_appending = start, graph, True
-        self._ints, self._reals, self._arrays, self._blocks = {}, {}, [], []
+        self._ints, self._reals, self.purposes, self._arrays, self._blocks = {}, {}, {}, [], []
         self.constants, self.capacities = ChainMap({}, self.constants), ChainMap({}, self.capacities)
         self.encoder.reopen()
         try:

@@ -26,17 +26,21 @@ class Memory:
     def __init__(self) -> None:
         self.size = header.SIZE
         self.allocations: list[int] = []
+        self.purposes: dict[int, str] = {}
         self.capacities: MutableMapping[int, int] = {}
         self.constants: MutableMapping[object, int] = {0.0: ZERO, 1.0: ONE}
         self._ints: dict[int, int] = {}
         self._reals: dict[int, float] = {ONE: 1.0}
         self._arrays: list[tuple[int, NDArray[Any]]] = []
 
-    def cells(self, count: int = 1, purpose: str = "the model") -> int:
+    def cells(self, count: int = 1, purpose: str = "") -> int:
         start = self.size if count < LEAST_ALIGNED else self.size + -self.size % CACHE_LINE
         self.size = start + count
         self.allocations.append(start)
+        if purpose:
+            self.purposes[start] = purpose
         if self.size > MAX_MEMORY:
+            purpose = purpose or "the model"
             raise LimitError(f"{purpose} is too large to hold: it needs {count:,} cells, and all have {MAX_MEMORY:,}")
         return start
 
@@ -54,7 +58,7 @@ class Memory:
         self._ints.update({start + getattr(kind, name): int(value) for name, value in values.items()})
         return start
 
-    def array(self, values: NDArray[Any], purpose: str = "the model") -> int:
+    def array(self, values: NDArray[Any], purpose: str = "") -> int:
         start = self.cells(values.size, purpose)
         self._arrays.append((start, values))
         return start

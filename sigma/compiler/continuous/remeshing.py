@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sigma.compiler.continuous import cutting, projection, reals, sums
 from sigma.compiler.continuous.degrees import pieces_for
-from sigma.compiler.passes import idling, reuse
+from sigma.compiler.passes import demand, reuse
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
@@ -128,7 +128,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
             if store.barren and not store.prediction:
                 asm.is_zero(seen, passing=False)
                 asm.do(grids.begin, grid, blank, percept)
-        idling.idle(space, store, row, grid)
+        demand.prune_grid(space, store, row, grid)
 
 
 def holds_apart(rule: Rule, action: Pattern, term: Term) -> bool:

@@ -42,7 +42,7 @@ class Feedback:
         self.path = self._path()
         start = self.asm.size
         self.adjoints = {name: self.asm.cells(self._dense(name).size, f"feedback through {name}") for name in self.path}
-        self.taught = {function.name: self.asm.cells() for function in self.functions}
+        self.taught = {function.name: self.asm.cells(1, f"{function.name} was taught") for function in self.functions}
         self.cells = range(start, self.asm.size)
 
     def _teaches(self, rule: Rule) -> bool:

@@ -23,9 +23,11 @@ def unmark_supplied(space: Space, writings: Mapping[str, Sequence[Writing]]) -> 
     """A cell is not missing after all if another percept or an action has given it a value in this cycle."""
     if not space.any_missing:
         return
+    space.asm.attribute(None)
     with _if_any(space, space.any_missing, 1):
         for store in space.stores.values():
             if isinstance(store, SignalStore) and store.missing and not store.predicate.closed:
+                space.asm.attribute(store.predicate)
                 with _if_any(space, store.missing, store.size):
                     _unmark(store, writings[store.name])
 
@@ -39,6 +41,7 @@ def clear_if_missing(space: Space, objective: str, slope: int) -> None:
         for rule in rules_feeding(space.model, space.rules, [objective]):
             for condition in rule.conditions:
                 if isinstance(store := space.stores[condition.predicate], SignalStore):
+                    asm.attribute(rule, condition)
                     with _if_any(space, store.missing, store.size):
                         asm.weigh(_each_cell_read(space, rule, condition) + store.missing)
                         asm.merge(slope, ZERO)
@@ -58,6 +61,7 @@ def _unmark(store: SignalStore, writings: Sequence[Writing]) -> None:
         asm.weigh(cell + store.percepts + store.size)  # the flag of its percept
         asm.merge(cell + store.missing, ZERO)
     for writing in writings:
+        asm.attribute(writing.rule, writing.action)
         with asm.block():
             _, place = replace(writing, keeps_all=True).bind()
             asm.merge(store.layout.index(place) + store.missing, ZERO)

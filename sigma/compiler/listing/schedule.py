@@ -16,7 +16,6 @@ from sigma.text import counted, magnitude
 
 
 def schedule_lines(program: Program) -> Iterator[str]:
-    """The program must have been planned for a `listing`."""
     model, graph = program.model, program.space.graph
     yield from _section("Solve", [line for stratum in model.strata for line in _solving(program, stratum)])
     closed = [name for name, predicate in model.predicates.items() if predicate.closed]
@@ -47,7 +46,7 @@ def _solving(program: Program, stratum: Stratum) -> Iterator[str]:
     if not (networks or any(space.writers[name] for name in names)):
         return
     notes = [first.predicate.kind, *["least fixed point"] * stratum.recursive]
-    notes += ["maintained incrementally"] * (first.name in space.kept) + ["on demand"] * first.lazy
+    notes += ["maintained incrementally"] * (first.name in space.kept) + ["on demand"] * space.is_lazy(first)
     yield f"{', '.join(f'{space.graph.memory[name].id} {name}' for name in names)}: {', '.join(notes)}"
     yield from (line for name in names for line in _joins(program, name))
     yield from (f"  {line}" for line in (networks.describe() if networks else ()))

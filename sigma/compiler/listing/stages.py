@@ -17,7 +17,7 @@ _COLUMN = 96
 
 def ir_lines(program: Program) -> Iterator[str]:
     """The program must have been planned for a `listing`."""
-    symbols = Symbols(program.space)
+    symbols = Symbols(program.planner)
     for name, _, routine in program.space.asm.routines:
         yield from _section(name, lines_of(routine, lambda one: symbols.instruction(one.operation, one.operands)))
     for networks in filter(None, program.planner.networks.values()):
@@ -25,7 +25,7 @@ def ir_lines(program: Program) -> Iterator[str]:
 
 
 def asm_lines(program: Program) -> Iterator[str]:
-    symbols, code = Symbols(program.space), program.code.tolist()
+    symbols, code = Symbols(program.planner), program.code.tolist()
     for name, entry, _ in program.space.asm.routines:
         lines = (
             (

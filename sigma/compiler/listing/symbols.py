@@ -3,41 +3,82 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import count, dropwhile
+from types import ModuleType
 
+from sigma.compiler.planner import Planner
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import Sheet, SignalStore
+from sigma.compiler.storage.stores import OpenRows, Sheet, Store
 from sigma.ir.linear import ENDLESS, Linear
 from sigma.ir.loops import Operand
-from sigma.vm import header
-from sigma.vm.addressing import Mode
+from sigma.vm import agenda, header, instructions
+from sigma.vm.addressing import RANGE, Mode
 from sigma.vm.operation import Operation
+from sigma.vm.storage import relations, row_buffers
 
-_HEADER = ("CYCLE", "STAMP", "APPROXIMATE", "STALE", "UNSOLVED", "HALTED", "OUTPUT")
+Fields = Mapping[int, str]
+
+_RANGE: Fields = {1: "end"}
+# The attributes of a store or a function that are addresses of arrays.
+_ARRAYS = (
+    *("sums", "percepts", "matched", "applied", "missing", "prediction", "told", "narrowed", "measure"),
+    *("cells", "rows", "slopes", "content"),
+)
+
+
+@cache
+def _constants(module: ModuleType, first: str) -> Fields:
+    """The names of a module's constants, from one on, for as long as they rise: those of a record or of an enum."""
+    names: dict[int, str] = {}
+    for name, value in dropwhile(lambda item: item[0] != first, vars(module).items()):
+        if not isinstance(value, int) or value <= max(names, default=-1):
+            break
+        names[value] = name.lower()
+    return names
 
 
 class Symbols:
     """What has no name of its own is a register, and is numbered when it is first printed."""
 
-    def __init__(self, space: Space) -> None:
-        self._names = dict(_named(space))
-        self._starts = sorted({*self._names, *space.asm.allocations})
-        self._registers = 0
+    def __init__(self, planner: Planner) -> None:
+        space, named = planner.space, list(_named(planner))
+        self._names = {address: f"<{purpose}>" for address, purpose in space.asm.purposes.items()}
+        self._names |= {address: name for address, name, _ in named}
+        self._fields = {address: fields for address, _, fields in named}
+        self._tables = {s.table: s.name for s in space.stores.values() if isinstance(s, OpenRows)}
+        self._tables |= {function.table: name for name, function in space.functions.items() if function.table}
+        self._starts, self._registers = sorted({*self._names, *space.asm.allocations}), count(1)
 
     def instruction(self, operation: Operation, operands: Sequence[Operand]) -> str:
-        named = zip(chain(operation.operands, repeat("")), operands, operation.modes(), strict=False)
-        parts = (f"{name}{'=' * bool(name)}{self._operand(operand, mode)}" for name, operand, mode in named)
-        return " ".join([operation.name, *parts])
+        """What it writes to its own registers comes first, and a list is in brackets."""
+        results, parts = [], [operation.name]
+        for position, (name, mode) in enumerate(operation.operands.items()):
+            operand = operands[position]
+            if isinstance(operand, int) and (fields := _fields_of(name)):
+                self._fields[operand] = fields
+            if mode.items:
+                parts.append(f"{name}=[{self._list(operands[position + 1 :], mode.items)}]")
+            elif mode.is_written and name != "flag":
+                results.append(self._operand(operand, mode))
+            else:
+                parts.append(f"{name}={_choice(name, operand) or self._operand(operand, mode)}")
+        return f"{', '.join(results)} = " * bool(results) + " ".join(parts)
+
+    def _list(self, words: Sequence[Operand], modes: Sequence[Mode]) -> str:
+        items = (words[start : start + len(modes)] for start in range(0, len(words), len(modes)))
+        written = (" ".join(map(self._operand, item, modes)) for item in items)
+        return ", ".join(f"({text})" if len(modes) > 1 else text for text in written)
 
     def _operand(self, operand: Operand, mode: Mode) -> str:
         form = Linear() + operand
         if mode.names:
             return mode.names[form.offset]
         if mode.points_to == "code":
-            return f"code[{form.offset}]"
-        parts = [f"{scale}*" * (scale != 1) + self._address(register) for register, scale in form.terms]
+            return self._tables.get(form.offset, f"code[{form.offset}]")
+        parts = [{1: "", -1: "-"}.get(scale, f"{scale}*") + self._address(register) for register, scale in form.terms]
         if form.offset or not parts:
             parts.insert(0, self._address(form.offset) if mode.points_to else str(form.offset))
         return "+".join(parts).replace("+-", "-")
@@ -45,31 +86,60 @@ class Symbols:
     def _address(self, address: int) -> str:
         start = self._starts[max(bisect_right(self._starts, address) - 1, 0)]
         if start not in self._names:
-            self._registers += 1
-            self._names[start] = f"r{self._registers}"
-        return self._names[start] + (f"[{address - start}]" if address != start else "")
+            self._names[start] = f"r{next(self._registers)}"
+        name, fields, offset = self._names[start], self._fields.get(start, {}), address - start
+        if fields is _RANGE and offset >= RANGE:
+            return f"{name}[{offset // RANGE}]" + ".end" * (offset % RANGE)
+        return f"{name}.{fields[offset]}" if offset and offset in fields else name + f"[{offset}]" * bool(offset)
 
 
-def _named(space: Space) -> Iterator[tuple[int, str]]:
-    yield from ((getattr(header, name), name.lower()) for name in _HEADER)
-    for value, address in space.asm.constants.items():
-        is_range = isinstance(value, tuple)
-        yield address, "[{},{})".format(*value).replace(str(ENDLESS), "*") if is_range else f"{value:g}"  # type: ignore[misc]
-    yield from ((address, name) for name, address in space.parameters.items())
-    yield from ((address, f"matched({name})") for name, address in space.matched.items())
-    yield from ((address, f"range({name})") for name, address in space.extents.growing.items())
-    for name, function in space.functions.items():
-        yield from (
-            (getattr(function, part), f"{name}.{part}")
-            for part in ("cells", "rows", "slopes")
-            if getattr(function, part)
-        )
-    for name, store in space.stores.items():
-        for role, part in sorted(vars(store).items(), key=lambda item: item[0] == "content"):
-            title = name if role == "content" else f"{name}.{role}"
+def _fields_of(operand: str) -> Fields:
+    """Those of the record that an operand of this name points to."""
+    records = {"cursor": (instructions, "ENTRY"), "relation": (relations, "COUNT"), "buffer": (row_buffers, "WIDTH")}
+    return _constants(*records[operand]) if operand in records else {}
+
+
+def _choice(name: str, operand: Operand) -> str:
+    if name == "modes" and isinstance(operand, int):
+        return "|".join(mode for bit, mode in _constants(header, "ALWAYS").items() if operand & bit)
+    return _constants(header, "NO_ROOM").get(operand, "") if name == "fault" and isinstance(operand, int) else ""
+
+
+def _named(planner: Planner) -> Iterator[tuple[int, str, Fields]]:
+    """Each address that has a name, with that and the names of its fields. A later name replaces an earlier."""
+    space = planner.space
+    yield from ((address, name, {}) for address, name in _constants(header, "ZERO").items())
+    yield from _constants_in(space)
+    yield from ((address, name, {}) for name, address in space.parameters.items())
+    yield from ((address, f"matched({name})", {}) for name, address in space.matched.items())
+    yield from ((address, f"range({name})", _RANGE) for name, address in space.extents.growing.items())
+    for name, length in space.extents.lengths.items():
+        yield from ((address, f"{role}({name})", _RANGE) for role, address in vars(length).items())
+    for probe, index in space.agenda.indexes.items():
+        yield index.address, f"index({probe.predicate})", _constants(agenda, "SLOTS")
+    for name, instances in planner.linking.items():
+        arrays = {role: getattr(instances, role, 0) for role in ("gates", "factors", "incoming")}
+        yield from ((address, f"{name}.{role}", {}) for role, address in arrays.items() if address)
+    if space.any_missing:
+        yield space.any_missing, "any_missing", {}
+    for owner in (*space.functions.values(), *space.stores.values()):
+        for role, part in sorted(vars(owner).items(), key=lambda item: item[0] == "content"):
+            title = owner.name if role == "content" and isinstance(owner, Store) else f"{owner.name}.{role}"
             if isinstance(part, Relation):
-                yield part.address, title
-            elif isinstance(part, Sheet):
-                yield from ((part.address, title), (part.data, f"{title}.cells"), (part.hulls, f"{title}.supports"))
-            elif isinstance(store, SignalStore) and role in ("content", "sums", "percepts", "matched") and part:
-                yield part, title
+                yield part.address, title, _constants(relations, "COUNT")
+                yield from [(part.changes.address, f"{title}.changes", {})] if part.changes else ()
+            elif isinstance(part, Sheet) and role not in ("prior", "held", "seen", "denied"):  # which are aliases
+                yield part.address, title, _constants(row_buffers, "WIDTH")
+                yield from ((part.data, f"{title}.cells", {}), (part.hulls, f"{title}.support", _RANGE))
+            elif role in _ARRAYS and isinstance(part, int) and part:
+                yield part, title, _RANGE if role == "narrowed" else {}
+
+
+def _constants_in(space: Space) -> Iterator[tuple[int, str, Fields]]:
+    """A range is written as in the language, with both its ends."""
+    for value, address in space.asm.constants.items():
+        if isinstance(value, tuple):
+            low, high = ("*" if abs(end) == ENDLESS else end - past for past, end in enumerate(value))
+            yield address, f"{low}..{high}" if value[0] < value[1] else "nothing", {1: "size"}
+        else:
+            yield address, f"{value:.15g}", {}

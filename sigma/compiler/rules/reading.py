@@ -122,8 +122,8 @@ def signal_cell(join: Join, pattern: Pattern) -> tuple[Linear, int]:
     store, inner = join.space.stores[pattern.predicate], join.fork(ONE)
     assert isinstance(store, SignalStore)
     indices = [inner.locate(*pair) for pair in zip(pattern.terms, store.domains, strict=True)]
-    if store.work_out:
-        store.work_out(indices)
+    if demand := join.space.on_demand.get(store.name):
+        demand(indices)
     return store.layout.index(indices), inner.weight
 
 

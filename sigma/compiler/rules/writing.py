@@ -97,7 +97,7 @@ def _write_signal(writing: Writing, store: SignalStore) -> None:
     asm, rule = writing.asm, writing.rule
     asm.attribute(rule, writing.action)
     marks = _marks(writing, store)
-    with asm.block(evaluates=None if store.lazy else asm.origin):
+    with asm.block(evaluates=None if store.name in writing.space.on_demand else asm.origin):
         if rule.maximises and writing.sums:
             place, best = _best_of_each_instance(writing)
             factors = [best]

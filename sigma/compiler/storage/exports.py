@@ -94,6 +94,7 @@ def _emit_whole(store: Store, start: int) -> None:
 
 def export(store: Store, prediction: bool = False, deferring: bool = False) -> None:
     """With `deferring`, a large fact is left empty unless the mode is THOROUGH, and the summary says so."""
+    store.asm.attribute(store.predicate)
     prediction = prediction and not store.predicate.closed
     if isinstance(store, SignalStore):
         _emit_whole(store, store.prediction if prediction else store.content)

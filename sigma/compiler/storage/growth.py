@@ -39,10 +39,12 @@ class Growth:
         self.rest = asm.calculate("-", ONE, self.share)
         for table in self.space.tables():
             for position in self._positions(axis.domain for axis in table.axes):
+                asm.attribute(table.function if self.space.functions.get(table.name) is table else None)
                 with asm.block():
                     self._grow_function(table, position)
         for store in self.space.stores.values():
             for position in self._positions(store.domains) if store.predicate.closed else ():
+                asm.attribute(store.predicate)
                 with asm.block():
                     self._grow_store(store, position)
 

@@ -36,9 +36,11 @@ def measure_stored(space: Space) -> None:
         asm.set(lengths[name].stored + 1, least)
     for store in space.stores.values():
         for position, end in store.ends.items() if store.predicate.closed else ():
+            asm.attribute(store.predicate)
             if not isinstance(store, SignalStore):  # a signal's row is stored even if it holds 0
                 _tighten(store, position)
             _raise(asm, lengths[store.domains[position].name].stored + 1, held_in(end))
+    asm.attribute(None)
 
 
 def emit_stored(space: Space) -> None:

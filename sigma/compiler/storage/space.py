@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, Signa
 from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.operators import rules_feeding, watched_by_proposals
 from sigma.graph.rules import Rule
+from sigma.ir.linear import Linear
 from sigma.language.model import Function, Predicate, Table
 from sigma.piecewise import Reals
 from sigma.vm.storage.relations import FLEETING, MANAGED
@@ -36,6 +37,7 @@ class Space:
         self.matched = {rule.name: asm.cells() for rule in self.rules}
         self.kept = kept_facts(graph)
         self.stores = self._stores(self.rules)
+        self.on_demand: Mapping[str, Callable[[Sequence[Linear]], None]] = {}  # has a cell of a lazy signal ready
         self._place_signals()
         cuts = dict(shape.cuts)
         joined = {rule.use.function for rule in self.rules if rule.use and (rule.conditions or rule.actions)}
@@ -106,6 +108,10 @@ class Space:
 
     def tables(self) -> list[FunctionStore]:
         return [*self.functions.values(), *self._filters.values()]
+
+    def is_lazy(self, store: Store) -> bool:
+        """Whether a cycle works out only the parts of it that are read."""
+        return isinstance(store, OpenRows) or store.name in self.on_demand
 
     def function_of(self, rule: Rule) -> FunctionStore | None:
         return self.functions[rule.use.function] if rule.use else None

@@ -62,7 +62,6 @@ class Layout:
 
 
 class Store:
-    lazy = False  # whether a cycle works out only the parts of it that are read
     decision = 0  # the task that decides it, if anything but its actions must schedule that
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
@@ -128,7 +127,6 @@ class SignalStore(Store):
         self.sums = self.percepts = self.matched = self.applied = 0
         self.missing = 0  # if an objective depends on it, a flag for each cell that was given as None in this cycle
         self.any_missing = 0  # one more flag, which all signals share
-        self.work_out: Callable[[Sequence[Linear]], None] | None = None  # has a cell of a lazy one ready
 
     def place_sums(self) -> None:
         self.sums = self.asm.cells(self.size, self.name)
@@ -267,8 +265,6 @@ def start_and_step(address_in: Callable[[Linear], Linear]) -> tuple[int, int]:
 
 class OpenRows(RowStore):
     """`seen` and `denied` are the percepts as they come. For reals they are then moved onto the work grids."""
-
-    lazy = True
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         super().__init__(predicate, extents, uses)

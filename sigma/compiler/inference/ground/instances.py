@@ -10,7 +10,7 @@ import numpy as np
 
 from sigma.compiler.inference import factors
 from sigma.compiler.inference.instances import Instance, Instances, refuse_if_many, universal_capacities
-from sigma.compiler.passes import idling
+from sigma.compiler.passes import demand
 from sigma.compiler.rules.join import Join, as_affine
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
@@ -129,6 +129,6 @@ class GroundInstances(Instances):
             asm.merge(instance.gate, asm.weigh(factors.mass_of_match(instance.join)))
             asm.set(space.matched[self.rule.name], 1)
             factors.note_messages(self, instance.rows)
-            if self.child is not None and idling.may_idle(space, self.stores[self.child]):
-                idling.require_idle(self.stores[self.child], instance.rows[self.child])
+            if self.child is not None and demand.has_barren_grids(space, self.stores[self.child]):
+                demand.require_undemanded(self.stores[self.child], instance.rows[self.child])
                 asm.merge(instance.gate, ZERO)

@@ -1,0 +1,166 @@
+"""What each pass does to the printed IR of a small model, and that it leaves the results alone."""
+
+import re
+
+import numpy as np
+import pytest
+
+import sigma
+from sigma.compiler.listing.stages import ir_lines
+from sigma.compiler.program import Program
+from sigma.compiler.shape import Shape
+from sigma.graph.passes import Passes
+
+SIGNALS = """
+TYPE unit = 1..40  TYPE few = 1..5
+PREDICATE In(i:unit) signal  PREDICATE Gain(i:unit) signal  PREDICATE Out(i:few) signal  PREDICATE Loss() signal
+PREDICATE Link(i:unit j:few) closed  PREDICATE Task(t:few) closed  PREDICATE Held(i:few) closed signal
+EVIDENCE Link(i:1 j:2) Link(i:7 j:2) Task(t:2) Task(t:4) = .5
+"""
+LAYER = "CONDITIONAL Layer Conditions: In(i:i) Actions: Out(i:j) Function(i,j): random(-1, 1)"
+FACTS = """
+TYPE node = 1..20
+PREDICATE Edge(a:node b:node) closed  PREDICATE Near(a:node b:node)  PREDICATE Seen(a:node) closed
+"""
+
+
+def printed(text, routine="solve", **passes):
+    """The lines of the routines whose names start so, without their indentation, nodes or registers' numbers."""
+    settings = Passes.of({name.replace("_", "-"): setting for name, setting in passes.items()})
+    whole = "\n".join(ir_lines(Program(sigma.parse(text), Shape(passes=settings, listing=True))))
+    parts = [part for part in whole.split("\n\n") if part.startswith(routine)]
+    return [re.sub(r"\br\d+", "r", line.partition("#")[0].strip()) for part in parts for line in part.splitlines()[1:]]
+
+
+def count(lines, words):
+    return sum(words in line for line in lines)
+
+
+def test_a_layer_is_one_contraction():
+    assert count(printed(SIGNALS + LAYER, vectorisation=False), "in each") == 2
+    lines = printed(SIGNALS + LAYER)
+    assert "contract out=Out a=Layer.cells b=In scale=1 axes=[(0..39 0 5 1), (0..4 1 1 0)]" in lines
+    assert count(lines, "for ") == 0
+
+
+def test_an_expression_is_a_map_for_each_operator():
+    lines = printed(SIGNALS + "CONDITIONAL Miss Conditions: In(i:i)=x Gain(i:i)=y Actions: Loss() = tanh(x - y)")
+    start = lines.index("r = map_along operator=- a=In b=Gain da=1 db=1 span=0..39")
+    assert lines[start + 1 : start + 3] == [
+        "r = map_along operator=tanh a=r b=0 da=1 db=0 span=0..39",
+        "contract out=Loss a=r b=1 scale=1 axes=[(0..39 0 1 0)]",
+    ]
+
+
+NESTS = {
+    "interchanged": ("Conditions: In(i:i) Task(t:j) Actions: Out(i:j) Function(i,j): random(0, 1)", ["scan"]),
+    "three arrays": ("Conditions: In(i:i) Gain(i:i) Actions: Out(i:j) Function(i,j): random(0, 1)", []),
+    "map first": ("Conditions: In(i:i)=x Actions: Out(i:j) = exp(x) Function(i,j): random(0, 1)", []),
+    "map of two axes": ("Conditions: In(i:i)=x Held(i:j)=y Actions: Out(i:j) = max(x, y)", ["each"]),
+    "closed": ("Conditions: In(i:i) Actions: Held(i:j) Function(i,j): random(0, 1)", []),
+    "sparse": ("Conditions: Link(i:i j:j) In(i:i) Actions: Out(i:j)", ["scan"]),
+    "tested": ("Conditions: In(i:i)=x Where: x > .5 Actions: Out(i:j) = x Function(j): random(0, 1)", ["each"]),
+    "noisy": ("Conditions: In(i:i) Actions: Out(i:j) = normal() Function(i,j): 1<* *>", ["each", "each"]),
+    "shifted": ("Conditions: Held(i:j) Actions: Out(i:j+1)", ["each"]),
+}
+
+
+@pytest.mark.parametrize("rule, loops", NESTS.values(), ids=NESTS)
+def test_only_the_loops_that_must_stay_do(rule, loops):
+    text = f"{SIGNALS} CONDITIONAL Nest {rule}"
+    lines = [line for routine in ("solve", "conclude") for line in printed(text, routine, fusion=False)]
+    bare = [line for routine in ("solve", "conclude") for line in printed(SIGNALS, routine, fusion=False)]
+    decided = int("Actions: Held" in rule)
+    assert count(lines, " in scan") - count(bare, " in scan") == loops.count("scan")
+    assert count(lines, " in each") - count(bare, " in each") - decided == loops.count("each")
+
+    draws = np.random.default_rng(0)
+    percepts = {"In": draws.random(40), "Gain": draws.random(40), "Held": draws.random(5)}
+    found = []
+    for setting in (True, False):
+        agent = sigma.Agent(sigma.parse(text), seed=0, passes={"vectorisation": setting})
+        agent.step(**percepts)
+        found.append([agent[name].to_numpy() for name in ("Out", "Held")])
+    np.testing.assert_allclose(*found, rtol=1e-12)
+
+
+def test_a_cell_without_slope_hides_an_infinite_one():
+    text = """
+        TYPE unit = 1..3
+        PREDICATE Net(i:unit) signal  PREDICATE Root(i:unit) signal  PREDICATE Loss() signal
+        CONDITIONAL Bias Actions: Net(i:j) Function(j): 0<1> 4<2..3> Learning: minimize Loss rate=1
+        CONDITIONAL Squash Conditions: Net(i:j) = x Actions: Root(i:j) = sqrt(x)
+        CONDITIONAL Pick Conditions: Root(i:2) Actions: Loss()
+    """
+    assert count(printed(text, "conclude"), "map_along operator=scaling") == 1
+    agent = sigma.Agent(sigma.parse(text))
+    agent.step()
+    assert agent.function("Bias").to_numpy().tolist() == [0, 3.75, 4]
+
+
+def test_feedback_reuses_what_the_forward_pass_worked_out():
+    text = f"""{SIGNALS} {LAYER} Learning: minimize Loss rate=.1
+        CONDITIONAL Squash Conditions: Out(i:j) = x Actions: Loss() = tanh(x)"""
+    assert count(printed(text, "conclude", subexpressions=False), "operator=tanh") == 1
+    assert count(printed(text, "conclude"), "operator=tanh") == 0
+    weights = []
+    for passes in ({}, {"subexpressions": False}, {"vectorisation": False}):
+        agent = sigma.Agent(sigma.parse(text), seed=0, passes=passes)
+        agent.run({"In": np.random.default_rng(0).normal(size=(5, 40))})
+        weights.append(agent.function("Layer").to_numpy())
+    np.testing.assert_allclose(weights[:2], weights[1:], rtol=1e-9)
+
+
+def test_fusion_makes_one_instruction_of_a_loop_a_test_and_a_store():
+    text = """
+        TYPE cell = 1..9  PREDICATE At(x:cell%) closed  PREDICATE Guess(x:cell%)
+        CONDITIONAL Halve Conditions: At(x:x) Actions: Guess(x:.5*x)
+    """
+    plain, fused = printed(text, fusion=False), printed(text)
+    assert [count(plain, words) for words in ("in each ", "= weigh", "write buffer")] == [2, 2, 1]
+    assert [count(fused, words) for words in ("in each_weighed ", "= weigh", "write_along buffer")] == [1, 0, 1]
+
+
+def test_conditionals_that_start_alike_share_their_join():
+    text = f"""{FACTS}
+        CONDITIONAL There Conditions: Edge(a:x b:y) Actions: Near(a:x b:y)
+        CONDITIONAL Back Conditions: Edge(a:u b:v) Actions: Near(a:v b:u)
+    """
+    assert count(printed(text, join_sharing=False), "scan relation=Edge") == 2
+    assert count(printed(text), "scan relation=Edge") == 1
+
+
+def test_a_variable_is_aggregated_away_before_the_rest_of_the_join():
+    text = f"{FACTS} CONDITIONAL Three Conditions: Edge(a:w b:x) Edge(a:x b:y) Edge(a:y b:z) Actions: Near(a:w b:z)"
+    assert count(printed(text, aggregation=False, memoisation=False), "put relation=r ") == 0
+    lines = printed(text, aggregation=True, memoisation=False)
+    order = [word for line in lines for word in re.findall(r"scan relation=(?:Edge|r) |put relation=r ", line)]
+    assert order == [*["scan relation=Edge "] * 2, "put relation=r ", "scan relation=r ", "scan relation=Edge "]
+
+
+def test_a_materialised_fact_is_updated_from_what_changed():
+    text = f"{FACTS} CONDITIONAL Two Conditions: Edge(a:x b:y) Edge(a:y b:z) Actions: Near(a:x b:z)"
+    assert count(printed(text, materialisation=False), "Edge.changes") == 0
+    assert count(printed(text, materialisation=True), "scan relation=Edge.changes") >= 2  # one for each condition
+
+
+def test_an_expectation_is_worked_out_only_for_the_cell_that_is_read():
+    text = """
+        TYPE cell = 1..9  TYPE amount = 0..3
+        PREDICATE Pay(x:cell v:amount%)  PREDICATE Worth(x:cell) signal  PREDICATE Here() signal
+        CONDITIONAL Prior Condacts: Pay(x:x v:v) Function(x,_v_): uniform
+        CONDITIONAL Mean Conditions: Pay(x:x v:v) Actions: Worth(x:x) = v
+        CONDITIONAL Read Conditions: Worth(x:3) Actions: Here()
+    """
+    solving = [[line for line in printed(text, demand=on) if "ensure distribution=Pay" in line] for on in (False, True)]
+    assert solving == [["ensure distribution=Pay row=r"], ["ensure distribution=Pay row=2"]]
+
+
+def test_dispatch_looks_up_what_is_stored_instead_of_trying_each_rule():
+    rules = [f"CONDITIONAL R{n} Conditions: Seen(a:{n}) Actions: Near(a:{n} b:1)" for n in range(1, 9)]
+    text = FACTS + "\n".join(rules)
+    assert count(printed(text, dispatch=False), "look_up relation=Seen") == 8
+    assert count(printed(text, dispatch=True), "relation=Seen") == 0
+    tasks = printed(text, "task", dispatch=True)
+    assert count(tasks, "if agenda.activate index=index(Seen) key=r") == 1
+    assert count(tasks, "look_up relation=Seen") == 8
