@@ -11,7 +11,7 @@ from types import ModuleType
 from sigma.compiler.planner import Planner
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import OpenRows, Sheet, Store
+from sigma.compiler.storage.stores import OpenRows, Sheet
 from sigma.ir.linear import ENDLESS, Linear
 from sigma.ir.loops import Operand
 from sigma.vm import agenda, header, instructions
@@ -122,9 +122,9 @@ def _named(planner: Planner) -> Iterator[tuple[int, str, Fields]]:
         yield from ((address, f"{name}.{role}", {}) for role, address in arrays.items() if address)
     if space.any_missing:
         yield space.any_missing, "any_missing", {}
-    for owner in (*space.functions.values(), *space.stores.values()):
+    for name, owner in (*space.functions.items(), *space.stores.items()):
         for role, part in sorted(vars(owner).items(), key=lambda item: item[0] == "content"):
-            title = owner.name if role == "content" and isinstance(owner, Store) else f"{owner.name}.{role}"
+            title = name if role == "content" else f"{name}.{role}"
             if isinstance(part, Relation):
                 yield part.address, title, _constants(relations, "COUNT")
                 yield from [(part.changes.address, f"{title}.changes", {})] if part.changes else ()
