@@ -69,7 +69,7 @@ class Program:
         return self._lay_out()
 
     def _lay_out(self) -> NDArray[np.int64]:
-        memory = memory_from(np.zeros(0, np.int64), self.size + FIRST_HEAP + self.size // 8)
+        memory = memory_from(np.zeros(0, np.int64), self.size + FIRST_HEAP + self.size // 8 + self.space.asm.heap)
         for index, bits in self._initial:
             memory[index] = bits
         memory[[header.HEAP_TOP, header.HEAP_END]] = self.size, len(memory)

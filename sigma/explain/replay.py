@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sigma.compiler.passes.provenance import Probe
 from sigma.compiler.program import Program, program_for
 from sigma.compiler.storage.stores import ClosedRows, Sheet
+from sigma.ir.linear import Linear
 from sigma.language.model import Pattern
 from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, is_open_ended, ranges_of
 from sigma.piecewise.grid import Floats
@@ -116,9 +117,9 @@ def regions_of(pattern: Pattern) -> list[Region]:
 
 def row_in(machine: Machine, sheet: Sheet | None, row: int) -> Floats | None:
     """One row of a sheet, if anything was written to it."""
-    if sheet is None or not machine.memory[sheet.hulls + 2 * row + 1]:
+    low, high = machine.memory[sheet.hull(Linear(row)).offset :][:2] if sheet else (0, 0)
+    if not (sheet and high):
         return None
-    low, high = machine.memory[sheet.hulls + 2 * row :][:2]
     values = np.zeros(sheet.width)
     values[low:high] = machine.reals[sheet.data + row * sheet.width :][low:high]
     return values

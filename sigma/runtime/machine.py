@@ -19,6 +19,8 @@ from sigma.vm.storage.memory import ROOM, START, USED
 
 # A heap that is too small becomes this many times what is wanted: the first for which there is memory.
 HEAP_GROWTHS = 4, 2, 1.25
+# A stretch of this many zeros is not copied, so that memory which was never written to still costs nothing.
+COPIED_AT_ONCE = 2**16
 
 _RECORD = struct.Struct("qqqd")
 _OUTPUT_START, _OUTPUT_USED = header.OUTPUT + START, header.OUTPUT + USED
@@ -81,8 +83,12 @@ class Machine:
         """The cells in use. A message can be several times as large as all the rest, and never outlasts its task."""
         start, top = self.words[header.MESSAGE + START], self.words[header.HEAP_TOP]
         end = start + self.words[header.MESSAGE + ROOM]
-        memory = memory_from(self.memory[:start], size)
-        memory[end:top] = self.memory[end:top]
+        memory = memory_from(self.memory[:0], size)
+        for first, last in ((0, start), (end, top)):
+            for low in range(first, last, COPIED_AT_ONCE):
+                cells = self.memory[low : min(low + COPIED_AT_ONCE, last)]
+                if len(cells) < COPIED_AT_ONCE or cells.any():
+                    memory[low : low + len(cells)] = cells
         return memory
 
     def perform(self, records: bytes, task: int, count: int = 1) -> int:

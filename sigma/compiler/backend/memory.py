@@ -25,6 +25,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.size = header.SIZE
+        self.heap = 0  # cells that a first cycle is known to want there
         self.allocations: list[int] = []
         self.purposes: dict[int, str] = {}
         self.capacities: MutableMapping[int, int] = {}

@@ -146,7 +146,7 @@ class Sheet:
     """Rows of cells, each with its hull: the span outside which it is 0. See `sigma.vm.storage.row_buffers`."""
 
     def __init__(self, asm: Assembler, name: str, count: int, width: int) -> None:
-        self.asm, self.width = asm, width
+        self.asm, self.width, self.is_dense = asm, width, False
         self.data, self.hulls, self.touched = asm.cells(count * width, name), asm.cells(2 * count), asm.cells(count)
         self.address = asm.cells(row_buffers.FIELDS)
         self.listener = self.address + row_buffers.LISTENER
@@ -156,7 +156,12 @@ class Sheet:
         return row * self.width + self.data
 
     def hull(self, row: Linear) -> Linear:
-        return row * 2 + self.hulls
+        return Linear(self.asm.span(0, self.width)) if self.is_dense else row * RANGE + self.hulls
+
+    def drop_hulls(self) -> None:
+        """Take every row to be whole. Its rows must only ever be overwritten."""
+        self.is_dense = True
+        self.asm.preset(self.address + row_buffers.IS_DENSE, 1)
 
     @property
     def rows_written(self) -> Linear:
@@ -196,7 +201,7 @@ class RowStore(Store):
         columns = [p for p, argument in enumerate(predicate.arguments) if argument.unique or p in self.reals]
         self.columns = Layout(predicate, extents, columns)
         self.rows = Layout(predicate, extents, [p for p in range(len(self.domains)) if p not in columns])
-        self.joint = len(columns) > 1
+        self.joint, self.growing_columns = len(columns) > 1, any(varies(self.domains[p]) for p in columns)
         self.content = self.sheet()
         self.actions = self.sheet() if uses.actions else None
         self.negations = self.sheet() if uses.negations else None

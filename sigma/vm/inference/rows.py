@@ -81,9 +81,13 @@ def fail_as_impossible(ints: Ints, distribution: int, row: int) -> None:
 
 
 @inlined
-def has_only_percepts(code: Ints, ints: Ints, distribution: int) -> bool:
-    """Whether the local evidence of every row is just its percept, if it has one."""
-    return code[distribution + ONLY_SEES] != 0 and ints[code[distribution + DENIALS] + row_buffers.COUNT] == 0
+def is_predicting(code: Ints, ints: Ints, distribution: int) -> bool:
+    return code[distribution + PREDICTION] != 0 and ints[header.MODE] & header.RECORDING != 0
+
+
+@inlined
+def has_denials(code: Ints, ints: Ints, distribution: int) -> bool:
+    return ints[code[distribution + DENIALS] + row_buffers.COUNT] != 0
 
 
 @inlined
@@ -224,7 +228,7 @@ def gather_one_value(code: Ints, ints: Ints, reals: Reals, distribution: int, ro
     """The commonest case of `gather`, if this is it: one value was perceived, and there is no other evidence."""
     percepts = code[distribution + PERCEPTS]
     low, high = row_buffers.hull(ints, percepts, row)
-    if high != low + 1 or not has_only_percepts(code, ints, distribution):
+    if high != low + 1 or code[distribution + ONLY_SEES] == 0 or has_denials(code, ints, distribution):
         return False
     set_range(ints, live, low, high)
     reals[out + low] = row_buffers.cell(ints, reals, percepts, row, low)

@@ -215,9 +215,7 @@ def _write_graph(ints: Ints, network: int, component: int) -> int:
 @kernel
 def _trace_batched(code: Ints, ints: Ints, reals: Reals, member: int, row: int, kind: int) -> bool:
     """Whether the row is linked, in which case its component has been traced."""
-    network = ints[member + Member.NETWORK]
-    node = graphs.node_at(ints, member, row) if graphs.build(ints, network) else 0
-    component = graphs.component_of(ints, network, node) if node != 0 else 0
+    network, component = ints[member + Member.NETWORK], graphs.component_at(ints, member, row)
     if component != 0 and ints[component + Component.TRACED] == 0:
         ints[component + Component.TRACED] = _write_graph(ints, network, component)
     if component == 0 or ints[FAULT] != 0:

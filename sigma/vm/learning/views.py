@@ -167,8 +167,8 @@ def _reaches_child(code: Ints, ints: Ints, reals: Reals, factor: int) -> bool:
 @kernel
 def _teach_factor(code: Ints, ints: Ints, reals: Reals, network: int, factor: int, child: int, row: int) -> None:
     batch, at = ints[factor + Factor.BATCH], ints[network + Network.VIEW]
-    component = solving.solve_component(code, ints, reals, network, solving.first_node(ints, factor), 0)
-    if component == 0:
+    component = graphs.component_of(ints, factor)
+    if not solving.solve_component(code, ints, reals, network, component, 0):
         return
     message = ints[batch + Batch.INCOMING]
     left_range()

@@ -13,7 +13,8 @@ from sigma.vm.storage.tasks import wake
 
 # TOUCHED lists the COUNT rows written in this solve. A hull is a range, and is (0, 0) for an empty row.
 # LISTENER is a task to schedule or wake when it is written, or 0.
-WIDTH, DATA, HULLS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, FIELDS = range(8)
+# A buffer of short rows that are only ever overwritten may be IS_DENSE, and then keeps no hulls.
+WIDTH, DATA, HULLS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, IS_DENSE, FIELDS = range(9)
 
 
 @inlined
@@ -77,7 +78,9 @@ def reshape(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int)
 @inlined
 def overwrite(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> None:
     """Give a row a new hull, all of which is about to be written."""
-    if hull(ints, sheet, row) != (low, high):
+    if ints[sheet + IS_DENSE] != 0:
+        fill(reals, row_at(ints, sheet, row), ints[sheet + WIDTH], 0.0)
+    elif hull(ints, sheet, row) != (low, high):
         reshape(ints, reals, sheet, row, low, high)
 
 

@@ -86,12 +86,13 @@ def divide(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) 
     if arithmetic & WIDE == 0:
         zero = simd.zeros(MIDDLING)
         while i + MIDDLING <= count:
-            simd.store(reals, out + i, simd.quotient(simd.load(reals, a + i, zero), simd.load(reals, b + i, zero)))
+            inverses = simd.quotient(simd.spread(1.0, zero), simd.load(reals, b + i, zero))  # which need not wait for a
+            simd.store(reals, out + i, simd.multiply_add(simd.load(reals, a + i, zero), inverses, zero))
             i += MIDDLING
     while i < count:
         divisor = reals[b + i] if reals[b + i] != 0.0 else 1.0
         wide = arithmetic & WIDE != 0
-        reals[out + i] = times(reals[a + i], inverse(divisor, WIDE), WIDE) if wide else reals[a + i] / divisor
+        reals[out + i] = times(reals[a + i], inverse(divisor, WIDE), WIDE) if wide else reals[a + i] * (1.0 / divisor)
         i += 1
 
 

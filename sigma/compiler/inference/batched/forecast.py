@@ -61,7 +61,7 @@ class Forecast:
         """Whether the conditionals link the predicates as a tree does, but for one that links a chain's neighbours."""
         links = sum(len(batch.stores) - 1 for batch in self.batches) - (len(self.stores) - 1)
         chained = [batch for batch in self.batches if len(set(batch.stores)) < len(batch.stores)]
-        thin = 2 ** self.log_front() < max(batch.size for batch in self.batches)
+        thin = self.log_front() < math.log2(max(batch.size for batch in self.batches))
         return not self.crossed and (links == 0 or (links == len(chained) == 1 and thin))
 
     def _length(self, store: OpenRows, along: str) -> int:
@@ -86,6 +86,12 @@ class Forecast:
     @staticmethod
     def _longest(store: OpenRows, along: str) -> int:
         return max((store.capacities[p] for p in store.rows.positions if store.domains[p].name == along), default=1)
+
+
+def needs_graph(step: Solve) -> bool:
+    """Whether it is known that two passes will not do."""
+    forecast = Forecast(step.batches)
+    return bool(step.detailed & ALWAYS or not forecast.is_forest) and not forecast.is_unknown
 
 
 def describe(step: Solve, maximises: bool) -> str:

@@ -15,18 +15,23 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule, is_single
 from sigma.ir.linear import ENDLESS
-from sigma.piecewise import varies
 from sigma.vm import instructions as op
 from sigma.vm.addressing import ITEMS
-from sigma.vm.header import ALWAYS, ONE, READING, RECORDING
+from sigma.vm.header import ALWAYS, ONE, READING
 from sigma.vm.inference import explaining, rows
 from sigma.vm.inference.batched.batches import ROWS, Batch, Bound, Condact, Dimension, Member, Network
 from sigma.vm.inference.batched.graphs import Whereabouts
 from sigma.vm.inference.batched.ordering import MOST_AXES
+from sigma.vm.inference.batched.two_pass import MOST_PACKED
 from sigma.vm.learning import teaching
 from sigma.vm.learning.views import View
 from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN
 from sigma.vm.tensor.strided import Axis
+
+# A belief with no more cells than this is not worth the two cells of a hull.
+LONGEST_DENSE_ROW = 4
+# The heap that a graph and its plan are likely to take for each edge, and the most that an agent starts with for them.
+GRAPH_CELLS, MOST_RESERVED = 48, 2**25
 
 
 def is_plate(rules: Sequence[Rule]) -> bool:
@@ -72,6 +77,8 @@ class BatchedNetworks:
             batch.barren = True
         self._solving = Solve(self.linking, self._detailed_modes(), min(space.shape.budget, ENDLESS))
         built = [Build(batch) for batch in self.linking if not batch.viewed]
+        if forecast.needs_graph(self._solving):
+            asm.heap += min(GRAPH_CELLS * sum(batch.most * len(batch.stores) for batch in self.linking), MOST_RESERVED)
         self.steps: list[BatchStep] = [*map(Instantiate, self.linking), *built, self._solving]
         members = asm.cells(len(self.stores) * Member.SIZE)
         self.members = {store: members + k * Member.SIZE for k, store in enumerate(self.stores)}
@@ -97,6 +104,7 @@ class BatchedNetworks:
             HAS_FIXED_NORMALISER=self._has_fixed_normaliser(),
             WIDTH=width,
             WORK=asm.cells(3 * width),
+            PACKED=asm.cells(min(MOST_PACKED, width**2)),
             AXES=asm.cells(ITEMS + (MOST_AXES + arity) * Axis.SIZE),
             SENDING=asm.cells(explaining.Sending.SIZE + arity * explaining.Axis.SIZE),
             VIEW=asm.cells(View.SIZE + ITEMS + arity * Axis.SIZE),
@@ -105,7 +113,7 @@ class BatchedNetworks:
 
     def _detailed_modes(self) -> int:
         """The modes in which two passes will not do, even on a forest."""
-        modes = RECORDING * any(store.prediction for store in self.stores) | READING * self.space.shape.explaining
+        modes = READING * self.space.shape.explaining
         for batch in self.linking:
             modes |= 0 if batch.viewed else batch.needs
             if len(batch.stores) > 2 or sum(map(bool, self._scale_strides(batch))) > 1:
@@ -119,16 +127,15 @@ class BatchedNetworks:
         return barren and self.space.shape.runs("demand")
 
     def _has_fixed_normaliser(self) -> bool:
-        steady = not any(
-            store.reals or any(map(varies, (store.domains[p] for p in store.columns.positions)))
-            for store in self.stores
-        )
+        steady = not any(store.reals or store.growing_columns for store in self.stores)
         fixed = all(b.barren or (b.is_constant and not b.is_gated) for b in self.linking)
         return steady and fixed and all(store.hears_only_percepts for store in self.stores)
 
     def _write_member(self, store: OpenRows) -> None:
         asm, lengths = self.asm, [store.extents.live(store.domains[position]) for position in store.rows.positions]
         only_barren = all(batch.barren for batch in self.linking if store in batch.stores)
+        if store.columns.size <= LONGEST_DENSE_ROW and not (store.reals or store.growing_columns or store.prior):
+            store.content.drop_hulls()
         store.member = asm.code[store.table + rows.MEMBER] = self.members[store]
         asm.fields(
             self.members[store],
@@ -137,7 +144,7 @@ class BatchedNetworks:
             DISTRIBUTION=store.table,
             WIDTH=store.columns.size,
             BELIEFS=store.content.data,
-            SUPPORTS=store.content.hulls,
+            HEARS_ONLY_PERCEPTS=store.hears_only_percepts,
             LOCAL=store.told,
             NARROWED=store.narrowed,
             NODES=asm.cells(store.rows.size * Whereabouts.SIZE, store.name),
@@ -148,12 +155,13 @@ class BatchedNetworks:
 
     @staticmethod
     def _scale_strides(batch: BatchInstances) -> list[int]:
-        """Those of each condact in the scales of a viewed function. A joint row counts twice if it spans several."""
+        """Those of each condact in the scales of a viewed function. Two more mark scales that are not strided so."""
         function = batch.function
         if not (batch.viewed and function and function.scaled):
             return [0] * len(batch.stores)
         strides = [stride // function.width * teaching.ROW_FIELDS for stride in batch.row_strides]
-        return strides + [1, 1] * any(store.joint for store in batch.stores)
+        children = {batch.rule.function_variables[child] for child in function.function.children}
+        return strides + [1, 1] * (any(store.joint for store in batch.stores) or not children <= batch.rule.unique)
 
     def _write_condacts(self, batch: BatchInstances) -> dict[int | None, int]:
         """The address of each one's record. The last is innermost, and one on the unit row pads out a unary batch."""

@@ -6,6 +6,8 @@ out from their numbers, or its gates put them in a *list* in each cycle. So noth
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from sigma.vm.addressing import HIGH
 from sigma.vm.header import ONE, TOO_MANY_INSTANCES
 from sigma.vm.inference import rows
@@ -37,6 +39,7 @@ class Network(Record):
     HAS_FIXED_NORMALISER: int  # whether its partition function without evidence depends only on its structure
     WIDTH: int  # that of its widest row
     WORK: int  # three rows of that width
+    PACKED: int  # room for a small factor that is copied so as to be read faster
     AXES: int  # room for those of one contraction
     SENDING: int  # for the record of one message that is to be explained
     VIEW: int  # and for that of one factor that is to teach
@@ -53,11 +56,8 @@ class Network(Record):
     LOG_NORMALISER: int
     GRAPH_VERSION: int
     GRAPH: int  # counts the graphs that have been begun
-    UNSORTED_NODES: int  # where the next component lists its nodes
-    UNSORTED_FACTORS: int
     TICK: int  # marks the nodes that one search has met
     ARENA: int = Arena.SIZE
-    SCRATCH: int = Arena.SIZE
 
 
 @record
@@ -67,8 +67,9 @@ class Member(Record):
     NETWORK: int
     DISTRIBUTION: int
     WIDTH: int
-    BELIEFS: int  # the cells and the supports of its rows
-    SUPPORTS: int
+    BELIEFS: int  # the cells of its rows
+    SUPPORTS: int  # where `two_pass` finds their live ranges
+    HEARS_ONLY_PERCEPTS: int
     LOCAL: int  # the cells of each row's local evidence
     NARROWED: int  # each row's live range, for the instructions that build factors
     NODES: int  # for each row, the graph that last had it and its node there
@@ -194,6 +195,41 @@ def coordinate(ints: Ints, batch: int, number: int, which: int) -> int:
         value += (number - rest * ints[dimension + Dimension.COUNT]) * ints[dimension + Dimension.SIZE + which]
         number, dimension = rest, dimension - size
     return value + number * ints[dimension + Dimension.SIZE + which]
+
+
+class Column(NamedTuple):
+    """One coordinate of all of a batch's instances, in the form that is quickest to read in a loop over them."""
+
+    batch: int
+    which: int
+    form: int
+    first: int
+    step: int
+
+
+# Its forms: a value and its step, an address and its step, or neither.
+LINEAR, LISTED, BOXED = range(3)
+
+
+@inlined
+def column_of(ints: Ints, batch: int, which: int) -> Column:
+    dimension = ints[batch + Batch.DIMENSIONS]
+    if ints[batch + Batch.ENTRY_SIZE] != 0:
+        return Column(
+            batch, which, LISTED, entry_at(ints, batch, 0) + COORDINATES + which, ints[batch + Batch.ENTRY_SIZE]
+        )
+    form = LINEAR if dimension + _dimension_size(ints, batch) == ints[batch + Batch.DIMENSIONS_END] else BOXED
+    return Column(
+        batch, which, form, ints[ints[batch + Batch.ORIGINS] + which], ints[dimension + Dimension.SIZE + which]
+    )
+
+
+@inlined
+def value_in(ints: Ints, column: Column, number: int) -> int:
+    if column.form == BOXED:
+        return coordinate(ints, column.batch, number, column.which)
+    value = column.first + number * column.step
+    return ints[value] if column.form == LISTED else value
 
 
 @inlined

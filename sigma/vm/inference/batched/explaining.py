@@ -57,12 +57,10 @@ def _send(code: Ints, ints: Ints, reals: Reals, network: int, component: int, ed
 @kernel
 def emit_messages(code: Ints, ints: Ints, reals: Reals, member: int, row: int) -> None:
     """Output a record for each factor of a row."""
-    network = ints[member + Member.NETWORK]
-    node = graphs.node_at(ints, member, row) if graphs.build(ints, network) else 0
-    component = solving.solve_component(code, ints, reals, network, node, 0) if node != 0 else 0
-    if component == 0:
+    network, component = ints[member + Member.NETWORK], graphs.component_at(ints, member, row)
+    if component == 0 or not solving.solve_component(code, ints, reals, network, component, 0):
         return
-    for place in graphs.edges_at(ints, node):
+    for place in graphs.edges_at(ints, graphs.node_at(ints, member, row)):
         factor = ints[ints[place] + Edge.FACTOR]
         batch, number = ints[factor + Factor.BATCH], ints[factor + Factor.NUMBER]
         at = extend(ints, OUTPUT, Sent.SIZE + ints[batch + Batch.ARITY] + ints[member + Member.WIDTH])

@@ -43,14 +43,20 @@ def copy_scaled(ints: Ints, reals: Reals, factor: int, weight: float, floor: flo
     """Write weight * the function + floor over the live cells of the batch's COPY. Gives their mean."""
     batch, start = ints[factor + Factor.BATCH], ints[factor + Factor.CELLS]
     cells, out, width = ints[batch + Batch.CELLS] + start, ints[batch + Batch.COPY], ints[batch + Batch.ROW_WIDTH]
-    offset, low, high, scale, mass, count = first_cell(ints, factor), 0, 0, weight, 0.0, 0
+    scales, scale_step = ints[batch + Batch.SCALES], ints[batch + Batch.SCALE_STEP]
+    last = edges_of(ints, factor).stop - Edge.SIZE
+    node, stride = ints[last + Edge.NODE], ints[last + Edge.STRIDE]
+    length, offset = ints[node + Node.HIGH] - ints[node + Node.LOW], first_cell(ints, factor)
+    low, high, scale, mass, count = 0, 0 if scales != 0 else 1 << 62, weight, 0.0, 0
     while offset != NO_CELL:
-        if ints[batch + Batch.SCALES] != 0 and not low <= start + offset < high:
-            row = (start + offset) // width
-            low, high = row * width, (row + 1) * width
-            scale = weight * reals[ints[batch + Batch.SCALES] + row * ints[batch + Batch.SCALE_STEP]]
-        reals[out + offset] = value = floor if weight == 0.0 else scale * reals[cells + offset] + floor
-        offset, mass, count = next_cell(ints, factor, offset), mass + value, count + 1
+        for cell in range(offset, offset + length * stride, stride):
+            if not low <= start + cell < high:  # it has left one row of the function for another
+                row = (start + cell) // width
+                low, high, scale = row * width, (row + 1) * width, weight * reals[scales + row * scale_step]
+            reals[out + cell] = value = floor if weight == 0.0 else scale * reals[cells + cell] + floor
+            mass += value
+        ints[node + Node.POSITION], count = ints[node + Node.HIGH] - 1, count + length
+        offset = next_cell(ints, factor, offset + (length - 1) * stride)
     return mass / count
 
 

@@ -9,8 +9,20 @@ the low bits, and the exclusive or of their serial numbers above, which for a le
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from sigma.vm.inference.batched import batches
-from sigma.vm.inference.batched.batches import OFFSET, Batch, Condact, Member, Network, batches_of, row_of
+from sigma.vm.inference.batched.batches import (
+    OFFSET,
+    Batch,
+    Column,
+    Condact,
+    Member,
+    Network,
+    batches_of,
+    column_of,
+    value_in,
+)
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
 from sigma.vm.storage.memory import START, USED, extend
@@ -62,60 +74,68 @@ def _append(ints: Ints, buffer: int, batch: int, leaf: int, parent: int, place: 
         ints[run + Run.COUNT] = 1
 
 
-@inlined
-def _tally_at(ints: Ints, condact: int, row: int) -> int:
-    member = ints[condact + Condact.MEMBER]
-    return ints[member + Member.BELIEFS] + row * ints[member + Member.WIDTH]
+class Side(NamedTuple):
+    """One condact of a batch: its row in each instance, and where the tallies of its predicate lie."""
+
+    condact: int
+    rows: Column
+    tallies: int
+    width: int
 
 
 @inlined
-def _other(ints: Ints, batch: int, condact: int) -> int:
-    return 2 * ints[batch + Batch.CONDACTS] + Condact.SIZE - condact
+def _side(ints: Ints, batch: int, which: int) -> Side:
+    condact = ints[batch + Batch.CONDACTS] + which * Condact.SIZE
+    member, rows = ints[condact + Condact.MEMBER], column_of(ints, batch, ints[condact + Condact.COORDINATE])
+    return Side(condact, rows, ints[member + Member.BELIEFS], ints[member + Member.WIDTH])
+
+
+@inlined
+def _tally_at(ints: Ints, side: Side, number: int) -> int:
+    return side.tallies + value_in(ints, side.rows, number) * side.width
+
+
+@inlined
+def _count_of(ints: Ints, batch: int, arity: int) -> int:
+    return ints[batch + Batch.COUNT] if ints[batch + Batch.ARITY] == arity else 0
 
 
 @kernel
 def _set_tallies(ints: Ints, network: int, value: int) -> None:
     for batch in batches_of(ints, network):
-        for condact in batches.condacts_of(ints, batch):
+        for which in range(ints[batch + Batch.ARITY]):
+            side = _side(ints, batch, which)
             for number in range(ints[batch + Batch.COUNT]):
-                ints[_tally_at(ints, condact, row_of(ints, batch, number, condact))] = value
+                ints[_tally_at(ints, side, number)] = value
 
 
 @kernel
 def _count_pairs(ints: Ints, network: int) -> int:
     serial = 0
     for batch in batches_of(ints, network):
-        if ints[batch + Batch.ARITY] == 2:
-            for condact in batches.condacts_of(ints, batch):
-                for number in range(ints[batch + Batch.COUNT]):
-                    at = _tally_at(ints, condact, row_of(ints, batch, number, condact))
-                    ints[at] = (ints[at] ^ ((serial + number) << COUNT_BITS)) + 1
-            serial += ints[batch + Batch.COUNT]
+        first, second = _side(ints, batch, 0), _side(ints, batch, 1)
+        for number in range(_count_of(ints, batch, 2)):
+            for at in (_tally_at(ints, first, number), _tally_at(ints, second, number)):
+                ints[at] = (ints[at] ^ (serial << COUNT_BITS)) + 1
+            serial += 1
     return serial
 
 
 @kernel
-def _add_root(ints: Ints, network: int, condact: int, row: int) -> None:
-    ints[_tally_at(ints, condact, row)] = FINISHED
+def _add_root(ints: Ints, network: int, condact: int, row: int, tally: int) -> None:
+    ints[tally] = FINISHED
     _append(ints, network + Network.ROOTS, 0, 0, condact, (0, row, 0))
 
 
 @inlined
-def _peel(ints: Ints, network: int, batch: int, number: int, serial: int, leaf: int) -> int:
-    """Schedule an instance if its row of one condact is a leaf. Gives the address of the parent's tally, or 0."""
-    parent, leaf_row = _other(ints, batch, leaf), row_of(ints, batch, number, leaf)
-    leaf_at = _tally_at(ints, leaf, leaf_row)
-    if ints[leaf_at] != (serial << COUNT_BITS) + LEAF:
-        return 0
-    parent_row = row_of(ints, batch, number, parent)
-    place, at = (
-        (leaf_row, parent_row, batches.coordinate(ints, batch, number, OFFSET)),
-        _tally_at(ints, parent, parent_row),
-    )
-    _append(ints, network + Network.RUNS, batch, leaf, parent, place)
-    ints[leaf_at], ints[at] = FINISHED, (ints[at] ^ (serial << COUNT_BITS)) - 1
+def _peel(ints: Ints, network: int, leaf: Side, parent: Side, offsets: Column, number: int, serial: int) -> int:
+    """Schedule an instance whose row on one side is a leaf. Gives the address of the parent's tally."""
+    leaf_row, parent_row = value_in(ints, leaf.rows, number), value_in(ints, parent.rows, number)
+    place, at = (leaf_row, parent_row, value_in(ints, offsets, number)), parent.tallies + parent_row * parent.width
+    _append(ints, network + Network.RUNS, offsets.batch, leaf.condact, parent.condact, place)
+    ints[leaf.tallies + leaf_row * leaf.width], ints[at] = FINISHED, (ints[at] ^ (serial << COUNT_BITS)) - 1
     if ints[at] == ALONE:
-        _add_root(ints, network, parent, parent_row)
+        _add_root(ints, network, parent.condact, parent_row, at)
     return at
 
 
@@ -126,13 +146,11 @@ def _peel_upward(ints: Ints, network: int, at: int) -> int:
     while ints[at] & COUNT_MASK == LEAF:
         number = serial = ints[at] >> COUNT_BITS
         batch = ints[network + Network.BATCHES]
-        while ints[batch + Batch.ARITY] != 2 or number >= ints[batch + Batch.COUNT]:
-            number -= ints[batch + Batch.COUNT] if ints[batch + Batch.ARITY] == 2 else 0
-            batch += Batch.SIZE
-        leaf = ints[batch + Batch.CONDACTS]
-        if _tally_at(ints, leaf, row_of(ints, batch, number, leaf)) != at:
-            leaf += Condact.SIZE
-        at, peeled = _peel(ints, network, batch, number, serial, leaf), peeled + 1
+        while number >= _count_of(ints, batch, 2):
+            number, batch = number - _count_of(ints, batch, 2), batch + Batch.SIZE
+        which = int(_tally_at(ints, _side(ints, batch, 0), number) != at)
+        leaf, parent = _side(ints, batch, which), _side(ints, batch, 1 - which)
+        at, peeled = _peel(ints, network, leaf, parent, column_of(ints, batch, OFFSET), number, serial), peeled + 1
     return peeled
 
 
@@ -141,28 +159,28 @@ def _peel_in_order(ints: Ints, network: int, climbing: bool) -> int:
     """Without `climbing`, each batch is done before the next, which keeps the runs long. Gives the count peeled."""
     serial = peeled = 0
     for batch in batches_of(ints, network):
-        leaf, count = ints[batch + Batch.CONDACTS], ints[batch + Batch.COUNT] if ints[batch + Batch.ARITY] == 2 else 0
-        for number in range(count):
-            for _ in range(2):
-                at = _peel(ints, network, batch, number, serial + number, leaf)
-                if at != 0:
-                    peeled += 1 + (_peel_upward(ints, network, at) if climbing else 0)
-                    break
-                leaf = _other(ints, batch, leaf)
-        serial += count
+        leaf, parent, offsets = _side(ints, batch, 0), _side(ints, batch, 1), column_of(ints, batch, OFFSET)
+        for number in range(_count_of(ints, batch, 2)):
+            sought = (serial << COUNT_BITS) + LEAF
+            if ints[_tally_at(ints, leaf, number)] != sought:
+                leaf, parent = parent, leaf
+            if ints[_tally_at(ints, leaf, number)] == sought:
+                at = _peel(ints, network, leaf, parent, offsets, number, serial)
+                peeled += 1 + (_peel_upward(ints, network, at) if climbing else 0)
+            serial += 1
     return peeled
 
 
 @kernel
 def _add_unary(ints: Ints, network: int, batch: int, as_roots: bool) -> None:
-    condact = ints[batch + Batch.CONDACTS]
-    for number in range(ints[batch + Batch.COUNT] if ints[batch + Batch.ARITY] == 1 else 0):
-        row = row_of(ints, batch, number, condact)
+    side, offsets = _side(ints, batch, 0), column_of(ints, batch, OFFSET)
+    for number in range(_count_of(ints, batch, 1)):
+        row, at = value_in(ints, side.rows, number), _tally_at(ints, side, number)
         if not as_roots:
-            place = 0, row, batches.coordinate(ints, batch, number, OFFSET)
-            _append(ints, network + Network.RUNS, batch, _other(ints, batch, condact), condact, place)
-        elif ints[_tally_at(ints, condact, row)] == ALONE:
-            _add_root(ints, network, condact, row)
+            place = 0, row, value_in(ints, offsets, number)
+            _append(ints, network + Network.RUNS, batch, side.condact + Condact.SIZE, side.condact, place)
+        elif ints[at] == ALONE:
+            _add_root(ints, network, side.condact, row, at)
 
 
 @inlined

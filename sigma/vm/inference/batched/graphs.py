@@ -60,7 +60,7 @@ class Edge(Record):
 
 @record
 class Component(Record):
-    NODES: int  # an array, breadth first
+    NODES: int  # an array
     NODES_END: int
     FACTORS: int
     FACTORS_END: int
@@ -136,6 +136,11 @@ def factor_at(ints: Ints, batch: int, number: int) -> int:
 
 
 @inlined
+def component_of(ints: Ints, factor: int) -> int:
+    return ints[ints[edges_of(ints, factor).start + Edge.NODE] + Node.COMPONENT]
+
+
+@inlined
 def node_at(ints: Ints, member: int, row: int) -> int:
     """0 for a row that no instance names."""
     at, network = ints[member + Member.NODES] + row * Whereabouts.SIZE, ints[member + Member.NETWORK]
@@ -205,12 +210,66 @@ def _index_edges(ints: Ints, network: int, batch: int) -> bool:
 
 
 @kernel
+def _add_component(ints: Ints, network: int, first: int, nodes: int, factors: int) -> int:
+    """Mark all that is connected to a node, breadth first, and reserve its parts of two arrays."""
+    component = claim(ints, network + Network.ARENA, Component.SIZE)
+    if component == 0:
+        return 0
+    for field in range(Component.SIZE):
+        ints[component + field] = 0
+    ints[component + Component.NODES], ints[component + Component.FACTORS] = nodes, factors
+    ints[nodes], ints[first + Node.COMPONENT], end = first, component, nodes + 1
+    while nodes < end:
+        for place in edges_at(ints, ints[nodes]):
+            factor = ints[ints[place] + Edge.FACTOR]
+            if ints[factor + Factor.CONSUMER] == 0:  # until it is planned, this only marks the factor as met
+                ints[factor + Factor.CONSUMER], factors = component, factors + 1
+                for edge in edges_of(ints, factor):
+                    node = ints[edge + Edge.NODE]
+                    if ints[node + Node.COMPONENT] == 0:
+                        ints[end], ints[node + Node.COMPONENT], end = node, component, end + 1
+        nodes += 1
+    ints[component + Component.NODES_END], ints[component + Component.FACTORS_END] = end, factors
+    return component
+
+
+@inlined
+def _append(ints: Ints, end: int, item: int) -> None:
+    ints[ints[end]] = item
+    ints[end] += 1
+
+
+@kernel
+def _sort_into_components(ints: Ints, network: int, node_count: int, factor_count: int) -> None:
+    """Each lists its nodes and factors in the order in which they lie in memory."""
+    nodes = claim(ints, network + Network.ARENA, node_count + factor_count)
+    factors = nodes + node_count
+    for batch in batches_of(ints, network):
+        for number in range(ints[batch + Batch.COUNT] if ints[FAULT] == 0 else 0):
+            factor = factor_at(ints, batch, number)
+            component = component_of(ints, factor)
+            if component == 0:
+                component = _add_component(
+                    ints, network, ints[edges_of(ints, factor).start + Edge.NODE], nodes, factors
+                )
+                if component == 0:
+                    return
+                nodes, factors = ints[component + Component.NODES_END], ints[component + Component.FACTORS_END]
+                ints[component + Component.NODES_END] = ints[component + Component.NODES]
+                ints[component + Component.FACTORS_END] = ints[component + Component.FACTORS]
+            _append(ints, component + Component.FACTORS_END, factor)
+            for edge in edges_of(ints, factor):
+                if ints[ints[ints[edge + Edge.NODE] + Node.EDGES]] == edge:  # the row's first
+                    _append(ints, component + Component.NODES_END, ints[edge + Edge.NODE])
+
+
+@kernel
 def build(ints: Ints, network: int) -> bool:
     """Have the graph of the present instances, unless there is a fault."""
     if ints[network + Network.GRAPH_VERSION] == ints[network + Network.VERSION]:
         return ints[FAULT] == 0
     ints[network + Network.GRAPH] += 1
-    arenas.reset(ints, network + Network.ARENA)
+    arenas.rewind(ints, network + Network.ARENA, arenas.START)
     nodes = factors = 0
     for member in batches.members_of(ints, network):
         ints[member + Member.LINKED_ROWS] = 0
@@ -223,36 +282,14 @@ def build(ints: Ints, network: int) -> bool:
             return False
     for member in batches.members_of(ints, network):
         nodes += ints[member + Member.LINKED_ROWS]
-    ints[network + Network.UNSORTED_NODES] = claim(ints, network + Network.ARENA, nodes)
-    ints[network + Network.UNSORTED_FACTORS] = claim(ints, network + Network.ARENA, factors)
+    _sort_into_components(ints, network, nodes, factors)
     if ints[FAULT] == 0:
         ints[network + Network.GRAPH_VERSION] = ints[network + Network.VERSION]
     return ints[FAULT] == 0
 
 
 @kernel
-def component_of(ints: Ints, network: int, first: int) -> int:
-    """The nodes and factors that are connected to a node, found when they are first wanted. It is 0 after a fault."""
-    if ints[first + Node.COMPONENT] != 0:
-        return ints[first + Node.COMPONENT]
-    component = claim(ints, network + Network.ARENA, Component.SIZE)
-    if component == 0:
-        return 0
-    for field in range(Component.SIZE):
-        ints[component + field] = 0
-    at, factors = ints[network + Network.UNSORTED_NODES], ints[network + Network.UNSORTED_FACTORS]
-    ints[component + Component.NODES], ints[component + Component.FACTORS] = at, factors
-    ints[at], ints[first + Node.COMPONENT], end = first, component, at + 1
-    while at < end:
-        for place in edges_at(ints, ints[at]):
-            factor = ints[ints[place] + Edge.FACTOR]
-            if ints[factor + Factor.CONSUMER] == 0:  # until it is planned, this only marks the factor as met
-                ints[factors], ints[factor + Factor.CONSUMER], factors = factor, component, factors + 1
-                for edge in edges_of(ints, factor):
-                    node = ints[edge + Edge.NODE]
-                    if ints[node + Node.COMPONENT] == 0:
-                        ints[end], ints[node + Node.COMPONENT], end = node, component, end + 1
-        at += 1
-    ints[component + Component.NODES_END] = ints[network + Network.UNSORTED_NODES] = end
-    ints[component + Component.FACTORS_END] = ints[network + Network.UNSORTED_FACTORS] = factors
-    return component
+def component_at(ints: Ints, member: int, row: int) -> int:
+    """That of a row, or 0 if no instance names it or there is a fault."""
+    node = node_at(ints, member, row) if build(ints, ints[member + Member.NETWORK]) else 0
+    return ints[node + Node.COMPONENT] if node != 0 else 0

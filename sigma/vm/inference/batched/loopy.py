@@ -29,6 +29,7 @@ class Visit(Record):
     COUNT: int  # of live cells
     BASE: int  # the product of its local evidence and the messages that are not listed
     LINKS: int  # their count
+    IS_BINARY: int  # whether it has two values and few links, each of them a matrix to another row with two
 
 
 @record
@@ -42,6 +43,20 @@ class Link(Record):
     SOURCE_STRIDE: int
 
 
+@record
+class Odds(Record):
+    """For one link of a binary row: the product before it, and the message that it brings."""
+
+    NO: int
+    YES: int
+    TO_NO: int
+    TO_YES: int
+
+
+# A row with more links than this has its running products rescaled.
+MOST_BINARY_LINKS = 16
+
+
 @inlined
 def _live_count(ints: Ints, node: int) -> int:
     return ints[node + Node.HIGH] - ints[node + Node.LOW]
@@ -50,6 +65,11 @@ def _live_count(ints: Ints, node: int) -> int:
 @inlined
 def _is_fixed(ints: Ints, node: int) -> bool:
     return ints[node + Node.DEGREE] == 1 or _live_count(ints, node) == 1
+
+
+@inlined
+def _is_observed_leaf(ints: Ints, node: int) -> bool:
+    return ints[node + Node.DEGREE] == 1 and _live_count(ints, node) == 1
 
 
 @inlined
@@ -212,6 +232,40 @@ def _update_any(
     return _update(code, ints, reals, visit, work, count, damping, perceiving, PLAIN)
 
 
+@inlined
+def _update_binary(ints: Ints, reals: Reals, visit: int, work: int, damping: float) -> float:
+    """`_update` for the commonest kind of row, with its running products in registers."""
+    first, last = visit + Visit.SIZE, visit + Visit.SIZE + (ints[visit + Visit.LINKS] - 1) * Link.SIZE
+    no, yes, most = reals[ints[visit + Visit.BASE]], reals[ints[visit + Visit.BASE] + 1], 0.0
+    for link in range(first, last + 1, Link.SIZE):
+        matrix, across, down = ints[link + Link.MATRIX], ints[link + Link.STRIDE], ints[link + Link.SOURCE_STRIDE]
+        a, b = reals[ints[link + Link.SOURCE]], reals[ints[link + Link.SOURCE] + 1]
+        to_no, to_yes = (
+            a * reals[matrix] + b * reals[matrix + down],
+            a * reals[matrix + across] + b * reals[matrix + across + down],
+        )
+        reals[work + Odds.NO], reals[work + Odds.YES], reals[work + Odds.TO_NO], reals[work + Odds.TO_YES] = (
+            no,
+            yes,
+            to_no,
+            to_yes,
+        )
+        no, yes, work = no * to_no, yes * to_yes, work + Odds.SIZE
+    no = yes = 1.0
+    for link in range(last, first - 1, -Link.SIZE):
+        work, message = work - Odds.SIZE, ints[link + Link.MESSAGE]
+        a, b = no * reals[work + Odds.NO], yes * reals[work + Odds.YES]
+        if a + b == 0.0:
+            factors.fail_at(ints, ints[visit + Visit.NODE])
+            return 0.0
+        scale = 1.0 / (a + b)
+        most = larger(most, abs(a * scale - reals[message]))
+        for cell, share in ((message, a * scale), (message + 1, b * scale)):
+            reals[cell] = 0.0 if share == 0.0 else share + damping * (reals[cell] - share)
+        no, yes = no * reals[work + Odds.TO_NO], yes * reals[work + Odds.TO_YES]
+    return most
+
+
 @kernel
 def _begin(ints: Ints, reals: Reals, component: int, arithmetic: int) -> bool:
     """Each row first sends its local evidence."""
@@ -244,15 +298,18 @@ def _write_visit(
     low, count, link = ints[node + Node.LOW], _live_count(ints, node), visit + Visit.SIZE
     base = ints[node + Node.TABLES] + low
     ints[visit + Visit.NODE], ints[visit + Visit.COUNT], ints[visit + Visit.BASE] = node, count, base
+    is_binary = count == 2 and arithmetic == PLAIN and ints[node + Node.DEGREE] <= MOST_BINARY_LINKS
     copy(ints, base, graphs.local_at(ints, node) + low, count)
     for place in edges_at(ints, node):
         _write_link(ints, reals, link, ints[place], perceiving)
         if whole or _can_change(ints, ints[place]):
+            is_binary &= ints[link + Link.MATRIX] != 0 and ints[link + Link.SOURCE_COUNT] == 2
             link += Link.SIZE
         else:
             _receive(code, ints, reals, link, work, count, perceiving, arithmetic)
             _multiply(reals, base, work, count, arithmetic)
     ints[visit + Visit.LINKS] = (link - visit - Visit.SIZE) // Link.SIZE
+    ints[visit + Visit.IS_BINARY] = is_binary
     return link
 
 
@@ -264,12 +321,28 @@ def _dot(reals: Reals, a: int, b: int, count: int, arithmetic: int) -> float:
     return result
 
 
+@inlined
+def _counted_edge(ints: Ints, factor: int) -> int:
+    """The one at which a factor's total is not divided out: if possible, not that of an observed leaf."""
+    edges = edges_of(ints, factor)
+    edge = edges.start
+    while edge + Edge.SIZE < edges.stop and _is_observed_leaf(ints, ints[edge + Edge.NODE]):
+        edge += Edge.SIZE
+    return edge
+
+
 @kernel
 def _finish(
     code: Ints, ints: Ints, reals: Reals, component: int, node: int, mode: int, perceiving: bool, arithmetic: int
 ) -> None:
     """A row's belief, and its part of the Bethe estimate: its own total, over that of each factor but once."""
     visit, work, count = ints[component + Component.PLAN], ints[component + Component.WORK], _live_count(ints, node)
+    own = ints[ints[node + Node.EDGES]]
+    if _is_observed_leaf(ints, node) and own != _counted_edge(ints, ints[own + Edge.FACTOR]):  # its message cancels
+        accumulate(reals, TOTAL, reals[graphs.local_at(ints, node) + ints[node + Node.LOW]])
+        if perceiving and mode & ALWAYS != 0:
+            factors.believe(code, ints, reals, node, ints[own + Edge.MESSAGE], mode, arithmetic)
+        return
     end = _write_visit(code, ints, reals, visit, node, work, True, perceiving, arithmetic)
     _update_any(code, ints, reals, visit, work, 0.0, perceiving, arithmetic)
     mass, received = _dot(reals, work, ints[visit + Visit.BASE], count, arithmetic), work + 3 * count
@@ -279,7 +352,7 @@ def _finish(
     accumulate(reals, TOTAL, mass)
     for link in range(visit + Visit.SIZE, end, Link.SIZE):
         edge = ints[link + Link.EDGE]
-        if edge != edges_of(ints, ints[edge + Edge.FACTOR]).start:
+        if edge != _counted_edge(ints, ints[edge + Edge.FACTOR]):
             accumulate(
                 reals, TOTAL, inverse(_dot(reals, received, ints[link + Link.MESSAGE], count, arithmetic), arithmetic)
             )
@@ -304,7 +377,10 @@ def propagate(
     while True:
         visit, change = first, 0.0
         while visit < end:
-            change = larger(change, _update_any(code, ints, reals, visit, work, damping, perceiving, arithmetic))
+            if ints[visit + Visit.IS_BINARY] != 0:
+                change = larger(change, _update_binary(ints, reals, visit, work, damping))
+            else:
+                change = larger(change, _update_any(code, ints, reals, visit, work, damping, perceiving, arithmetic))
             visit += Visit.SIZE + ints[visit + Visit.LINKS] * Link.SIZE
         iterations, reals[CHANGE] = iterations + 1, change
         if ints[FAULT] == 0:

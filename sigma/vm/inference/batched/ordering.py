@@ -63,7 +63,7 @@ def _links_of(ints: Ints, scope: int) -> range:
 @kernel
 def _add_scope(ints: Ints, network: int, nodes: int, count: int, step: int) -> None:
     """A table over one row joins nothing."""
-    scope = claim(ints, network + Network.SCRATCH, Scope.SIZE + count * Link.SIZE) if count > 1 else 0
+    scope = claim(ints, network + Network.ARENA, Scope.SIZE + count * Link.SIZE) if count > 1 else 0
     if scope != 0:
         ints[scope + Scope.COUNT] = count
         for link in _links_of(ints, scope):
@@ -195,8 +195,7 @@ def _by_sweeping(ints: Ints, search: int, component: int, limit: float) -> float
 def _search(ints: Ints, network: int, component: int, order: int, sweeping: bool, limit: float) -> float:
     """Write an order into an array, and give its charge, which is infinite past the limit or after a fault."""
     room = MOST_AXES + ints[network + Network.ARITY]
-    arenas.reset(ints, network + Network.SCRATCH)
-    search = claim(ints, network + Network.SCRATCH, Search.SIZE + 2 * room)
+    search = claim(ints, network + Network.ARENA, Search.SIZE + 2 * room)
     if ints[FAULT] != 0:
         return np.inf
     ints[search + Search.NETWORK], ints[search + Search.FIRST], ints[search + Search.NEXT] = network, order, order
@@ -219,10 +218,14 @@ def _search(ints: Ints, network: int, component: int, order: int, sweeping: bool
 def find(ints: Ints, network: int, component: int) -> int:
     """An array of the component's nodes in the better order, or 0 if neither fits the budget or there is a fault."""
     count, budget = len(nodes_of(ints, component)), float(ints[network + Network.BUDGET])
-    order = claim(ints, network + Network.ARENA, count)
-    charge = _search(ints, network, component, order, False, budget) if order != 0 else np.inf
-    if charge > CHEAP * count and budget > 0.0 and ints[FAULT] == 0:
-        other = claim(ints, network + Network.ARENA, count)
-        if other != 0 and _search(ints, network, component, other, True, min(charge, budget)) < charge:
-            return other
+    order = claim(ints, network + Network.ARENA, 2 * count)
+    if order == 0:
+        return 0
+    position = arenas.position(ints, network + Network.ARENA)
+    charge = _search(ints, network, component, order, False, budget)
+    arenas.rewind(ints, network + Network.ARENA, position)
+    if charge > CHEAP * count and budget > 0.0:
+        swept = _search(ints, network, component, order + count, True, min(charge, budget))
+        arenas.rewind(ints, network + Network.ARENA, position)
+        order, charge = (order + count, swept) if swept < charge else (order, charge)
     return order if charge <= budget and ints[FAULT] == 0 else 0

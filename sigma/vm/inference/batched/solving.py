@@ -15,7 +15,7 @@ from sigma.vm.header import FAULT, LOG_EVIDENCE, LOG_TOTAL, MODE, STAMP, TOTAL, 
 from sigma.vm.inference import rows
 from sigma.vm.inference.batched import batches, buckets, factors, forests, graphs, loopy, ordering, two_pass
 from sigma.vm.inference.batched.batches import Batch, Condact, Member, Network, batches_of, members_of
-from sigma.vm.inference.batched.graphs import Component, Edge, Factor, Node
+from sigma.vm.inference.batched.graphs import Component, Factor, Node
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import row_buffers
@@ -52,13 +52,19 @@ def _log_total(reals: Reals) -> float:
 
 
 @inlined
+def _written(code: Ints, ints: Ints, distribution: int, last_field: int) -> int:
+    """The rows that have something in a distribution's row buffers, from its percepts up to some field."""
+    count = 0
+    for field in range(rows.PERCEPTS, last_field + 1):
+        count += ints[code[distribution + field] + row_buffers.COUNT] if code[distribution + field] != 0 else 0
+    return count
+
+
+@inlined
 def _rows_written(code: Ints, ints: Ints, network: int, last_field: int) -> int:
-    """The rows with a percept, or with anything in the distribution's row buffers up to some field."""
     count = 0
     for member in members_of(ints, network):
-        for field in range(rows.PERCEPTS, last_field + 1):
-            buffer = code[ints[member + Member.DISTRIBUTION] + field]
-            count += ints[buffer + row_buffers.COUNT] if buffer != 0 else 0
+        count += _written(code, ints, ints[member + Member.DISTRIBUTION], last_field)
     return count
 
 
@@ -91,7 +97,7 @@ def _solve_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
             reals[network + Network.LOG_NORMALISER] = _log_total(reals)
             _begin_total(reals)
         if ints[FAULT] == 0 and two_pass.collect(code, ints, reals, network, True, arithmetic):
-            two_pass.distribute(ints, reals, network, arithmetic)
+            two_pass.distribute(code, ints, reals, network, arithmetic)
         if arithmetic & WIDE != 0 or not left_range():
             break
         arithmetic, ints[FAULT] = arithmetic | WIDE, 0
@@ -154,13 +160,12 @@ def _is_perceived(code: Ints, ints: Ints, component: int) -> bool:
 
 
 @kernel
-def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, node: int, mode: int) -> int:
-    """Have the component of a node solved. A mode of 0 only passes its messages. Gives it, or 0 after a fault."""
-    component = graphs.component_of(ints, network, node)
-    if component == 0 or ints[component + Component.SOLVED] == ints[STAMP]:
-        return component
+def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int) -> bool:
+    """Have a component solved, unless there is a fault. A mode of 0 only passes its messages."""
+    if ints[component + Component.SOLVED] == ints[STAMP]:
+        return True
     if ints[component + Component.METHOD] == graphs.UNPLANNED and not _plan(ints, network, component):
-        return 0
+        return False
     ints[component + Component.SOLVED], ints[component + Component.ARITHMETIC] = (
         ints[STAMP],
         ints[network + Network.ARITHMETIC],
@@ -182,12 +187,7 @@ def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, node: in
     if weighing and ints[FAULT] == 0:
         ints[component + Component.HAS_NORMALISER] = ints[network + Network.HAS_FIXED_NORMALISER]
         reals[LOG_EVIDENCE] += _log_total(reals) - reals[component + Component.LOG_NORMALISER]
-    return component if ints[FAULT] == 0 else 0
-
-
-@inlined
-def first_node(ints: Ints, factor: int) -> int:
-    return ints[graphs.edges_of(ints, factor).start + Edge.NODE]
+    return ints[FAULT] == 0
 
 
 @kernel
@@ -197,14 +197,24 @@ def _solve_components(code: Ints, ints: Ints, reals: Reals, network: int, only_l
             for number in range(
                 0 if only_listed and ints[batch + Batch.ENTRY_SIZE] == 0 else ints[batch + Batch.COUNT]
             ):
-                node = first_node(ints, graphs.factor_at(ints, batch, number))
-                if solve_component(code, ints, reals, network, node, ints[MODE]) == 0:
+                component = graphs.component_of(ints, graphs.factor_at(ints, batch, number))
+                if not solve_component(code, ints, reals, network, component, ints[MODE]):
                     return
 
 
 @inlined
-def _is_forest(ints: Ints, reals: Reals, network: int) -> bool:
-    if ints[network + Network.DETAILED_MODES] & ints[MODE] != 0 or ints[network + Network.SOLVED_COMPONENTS] != 0:
+def _wants_only_beliefs(code: Ints, ints: Ints, network: int) -> bool:
+    """A prediction is just the belief, unless the row has a percept to be left out of it."""
+    for member in members_of(ints, network):
+        distribution = ints[member + Member.DISTRIBUTION]
+        if rows.is_predicting(code, ints, distribution) and _written(code, ints, distribution, rows.DENIALS) != 0:
+            return False
+    return ints[network + Network.DETAILED_MODES] & ints[MODE] == 0
+
+
+@inlined
+def _is_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
+    if not _wants_only_beliefs(code, ints, network) or ints[network + Network.SOLVED_COMPONENTS] != 0:
         return False
     if ints[network + Network.FOREST_VERSION] != ints[network + Network.VERSION]:
         ints[network + Network.IS_FOREST] = forests.schedule(ints, reals, network)
@@ -217,7 +227,7 @@ def solve_all(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     """Solve every linked row that has not been."""
     if ints[network + Network.SOLVED] != ints[STAMP] and ints[network + Network.BEGUN] == ints[STAMP]:
         ints[network + Network.SOLVED] = ints[STAMP]
-        if _is_forest(ints, reals, network):
+        if _is_forest(code, ints, reals, network):
             batches.note_cover(ints, network)
             _solve_forest(code, ints, reals, network)
         elif ints[FAULT] == 0:
@@ -250,8 +260,8 @@ def ensure(code: Ints, ints: Ints, reals: Reals, member: int, row: int) -> bool:
     network = ints[member + Member.NETWORK]
     if ints[network + Network.IS_PLATE] == 0:
         solve_all(code, ints, reals, network)
-    elif ints[network + Network.SOLVED] != ints[STAMP] == ints[network + Network.BEGUN] and graphs.build(ints, network):
-        node = graphs.node_at(ints, member, row)
-        if node != 0:
-            solve_component(code, ints, reals, network, node, ints[MODE])
+    elif ints[network + Network.SOLVED] != ints[STAMP] == ints[network + Network.BEGUN]:
+        component = graphs.component_at(ints, member, row)
+        if component != 0:
+            solve_component(code, ints, reals, network, component, ints[MODE])
     return ints[FAULT] != 0 or is_all_solved(ints, member)

@@ -25,10 +25,33 @@ from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate, inve
 DRIFT = 1e-14
 # A message with no more cells than this is worked out again on the way back, instead of being kept.
 MOST_REDONE = 2
+# A factor that a whole run shares is packed if it has no more cells than these, in all and for each instance.
+MOST_PACKED, MOST_PACKED_EACH = 1024, 64
 
 
-class Side(NamedTuple):
-    """One row of a factor: its first live cell, their number, and its strides in the factor and in the scales."""
+class Rows(NamedTuple):
+    """A run's leaves or its parents: the first of each kind of address, and its step."""
+
+    cells: int
+    step: int
+    supports: int
+    support_step: int
+    breadth: int
+
+
+class Matrices(NamedTuple):
+    """A run's factors, and the scales of their function's rows or 0. Each has strides along the leaf and the parent."""
+
+    cells: int
+    step: int
+    strides: tuple[int, int]
+    scales: int
+    scale_step: int
+    scalings: tuple[int, int]
+
+
+class Line(NamedTuple):
+    """The live cells of one row of an instance, and that row's strides in the factor and in the scales."""
 
     cells: int
     width: int
@@ -36,196 +59,260 @@ class Side(NamedTuple):
     scaling: int
 
 
+@inlined
+def _place(ints: Ints, run: int, is_parent: bool) -> tuple[int, int, int]:
+    """The member of a run's leaves or parents, the first row and the step."""
+    if is_parent:
+        return ints[ints[run + Run.PARENT] + Condact.MEMBER], ints[run + Run.PARENT_ROW], ints[run + Run.PARENT_STEP]
+    return ints[ints[run + Run.LEAF] + Condact.MEMBER], ints[run + Run.LEAF_ROW], ints[run + Run.LEAF_STEP]
+
+
+@inlined
+def _rows(code: Ints, ints: Ints, run: int, is_parent: bool) -> Rows:
+    member, row, step = _place(ints, run, is_parent)
+    width, supports = ints[member + Member.WIDTH], ints[member + Member.SUPPORTS] + row * RANGE
+    breadth = batches.breadth(code, ints, member) if width != 0 else 1
+    return Rows(ints[member + Member.BELIEFS] + row * width, step * width, supports, step * RANGE, breadth)
+
+
+@inlined
+def _live(ints: Ints, these: Rows, index: int) -> tuple[int, int]:
+    """A row's first live index, and their count. A percept's empty support stands for the whole row."""
+    support = these.supports + index * these.support_step
+    return ints[support + LOW], ints[support + HIGH] - ints[support + LOW] if ints[
+        support + HIGH
+    ] != 0 else these.breadth
+
+
 @kernel
 def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perceiving: bool) -> None:
     """Start the beliefs of a run's leaves, or of its roots, as their local evidence."""
-    member = ints[ints[run + (Run.PARENT if is_root else Run.LEAF)] + Condact.MEMBER]
-    row, step = ints[run + Run.LEAF_ROW], ints[run + Run.LEAF_STEP]
-    if is_root:
-        row, step = ints[run + Run.PARENT_ROW], ints[run + Run.PARENT_STEP]
-    distribution = ints[member + Member.DISTRIBUTION]
-    beliefs, percepts, live = (
-        code[distribution + rows.BELIEF],
-        code[distribution + rows.PERCEPTS],
-        rows.work_range(code, distribution),
-    )
-    simple, breadth = (
-        perceiving and rows.has_only_percepts(code, ints, distribution),
+    member, row, step = _place(ints, run, is_root)
+    distribution, width, breadth = (
+        ints[member + Member.DISTRIBUTION],
+        ints[member + Member.WIDTH],
         batches.breadth(code, ints, member),
     )
+    beliefs, percepts, work = (
+        code[distribution + rows.BELIEF],
+        code[distribution + rows.PERCEPTS],
+        rows.work_cells(code, distribution),
+    )
+    simple = (
+        perceiving and ints[member + Member.HEARS_ONLY_PERCEPTS] != 0 and not rows.has_denials(code, ints, distribution)
+    )
+    supports = ints[member + Member.SUPPORTS] = (
+        ints[percepts + row_buffers.HULLS] if simple else ints[member + Member.NARROWED]
+    )
+    cells, seen, marking = (
+        ints[member + Member.BELIEFS],
+        ints[percepts + row_buffers.DATA],
+        ints[member + Member.IS_COVERED] == 0,
+    )
     for _ in range(ints[run + Run.COUNT]):
-        low, high = row_buffers.hull(ints, percepts, row)
-        source = row_buffers.row_at(ints, percepts, row)
         if not simple:
-            source = rows.work_cells(code, distribution)
-            batches.gather(code, ints, reals, member, row, source, live, perceiving)
-            low, high = ints[live + LOW], ints[live + HIGH]
+            batches.gather(code, ints, reals, member, row, work, supports + row * RANGE, perceiving)
+        low, high = ints[supports + row * RANGE + LOW], ints[supports + row * RANGE + HIGH]
         row_buffers.overwrite(ints, reals, beliefs, row, low, high if high != 0 else breadth)
         if high != 0:
-            copy(ints, row_buffers.row_at(ints, beliefs, row) + low, source + low, high - low)
+            copy(ints, cells + row * width + low, (seen + row * width if simple else work) + low, high - low)
         else:
-            fill(reals, row_buffers.row_at(ints, beliefs, row), breadth, 1.0)
-        if ints[member + Member.IS_COVERED] == 0:
+            fill(reals, cells + row * width, breadth, 1.0)
+        if marking:
             rows.note_solved(code, ints, distribution, row)
         row += step
 
 
 @inlined
-def _side(ints: Ints, condact: int, row: int, is_flat: bool) -> tuple[Side, int]:
-    """With the index of its first live cell."""
-    member = ints[condact + Condact.MEMBER]
-    support = ints[member + Member.SUPPORTS] + row * RANGE
-    low, start = ints[support + LOW], ints[member + Member.BELIEFS] + row * ints[member + Member.WIDTH]
-    stride, scaling = (0, 0) if is_flat else (ints[condact + Condact.STRIDE], ints[condact + Condact.SCALE_STRIDE])
-    return Side(start + low, ints[support + HIGH] - low, stride, scaling), low
+def _matrices(ints: Ints, run: int) -> Matrices:
+    batch, leaf, parent = ints[run + Run.BATCH], ints[run + Run.LEAF], ints[run + Run.PARENT]
+    offset, step = ints[run + Run.OFFSET], ints[run + Run.OFFSET_STEP] if ints[run + Run.COUNT] > 1 else 0
+    scales, scale_step = ints[batch + Batch.SCALES], 0
+    if scales != 0:  # then each factor is made of whole rows of the function
+        width, spacing = ints[batch + Batch.ROW_WIDTH], ints[batch + Batch.SCALE_STEP]
+        scales, scale_step = scales + offset // width * spacing, step // width * spacing
+    strides = ints[leaf + Condact.STRIDE], ints[parent + Condact.STRIDE]
+    scalings = ints[leaf + Condact.SCALE_STRIDE], ints[parent + Condact.SCALE_STRIDE]
+    return Matrices(ints[batch + Batch.CELLS] + offset, step, strides, scales, scale_step, scalings)
 
 
 @inlined
-def _instance(ints: Ints, run: int, index: int, flat: int) -> tuple[Side, Side, int, int]:
-    """Its leaf, its parent, and the first live cells of its factor, or of `flat` instead, and of any scales."""
-    batch, offset = ints[run + Run.BATCH], ints[run + Run.OFFSET] + index * ints[run + Run.OFFSET_STEP]
-    leaf, low = _side(
-        ints, ints[run + Run.LEAF], ints[run + Run.LEAF_ROW] + index * ints[run + Run.LEAF_STEP], flat != 0
+def _packed(
+    reals: Reals, out: int, matrices: Matrices, leaves: Rows, parents: Rows, count: int, upward: bool
+) -> Matrices:
+    """A small factor that a long run shares, copied with its scales and laid out along the row that it sends to."""
+    (leaf_stride, parent_stride), (leaf_scaling, parent_scaling) = matrices.strides, matrices.scalings
+    is_ready = matrices.scales == 0 and (parent_stride if upward else leaf_stride) == 1
+    if (
+        is_ready
+        or matrices.step != 0
+        or leaves.breadth * parents.breadth > min(MOST_PACKED, MOST_PACKED_EACH * (count - 1))
+    ):
+        return matrices
+    down, across = (parents.breadth, 1) if upward else (1, leaves.breadth)
+    scales = matrices.scales if matrices.scales != 0 else ONE
+    for i in range(leaves.breadth):
+        at, cell, scale, left = (
+            out + i * down,
+            matrices.cells + i * leaf_stride,
+            scales + i * leaf_scaling,
+            parents.breadth,
+        )
+        while left > 0:
+            reals[at] = reals[cell] * reals[scale]
+            at, cell, scale, left = at + across, cell + parent_stride, scale + parent_scaling, left - 1
+    return Matrices(out, 0, (down, across), 0, 0, (0, 0))
+
+
+@inlined
+def _instance(ints: Ints, leaves: Rows, parents: Rows, matrices: Matrices, index: int) -> tuple[Line, Line, int, int]:
+    """Its leaf, its parent, and the first live cells of its factor and of any scales."""
+    (low, count), (first, parent_count) = _live(ints, leaves, index), _live(ints, parents, index)
+    (leaf_stride, parent_stride), (leaf_scaling, parent_scaling) = matrices.strides, matrices.scalings
+    leaf = Line(leaves.cells + index * leaves.step + low, count, leaf_stride, leaf_scaling)
+    parent = Line(parents.cells + index * parents.step + first, parent_count, parent_stride, parent_scaling)
+    factor = matrices.cells + index * matrices.step + low * leaf_stride + first * parent_stride
+    return (
+        leaf,
+        parent,
+        factor,
+        matrices.scales + index * matrices.scale_step + low * leaf_scaling + first * parent_scaling,
     )
-    row = ints[run + Run.PARENT_ROW] + index * ints[run + Run.PARENT_STEP]
-    parent, first = _side(ints, ints[run + Run.PARENT], row, flat != 0)
-    if flat != 0:
-        return leaf, parent, flat, 0
-    scales = ints[batch + Batch.SCALES]
-    if scales != 0:
-        function_row = offset // ints[batch + Batch.ROW_WIDTH] if offset != 0 else 0
-        scales += function_row * ints[batch + Batch.SCALE_STEP] + low * leaf.scaling + first * parent.scaling
-    return leaf, parent, ints[batch + Batch.CELLS] + offset + low * leaf.stride + first * parent.stride, scales
 
 
 @inlined
 def _send(
-    ints: Ints, reals: Reals, out: int, source: Side, target: Side, factor: int, scales: int, work: int, arithmetic: int
+    ints: Ints, reals: Reals, out: int, source: Line, target: Line, factor: int, scales: int, work: int, arithmetic: int
 ) -> None:
-    """The message across a factor. The scales of its function's rows vary along at most one of the two sides."""
-    (cells, count, stride, scaling), (_, target_count, target_stride, target_scaling) = source, target
-    if scales != 0 and target_scaling == 0:
-        lines.product(reals, work, cells, scales, scaling, count, arithmetic)
+    """The message across a factor. The scales of its function's rows vary along at most one of the two lines."""
+    cells, kept, summed = source.cells, (target.width, target.stride), (source.width, source.stride)
+    if scales != 0 and target.scaling == 0:
+        lines.product(reals, work, cells, scales, source.scaling, source.width, arithmetic)
         cells = work
-    lines.matrix_vector(ints, reals, out, factor, cells, (target_count, target_stride), (count, stride), arithmetic)
-    if scales != 0 and target_scaling != 0:
-        lines.product(reals, out, out, scales, target_scaling, target_count, arithmetic)
+    lines.matrix_vector(ints, reals, out, factor, cells, kept, summed, arithmetic)
+    if scales != 0 and target.scaling != 0:
+        lines.product(reals, out, out, scales, target.scaling, target.width, arithmetic)
 
 
 @inlined
-def _kept_at(ints: Ints, run: int, index: int) -> int:
-    """Where a message is kept for the way back, or 0. The leaf's own room for local evidence is free."""
-    leaf, parent = ints[ints[run + Run.LEAF] + Condact.MEMBER], ints[ints[run + Run.PARENT] + Condact.MEMBER]
-    if not MOST_REDONE < ints[parent + Member.WIDTH] <= ints[leaf + Member.WIDTH]:
-        return 0
-    return batches.local_at(ints, leaf, ints[run + Run.LEAF_ROW] + index * ints[run + Run.LEAF_STEP])
+def _kept(ints: Ints, run: int, otherwise: int) -> tuple[int, int]:
+    """Where a run's first message is kept for the way back, and the step. A leaf's room for local evidence is free."""
+    (leaf, row, step), (parent, _, _) = _place(ints, run, False), _place(ints, run, True)
+    if MOST_REDONE < ints[parent + Member.WIDTH] <= ints[leaf + Member.WIDTH]:
+        return batches.local_at(ints, leaf, row), step * ints[leaf + Member.WIDTH]
+    return otherwise, 0
 
 
 @inlined
-def _is_two_by_two(leaf: Side, parent: Side, scales: int) -> bool:
-    return leaf.width == 2 and parent.width == 2 and scales == 0
-
-
-@inlined
-def _as_two(side: Side) -> Side:
-    """With the commonest count as a constant, the compiler unrolls the loops."""
-    return Side(side.cells, 2, side.stride, 0)
+def _as_two(line: Line) -> Line:
+    """With the commonest width as a constant, the compiler unrolls the loops."""
+    return Line(line.cells, 2, line.stride, 0)
 
 
 @inlined
 def _absorb(
-    ints: Ints, reals: Reals, leaf: Side, parent: Side, factor: int, scales: int, out: int, work: int, arithmetic: int
+    ints: Ints, reals: Reals, leaf: Line, parent: Line, factor: int, scales: int, out: int, work: int, arithmetic: int
 ) -> bool:
     """Multiply a leaf's message into its parent, unless that leaves the parent no value."""
-    (source, leaf_count, _, _), (cells, count, stride, scaling) = leaf, parent
-    if leaf_count == 1:
-        mass = lines.weigh(
-            reals, cells, count, reals[source], (factor, stride), (scales if scales != 0 else ONE, scaling), arithmetic
-        )
-    else:
+    if leaf.width != 1:
         _send(ints, reals, out, leaf, parent, factor, scales, work, arithmetic)
-        mass = lines.multiply(reals, cells, out, count, arithmetic)
+        mass = lines.multiply(reals, parent.cells, out, parent.width, arithmetic)
+    elif reals[leaf.cells] == 1.0 and parent.stride == 1 and scales == 0:  # the message is a line of the factor
+        mass = lines.multiply(reals, parent.cells, factor, parent.width, arithmetic)
+    else:
+        scaling = scales if scales != 0 else ONE, parent.scaling
+        mass = lines.weigh(
+            reals, parent.cells, parent.width, reals[leaf.cells], (factor, parent.stride), scaling, arithmetic
+        )
     if lines.is_moderate(mass) or mass == 0.0:
         return mass != 0.0
     accumulate(reals, TOTAL, mass)
-    lines.scale(reals, cells, count, inverse(mass, arithmetic), arithmetic)
+    lines.scale(reals, parent.cells, parent.width, inverse(mass, arithmetic), arithmetic)
     return True
 
 
 @inlined
-def _collect(code: Ints, ints: Ints, reals: Reals, network: int, run: int, flat: int, arithmetic: int) -> bool:
-    work = ints[network + Network.WORK]
-    message = work + ints[network + Network.WIDTH]
-    for index in range(ints[run + Run.COUNT]):
-        leaf, parent, factor, scales = _instance(ints, run, index, flat)
-        kept = _kept_at(ints, run, index)
-        out = kept if kept != 0 else message
-        if arithmetic == PLAIN and _is_two_by_two(leaf, parent, scales):
+def _collect(code: Ints, ints: Ints, reals: Reals, network: int, run: int, perceiving: bool, arithmetic: int) -> bool:
+    work, count, batch = ints[network + Network.WORK], ints[run + Run.COUNT], ints[run + Run.BATCH]
+    leaves, parents, matrices = _rows(code, ints, run, False), _rows(code, ints, run, True), _matrices(ints, run)
+    if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
+        reals[ints[batch + Batch.COPY]] = batches.flat_weight(code, ints, batch)
+        matrices = Matrices(ints[batch + Batch.COPY], 0, (0, 0), 0, 0, (0, 0))
+    elif arithmetic == PLAIN:
+        matrices = _packed(reals, ints[network + Network.PACKED], matrices, leaves, parents, count, True)
+    kept, kept_step = _kept(ints, run, work + ints[network + Network.WIDTH])
+    for index in range(count):
+        (leaf, parent, factor, scales), out = (
+            _instance(ints, leaves, parents, matrices, index),
+            kept + index * kept_step,
+        )
+        if arithmetic == PLAIN and leaf.width == parent.width == 2 and scales == 0:
             possible = _absorb(ints, reals, _as_two(leaf), _as_two(parent), factor, 0, out, work, PLAIN)
         else:
             possible = _absorb(ints, reals, leaf, parent, factor, scales, out, work, arithmetic)
         if not possible:
-            member = ints[ints[run + Run.PARENT] + Condact.MEMBER]
-            row = ints[run + Run.PARENT_ROW] + index * ints[run + Run.PARENT_STEP]
-            rows.fail_as_impossible(ints, ints[member + Member.DISTRIBUTION], row)
+            member, row, step = _place(ints, run, True)
+            rows.fail_as_impossible(ints, ints[member + Member.DISTRIBUTION], row + index * step)
             return False
     return True
 
 
 @inlined
 def _update(
-    ints: Ints,
-    reals: Reals,
-    network: int,
-    leaf: Side,
-    parent: Side,
-    factor: int,
-    scales: int,
-    kept: int,
+    ints: Ints, reals: Reals, leaf: Line, parent: Line, factor: int, scales: int, kept: int, work: int, width: int,
     arithmetic: int,
-) -> None:
+) -> None:  # fmt: skip
     """Multiply into a leaf the message from its parent, whose belief is final."""
-    (cells, count, _, _), (belief, parent_count, stride, scaling) = leaf, parent
-    work, width = ints[network + Network.WORK], ints[network + Network.WIDTH]
-    ratio, message = work + width, work + 2 * width
+    ratio, message = Line(work + width, parent.width, parent.stride, parent.scaling), work + 2 * width
     if kept == 0:
         _send(ints, reals, message, leaf, parent, factor, scales, work, arithmetic)
-    lines.divide(reals, ratio, belief, kept if kept != 0 else message, parent_count, arithmetic)
-    _send(ints, reals, message, Side(ratio, parent_count, stride, scaling), leaf, factor, scales, work, arithmetic)
-    mass = lines.multiply(reals, cells, message, count, arithmetic)
+    lines.divide(reals, ratio.cells, parent.cells, kept if kept != 0 else message, parent.width, arithmetic)
+    _send(ints, reals, message, ratio, leaf, factor, scales, work, arithmetic)
+    mass = lines.multiply(reals, leaf.cells, message, leaf.width, arithmetic)
     if not abs(mass - 1.0) < DRIFT:
-        lines.scale(reals, cells, count, inverse(mass, arithmetic), arithmetic)
+        lines.scale(reals, leaf.cells, leaf.width, inverse(mass, arithmetic), arithmetic)
 
 
 @inlined
-def _distribute(ints: Ints, reals: Reals, network: int, run: int, arithmetic: int) -> None:
-    for index in range(ints[run + Run.COUNT] - 1, -1, -1):
-        leaf, parent, factor, scales = _instance(ints, run, index, 0)
-        cells, count, _, _ = leaf
-        if count == 1:
-            reals[cells] = 1.0
-        elif arithmetic == PLAIN and _is_two_by_two(leaf, parent, scales):
-            _update(ints, reals, network, _as_two(leaf), _as_two(parent), factor, 0, 0, PLAIN)
+def _distribute(code: Ints, ints: Ints, reals: Reals, network: int, run: int, arithmetic: int) -> None:
+    work, width, last = ints[network + Network.WORK], ints[network + Network.WIDTH], ints[run + Run.COUNT] - 1
+    leaves, parents, matrices = _rows(code, ints, run, False), _rows(code, ints, run, True), _matrices(ints, run)
+    while last >= 0:  # observed leaves need no factor, and often there are no others
+        low, count = _live(ints, leaves, last)
+        if count != 1:
+            break
+        reals[leaves.cells + last * leaves.step + low], last = 1.0, last - 1
+    if arithmetic == PLAIN:
+        matrices = _packed(reals, ints[network + Network.PACKED], matrices, leaves, parents, last + 1, False)
+    kept, kept_step = _kept(ints, run, 0)
+    for index in range(last, -1, -1):
+        leaf, parent, factor, scales = _instance(ints, leaves, parents, matrices, index)
+        if leaf.width == 1:
+            reals[leaf.cells] = 1.0
+        elif arithmetic == PLAIN and leaf.width == parent.width == 2 and scales == 0:
+            _update(ints, reals, _as_two(leaf), _as_two(parent), factor, 0, 0, work, width, PLAIN)
         else:
-            _update(ints, reals, network, leaf, parent, factor, scales, _kept_at(ints, run, index), arithmetic)
+            _update(ints, reals, leaf, parent, factor, scales, kept + index * kept_step, work, width, arithmetic)
 
 
 # Each pass is compiled twice, so that the usual one tests no arithmetic.
 
 
 @kernel
-def _collect_run(code: Ints, ints: Ints, reals: Reals, network: int, run: int, flat: int, arithmetic: int) -> bool:
+def _collect_run(
+    code: Ints, ints: Ints, reals: Reals, network: int, run: int, perceiving: bool, arithmetic: int
+) -> bool:
     if arithmetic == PLAIN:
-        return _collect(code, ints, reals, network, run, flat, PLAIN)
-    return _collect(code, ints, reals, network, run, flat, arithmetic)
+        return _collect(code, ints, reals, network, run, perceiving, PLAIN)
+    return _collect(code, ints, reals, network, run, perceiving, arithmetic)
 
 
 @kernel
-def _distribute_run(ints: Ints, reals: Reals, network: int, run: int, arithmetic: int) -> None:
+def _distribute_run(code: Ints, ints: Ints, reals: Reals, network: int, run: int, arithmetic: int) -> None:
     if arithmetic == PLAIN:
-        _distribute(ints, reals, network, run, PLAIN)
+        _distribute(code, ints, reals, network, run, PLAIN)
     else:
-        _distribute(ints, reals, network, run, arithmetic)
+        _distribute(code, ints, reals, network, run, arithmetic)
 
 
 @inlined
@@ -242,53 +329,45 @@ def collect(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool
         if _is_pairwise(ints, run):
             _gather(code, ints, reals, run, False, perceiving)
     for run in runs_in(ints, network + Network.RUNS):
-        batch, flat = ints[run + Run.BATCH], 0
-        if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
-            flat = ints[batch + Batch.COPY]
-            reals[flat] = batches.flat_weight(code, ints, batch)
-        if not _collect_run(code, ints, reals, network, run, flat, arithmetic):
+        if not _collect_run(code, ints, reals, network, run, perceiving, arithmetic):
             return False
     for run in runs_in(ints, network + Network.ROOTS):
+        roots = _rows(code, ints, run, True)
         for index in range(ints[run + Run.COUNT]):
-            row = ints[run + Run.PARENT_ROW] + index * ints[run + Run.PARENT_STEP]
-            (cells, count, _, _), _ = _side(ints, ints[run + Run.PARENT], row, False)
+            low, count = _live(ints, roots, index)
+            cells = roots.cells + index * roots.step + low
             accumulate(reals, TOTAL, lines.summary(reals, cells, count, arithmetic))
             mass = lines.summary(reals, cells, count, arithmetic & ~MAXIMISING)
             lines.scale(reals, cells, count, inverse(mass, arithmetic), arithmetic)
+            reals[cells] = 1.0 if count == 1 else reals[cells]
     return True
 
 
 @kernel
-def _narrow(ints: Ints, reals: Reals, condact: int, row: int, step: int, count: int) -> None:
-    for index in range(count):
-        (cells, width, _, _), _ = _side(ints, condact, row + index * step, False)
-        for cell in range(cells, cells + width):
+def _finish(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, arithmetic: int) -> None:
+    """Turn the beliefs of a run's leaves or roots into floats, and copy them if they are also predictions."""
+    (member, row, step), these = _place(ints, run, is_root), _rows(code, ints, run, is_root)
+    distribution, is_wide = ints[member + Member.DISTRIBUTION], arithmetic & WIDE != 0
+    predictions = code[distribution + rows.PREDICTION] if rows.is_predicting(code, ints, distribution) else 0
+    for index in range(ints[run + Run.COUNT] if is_wide or predictions != 0 else 0):
+        low, count = _live(ints, these, index)
+        cells = these.cells + index * these.step + low
+        for cell in range(cells, cells + count if is_wide else cells):
             reals[cell] = narrowed(reals[cell], WIDE)
+        if predictions != 0:
+            row_buffers.overwrite(ints, reals, predictions, row + index * step, low, low + count)
+            copy(ints, row_buffers.row_at(ints, predictions, row + index * step) + low, cells, count)
 
 
 @kernel
-def distribute(ints: Ints, reals: Reals, network: int, arithmetic: int) -> None:
-    """Give every leaf its belief, in floats."""
+def distribute(code: Ints, ints: Ints, reals: Reals, network: int, arithmetic: int) -> None:
+    """Give every leaf its belief."""
     first = ints[network + Network.RUNS + START]
     for run in range(first + ints[network + Network.RUNS + USED] - Run.SIZE, first - 1, -Run.SIZE):
         if _is_pairwise(ints, run):
-            _distribute_run(ints, reals, network, run, arithmetic)
-    if arithmetic & WIDE != 0:
-        for run in runs_in(ints, network + Network.RUNS):
-            _narrow(
-                ints,
-                reals,
-                ints[run + Run.LEAF],
-                ints[run + Run.LEAF_ROW],
-                ints[run + Run.LEAF_STEP],
-                ints[run + Run.COUNT],
-            )
-        for run in runs_in(ints, network + Network.ROOTS):
-            _narrow(
-                ints,
-                reals,
-                ints[run + Run.PARENT],
-                ints[run + Run.PARENT_ROW],
-                ints[run + Run.PARENT_STEP],
-                ints[run + Run.COUNT],
-            )
+            _distribute_run(code, ints, reals, network, run, arithmetic)
+    for run in runs_in(ints, network + Network.RUNS):
+        if _is_pairwise(ints, run):
+            _finish(code, ints, reals, run, False, arithmetic)
+    for run in runs_in(ints, network + Network.ROOTS):
+        _finish(code, ints, reals, run, True, arithmetic)
