@@ -10,6 +10,7 @@ import numpy as np
 import sigma
 from benchmarks.trials import Contest, Fresh, Recorded, Trial, agent_of, data_file, model_path
 from sigma.piecewise import UNMET
+from sigma.runtime.vocabulary import ELLIPSIS
 
 STEPS, STATES, SYMBOLS = 50_000, 8, 16
 TRAINING_SENTENCES = 12_544
@@ -53,9 +54,10 @@ def hmmlearn_tags() -> Trial:
     agent, sentences = tagger(), corpus("test")["Word"]
     model = peer(*(agent.function(name).to_numpy() for name in ("Start", "Follow", "Emit")))
     indices = {word: index for index, word in enumerate(agent.function("Emit").labels("w"))}
+    unmet, indices[UNMET] = indices[UNMET], indices[ELLIPSIS]
 
     def smooth() -> Any:
-        words = np.array([indices.get(word, indices[UNMET]) for sentence in sentences for word in sentence])
+        words = np.array([indices.get(word, unmet) for sentence in sentences for word in sentence])
         return model.predict_proba(words[:, None], list(map(len, sentences)))
 
     return Trial(smooth, len(sentences))

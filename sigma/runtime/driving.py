@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -10,6 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.compiler.storage.exports import stays_in_place
 from sigma.errors import DataError
 from sigma.language import parse_percepts
 from sigma.language.model import Model
@@ -31,7 +33,7 @@ from sigma.runtime.percepts.calls import (
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.percepts.tapes import UNHASHABLE, NeedsCare, has_part_among
 from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
-from sigma.runtime.results.contents import Content
+from sigma.runtime.results.contents import Content, Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.tables import listed
 from sigma.vm import cycle, header, tape
@@ -41,6 +43,16 @@ _QUICK_QUERY = _QUERY | INTERRUPTIBLE
 _STORE = request(cycle.STORE)
 _FAILED = cycle.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
+
+
+@dataclass(slots=True)
+class _Query:
+    """One whose beliefs left something out. `stamp` is the machine's count of solves just after it."""
+
+    machine: Machine
+    records: bytes
+    stamp: int
+    output: NDArray[np.float64] | None = None
 
 
 class Driver:
@@ -206,17 +218,23 @@ class Driver:
         cells = core.machine.output()
         beliefs = beliefs_in(cells, core.decoders, core.vocabulary.now())
         if cells.item(cycle.DEFERRED):
-            beliefs.again = partial(self._query_thoroughly, core.machine, records)
+            beliefs.lend(partial(self._export_late, _Query(core.machine, records, core.machine.words[header.STAMP])))
             self._lent = self._lent or WeakValueDictionary()
             self._lent[id(beliefs)] = beliefs
         return beliefs
 
     @exclusive
-    def _query_thoroughly(self, machine: Machine, records: bytes) -> NDArray[np.float64]:
-        if self._last:
-            self._last.intact = False
-        machine.perform(records, with_mode(_QUERY, header.THOROUGH))
-        return machine.output()
+    def _export_late(self, query: _Query, name: str) -> NDArray[np.float64]:
+        """Read a predicate where its query left it, or else solve that again and copy everything."""
+        machine, decoders = query.machine, Decoders.of(query.machine.program)
+        if query.output is None:
+            if machine.words[header.STAMP] == query.stamp and stays_in_place(decoders.stores[name]):
+                return decoders[name].in_place(machine)
+            if self._last:
+                self._last.intact = False
+            machine.perform(query.records, with_mode(_QUERY, header.THOROUGH))
+            query.output = machine.output()
+        return decoders.find(name, query.output)
 
     def _call_in_loans(self) -> None:
         """Beliefs that still lean on the agent's memory must take their copies before it changes."""

@@ -86,7 +86,8 @@ class LastCycle:
     def value(self, name: str, labels: Labels) -> Piecewise:
         program = self.machine.program
         self.make_readable(program.stores[name])
-        return Decoders.of(program)[name].value(self.machine.export(name), self.labels or labels)
+        decoder = Decoders.of(program)[name]
+        return decoder.value(decoder.in_place(self.machine), self.labels or labels)
 
     def content(self, name: str, sizes: Mapping[str, int]) -> Content:
         store = self.machine.program.stores[name]

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-from sigma.errors import DataError
 from sigma.language.model import Model
 from sigma.piecewise import UNMET, Domain, Symbols, grows, symbol_of
+
+# How a word of three dots is spelt, since that label is the unmet symbol's.
+ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 
 
 class Lexicon:
@@ -32,8 +34,7 @@ class Lexicon:
 
     def meet(self, value: object) -> int:
         symbol = symbol_of(value)
-        if symbol == UNMET:
-            raise DataError(f'"{UNMET}" stands for the symbols that {self.name} has not met, so it cannot be one')
+        symbol = ELLIPSIS if symbol == UNMET else symbol
         index = self.indices.get(symbol)
         return self.fresh.setdefault(symbol, self.size - 1) if index is None else index
 

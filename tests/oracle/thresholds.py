@@ -24,6 +24,7 @@ LOWERED = {
     "LONGEST_PLAIN_VIEWED_ROW": 2,
     "MOST_COPIED_CELLS": 2,  # results are exported sparsely
     "LONGEST_COPIED_ROW": 2,
+    "MOST_PROMPT_CELLS": 2,
     "MOST_UNROLLED": 1,
 }
 

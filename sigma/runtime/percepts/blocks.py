@@ -29,7 +29,10 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
     if labels.dtype.kind in "biu" and domain.name not in reader.vocabulary:
         low, high = int(labels.min()), int(labels.max())
         if isinstance(domain, Integers):
-            return labels.astype(np.int64) - domain.low if domain.low <= low and high <= domain.high else None
+            if not domain.low <= low <= high <= domain.high:
+                return None
+            whole = labels.astype(np.int64, copy=False)
+            return whole - domain.low if domain.low else whole
         if abs(low) + abs(high) < LONGEST_TABLE:
             codes = labels.astype(np.int64) - low
             present = np.bincount(codes.ravel()) > 0

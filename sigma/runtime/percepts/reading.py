@@ -13,6 +13,7 @@ from sigma.errors import DataError, LimitError, UnknownNameError
 from sigma.language.model import Model, Number, Pattern, Predicate
 from sigma.piecewise import (
     STATE,
+    UNMET,
     Axis,
     Domain,
     Integers,
@@ -21,6 +22,7 @@ from sigma.piecewise import (
     Region,
     Span,
     Symbols,
+    grows,
     index_of,
     is_open_ended,
     number_of,
@@ -174,6 +176,12 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | np.number | np.bool_)
 
 
+def _refuse_unmet(belief: Piecewise) -> None:
+    for position, axis in enumerate(belief.axes if belief.kind != "signal" else ()):
+        if grows(axis.domain) and any((part.coordinates[:, position] == axis.size - 1).any() for part in belief.parts):
+            raise DataError(f'"{UNMET}" stands for the symbols that {axis.domain.name} has not met, and is no percept')
+
+
 class Reader:
     """Reads Python values for one predicate: its arguments in declared order, nested, ending in a value or weights."""
 
@@ -263,6 +271,7 @@ class Reader:
     def _walk(self, value: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
         depth, left = len(place), len(self.arguments) - len(place)
         if isinstance(value, Piecewise):
+            _refuse_unmet(value)
             value = dict(value.items()) if left and value.kind != "signal" else value.to_numpy()
         if hasattr(value, "to_numpy"):
             value = self._aligned(value, depth) if left and hasattr(value, "index") else value.to_numpy()

@@ -32,6 +32,7 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
     def __init__(self, store: Store, reader: Reader) -> None:
         assert isinstance(store, OpenRows)
         self.store, self.position, self.symbols = store, reader.positions[0], reader.symbols(1)
+        self.room = store.capacities[self.position]
 
     def __missing__(self, length: int) -> tuple[bytes, bytes]:
         before, after = around_rows(self.store, 0, length, self.store.rows.stride(self.position))
@@ -42,7 +43,7 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
 
     def of_symbols(self, labels: list[Any]) -> bytes | None:
         """The records for a sequence, if there is room for it and it has only known symbols."""
-        if len(labels) > self.store.capacities[self.position]:
+        if len(labels) > self.room:
             return None
         try:
             return array("d", list(map(self.symbols.__getitem__, labels))).tobytes().join(self[len(labels)])

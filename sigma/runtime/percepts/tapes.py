@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import cached_property
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -161,6 +162,8 @@ class ValueTapes:
         return isinstance(value, str | None) or (whole and self._any_key)
 
     def _collection(self, value: Any) -> bytes:
+        if self.sequences is not None and length_hint(value) > self.sequences.room:
+            raise NeedsCare
         if isinstance(value, Piecewise) and value.kind == "signal":
             value = value.to_numpy()
         elif (

@@ -25,20 +25,33 @@ def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameErro
 class Beliefs(Mapping[str, Piecewise]):
     """Every predicate as one solve left it. It does not change when the agent goes on.
 
-    Large facts are copied only when one is read, or just before the agent changes, by solving `again`.
+    A large predicate is copied only when it is read, or just before the agent changes. `again` gives its export.
     """
 
-    __slots__ = ("__weakref__", "_cells", "_decoders", "_naming", "_vectors", "again")
+    __slots__ = ("__weakref__", "_cells", "_decoders", "_late", "_naming", "_vectors", "again")
 
     _cells: Cells
     _decoders: Decoders
     _naming: Naming
     _vectors: Mapping[str, tuple[Sequence[Axis], Kind, slice]]
-    again: Callable[[], Floats] | None
+    _late: dict[str, Floats]
+    again: Callable[[str], Floats] | None
+
+    def lend(self, again: Callable[[str], Floats]) -> None:
+        self.again, self._late = again, {}
 
     def complete(self) -> None:
-        if self.again:
-            self._cells, self.again = self.again(), None
+        for name in self._decoders.stores if self.again else ():
+            self._export(name)
+        self.again = None
+
+    def _export(self, name: str) -> Floats:
+        cells = self._decoders.find(name, np.asarray(self._cells))
+        if not self._decoders[name].is_left_out(cells):
+            return cells
+        if name not in self._late and self.again:
+            self._late[name] = self.again(name)
+        return self._late[name]
 
     def __getitem__(self, name: str) -> Piecewise:
         if (known := self._vectors.get(name)) is not None:
@@ -47,9 +60,7 @@ class Beliefs(Mapping[str, Piecewise]):
         decoders = self._decoders
         if name not in decoders.stores:
             raise unknown_predicate(name, decoders.stores)
-        if not decoders[name].whole and decoders[name].kind == "fact":
-            self.complete()
-        return decoders[name].value(decoders.find(name, np.asarray(self._cells)), self._naming)
+        return decoders[name].value(self._export(name), self._naming)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._decoders.declared)

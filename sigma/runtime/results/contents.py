@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.program import Program
-from sigma.compiler.storage.exports import axis_order, is_fixed, is_whole
-from sigma.compiler.storage.stores import FactStore, Layout, RowStore, Store
+from sigma.compiler.storage.exports import LEFT_OUT, axis_order, is_fixed, is_whole
+from sigma.compiler.storage.stores import FactStore, Layout, RowStore, SignalStore, Store
 from sigma.ir.linear import strides_of
 from sigma.piecewise import Axis, Domain, Grid, Integers, Kind, Piecewise, grows
 from sigma.piecewise.grid import Floats
+from sigma.runtime.machine import Machine
 from sigma.runtime.percepts.painting import RealRow, as_read
 from sigma.vm import cycle
 
@@ -70,13 +71,27 @@ class Decoder:
         self.shape = tuple(store.capacities[position] for position in order)
         self.transposition = tuple(np.argsort(order).tolist())
         self.strides = [strides_of(self.shape)[position] for position in self.transposition]
-        self.as_declared = self.whole and order == sorted(order) and not store.growing
+        self.as_declared = self.fixed and order == sorted(order) and not store.growing
         only_lengths_vary = self.whole and store.ends and not any(map(grows, store.domains))
         self._shapes: dict[bytes, tuple[Sequence[Axis], list[int]]] | None = {} if only_lengths_vary else None
         self.is_vector = self.as_declared and len(self.axes) == 1
 
     def length(self, cells: Floats, start: int) -> int:
-        return self.store.size if self.fixed else 1 + cells[start : start + 1].view(np.int64).item()
+        return self.store.size if self.fixed else 1 + max(cells[start : start + 1].view(np.int64).item(), 0)
+
+    def is_left_out(self, cells: Floats) -> bool:
+        return not self.fixed and len(cells) == 1 and cells.view(np.int64).item() == LEFT_OUT
+
+    def in_place(self, machine: Machine) -> Floats:
+        """An export of an open predicate as it now lies. A whole one is copied once, and not through the output."""
+        store = self.store
+        if self.fixed or not (self.whole and isinstance(store, RowStore | SignalStore)):
+            return machine.export(self.name)
+        lengths = {position: machine.memory.item(store.span(position) + 1) for position in store.ends}
+        start = store.content if isinstance(store, SignalStore) else store.content.data
+        live = machine.reals[start : start + store.size].reshape(self.shape)[*map(slice, map(lengths.get, self.order))]
+        head = np.array([len(lengths) + live.size, *lengths.values()], np.int64)
+        return np.concatenate([head.view(np.float64), live.ravel()])
 
     def lengths(self, cells: Floats) -> dict[int, int]:
         return dict(zip(self.store.ends, cells[1 : self.head].view(np.int64).tolist(), strict=True))
@@ -142,7 +157,7 @@ class Decoder:
         """The cells of an export that hold its values, if they fill one array: a whole copy, or a lone real row."""
         store = self.store
         if self.whole or store.ends:
-            return None if store.growing else slice(0, store.size)
+            return None if store.growing else slice(self.head, self.head + store.size)
         if not (isinstance(store, RowStore) and store.reals) or store.joint or store.rows.size != 1:
             return None
         for _, low, hull, (grid,) in self._rows(store, export):

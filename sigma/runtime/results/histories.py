@@ -34,7 +34,7 @@ class Series:
 
     def _are_like_first(self, decoder: Decoder, exports: Floats | list[Floats]) -> bool:
         assert self._varying
-        if decoder.fixed:
+        if decoder.whole:
             return True
         if decoder is not self.decoder or isinstance(exports, list) or exports.shape[1] != len(self.first):
             return False
