@@ -41,12 +41,21 @@ def sigma_trains() -> Trial:
 
 def sigma_tags() -> Trial:
     """Each run starts from the trained agent, since it takes in the test sentences' new words."""
-    agent, sentences = Fresh(tagger().fork), corpus("test")["Word"]
+    trained, sentences = tagger(), corpus("test")["Word"]
+    trained.run({"Word": []}, record="Tag")  # which plans to record
+    agent = Fresh(trained.fork)
 
     def smooth() -> list[Any]:
         return [tags.to_numpy() for tags in agent.now.run({"Word": sentences}, record="Tag")["Tag"]]
 
     return Trial(smooth, len(sentences), np.concatenate, agent.renew)
+
+
+def sigma_tags_singly() -> Trial:
+    agent, sentences = tagger(), corpus("test")["Word"]
+    return Trial(
+        lambda: [agent.query(Word=words)["Tag"].to_numpy() for words in sentences], len(sentences), np.concatenate
+    )
 
 
 def hmmlearn_tags() -> Trial:
@@ -102,5 +111,6 @@ def hmmlearn_smooths() -> Trial:
 CONTESTS = [
     Contest("pos-hmm-train", "corpus", sigma_trains, {"a fixed bound": Recorded(1.0, TRAINING_SENTENCES)}, 1),
     Contest("pos-hmm-smooth", "sentence", sigma_tags, {"hmmlearn": hmmlearn_tags}, 2),
+    Contest("pos-hmm-query", "sentence", sigma_tags_singly, {"hmmlearn": hmmlearn_tags}, 1 / 2),
     Contest("hmm-8-smooth", "step", sigma_smooths, {"hmmlearn": hmmlearn_smooths}, 2),
 ]

@@ -197,7 +197,7 @@ class Planner:
         feedbacks = [Feedback(space, objective, self.writings) for objective in space.model.objectives]
         self._when_learning(self._teach, feedbacks)
         self._solve_all(READING, list(self.stores.values()))
-        self._solve_all(RECORDING, [store for store in self.stores.values() if store.uses.recorded])
+        self._solve_all(RECORDING, [self.stores[name] for name in space.shape.recorded])
         decide(space)
         self._when_learning(self._learn, feedbacks)
 

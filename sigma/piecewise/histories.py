@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ class Ragged(Piecewise):
             return super()._select(labels)
         value, rest = self._source[index][1], {p - 1: label for p, label in labels.items() if p}
         return value._select(rest) if rest else value
+
+    def __iter__(self) -> Iterator[Any]:
+        return (value for _, value in self._source)
 
     def _array(self) -> Floats:
         arrays = [value._dense for _, value in self._source]
@@ -70,7 +74,7 @@ def stack(name: str, values: Sequence[Piecewise], first_cycle: int = 1) -> Piece
     rows: list[tuple[tuple[int, ...], Piecewise]] = [((cycle,), value) for cycle, value in enumerate(values)]
     if ragged := [position for position, axis in enumerate(axes) if is_open_ended(axis.domain)]:
         for position in ragged:
-            axes[position] = max((value._axes[position] for value in values), key=lambda axis: axis.size)
+            axes[position] = max([value._axes[position] for value in values], key=attrgetter("domain.high"))
         return Ragged(name, [cycles, *axes], last.kind, None, rows)
     arrays = [value._dense for value in values if value._dense is not None]
     if len(arrays) == len(values) and len({a.shape for a in arrays}) == 1 and not any(a.real for a in axes):

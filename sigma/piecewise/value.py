@@ -187,8 +187,8 @@ class Piecewise(Numeric):
     def to_numpy(self) -> Floats:
         """A new array, with a dimension for each axis in declared order. `labels` names its entries."""
         values = self._array()
-        if len(shown := self.shown) < values.ndim:
-            values = values.reshape([values.shape[position] for position in shown])
+        if 1 in values.shape:  # which a hidden state's axis has
+            values = values.reshape([values.shape[position] for position in self.shown])
         return np.array(values, np.float64) if self._signed() else np.asarray(np.maximum(values, 0.0), np.float64)
 
     def to_pandas(self) -> Any:

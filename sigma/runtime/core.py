@@ -87,9 +87,10 @@ class Core:
 
     # Plans
 
-    def plan_to_record(self, names: Sequence[str]) -> None:
-        if (recorded := tuple(sorted(names))) != self.program.shape.recorded:
-            self.replan(recorded=recorded)
+    def plan_to_record(self, names: Sequence[str], unperceived: Sequence[str] = ()) -> None:
+        shape, wanted = self.program.shape, (tuple(sorted(names)), tuple(sorted(unperceived)))
+        if wanted != (shape.recorded, shape.unperceived):
+            self.replan(recorded=wanted[0], unperceived=wanted[1])
 
     def replan(self, model: Model | None = None, **changes: Any) -> None:
         shape = replace(self.program.shape, **changes)
@@ -260,7 +261,12 @@ class Core:
     def perform(self, calls: Sequence[Call], task: int, clearing: bool = False) -> tuple[int, bytes]:
         """Do a task with any percepts, however the plan must change. Gives its result, and its tape."""
         self.vocabulary.forget_fresh()
-        before, items = self.vocabulary.sizes(), self.items(calls, clearing)
+        before = self.vocabulary.sizes()
+        if not clearing and len(calls) == 1 and (records := self._sequences(calls[0], before)):
+            self.attempted = records
+            if (result := self.machine.perform(records, task | INTERRUPTIBLE)) != cycle.FAILED:
+                return result, records
+        items = self.items(calls, clearing)
         while True:
             (body,) = self.prepare([items], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
             records = self.growth(before, self.vocabulary.sizes()) + body + END
@@ -270,6 +276,16 @@ class Core:
                 return result, records
             if not self.adapt():
                 raise cycle_error(self.machine, self.vocabulary.now())
+
+    def _sequences(self, call: Call, before: Mapping[str, int]) -> bytes | None:
+        """The tape for lists of words that there is room for. Half of all sentences have a word that is new."""
+        parts = []
+        for key, value in call.items() if type(call) is dict else ():
+            writer = self.tapes[key].sequences
+            if writer is None or type(value) is not list or (records := writer.of_symbols(value, meeting=True)) is None:
+                return None
+            parts.append(records)
+        return b"".join([self.growth(before, self.vocabulary.sizes()), *parts, END]) if parts else None
 
     def settle_symbols(self) -> None:
         """Keep the fresh symbols that the machine has kept, and forget the rest."""

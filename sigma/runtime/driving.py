@@ -30,8 +30,9 @@ from sigma.runtime.percepts.calls import (
     parsed,
     postpone,
 )
+from sigma.runtime.percepts.encoding import NeedsCare
 from sigma.runtime.percepts.reading import Call
-from sigma.runtime.percepts.tapes import UNHASHABLE, NeedsCare, has_part_among
+from sigma.runtime.percepts.tapes import UNHASHABLE, has_part_among
 from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
 from sigma.runtime.results.contents import Content, Decoders
 from sigma.runtime.vocabulary import Labels

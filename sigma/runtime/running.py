@@ -63,6 +63,9 @@ class Run:
         # What `*` covers in an open-ended type depends on what is stored by then.
         stores = self.core.program.stores.values()
         self._singly = self.core.runs_on(always) and any(store.ends and store.predicate.closed for store in stores)
+        given = {key.partition(".")[0] for key in keys.values()}
+        sequences = [name for name in record if self.core.tapes[name].sequences is not None and name not in given]
+        self._unperceived = [] if always or agent.recording else sequences
         self._ready: tuple[Chunk | None, object, Batch] | None = None
 
     @property
@@ -77,7 +80,7 @@ class Run:
                 self._run_stretch(stretch)
         finally:
             self.core.settle_symbols()
-        self.core.plan_to_record(self.recorder.names)
+        self.core.plan_to_record(self.recorder.names, self._unperceived)
         return self.recorder.history(self.core.program, self.core.vocabulary.now(), self.done, self.halted)
 
     def _finished(self) -> bool:
@@ -87,7 +90,8 @@ class Run:
         start = 0
         while start < stretch.length and not self._finished():
             self.core.settle_symbols()
-            self.core.plan_to_record(self.recorder.names)  # each time, since a watcher may change it
+            self._unperceived = [] if self.agent._pending else self._unperceived
+            self.core.plan_to_record(self.recorder.names, self._unperceived)  # each time, since a watcher may change it
             rows = slice(start, start + 1 if self._singly else None)
             chunk = stretch.chunk.take(rows) if stretch.chunk and start else stretch.chunk
             if self.agent._pending or (self.done == 0 and self.always) or self._singly:

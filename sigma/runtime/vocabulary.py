@@ -33,16 +33,16 @@ class Lexicon:
         return len(self.symbols) + len(self.fresh) + 1
 
     def meet(self, value: object) -> int:
-        symbol = symbol_of(value)
+        symbol = value.strip() if type(value) is str else symbol_of(value)
         symbol = ELLIPSIS if symbol == UNMET else symbol
         index = self.indices.get(symbol)
-        return self.fresh.setdefault(symbol, self.size - 1) if index is None else index
+        return self.fresh.setdefault(symbol, len(self.symbols) + len(self.fresh)) if index is None else index
 
     def keep(self, size: int) -> None:
         """Keep as many fresh symbols as bring the type to this size."""
-        for symbol in list(islice(self.fresh, size - 1 - len(self.symbols))):
-            self.indices[symbol] = self.fresh.pop(symbol)
-            self.symbols.append(symbol)
+        kept = list(islice(self.fresh, size - 1 - len(self.symbols)))
+        self.indices.update(zip(kept, map(self.fresh.pop, kept), strict=True))
+        self.symbols += kept
 
     def domain(self, size: int, extra: Sequence[str] = ()) -> Symbols:
         """The type as it was at some size, followed by symbols that were not kept."""

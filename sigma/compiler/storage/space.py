@@ -61,7 +61,7 @@ class Space:
             writers = self.writers[twin.name if twin and twin.preview else name]
             kinds = {(rule.teaches_only(action), action.negated) for rule, action in writers}
             uses = Uses(
-                read=name in read or predicate.twin_of is not None,
+                read=name in read or predicate.twin_of is not None or name in self.shape.unperceived,
                 actions=(False, False) in kinds or (predicate.preview and bool(kinds)),
                 negations=(False, True) in kinds,
                 backups=(True, False) in kinds,
@@ -69,7 +69,7 @@ class Space:
                 condacts=bool(self.linkers[name]),
                 watched=name in watched,
                 feeds_objective=name in for_objectives,
-                recorded=name in self.shape.recorded,
+                recorded=name in self.shape.recorded and name not in self.shape.unperceived,
                 curved=name in self.degrees.stored and self.degrees.is_curved(name),
                 twinned=twin is not None,
             )

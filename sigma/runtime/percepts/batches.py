@@ -19,11 +19,11 @@ from sigma.piecewise import Integers, Reals, grows
 from sigma.runtime.core import Core
 from sigma.runtime.machine import END, record
 from sigma.runtime.percepts import arrays
-from sigma.runtime.percepts.encoding import adds_to_row
+from sigma.runtime.percepts.encoding import NeedsCare, adds_to_row
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.sequences import SequenceColumn, SequenceWriter
 from sigma.runtime.percepts.stencil import Stencil
-from sigma.runtime.percepts.tapes import FEW_CELLS, NeedsCare, ValueTapes, has_part_among
+from sigma.runtime.percepts.tapes import FEW_CELLS, ValueTapes, has_part_among
 from sigma.tables import Chunk, Column
 from sigma.text import quoted
 from sigma.vm import tape

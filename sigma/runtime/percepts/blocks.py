@@ -42,20 +42,35 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
     return None if indices is None else indices.reshape(labels.shape)
 
 
+class _Indices(dict[Any, int]):
+    """Works out each distinct label's index when it first comes."""
+
+    def __init__(self, reader: Reader, depth: int) -> None:
+        self.reader, self.depth, self.symbols, self[None] = reader, depth, reader.symbols(depth), -1
+        self.lexicon, self.only_text = reader.vocabulary.get(reader.arguments[depth].domain.name), True
+
+    def __missing__(self, label: Any) -> int:
+        index = self.symbols.get(label)
+        if index is None and self.lexicon and type(label) is str:
+            index = self.lexicon.meet(label)
+        elif index is None:
+            if not isinstance(label, str | int | float | np.integer | np.bool_):
+                raise TypeError
+            index, self.only_text = self.reader.index(label, self.depth), False
+        self[label] = index
+        return index
+
+
 def _looked_up(reader: Reader, depth: int, labels: Sequence[Any]) -> NDArray[np.int64] | None:
-    domain, types = reader.arguments[depth].domain, set(map(type, labels))
-    plain = all(issubclass(kind, str | int | float | np.integer | np.bool_ | None) for kind in types)
-    # True and 1 are one key, but may be two symbols.
-    if isinstance(domain, Reals) or not plain or (types & {bool, np.bool_} and len(types - {type(None)}) > 1):
+    if isinstance(reader.arguments[depth].domain, Reals):
         return None
-    table, known = dict.fromkeys(labels, -1), reader.symbols(depth)
+    table = _Indices(reader, depth)
     try:
-        for label in table:
-            if label is not None:
-                table[label] = known[label] if label in known else reader.index(label, depth)
-    except DataError:
+        indices = np.fromiter(map(table.__getitem__, labels), np.int64, len(labels))
+    except (DataError, TypeError, ValueError):
         return None
-    return np.fromiter(map(table.__getitem__, labels), np.int64, len(labels))
+    types = set() if table.only_text else set(map(type, labels)) - {type(None)}
+    return None if types & {bool, np.bool_} and len(types) > 1 else indices  # True and 1 are one key, but two symbols
 
 
 def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:

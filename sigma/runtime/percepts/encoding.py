@@ -189,6 +189,10 @@ def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]
         yield from (record(kind, address + cell, weight=x) for cell, x in enumerate(places.tolist(), start))
 
 
+class NeedsCare(Exception):
+    """A percept changes a type or the plan, so it cannot be written by itself."""
+
+
 class NeedsRoom(Exception):
     """A percept does not fit the program."""
 

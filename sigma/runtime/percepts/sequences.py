@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sigma.compiler.storage.stores import OpenRows, Store
 from sigma.runtime.percepts.blocks import indices_of
-from sigma.runtime.percepts.encoding import around_rows, reach_record
+from sigma.runtime.percepts.encoding import NeedsCare, around_rows, reach_record
 from sigma.runtime.percepts.reading import Reader
 
 # The lengths whose records are remembered.
@@ -32,6 +32,7 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
     def __init__(self, store: Store, reader: Reader) -> None:
         assert isinstance(store, OpenRows)
         self.store, self.position, self.symbols = store, reader.positions[0], reader.symbols(1)
+        self.lexicon = reader.vocabulary.get(reader.arguments[1].domain.name)
         self.room = store.capacities[self.position]
 
     def __missing__(self, length: int) -> tuple[bytes, bytes]:
@@ -41,14 +42,21 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
             self[length] = records
         return records
 
-    def of_symbols(self, labels: list[Any]) -> bytes | None:
-        """The records for a sequence, if there is room for it and it has only known symbols."""
-        if len(labels) > self.room:
-            return None
+    def of_symbols(self, labels: list[Any], meeting: bool = False) -> bytes | None:
+        """The records for a list of symbols that fits the room. New ones need care, unless it is `meeting` them."""
         try:
-            return array("d", list(map(self.symbols.__getitem__, labels))).tobytes().join(self[len(labels)])
-        except (KeyError, TypeError, ValueError):
+            columns: list[Any] = list(map(self.symbols.get, labels))
+        except (TypeError, ValueError):
             return None
+        if None in columns:
+            if self.lexicon is None or set(map(type, labels)) != {str}:
+                return None
+            if not meeting:
+                raise NeedsCare
+            columns = [self.lexicon.meet(label) if k is None else k for label, k in zip(labels, columns, strict=True)]
+            if self.lexicon.size > self.store.columns.size:
+                return None
+        return array("d", columns).tobytes().join(self[len(labels)]) if len(labels) <= self.room else None
 
 
 class SequenceColumn:

@@ -22,7 +22,7 @@ from sigma.errors import DataError
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.runtime.percepts import arrays, blocks
-from sigma.runtime.percepts.encoding import NeedsRoom, adds_to_row, encode, is_cellwise
+from sigma.runtime.percepts.encoding import NeedsCare, NeedsRoom, adds_to_row, encode, is_cellwise
 from sigma.runtime.percepts.reading import MAX_WEIGHT, Item, Reader
 from sigma.runtime.percepts.sequences import SequenceWriter, takes_sequences
 from sigma.runtime.results.beliefs import unknown_predicate
@@ -40,10 +40,6 @@ FEW_CELLS = 64
 UNHASHABLE = (TypeError, ValueError)
 
 _WEIGHT = struct.Struct("d")
-
-
-class NeedsCare(Exception):
-    """A percept changes a type or the plan, so it cannot be written by itself."""
 
 
 def split_key(key: object, program: Program) -> tuple[Store, list[str]]:

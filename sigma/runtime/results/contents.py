@@ -47,6 +47,11 @@ class Content:
         return replace(self, coordinates=self.coordinates[kept], values=self.values[kept])
 
 
+def words_of(output: Floats) -> memoryview:
+    """The cells as integers, in the form from which Python reads one quickest."""
+    return output.data.cast("B").cast("q")
+
+
 def digits(numbers: Indices, strides: Sequence[int], sizes: Sequence[int]) -> Indices:
     return numbers[:, None] // np.array(strides, np.int64) % np.array(sizes, np.int64)
 
@@ -76,8 +81,8 @@ class Decoder:
         self._shapes: dict[bytes, tuple[Sequence[Axis], list[int]]] | None = {} if only_lengths_vary else None
         self.is_vector = self.as_declared and len(self.axes) == 1
 
-    def length(self, cells: Floats, start: int) -> int:
-        return self.store.size if self.fixed else 1 + max(cells[start : start + 1].view(np.int64).item(), 0)
+    def length(self, words: memoryview, start: int) -> int:
+        return self.store.size if self.fixed else 1 + max(words[start], 0)
 
     def is_left_out(self, cells: Floats) -> bool:
         return not self.fixed and len(cells) == 1 and cells.view(np.int64).item() == LEFT_OUT
@@ -122,8 +127,9 @@ class Decoder:
             return Piecewise.dense(self.name, self.axes, cells.reshape(self.shape), self.kind)
         if self._shapes is not None:
             axes, shape = self._shaped(cells[1 : self.head].tobytes())
-            values = cells[self.head :].reshape(shape).transpose(self.transposition)
-            return Piecewise.dense(self.name, axes, values, self.kind)
+            return Piecewise.dense(
+                self.name, axes, cells[self.head :].reshape(shape).transpose(self.transposition), self.kind
+            )
         axes = self.named_axes(naming, self.lengths(cells))
         if self.whole:
             return Piecewise.dense(self.name, axes, self.arranged(cells[self.head :], axes), self.kind)
@@ -242,10 +248,10 @@ class Decoders(dict[str, Decoder]):
             if decoder.is_vector:
                 self.vectors[name] = decoder.axes, decoder.kind, self._fixed[name]
             return output[self._fixed[name]]
-        start = self._end
+        start, words = self._end, words_of(output)
         for other in self._rest[: self._rest.index(name)]:
-            start += self[other].length(output, start)
-        return output[start : start + decoder.length(output, start)]
+            start += self[other].length(words, start)
+        return output[start : start + decoder.length(words, start)]
 
     def __missing__(self, name: str) -> Decoder:
         self[name] = Decoder(self.stores[name])

@@ -13,7 +13,7 @@ from sigma.compiler.program import Program
 from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, grows, stack
 from sigma.piecewise.grid import Floats
 from sigma.runtime.results.beliefs import History
-from sigma.runtime.results.contents import Decoder, Decoders
+from sigma.runtime.results.contents import Decoder, Decoders, words_of
 from sigma.runtime.vocabulary import Labels
 from sigma.vm import cycle
 
@@ -122,19 +122,18 @@ def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder
     """Where each part of a record ends, if that is the same in every record."""
     ends, words = [head], output.view(np.int64)
     for decoder in decoders:
-        ends.append(ends[-1] + decoder.length(output, ends[-1]))
+        ends.append(ends[-1] + decoder.length(words.data, ends[-1]))
     counted = [start for start, decoder in zip(ends, decoders, strict=False) if not decoder.fixed]
     even = len(output) == count * ends[-1] and all((words[at :: ends[-1]] == words[at]).all() for at in counted)
     return ends if even else []
 
 
 def _split_uneven(output: Floats, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[list[Floats]]]:
-    heads, at = [], 0
+    starts, at, words = [], 0, words_of(output)
     exports: list[list[Floats]] = [[] for _ in decoders]
     while at < len(output):
-        heads.append(output[at : at + head])
+        starts.append(at)
         at += head
         for decoder, export in zip(decoders, exports, strict=True):
-            export.append(output[at : at + decoder.length(output, at)])
-            at += len(export[-1])
-    return np.array(heads), exports
+            export.append(output[at : (at := at + decoder.length(words, at))])
+    return output[np.add.outer(starts, np.arange(head))], exports
