@@ -26,11 +26,12 @@ from sigma.runtime.last_cycle import nothing_said
 from sigma.runtime.machine import with_mode
 from sigma.runtime.percepts.batches import keys_for
 from sigma.runtime.percepts.calls import Percepts, calls_of, divided, parsed
-from sigma.runtime.percepts.grouping import in_sequences, sequence_column
+from sigma.runtime.percepts.grouping import TO_JOIN, in_sequences
 from sigma.runtime.results import learned
 from sigma.runtime.results.beliefs import History, unknown_predicate
 from sigma.runtime.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
 from sigma.tables import Table as DataTable, listed, read_table
+from sigma.tables.table import find_column
 from sigma.vm import header
 from sigma.vm.operators import ROUNDING
 
@@ -158,7 +159,7 @@ class Agent(Driver):
         """The table with a row for each cycle, and the keyword of each of its columns that is a percept."""
         predicates = self.model.predicates
         table = read_table(data, columns=columns, missing=missing, expected=predicates)
-        if sequence is not None and (sequence := sequence_column(sequence, table.names)) not in predicates:
+        if sequence is not None and (sequence := find_column(str(sequence), table.names, TO_JOIN)) not in predicates:
             ignore = [*ignore, sequence]
         keys = keys_for(table.names, predicates, ignore)
         joined = in_sequences(table, self.model, keys, sequence, bool(listed("missing", missing)))

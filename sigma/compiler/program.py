@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import gc
+import mmap
 from bisect import bisect_right
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +18,7 @@ from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows
 from sigma.garbage import uncollected
 from sigma.graph.factor_graph import FactorGraph, Node
 from sigma.language.model import Model
@@ -25,17 +28,10 @@ from sigma.vm import header
 FIRST_HEAP = 1024
 # Up to this many cells, a new agent copies a ready image of memory.
 LARGEST_IMAGE = 2**15
+MANY_ROW_CELLS = 2**21
 PROGRAMS_KEPT = 4
 # Python times its collections by objects, not bytes, so dropped models with this many entries would pile up.
 WORTH_COLLECTING = 2**20
-
-
-def memory_from(used: NDArray[np.int64], size: int) -> NDArray[np.int64]:
-    """Memory that starts on a cache line, with these cells and then zeros, which cost nothing until written."""
-    cells = np.zeros(size + CACHE_LINE, np.int64)
-    memory = cells[-(cells.__array_interface__["data"][0] // 8) % CACHE_LINE :][:size]
-    memory[: len(used)] = used
-    return memory
 
 
 class Program:
@@ -62,14 +58,31 @@ class Program:
         return len(self.matched) > len(self.space.rules)
 
     def new_memory(self) -> NDArray[np.int64]:
-        return self._lay_out() if self.size > LARGEST_IMAGE else memory_from(self._image, len(self._image))
+        if self.size > LARGEST_IMAGE:
+            return self._lay_out()
+        memory = self.zeros(len(self._image))
+        memory[:] = self._image
+        return memory
+
+    def zeros(self, size: int) -> NDArray[np.int64]:
+        """Memory that starts on a cache line, and costs nothing until it is written."""
+        if self.is_sparse:  # NumPy would ask for huge pages, in which one cell costs 2 MB
+            with suppress(OSError):
+                return np.frombuffer(mmap.mmap(-1, 8 * size, access=mmap.ACCESS_COPY), np.int64)
+        cells = np.zeros(size + CACHE_LINE, np.int64)
+        return cells[-(cells.__array_interface__["data"][0] // 8) % CACHE_LINE :][:size]
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether it has much room for rows, most of which a cycle never writes."""
+        return sum(store.size for store in self.stores.values() if isinstance(store, OpenRows)) >= MANY_ROW_CELLS
 
     @cached_property
     def _image(self) -> NDArray[np.int64]:
         return self._lay_out()
 
     def _lay_out(self) -> NDArray[np.int64]:
-        memory = memory_from(np.zeros(0, np.int64), self.size + FIRST_HEAP + self.size // 8 + self.space.asm.heap)
+        memory = self.zeros(self.size + FIRST_HEAP + self.size // 8 + self.space.asm.heap)
         for index, bits in self._initial:
             memory[index] = bits
         memory[[header.HEAP_TOP, header.HEAP_END]] = self.size, len(memory)

@@ -23,9 +23,7 @@ class Shape:
     nodes: int = 0
     cuts: tuple[tuple[str, tuple[float, ...]], ...] = ()
     recorded: tuple[str, ...] = ()
-    unperceived: tuple[
-        str, ...
-    ] = ()  # recorded sequences with no percept, whose belief is their prediction
+    unperceived: tuple[str, ...] = ()  # recorded sequences with no percept, whose belief is their prediction
     explaining: bool = False
     passes: Passes = Passes()
     listing: bool = False

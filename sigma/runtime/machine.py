@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sigma.compiler.backend.memory import MAX_MEMORY
 from sigma.compiler.extension import Extension
-from sigma.compiler.program import Program, memory_from
+from sigma.compiler.program import Program
 from sigma.errors import LimitError
 from sigma.piecewise.value import Cells
 from sigma.vm import cycle, header, tape
@@ -19,8 +19,8 @@ from sigma.vm.storage.memory import ROOM, START, USED
 
 # A heap that is too small becomes this many times what is wanted: the first for which there is memory.
 HEAP_GROWTHS = 4, 2, 1.25
-# A stretch of this many zeros is not copied, so that memory which was never written to still costs nothing.
-COPIED_AT_ONCE = 2**16
+# Memory of more cells than the first is copied only where its pages, of the second, have been written.
+COPIED_WHOLE, PAGE_CELLS = 2**16, 512
 
 _RECORD = struct.Struct("qqqd")
 _OUTPUT_START, _OUTPUT_USED = header.OUTPUT + START, header.OUTPUT + USED
@@ -61,6 +61,13 @@ def has_mode(request: int, mode: int) -> bool:
 _READ = request(cycle.READ)
 
 
+def _written(cells: NDArray[np.int64]) -> list[list[int]]:
+    """The runs of pages that are not all 0. To copy the others would make them cost memory."""
+    used = np.bitwise_or.reduceat(cells, np.arange(0, len(cells), PAGE_CELLS)) != 0
+    edges = np.flatnonzero(np.diff(used, prepend=False, append=False)) * PAGE_CELLS
+    return edges.clip(max=len(cells)).reshape(-1, 2).tolist()
+
+
 class Machine:
     __slots__ = ("code", "enter", "memory", "program", "reals", "words")
 
@@ -83,12 +90,11 @@ class Machine:
         """The cells in use. A message can be several times as large as all the rest, and never outlasts its task."""
         start, top = self.words[header.MESSAGE + START], self.words[header.HEAP_TOP]
         end = start + self.words[header.MESSAGE + ROOM]
-        memory = memory_from(self.memory[:0], size)
-        for first, last in ((0, start), (end, top)):
-            for low in range(first, last, COPIED_AT_ONCE):
-                cells = self.memory[low : min(low + COPIED_AT_ONCE, last)]
-                if len(cells) < COPIED_AT_ONCE or cells.any():
-                    memory[low : low + len(cells)] = cells
+        memory = self.program.zeros(size)
+        for part in (slice(start), slice(end, top)):
+            old, new = self.memory[part], memory[part]
+            for low, high in _written(old) if len(old) > COPIED_WHOLE else [(0, len(old))]:
+                new[low:high] = old[low:high]
         return memory
 
     def perform(self, records: bytes, task: int, count: int = 1) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sigma.errors import DataError
+from sigma.errors import DataError, did_you_mean
 from sigma.tables.columns import Column, Origin
-from sigma.text import quoted
+from sigma.text import loosely, quoted
 
 # A chunk of a wide table has fewer rows, so that it holds no more cells than this.
 _MOST_CELLS = 2**22
@@ -57,6 +57,15 @@ class Table:
 
     def whole(self) -> Chunk:
         return self.rows(0, self.length)
+
+
+def find_column(name: str, names: Sequence[str], purpose: str) -> str:
+    """The column of that name, in any letter case that leaves no doubt."""
+    alike = [name] if name in names else [other for other in names if loosely(other) == loosely(name.strip())]
+    if len(alike) != 1:
+        hint = did_you_mean(name, names) or f"; the columns are {', '.join(map(quoted, names[:30]))}"
+        raise DataError(f"there is no column {quoted(name)} to {purpose}{hint}")
+    return alike[0]
 
 
 def distinct_names(names: Sequence[object], place: str) -> tuple[str, ...]:

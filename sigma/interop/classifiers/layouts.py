@@ -19,10 +19,10 @@ from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_form
 from sigma.language import Model, quote
 from sigma.language.spelling import STRING, read_string
 from sigma.piecewise import STATE, UNMET, Integers, Reals, Symbols, index_of, label_of
-from sigma.runtime.percepts.grouping import in_sequences, sequence_column
+from sigma.runtime.percepts.grouping import TO_JOIN, in_sequences
 from sigma.tables import Chunk, Column, Table, listed, read_table
 from sigma.tables.numbers import AMBIGUOUS
-from sigma.tables.table import distinct_names
+from sigma.tables.table import distinct_names, find_column
 from sigma.text import loosely, quoted
 
 _COLUMN = re.compile(
@@ -132,7 +132,7 @@ class Layout:
         names = {name: self._key(name) for name in table.names if name not in ignored}
         if (
             sequence is not None
-            and names.get(sequence := sequence_column(sequence, table.names)) not in self.model.predicates
+            and names.get(sequence := find_column(sequence, table.names, TO_JOIN)) not in self.model.predicates
         ):
             names.pop(sequence, None)
         if (joined := in_sequences(table, self.model, names, sequence, bool(marks))) is not table:
@@ -176,15 +176,6 @@ class Layout:
             place = f"{column.origin.where(row)}, column {quoted(column.name)}"
             self.unknown.setdefault(column.name, f"{place}: {cell} is outside its type; such values count as missing")
         return fitted
-
-
-def find_column(name: str, names: Sequence[str], purpose: str) -> str:
-    """The column of that name, in any letter case that leaves no doubt."""
-    alike = [name] if name in names else [other for other in names if loosely(other) == loosely(name.strip())]
-    if len(alike) != 1:
-        hint = did_you_mean(name, names) or f"; the columns are {', '.join(map(quoted, names[:30]))}"
-        raise DataError(f"there is no column {quoted(name)} to {purpose}{hint}")
-    return alike[0]
 
 
 def is_missing(column: Column) -> Any:

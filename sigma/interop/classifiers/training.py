@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sigma.errors import DataError
 from sigma.interop.classifiers.clustering import best_start
 from sigma.interop.classifiers.guessing import KINDS, Guess, Useless
-from sigma.interop.classifiers.layouts import Layout, Notation, find_column, is_missing
+from sigma.interop.classifiers.layouts import Layout, Notation, is_missing
 from sigma.interop.classifiers.predicting import Progress, as_columns, predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.scoring import Score, score
@@ -23,6 +23,7 @@ from sigma.interop.classifiers.writing import CLUSTER, Feature, model_text, pred
 from sigma.language import Model, parse_standalone
 from sigma.piecewise import Reals
 from sigma.tables import Chunk, listed, read_table
+from sigma.tables.table import find_column
 from sigma.text import counted, quoted
 
 if TYPE_CHECKING:

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.errors import DataError, did_you_mean
+from sigma.errors import DataError
 from sigma.language.model import Argument, Model
 from sigma.piecewise import STATE, Integers, Reals, is_open_ended
 from sigma.tables import Chunk, Column, Table
-from sigma.text import loosely, parse_number, quoted
+from sigma.text import parse_number, quoted
+
+# What the column of `sequence` is for, as a message says it.
+TO_JOIN = "join rows by"
 
 
 def in_sequences(table: Table, model: Model, keys: Mapping[str, str], sequence: str | None, marks: bool) -> Table:
@@ -31,7 +34,7 @@ def in_sequences(table: Table, model: Model, keys: Mapping[str, str], sequence: 
             return table
     elif not along:
         raise DataError("no column can be a sequence, which needs a predicate whose first argument is open-ended")
-    bounds = _bounds(table, sequence and sequence_column(sequence, table.names), marks)
+    bounds = _bounds(table, sequence, marks)
 
     def rows(start: int, stop: int) -> Chunk:
         chunk = table.rows(int(bounds[start]), int(bounds[stop]))
@@ -49,13 +52,6 @@ def in_sequences(table: Table, model: Model, keys: Mapping[str, str], sequence: 
     for name, key in keys.items():
         groups.setdefault(key.partition(".")[0] if name in along else name, []).append(name)
     return Table(tuple(groups), len(bounds) - 1, rows)
-
-
-def sequence_column(name: str, names: Sequence[str]) -> str:
-    alike = [name] if name in names else [other for other in names if loosely(other) == loosely(str(name).strip())]
-    if len(alike) != 1:
-        raise DataError(f"there is no column {quoted(name)} to tell sequences apart{did_you_mean(name, names)}")
-    return alike[0]
 
 
 def _kind(model: Model, key: str) -> str:
