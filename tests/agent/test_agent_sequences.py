@@ -224,6 +224,39 @@ def test_an_empty_type_can_be_shown(tmp_path):
     assert picture_of([agent["Mark"], agent["Level"], history["Mark"]], "svg")
 
 
+@pytest.mark.parametrize("positions", ["1..*", "1..9000"])
+def test_a_long_belief_is_the_same_whenever_it_is_read(positions):
+    agent = agent_of(HMM.format(positions))
+    words, others = np.random.default_rng(0).choice([*"abc"], (2, 9000))
+    expected = agent.query(Word=words)["Tag"].to_numpy()
+    overwritten, stepped_past = agent.query(Word=words), agent.query(Word=words)
+    assert not np.allclose(agent.query(Word=others)["Tag"], expected)
+    assert_close(overwritten["Tag"], expected)
+    in_place = agent.query(Word=words)
+    history = agent.run({"Word": [words, others]}, record="Tag")
+    for beliefs in (stepped_past, in_place, {"Tag": history["Tag"][1]}):
+        assert_close(beliefs["Tag"], expected)
+    assert stepped_past["Word"].best().tolist() == words.tolist()
+
+
+def test_three_dots_are_a_word_but_the_unmet_symbol_is_no_percept():
+    agent = tagger()
+    agent.step(Word=["so", "..."], Tag=["ADV", "PUNCT"])
+    assert agent.function("Emit").labels("w") == ["so", "…", "..."]
+    assert agent.query(Word=["so", "..."])["Tag"].best()[1] == "PUNCT"
+    with pytest.raises(DataError, match="has not met, and is no percept"):
+        agent.query(Word=agent.query(Word=[None])["Word"])
+
+
+def test_a_copy_of_an_agent_with_many_rows_is_whole():
+    agent = agent_of(HMM.format("1..*") + "PREDICATE Kept(at:position value:word%) closed")
+    agent.step(Word=["a", "b"], Kept={3: "c"})
+    agent.query(Word={400_000: "c"})
+    twin = agent.fork()
+    assert twin["Kept"].items() == [((3, "c"), 1)]
+    assert_close(twin.query(Word=["c"])["Tag"], agent.query(Word=["c"])["Tag"])
+
+
 def test_a_query_changes_no_length():
     agent = agent_of(HMM.format("1..*"))
     agent.step(Word=["a", "b"])
