@@ -13,7 +13,7 @@ from sigma.piecewise import UNMET
 from sigma.runtime.vocabulary import ELLIPSIS
 
 STEPS, STATES, SYMBOLS = 50_000, 8, 16
-TRAINING_SENTENCES, LONG_CHAIN = 12_544, 1_000_000
+TRAINING_SENTENCES = 12_544
 
 
 def corpus(part: str) -> dict[str, list[list[str]]]:
@@ -108,27 +108,9 @@ def hmmlearn_smooths() -> Trial:
     return Trial(lambda: model.predict_proba(seen[:, None]), STEPS)
 
 
-def sigma_starts() -> Trial:
-    """A first answer, planning included. The model is new each time, since it keeps its plans."""
-    model, seen = Fresh(lambda: smoother(2, 2)), observations(LONG_CHAIN, 2)
-    return Trial(
-        lambda: sigma.Agent(model.now).query(Seen=seen)["State"].to_numpy(), answer=_sample, prepare=model.renew
-    )
-
-
-def hmmlearn_starts() -> Trial:
-    seen = observations(LONG_CHAIN, 2)
-    return Trial(lambda: peer(*tables(2, 2)).predict_proba(seen[:, None]), answer=_sample)
-
-
-def _sample(posteriors: Any) -> Any:
-    return posteriors[::1000]
-
-
 CONTESTS = [
     Contest("pos-hmm-train", "corpus", sigma_trains, {"a fixed bound": Recorded(1.0, TRAINING_SENTENCES)}, 1),
     Contest("pos-hmm-smooth", "sentence", sigma_tags, {"hmmlearn": hmmlearn_tags}, 2),
     Contest("pos-hmm-query", "sentence", sigma_tags_singly, {"hmmlearn": hmmlearn_tags}, 1 / 2),
     Contest("hmm-8-smooth", "step", sigma_smooths, {"hmmlearn": hmmlearn_smooths}, 2),
-    Contest("hmm-2-first-answer", "chain", sigma_starts, {"hmmlearn": hmmlearn_starts}, 1 / 2),
 ]

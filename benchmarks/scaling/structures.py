@@ -4,17 +4,40 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+import sigma
 from benchmarks.contests.grids import NOISE, chessboard, denoiser, noisy_picture
-from benchmarks.trials import Growth, Trial, agent_of
+from benchmarks.contests.smoothing import observations, smoother
+from benchmarks.trials import Fresh, Growth, Trial, agent_of
+from benchmarks.worker import peak_bytes
+
+MOST_MEGABYTES = 300
 
 
 def smoothing(planning: bool, days: int) -> Trial:
     make, umbrellas = partial(agent_of, "hmm_smoothing", days=days), np.random.default_rng(0).random(days) < 0.5
     agent = None if planning else make()
     return Trial(lambda: (agent or make()).query(Umbrella=umbrellas), answer=lambda beliefs: beliefs.status == "exact")
+
+
+def first_answer(steps: int) -> Trial:
+    """On an open-ended chain with two states. Each run has a new model, since a model keeps its plans."""
+    model, seen = Fresh(partial(smoother, 2, 2)), observations(steps, 2)
+
+    def answer(length: int = steps) -> Any:
+        return sigma.Agent(model.now).query(Seen=seen[:length])["State"].to_numpy()
+
+    start, megabytes = answer()[:10].copy(), peak_bytes() / 1e6
+    return Trial(
+        answer,
+        answer=lambda _: np.allclose(start, answer(1000)[:10]),  # far observations hardly matter
+        prepare=model.renew,
+        note=f"{megabytes:.0f} MB at the first answer, of {MOST_MEGABYTES} allowed",
+        over_bound=megabytes > MOST_MEGABYTES,
+    )
 
 
 def denoising(planning: bool, pixels: int) -> Trial:
@@ -33,6 +56,7 @@ def denoising(planning: bool, pixels: int) -> Trial:
 GROWTHS = [
     Growth("chain-plan-and-solve", "rows", partial(smoothing, True), (10_000, 100_000)),
     Growth("chain-solve", "rows", partial(smoothing, False), (10_000, 100_000)),
+    Growth("sequence-first-answer", "rows", first_answer, (100_000, 1_000_000), most_seconds=0.3),
     Growth("grid-plan-and-solve", "pixels", partial(denoising, True), (95**2, 300**2)),
     Growth("grid-iteration", "pixels", partial(denoising, False), (95**2, 300**2)),
 ]
