@@ -39,4 +39,4 @@ class Passes:
     def runs(self, name: str, worthwhile: bool = True) -> bool:
         """Whether to apply a pass: where it is worthwhile, unless it has been switched off or forced on."""
         assert name in PASSES
-        return dict(self.settings).get(name, worthwhile)
+        return dict(self.settings).get(name, worthwhile) if self.settings else worthwhile

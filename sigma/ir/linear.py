@@ -9,7 +9,7 @@ from dataclasses import dataclass
 ENDLESS = 2**62
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
 class Linear:
     """`offset`, plus each register's content times its coefficient."""
 
@@ -27,6 +27,8 @@ class Linear:
     def __add__(self, other: Linear | int) -> Linear:
         if isinstance(other, int):
             return Linear(self.offset + other, self.terms)
+        if not (self.terms and other.terms):
+            return Linear(self.offset + other.offset, self.terms or other.terms)
         terms = dict(self.terms)
         for register, coefficient in other.terms:
             terms[register] = terms.get(register, 0) + coefficient
@@ -35,8 +37,9 @@ class Linear:
     __radd__ = __add__
 
     def __mul__(self, factor: int) -> Linear:
-        terms = tuple((register, coefficient * factor) for register, coefficient in self.terms if factor)
-        return Linear(self.offset * factor, terms)
+        if not (self.terms and factor):
+            return Linear(self.offset * factor)
+        return Linear(self.offset * factor, tuple((register, scale * factor) for register, scale in self.terms))
 
     def __sub__(self, other: Linear | int) -> Linear:
         return self + other * -1

@@ -61,6 +61,7 @@ PERCEIVED = SEEN | DENIED
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (
+    END_OF_ROUTINE,  # an instruction, which stops the interpreter
     SIGNALS,  # the cells that each solve clears, and their count
     SIGNAL_CELLS,
     SOLVE_PART,
@@ -69,4 +70,4 @@ PERCEIVED = SEEN | DENIED
     RECORD_PART,  # or 0
     SELECTED_SHEET,
     PARTS,
-) = range(8)
+) = range(9)

@@ -18,6 +18,8 @@ _DECLARING = [
 # By opcode.
 INSTRUCTION_SET = sorted(OPERATIONS.values(), key=lambda operation: _DECLARING.index(operation.handler.__module__))
 OPCODES = {operation: opcode for opcode, operation in enumerate(INSTRUCTION_SET)}
+# The opcode at the address RETURN, which spares every other instruction a test for the end.
+STOP = len(INSTRUCTION_SET)
 
 
 @inlined
@@ -69,14 +71,18 @@ def _case(operation: Operation) -> Case:
     return Case(operation.handler, arrays, decoders, _SUCCESSORS[operation.returns][operation.fallible])
 
 
-_step = dispatcher([_case(operation) for operation in INSTRUCTION_SET])
+@inlined
+def _opcode_at(code: Ints, here: int) -> int:
+    return code[here + OPCODE]
+
+
+_run = dispatcher([_case(operation) for operation in INSTRUCTION_SET], _opcode_at)
 
 
 @kernel
 def execute(code: Ints, ints: Ints, reals: Reals, here: int) -> bool:
     """Run from `here` to the end of its routine, or to a fault, whose instruction is noted."""
     while here != RETURN:
-        while here != RETURN:
-            here = _step(code[here + OPCODE], code, ints, reals, here)
+        _run(code, ints, reals, here)
         here, ints[CALLER] = ints[CALLER] if ints[FAULT] == 0 else RETURN, RETURN
     return ints[FAULT] == 0

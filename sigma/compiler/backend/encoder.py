@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from sigma.graph.factor_graph import Node
 from sigma.ir.linear import Linear
-from sigma.ir.loops import Block, Instruction, Operand
+from sigma.ir.loops import Block, Instruction
 from sigma.vm import header
 from sigma.vm.addressing import OTHERWISE, RETURN, THEN
-from sigma.vm.interpreter import OPCODES
+from sigma.vm.interpreter import OPCODES, STOP
 from sigma.vm.operation import OPERATIONS, Operation
 
 
@@ -25,6 +25,7 @@ class Encoder:
 
     def __init__(self) -> None:
         self.code = array("q", [0] * header.PARTS)
+        self.code[header.END_OF_ROUTINE] = STOP
         self.nodes: list[tuple[int, Node | None]] = [(0, None)]
         self._forms: dict[Linear, int] = {}
         self._copy: NDArray[np.int64] | None = None
@@ -91,7 +92,7 @@ class Encoder:
             found.append(again + THEN)
 
     def _emit(self, operation: Operation, instruction: Instruction, exits: Sequence[int]) -> int:
-        words = [self._word(operand) for operand in instruction.operands]
+        words = [self._word(word) if isinstance(word, Linear) else word for word in instruction.operands]
         code, here = self.code, len(self.code)
         code.fromlist([OPCODES[operation], RETURN, RETURN, *words])
         for exit in exits:
@@ -100,9 +101,7 @@ class Encoder:
             self.nodes.append((here, instruction.node))
         return here
 
-    def _word(self, operand: Operand) -> int:
-        if not isinstance(operand, Linear):
-            return operand
+    def _word(self, operand: Linear) -> int:
         if not operand.terms and operand.offset >= 0:
             return operand.offset
         if operand not in self._forms:

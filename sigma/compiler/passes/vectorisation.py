@@ -62,25 +62,26 @@ class _Obstacle(Exception):
 
 def vectorise(block: Block, memory: Memory) -> None:
     """Rewrite the outermost nests that can be."""
-    body, first = block.body, len(block.body)
-    while first and not block.searches and _is_movable(body[first - 1]):
-        first -= 1
-    for position, statement in enumerate(body):
+    for position, statement in enumerate(block.body):
         if isinstance(statement, Block):
             vectorise(statement, memory)
-        elif position >= first and statement.handler is op.each and (nest := _rewritten(body[position:], memory)):
-            body[position:] = nest
+        elif (
+            statement.handler is op.each and not block.searches and (nest := _rewritten(block.body[position:], memory))
+        ):
+            block.body[position:] = nest
             return
 
 
 def _is_movable(statement: Statement) -> bool:
     if isinstance(statement, Block):
-        return not statement.searches and all(map(_is_movable, statement.body))
+        return not statement.searches and all(map(_is_movable, reversed(statement.body)))  # a store comes last
     return statement.handler in _MOVABLE and (statement.handler is not op.merge or statement["mode"] == SUM)
 
 
 def _rewritten(nest: list[Statement], memory: Memory) -> list[Statement] | None:
     """The nest with its first loop as an axis, and as many of the others as can be."""
+    if not _is_movable(Block(nest)):
+        return None
     instructions = list(instructions_in(Block(nest)))
     if _carries_values(instructions, memory):
         return None

@@ -1,4 +1,4 @@
-"""A jump table over declared operations, each of whose cases decodes its operands and has its handler inlined."""
+"""Threaded code (Bell, 1973): each declared operation is a case that decodes its operands and runs its handler."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from sigma.vm.numba_support.jit import INTERPRETED
@@ -40,13 +41,14 @@ def _empty_assembly(context: Any, builder: Any, _signature: Any, _arguments: Any
     return context.get_dummy_value()
 
 
-def dispatcher(cases: Sequence[Case]) -> Callable[..., int]:
-    """`step(opcode, code, ints, reals, here)` does one instruction, and gives the address of the next."""
+def dispatcher(cases: Sequence[Case], opcode_at: Callable[..., int]) -> Callable[..., None]:
+    """`run(code, ints, reals, here)` does instructions until it meets the opcode after the last case's."""
 
-    def interpret(opcode: int, code: Any, ints: Any, reals: Any, here: int) -> int:
-        case, arrays = cases[opcode], (code, ints, reals)
-        operands = [decode(*arrays, here + offset) for decode, offset in case.decoders]
-        return case.successor(code, ints, here, case.handler(*(arrays[k] for k in case.arrays), *operands))
+    def interpret(code: Any, ints: Any, reals: Any, here: int) -> None:
+        while (opcode := opcode_at(code, here)) != len(cases):
+            case, arrays = cases[opcode], (code, ints, reals)
+            operands = [decode(*arrays, here + offset) for decode, offset in case.decoders]
+            here = case.successor(code, ints, here, case.handler(*(arrays[k] for k in case.arrays), *operands))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def call(function: Callable[..., Any], *arguments: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -55,24 +57,35 @@ def dispatcher(cases: Sequence[Case]) -> Callable[..., int]:
             found = callee.get_call_type(context.typing_context, tuple(kind for kind, _ in arguments), {})
             return found.return_type, context.get_function(callee, found)(builder, [value for _, value in arguments])
 
-        _, *arrays, here = zip(signature.args, values, strict=True)
-        unknown, done = builder.append_basic_block("unknown"), builder.append_basic_block("done")
-        switch, word = builder.switch(values[0], unknown), values[0].type
-        builder.position_at_end(unknown)
-        builder.unreachable()
-        builder.position_at_end(done)
-        following = builder.phi(word)
-        for opcode, case in enumerate(cases):
-            switch.add_case(opcode, block := builder.append_basic_block(case.handler.__name__))
+        def go_on(address: Any) -> None:
+            here[1].add_incoming(address, builder.block)
+            builder.branch(fetch)
+
+        *arrays, (_, first) = zip(signature.args, values, strict=True)
+        fetch, done, word = builder.append_basic_block("fetch"), builder.append_basic_block("done"), first.type
+        blocks = [builder.append_basic_block(case.handler.__name__) for case in cases]
+        with builder.goto_block(fetch):
+            here = types.int64, builder.phi(word)
+            _jump(builder, call(opcode_at, arrays[0], here)[1], [*blocks, done])
+        go_on(first)
+        for case, block in zip(cases, blocks, strict=True):
             builder.position_at_end(block)
             operands = [call(f, *arrays, (types.int64, builder.add(here[1], word(k)))) for f, k in case.decoders]
             result = call(case.handler, *(arrays[k] for k in case.arrays), *operands)
-            following.add_incoming(call(case.successor, *arrays[:2], here, result)[1], builder.block)
-            builder.branch(done)
+            go_on(call(case.successor, *arrays[:2], here, result)[1])
         builder.position_at_end(done)
-        return following
+        return context.get_dummy_value()
 
-    def type_step(_context: Any, _opcode: Any, code: Any, ints: Any, reals: Any, _here: Any) -> Any:
-        return types.int64(types.int64, code, ints, reals, types.int64), generate
+    def type_run(_context: Any, code: Any, ints: Any, reals: Any, _here: Any) -> Any:
+        return types.none(code, ints, reals, types.int64), generate
 
-    return interpret if INTERPRETED else intrinsic(type_step)
+    return interpret if INTERPRETED else intrinsic(type_run)
+
+
+def _jump(builder: Any, opcode: Any, blocks: Sequence[Any]) -> None:
+    """A computed goto. LLVM copies it to the end of each case, which it does not do for a switch."""
+    labels = [ir.BlockAddress(builder.function, block) for block in blocks]
+    table = cgutils.global_constant(builder, "cases", ir.Constant.literal_array(labels))
+    jump = builder.branch_indirect(builder.load(builder.gep(table, [opcode.type(0), opcode])))
+    for block in blocks:
+        jump.add_destination(block)
