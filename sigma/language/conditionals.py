@@ -141,7 +141,7 @@ class _Checker:
         for action in self.node.actions:
             self.variables.count(action.value)
             with self.report:
-                expressions.append(resolve(action.value, self.variables.lookup, noisy=True) if action.value else None)
+                expressions.append(resolve(action.value, self.variables.number, noisy=True) if action.value else None)
         return expressions
 
     def _where(self) -> list[Call]:
@@ -172,12 +172,15 @@ class _Checker:
         """One side of a comparison. Opposite a symbolic variable, a name may be a symbol of its type."""
         domain = self.variables.domains.get(other.text) if isinstance(other, Token) and other.type == "NAME" else None
         if not isinstance(domain, Symbols) or not isinstance(node, Token) or node.type == "NUMBER":
-            return resolve(node, self.variables.lookup, noisy=True)
+            is_symbol = isinstance(node, Token) and isinstance(other, Token) and other.type != "NUMBER"
+            return resolve(node, self.variables.lookup if is_symbol else self.variables.number, noisy=True)
         if node.type == "NAME" and (own := self.variables.domains.get(node.text)):
             if own is not domain:
                 raise Fault(node.at, f"{node.text} has the type {own.name}, and is compared with a {domain.name}")
             return self.variables.lookup(node)
         if node.type == "NAME" and (node.text in self.variables.values or node.text in self.scope.parameters):
+            assert isinstance(other, Token)
+            self.variables.number(other)
             return self.variables.lookup(node)
         if node.text in self.variables.excused:
             raise AlreadyReported

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from sigma.language.writing import write_domain, write_number, write_symbol
 from sigma.piecewise.domains import BOOLEAN, EVERYTHING, UNMET, Domain, Integers, Label, Reals, Region, Symbols
 
 T = TypeVar("T")
+_NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 
 
 @dataclass
@@ -195,3 +197,14 @@ def _disjoint(labels: list[Label], spans: list[tuple[float, float]], domain: Dom
         return label <= merged[index][1] if isinstance(domain, Integers) else label < merged[index][1]
 
     return Region(tuple(label for label in dict.fromkeys(labels) if not is_covered(label)), tuple(merged))
+
+
+def check_numeric(variable: Token, domain: Domain | None) -> None:
+    """A symbol counts as its position in its type, which misleads if it looks like a number or may come to."""
+    if not isinstance(domain, Symbols):
+        return
+    numeral = next((symbol for symbol in domain.symbols if _NUMERAL.fullmatch(symbol)), None)
+    if numeral is not None or domain.growing:
+        cause = f'whose "{numeral}" is text' if numeral is not None else "which grows"
+        message = f"{variable.text} is used as a number, but it is a symbol of {domain.name}, {cause}"
+        raise Fault(variable.at, message, "use a type of integers or reals, or give each symbol a value in a Function")

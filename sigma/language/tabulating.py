@@ -14,7 +14,7 @@ from sigma.language.expressions import is_linear, resolve
 from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
 from sigma.language.model import Expression, Name, Table
 from sigma.language.sampling import Cuts, Values
-from sigma.language.scope import Scope
+from sigma.language.scope import Scope, check_numeric
 from sigma.language.syntax import Token
 from sigma.language.writing import write_number, write_symbol
 from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows, is_open_ended
@@ -96,6 +96,7 @@ class Tabulator:
 
     def _lookup(self, name: Token) -> Expression:
         if name.text in self.variables:
+            check_numeric(name, self.domains[self.variables.index(name.text)])
             return Name(name.text, "variable")
         if name.text in self.scope.parameters or name.text in self.scope.broken:
             return self.scope.parameter(name)

@@ -10,7 +10,7 @@ from sigma.language import syntax
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.expressions import as_affine, resolve, words_in
 from sigma.language.model import Affine, Argument, Expression, Name, Predicate, Term, Variable
-from sigma.language.scope import Scope, numeric_label
+from sigma.language.scope import Scope, check_numeric, numeric_label
 from sigma.language.syntax import Token
 from sigma.language.tabulating import Tabulator
 from sigma.language.writing import identifier, write_symbol
@@ -203,6 +203,11 @@ class Variables:
             raise AlreadyReported
         fix = suggest(name.text, [*self.domains, *self.values, *self.scope.parameters], "bind it in a pattern")
         raise Fault(name.at, f"{name.text} is no parameter, named value or variable of a pattern", fix)
+
+    def number(self, name: Token) -> Expression:
+        """The meaning of a name that is used as a number."""
+        check_numeric(name, self.domains.get(name.text))
+        return self.lookup(name)
 
     def check_all_used(self, sums_instances: bool) -> None:
         """If an action `sums_instances` into a signal, a variable that is only read is there to be summed over."""

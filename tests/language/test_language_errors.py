@@ -10,6 +10,7 @@ PARAMETER top = 3  TYPE hue = {red, green, "dark blue"}  TYPE cell = 0..top  TYP
 PREDICATE Colour(value:hue%)  PREDICATE Paint(value:hue%)  PREDICATE Ripe(value:hue)  PREDICATE At(x:cell)
 PREDICATE Roll(x:cell%)  PREDICATE Size(x:length%)  PREDICATE Level() signal  PREDICATE Out() signal
 PREDICATE Held(value:hue%) closed  PREDICATE Kept(x:cell) closed  PREDICATE Go()  PREDICATE Word(value:word%)
+TYPE coin = {"5", "10", "20"}  PREDICATE Coin(value:coin)
 """
 PRIOR = "CONDITIONAL Prior Condacts: Colour(value:c) Function(_c_): uniform "
 
@@ -68,6 +69,11 @@ PATTERNS = {
     "Conditions: Colour(@valeu:red)": "did you mean value?",
     "Conditions: Colour(value:red @value:green)": "given twice",
     "Conditions: At(x:@4)": "outside the type cell = 0..3",
+    "Conditions: Coin(value:c) Where: @c > 7": 'a symbol of coin, whose "5" is text',
+    "Conditions: Coin(value:c) Where: @c > top": "used as a number",
+    "Conditions: Coin(value:c) Actions: Out() = 2*@c": "used as a number",
+    "Conditions: Coin(value:c) Function(c): @c/20<*>": "used as a number",
+    "Conditions: Word(value:w) Actions: Out() = @w": "which grows",
     "Conditions: At(x:@1..9)": "reaches outside",
     "Conditions: At(x:@1.5)": "not an integer",
     "Conditions: Size(x:@10)": "outside",

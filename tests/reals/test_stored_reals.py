@@ -100,3 +100,13 @@ def test_a_fact_forgets_the_points_that_it_clears():
     agent, places = sigma.Agent(model), np.random.default_rng(0).uniform(0, 10, 300)
     agent.run({"Seen": places})
     assert (agent["Last"].items(), agent["Last"].pieces) == ([(places[-1], 1)], 2)
+
+
+@pytest.mark.parametrize(("term", "last"), [("x+1.5", 2.5), ("x-.75", 0.25), ("2*x", 2.0)])
+def test_a_point_that_moves_out_of_its_type_fails_the_cycle_and_stays(term, last):
+    text = "TYPE line = [0, 3)  PREDICATE At(x:line) closed  CONDITIONAL Move Conditions: At(x:x) Actions: -At(x:x) "
+    agent = sigma.Agent(sigma.parse(f"{text} At(x:{term})"))
+    agent.step({"At": 1.0})
+    with pytest.raises(sigma.CycleError, match="Move would lose a tuple of At"):
+        agent.step()
+    assert agent["At"][last] == 1

@@ -274,7 +274,8 @@ class Writing(Action):
                 self.asm.require(amount, "<", ZERO)
                 self.asm.do(op.fail, NEGATIVE_FACTOR, 0)
         for position in self.moved:
-            moves.refuse_loss(join, self.action, position, amount)
+            if position in self.beyond or position not in self.real_positions:
+                moves.refuse_loss(join, self.action, position, amount)
         if self.real_positions and not self.keeps_all:
             projection.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
@@ -282,7 +283,9 @@ class Writing(Action):
     def write(self, sink: Sink) -> None:
         """Give each place's amount to a sink."""
         clamped = [
-            p for p in self.real_positions if remeshing.holds_apart(self.rule, self.action, self.action.terms[p])
+            position
+            for position in self.real_positions
+            if position in self.moved or remeshing.holds_apart(self.rule, self.action, self.action.terms[position])
         ]
         self._write(sink)
         for count in range(len(clamped)):

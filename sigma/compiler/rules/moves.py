@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sigma.compiler.continuous import reals
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
 from sigma.graph.rules import Rule, term_variables
@@ -22,9 +23,8 @@ def moved_positions(space: Space, rule: Rule, action: Pattern) -> list[int]:
         return []
     return [
         position
-        for position, (argument, term) in enumerate(rule.arguments(action))
-        if isinstance(term, Affine)
-        and not (term.clamp or isinstance(argument.domain, Reals) or _spreads(rule, action, position))
+        for position, term in enumerate(action.terms)
+        if isinstance(term, Affine) and not (term.clamp or _spreads(rule, action, position))
     ]
 
 
@@ -36,11 +36,14 @@ def _spreads(rule: Rule, action: Pattern, position: int) -> bool:
 
 
 def refuse_loss(join: Join, action: Pattern, position: int, amount: int) -> None:
-    """Fail if an amount is written outside an argument's type."""
+    """Fail if an amount is written outside an argument's type. On reals, only an exact point is a tuple."""
     asm, rule = join.asm, join.rule
     argument, term = rule.arguments(action)[position]
     assert isinstance(term, Affine)
     with asm.block(), join.extents.unbounded(argument.domain):
-        join.require_outside(term, argument.domain)
+        if isinstance(argument.domain, Reals):
+            asm.weigh(reals.point_of(join, term, argument.domain).exact)
+        else:
+            join.require_outside(term, argument.domain)
         asm.weigh(amount)
         asm.do(op.fail, OUTSIDE_TYPE, position * len(rule.actions) + rule.actions.index(action))
