@@ -79,9 +79,17 @@ class Symbols:
         if mode.points_to == "code":
             return self._tables.get(form.offset, f"code[{form.offset}]")
         parts = [{1: "", -1: "-"}.get(scale, f"{scale}*") + self._address(register) for register, scale in form.terms]
-        if form.offset or not parts:
+        if mode.points_to and (short := self._short_of_array(form)):
+            parts = [self._address(form.offset + short), *parts, str(-short)]
+        elif form.offset or not parts:
             parts.insert(0, self._address(form.offset) if mode.points_to else str(form.offset))
         return "+".join(parts).replace("+-", "-")
+
+    def _short_of_array(self, form: Linear) -> int:
+        """How far before its array an address starts, where it counts back from the end of a range."""
+        ends = (scale for register, scale in form.terms if self._address(register).endswith(".end"))
+        backs = (scale * back for scale in ends for back in range(3))
+        return next((back for back in backs if form.offset + back in self._starts), 0)
 
     def _address(self, address: int) -> str:
         start = self._starts[max(bisect_right(self._starts, address) - 1, 0)]
