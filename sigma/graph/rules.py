@@ -205,8 +205,10 @@ class Rule:
 
     def has_reals(self, pattern: Pattern) -> bool:
         """Whether a pattern has a real argument or uses a real variable."""
-        real_argument = any(isinstance(argument.domain, Reals) for argument, _ in self.arguments(pattern))
-        return real_argument or any(map(self.is_real, pattern_variables(pattern)))
+        for argument in self.model.predicates[pattern.predicate].arguments:
+            if isinstance(argument.domain, Reals):
+                return True
+        return any(map(self.is_real, pattern_variables(pattern)))
 
     @cached_property
     def universal(self) -> list[str]:

@@ -7,6 +7,7 @@ from array import array
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from sigma.compiler.backend.encoder import Encoder
 from sigma.compiler.backend.memory import Memory
@@ -30,6 +31,22 @@ def site(*words: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(words).encode(), digest_size=7).digest())
 
 
+@dataclass(slots=True)
+class _Opening:
+    """Instructions go into a block while it is open. This is a class since a generator takes thrice as long."""
+
+    stack: list[Block]
+    block: Block
+
+    def __enter__(self) -> None:
+        self.stack.append(self.block)
+
+    def __exit__(self, *_: object) -> None:
+        self.stack.pop()
+        if self.block.body or self.block.searches:
+            self.stack[-1].body.append(self.block)
+
+
 class Assembler(Memory):
     """Loops and tests stay open until the end of the `block` that they are in."""
 
@@ -40,6 +57,7 @@ class Assembler(Memory):
         self.routines: list[tuple[str, int, Block]] = []  # kept only for a listing
         self.origin: Node | None = None
         self._blocks: list[Block] = []
+        self._ranges = 0  # counts the loops over ranges, without which most passes have nothing to do
         self._subexpressions = Subexpressions(self)
 
     @contextmanager
@@ -79,37 +97,31 @@ class Assembler(Memory):
         """Go on only if the instruction passes, or only if it does not."""
         self._blocks[-1].body.append(Instruction(handler, operands, self.origin, passing))
 
-    @contextmanager
-    def block(
-        self, searches: bool = False, evaluates: Node | None = None, reuses: Node | None = None
-    ) -> Iterator[None]:
+    def block(self, searches: bool = False, evaluates: Node | None = None, reuses: Node | None = None) -> _Opening:
         """With `searches`, go on after it, just once, if any binding reaches its end."""
-        self._blocks.append(block := Block([], searches, evaluates, reuses))
-        yield
-        self._blocks.pop()
-        if block.body or searches:
-            self._blocks[-1].body.append(block)
+        return _Opening(self._blocks, Block([], searches, evaluates, reuses))
 
     @contextmanager
     def apart(self, name: str) -> Iterator[list[int]]:
         """Compile instructions that can be run by themselves. The list that this gives is to hold their address."""
         entry: list[int] = []
+        ranges = self._ranges
         self._blocks.append(routine := Block())
         yield entry
         self._blocks.pop()
-        self._optimise(routine)
+        self._optimise(routine, self._ranges > ranges)
         entry.append(self.encoder.routine(routine))
         if self._listing:
             self.routines.append((name, entry[0], routine))
 
-    def _optimise(self, routine: Block) -> None:
+    def _optimise(self, routine: Block, has_ranges: bool) -> None:
         runs = self.graph.passes.runs
-        if runs("vectorisation"):
+        if has_ranges and runs("vectorisation"):
             vectorise(routine, self)
         if runs("subexpressions", bool(self.graph.model.objectives)):
             self._subexpressions.eliminate(routine)
         flatten(routine)
-        if runs("fusion"):
+        if has_ranges and runs("fusion"):
             fuse(routine)
 
     # Common instructions
@@ -121,7 +133,7 @@ class Assembler(Memory):
 
     def each(self, span: Operand) -> Linear:
         """Loop over the range at an address."""
-        index = self.cells(op.COUNTER)
+        index, self._ranges = self.cells(op.COUNTER), self._ranges + 1
         self.do(op.each, index, Linear() + span)
         return held_in(index)
 

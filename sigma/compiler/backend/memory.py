@@ -47,7 +47,7 @@ class Memory:
 
     def integers(self, *values: int) -> int:
         start = self.cells(len(values))
-        self.preset(start, *values)
+        self._ints.update(enumerate(values, start))
         return start
 
     def preset(self, start: int, *values: int | float) -> None:

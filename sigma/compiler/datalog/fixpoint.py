@@ -57,7 +57,7 @@ class FactStratum:
         asm.attribute(next(iter(self.stores.values())).predicate)
         write_all(self.negative)
         loops = [(w, c) for w in self.positive for c in w.rule.conditions if c.predicate in self.stores]
-        summing = [w for w in self.positive if w.sums_unique and any(w is looping for looping, _ in loops)]
+        summing = [w for w in self.positive if any(w is looping for looping, _ in loops) and w.sums_unique]
         loops = [(writing, condition) for writing, condition in loops if not writing.sums_unique]
         cursors = [asm.cells() for _ in loops]
         if self.kept:

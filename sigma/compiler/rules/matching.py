@@ -95,7 +95,7 @@ def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -
 def _existential(join: Join, droppable: Collection[str], mode: int) -> list[str]:
     """The variables of large types that only negated facts and tests use, so that one value that fits is enough."""
     rule = join.rule
-    if mode != MAX or rule.condacts or rule.has_real_variables or any(map(is_noisy, rule.where)):
+    if not droppable or mode != MAX or rule.condacts or rule.has_real_variables or any(map(is_noisy, rule.where)):
         return []
     negations = [c for c in join.conditions if c.negated and not c.named and rule.kind(c) == "fact"]
     needed = pattern_variables(*(c for c in join.conditions if c not in negations))
@@ -151,7 +151,7 @@ def _is_known(join: Join, expression: Expression) -> bool:
 
 def _stages(join: Join, order: Sequence[Pattern], droppable: set[str]) -> list[tuple[int, list[str]]]:
     runs = join.space.shape.runs
-    if join.rule.condacts or not runs("aggregation"):
+    if not droppable or join.rule.condacts or not runs("aggregation"):
         return []
     least = 1 if runs("aggregation", worthwhile=False) else WORTH_DROPPING
     return aggregation_stages(join.rule, order, droppable, {*join.indices, *join.points, *join.dropped}, least)

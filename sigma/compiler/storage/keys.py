@@ -35,7 +35,7 @@ class Packing:
         """The words of a key. The indices may be integers, arrays or `Linear`s."""
         words = [0] * self.words
         for index, (word, shift) in zip(indices, self._places, strict=True):
-            words[word] = words[word] + index * (1 << shift)
+            words[word] = words[word] + (index * (1 << shift) if shift else index)
         return words
 
     def unpack(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -57,7 +57,7 @@ class Relation:
         return max(1 << (count - 1).bit_length(), relations.SMALLEST_CAPACITY) * (self.width + len(self._indexes))
 
     def key(self, indices: Sequence[Linear]) -> list[Linear]:
-        return [Linear() + word for word in self.packing.pack(indices)]
+        return [word if isinstance(word, Linear) else Linear(word) for word in self.packing.pack(indices)]
 
     def _seek(self, indices: Sequence[Linear]) -> Linear:
         """Write a key's tail where the next instruction will look for it, and give its first word."""
