@@ -20,7 +20,10 @@ MOST_MEGABYTES = 300
 def smoothing(planning: bool, days: int) -> Trial:
     make, umbrellas = partial(agent_of, "hmm_smoothing", days=days), np.random.default_rng(0).random(days) < 0.5
     agent = None if planning else make()
-    return Trial(lambda: (agent or make()).query(Umbrella=umbrellas), answer=lambda beliefs: beliefs.status == "exact")
+    return Trial(
+        lambda: (agent or make()).query(Umbrella=umbrellas)["Weather"].to_numpy(),
+        answer=lambda weather: weather[umbrellas, 0].mean() > 0.5 > weather[~umbrellas, 0].mean(),
+    )
 
 
 def first_answer(steps: int) -> Trial:
@@ -40,23 +43,37 @@ def first_answer(steps: int) -> Trial:
     )
 
 
-def denoising(planning: bool, pixels: int) -> Trial:
-    """Solving alone is timed per iteration, since a larger picture takes a few more."""
+def denoising(pixels: int) -> Trial:
+    """Timed per iteration, since a larger picture takes a few more."""
     side = math.isqrt(pixels)
-    make = partial(denoiser, side, likeness=2.5)  # as in the bundled model, which is enough to overrule a pixel
-    agent, picture = None if planning else make(), noisy_picture(side)
-    iterations = agent.query(Seen=picture).iterations if agent else 1
+    agent, picture = denoiser(side, likeness=2.5), noisy_picture(side)  # as in the bundled model
     return Trial(
-        lambda: (agent or make()).query(Seen=picture)["Ink"].to_numpy(),
-        iterations,
+        lambda: agent.query(Seen=picture)["Ink"].to_numpy(),
+        agent.query(Seen=picture).iterations,
         lambda ink: np.mean(ink.argmax(axis=-1) != chessboard(side)) < NOISE / 2,
     )
 
 
+def default_denoising(pixels: int) -> Trial:
+    """With the default budget, so that finding that no exact order fits it is on the clock."""
+    side = math.isqrt(pixels)
+    picture = noisy_picture(side)
+    return Trial(
+        lambda: agent_of("denoising", width=side, height=side).query(Seen=picture)["Ink"].to_numpy(),
+        answer=lambda ink: np.mean(ink.argmax(axis=-1) != chessboard(side)) < NOISE / 2,
+    )
+
+
+def factorial_smoothing(steps: int) -> Trial:
+    seen = np.random.default_rng(0).integers(4, size=steps)
+    return Trial(lambda: agent_of("factorial", steps=steps).query(Seen=seen), answer=lambda b: b.status == "exact")
+
+
 GROWTHS = [
-    Growth("chain-plan-and-solve", "rows", partial(smoothing, True), (10_000, 100_000)),
-    Growth("chain-solve", "rows", partial(smoothing, False), (10_000, 100_000)),
+    Growth("chain-plan-and-solve", "rows", partial(smoothing, True), (100_000, 1_000_000), most_seconds=0.3),
+    Growth("chain-solve", "rows", partial(smoothing, False), (100_000, 1_000_000)),
     Growth("sequence-first-answer", "rows", first_answer, (100_000, 1_000_000), most_seconds=0.3),
-    Growth("grid-plan-and-solve", "pixels", partial(denoising, True), (95**2, 300**2)),
-    Growth("grid-iteration", "pixels", partial(denoising, False), (95**2, 300**2)),
+    Growth("factorial-plan-and-solve", "rows", factorial_smoothing, (10_000, 100_000)),
+    Growth("grid-plan-and-solve", "pixels", default_denoising, (95**2, 300**2), most_seconds=1),
+    Growth("grid-iteration", "pixels", denoising, (95**2, 300**2)),
 ]

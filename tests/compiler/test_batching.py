@@ -1,4 +1,4 @@
-"""Batched networks agree with ground ones on shapes of every kind, and their programs do not grow with their lengths."""
+"""Batched networks agree with ground ones on shapes of every kind, and their programs do not grow with length."""
 
 import itertools
 import warnings
@@ -11,6 +11,8 @@ from sigma.compiler.program import program_for
 from sigma.compiler.shape import Shape
 from sigma.errors import CycleError, LimitError
 from sigma.explain import messages
+from sigma.vm import header
+from sigma.vm.inference import rows
 
 DECLARATIONS = """
 PARAMETER n = 12
@@ -67,6 +69,7 @@ SHAPES = {
     "target": [CHAIN, "Conditions: On(t:t) Actions: X(t:t v:{0, 2})"],
     "viterbi": [f"{CHAIN} Summary: max"],
     "some maximise": ["Condacts: X(t:3 v:a) X(t:4 v:b) Function(a,b): random Summary: max"],
+    "one maximises": [CHAIN, "Condacts: X(t:3 v:a) Function(a): random Summary: max"],
     "extreme odds": ["Condacts: X(t:t v:a) X(t:t+1 v:b) Function(a,b): 1e-170<* *> 1<0 0> 1e-90<1 1> 1e99<2 1>"],
     "extreme ring": ["Condacts: X(t:t v:a) X(t:t+1 v:b) G(v:g) Function(a,b,g): 1e-170<* * *> 1<0 0 0> 1e99<2 1 1>"],
     "gradient rule": [f"{CHAIN} Learning: rule=gradient"],
@@ -206,3 +209,33 @@ def test_every_pair_of_many_rows_is_answered_approximately():
 def test_too_many_instances_are_refused(gate):
     with pytest.raises(LimitError, match="C has .* instances with condacts"):
         sigma.Agent(sigma.parse(PAIRS.format(3000, gate))).query()
+
+
+def test_a_list_that_is_kept_follows_its_facts_and_parameters():
+    gated = "Conditions: On(t:t) Condacts: X(t:t v:a) X(t:t+1 v:b) Where: t > first Function(a,b): random"
+    model = sigma.parse(f"{DECLARATIONS} PARAMETER first = 0 CONDITIONAL Gated {gated}")
+
+    def beliefs(batching):
+        agent, found = sigma.Agent(model, seed=0, passes={"batching": batching}), []
+        changes = [
+            lambda: agent.query("-On(t:2)"),
+            lambda: agent.perceive("-On(t:3)"),
+            lambda: agent.set(first=4),
+            agent.reset,
+        ]
+        for change in changes:
+            for _ in range(3):
+                agent.step(Seen={2: 1})
+                found.append(agent["X"].to_numpy())
+            change()
+        return [*found, agent.query()["X"].to_numpy()]
+
+    np.testing.assert_allclose(beliefs(True), beliefs(False), 1e-9)
+
+
+def test_a_plate_solves_only_the_components_that_have_evidence():
+    agent = sigma.Agent(model_of("plate", n=5000), seed=0)
+    agent.step(Seen={3: 1, 4000: 2})
+    memory, store = agent._core.machine.memory, agent._core.program.stores["X"]
+    stamps = memory[agent._core.program.code[store.table + rows.STAMPS] :][:5000]
+    assert np.flatnonzero(stamps == memory[header.STAMP]).tolist() == [2, 3999]

@@ -81,9 +81,9 @@ def reads_stored(rule: Rule, store: OpenRows) -> bool:
 def note_messages(instances: Instances, numbers: Sequence[Linear]) -> None:
     """Mark the rows of twins to which an instance sends a message."""
     for store, row in zip(instances.stores, numbers, strict=True):
-        if store.spoken:
+        if store.senders:
             column = rows.READING_INSTANCE if reads_stored(instances.rule, store) else rows.ANY_INSTANCE
-            store.spoken.write(row, Linear(column), ONE, REPLACE)
+            store.senders.write(row, Linear(column), ONE, REPLACE)
 
 
 def build_factors(instances: Instances, reusing: Callable[[Instance], None] | None = None) -> None:

@@ -205,7 +205,7 @@ class Instances(ABC):
         return bool(children) and children <= named and not named & self.matched_variables
 
     @property
-    def speaks(self) -> int:
+    def role(self) -> int:
         """When a factor is evidence by itself."""
         if self.rule.conditions:
             return evidence.CONDITIONED

@@ -6,7 +6,8 @@ A ground plan is a little quicker to run, but takes about 50 microseconds and a 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule
 from sigma.piecewise import is_open_ended
+from sigma.piecewise.grid import Indices
+from sigma.vm.inference.batched.batches import MAX_INSTANCES
 
 Networks = GroundNetworks | BatchedNetworks
 
@@ -31,10 +34,8 @@ LEAST_UNCOPIED, MOST_IRREGULAR = 512, 32
 
 def networks_of(space: Space, rules: Sequence[Rule]) -> Networks:
     """`rules` are all the conditionals that link one stratum's rows."""
-    sparse = any(is_sparse(space, rule) for rule in rules)
-    if space.shape.runs("batching", sparse or _is_worthwhile(space, rules)) and (
-        sparse or _has_one_summary(space, rules)
-    ):
+    worthwhile = any(is_sparse(space, rule) for rule in rules) or _is_worthwhile(space, rules)
+    if space.shape.runs("batching", worthwhile) and _has_one_summary(space, rules):
         return BatchedNetworks(space, rules)
     return GroundNetworks(space, rules)
 
@@ -70,13 +71,31 @@ def _is_worthwhile(space: Space, rules: Sequence[Rule]) -> bool:
 
 def _has_one_summary(space: Space, rules: Sequence[Rule]) -> bool:
     """A batched network sums or maximises throughout. So if any rows maximise, all must be linked to them."""
-    if len({rule.maximises for rule in rules}) == 1:
+    counts = (math.prod(universal_capacities(space, rule).values()) for rule in rules)
+    if len({rule.maximises for rule in rules}) == 1 or max(counts) > MAX_INSTANCES:
         return True
-    marks = {store: np.zeros(store.rows.size, bool) for rule in rules for store in _stores(space, rule)}
-    for rule in sorted(rules, key=lambda rule: not rule.maximises):
-        pairs = list(zip(_stores(space, rule), ground(space, rule)[1], strict=True))
-        if not (rule.maximises or np.any([marks[store][rows] for store, rows in pairs], axis=0).all()):
-            return False
-        for store, rows in pairs:
-            marks[store][rows] = True
-    return True
+    stores = list(dict.fromkeys(store for rule in rules for store in _stores(space, rule)))
+    starts = dict(zip(stores, accumulate((store.rows.size for store in stores), initial=0), strict=False))
+    linked = {
+        rule: np.array([rows + starts[s] for s, rows in zip(_stores(space, rule), ground(space, rule)[1], strict=True)])
+        for rule in rules
+    }
+    reached = np.zeros(sum(store.rows.size for store in stores), bool)
+    for rule in rules:
+        reached[linked[rule]] |= rule.maximises
+    if all(reached[rows].any(axis=0).all() for rows in linked.values()):  # which spares finding the components
+        return True
+    components = _components(len(reached), linked.values())
+    return all(np.isin(components[rows[0]], components[reached]).all() for rows in linked.values())
+
+
+def _components(count: int, linked: Collection[Indices]) -> Indices:
+    """The least node that each is connected to, by hooking and pointer jumping (Shiloach and Vishkin, 1982)."""
+    labels = np.arange(count)
+    while any(np.ptp(labels[nodes], axis=0).any() for nodes in linked):
+        for nodes in linked:
+            for roots in (found := labels[nodes]):
+                np.minimum.at(labels, roots, found.min(axis=0))
+        while not np.array_equal(labels, jumped := labels[labels]):
+            labels = jumped
+    return labels

@@ -19,7 +19,7 @@ from sigma.language.model import Predicate
 from sigma.piecewise import Reals, is_open_ended, varies
 from sigma.vm import instructions as op
 from sigma.vm.addressing import RANGE
-from sigma.vm.header import ONE
+from sigma.vm.header import ALWAYS, ONE, READING, RECORDING
 from sigma.vm.inference import rows
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.relations import FLEETING, LASTING
@@ -279,9 +279,9 @@ class OpenRows(RowStore):
         self.backups = self.sheet() if uses.backups else None
         self.backup_negations = self.sheet() if uses.backup_negations else None
         self.prediction = self.sheet() if uses.recorded else None
-        self.spoken = self.sheet(2) if predicate.twin_of else None
+        self.senders = self.sheet(2) if predicate.twin_of else None
         self.prior: Sheet | None = None
-        self.told = self.asm.cells(self.size, self.name) if uses.condacts else 0
+        self.local = self.asm.cells(self.size, self.name) if uses.condacts else 0
         self.narrowed = self.asm.cells(2 * self.rows.size) if uses.condacts else 0
         self.barren = False  # whether its rows can be left out when nothing is perceived
         self.recut = 0  # if its grids can outlast a cycle, a flag that is set when they are made
@@ -292,7 +292,7 @@ class OpenRows(RowStore):
         """Fill in `table`, in the order of the fields in `sigma.vm.inference.rows`."""
         sheets_of = (self.percepts, self.denials, self.actions, self.negations, self.backups, self.backup_negations)
         words = [
-            *map(address_of, (*sheets_of, self.prior, self.spoken, self.content, self.prediction)),
+            *map(address_of, (*sheets_of, self.prior, self.senders, self.content, self.prediction)),
             *start_and_step(self.whole),
             *start_and_step(self.weights),
             int(not self.joint and not self.reals),
@@ -312,8 +312,13 @@ class OpenRows(RowStore):
         return self.live(position, row) if self.joint else row * 2 + self.narrowed
 
     @property
-    def hears_only_percepts(self) -> bool:
+    def has_only_percepts(self) -> bool:
         return not (self.actions or self.negations or self.prior)
+
+    @property
+    def belief_modes(self) -> int:
+        """Those in which a network must work out its beliefs, or its predictions."""
+        return (ALWAYS if self.uses.read else READING) | (RECORDING if self.prediction else 0)
 
     def ensure(self, row: Linear) -> None:
         """Have a row solved."""

@@ -101,7 +101,7 @@ def score_row(ints: Ints, reals: Reals, sheet: int, negations: int, row: int, wo
 
 @kernel
 def _anything_said(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) -> bool:
-    for field in (rows.PRIOR, rows.PERCEPTS, rows.DENIALS, rows.NEGATIONS, rows.SPOKEN):
+    for field in (rows.PRIOR, rows.PERCEPTS, rows.DENIALS, rows.NEGATIONS, rows.SENDERS):
         if row_buffers.written(ints, code[twin + field], row):
             return True
     return rows.has_mass(ints, reals, twin, code[twin + rows.ACTIONS], row)

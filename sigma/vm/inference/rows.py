@@ -23,7 +23,7 @@ from sigma.vm.tensor.products import narrow_product
     BACKUPS,  # actions that only teach
     BACKUP_NEGATIONS,
     PRIOR,  # what is stored, if this is a twin
-    SPOKEN,
+    SENDERS,
     BELIEF,
     PREDICTION,  # the belief apart from the row's own percept, if it is recorded
     WHOLE,  # the address of the live range of a row, and how far apart those of two rows are
@@ -41,7 +41,7 @@ from sigma.vm.tensor.products import narrow_product
     FIELDS,
 ) = range(23)
 
-# Columns of SPOKEN: some instance sent the row a message; one that reads the stored row did.
+# Columns of SENDERS: some instance sent the row a message; one that reads the stored row did.
 ANY_INSTANCE, READING_INSTANCE = range(2)
 
 # The share of a stored prior that is spread evenly, so that a percept can overrule it.
@@ -143,7 +143,7 @@ def is_perceived(code: Ints, ints: Ints, distribution: int, row: int) -> bool:
 @inlined
 def is_predicted(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int) -> bool:
     """Whether an instance that reads the stored row takes the place of the prior."""
-    return row_buffers.cell(ints, reals, code[distribution + SPOKEN], row, READING_INSTANCE) != 0.0
+    return row_buffers.cell(ints, reals, code[distribution + SENDERS], row, READING_INSTANCE) != 0.0
 
 
 @inlined
@@ -157,11 +157,11 @@ def apply_prior(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, low: int, high: int, perceived: bool
 ) -> None:
     prior, measure = code[distribution + PRIOR], measure_at(code, distribution, row)
-    spoken = code[distribution + SPOKEN]
+    senders = code[distribution + SENDERS]
     # A doubt that nothing can call on would only fire the rules that read it.
     disputed = (
         perceived
-        or row_buffers.written(ints, spoken, row)
+        or row_buffers.written(ints, senders, row)
         or row_buffers.written(ints, code[distribution + NEGATIONS], row)
     )
     doubt = PRIOR_DOUBT if disputed else 0.0

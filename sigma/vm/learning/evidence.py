@@ -20,7 +20,7 @@ from sigma.vm.storage.arenas import claim
 DIRECT, ANY, KINDS = range(3)
 # A row's source is the key of the one factor that brought it evidence, or one of these.
 NONE, SEVERAL = 0, -1
-# When a factor says something by itself: never, if it has no row to itself, or whenever it matches.
+# A factor's role, which is when it is evidence by itself: never, if it has no row to itself, or whenever it matches.
 DIRECTED, UNDIRECTED, CONDITIONED = range(3)
 # A row is stacked for its first source, and again for its second, which it can pass to the first.
 STACKINGS = 2
@@ -58,7 +58,7 @@ class FactorNode(Record):
 
     KEY: int
     GATE: int  # the address of a cell that is 0 while it is silent
-    SPEAKS: int
+    ROLE: int
     DEGREE: int
 
 
@@ -147,8 +147,8 @@ def _trace(code: Ints, words: Ints, ints: Ints, reals: Reals, graph: int, kind: 
         if _has_evidence(code, ints, reals, words[node + RowNode.DISTRIBUTION], words[node + RowNode.ROW], kind):
             _receive(code, words, ints, state, node, SEVERAL, kind)
     for at in range(factors, factors + words[graph + Graph.FACTOR_COUNT] if kind == ANY else factors):
-        speaks = words[words[at] + FactorNode.SPEAKS]
-        if speaks == CONDITIONED or (speaks == UNDIRECTED and not _has_row_to_itself(words, reals, words[at])):
+        role = words[words[at] + FactorNode.ROLE]
+        if role == CONDITIONED or (role == UNDIRECTED and not _has_row_to_itself(words, reals, words[at])):
             _pass_through(code, words, ints, reals, state, words[at], 0, kind)
     while ints[state + State.HEIGHT] != 0:
         ints[state + State.HEIGHT] -= 1
@@ -171,7 +171,7 @@ def _write_factor(ints: Ints, at: int, factor: int) -> None:
     batch = ints[factor + Factor.BATCH]
     ints[at + FactorNode.KEY], ints[at + FactorNode.DEGREE] = key_of(ints, factor), graphs.arity_of(ints, factor)
     ints[at + FactorNode.GATE] = batches.gate_at(ints, batch, ints[factor + Factor.NUMBER])
-    ints[at + FactorNode.SPEAKS] = ints[batch + Batch.SPEAKS]
+    ints[at + FactorNode.ROLE] = ints[batch + Batch.ROLE]
     link, children = at + FactorNode.SIZE, ints[factor + Factor.CHILDREN]
     for edge in graphs.edges_of(ints, factor):
         node = ints[link + Link.ROW] = ints[ints[edge + Edge.NODE] + Node.TRACED]

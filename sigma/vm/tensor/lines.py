@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined
+from sigma.vm.numba_support.simd import Vector
 from sigma.vm.tensor.blocks import BROAD, MIDDLING, NARROW, block, by_vectors
 from sigma.vm.tensor.contraction import plane
 from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, inverse, merge, times
@@ -32,6 +33,17 @@ def scale(reals: Reals, cells: int, count: int, factor: float, arithmetic: int) 
     i = 0
     while i < count:
         reals[cells + i], i = times(reals[cells + i], factor, arithmetic), i + 1
+
+
+@inlined
+def set_to_one(reals: Reals, cells: int, count: int) -> None:
+    ones, done = simd.spread(1.0, simd.zeros(NARROW)), 0
+    while done < count:
+        if count >= NARROW:
+            simd.store(reals, cells + min(done, count - NARROW), ones)
+        else:
+            reals[cells + done] = 1.0
+        done += NARROW if count >= NARROW else 1
 
 
 @inlined
@@ -97,6 +109,24 @@ def divide(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) 
 
 
 @inlined
+def _sum_of_rows(reals: Reals, out: int, matrix: int, vector: int, length: int, summed: Loop, zero: Vector) -> None:
+    """A small matrix's rows, weighed by a vector. Two running sums halve the wait for each addition."""
+    width, done = simd.width_of(zero), 0
+    while done < length:
+        start = min(done, length - width)  # the last block overlaps the one before
+        even, odd, row, i = zero, zero, matrix + start, 0
+        while i + 1 < summed.turns:
+            even = simd.multiply_add(simd.load(reals, row, zero), simd.spread(reals[vector + i], zero), even)
+            row, i = row + summed.a, i + 1
+            odd = simd.multiply_add(simd.load(reals, row, zero), simd.spread(reals[vector + i], zero), odd)
+            row, i = row + summed.a, i + 1
+        if i < summed.turns:
+            even = simd.multiply_add(simd.load(reals, row, zero), simd.spread(reals[vector + i], zero), even)
+        simd.store(reals, out + start, simd.multiply_add(even, simd.spread(1.0, zero), odd))
+        done += width
+
+
+@inlined
 def matrix_vector(
     ints: Ints, reals: Reals, out: int, matrix: int, vector: int, kept: tuple[int, int], summed: tuple[int, int],
     arithmetic: int,
@@ -113,9 +143,9 @@ def matrix_vector(
         set_loop(ints, 1, outer if along_kept else inner)
         by_vectors(ints, reals, 2, out, matrix, vector, 1.0, True)
     elif along_kept and length >= MIDDLING:
-        block(reals, out, matrix, vector, ONCE, inner, outer, 1.0, True, simd.zeros(MIDDLING))
+        _sum_of_rows(reals, out, matrix, vector, length, inner, simd.zeros(MIDDLING))
     elif along_kept:
-        block(reals, out, matrix, vector, ONCE, inner, outer, 1.0, True, simd.zeros(NARROW))
+        _sum_of_rows(reals, out, matrix, vector, length, inner, simd.zeros(NARROW))
     elif length >= MIDDLING:
         block(reals, out, matrix, vector, outer, ONCE, inner, 1.0, True, simd.zeros(MIDDLING))
     else:

@@ -1,6 +1,6 @@
 """Barren-node pruning for whole batches: which ones sum to 1 when nothing is perceived, whatever their lengths.
 
-They do if each of their rows is the child of one instance at most, nothing else speaks to those rows, and no row is its
+They do if each of their rows is the child of one instance at most, nothing else bears on those rows, and no row is its
 own ancestor. The last is shown by finding that, round any cycle of conditionals, the indices only ever move one way.
 """
 

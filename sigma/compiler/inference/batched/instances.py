@@ -13,15 +13,16 @@ from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join, as_affine
 from sigma.compiler.storage.relations import summarised
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import OpenRows
-from sigma.graph.rules import Rule, is_single, lowest
+from sigma.compiler.storage.stores import FactStore, OpenRows
+from sigma.graph.rules import Rule, is_noisy, is_single, lowest, names_in
 from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.piecewise import Reals, Region, ranges_of, varies
 from sigma.piecewise.grid import Indices
-from sigma.vm import instructions as op
+from sigma.vm import instructions as op, memo
 from sigma.vm.addressing import HIGH, RANGE
 from sigma.vm.header import ONE
 from sigma.vm.inference.batched.batches import COORDINATES, GATE, OFFSET, ROWS, Batch, Dimension
+from sigma.vm.storage import relations
 from sigma.vm.storage.memory import MAX, START, USED
 
 
@@ -39,8 +40,8 @@ class BatchInstances(Instances):
     def __init__(self, space: Space, rule: Rule, record: int) -> None:
         super().__init__(space, rule)
         self.record, self.barren, self._logarithms = record, False, held_in(record + Batch.LOGARITHMS)
-        spoken = any(store.spoken for store in self.stores)
-        self.is_listed = bool(self.is_gated or spoken or not self.viewed or self.box is None)
+        is_twin = any(store.senders for store in self.stores)
+        self.is_listed = bool(self.is_gated or is_twin or not self.viewed or self.box is None)
         self._listed_variables = self.variables if space.shape.explaining or not self.viewed else []
         self.dimensions: dict[str, int] = {}  # the records of a box, outermost first
         self.entry_size = COORDINATES + ROWS + len(self.stores) + len(self._listed_variables)
@@ -161,26 +162,47 @@ class BatchInstances(Instances):
         if not self.is_listed:
             asm.preset(self.space.matched[rule.name], int(self.most > 0))
             return
-        asm.set(self.record + Batch.LIST + USED, 0)
+        inputs = self._inputs() if self.space.shape.runs("memoisation") else None
+        record = asm.cells(memo.INPUTS + len(inputs or ()))
         with asm.block():
-            join, gate = self._each_match()
-            rows = []
-            for condact, store in zip(rule.condacts, self.stores, strict=True):
-                inner = join.fork(ONE)
-                rows.append(
-                    store.rows.index(
-                        {p: inner.locate(condact.terms[p], store.domains[p]) for p in store.rows.positions}
-                    )
-                )
-                if inner.weight != ONE:  # a fraction names no row
-                    asm.require(inner.weight, "=", ONE)
-            values = [join.indices[name] for name in self._listed_variables]
-            offset = self.offset_at(join.indices) if self.viewed else Linear()
-            for address, value in enumerate([offset, *rows, *values], self.staged + COORDINATES + OFFSET):
-                if value != Linear():
-                    asm.set(address, value)
-            asm.do(op.enlist, self.record, gate, self.space.matched[rule.name])
-            factors.note_messages(self, rows)
+            if inputs is not None:
+                asm.test(memo.is_stale, record, len(inputs), *inputs)
+            asm.set(self.record + Batch.LIST + USED, 0)
+            with asm.block():
+                self._enlist(*self._each_match())
+            if inputs is not None:
+                asm.do(memo.finish, record)
+
+    def _enlist(self, join: Join, gate: int) -> None:
+        asm, rows = self.asm, []
+        for condact, store in zip(self.rule.condacts, self.stores, strict=True):
+            inner = join.fork(ONE)
+            place = {p: inner.locate(condact.terms[p], store.domains[p]) for p in store.rows.positions}
+            rows.append(store.rows.index(place))
+            if inner.weight != ONE:  # a fraction names no row
+                asm.require(inner.weight, "=", ONE)
+        values = [join.indices[name] for name in self._listed_variables]
+        offset = self.offset_at(join.indices) if self.viewed else Linear()
+        for address, value in enumerate([offset, *rows, *values], self.staged + COORDINATES + OFFSET):
+            if value != Linear():
+                asm.set(address, value)
+        asm.do(op.enlist, self.record, gate, self.space.matched[self.rule.name])
+        factors.note_messages(self, rows)
+
+    def _inputs(self) -> list[int] | None:
+        """The cells that change whenever the list may, or None if it must be written in every cycle."""
+        rule, space = self.rule, self.space
+        read = [space.stores[condition.predicate] for condition in rule.conditions]
+        facts = [s for s in read if isinstance(s, FactStore) and (s.predicate.closed or s.name in space.kept)]
+        if len(facts) < len(read) or is_noisy(*rule.where) or any(store.senders for store in self.stores):
+            return None
+        domains = [*rule.variables.values(), *(domain for store in (*read, *self.stores) for domain in store.domains)]
+        cells = [
+            *(store.content.address + relations.VERSION for store in facts),
+            *(space.parameters[name] for name in names_in("parameter", *rule.where)),
+            *(space.extents.live(domain) + HIGH for domain in domains if varies(domain)),
+        ]
+        return list(dict.fromkeys(cells))
 
     def _each_match(self) -> tuple[Join, int]:
         """Loop over the instances whose gates are not 0, each just once. Gives their bindings and the gate."""

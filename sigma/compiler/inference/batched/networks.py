@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 
 from sigma.compiler.inference import factors
 from sigma.compiler.inference.batched import forecast
@@ -17,7 +19,7 @@ from sigma.graph.rules import Rule, is_single
 from sigma.ir.linear import ENDLESS
 from sigma.vm import instructions as op
 from sigma.vm.addressing import ITEMS
-from sigma.vm.header import ALWAYS, ONE, READING
+from sigma.vm.header import ALWAYS, LEARNING, ONE, READING
 from sigma.vm.inference import explaining, rows
 from sigma.vm.inference.batched.batches import ROWS, Batch, Bound, Condact, Dimension, Member, Network
 from sigma.vm.inference.batched.graphs import Whereabouts
@@ -87,6 +89,7 @@ class BatchedNetworks:
         self._unit = asm.fields(asm.cells(Member.SIZE), Member, BELIEFS=ONE, SUPPORTS=asm.span(0, 1))
         for batch in self.linking:
             self._write_batch(batch)
+        believing = reduce(or_, (store.belief_modes for store in self.stores))
         width, arity = max(store.columns.size for store in self.stores), max(len(rule.condacts) for rule in rules)
         asm.fields(
             self.address,
@@ -99,6 +102,8 @@ class BatchedNetworks:
             BUDGET=self._solving.budget,
             ARITY=arity,
             DETAILED_MODES=self._solving.detailed,
+            BELIEF_MODES=believing,
+            BACKWARD_MODES=reduce(or_, (LEARNING * b.rule.teaches | b.needs for b in self.linking), believing),
             IS_QUIET=self.is_quiet,
             IS_PLATE=is_plate(rules),
             HAS_FIXED_NORMALISER=self._has_fixed_normaliser(),
@@ -129,7 +134,7 @@ class BatchedNetworks:
     def _has_fixed_normaliser(self) -> bool:
         steady = not any(store.reals or store.growing_columns for store in self.stores)
         fixed = all(b.barren or (b.is_constant and not b.is_gated) for b in self.linking)
-        return steady and fixed and all(store.hears_only_percepts for store in self.stores)
+        return steady and fixed and all(store.has_only_percepts for store in self.stores)
 
     def _write_member(self, store: OpenRows) -> None:
         asm, lengths = self.asm, [store.extents.live(store.domains[position]) for position in store.rows.positions]
@@ -144,13 +149,14 @@ class BatchedNetworks:
             DISTRIBUTION=store.table,
             WIDTH=store.columns.size,
             BELIEFS=store.content.data,
-            HEARS_ONLY_PERCEPTS=store.hears_only_percepts,
-            LOCAL=store.told,
+            HAS_ONLY_PERCEPTS=store.has_only_percepts,
+            LOCAL=store.local,
             NARROWED=store.narrowed,
             NODES=asm.cells(store.rows.size * Whereabouts.SIZE, store.name),
+            BELIEF_MODES=store.belief_modes,
             LENGTHS=(start := asm.integers(*lengths)),
             LENGTHS_END=start + len(lengths),
-            IS_BARREN=only_barren and store.hears_only_percepts and not (store.reals or store.measure),
+            IS_BARREN=only_barren and store.has_only_percepts and not (store.reals or store.measure),
         )
 
     @staticmethod
@@ -223,7 +229,7 @@ class BatchedNetworks:
             TARGETED=condacts[batch.targeted],
             CHILD=condacts[batch.child if batch.viewed or batch.barren else None],
             IS_BARREN=batch.barren,
-            SPEAKS=batch.speaks,
+            ROLE=batch.role,
             ENTRY_SIZE=batch.entry_size * batch.is_listed,
             STAGED=batch.staged,
         )

@@ -118,7 +118,7 @@ class GroundInstances(Instances):
         asm, space = self.asm, self.space
         if self.viewed:
             asm.preset(space.matched[self.rule.name], self.count)
-            if any(store.spoken for store in self.stores):
+            if any(store.senders for store in self.stores):
                 with asm.block():
                     number = asm.count(self.count)
                     factors.note_messages(self, [held_in(asm.fetch(number + asm.array(rows))) for rows in self.rows])

@@ -22,17 +22,17 @@ def write_graph(asm: Assembler, network: Network) -> int:
         instances, rows, key = factor.instances, dict.fromkeys(factor.rows), factor.instances.gates + factor.number
         children = {factor.rows[condact] for condact in instances.child_condacts} if instances.is_directed else rows
         gate = ONE if instances.viewed else key
-        words = packed(evidence.FactorNode, KEY=key, GATE=gate, SPEAKS=instances.speaks, DEGREE=len(rows))
+        words = packed(evidence.FactorNode, KEY=key, GATE=gate, ROLE=instances.role, DEGREE=len(rows))
         for row in rows:
             words += packed(evidence.Link, ROW=nodes[row], IS_CHILD=row in children)
         factor.node = asm.table(words)
     for row, node in nodes.items():
         for address, factor in enumerate(row.factors, node + evidence.RowNode.SIZE):
             asm.code[address] = factor.node
-    speaking = [factor.node for factor in network.factors if factor.instances.speaks != evidence.DIRECTED]
+    sources = [factor.node for factor in network.factors if factor.instances.role != evidence.DIRECTED]
     state = asm.cells(evidence.State.SIZE + evidence.STACKINGS * len(nodes))
-    head = packed(evidence.Graph, STATE=state, ROW_COUNT=len(nodes), FACTOR_COUNT=len(speaking))
-    return asm.table([*head, *nodes.values(), *speaking])
+    head = packed(evidence.Graph, STATE=state, ROW_COUNT=len(nodes), FACTOR_COUNT=len(sources))
+    return asm.table([*head, *nodes.values(), *sources])
 
 
 def write_views(asm: Assembler, network: Network, variables: Variables) -> int:
@@ -49,7 +49,7 @@ def _view(factor: Factor, variables: Variables) -> list[int]:
         row = factor.rows[instances.targeted]
         fields, columns = {"CHILD": row.distribution, "ROW": row.number}, Tensor(0, row.strides)
     child = factor.child
-    if child and len(child.factors) == 1 and child.store.hears_only_percepts and not child.store.backup_negations:
+    if child and len(child.factors) == 1 and child.store.has_only_percepts and not child.store.backup_negations:
         fields["SEEN"], fields["DENIED"] = (
             s.hulls + RANGE * child.number for s in (child.store.percepts, child.store.denials)
         )

@@ -84,7 +84,7 @@ class GroundNetworks:
             normalising = StepEncoder(asm, second, name).passing(second.gathering)[0]
         read = any(row.name in self._read_by_teachers for row in network.rows)
         teaches = read or any(factor.instances.rule.teaches for factor in network.factors)
-        steady = all(row.store.hears_only_percepts and not (row.store.growing or row.store.reals) for row in rest)
+        steady = all(row.store.has_only_percepts and not (row.store.growing or row.store.reals) for row in rest)
         record = packed(
             networks.Network,
             GATHERING=asm.table(encoder.words(schedule.gathering) + END),
@@ -117,9 +117,7 @@ class GroundNetworks:
 
     @staticmethod
     def _local_evidence(row: Row) -> Tensor:
-        store = row.store
-        needs = (ALWAYS if store.uses.read else READING) | (RECORDING if store.prediction else 0)
-        return Tensor(store.told + row.number * store.columns.size, row.strides, row, needs)
+        return Tensor(row.store.local + row.number * row.store.columns.size, row.strides, row, row.store.belief_modes)
 
     def _schedule(self, network: Network, local: Sequence[Tensor]) -> Schedule:
         leaves = [*local, *(tensor for factor in network.factors for tensor in factor.tensors)]

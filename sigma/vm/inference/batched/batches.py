@@ -34,6 +34,8 @@ class Network(Record):
     BUDGET: int
     ARITY: int  # the most condacts in a conditional
     DETAILED_MODES: int  # those that need more than beliefs, which is all that `two_pass` gives
+    BELIEF_MODES: int  # those that want any belief
+    BACKWARD_MODES: int  # and those that want any message back
     IS_QUIET: int  # whether it can neither fail nor teach while it has no evidence and no open gate
     IS_PLATE: int  # whether it falls into many components, so that they are worth solving on demand
     HAS_FIXED_NORMALISER: int  # whether its partition function without evidence depends only on its structure
@@ -69,10 +71,11 @@ class Member(Record):
     WIDTH: int
     BELIEFS: int  # the cells of its rows
     SUPPORTS: int  # where `two_pass` finds their live ranges
-    HEARS_ONLY_PERCEPTS: int
+    HAS_ONLY_PERCEPTS: int
     LOCAL: int  # the cells of each row's local evidence
     NARROWED: int  # each row's live range, for the instructions that build factors
     NODES: int  # for each row, the graph that last had it and its node there
+    BELIEF_MODES: int
     LENGTHS: int  # the addresses of the live ranges of its universal arguments
     LENGTHS_END: int
     IS_BARREN: int  # whether only percepts and barren factors bear on it
@@ -99,7 +102,7 @@ class Batch(Record):
     TARGETED: int  # the condact whose row actions may set a target for
     CHILD: int  # the condact over whose row each factor sums to 1
     IS_BARREN: int  # whether they can all be left out when nothing is perceived
-    SPEAKS: int  # when a factor is evidence by itself, as `learning.evidence` has it
+    ROLE: int  # when a factor is evidence by itself, as `learning.evidence` has it
     DIMENSIONS: int  # of a box, outermost first
     DIMENSIONS_END: int
     ORIGINS: int  # each coordinate of the instance whose variables are all 0

@@ -7,7 +7,7 @@ division. It is what `compiler.inference.ground` plans for a small network, but 
 from __future__ import annotations
 
 from sigma.vm.addressing import ITEMS, LENGTH
-from sigma.vm.header import ALWAYS, FAULT, ONE, TOTAL
+from sigma.vm.header import FAULT, ONE, TOTAL
 from sigma.vm.inference.batched import factors, graphs
 from sigma.vm.inference.batched.batches import Batch, Network
 from sigma.vm.inference.batched.graphs import Component, Factor, Node, Table
@@ -233,7 +233,7 @@ def _send_back(
 
 @kernel
 def backward(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int, arithmetic: int) -> None:
-    """Give each result its message back, and unless the mode is 0, each row its belief."""
+    """Give each result its message back, and each row its belief if the mode wants that."""
     work = ints[network + Network.WORK]
     for at in range(ints[component + Component.PLAN_END] - 1, ints[component + Component.PLAN] - 1, -1):
         step = ints[at]
@@ -244,7 +244,7 @@ def backward(code: Ints, ints: Ints, reals: Reals, network: int, component: int,
             _send_back(
                 ints, reals, network, step, Axis.B, _back_of(ints, right), _left_cells(ints, step), FRESH, arithmetic
             )
-        if left != 0 or mode & ALWAYS != 0:
+        if left != 0 or factors.wants_belief(ints, ints[step + Contraction.NODE], mode):
             out, other = _back_of(ints, left) if left != 0 else work, _right_cells(code, ints, reals, step, True)
             _send_back(ints, reals, network, step, Axis.A, out, other, FRESH, arithmetic)
             if left == 0:

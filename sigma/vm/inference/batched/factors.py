@@ -6,7 +6,7 @@ from sigma.vm.addressing import ITEMS
 from sigma.vm.header import RECORDING
 from sigma.vm.inference import rows
 from sigma.vm.inference.batched import batches, graphs
-from sigma.vm.inference.batched.batches import Batch
+from sigma.vm.inference.batched.batches import Batch, Member
 from sigma.vm.inference.batched.graphs import Edge, Factor, Node, distribution_of, edges_of
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 
@@ -123,6 +123,12 @@ def gather(code: Ints, ints: Ints, reals: Reals, component: int, perceiving: boo
         node = ints[at]
         member, row = ints[node + Node.MEMBER], ints[node + Node.ROW]
         batches.gather(code, ints, reals, member, row, graphs.local_at(ints, node), node, perceiving)
+        rows.note_solved(code, ints, distribution_of(ints, node), row)
+
+
+@inlined
+def wants_belief(ints: Ints, node: int, mode: int) -> bool:
+    return ints[ints[node + Node.MEMBER] + Member.BELIEF_MODES] & mode != 0
 
 
 @inlined
@@ -132,7 +138,6 @@ def believe(code: Ints, ints: Ints, reals: Reals, node: int, messages: int, mode
     rows.believe(
         code, ints, reals, distribution, row, rows.BELIEF, graphs.local_at(ints, node), node, messages, arithmetic
     )
-    rows.note_solved(code, ints, distribution, row)
     if mode & RECORDING != 0 and code[distribution + rows.PREDICTION] != 0:
         rows.predict(code, ints, reals, distribution, row, messages, arithmetic)
 

@@ -7,7 +7,7 @@ never changes. So each solve first lists the edges that can change, side by side
 from __future__ import annotations
 
 from sigma.vm import header
-from sigma.vm.header import ALWAYS, CHANGE, FAULT, TOTAL
+from sigma.vm.header import CHANGE, FAULT, TOTAL
 from sigma.vm.inference import convergence
 from sigma.vm.inference.batched import factors, graphs
 from sigma.vm.inference.batched.batches import Batch, Network
@@ -340,7 +340,7 @@ def _finish(
     own = ints[ints[node + Node.EDGES]]
     if _is_observed_leaf(ints, node) and own != _counted_edge(ints, ints[own + Edge.FACTOR]):  # its message cancels
         accumulate(reals, TOTAL, reals[graphs.local_at(ints, node) + ints[node + Node.LOW]])
-        if perceiving and mode & ALWAYS != 0:
+        if perceiving and factors.wants_belief(ints, node, mode):
             factors.believe(code, ints, reals, node, ints[own + Edge.MESSAGE], mode, arithmetic)
         return
     end = _write_visit(code, ints, reals, visit, node, work, True, perceiving, arithmetic)
@@ -357,7 +357,7 @@ def _finish(
                 reals, TOTAL, inverse(_dot(reals, received, ints[link + Link.MESSAGE], count, arithmetic), arithmetic)
             )
         received += 2 * count
-    if perceiving and mode & ALWAYS != 0:
+    if perceiving and factors.wants_belief(ints, node, mode):
         factors.believe(code, ints, reals, node, work - ints[node + Node.LOW], mode, arithmetic)
 
 

@@ -96,7 +96,8 @@ def _solve_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         if normalising and two_pass.collect(code, ints, reals, network, False, arithmetic):
             reals[network + Network.LOG_NORMALISER] = _log_total(reals)
             _begin_total(reals)
-        if ints[FAULT] == 0 and two_pass.collect(code, ints, reals, network, True, arithmetic):
+        possible = ints[FAULT] == 0 and two_pass.collect(code, ints, reals, network, True, arithmetic)
+        if possible and ints[network + Network.BELIEF_MODES] & ints[MODE] != 0:
             two_pass.distribute(code, ints, reals, network, arithmetic)
         if arithmetic & WIDE != 0 or not left_range():
             break
@@ -133,11 +134,12 @@ def write_incoming(ints: Ints, reals: Reals, network: int, component: int, facto
 @kernel
 def _pass(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int, perceiving: bool) -> None:
     arithmetic = ints[component + Component.ARITHMETIC]
+    passes_back = perceiving and (mode == 0 or ints[network + Network.BACKWARD_MODES] & mode != 0)
     _begin_total(reals)
     factors.gather(code, ints, reals, component, perceiving)
     if ints[component + Component.METHOD] == graphs.LOOPY:
         loopy.propagate(code, ints, reals, component, mode, perceiving, arithmetic)
-    elif buckets.forward(code, ints, reals, component, perceiving, arithmetic) and perceiving:
+    elif buckets.forward(code, ints, reals, component, perceiving, arithmetic) and passes_back:
         buckets.backward(code, ints, reals, network, component, mode, arithmetic)
     for at in graphs.factors_of(ints, component):
         factor = ints[at]

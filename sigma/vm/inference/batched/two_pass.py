@@ -17,7 +17,7 @@ from sigma.vm.inference.batched.batches import Batch, Condact, Member, Network
 from sigma.vm.inference.batched.forests import Run, runs_in
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import row_buffers
-from sigma.vm.storage.memory import START, USED, copy, fill
+from sigma.vm.storage.memory import START, USED, copy
 from sigma.vm.tensor import lines
 from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate, inverse, narrowed
 
@@ -99,7 +99,7 @@ def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perce
         rows.work_cells(code, distribution),
     )
     simple = (
-        perceiving and ints[member + Member.HEARS_ONLY_PERCEPTS] != 0 and not rows.has_denials(code, ints, distribution)
+        perceiving and ints[member + Member.HAS_ONLY_PERCEPTS] != 0 and not rows.has_denials(code, ints, distribution)
     )
     supports = ints[member + Member.SUPPORTS] = (
         ints[percepts + row_buffers.HULLS] if simple else ints[member + Member.NARROWED]
@@ -117,7 +117,7 @@ def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perce
         if high != 0:
             copy(ints, cells + row * width + low, (seen + row * width if simple else work) + low, high - low)
         else:
-            fill(reals, cells + row * width, breadth, 1.0)
+            lines.set_to_one(reals, cells + row * width, breadth)
         if marking:
             rows.note_solved(code, ints, distribution, row)
         row += step
