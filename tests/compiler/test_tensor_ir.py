@@ -26,7 +26,7 @@ def steps(networks):
 
 def test_each_step_names_its_axes_its_origin_and_its_cost():
     line = next(line for line in planned(CHAIN).listing() if "contract" in line)
-    assert " ".join(line.split()) == "t1[X(2)] = contract local X(1), factor Step # Step: 2 cells, 4 products"
+    assert " ".join(line.split()) == "t1[X(1)] = contract local X(2), factor Step # Step: 2 cells, 4 products"
 
 
 def test_batching_plans_a_conditional_once():

@@ -11,7 +11,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from sigma.compiler.inference.batched.networks import BatchedNetworks, is_plate
+from sigma.compiler.inference.batched.axes import is_plate
+from sigma.compiler.inference.batched.networks import BatchedNetworks
 from sigma.compiler.inference.ground.instances import ground
 from sigma.compiler.inference.ground.networks import GroundNetworks
 from sigma.compiler.inference.instances import is_part_of_function, is_sparse, universal_capacities
@@ -64,8 +65,8 @@ def _is_worthwhile(space: Space, rules: Sequence[Rule]) -> bool:
     if any(is_open_ended(domain) for store in stores for domain in store.domains):
         return True
     real = any(store.reals for store in stores)
-    least = LEAST_REAL_BATCH if real else LEAST_PLATE if is_plate(rules) else LEAST_BATCH
-    many = sum(_count(space, rule) for rule in rules) >= least * len(rules)
+    mean = sum(_count(space, rule) for rule in rules) / len(rules)
+    many = mean >= LEAST_BATCH and mean >= (LEAST_REAL_BATCH if real else LEAST_PLATE if is_plate(rules) else 0)
     return many or (not real and len(rules) <= MOST_IRREGULAR and any(_is_copied(space, rule) for rule in rules))
 
 

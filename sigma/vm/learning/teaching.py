@@ -182,7 +182,7 @@ def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate:
 
 @kernel
 def teach(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, child: int, row: int) -> None:
-    """Turn the message that was gathered into lessons. `child` is the distribution whose `row` actions may have written."""
+    """Turn an instance's message into lessons. `child` is the distribution whose `row` actions may have written."""
     if ints[FAULT] == 0:
         if code[function + RULE] == GRADIENT:
             _teach_gradient(code, ints, reals, function, child, row)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
+from sigma.compiler.inference.batched.axes import batch_axes, slot
 from sigma.compiler.inference.batched.instances import BatchInstances
 from sigma.compiler.inference.batched.steps import Solve, cost_of
 from sigma.compiler.storage.stores import OpenRows
@@ -19,7 +20,7 @@ MOST_NAMED = 6
 
 
 class Forecast:
-    """`lags` has, for each type along which rows are linked, how far back each predicate's rows are reached.
+    """`lags` has, for each axis along which rows are linked, how far back each predicate's rows are reached.
 
     A batch is `crossed` if it links each row along one variable to each along another.
     """
@@ -27,6 +28,7 @@ class Forecast:
     def __init__(self, batches: Sequence[BatchInstances]) -> None:
         self.batches, self.stores = batches, list(dict.fromkeys(store for batch in batches for store in batch.stores))
         self.lags: dict[str, dict[OpenRows, int]] = defaultdict(dict)
+        self.axes = batch_axes([batch.rule for batch in batches])
         self.crossed: list[BatchInstances] = []
         for batch in batches:
             self._note(batch)
@@ -39,10 +41,10 @@ class Forecast:
         apart = any(a.keys() - b.keys() and b.keys() - a.keys() for a, b in combinations(moving, 2))
         if apart or not all(map(all, batch.shifts)):
             self.crossed.append(batch)
-        for store, amounts in zip(batch.stores, moving, strict=True):
-            for name, amount in amounts.items():
-                if lag := max(other.get(name, amount) for other in moving) - amount:
-                    lags = self.lags[batch.rule.variables[name].name]
+        for store, shifts in zip(batch.stores, batch.shifts, strict=True):
+            for position, shift in zip(store.rows.positions, shifts, strict=True):
+                if shift and (lag := max(other.get(shift.variable, shift.amount) for other in moving) - shift.amount):
+                    lags = self.lags[self.axes[slot(store.name, position)]]
                     lags[store] = max(lags.get(store, 0), lag)
 
     @property
@@ -65,27 +67,23 @@ class Forecast:
         return not self.crossed and (links == 0 or (links == len(chained) == 1 and thin))
 
     def _length(self, store: OpenRows, along: str) -> int:
-        return math.prod(store.capacities[p] for p in store.rows.positions if store.domains[p].name == along)
+        return math.prod(
+            store.capacities[p] for p in store.rows.positions if self.axes.get(slot(store.name, p)) == along
+        )
 
     def log_front(self) -> float:
-        """The binary logarithm of the cells of the message between two slices, if the best type is swept along."""
+        """The binary logarithm of the cells of the message between two slices, if the best axis is swept along."""
         if self.crossed:
             return max(min(s.rows.size * math.log2(s.columns.size) for s in batch.stores) for batch in self.crossed)
         return min((self._log_front_along(along) for along in self.lags), default=0.0)
 
     def _log_front_along(self, along: str) -> float:
-        """A predicate that lacks the type is in every front."""
+        """A predicate that lacks the axis is in every front."""
         lags = {store: 1 for store in self.stores if self._length(store, along) == 1} | self.lags[along]
         across = {
             store: math.prod(self._length(store, other) for other in self.lags if other != along) for store in lags
         }
-        for store in [store for store in lags if self._length(store, along) > self._longest(store, along)]:
-            across[store] *= self._length(store, along) // self._longest(store, along)
         return sum(lag * across[store] * math.log2(store.columns.size) for store, lag in lags.items())
-
-    @staticmethod
-    def _longest(store: OpenRows, along: str) -> int:
-        return max((store.capacities[p] for p in store.rows.positions if store.domains[p].name == along), default=1)
 
 
 def needs_graph(step: Solve) -> bool:

@@ -9,13 +9,14 @@ from operator import or_
 
 from sigma.compiler.inference import factors
 from sigma.compiler.inference.batched import forecast
+from sigma.compiler.inference.batched.axes import is_plate
 from sigma.compiler.inference.batched.barren import barren_batches
 from sigma.compiler.inference.batched.instances import BatchInstances
 from sigma.compiler.inference.batched.steps import BatchStep, Build, Instantiate, Solve, lines_of
 from sigma.compiler.inference.instances import refuse_if_many
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
-from sigma.graph.rules import Rule, is_single
+from sigma.graph.rules import Rule
 from sigma.ir.linear import ENDLESS
 from sigma.vm import instructions as op
 from sigma.vm.addressing import ITEMS
@@ -34,20 +35,6 @@ from sigma.vm.tensor.strided import Axis
 LONGEST_DENSE_ROW = 4
 # The heap that a graph and its plan are likely to take for each edge, and the most that an agent starts with for them.
 GRAPH_CELLS, MOST_RESERVED = 48, 2**25
-
-
-def is_plate(rules: Sequence[Rule]) -> bool:
-    """Whether there is a type along which no conditional links rows, so that each of its values is a network apart."""
-    shared = [_types_shared_by_condacts(rule) for rule in rules if len(rule.condacts) > 1]
-    return not shared or bool(set.intersection(*shared))
-
-
-def _types_shared_by_condacts(rule: Rule) -> set[str]:
-    places = (
-        {(a.domain.name, term) for a, term in rule.arguments(condact) if not (a.unique or is_single(a.domain))}
-        for condact in rule.condacts
-    )
-    return {name for name, _ in set.intersection(*places)}
 
 
 def _leaves_first(rules: Sequence[Rule]) -> list[Rule]:
