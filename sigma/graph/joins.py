@@ -18,6 +18,8 @@ ENUMERATING = 100.0
 # Variables that are no longer needed are aggregated away once they could multiply the matches by this much.
 WORTH_DROPPING = 16
 
+_MIRRORED = str.maketrans("<>", "><")
+
 
 def can_generate(rule: Rule, condition: Pattern) -> bool:
     """Whether a condition can offer values for its variables, rather than only test them."""
@@ -60,11 +62,36 @@ def variables_of_test(rule: Rule, test: Call) -> list[str]:
 
 
 def definition(rule: Rule, test: Call, lacking: Collection[str]) -> Expression | None:
-    """If a test is `a = expression` and lacks only a, then that expression, which binds it."""
-    if len(lacking) != 1 or test.operator != "=" or is_noisy(test) or rule.is_real(name := next(iter(lacking))):
+    """If a test is an equation that lacks one discrete variable, and can be solved for it, then the solution."""
+    if len(lacking) != 1 or test.operator != "=" or rule.is_real(name := next(iter(lacking))):
         return None
-    sides = (test.operands, test.operands[::-1])
-    return next((b for a, b in sides if a == Name(name, "variable") and name not in names_in("variable", b)), None)
+    solved = solved_for(name, test)
+    return solved.operands[1] if solved else None
+
+
+def solved_for(name: str, test: Call) -> Call | None:
+    """The test with a variable alone on its left, if that takes only moving terms across, as `i + 1 < j` does."""
+    if is_noisy(test) or _occurrences(name, test) != 1:
+        return None
+    operator, (left, right) = test.operator, test.operands
+    if _occurrences(name, right):
+        operator, left, right = operator.translate(_MIRRORED), right, left
+    while isinstance(left, Call):
+        if left.operator not in ("+", "-") or names_in("value", left):  # which might swamp the variable
+            return None
+        inner, other = left.operands if _occurrences(name, left.operands[0]) else left.operands[::-1]
+        if left.operator == "-" and inner is left.operands[1]:
+            operator, right = operator.translate(_MIRRORED), Call("-", (other, right))
+        else:
+            right = Call("-" if left.operator == "+" else "+", (right, other))
+        left = inner
+    return Call(operator, (left, right))
+
+
+def _occurrences(name: str, expression: Expression) -> int:
+    if isinstance(expression, Call):
+        return sum(_occurrences(name, operand) for operand in expression.operands)
+    return int(expression == Name(name, "variable"))
 
 
 def _is_ready(rule: Rule, test: Call, known: set[str]) -> bool:

@@ -11,6 +11,7 @@ PASSES = {
     "dispatch": "finds the conditionals that can match through an index of their constants",
     "join-sharing": "runs the conditions that several actions start with just once",
     "aggregation": "sums or maximises a variable out of a join as soon as nothing needs it",
+    "ranges": "loops over only the part of a variable's type that its tests allow",
     "materialisation": "keeps large open facts between cycles, and maintains them incrementally",
     "memoisation": "replays what a costly join wrote, for as long as its inputs stay the same",
     "batching": "plans a conditional with condacts once, instead of once for each instance",

@@ -164,3 +164,34 @@ def test_dispatch_looks_up_what_is_stored_instead_of_trying_each_rule():
     tasks = printed(text, "task", dispatch=True)
     assert count(tasks, "if agenda.activate index=index(Seen) key=r") == 1
     assert count(tasks, "look_up relation=Seen") == 8
+
+
+PAIRS = "TYPE n = -3..76  PREDICATE Pair(i:n j:n)  CONDITIONAL Pairs  Actions: Pair(i:i j:j)  Where: "
+
+
+@pytest.mark.parametrize("test", ["j = i + 1", "i + 1 = j", "j - i = 1", "3 - j = i", "j = 2*i", "i = j*j"])
+def test_an_equation_takes_the_place_of_a_loop(test):
+    assert count(printed(PAIRS + test), "in each") == 1
+
+
+def test_inequalities_narrow_a_loop():
+    assert count(printed(PAIRS + "j > i, j <= i + 3"), "split") == 2
+    assert count(printed(PAIRS + "j > i, j <= i + 3", ranges=False), "split") == 0
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "j - i == 1",
+        "3 - j == i",
+        "j > i, j <= i + 3",
+        "i - j < 2.5, 1 - (j - i) <= 4, j - 5 < i",
+        "i + j > 200",
+        "i - j >= 79",
+    ],
+)
+def test_solving_a_test_for_its_variable_keeps_its_matches(tests):
+    i, j = np.mgrid[-3:77, -3:77]
+    expected = np.all(eval(f"[{tests}]", {"i": i, "j": j}), axis=0)
+    agent = sigma.Agent(sigma.parse(PAIRS + tests.replace("==", "=")))
+    assert np.array_equal(agent.query()["Pair"].to_numpy(), expected)

@@ -15,16 +15,19 @@ from sigma.graph.joins import (
     aggregation_stages,
     definition,
     join_order,
+    solved_for,
     variables_of_test,
 )
 from sigma.graph.rules import is_noisy, is_single, lowest, names_in, pattern_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Call, Expression, Name, Pattern
+from sigma.language.model import Call, Expression, Pattern
+from sigma.piecewise import varies
 from sigma.vm import instructions as op
+from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import ONE
 from sigma.vm.storage.memory import MAX
 
-# Variables that need only exist are sought by a loop that stops early, if they have this many values.
+# With this many values, a variable's loop is worth narrowing by its tests, or stopping early if it need only exist.
 WORTH_SEEKING = 64
 
 
@@ -131,18 +134,22 @@ def _match_some(join: Join, sought: Sequence[str], droppable: Collection[str]) -
 def _enumerate_within_tests(join: Join, name: str) -> None:
     """Loop over a variable, leaving out the ends of its type that a test such as `x > 5` is sure to refuse."""
     asm, domain = join.asm, join.rule.variables[name]
-    live, span, around = join.extents.live(domain), asm.cells(2), asm.cells(4)
-    asm.do(op.copy, Linear(span), Linear(live), Linear(2))
-    for test in join.tests:
-        for side, (alone, other) in enumerate((test.operands, test.operands[::-1])):
-            if alone == Name(name, "variable") and test.operator[0] in "<>" and _is_known(join, other):
-                end = int((test.operator[0] == "<") != bool(side))
-                bound = asm.calculate("-", join.evaluate(other), asm.constant(lowest(domain)))
-                with asm.block():
-                    asm.require(bound, "=", bound)  # it may be undefined
-                    asm.do(op.split, around, bound, span)
-                    asm.set(span + end, held_in(around + end))
-    join.indices[name] = asm.each(span)
+    solved = filter(None, (solved_for(name, test) for test in join.tests))
+    limits = [test for test in solved if test.operator[0] in "<>" and _is_known(join, test.operands[1])]
+    large = varies(domain) or _size(join, [name]) >= WORTH_SEEKING
+    if not (limits and join.space.shape.runs("ranges", large)):
+        return join.enumerate([name])
+    live, span, around = join.extents.live(domain), asm.cells(RANGE), asm.cells(4)
+    asm.do(op.copy, Linear(span), Linear(live), Linear(RANGE))
+    for test in limits:
+        end = HIGH if test.operator[0] == "<" else LOW
+        bound = asm.calculate("-", join.evaluate(test.operands[1]), asm.constant(lowest(domain)))
+        with asm.block():
+            asm.require(bound, "=", bound)  # it may be undefined
+            asm.inside(held_in(span + LOW), span)  # or the range may be empty
+            asm.do(op.split, around, bound, span)
+            asm.set(span + end, held_in(around + end))
+    return join.bind(name, asm.each(span))
 
 
 def _is_known(join: Join, expression: Expression) -> bool:
@@ -183,8 +190,11 @@ def _join_dropping(join: Join, order: Sequence[Pattern], stages: Sequence[tuple[
 
 
 def bind_discrete(join: Join, variables: Iterable[str]) -> None:
-    for name in variables:
-        join.enumerate([name])
+    """Loop over variables. One that a test can work out from the others waits for them, and may need no loop."""
+    rule = join.rule
+    for name in sorted(variables, key=lambda name: any(definition(rule, test, [name]) for test in join.tests)):
+        if join.unbound([name]) and not rule.is_real(name):
+            _enumerate_within_tests(join, name)
         apply_ready(join)
 
 
