@@ -135,6 +135,9 @@ def _relocated(records: bytes, old: Program, new: Program) -> bytes:
     """The two programs lay out their stores alike, but not their code."""
     words = np.frombuffer(records, np.int64).reshape(-1, tape.RECORD).copy()
     heads = words[:, 0].copy()
+    for at in np.flatnonzero(heads % tape.KINDS == tape.SEE_ROWS).tolist():
+        if heads[at]:  # the numbers that follow a run of rows are no heads
+            heads[at + 1 : at + 2 + words[at + 1, 1]] = 0
     for source, target in zip(_called(old), _called(new), strict=True):
         words[heads == source * tape.KINDS + tape.CALL, 0] = target * tape.KINDS + tape.CALL
     return words.tobytes()

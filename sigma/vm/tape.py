@@ -40,22 +40,24 @@ KINDS = 32
 
 @kernel
 def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) -> int:
-    """Read a run of rows, and give the end of its numbers, which are padded to whole records.
+    """Read a run of rows, and give its end. A second record has a size, and the count of the records that then follow.
 
-    The first number is the count of weights that follow for each row. If it is 0, each has a column instead, or -1.
+    Those hold that many weights for each row or, if the size is negative, a column of that many bits. All ones is none.
     """
     sheet, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
-    width, at = int(weights[at + RECORD]), at + RECORD + 1
-    for _ in range(count):
-        if width != 0:
-            row_buffers.reach(ints, sheet, row, width - 1)
-            address = row_buffers.reach(ints, sheet, row, 0)
-            for column in range(width):
-                reals[address + column] = weights[at + column]
-        elif weights[at] >= 0.0:
-            reals[row_buffers.reach(ints, sheet, row, int(weights[at]))] = 1.0
-        row, at = row + stride, at + max(width, 1)
-    return at + -at % RECORD
+    size, following, at = words[at + RECORD], words[at + RECORD + 1], at + 2 * RECORD
+    for k in range(count):
+        if size > 0:
+            row_buffers.reach(ints, sheet, row + k * stride, size - 1)
+            address = row_buffers.reach(ints, sheet, row + k * stride, 0)
+            for column in range(size):
+                reals[address + column] = weights[at + k * size + column]
+        else:
+            bit, ones = -size * k, (1 << -size) - 1
+            column = words[at + (bit >> 6)] >> (bit & 63) & ones
+            if column != ones:
+                reals[row_buffers.reach(ints, sheet, row + k * stride, column)] = 1.0
+    return at + following * RECORD
 
 
 @kernel

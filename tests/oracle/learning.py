@@ -9,6 +9,7 @@ import numpy as np
 from oracle.deciding import normalised
 from oracle.evidence import child_rows, holding, matched_variables, sources
 from oracle.grounding import ROUNDING, arguments, members, variables_in, variables_of
+from oracle.lengths import at_its_longest
 from sigma.language.model import Table
 from sigma.piecewise import Region
 
@@ -116,7 +117,7 @@ class Lesson:
     def names_one_row(self, conditional, pattern):
         """Otherwise there is no such thing as the child's row, and so no target."""
         return not pattern.negated and all(
-            len(members(term, argument.domain)) == 1
+            len(members(term, at_its_longest(argument.domain))) == 1
             if isinstance(term, Region)
             else not variables_of(term) & conditional.unique
             for argument, term in arguments(self.model, [pattern])

@@ -17,6 +17,11 @@ def cut(domain, lengths):
     return domain.first(lengths[domain.name]) if domain.name in lengths else domain
 
 
+def at_its_longest(domain):
+    """Whether a region names one row does not depend on how far its type reaches in a cycle."""
+    return domain.first(max(domain.size, 64)) if is_open_ended(domain) else domain
+
+
 def cut_predicate(predicate, lengths):
     return replace(predicate, arguments=tuple(replace(a, domain=cut(a.domain, lengths)) for a in predicate.arguments))
 

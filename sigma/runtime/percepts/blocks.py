@@ -43,20 +43,19 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
 
 
 class _Indices(dict[Any, int]):
-    """Works out each distinct label's index when it first comes."""
+    """Works out the index of each label that is no known symbol, when it first comes."""
 
     def __init__(self, reader: Reader, depth: int) -> None:
-        self.reader, self.depth, self.symbols, self[None] = reader, depth, reader.symbols(depth), -1
+        self.reader, self.depth, self[None] = reader, depth, -1
         self.lexicon, self.only_text = reader.vocabulary.get(reader.arguments[depth].domain.name), True
 
     def __missing__(self, label: Any) -> int:
-        index = self.symbols.get(label)
-        if index is None and self.lexicon and type(label) is str:
+        if self.lexicon and type(label) is str:
             index = self.lexicon.meet(label)
-        elif index is None:
-            if not isinstance(label, str | int | float | np.integer | np.bool_):
-                raise TypeError
+        elif isinstance(label, str | int | float | np.integer | np.bool_):
             index, self.only_text = self.reader.index(label, self.depth), False
+        else:
+            raise TypeError
         self[label] = index
         return index
 
@@ -66,11 +65,14 @@ def _looked_up(reader: Reader, depth: int, labels: Sequence[Any]) -> NDArray[np.
         return None
     table = _Indices(reader, depth)
     try:
-        indices = np.fromiter(map(table.__getitem__, labels), np.int64, len(labels))
+        found: list[Any] = list(map(reader.symbols(depth).get, labels))
+        if None in found:
+            found = [table[label] if index is None else index for label, index in zip(labels, found, strict=True)]
     except (DataError, TypeError, ValueError):
         return None
+    # True and 1 are one key, but may be two symbols.
     types = set() if table.only_text else set(map(type, labels)) - {type(None)}
-    return None if types & {bool, np.bool_} and len(types) > 1 else indices  # True and 1 are one key, but two symbols
+    return None if types & {bool, np.bool_} and len(types) > 1 else np.array(found, np.int64)
 
 
 def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:
@@ -84,7 +86,9 @@ def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:
     start = reader.place_of(row)
     if (indices := indices_of(reader, last, value)) is None:
         return None
-    return _item(reader, (*start, *(size - 1 for size in shape), int(indices.max())), outer, indices, labelled=True)
+    highest = int(indices.max())
+    narrow = indices.astype(np.min_scalar_type(-min(highest + 2, 2**31)))  # a larger one will be refused
+    return _item(reader, (*start, *(size - 1 for size in shape), highest), outer, narrow)
 
 
 def of_weights(reader: Reader, row: Sequence[Any], weights: NDArray[Any]) -> Item | None:
@@ -92,7 +96,12 @@ def of_weights(reader: Reader, row: Sequence[Any], weights: NDArray[Any]) -> Ite
     depths = range(len(row), len(reader.arguments))
     if weights.ndim != len(depths) or not _fits(reader, depths, weights.shape):
         return None
-    return _item(reader, (*reader.place_of(row), *(size - 1 for size in weights.shape)), depths, weights)
+    return _item(
+        reader,
+        (*reader.place_of(row), *(size - 1 for size in weights.shape)),
+        depths,
+        weights.astype(float, copy=False),
+    )
 
 
 def _fits(reader: Reader, depths: Sequence[int], shape: Sequence[int]) -> bool:
@@ -102,9 +111,6 @@ def _fits(reader: Reader, depths: Sequence[int], shape: Sequence[int]) -> bool:
     )
 
 
-def _item(
-    reader: Reader, last: tuple[int, ...], depths: Sequence[int], values: NDArray[Any], labelled: bool = False
-) -> Item:
-    sizes = {reader.positions[depth]: size for depth, size in zip(depths, values.shape, strict=True)}
-    numbers = values.astype(np.float64, copy=False).tobytes()
-    return Item(reader.whole_place(last), 1.0, block=Block(tuple(sizes), tuple(sizes.values()), numbers, labelled))
+def _item(reader: Reader, last: tuple[int, ...], depths: Sequence[int], values: NDArray[Any]) -> Item:
+    positions = tuple(reader.positions[depth] for depth in depths)
+    return Item(reader.whole_place(last), 1.0, block=Block(positions, values.shape, values.tobytes(), values.dtype))

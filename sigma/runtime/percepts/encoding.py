@@ -14,7 +14,7 @@ from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.stores import ClosedRows, FactStore, Layout, OpenRows, RowStore, SignalStore, Store
 from sigma.errors import DataError
 from sigma.piecewise import Grid
-from sigma.runtime.machine import integer, record, records
+from sigma.runtime.machine import END, integer, record, records
 from sigma.runtime.percepts.overlaps import without_overlaps
 from sigma.runtime.percepts.painting import RealRow, paint
 from sigma.runtime.percepts.reading import Block, Item, Place
@@ -126,29 +126,34 @@ def _missing(store: SignalStore, place: Place) -> bytes:
     return records(tape.SIGNAL, store.any_missing, 0, flags - store.any_missing, 1.0).tobytes()
 
 
-def around_rows(store: OpenRows, first: int, count: int, stride: int, width: int = 0) -> tuple[bytes, bytes]:
-    """What goes before and after the numbers of a run of rows: `width` weights for each, or else its column."""
-    before = record(tape.SEE_ROWS, store.seen.address, first, count, integer(stride)) + struct.pack("d", width)
-    return before, bytes(8 * (-(1 + count * max(width, 1)) % tape.RECORD))
+def around_rows(
+    store: OpenRows, first: int, count: int, stride: int, dtype: np.dtype[Any], width: int = 1
+) -> tuple[bytes, bytes]:
+    """What goes before and after the numbers of a run of rows: `width` floats for each, or an integer column."""
+    size, length = width if dtype.kind == "f" else -8 * dtype.itemsize, count * width * dtype.itemsize
+    sizes = struct.pack("qq16x", size, -(-length // len(END)))
+    return record(tape.SEE_ROWS, store.seen.address, first, count, integer(stride)) + sizes, bytes(-length % len(END))
 
 
 def _block(store: Store, last: Place, block: Block) -> bytes:
     """Rows of a distribution are written in runs along their longest axis, and any other cells one by one."""
-    numbers, place = np.frombuffer(block.numbers).reshape(block.shape), list(last)
-    weighed = block.positions[-1:] if not block.labelled else ()
+    numbers, place = np.frombuffer(block.numbers, block.dtype).reshape(block.shape), list(last)
+    weighed = block.positions[-1:] if block.dtype.kind == "f" else ()
     rows = dict(zip(block.positions[: len(block.positions) - len(weighed)], block.shape, strict=False))
-    if not (isinstance(store, OpenRows) and rows and (block.labelled or store.columns.positions == [*weighed])):
+    if not (isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])):
         for position, index in zip(block.positions, np.indices(block.shape, sparse=True), strict=True):
             place[position] = index
         return joined_records(fields(store, tuple(place)), numbers).tobytes()
     along = max(rows, key=rows.__getitem__)
     numbers = np.moveaxis(numbers, block.positions.index(along), len(rows) - 1)
-    count, place[along], width = rows.pop(along), 0, block.shape[-1] if weighed else 0
+    count, place[along], width = rows.pop(along), 0, block.shape[-1] if weighed else 1
     parts: list[bytes | memoryview] = []
     for outer in np.ndindex(*rows.values()):
         for position, index in zip(rows, outer, strict=True):
             place[position] = index
-        before, after = around_rows(store, offset(store.rows, tuple(place)), count, store.rows.stride(along), width)
+        before, after = around_rows(
+            store, offset(store.rows, tuple(place)), count, store.rows.stride(along), block.dtype, width
+        )
         parts += [before, np.ascontiguousarray(numbers[outer]).data, after]
     return b"".join(parts)
 

@@ -46,12 +46,12 @@ Place = tuple[Any, ...]
 
 
 class Block(NamedTuple):
-    """An array of floats along some arguments: weights, or if it is `labelled` the column of each row, or -1."""
+    """An array along some arguments: of floats, which are weights, or of integers, the column of each row or -1."""
 
     positions: tuple[int, ...]
     shape: tuple[int, ...]
     numbers: bytes
-    labelled: bool
+    dtype: np.dtype[Any]
 
 
 class Item(NamedTuple):

@@ -17,6 +17,7 @@ from sigma.runtime.percepts.reading import Reader
 
 # The lengths whose records are remembered.
 LONGEST_REMEMBERED = 1024
+COLUMN = np.dtype(np.intc)
 
 
 def takes_sequences(store: Store, reader: Reader) -> bool:
@@ -36,7 +37,7 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
         self.room = store.capacities[self.position]
 
     def __missing__(self, length: int) -> tuple[bytes, bytes]:
-        before, after = around_rows(self.store, 0, length, self.store.rows.stride(self.position))
+        before, after = around_rows(self.store, 0, length, self.store.rows.stride(self.position), COLUMN)
         records = reach_record(self.store, self.position, length) + before, after
         if length <= LONGEST_REMEMBERED:
             self[length] = records
@@ -56,7 +57,7 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
             columns = [self.lexicon.meet(label) if k is None else k for label, k in zip(labels, columns, strict=True)]
             if self.lexicon.size > self.store.columns.size:
                 return None
-        return array("d", columns).tobytes().join(self[len(labels)]) if len(labels) <= self.room else None
+        return array(COLUMN.char, columns).tobytes().join(self[len(labels)]) if len(labels) <= self.room else None
 
 
 class SequenceColumn:
@@ -84,5 +85,6 @@ class SequenceColumn:
 
     def records(self, writer: SequenceWriter, start: int, stop: int) -> list[bytes]:
         starts = self.starts[start : stop + 1]
-        numbers = self.indices[starts[0] : starts[-1]].astype(np.float64).tobytes()
-        return [numbers[8 * a : 8 * b].join(writer[b - a]) for a, b in pairwise((starts - starts[0]).tolist())]
+        numbers = self.indices[starts[0] : starts[-1]].astype(COLUMN).tobytes()
+        size, edges = COLUMN.itemsize, (starts - starts[0]).tolist()
+        return [numbers[size * a : size * b].join(writer[b - a]) for a, b in pairwise(edges)]

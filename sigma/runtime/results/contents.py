@@ -77,8 +77,8 @@ class Decoder:
         self.transposition = tuple(np.argsort(order).tolist())
         self.strides = [strides_of(self.shape)[position] for position in self.transposition]
         self.as_declared = self.fixed and order == sorted(order) and not store.growing
-        only_lengths_vary = self.whole and store.ends and not any(map(grows, store.domains))
-        self._shapes: dict[bytes, tuple[Sequence[Axis], list[int]]] | None = {} if only_lengths_vary else None
+        is_sequence = self.whole and len(store.ends) == 1 and not any(map(grows, store.domains))
+        self._shapes: dict[int, tuple[Sequence[Axis], list[int]]] | None = {} if is_sequence else None  # by length
         self.is_vector = self.as_declared and len(self.axes) == 1
 
     def length(self, words: memoryview, start: int) -> int:
@@ -126,7 +126,7 @@ class Decoder:
         if self.as_declared:
             return Piecewise.dense(self.name, self.axes, cells.reshape(self.shape), self.kind)
         if self._shapes is not None:
-            axes, shape = self._shaped(cells[1 : self.head].tobytes())
+            axes, shape = self._shapes.get(len(cells)) or self._shaped(cells)
             return Piecewise.dense(
                 self.name, axes, cells[self.head :].reshape(shape).transpose(self.transposition), self.kind
             )
@@ -135,15 +135,13 @@ class Decoder:
             return Piecewise.dense(self.name, axes, self.arranged(cells[self.head :], axes), self.kind)
         return self.labelled(self.content(cells), axes)
 
-    def _shaped(self, lengths: bytes) -> tuple[Sequence[Axis], list[int]]:
+    def _shaped(self, cells: Floats) -> tuple[Sequence[Axis], list[int]]:
         """The axes and the shape of a whole copy, which take longer to make than the rest of a short sequence."""
         assert self._shapes is not None
-        if (known := self._shapes.get(lengths)) is None:
-            by_position = dict(zip(self.store.ends, np.frombuffer(lengths, np.int64).tolist(), strict=True))
-            axes = self.named_axes(lambda domain: domain, by_position)
-            known = axes, [axes[position].size for position in self.order]
-            if len(self._shapes) < MOST_SHAPES:
-                self._shapes[lengths] = known
+        axes = self.named_axes(lambda domain: domain, self.lengths(cells))
+        known = axes, [axes[position].size for position in self.order]
+        if len(self._shapes) < MOST_SHAPES:
+            self._shapes[len(cells)] = known
         return known
 
     def labelled(self, content: Content, axes: Sequence[Axis]) -> Piecewise:
