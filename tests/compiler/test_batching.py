@@ -239,3 +239,18 @@ def test_a_plate_solves_only_the_components_that_have_evidence():
     memory, store = agent._core.machine.memory, agent._core.program.stores["X"]
     stamps = memory[agent._core.program.code[store.table + rows.STAMPS] :][:5000]
     assert np.flatnonzero(stamps == memory[header.STAMP]).tolist() == [2, 3999]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_irregular_graph_of_facts_is_exact_in_twice_the_budget_that_its_ground_plan_needs(seed):
+    pairs = {(a, b) for a, b in np.random.default_rng(seed).integers(1, 81, (150, 2)).tolist() if a != b}
+    rows, table = "TYPE k = 1..80 PREDICATE A(i:k v:boolean%) ", "Function(a,b): [[1.3 1] [1 1.2]] "
+    written = "".join(f"CONDITIONAL C{i}-{j} Condacts: A(i:{i} v:a) A(i:{j} v:b) {table}" for i, j in pairs)
+    edges = "PREDICATE Edge(a:k b:k) closed EVIDENCE " + "".join(f"Edge(a:{i} b:{j}) " for i, j in pairs)
+    gated = f"{edges} CONDITIONAL C Conditions: Edge(a:i b:j) Condacts: A(i:i v:a) A(i:j v:b) {table}"
+    model = sigma.parse(rows + written)
+    tried = ((2**power, sigma.Agent(model, budget=2**power).query()) for power in range(10, 24))
+    budget, expected = next(pair for pair in tried if pair[1].status == "exact")
+    found = sigma.Agent(sigma.parse(rows + gated), budget=2 * budget).query()
+    assert found.status == "exact"
+    np.testing.assert_allclose(found["A"].to_numpy(), expected["A"].to_numpy(), 1e-9)

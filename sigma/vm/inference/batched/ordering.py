@@ -1,8 +1,9 @@
 """Finding an order in which to sum out a component's rows, or that none fits the budget.
 
-Two heuristics are tried. Min-weight takes the row with the smallest table first, and suits irregular graphs. A frontal
-sweep keeps to the neighbours of the last row, and suits strips. Both work on the quotient graph, in which each row
-lists the scopes of the tables that hold it (George and Liu, 1980), so a row with a million factors costs little.
+Up to three heuristics are tried. Min-weight takes the row with the smallest table first. A frontal sweep keeps to the
+neighbours of the last row, and suits strips. Min-fill takes the row that joins the fewest others, and suits irregular
+graphs. All work on the quotient graph, in which each row lists the scopes of the tables that hold it (George and Liu,
+1980), so a row with a million factors costs little.
 """
 
 from __future__ import annotations
@@ -23,8 +24,12 @@ from sigma.vm.storage.memory import copy
 MOST_CELLS, MOST_AXES = 2.0**31, 32
 # A row in more tables than this is looked at only once in each round.
 CROWDED = 64
-# An order that costs less than this for each row is not worth improving on.
-CHEAP = 32.0
+# An order that costs less than the first for each row is not worth a sweep, or less than the second a search by fill.
+CHEAP, COSTLY = 32.0, 2048.0
+# Fill is counted afresh at each step, so it orders only so many last rows, and only in a component of at most so many.
+LAST_BY_FILL, MOST_BY_FILL = 512, 20_000
+
+BY_WEIGHT, BY_SWEEP, BY_FILL = range(3)
 
 # A node's RANK, until it is known. Meanwhile LARGEST counts its tables, and POSITION links the stack.
 WAITING, STACKED = -1, -2
@@ -50,7 +55,8 @@ class Search(Record):
     FIRST: int  # the array that takes the order
     NEXT: int
     END: int
-    NEIGHBOURS: int  # an array, with those of the row that was last costed
+    COSTED: int  # the row that last was
+    NEIGHBOURS: int  # an array of its neighbours
     NEIGHBOUR_COUNT: int
     FRONT: int  # another, for those of the row that was last eliminated
 
@@ -93,7 +99,7 @@ def _cost(ints: Ints, search: int, node: int, most: float) -> float:
                 cells *= max(graphs.width_of(ints, other), 2)
                 if count >= max(widest, ints[network + Network.ARITY]) and cells > min(most, MOST_CELLS):
                     return np.inf
-    ints[search + Search.NEIGHBOUR_COUNT] = count
+    ints[search + Search.COSTED], ints[search + Search.NEIGHBOUR_COUNT] = node, count
     return 0.0 if count < widest else cells
 
 
@@ -143,10 +149,10 @@ def _is_done(ints: Ints, search: int) -> bool:
 
 
 @kernel
-def _by_least_weight(ints: Ints, search: int, component: int, limit: float) -> float:
-    """Thresholds that double take the place of a priority queue."""
+def _by_least_weight(ints: Ints, search: int, component: int, limit: float, left: int) -> float:
+    """Go on until no more than some rows are left. Thresholds that double take the place of a priority queue."""
     charge, threshold = 0.0, 2.0
-    while not _is_done(ints, search) and charge <= limit:
+    while ints[search + Search.END] - ints[search + Search.NEXT] > left and charge <= limit:
         before, threshold = ints[search + Search.NEXT], min(2.0 * threshold, 2.0 * limit, MOST_CELLS)
         charge += _round(ints, search, component, threshold, limit - charge)
         if ints[search + Search.NEXT] == before and threshold == min(2.0 * limit, MOST_CELLS):
@@ -192,7 +198,49 @@ def _by_sweeping(ints: Ints, search: int, component: int, limit: float) -> float
 
 
 @kernel
-def _search(ints: Ints, network: int, component: int, order: int, sweeping: bool, limit: float) -> float:
+def _fill(ints: Ints, search: int) -> int:
+    """The pairs of neighbours of the row last costed that no table yet joins, each weighed by its cells."""
+    network, first = ints[search + Search.NETWORK], ints[search + Search.NEIGHBOURS]
+    neighbours, tick, total, fill = (
+        range(first, first + ints[search + Search.NEIGHBOUR_COUNT]),
+        ints[network + Network.TICK],
+        0,
+        0,
+    )
+    for at in neighbours:
+        total += graphs.width_of(ints, ints[at])
+    for at in neighbours:
+        ints[network + Network.TICK] += 1
+        apart, link = total, ints[ints[at] + Node.TABLES]
+        while link != 0:
+            for other in _links_of(ints, ints[link + Link.SCOPE]):
+                node = ints[other + Link.NODE]
+                if (
+                    tick <= ints[node + Node.MARK] < ints[network + Network.TICK]
+                    and node != ints[search + Search.COSTED]
+                ):
+                    ints[node + Node.MARK], apart = ints[network + Network.TICK], apart - graphs.width_of(ints, node)
+            link = ints[link + Link.NEXT]
+        fill += graphs.width_of(ints, ints[at]) * apart
+    return fill
+
+
+@kernel
+def _by_least_fill(ints: Ints, search: int, component: int, limit: float) -> float:
+    charge, most = _by_least_weight(ints, search, component, limit, LAST_BY_FILL), min(2.0 * limit, MOST_CELLS)
+    while not _is_done(ints, search) and charge <= limit:
+        best, least = 0, np.inf
+        for at in nodes_of(ints, component):
+            cells = _cost(ints, search, ints[at], most) if ints[ints[at] + Node.RANK] == WAITING else np.inf
+            score = _fill(ints, search) + cells / (2.0 * most) if cells <= most else np.inf  # the cells break ties
+            if score < least:
+                best, least = ints[at], score
+        charge += _eliminate(ints, search, best, _cost(ints, search, best, most)) if best != 0 else np.inf
+    return charge
+
+
+@kernel
+def _search(ints: Ints, network: int, component: int, order: int, heuristic: int, limit: float) -> float:
     """Write an order into an array, and give its charge, which is infinite past the limit or after a fault."""
     room = MOST_AXES + ints[network + Network.ARITY]
     search = claim(ints, network + Network.ARENA, Search.SIZE + 2 * room)
@@ -208,24 +256,32 @@ def _search(ints: Ints, network: int, component: int, order: int, sweeping: bool
         _add_scope(ints, network, edges.start + Edge.NODE, len(edges), Edge.SIZE)
     if ints[FAULT] != 0 or _round(ints, search, component, 0.0, limit) != 0.0:
         return np.inf
-    charge = (
-        _by_sweeping(ints, search, component, limit) if sweeping else _by_least_weight(ints, search, component, limit)
-    )
+    if heuristic == BY_WEIGHT:
+        charge = _by_least_weight(ints, search, component, limit, 0)
+    elif heuristic == BY_SWEEP:
+        charge = _by_sweeping(ints, search, component, limit)
+    else:
+        charge = _by_least_fill(ints, search, component, limit)
     return charge if charge <= limit else np.inf
+
+
+@inlined
+def _is_worth_trying(heuristic: int, charge: float, count: int) -> bool:
+    return charge > CHEAP * count if heuristic == BY_SWEEP else charge > COSTLY * count and count <= MOST_BY_FILL
 
 
 @kernel
 def find(ints: Ints, network: int, component: int) -> int:
-    """An array of the component's nodes in the better order, or 0 if neither fits the budget or there is a fault."""
+    """An array of the component's nodes in the best order found, or 0 if none fits the budget or there is a fault."""
     count, budget = len(nodes_of(ints, component)), float(ints[network + Network.BUDGET])
     order = claim(ints, network + Network.ARENA, 2 * count)
     if order == 0:
         return 0
-    position = arenas.position(ints, network + Network.ARENA)
-    charge = _search(ints, network, component, order, False, budget)
-    arenas.rewind(ints, network + Network.ARENA, position)
-    if charge > CHEAP * count and budget > 0.0:
-        swept = _search(ints, network, component, order + count, True, min(charge, budget))
-        arenas.rewind(ints, network + Network.ARENA, position)
-        order, charge = (order + count, swept) if swept < charge else (order, charge)
-    return order if charge <= budget and ints[FAULT] == 0 else 0
+    position, best, spare, least = arenas.position(ints, network + Network.ARENA), 0, order, np.inf
+    for heuristic in (BY_WEIGHT, BY_SWEEP, BY_FILL):
+        if heuristic == BY_WEIGHT or (budget > 0.0 and _is_worth_trying(heuristic, least, count)):
+            charge = _search(ints, network, component, spare, heuristic, min(least, budget))
+            arenas.rewind(ints, network + Network.ARENA, position)
+            if charge < least:
+                best, spare, least = spare, 2 * order + count - spare, charge
+    return best if ints[FAULT] == 0 else 0
