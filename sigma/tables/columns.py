@@ -165,7 +165,7 @@ def encode(
         distinct = None
     if distinct is None or any(isinstance(cell, tuple | frozenset) for cell in distinct):
         listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
-        return Column(name, origin, objects=[_tidied(cell, missing, tidy) for cell in listed])
+        return Column(name, origin, objects=[c if type(c) is list else _tidied(c, missing, tidy) for c in listed])
     tidied = [_tidied(cell, missing, tidy) for cell in distinct]
     if tidied == distinct and None not in tidied:
         return Column(name, origin, tidied, codes)

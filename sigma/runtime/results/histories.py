@@ -131,9 +131,10 @@ def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder
 def _split_uneven(output: Floats, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[list[Floats]]]:
     starts, at, words = [], 0, words_of(output)
     exports: list[list[Floats]] = [[] for _ in decoders]
-    while at < len(output):
+    parts, end = list(zip(decoders, exports, strict=True)), len(output)
+    while at < end:
         starts.append(at)
         at += head
-        for decoder, export in zip(decoders, exports, strict=True):
+        for decoder, export in parts:
             export.append(output[at : (at := at + decoder.length(words, at))])
     return output[np.add.outer(starts, np.arange(head))], exports
