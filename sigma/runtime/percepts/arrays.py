@@ -43,6 +43,7 @@ def tuples(store: Store, reader: Reader, row: Sequence[Any], value: Any) -> byte
         return None
     if type(value) is list and set(map(type, value)) == {tuple} and set(map(len, value)) == {len(arguments)}:
         columns: list[Any] = [list(map(itemgetter(k), value)) for k in range(len(arguments))]
+        columns = [_as_integers(column) for column in columns]
     elif type(value) is np.ndarray and value.shape[1:] == (len(arguments),) and len(value) != reader.size(len(row)):
         columns = list(value.T)
     else:
@@ -51,6 +52,11 @@ def tuples(store: Store, reader: Reader, row: Sequence[Any], value: Any) -> byte
     if any(part is None or part.min() < 0 for part in indices):
         return None
     return _records(store, reader, row, indices, 1.0).tobytes()
+
+
+def _as_integers(labels: list[Any]) -> list[Any] | NDArray[np.int64]:
+    """An array, if all are plain integers, since that is looked up at once."""
+    return array if set(map(type, labels)) == {int} and (array := np.array(labels)).dtype.kind == "i" else labels
 
 
 def each(store: Store, reader: Reader, row: Sequence[Any], labels: Sequence[Any]) -> list[bytes] | None:
