@@ -33,6 +33,7 @@ from .language import (
     variables as variables,
 )
 from .piecewise import Piecewise as Piecewise
+from .piecewise.gaussian import normal as normal
 from .runtime.results.beliefs import Beliefs as Beliefs, History as History
 from .testing import run_test as run_test
 from .viz.display import Drawing as Drawing

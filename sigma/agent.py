@@ -21,6 +21,7 @@ from sigma.piecewise import Piecewise, Region
 from sigma.runtime.checkpoint.snapshot import Snapshot, capture, check_content
 from sigma.runtime.core import Core
 from sigma.runtime.driving import Driver
+from sigma.runtime.gaussian import functions as normals
 from sigma.runtime.guarding import exclusive, require
 from sigma.runtime.last_cycle import nothing_said
 from sigma.runtime.machine import with_mode
@@ -94,7 +95,16 @@ class Agent(Driver):
         """The functions that can learn, but that nothing has taught so far."""
         machine, functions = self._core.machine, self._core.program.functions
         learners = (name for name, function in self.model.functions.items() if function.learning)
-        return [name for name in learners if not learned.has_learned(machine, functions[name])]
+        gaussian = self._core.program.space.normals
+        return [
+            name
+            for name in learners
+            if not (
+                normals.has_learned(machine, gaussian[name])
+                if name in gaussian
+                else learned.has_learned(machine, functions[name])
+            )
+        ]
 
     def __repr__(self) -> str:
         return f"<Agent: seed {self.seed}, {self.cycle:,} cycles run>"
@@ -195,6 +205,8 @@ class Agent(Driver):
             raise UnknownNameError(f"there is no conditional {name}{did_you_mean(name, conditionals)}")
         if (use := conditionals[name].use) is None:
             raise UnknownNameError(f"{name} has no function")
+        if normal := core.program.space.normals.get(use.function):
+            return normals.value_of(core.machine, normal, name, use.variables)
         return learned.value_of(
             core.machine, core.program.functions[use.function], name, use.variables, core.vocabulary.now()
         )
@@ -204,7 +216,12 @@ class Agent(Driver):
         """The functions that learn or are random, with their counts, as `Model.text` takes them."""
         core = self._core
         changing = {name: f for name, f in core.program.functions.items() if f.varies}
-        return {name: learned.learned_table(core.machine, f, core.vocabulary.now()) for name, f in changing.items()}
+        tables: dict[str, Table] = {
+            name: normals.learned_table(core.machine, f)
+            for name, f in core.program.space.normals.items()
+            if f.learner and normals.has_learned(core.machine, f)
+        }
+        return tables | {n: learned.learned_table(core.machine, f, core.vocabulary.now()) for n, f in changing.items()}
 
     def read(self, reading: str | tuple[str, Pattern]) -> float:
         """A number, as an `Expect` reads it: `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>`."""
@@ -266,7 +283,9 @@ class Agent(Driver):
         if last:
             sizes = (last.labels or core.vocabulary.now()).sizes
             beliefs = {
-                name: last.content(name, sizes) for name, p in last.program.model.predicates.items() if not p.closed
+                name: last.content(name, sizes)
+                for name, p in last.program.model.predicates.items()
+                if not (p.closed or p.hidden)
             }
         shape, symbols, pending = core.program.shape, core.vocabulary.symbols(), list(self._pending.values())
         return Snapshot(self.model, shape, capture(core.machine), symbols, self.learning, pending, beliefs, sizes)

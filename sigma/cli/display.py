@@ -13,6 +13,7 @@ from sigma.cli.terminal import out, print_table, say
 from sigma.piecewise import Axis, Piecewise, Reals, Span
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
+from sigma.piecewise.mixtures import Mixture
 
 Entry = tuple[tuple[Any, ...], float]
 
@@ -30,6 +31,9 @@ def number(value: float) -> str:
 
 
 def print_value(value: Piecewise, most_rows: int = FEW_ROWS) -> None:
+    if isinstance(value, Mixture):
+        _print_gaussians(value, most_rows)
+        return
     names = [f"_{axis.name}_" if axis.unique else axis.name for axis in _axes(value)]
     title = f"Function {value.name}({','.join(names)})" if value.kind == "function" else value.name
     entries = labelled_rows(value, _MOST_ENTRIES)
@@ -42,6 +46,15 @@ def print_value(value: Piecewise, most_rows: int = FEW_ROWS) -> None:
         more = "more" if len(entries) == _MOST_ENTRIES else f"{hidden:,} more"
         by_name = f"--show {value.name} lists more, and " if most_rows < MANY_ROWS else ""
         say(f"... and {more}; {by_name}--json lists all", "dim")
+
+
+def _print_gaussians(value: Mixture, most_rows: int) -> None:
+    header, lines = value.table(most_rows + 1)
+    say(value.name if lines else f"{value.name} is empty", "bold")
+    if lines:
+        print_table(header, lines[:most_rows])
+    if len(lines) > most_rows:
+        say("... and more; --json lists all", "dim")
 
 
 def _print_entries(value: Piecewise, entries: list[Entry], most_rows: int) -> int:

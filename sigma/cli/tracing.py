@@ -14,6 +14,7 @@ from sigma.cli.display import number
 from sigma.piecewise import Piecewise
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
+from sigma.piecewise.mixtures import Mixture
 from sigma.text import some
 
 _MOST_CHANGES = 8
@@ -57,6 +58,9 @@ def _has_density(value: Piecewise) -> bool:
 
 def _decisions(before: Piecewise, after: Piecewise) -> Iterator[str]:
     """In the language's own notation: what is gone is negated, and what is not certain has its weight."""
+    if isinstance(after, Mixture):
+        yield from [some(repr(after).splitlines(), _MOST_CHANGES)] * (after != before)
+        return
     old, new = _entries(before), _entries(after)
     changed = [key for key in new if not math.isclose(new[key], old.get(key, 0), abs_tol=1e-9 * (key in old))]
     if changed and len(new) > _MOST_CHANGES and _has_density(after) and len(after.shown) == 1:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 from sigma.compiler.continuous import projection, remeshing
 from sigma.compiler.datalog.fixpoint import FactStratum
+from sigma.compiler.gaussian.planning import Gaussians
+from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.inference.batched.networks import BatchedNetworks
 from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.inference.instances import Instances
@@ -51,7 +53,9 @@ class Planner:
             for name in self.stores
         }
         space.on_demand = {s.name: LazySignal(space, s, self._write_from).demand for s in expectations(space)}
-        self.exported = sorted(self.stores.values(), key=lambda store: not is_fixed(store))
+        self.gaussians = Gaussians(space)
+        shown = (store for store in self.stores.values() if not store.predicate.hidden)
+        self.exported = sorted(shown, key=lambda store: not is_fixed(store))
         code = self.asm.code
         code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
         code[header.SOLVE_PART] = self.routine(self._solve)
@@ -99,9 +103,10 @@ class Planner:
             elif isinstance(first, FactStore) or stratum.recursive:
                 FactStratum(space, stratum, self.writings).solve()
             else:
-                self._solve_rows(
-                    stratum, [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
-                )
+                rows = [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
+                with self.gaussians.around(stratum):
+                    if rows:
+                        self._solve_rows(stratum, rows)
             probes.solved(stratum.predicates)
         self._require_finite_signals()
         for store in self.stores.values():
@@ -200,6 +205,8 @@ class Planner:
         self._solve_all(RECORDING, [self.stores[name] for name in space.shape.recorded])
         decide(space)
         self._when_learning(self._learn, feedbacks)
+        self.gaussians.decide()
+        self.gaussians.learn()
 
     def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
         if any(function.rule for function in self.space.functions.values()):
@@ -269,6 +276,8 @@ class Planner:
                     row = store.each_row()
                     asm.is_zero(store.content.end(row), passing=False)
                     store.content.clear(row, lasting=True)
+                elif isinstance(store, GaussianStore):
+                    store.clear()
                 elif isinstance(store, FactStore):
                     store.content.put(store.content.scan({})[0], ZERO, REPLACE)
                 elif isinstance(store, SignalStore):

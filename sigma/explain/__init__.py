@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
+from sigma.explain import gaussians
 from sigma.explain.decisions import explain_decision
 from sigma.explain.explanation import Explanation
 from sigma.explain.matches import instances_of
@@ -35,6 +36,8 @@ def explain(agent: Driver, reading: str, read_now: Callable[[tuple[str, Pattern]
     if agent._last is None:
         return Explanation("no cycle", "no cycle has run since the agent was made, loaded or reset; step it first")
     tracer = Tracer(Replay(agent._last, agent._core.vocabulary), explain_belief)
+    if gaussian := _explain_gaussians(tracer.replay, kind, pattern):
+        return gaussian
     if kind == "function":
         return Update(tracer, pattern.predicate, regions_of(pattern)).explain()
     if kind == "conditional":
@@ -46,6 +49,15 @@ def explain(agent: Driver, reading: str, read_now: Callable[[tuple[str, Pattern]
         text = f"{pattern_text(agent.model, pattern)} = {number(now)}, by a percept since cycle {replay.cycle}"
         return Explanation("percept", text, details={"value": now})
     return explain_decision(tracer, pattern)
+
+
+def _explain_gaussians(replay: Replay, kind: str, pattern: Pattern) -> Explanation | None:
+    name, model = pattern.predicate, replay.model
+    if kind in ("function", "conditional"):
+        about = gaussians.explain_learning if kind == "function" else gaussians.explain_instances
+        return about(replay, name) if model.conditionals[name].gaussian else None
+    predicate = model.predicates[name]
+    return gaussians.explain_stored(replay, pattern) if predicate.gaussian and predicate.closed else None
 
 
 def messages(agent: Driver) -> list[Message]:

@@ -11,6 +11,7 @@ import numpy as np
 from sigma.compiler.storage.stores import OpenRows
 from sigma.explain import passing
 from sigma.explain.explanation import Explanation, more
+from sigma.explain.gaussians import explain_switches
 from sigma.explain.matches import instances_of
 from sigma.explain.passing import Belief, Incoming, Sender, binding_of
 from sigma.explain.replay import regions_of
@@ -153,6 +154,10 @@ def _message(tracer: Tracer, belief: Belief, pattern: Pattern | None, effect: Ef
         )
     instance, rule = binding_of(tracer.replay, sender.rule, dict(sender.indices)), sender.rule
     others = [row for row in dict.fromkeys(sender.rows) if row != (belief.store, belief.number)]
+    if others and others[0][0].predicate.hidden:
+        reasons = explain_switches(tracer.replay, others[0][0].name, others[0][1])
+        text = f"the fit of the reals in {conditional_text(tracer.model, source.partition('*')[0])} {effect.text}"
+        return Explanation("message", text, reasons, {"source": source.partition("*")[0], **effect.details})
     reasons = [_explained(tracer, Belief(tracer.replay, *row), None, sender) for row in others]
     reasons += tracer.premises(rule, rule.conditions, instance)
     text = f"{conditional_text(tracer.model, source)}{binding_text(instance)} {effect.text}"

@@ -21,7 +21,8 @@ from sigma.language.model import Pattern
 from sigma.piecewise import EVERYTHING, Label, Piecewise, Reals, label_of
 from sigma.piecewise.grid import Floats
 from sigma.runtime.percepts.painting import RealRow
-from sigma.runtime.results.contents import Content, Decoders, digits, row_key
+from sigma.runtime.results.contents import Content, digits, row_key
+from sigma.runtime.results.decoders import Decoders
 from sigma.vm import header
 from sigma.vm.inference.batched.explaining import Sent
 

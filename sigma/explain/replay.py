@@ -20,7 +20,8 @@ from sigma.runtime.checkpoint.snapshot import capture, content_of, restore
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import END, Machine, has_mode, request
-from sigma.runtime.results.contents import Content, Decoders
+from sigma.runtime.results.contents import Content
+from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, tape
 

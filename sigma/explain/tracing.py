@@ -11,6 +11,7 @@ import numpy as np
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.stores import FactStore, OpenRows, SignalStore
 from sigma.explain.explanation import Explanation, more
+from sigma.explain.gaussians import explain_gaussian, source_of
 from sigma.explain.matches import Match, Probing, Stage
 from sigma.explain.replay import Replay, regions_of, row_in
 from sigma.explain.wording import (
@@ -79,6 +80,11 @@ class Tracer:
 
     def explain(self, pattern: Pattern) -> Explanation:
         replay, store = self.replay, self.replay.program.stores[pattern.predicate]
+        if store.predicate.gaussian or store.predicate.hidden:
+            source = source_of(replay, pattern) if store.predicate.hidden else pattern
+            if store.predicate.kind == "signal":
+                return Explanation("gaussian", f"{store.name.rpartition('*')[2]} is summed over {source.predicate}")
+            return explain_gaussian(replay, source)
         value = replay.read(pattern)
         if store.predicate.closed:
             return self._stored(pattern, value)

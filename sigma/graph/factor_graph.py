@@ -73,7 +73,7 @@ class FactorGraph:
         self._shared: dict[Hashable, Node] = {}
         self._nodes: MutableMapping[tuple[str, int], Node] = {}
         self.root, self.branches = Branch(), dict[Rule, Branch]()
-        guarded = [rule for rule in self.rules if rule.conditions and rule.actions and not rule.condacts]
+        guarded = [r for r in self.rules if r.conditions and r.actions and not (r.condacts or r.gaussian)]
         selective = sum(any(rule.kind(condition) != "signal" for condition in rule.conditions) for rule in guarded)
         self.dispatches = passes.runs("dispatch", selective >= LEAST_DISPATCHED)
         if self.dispatches:
@@ -130,9 +130,10 @@ class FactorGraph:
         self.actions[rule.name] = [self._step(rule, "action", action) for action in rule.actions]
 
     def _add_uses(self, rule: Rule) -> None:
-        for action in rule.actions:
+        """A rule that writes a Gaussian is solved in a network of its own."""
+        for action in () if rule.gaussian else rule.actions:
             self.writers[action.predicate].append((rule, action))
-        for name in sorted({condact.predicate for condact in rule.condacts}):
+        for name in () if rule.gaussian else sorted({condact.predicate for condact in rule.condacts}):
             self.linkers[name].append(rule)
         if rule.use:
             self.gamma[rule.use.function].rules.append(rule)
@@ -157,7 +158,7 @@ class FactorGraph:
             predicate = self.model.predicates[action.predicate]
             # An expectation may be worked out only where it is read.
             may_wait = predicate.kind == "signal" and not predicate.closed and len(rule.conditions) == 1
-            if may_wait or rule.teaches_only(action) or self.is_on_loop(rule, action):
+            if may_wait or rule.gaussian or rule.teaches_only(action) or self.is_on_loop(rule, action):
                 return None
             sites.add("decision" if predicate.closed else (predicate.name, action.negated and predicate.kind == "fact"))
         return sites.pop() if len(sites) == 1 and rule.conditions else None

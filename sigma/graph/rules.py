@@ -134,6 +134,7 @@ class Rule:
     use: Use | None
     maximises: bool
     backup: bool
+    gaussian: bool
 
     @staticmethod
     def of(model: Model, conditional: Conditional) -> Rule:
@@ -154,6 +155,7 @@ class Rule:
             conditional.use,
             conditional.maximises,
             conditional.backup,
+            conditional.gaussian,
         )
         for position, condact in enumerate(rule.condacts):
             if any(isinstance(term, Region) for term in condact.terms):

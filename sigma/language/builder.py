@@ -110,7 +110,8 @@ class ModelBuilder:
         """Declares a conditional. Its function, if it has one, has an axis for each of `given`, then of `children`.
 
         `values` is an array, a mapping from regions to values, "uniform" (the default), "random" or
-        `apply("random", low, high)`. `learning` is False, or options such as `{"minimize": Error, "rate": 0.1}`.
+        `apply("random", low, high)`; or "normal", or `apply("normal", mean, deviation)` for each real child.
+        `learning` is False, or options such as `{"minimize": Error, "rate": 0.1}`.
         """
         clauses = {
             "Conditions": " ".join(_texts(conditions, PatternText)),
@@ -144,6 +145,9 @@ def _body(values: object, same_as: str | None) -> str:
         raise DataError("a function has either values or same_as")
     if same_as is not None:
         return f"same as {checked_name(same_as, hyphens=True)}"
+    normals = values if isinstance(values, list | tuple) and values else [values]
+    if all(isinstance(normal, Formula) and str(normal).startswith("normal(") for normal in normals):
+        return " ".join(map(str, normals))
     if values is None or isinstance(values, str) or (isinstance(values, Formula) and str(values).startswith("random(")):
         return _option("uniform" if values is None else values)
     return write_values(values) or "0"

@@ -22,6 +22,8 @@ from sigma.language.declarations import (
 from sigma.language.diagnostics import Report, Sources, suggest
 from sigma.language.exporting import Edit, edits_for
 from sigma.language.functions import check_functions
+from sigma.language.gaussian.family import gaussian_names
+from sigma.language.gaussian.lowering import lower_gaussians
 from sigma.language.learning import check_backups
 from sigma.language.model import Conditional, Model, Table, Test
 from sigma.language.percepts import check_percepts, check_test
@@ -110,14 +112,15 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     nodes = by_name(declarations, syntax.Conditional, report)
     check_parameters(parameters, script.given, scope)
     types = check_types(by_name(declarations, syntax.Type, report, BUILT_IN_TYPES), met, scope)
-    declared = check_predicates(by_name(declarations, syntax.Predicate, report, BUILT_IN_PREDICATES), types, scope)
+    predicates = by_name(declarations, syntax.Predicate, report, BUILT_IN_PREDICATES)
+    declared = check_predicates(predicates, types, scope, gaussian_names(predicates, nodes, types))
     scope.predicates = with_twins(declared, nodes.values())
 
     conditionals = {name: check_conditional(node, scope) for name, node in nodes.items()}
     functions = check_functions(nodes, conditionals, scope)
     if not report.errors:
         check_backups(nodes, conditionals, functions, scope)
-    strata = check_strata(nodes, conditionals, scope)
+    strata = lower_gaussians(nodes, conditionals, functions, check_strata(nodes, conditionals, scope), scope)
 
     scope.perceiving = True
     percepts = (pattern for node in declarations if isinstance(node, syntax.Evidence) for pattern in node.patterns)

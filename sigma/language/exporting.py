@@ -9,7 +9,8 @@ from typing import NamedTuple
 from sigma.errors import UnknownNameError, did_you_mean
 from sigma.language import syntax
 from sigma.language.conditionals import function_variables
-from sigma.language.model import LearnedTable, Table
+from sigma.language.gaussian.writing import write_normals
+from sigma.language.model import LearnedTable, NormalTable, Table
 from sigma.language.writing import as_option, write_number, write_table
 
 
@@ -36,30 +37,37 @@ def edits_for(nodes: Mapping[str, syntax.Conditional], tables: Mapping[str, Tabl
             raise UnknownNameError(f"no conditional {name} holds a function{did_you_mean(name, users)}")
         function = nodes[name].function
         assert function
-        body = write_table(table, function_variables(function)[0])
+        variables = function_variables(function)[0]
+        body = write_normals(table, variables) if isinstance(table, NormalTable) else write_table(table, variables)
+        reals = table.reals if isinstance(table, NormalTable) else ()
         edits[name].append(Edit(function.start, function.end, f" {body}".replace("\n", "\n    ")))
         for option, value in table.options.items() if isinstance(table, LearnedTable) else ():
-            for node, edit in _setting(option, value, nodes[name], users[name]):
+            for node, edit in _setting(option, value, nodes[name], users[name], reals):
                 edits[node.name.text].append(edit)
     return edits
 
 
 def _setting(
-    name: str, value: float | Table, holder: syntax.Conditional, users: Sequence[syntax.Conditional]
+    name: str,
+    value: float | Table,
+    holder: syntax.Conditional,
+    users: Sequence[syntax.Conditional],
+    reals: Sequence[int],
 ) -> list[tuple[syntax.Conditional, Edit]]:
     """The uses of a function must agree on an option, so it is replaced wherever it is written, or else added."""
     written = [(node, option) for node in users for option in node.learning if option.name.text.lower() == name]
     if written:
-        return [(node, Edit(option.name.at, option.end, _option(name, value, node))) for node, option in written]
+        return [(node, Edit(option.name.at, option.end, _option(name, value, node, reals))) for node, option in written]
     assert holder.function
     at, lead = (holder.learning[-1].end, " ") if holder.learning else (holder.function.end, "\n  Learning: ")
-    return [(holder, Edit(at, at, lead + _option(name, value, holder)))]
+    return [(holder, Edit(at, at, lead + _option(name, value, holder, reals)))]
 
 
-def _option(name: str, value: float | Table, node: syntax.Conditional) -> str:
+def _option(name: str, value: float | Table, node: syntax.Conditional, reals: Sequence[int]) -> str:
+    """A normal function has no rows for its `reals`."""
     if not isinstance(value, Table):
         return f"{name}={write_number(value)}"
     assert node.function
     variables, children = function_variables(node.function)
-    body = write_table(value, [v for position, v in enumerate(variables) if position not in children])
+    body = write_table(value, [v for position, v in enumerate(variables) if position not in (*children, *reals)])
     return f"{name}={as_option(body)}".replace("\n", "\n    ")

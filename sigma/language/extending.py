@@ -128,7 +128,7 @@ def checked_with(model: Model, text: str) -> Model:
 def plain_rules(model: Model, text: str) -> tuple[list[Conditional], set[str]] | None:
     """The conditionals in a text, and the parameters that they build in, if each can be checked by itself.
 
-    That leaves out any that has a fault, a function, a condact or a new symbol.
+    That leaves out any that has a fault, a function, a condact, a Gaussian or a new symbol.
     """
     reader = Reader()
     reader.read_text(text, ADDED, None)
@@ -138,7 +138,8 @@ def plain_rules(model: Model, text: str) -> tuple[list[Conditional], set[str]] |
         return None
     scope = Scope(reader.report, model.parameters, model.predicates, model.symbol_indexes, listed=model.listed)
     conditionals = [check_conditional(node, scope) for node in nodes]
-    return None if reader.report.diagnostics() or scope.met else (conditionals, scope.consumed)
+    gaussian = any(model.predicates[p.predicate].gaussian for c in conditionals for p in (*c.conditions, *c.actions))
+    return None if reader.report.diagnostics() or scope.met or gaussian else (conditionals, scope.consumed)
 
 
 def extended(model: Model, text: str, conditionals: list[Conditional], consumed: set[str]) -> Model:

@@ -134,12 +134,18 @@ def write_values(values: Any) -> str:
         values = {(): values}
     if isinstance(values, Mapping):
         entries = ((key if isinstance(key, tuple) else (key,), value) for key, value in values.items())
-        return " ".join(f"{write_value(value)}<{', '.join(map(_in_entry, regions))}>" for regions, value in entries)
+        return " ".join(f"{_in_value(value)}<{', '.join(map(_in_entry, regions))}>" for regions, value in entries)
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise DataError("the values of a function must be a rectangular array of numbers, or a mapping") from None
     return write_list(array) if array.ndim else f"{write_number(float(array))}<>"
+
+
+def _in_value(value: Any) -> str:
+    """An entry has one value, or a normal for each real child."""
+    normals = isinstance(value, list | tuple) and all(isinstance(normal, Formula) for normal in value)
+    return " ".join(map(str, value)) if normals else write_value(value)
 
 
 def _in_entry(region: object) -> str:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 from sigma.language import syntax
 from sigma.language.conditionals import function_variables
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
+from sigma.language.gaussian.family import is_normal
+from sigma.language.gaussian.normals import NormalTabulator, as_curves
+from sigma.language.gaussian.rules import variables_in
 from sigma.language.learning import (
     Settings,
     check_no_learning,
@@ -21,6 +24,7 @@ from sigma.language.model import Conditional, Function, Use
 from sigma.language.options import word_and_operands
 from sigma.language.scope import Scope
 from sigma.language.tabulating import Tabulator
+from sigma.piecewise.domains import is_unbounded
 from sigma.text import counted
 
 
@@ -71,16 +75,33 @@ def _function(node: syntax.Function, conditional: Conditional, scope: Scope) -> 
     variables, children = function_variables(node)
     domains = [conditional.variables[variable] for variable in variables]
     tabulator = Tabulator(scope, f"the function {conditional.name}", node.at, variables, domains, children)
+    place = scope.report.sources.place(node.at)
+    if any(map(is_unbounded, domains)) and (is_normal(node) or _meets_gaussian(conditional, variables, scope)):
+        if not is_normal(node):
+            fix = "use the variable in an expression or in Where, or give a real child a normal"
+            raise Fault(node.at, f"{tabulator.title} is not normal, so it cannot have the variable of a Gaussian", fix)
+        with scope.shapes():
+            table, normals = NormalTabulator(conditional, variables, children, scope).tabulate(node)
+        return Function(conditional.name, variables, children, table, None, None, normals.written, place, normals)
     with scope.shapes():
-        if isinstance(node.body, syntax.Entries | syntax.Nested | syntax.Array):
+        if is_normal(node) or isinstance(node.body, syntax.Normals):
+            table, random = tabulator.table(as_curves(node, tabulator.title, variables, domains, children)), None
+        elif isinstance(node.body, syntax.Entries | syntax.Nested | syntax.Array):
             table, random = tabulator.table(node.body), None
         else:
             random = _random_range(node.body, len(variables), scope)
             table = tabulator.table(None)
     if random and children and (random[0] < 0 or random[1] == 0):
         raise Fault(node.body.at, f"the function {conditional.name} is a distribution, so random must draw above 0")
-    place = scope.report.sources.place(node.at)
     return Function(conditional.name, variables, children, table, random, None, tabulator.informative, place)
+
+
+def _meets_gaussian(conditional: Conditional, variables: Sequence[str], scope: Scope) -> bool:
+    patterns = (*conditional.conditions, *conditional.condacts, *conditional.actions)
+    terms = (term for p in patterns if scope.predicates[p.predicate].gaussian for term in p.terms)
+    return not patterns or any(
+        name in variables and is_unbounded(conditional.variables[name]) for term in terms for name in variables_in(term)
+    )
 
 
 def _random_range(body: syntax.Value, variables: int, scope: Scope) -> tuple[float, float] | None:
@@ -89,7 +110,7 @@ def _random_range(body: syntax.Value, variables: int, scope: Scope) -> tuple[flo
         return None
     if word.lower() != "random":
         regions = f"follow a value with its regions, such as <{' '.join('*' * variables)}>"
-        fix = suggest(word, ("uniform", "random"), regions)
+        fix = suggest(word, ("uniform", "random", "normal"), regions)
         raise Fault(body.at, f"expected entries, a list, uniform, random or same as, but found {word}", fix)
     if len(operands) not in (0, 2):
         raise Fault(body.at, "random takes a low and a high end, or nothing")
@@ -120,6 +141,8 @@ def _with_uses(
     if scope.report.failures > failures:
         raise AlreadyReported
     learning = learning_of(function, settings, scope)
+    if function.normals and learning and learning.rule != "natural":
+        raise Fault(settings["rule"][1], f"the function {function.name} is normal, and learns by the natural rule")
     teachers = []
     for node in users:
         assert node.function is not None

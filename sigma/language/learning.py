@@ -79,6 +79,7 @@ def _counts(
     assert node.function
     variables, children = function_variables(node.function)
     parents = [position for position in range(len(variables)) if position not in children]
+    parents = sorted(function.normals.discrete) if function.normals else parents
     names, domains = [variables[p] for p in parents], [function.table.domains[p] for p in parents]
     with scope.shapes():
         table = Tabulator(scope, f"the prior of {function.name}", body.at, names, domains).table(body)
@@ -141,7 +142,7 @@ def default_prior(function: Function, teachers: Sequence[Conditional], written: 
     """Written numbers are knowledge, unless targets teach the function: they are then a first guess at a value."""
     if not function.informative:
         return 1.0
-    for teacher in teachers:
+    for teacher in () if function.normals else teachers:
         on_condacts = _holding_child(teacher.condacts, teacher, function, scope)
         for name in on_condacts or _holding_child(teacher.conditions, teacher, function, scope):
             if name in written and not scope.predicates[name].closed:

@@ -38,7 +38,8 @@ _BEFORE_VALUE = frozenset({"EQUALS", "COMPARE", "ADD", "MULTIPLY", "POWER", "SIG
 _BEFORE_NAME = _BEFORE_VALUE | {"_TYPE", "_PARAMETER", "_PREDICATE", "_SHOW", "RUN"}
 _AFTER_NAME = frozenset("(<>=!+-*/^,").union(spelling.TYPOGRAPHY)
 _VALUE_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CLOSE"})
-_OPENERS = frozenset({"OPEN", "HEAD", "CALL", "BRACKET", "BRACE", "_FILTER", "_REGIONS"})
+_BEFORE_ENTRY = frozenset({"COLON", "CLOSE", "CLOSE_REGIONS"})
+_OPENERS = frozenset({"OPEN", "HEAD", "CALL", "NORMAL", "BRACKET", "BRACE", "_FILTER", "_REGIONS"})
 _CLOSERS = frozenset({"CLOSE", "CLOSE_BRACKET", "CLOSE_BRACE", "CLOSE_REGIONS"})
 _LISTS = frozenset({"BRACKET", "BRACE", "_REGIONS"})
 _MARKS = {
@@ -125,7 +126,8 @@ class Lexer:
             return Token("NAME", name, at)
         self.position = opening.end()
         if not is_head:
-            return Token("CALL", name, at)
+            starts_entry = self.clause == "FUNCTION" and not self.brackets and self.previous.type in _BEFORE_ENTRY
+            return Token("NORMAL" if starts_entry and name.lower() == "normal" else "CALL", name, at)
         self.in_value = False
         return Token("HEAD", f"{name}*Next" if opening[1] else name, at)
 
@@ -182,7 +184,7 @@ class Lexer:
             return Token(_MARKS[mark], mark, at)
         inside = self.brackets[-1].type if self.brackets else ""
         if mark == ",":
-            needed = inside == "CALL" or (not inside and self.clause == "WHERE")
+            needed = inside in ("CALL", "NORMAL") or (not inside and self.clause == "WHERE")
             return Token("COMMA", mark, at) if needed else None
         if mark == "*":
             return Token("MULTIPLY" if self.after_value and inside != "_REGIONS" else "ALL", mark, at)

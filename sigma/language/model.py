@@ -69,6 +69,41 @@ class LearnedTable(Table):
     options: Mapping[str, float | Table] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class NormalTable(LearnedTable):
+    """Its `values` are a normal function's equations, with the discrete variables in declared order."""
+
+    reals: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Normals:
+    """A normal function's table has an axis for each `discrete` variable, and then an equation for each child.
+
+    The last so many discrete variables may be `hidden`. `reals` has the parents and then the children.
+    """
+
+    discrete: tuple[int, ...]
+    hidden: int
+    reals: tuple[int, ...]
+    written: bool
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What a condition reads of a Gaussian: some of its real arguments, each with a region, cuts and perhaps a signal.
+
+    It is `rough` if an expression of it is no polynomial of low degree.
+    """
+
+    source: str
+    arguments: tuple[int, ...]
+    regions: tuple[Region, ...]
+    cuts: tuple[tuple[float, ...], ...]
+    signals: tuple[str, ...]
+    rough: bool
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -99,7 +134,7 @@ class Predicate:
     """`select` is None unless an argument is marked `!`. `twin_of` is "P" on the open twin `P*Next`.
 
     A `lasting` predicate is long-term memory, which a reset leaves alone. A twin that conditionals only read is a
-    `preview` of the decision, and takes no part in it.
+    `preview` of the decision, and takes no part in it. A `hidden` one joins a `gaussian` one to the rest of the model.
     """
 
     name: str
@@ -111,6 +146,9 @@ class Predicate:
     twin_of: str | None = None
     lasting: bool = False
     preview: bool = False
+    gaussian: bool = False
+    hidden: bool = False
+    conversion: Conversion | None = None
     place: Place | None = field(default=None, compare=False)
 
 
@@ -161,6 +199,7 @@ class Function:
     learning: Learning | None = None
     informative: bool = False
     place: Place | None = field(default=None, compare=False)
+    normals: Normals | None = None
 
 
 @dataclass(frozen=True)
@@ -174,7 +213,10 @@ class Use:
 
 @dataclass(frozen=True)
 class Conditional:
-    """Condacts and actions already name any twin that is not a preview. Each `where` is a comparison."""
+    """Condacts and actions already name any twin that is not a preview. Each `where` is a comparison.
+
+    One that writes a Gaussian is `gaussian`. Its `switches` are the discrete rows that its mixtures are over.
+    """
 
     name: str
     variables: Mapping[str, Domain]
@@ -186,6 +228,8 @@ class Conditional:
     use: Use | None = None
     maximises: bool = False
     backup: bool = False
+    gaussian: bool = False
+    switches: tuple[Pattern, ...] = ()
     place: Place | None = field(default=None, compare=False)
 
 
@@ -286,7 +330,8 @@ class Model:
     @property
     def showable(self) -> list[str]:
         """The names that have a value to show: the predicates, and the conditionals that have a function."""
-        return [*self.predicates, *(name for name, conditional in self.conditionals.items() if conditional.use)]
+        shown = (name for name, predicate in self.predicates.items() if not predicate.hidden)
+        return [*shown, *(name for name, conditional in self.conditionals.items() if conditional.use)]
 
     def check_showable(self, name: str) -> None:
         if name not in (known := self.showable):

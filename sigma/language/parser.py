@@ -87,6 +87,12 @@ class _Build(Transformer):
     def entries(self, *entries: syntax.Entry) -> syntax.Entries:
         return syntax.Entries(list(entries), entries[0].value.at)
 
+    def normals(self, *normals: syntax.Normal) -> syntax.Normals:
+        return syntax.Normals(list(normals), normals[0].at)
+
+    def normal(self, keyword: Token, mean: Value, deviation: Value, regions: Any) -> syntax.Normal:
+        return syntax.Normal(mean, deviation, regions, keyword.at)
+
     def nested(self, bracket: Token, *items: Any) -> syntax.Nested:
         return syntax.Nested(list(items), bracket.at)
 

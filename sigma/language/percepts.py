@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from sigma.errors import DataError
 from sigma.language import syntax
 from sigma.language.diagnostics import AlreadyReported, Fault
 from sigma.language.model import BOUNDS, Conditional, Expect, Number, Pattern, Perceive, Predicate, Run, Test
 from sigma.language.scope import Scope
 from sigma.language.writing import write_number
 from sigma.piecewise.domains import Region, Symbols
+from sigma.piecewise.gaussian import is_perceivable, normal
 from sigma.text import counted
 
 _CERTAIN = Number(1.0)
@@ -27,20 +29,38 @@ def check_percepts(nodes: Iterable[syntax.Pattern], scope: Scope, stored: bool =
             if stored and not predicate.closed:
                 fix = "declare it closed, or perceive it in each cycle"
                 raise Fault(node.at, f"{predicate.name} is open, and EVIDENCE is only for closed predicates", fix)
-            regions, weight = _regions(node, predicate, scope), _weight(node, predicate, scope)
+            regions, weight = _regions(node, predicate, scope, perceived=True), _weight(node, predicate, scope)
+            reals = [region for region, argument in zip(regions, predicate.arguments, strict=True) if argument.unique]
+            if predicate.gaussian and not is_perceivable(reals, weight.value, node.negated, predicate.closed):
+                message = f"{predicate.name} holds a Gaussian, so a percept of it must be numbers or normals"
+                raise Fault(node.at, message, "write normal(mean, deviation) for a value that is uncertain")
             place = scope.report.sources.place(node.at)
             percepts.append(Pattern(predicate.name, regions, node.negated, None, weight, place))
     return tuple(percepts)
 
 
-def _regions(node: syntax.Pattern, predicate: Predicate, scope: Scope) -> tuple[Region, ...]:
+def _regions(node: syntax.Pattern, predicate: Predicate, scope: Scope, perceived: bool = False) -> tuple[Region, ...]:
     regions = []
     for argument, term in zip(predicate.arguments, scope.bindings(node, predicate), strict=True):
         try:
-            regions.append(scope.region(term, argument.domain))
+            if perceived and isinstance(term, syntax.Operation) and term.operator.lower() == "normal":
+                regions.append(_normal(term, predicate.gaussian and argument.unique, scope))
+            else:
+                regions.append(scope.region(term, argument.domain))
         except Fault as fault:
             raise Fault(fault.at, f"in {predicate.name}, {fault.message}", fault.fix) from None
     return tuple(regions)
+
+
+def _normal(node: syntax.Operation, is_gaussian: bool, scope: Scope) -> Region:
+    if not is_gaussian:
+        raise Fault(node.at, "only the real argument of a Gaussian takes a normal", "declare its type as real")
+    if len(node.operands) != 2:
+        raise Fault(node.at, "normal takes a mean and a deviation")
+    try:
+        return normal(*map(scope.number, node.operands))
+    except DataError as error:
+        raise Fault(node.at, str(error)) from None
 
 
 def _weight(node: syntax.Pattern, predicate: Predicate, scope: Scope) -> Number:

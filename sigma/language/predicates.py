@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
 from sigma.language import syntax
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
+from sigma.language.limits import MAX_GAUSSIAN_ARGUMENTS
 from sigma.language.model import Argument, Pattern, Predicate
 from sigma.language.options import named_options, word_and_operands
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
-from sigma.piecewise.domains import STATE, Domain, Reals, Symbols, is_unbounded
+from sigma.piecewise.domains import STATE, Domain, Reals, Symbols, grows, is_open_ended, is_unbounded
 
 Selection = Literal["best", "sample", "boltzmann", "mean"]
 _SELECTIONS: dict[str, Selection] = {"best": "best", "sample": "sample", "boltzmann": "boltzmann", "mean": "mean"}
 
 
 def check_predicates(
-    nodes: Mapping[str, syntax.Predicate], types: Mapping[str, Domain], scope: Scope
+    nodes: Mapping[str, syntax.Predicate], types: Mapping[str, Domain], scope: Scope, gaussian: Container[str]
 ) -> dict[str, Predicate]:
     predicates: dict[str, Predicate] = {}
     for name, node in nodes.items():
         with scope.report:
-            predicates[name] = _predicate(node, types, scope)
+            predicates[name] = _predicate(node, types, scope, name in gaussian)
     scope.broken.update(nodes.keys() - predicates.keys())
     if "operator" in types and "Selected" not in nodes:
         arguments = (Argument("state", STATE), Argument("operator", types["operator"], unique=True))
@@ -44,13 +45,19 @@ def with_twins(predicates: Mapping[str, Predicate], conditionals: Iterable[synta
         written.update(pattern.predicate.text for pattern in (*node.condacts, *node.actions))
         written.update(read.intersection(f"{pattern.predicate.text}*Next" for pattern in node.actions))  # a backup
         wanted |= read
+        touched = read.union(f"{pattern.predicate.text}*Next" for pattern in node.actions)
+        written.update(
+            name for name in touched if getattr(predicates.get(name.removesuffix("*Next")), "gaussian", False)
+        )
     wanted |= written
     result = {}
     for name, predicate in predicates.items():
         result[name] = predicate
         if (twin := f"{name}*Next") in wanted and predicate.closed and predicate.kind == "distribution":
             arguments, place, preview = predicate.arguments, predicate.place, twin not in written
-            result[twin] = Predicate(twin, arguments, "distribution", twin_of=name, preview=preview, place=place)
+            result[twin] = Predicate(
+                twin, arguments, "distribution", twin_of=name, preview=preview, gaussian=predicate.gaussian, place=place
+            )
     return result
 
 
@@ -60,7 +67,7 @@ def previewed(action: Pattern, predicates: Mapping[str, Predicate]) -> Pattern:
     return replace(action, predicate=twin.name) if twin else action
 
 
-def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope) -> Predicate:
+def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope, gaussian: bool) -> Predicate:
     name = node.name.text
     if name.endswith("*Next"):
         raise Fault(node.name.at, f"{name} cannot be declared", "a closed distribution gets its twin when it is used")
@@ -77,13 +84,31 @@ def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope
         if kind != "fact" and isinstance(argument.domain, Reals) and not argument.unique:
             message = f"the {kind} {name} has the real universal argument {argument.name}, which only a fact may have"
             raise Fault(written.name.at, message, "give it an integer type")
-        if is_unbounded(argument.domain):
+        if is_unbounded(argument.domain) and not gaussian:
             message = f"the argument {argument.name} of {name} has no bounds, which the engine cannot take"
             raise Fault(written.type.at, message, f"declare {argument.domain.name} as [low, high)")
     place = scope.report.sources.place(node.name.at)
     predicate = Predicate(name, arguments, kind, "closed" in options, lasting="lasting" in options, place=place)
     _check_memory(predicate, options)
+    if gaussian:
+        _check_gaussian(predicate := replace(predicate, gaussian=True), node.arguments)
     return _with_selection(predicate, marks, options.get("select"), scope)
+
+
+def _check_gaussian(predicate: Predicate, nodes: Iterable[syntax.Argument]) -> None:
+    name, lead = predicate.name, f"{predicate.name} holds a Gaussian"
+    for node, argument in zip(nodes, predicate.arguments, strict=True):
+        at, domain = node.name.at, argument.domain
+        if is_unbounded(domain) and (node.mark is None or node.mark.text != "%"):
+            raise Fault(at, f"{lead}, so its real argument {argument.name} must be marked %")
+        if argument.unique and not is_unbounded(domain):
+            fix = "give it a predicate of its own, and make it a parent of the normal"
+            raise Fault(at, f"{lead}, so its unique argument {argument.name} must be of a type declared as real", fix)
+        if grows(domain) or (predicate.closed and is_open_ended(domain)):
+            problem = "grows" if grows(domain) else f"is open-ended, and {name} is closed"
+            raise Fault(at, f"{lead}, but the type of {argument.name} {problem}", "list or bound its values")
+        if sum(other.unique for other in predicate.arguments) > MAX_GAUSSIAN_ARGUMENTS:
+            raise Fault(at, f"{lead}, which can have {MAX_GAUSSIAN_ARGUMENTS} real arguments at most")
 
 
 def _check_memory(predicate: Predicate, options: Mapping[str, syntax.Option]) -> None:

@@ -73,6 +73,20 @@ class Entries:
 
 
 @dataclass(slots=True)
+class Normal:
+    mean: Value
+    deviation: Value
+    regions: list[Region] | None
+    at: int
+
+
+@dataclass(slots=True)
+class Normals:
+    normals: list[Normal]
+    at: int
+
+
+@dataclass(slots=True)
 class Nested:
     items: list[Nested | Value]
     at: int
@@ -109,7 +123,7 @@ class Function:
     """The body of a shared function is the TITLE of the conditional that it is the same as."""
 
     variables: list[Token]
-    body: Entries | Nested | Value
+    body: Entries | Nested | Normals | Value
     at: int
     # Where the body is written, so that a learned one can take its place.
     start: int

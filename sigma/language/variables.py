@@ -95,6 +95,9 @@ class Variables:
             raise Fault(node.at, f"{name} is a constant, and only a variable can have a filter")
         self._occurs(Occurrence(node.variable, slot))
         self.counts[name] += 1
+        if slot.predicate.gaussian and slot.argument.unique:
+            fix = "read a region, test the variable in Where, or weigh an action by an expression of it"
+            raise Fault(node.at, f"{slot.predicate.name} holds a Gaussian, so {name} cannot have a filter", fix)
         tabulator = Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain])
         return Variable(name, tabulator.table(node.body))
 

@@ -24,6 +24,7 @@ from sigma.piecewise.domains import (
     is_open_ended,
     is_unbounded,
 )
+from sigma.piecewise.gaussian import Normal
 
 _PRECEDENCE = dict.fromkeys(("=", "!=", "<", "<=", ">", ">="), 0) | {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
 _ATOM = 5
@@ -91,6 +92,8 @@ def _label(label: Label, bare: bool) -> str:
 
 def write_region(region: Region, domain: Domain, bare: bool = True) -> str:
     """A region. Unless `bare`, every symbol is quoted, as is safest in a conditional."""
+    if isinstance(region, Normal):
+        return f"normal({_label(region.labels[0], bare)}, {write_number(region.deviation)})"
     parts = [_label(label, bare) for label in region.labels] + [_span(*span, domain) for span in region.spans]
     return "{" + ", ".join(parts) + "}" if len(parts) > 1 else parts[0] if parts else "*"
 

@@ -13,6 +13,7 @@ from sigma.piecewise import entries, regions
 from sigma.piecewise.axis import CYCLE, Axis
 from sigma.piecewise.domains import Integers, grows, is_open_ended
 from sigma.piecewise.grid import Floats, Indices
+from sigma.piecewise.mixtures import Mixture, stacked
 from sigma.piecewise.selection import plain_index
 from sigma.piecewise.value import Piecewise
 
@@ -75,6 +76,9 @@ def stack(name: str, values: Sequence[Piecewise], first_cycle: int = 1) -> Piece
     if ragged := [position for position, axis in enumerate(axes) if is_open_ended(axis.domain)]:
         for position in ragged:
             axes[position] = max([value._axes[position] for value in values], key=attrgetter("domain.high"))
+    if isinstance(last, Mixture):
+        return stacked(name, [cycles, *axes], [value for value in values if isinstance(value, Mixture)])
+    if ragged:
         return Ragged(name, [cycles, *axes], last.kind, None, rows)
     arrays = [value._dense for value in values if value._dense is not None]
     if len(arrays) == len(values) and len({a.shape for a in arrays}) == 1 and not any(a.real for a in axes):

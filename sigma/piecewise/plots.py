@@ -13,6 +13,7 @@ from sigma.errors import DataError
 from sigma.extras import require
 from sigma.piecewise import entries
 from sigma.piecewise.axis import Axis
+from sigma.piecewise.bands import draw_bands
 from sigma.piecewise.display import label_text
 from sigma.piecewise.domains import Integers, Reals
 from sigma.piecewise.grid import Floats, Grid, Indices
@@ -62,13 +63,16 @@ def plot(value: Viewable, ax: Any = None) -> Any:
     """Draw `value` on `ax`, or on a new figure, and return the axes."""
     axes = [value.axes[position] for position in value.shown]
     reals = [axis for axis in axes if axis.real]
-    if len(reals) > 1 and len(axes) > 2:
+    summary = getattr(value, "summary", None) if len(axes) > 1 else None  # which Gaussians have
+    if len(reals) > 1 and len(axes) > 2 and not summary:
         raise DataError(f"{value.name} has too many axes to draw; fix one with at({axes[0].name}=...)")
     with plain_text():
         ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
         ax.set_title(label_text(value.name))
         if not all(axis.real or axis.size for axis in axes) and not value.is_history:
             ax.set_axis_off()  # an open-ended type that nothing reaches
+        elif summary:
+            draw_bands(ax, [axis for axis in axes if not axis.real], reals, summary())
         elif len(reals) > 1:
             _surface(ax, value, axes)
         elif reals:

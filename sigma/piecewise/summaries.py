@@ -112,6 +112,32 @@ def row_means(
     return totals.coordinates, totals.blocks[:, 1] / totals.blocks[:, 0]
 
 
+def row_moments(
+    axes: Sequence[Axis], parts: Sequence[Part], rows: Sequence[int], positions: Sequence[int]
+) -> tuple[Indices, Floats, Floats]:
+    """The bindings of the axes `rows` that have any mass, and in each the means and covariances of some axes."""
+    keys, masses, values = [np.empty((0, len(rows)), np.int64)], [np.empty(0)], [np.empty((0, len(positions)))]
+    for part in parts:
+        entry, *nodes = np.nonzero(part.blocks)
+        at = {position: (grid, node) for (position, grid), node in zip(part.grids.items(), nodes, strict=True)}
+        keys.append(part.coordinates[entry][:, list(rows)])
+        masses.append(
+            np.prod([part.blocks[entry, *nodes], *(grid.weights[node] for grid, node in at.values())], axis=0)
+        )
+        values.append(np.column_stack([
+            at[p][0].points[at[p][1]] if p in at else part.coordinates[entry, p] + getattr(axes[p].domain, "low", 0)
+            for p in positions
+        ]))  # fmt: skip
+    filled, row = np.unique(np.concatenate(keys), axis=0, return_inverse=True)
+    row, mass, value = row.ravel(), np.concatenate(masses), np.concatenate(values)
+    shares = (mass / np.bincount(row, mass)[row])[:, None]
+    means, covariances = np.zeros((len(filled), len(positions))), np.zeros((len(filled), *[len(positions)] * 2))
+    np.add.at(means, row, shares * value)
+    gaps = value - means[row]
+    np.add.at(covariances, row, (shares * gaps)[:, :, None] * gaps[:, None])
+    return filled, means, covariances
+
+
 def _per_piece(part: Part, position: int, unique: bool) -> Part:
     grid = part.grids[position]
     return part.along(position, lambda values: grid.per_piece(values, unique), grid)

@@ -154,14 +154,34 @@ class Piecewise(Numeric):
         """
         if not any(each.unique for each in self._axes):
             return self._average(axis, options)
-        rows = self._split()[0]
-        filled, means = summaries.row_means(self._axes, self.parts, rows, self._averaged(axis))
-        if len(means) <= 1 and not self.is_history:
-            return float(means[0]) if len(means) else float("nan")
-        shape = [self._axes[position].size for position in rows]
+        return self._by_row(*summaries.row_means(self._axes, self.parts, self._split()[0], self._averaged(axis)))
+
+    def std(self, axis: Any = None, **options: Any) -> Any:
+        """The standard deviation, given as `mean` gives the mean."""
+        if not any(each.unique for each in self._axes):
+            return np.std(
+                self.to_numpy(), self.shown.index(self._position(axis)) if isinstance(axis, str) else axis, **options
+            )
+        rows, _, covariances = self._moments([self._averaged(axis)])
+        return self._by_row(rows, np.sqrt(np.maximum(covariances[:, 0, 0], 0)))
+
+    def cov(self) -> Floats:
+        """The covariance matrix of the unique axes of numbers, in declared order; with several rows, one for each."""
+        numbers = [p for p, axis in enumerate(self._axes) if axis.unique and not isinstance(axis.domain, Symbols)]
+        rows, _, covariances = self._moments(numbers or [self._averaged(None)])
+        return np.asarray(self._by_row(rows, covariances))
+
+    def _moments(self, positions: Sequence[int]) -> tuple[Indices, Floats, Floats]:
+        return summaries.row_moments(self._axes, self.parts, self._split()[0], positions)
+
+    def _by_row(self, filled: Indices, values: Floats) -> Any:
+        if len(values) <= 1 and not self.is_history:
+            value = values[0] if len(values) else np.full(values.shape[1:], np.nan)
+            return value if value.ndim else float(value)
+        shape = [*(self._axes[position].size for position in self._split()[0]), *values.shape[1:]]
         entries.check_size(shape)
         result = np.full(shape, np.nan)
-        result[tuple(filled.T)] = means
+        result[tuple(filled.T)] = values
         return result
 
     def items(self, limit: int | None = None) -> list[tuple[Any, float]]:

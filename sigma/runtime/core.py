@@ -27,11 +27,13 @@ from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
 from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, encode
+from sigma.runtime.percepts.keywords import Tapes
 from sigma.runtime.percepts.overlaps import in_order
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
-from sigma.runtime.percepts.tapes import Tapes, histogram_types
-from sigma.runtime.results.contents import Decoders, row_key
+from sigma.runtime.percepts.tapes import histogram_types
+from sigma.runtime.results.contents import row_key
+from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, tape
 from sigma.vm.numba_support.interrupts import uninterrupted
@@ -120,7 +122,7 @@ class Core:
             if grown and model.functions[name].random:
                 raise DataError(f"the random function of {name} cannot be added, since {grown[0]} has grown")
         self.replan(model, passes=passes)
-        _initialise(self.machine, new)
+        _initialise(self.machine, new & self.program.functions.keys())
         return None
 
     def adapt(self) -> bool:

@@ -16,6 +16,7 @@ from sigma.graph.operators import sources_of_open
 from sigma.language.strata import reach
 from sigma.language.writing import write_domain, write_term
 from sigma.piecewise import Reals, label_of
+from sigma.runtime.gaussian.faults import gaussian_cause
 from sigma.runtime.machine import Machine
 from sigma.runtime.results.contents import Naming, row_key
 from sigma.text import printable, some
@@ -54,6 +55,8 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
             f"{origin} has an instance for each real value that a fact holds; a signal can add those of exact points"
             " only, and condacts can take just one point. Read a distribution, or write * in place of the variable"
         )
+    elif fault == header.GAUSSIAN:
+        cause = gaussian_cause(machine, detail, origin)
     elif fault == header.OUTSIDE_TYPE:
         cause = _outside_type(machine, detail, origin)
     elif fault == header.NEGATIVE_FACTOR and machine.program.model.conditionals[origin].condacts:

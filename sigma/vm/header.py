@@ -22,7 +22,7 @@ TEACHERS = 29  # the last network solved that has a function to teach
 JOURNALS = (30, 33)
 OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
 
-FAULT_ROW = 48
+FAULT_ROW = GAUSSIAN_CAUSE = 48
 WORK_DONE = 49  # since the last look for Ctrl-C
 AGENDA, FIRST_AWAKE = 50, 51  # the first task that is scheduled, and the first that is awake
 BUFFERS_NOTICED, RELATIONS_NOTICED = 52, 53  # how far the agenda has followed the lists of dirty stores
@@ -57,7 +57,8 @@ PERCEIVED = SEEN | DENIED
     NO_LENGTH,
     OUTSIDE_TYPE,
     PAST_THE_END,
-) = range(1, 15)
+    GAUSSIAN,
+) = range(1, 16)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

@@ -5,6 +5,7 @@ A head is an address times KINDS, plus a kind. The tape is trusted: whatever wri
 
 from __future__ import annotations
 
+from sigma.vm.gaussian.records import EXACTLY
 from sigma.vm.header import FAULT, TAPE_AT
 from sigma.vm.interpreter import execute
 from sigma.vm.numba_support.jit import Ints, Reals, kernel
@@ -33,9 +34,10 @@ KINDS = 32
     SET_WORD,  # any cell, to the column
     RESERVE,  # an empty relation, with a count of tuples as the column
     NOTHING,
+    SEE_POINT,  # a sheet of Gaussian percepts: the value, and its mark in the next column
     REACH,  # the length of an open-ended type, which is raised to the column
     SEE_ROWS,  # a run of rows of a sheet: the first, their count and their stride
-) = range(21)
+) = range(22)
 
 
 @kernel
@@ -100,6 +102,9 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
             execute(code, ints, reals, target)
         elif kind == SET_WORD:
             ints[target] = column
+        elif kind == SEE_POINT:
+            reals[row_buffers.reach(ints, target, row, column)] = weight
+            reals[row_buffers.reach(ints, target, row, column + 1)] = EXACTLY
         elif kind == RESERVE:
             relations.enlarge(ints, target, column)
         elif kind == REACH:

@@ -86,7 +86,7 @@ def _kept_shape(old: Snapshot, model: Model, types: Collection[str]) -> Shape:
 def _fits(old: Function | None, new: Function) -> bool:
     def form(function: Function) -> object:
         rule = function.learning and function.learning.rule
-        return function.children, function.random, rule, function.table.domains, function.table.cuts
+        return function.children, function.random, function.normals, rule, function.table.domains, function.table.cuts
 
     return old is not None and form(old) == form(new) and np.array_equal(old.table.values, new.table.values)
 

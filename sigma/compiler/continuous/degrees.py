@@ -53,7 +53,7 @@ class Degrees:
         self.stored = {
             name: 0.0
             for name, predicate in model.predicates.items()
-            if any(isinstance(argument.domain, Reals) for argument in predicate.arguments)
+            if any(isinstance(argument.domain, Reals) for argument in predicate.arguments) and not predicate.gaussian
         }
         self.working = dict(self.stored)
         self._rules = [

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.gaussian import listing
+from sigma.compiler.gaussian.stores import NormalStore
 from sigma.compiler.program import Program
+from sigma.compiler.storage.functions import FunctionStore
 from sigma.graph.network import label_of
 from sigma.graph.passes import PASSES
 from sigma.graph.rules import Rule
@@ -21,9 +24,10 @@ def schedule_lines(program: Program) -> Iterator[str]:
     closed = [name for name, predicate in model.predicates.items() if predicate.closed]
     yield from _section("Decide", [line for name in closed for line in _deciding(program, name)])
     learning = [(function, function.learning) for function in model.functions.values() if function.learning]
+    stores: Mapping[str, FunctionStore | NormalStore] = {**program.functions, **program.space.normals}
     yield from _section("Learn", [
         f"{graph.node_of(function).id} {function.name}: {how.rule} {how.objective or 'rule'}, "
-        f"{counted(program.functions[function.name].size, 'cell')}"
+        f"{counted(stores[function.name].size, 'cell')}"
         for function, how in learning
     ])  # fmt: skip
     yield from _section("Approximate", list(_approximations(program)) or ["nothing"])
@@ -43,12 +47,16 @@ def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
 def _solving(program: Program, stratum: Stratum) -> Iterator[str]:
     space, networks = program.space, program.planner.networks[stratum]
     first, names = space.stores[stratum.predicates[0]], stratum.predicates
-    if not (networks or any(space.writers[name] for name in names)):
+    gaussian = program.planner.gaussians.networks.get(stratum)
+    if conversion := first.predicate.conversion:
+        yield f"{space.graph.memory[first.name].id} {first.name}: {conversion.source}, converted for a condition"
+    if not (networks or (gaussian and gaussian.instances) or any(space.writers[name] for name in names)):
         return
     notes = [first.predicate.kind, *["least fixed point"] * stratum.recursive]
     notes += ["maintained incrementally"] * (first.name in space.kept) + ["on demand"] * space.is_lazy(first)
     yield f"{', '.join(f'{space.graph.memory[name].id} {name}' for name in names)}: {', '.join(notes)}"
     yield from (line for name in names for line in _joins(program, name))
+    yield from (f"  {line}" for line in (listing.describe(gaussian) if gaussian else ()))
     yield from (f"  {line}" for line in (networks.describe() if networks else ()))
 
 
@@ -78,6 +86,7 @@ def _matches(rule: Rule) -> str:
 
 def _approximations(program: Program) -> Iterator[str]:
     space = program.space
+    yield from listing.approximations(program.planner.gaussians)
     for table in space.tables():
         if table.function.table.fitted:
             yield f"{table.name} has a function or filter that is not piecewise linear, and is fitted with pieces"

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, Sheet, SignalStore, Store
 from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.piecewise import Reals, grows
@@ -27,7 +28,7 @@ MOST_PROMPT_CELLS, LEFT_OUT = 2**14, -1
 
 
 def is_whole(store: Store) -> bool:
-    small = store.size <= MOST_COPIED_CELLS and not store.ends
+    small = store.size <= MOST_COPIED_CELLS and not (store.ends or store.predicate.gaussian)
     if isinstance(store, RowStore):
         return (small or (store.columns.size <= LONGEST_COPIED_ROW and not store.predicate.closed)) and not store.reals
     return small or isinstance(store, SignalStore)
@@ -91,6 +92,8 @@ def export(store: Store, prediction: bool = False, deferring: bool = False) -> N
         with _counted(store):
             if is_whole(store):
                 _emit_live(store, _as_array(store, prediction))
+            elif isinstance(store, GaussianStore):
+                store.export(prediction)
             elif isinstance(store, FactStore):
                 relation = store.written if prediction else store.content
                 indices, value = relation.scan({})
@@ -103,7 +106,7 @@ def export(store: Store, prediction: bool = False, deferring: bool = False) -> N
 def stays_in_place(store: Store) -> bool:
     """Whether a query leaves a predicate where it can still be read. It takes back its closed percepts and symbols."""
     by_rows = isinstance(store, RowStore) and not is_whole(store)
-    return not (store.predicate.closed or (by_rows and _has_grids_or_growing_rows(store)))
+    return not (store.predicate.closed or store.predicate.gaussian or (by_rows and _has_grids_or_growing_rows(store)))
 
 
 def _has_grids_or_growing_rows(store: Store) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from sigma.compiler.backend.agenda import Agenda
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous.degrees import Degrees
 from sigma.compiler.datalog.materialisation import kept_facts
+from sigma.compiler.gaussian.stores import GaussianStore, NormalStore
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
@@ -18,6 +20,7 @@ from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.operators import rules_feeding, watched_by_proposals
 from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear
+from sigma.language.gaussian.lowering import room_for_components
 from sigma.language.model import Function, Predicate, Table
 from sigma.piecewise import Reals
 from sigma.vm.storage.relations import FLEETING, MANAGED
@@ -28,14 +31,20 @@ class Space:
         self.graph, self.model, self.shape = graph, (model := graph.model), shape
         self.asm = asm = Assembler(graph, shape.listing)
         self.agenda = Agenda(asm, graph.dispatches)
-        self.rules, self.writers, self.linkers = graph.rules, graph.writers, graph.linkers
+        self.rules, self.writers, self.linkers = (
+            [r for r in graph.rules if not r.gaussian],
+            graph.writers,
+            graph.linkers,
+        )
+        self.gaussian_rules = [rule for rule in graph.rules if rule.gaussian]
         self.degrees = Degrees(model, self.rules)
         evidence_cuts = max((len(cuts) for _, cuts in shape.cuts), default=0)
         nodes = max(self.degrees.likely_nodes(shape.nodes > 0) + evidence_cuts * self.degrees.order, shape.nodes)
         self.extents = Extents(asm, dict(shape.capacities), nodes, self.degrees.order)
         self.parameters = {name: asm.array(np.array([value], float)) for name, value in model.parameters.items()}
-        self.matched = {rule.name: asm.cells() for rule in self.rules}
+        self.matched = {rule.name: asm.cells() for rule in graph.rules}
         self.kept = kept_facts(graph)
+        self.components = room_for_components(model.conditionals.values())
         self.stores = self._stores(self.rules)
         self.on_demand: Mapping[str, Callable[[Sequence[Linear]], None]] = {}  # has a cell of a lazy signal ready
         self._place_signals()
@@ -44,14 +53,16 @@ class Space:
         self.functions = {
             name: FunctionStore(model.functions[name], self.extents, cuts, name not in joined)
             for name in sorted(model.functions)
+            if not model.functions[name].normals
         }
+        self.normals = {name: NormalStore(f, asm) for name, f in sorted(model.functions.items()) if f.normals}
         self._filters: dict[Table, FunctionStore] = {}
         for domain in model.types.values():
             if not isinstance(domain, Reals):
                 self.extents.live(domain)
 
     def _stores(self, rules: Sequence[Rule]) -> dict[str, Store]:
-        read = {condition.predicate for rule in rules for condition in rule.conditions}
+        read = {condition.predicate for rule in self.graph.rules for condition in rule.conditions}
         watched = watched_by_proposals(self.model, rules)
         feeding = rules_feeding(self.model, rules, self.model.objectives)
         for_objectives = {condition.predicate for rule in feeding for condition in rule.conditions}
@@ -73,6 +84,11 @@ class Space:
                 curved=name in self.degrees.stored and self.degrees.is_curved(name),
                 twinned=twin is not None,
             )
+            if predicate.hidden and predicate.kind == "distribution":  # which Gaussians write, and read
+                recorded = not predicate.conversion and any(
+                    self.model.predicates[n].gaussian for n in self.shape.recorded
+                )
+                uses = replace(uses, read=True, actions=True, recorded=recorded)
             stores[name] = self._store(predicate, uses)
         for store in stores.values():
             if isinstance(store, OpenRows):
@@ -82,6 +98,8 @@ class Space:
         return stores
 
     def _store(self, predicate: Predicate, uses: Uses) -> Store:
+        if predicate.gaussian:
+            return GaussianStore(predicate, self.extents, uses, self.components)
         if predicate.kind == "signal":
             return SignalStore(predicate, self.extents, uses)
         if predicate.kind == "fact" and predicate.name not in self.degrees.stored:

@@ -14,6 +14,7 @@ from sigma.errors import LimitError, SigmaError
 from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.rows import in_memory
 from sigma.piecewise import Piecewise, grows, stack
+from sigma.piecewise.mixtures import Mixture
 from sigma.tables import Table, listed
 
 if TYPE_CHECKING:
@@ -104,7 +105,9 @@ def as_columns(history: Piecewise, title: str | None = None, probabilities: bool
     rows, unique = [axis for axis in axes if not axis.unique], [axis for axis in axes if axis.unique]
     if not len(history):
         return {title: []}
-    if any(axis.real for axis in rows) or (len(unique) > 1 and any(axis.real for axis in unique)):
+    if any(axis.real for axis in rows) or (
+        len(unique) > 1 and any(axis.real for axis in unique) and not isinstance(history, Mixture)
+    ):
         raise SigmaError(f"{history.name} does not fit in the cells of a table; use --json")
     if math.prod(axis.size for axis in (axes if probabilities else rows) if not axis.real) > MOST_COLUMNS:
         raise LimitError(f"{history.name} would take more than {MOST_COLUMNS:,} columns; use --json")
@@ -120,7 +123,12 @@ def _row_columns(row: Piecewise, title: str, probabilities: bool) -> dict[str, l
     if not unique:
         return {title: row.to_numpy().tolist()}
     if unique[0].real:
-        return {title: [None if math.isnan(mean) else mean for mean in row.mean().tolist()]}
+        return {
+            title + f".{axis.name}" * (len(unique) > 1): [
+                None if math.isnan(x) else x for x in row.mean(axis.name).tolist()
+            ]
+            for axis in unique
+        }
     best = [_spelt(label) for label in row.best().tolist()]
     if not probabilities:
         return {title: best, f"P({title})": _peaks(row).tolist()}

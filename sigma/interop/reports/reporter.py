@@ -53,7 +53,7 @@ class Reporter:
         model, show = agent.model, listed("show", show)
         for name in show:
             model.check_showable(name)
-        declared = [name for name in model.predicates if name not in BUILT_IN_PREDICATES]
+        declared = [name for name, p in model.predicates.items() if name not in BUILT_IN_PREDICATES and not p.hidden]
         wanted = list(dict.fromkeys(show or [*model.shown, *declared, *model.functions]))
         self._agent, self._title = agent, title or _model_name(agent)
         self._predicates = [name for name in wanted if name in model.predicates][:MOST_PANELS]

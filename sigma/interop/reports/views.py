@@ -13,6 +13,7 @@ from sigma.piecewise import Axis, Grid, Piecewise
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
 from sigma.piecewise.grid import Floats, Indices
+from sigma.piecewise.mixtures import Mixture
 from sigma.piecewise.plots import binned, row_names, support
 
 View = dict[str, Any]
@@ -53,6 +54,8 @@ def view_of(value: Piecewise) -> View:
     reals = sum(axis.real for axis in axes)
     if not axes:
         return {"form": "number", "values": _rounded([float(value)])}
+    if isinstance(value, Mixture) and reals > 1:
+        return _moments(value)
     if reals == 1:
         return _curves(value)
     if reals or not 0 < math.prod(axis.size for axis in axes) <= _MOST_DENSE_CELLS:
@@ -89,6 +92,23 @@ def _listing(value: Piecewise) -> View:
         "rows": [" ".join(map(label_text, labels)) for labels, _ in entries[:MOST_ROWS]],
         "values": _rounded(number for _, number in entries[:MOST_ROWS]),
         "note": f"the first {MOST_ROWS} entries" if len(entries) > MOST_ROWS else "",
+    }
+
+
+def _moments(value: Mixture) -> View:
+    names = [axis.name for axis in value.axes if axis.real]
+    rows = [
+        (" ".join(map(label_text, [*labels, name])), mean, math.sqrt(variance))
+        for labels, means, covariance in value.summary(MOST_ROWS + 1)
+        for name, mean, variance in zip(names, means, covariance.diagonal(), strict=True)
+    ]
+    known = [row for row in rows[:MOST_ROWS] if math.isfinite(row[2])]
+    return {
+        "form": "grid",
+        "rows": [name for name, *_ in known],
+        "columns": ["mean", "deviation"],
+        "values": _rounded(number for _, *numbers in known for number in numbers),
+        "note": f"the first {MOST_ROWS} variables" if len(rows) > MOST_ROWS else "",
     }
 
 

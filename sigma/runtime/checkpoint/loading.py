@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.compiler.gaussian.stores import NormalStore
 from sigma.compiler.program import program_for
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.functions import FunctionStore
@@ -96,7 +97,9 @@ class Loader:
         return Shape(budget, tuple(capacities.items()), nodes, cuts)
 
     def _memory(self, index: dict[str, Any], shape: Shape, sizes: Mapping[str, int]) -> Memory:
-        changing = {n: f for n, f in program_for(self.model, shape).functions.items() if f.varies}
+        space = program_for(self.model, shape).space
+        changing: dict[str, FunctionStore | NormalStore] = {n: f for n, f in space.functions.items() if f.varies}
+        changing |= {name: function for name, function in space.normals.items() if function.learner}
         functions = {
             name: self._function(changing[name], parts)
             for name, parts in _named(index["functions"], "functions", changing, complete=True)
@@ -106,9 +109,11 @@ class Loader:
         seed, cycle = whole(index["seed"], "seed", 0, 2**63 - 1), whole(index["cycle"], "cycle")
         return Memory(seed, cycle, sizes, self._contents(index["closed"], closed=True), functions, matched)
 
-    def _function(self, function: FunctionStore, parts: Any) -> dict[str, NDArray[np.float64]]:
+    def _function(self, function: FunctionStore | NormalStore, parts: Any) -> dict[str, NDArray[np.float64]]:
         what = f"the function {function.name}"
         state = {part: self.archive.array(member, FLOATS, what) for part, member in typed(parts, dict, what).items()}
+        if isinstance(function, NormalStore):
+            return state
         require(all(np.array_equal(state[part], cuts) for part, cuts in learned.cuts_of(function).items()), what)
         require(all((state[part] >= 0).all() for part in ("counts and scales", "widths") if part in state), what)
         require("breadth" not in state or (state["breadth"] > 0).all(), what)
@@ -144,7 +149,8 @@ class Loader:
         ends = [position for position, argument in enumerate(predicate.arguments) if is_open_ended(argument.domain)]
         lengths = [whole(length, what) for length in typed(content.get("lengths", []), list, what)]
         require(len(lengths) == len(ends), what)
-        return Content(coordinates, values, rows, dict(zip(ends, lengths, strict=True)))
+        components = array(content["components"], FLOATS, what, 2) if predicate.gaussian else np.zeros((0, 0))
+        return Content(coordinates, values, rows, dict(zip(ends, lengths, strict=True)), components)
 
     def _call(self, call: Any, vocabulary: Vocabulary) -> Call:
         predicates = self.model.predicates

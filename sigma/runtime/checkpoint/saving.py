@@ -7,10 +7,11 @@ from typing import Any
 
 from sigma.compiler.program import program_for
 from sigma.language import write_pattern
-from sigma.piecewise import Domain, Grid, Reals, label_of
+from sigma.language.model import Pattern, Predicate
+from sigma.piecewise import Domain, Grid, Reals, Region, label_of
 from sigma.runtime.checkpoint.snapshot import Snapshot
-from sigma.runtime.percepts.reading import Call
-from sigma.runtime.percepts.tapes import Tapes
+from sigma.runtime.percepts.keywords import Tapes
+from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.results.contents import Content
 from sigma.runtime.vocabulary import Vocabulary
 
@@ -45,7 +46,8 @@ def _plain_content(content: Content) -> dict[str, Any]:
         for key, row in content.rows.items()
     ]
     lengths = {"lengths": list(content.lengths.values())} if content.lengths else {}
-    return {"coordinates": content.coordinates, "values": content.values, "rows": rows, **lengths}
+    components = {"components": content.components} if content.components.shape[1] else {}
+    return {"coordinates": content.coordinates, "values": content.values, "rows": rows, **lengths, **components}
 
 
 def _plain_grid(grid: Grid) -> dict[str, Any]:
@@ -57,15 +59,24 @@ def _plain_call(call: Call, snapshot: Snapshot, vocabulary: Vocabulary) -> list[
     if not isinstance(call, Mapping):
         predicates = snapshot.model.predicates
         return [" ".join(write_pattern(pattern, predicates[pattern.predicate], bare=False) for pattern in call)]
-    program, cells = program_for(snapshot.model, snapshot.shape), []
+    program, cells = program_for(snapshot.model, snapshot.shape), list[Any]()
     for key, value in call.items():
         tapes = Tapes(program, vocabulary)[key]
         items, naming, store = tapes.reader.items(value, tapes.row), vocabulary.now(), tapes.store
+        if store.predicate.gaussian:
+            cells += [_as_text(store.predicate, item) for item in items]
+            continue
         domains = {position: naming(store.domains[position]) for position in tapes.reader.positions}
         for item in items:
             labels = [_label(domain, item.place[p]) for p, domain in domains.items() if item.place[p] is not None]
             cells.append([store.name, *labels, None if item.missing else item.weight])
     return cells
+
+
+def _as_text(predicate: Predicate, item: Item) -> str:
+    pairs = zip(predicate.arguments, item.place, strict=True)
+    regions = (place if isinstance(a.domain, Reals) else Region((label_of(a.domain, place),)) for a, place in pairs)
+    return write_pattern(Pattern(predicate.name, tuple(regions)), predicate, bare=False)
 
 
 def _label(domain: Domain, place: Any) -> Any:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.program import Program
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.relations import Relation
@@ -18,12 +19,15 @@ from sigma.errors import DataError
 from sigma.language.model import Model
 from sigma.piecewise import Grid, Reals
 from sigma.piecewise.grid import Floats
+from sigma.runtime.gaussian import functions as normals
+from sigma.runtime.gaussian.contents import components_fit, stored_rows
 from sigma.runtime.machine import END, Machine, record, records, request
 from sigma.runtime.percepts.encoding import joined_records, reach_record, real_row, tuple_fields
 from sigma.runtime.percepts.painting import RealRow, moved
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results import learned
-from sigma.runtime.results.contents import Content, Decoders
+from sigma.runtime.results.contents import Content
+from sigma.runtime.results.decoders import Decoders
 from sigma.vm import cycle, header, tape
 from sigma.vm.storage import relations
 
@@ -91,6 +95,7 @@ def capture(machine: Machine) -> Memory:
         for name, function in program.functions.items()
         if function.varies
     }
+    functions |= {name: normals.state_of(machine, f) for name, f in program.space.normals.items() if f.learner}
     return Memory(
         machine.memory.item(header.SEED),
         machine.memory.item(header.CYCLE),
@@ -110,7 +115,10 @@ def restore(program: Program, memory: Memory) -> Machine:
             raise DataError(f"the saved symbols of type {name} do not fit it")
         _store(machine, record(tape.CALL, program.planner.growths[name]), memory.sizes[name] - size)
     for name, state in memory.functions.items():
-        learned.restore_function(machine, program.functions[name], state)
+        if name in program.space.normals:
+            normals.restore_function(machine, program.space.normals[name], state)
+        else:
+            learned.restore_function(machine, program.functions[name], state)
     _store(machine, record(tape.CALL, program.planner.redraw))
     _reserve_tuples(machine, memory.contents)
     for name, content in memory.contents.items():
@@ -163,8 +171,11 @@ def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> N
         limits[position] = content.lengths.get(position, -1)
         if not 0 <= limits[position] <= store.capacities[position]:
             raise DataError(f"the saved length of {store.name} does not fit it")
+    if isinstance(store, GaussianStore):
+        limits = [limit + (position in store.reals) for position, limit in enumerate(limits)]
     fits = content.coordinates.shape == (len(content.values), len(limits)) and _are_values(store, content.values)
     fits = fits and bool(((content.coordinates >= 0) & (content.coordinates < np.array(limits, np.int64))).all())
+    fits = fits and (not isinstance(store, GaussianStore) or (components_fit(store, content) and not content.rows))
     if not (fits and all(_row_fits(store, key, row, limits) for key, row in content.rows.items())):
         raise DataError(f"the saved content of {store.name} does not fit it")
 
@@ -191,6 +202,9 @@ def _row_fits(store: Store, key: tuple[int, ...], row: RealRow, limits: list[int
 
 
 def _encoded(store: Store, content: Content) -> Iterator[bytes]:
+    if isinstance(store, GaussianStore):
+        yield from stored_rows(store, content)
+        return
     for start in range(0, len(content.values), CELLS_AT_ONCE):
         part = slice(start, start + CELLS_AT_ONCE)
         yield _encoded_cells(store, content.coordinates[part], content.values[part])

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.stores import ClosedRows, FactStore, Layout, OpenRows, RowStore, SignalStore, Store
 from sigma.errors import DataError
 from sigma.piecewise import Grid
+from sigma.runtime.gaussian import encoding as gaussian
 from sigma.runtime.machine import END, integer, record, records
 from sigma.runtime.percepts.overlaps import without_overlaps
 from sigma.runtime.percepts.painting import RealRow, paint
@@ -55,6 +57,8 @@ def reach_record(store: Store, position: int, length: int) -> bytes:
 
 
 def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes:
+    if isinstance(store, GaussianStore):
+        return gaussian.encode(store, items)
     if any(item.negated for item in items) and not (isinstance(store, RowStore) and store.reals):
         items = without_overlaps(store.predicate, items)
     if is_cellwise(store):

@@ -49,7 +49,7 @@ def split_key(key: object, program: Program) -> tuple[Store, list[str]]:
         raise unknown_predicate(name, program.stores)
     store = program.stores[name]
     rows = sum(not argument.unique and argument.domain.name != STATE.name for argument in store.predicate.arguments)
-    return store, rest.split(".", max(rows, 1) - 1) if dot else []
+    return store, rest.split(".", max(rows + store.predicate.gaussian, 1) - 1) if dot else []
 
 
 def has_part_among(key: str, sorted_keys: Sequence[str]) -> bool:
@@ -269,25 +269,3 @@ class ValueTapes:
             return None
         before, after = encode(self.store, [item]).split(_WEIGHT.pack(probe), 1)
         return before, after, low, high
-
-
-class Tapes(dict[str, ValueTapes]):
-    """By keyword. `known` has what each remembers, in plain dicts, which Python reads faster."""
-
-    def __init__(self, program: Program, vocabulary: Vocabulary) -> None:
-        self.program, self.vocabulary = program, vocabulary
-        self.known: dict[str, dict[Any, bytes]] = {}
-
-    def __missing__(self, key: str) -> ValueTapes:
-        tapes = ValueTapes(*split_key(key, self.program), self.program, self.vocabulary)
-        self[key], self.known[key] = tapes, tapes.known
-        return tapes
-
-    @staticmethod
-    def of(program: Program, vocabulary: Vocabulary) -> Tapes:
-        """Agents share them, unless their symbols can differ."""
-        if vocabulary:
-            return Tapes(program, vocabulary)
-        if "tapes" not in program.shared:
-            program.shared["tapes"] = Tapes(program, vocabulary)
-        return program.shared["tapes"]

@@ -14,7 +14,8 @@ from sigma.piecewise import Axis, Kind, Piecewise
 from sigma.piecewise.grid import Floats
 from sigma.piecewise.value import Cells, vector
 from sigma.runtime.results import displays
-from sigma.runtime.results.contents import Decoders, Naming
+from sigma.runtime.results.contents import Naming
+from sigma.runtime.results.decoders import Decoders
 from sigma.vm import cycle
 
 

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.compiler.program import Program
 from sigma.compiler.storage.exports import LEFT_OUT, axis_order, is_fixed, is_whole
 from sigma.compiler.storage.stores import FactStore, Layout, RowStore, SignalStore, Store
 from sigma.ir.linear import strides_of
-from sigma.piecewise import Axis, Domain, Grid, Integers, Kind, Piecewise, grows
+from sigma.piecewise import Axis, Domain, Grid, Integers, Piecewise, grows
 from sigma.piecewise.grid import Floats
 from sigma.runtime.machine import Machine
 from sigma.runtime.percepts.painting import RealRow, as_read
-from sigma.vm import cycle
 
 Indices = NDArray[np.int64]
 # Gives a type as it now is, which for a growing one is not as declared.
@@ -37,9 +34,12 @@ class Content:
     values: Floats
     rows: dict[tuple[int, ...], RealRow] = field(default_factory=dict)
     lengths: dict[int, int] = field(default_factory=dict)
+    components: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # of Gaussians, whose weights are the values
 
     def within(self, store: Store, sizes: Mapping[str, int]) -> Content:
         """Without the rows that are planned for symbols still to come."""
+        if store.predicate.gaussian:
+            return self
         limits = [
             sizes.get(domain.name, capacity) for domain, capacity in zip(store.domains, store.capacities, strict=True)
         ]
@@ -226,44 +226,3 @@ class Decoder:
         return RealRow(
             grids, values.reshape(store.columns.sizes)[*(slice(sizes.get(p)) for p in store.columns.positions)].copy()
         )
-
-
-class Decoders(dict[str, Decoder]):
-    """Those of one program, made as they are needed, and where each predicate lies in an output that has several."""
-
-    def __init__(self, program: Program, exported: Sequence[Store], start: int) -> None:
-        self.stores = {store.name: store for store in exported}
-        self.declared = [name for name in program.model.predicates if name in self.stores]
-        self.vectors: dict[str, tuple[Sequence[Axis], Kind, slice]] = {}  # the commonest case, ready to hand
-        self._fixed: dict[str, slice] = {}
-        for store in takewhile(is_fixed, exported):
-            self._fixed[store.name] = slice(start, start := start + store.size)
-        self._end, self._rest = start, [store.name for store in exported if store.name not in self._fixed]
-
-    def find(self, name: str, output: Floats) -> Floats:
-        decoder = self[name]
-        if name in self._fixed:
-            if decoder.is_vector:
-                self.vectors[name] = decoder.axes, decoder.kind, self._fixed[name]
-            return output[self._fixed[name]]
-        start, words = self._end, words_of(output)
-        for other in self._rest[: self._rest.index(name)]:
-            start += self[other].length(words, start)
-        return output[start : start + decoder.length(words, start)]
-
-    def __missing__(self, name: str) -> Decoder:
-        self[name] = Decoder(self.stores[name])
-        return self[name]
-
-    @staticmethod
-    def of(program: Program) -> Decoders:
-        """For the output of a query."""
-        if "decoders" not in program.shared:
-            program.shared["decoders"] = Decoders(program, program.planner.exported, cycle.SUMMARY)
-        return program.shared["decoders"]
-
-    @staticmethod
-    def of_records(program: Program) -> Decoders:
-        """For the record of a cycle."""
-        recorded = [program.stores[name] for name in program.shape.recorded]
-        return Decoders(program, recorded, cycle.SUMMARY + len(program.space.extents.growing))

@@ -16,6 +16,7 @@ from sigma.extras import require
 from sigma.language.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import CYCLE, Piecewise, plots
 from sigma.piecewise.display import as_html
+from sigma.piecewise.mixtures import Mixture
 
 MOST_TABLES = 24
 MOST_PICTURED = 4
@@ -63,6 +64,10 @@ def _columns(value: Piecewise) -> tuple[list[str], Any]:
     """The names of a record's columns, as `Concept.dog`, and its table. A real argument is given by its mean."""
     axes = [value.axes[position] for position in value.shown[1:]]
     reals = [axis for axis in axes if axis.real]
+    if isinstance(value, Mixture) and len(reals) > 1:
+        rows = list(product(*(axis.labels for axis in axes if not axis.real)))
+        names = [".".join(map(str, [value.name, *row, axis.name, "mean"])) for axis in reals for row in rows]
+        return names, np.hstack([value.mean(axis.name).reshape(len(value), -1) for axis in reals])
     if reals and (len(reals) > 1 or [axis for axis in axes if axis.unique] != reals):
         raise DataError(f'{value.name} has no one mean to put in a column; use history["{value.name}"].to_pandas()')
     if math.prod(axis.size for axis in axes if not axis.real) > MOST_COLUMNS:

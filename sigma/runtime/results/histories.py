@@ -13,7 +13,8 @@ from sigma.compiler.program import Program
 from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, grows, stack
 from sigma.piecewise.grid import Floats
 from sigma.runtime.results.beliefs import History
-from sigma.runtime.results.contents import Decoder, Decoders, words_of
+from sigma.runtime.results.contents import Decoder, words_of
+from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.vm import cycle
 

@@ -1,0 +1,1 @@
+"""Compiling the Gaussian family. `sigma.vm.gaussian.records` describes what is laid out here."""

@@ -1,0 +1,79 @@
+"""The parts that Gaussians take in a cycle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from sigma.compiler.gaussian.networks import GaussianNetwork
+from sigma.compiler.gaussian.stores import GaussianStore
+from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import OpenRows, SignalStore
+from sigma.language.model import Conversion, Stratum
+from sigma.piecewise import gauss_legendre
+from sigma.piecewise.gaussian import PIECES, POINTS_IN_PIECE, spans_of
+from sigma.vm.gaussian import building, learning, mixtures, quadrature
+
+
+class Gaussians:
+    """`spare` is a network with no nodes, whose memory serves for storing and converting."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.asm = space, space.asm
+        self.stores = {name: store for name, store in space.stores.items() if isinstance(store, GaussianStore)}
+        self.networks = {
+            stratum: GaussianNetwork(space, stores)
+            for stratum in space.model.strata
+            if (stores := [self.stores[name] for name in stratum.predicates if name in self.stores])
+        }
+        self.spare = GaussianNetwork(space, []).address if self.stores else 0
+
+    @contextmanager
+    def around(self, stratum: Stratum) -> Iterator[None]:
+        """Do the Gaussian work that comes before and after the solving of a stratum's discrete rows."""
+        network, first = self.networks.get(stratum), self.space.stores[stratum.predicates[0]]
+        if isinstance(first, OpenRows) and first.predicate.conversion:
+            self._convert(first, first.predicate.conversion)
+        if network:
+            network.weigh()
+        yield
+        if network:
+            for joint in (self.space.stores[name] for name in stratum.predicates):
+                if isinstance(joint, OpenRows) and joint.predicate.hidden:
+                    with self.asm.block():
+                        joint.ensure_all()
+            network.believe()
+
+    def _convert(self, hidden: OpenRows, conversion: Conversion) -> None:
+        asm, source = self.asm, self.stores[conversion.source]
+        nodes, weights = gauss_legendre(POINTS_IN_PIECE)
+        assert hidden.actions
+        words = [hidden.actions.address, source.width, source.room * any(conversion.signals), int(conversion.rough)]
+        words += [asm.array(np.concatenate([nodes + 1, weights]) / 2), 0, len(conversion.arguments)]
+        words += [*conversion.arguments, 0][:2]
+        for region, cuts, name in zip(conversion.regions, conversion.cuts, conversion.signals, strict=True):
+            spans, signal = np.array(spans_of(region), float), self.space.stores.get(name)
+            points = asm.cells(2 * POINTS_IN_PIECE * (PIECES + 1 + len(spans) + len(cuts)))
+            words += [asm.array(spans), len(spans), asm.array(np.array([*cuts, math.inf])), len(cuts)]
+            words += [signal.content if isinstance(signal, SignalStore) else 0, points]
+        reading = asm.integers(*words, *[0] * quadrature.AXIS_FIELDS)
+        asm.attribute(hidden.predicate)
+        asm.do(building.begin, self.spare)
+        with asm.block():
+            row = source.each_row()
+            asm.do(quadrature.convert, self.spare, reading, source.mixture(row), row)
+
+    def decide(self) -> None:
+        for twin in (store for store in self.stores.values() if store.predicate.twin_of):
+            self.asm.attribute(twin.predicate)
+            with self.asm.block():
+                self.asm.do(mixtures.store, self.spare, twin.at(twin.each_row()), twin.room)
+
+    def learn(self) -> None:
+        for function in self.space.normals.values():
+            if function.learner:
+                self.asm.attribute(function.function)
+                self.asm.do(learning.learn, function.learner)

@@ -1,0 +1,83 @@
+"""Checks the conditionals that meet Gaussians, and adds the hidden predicates and conditionals that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from sigma.language import syntax
+from sigma.language.gaussian.conversions import Converter
+from sigma.language.gaussian.rules import RuleChecker
+from sigma.language.gaussian.switches import Switches, hidden_parts
+from sigma.language.model import Conditional, Function, Predicate, Stratum
+from sigma.language.scope import Scope
+from sigma.piecewise.domains import Reals
+from sigma.piecewise.gaussian import MOST_COMPONENTS
+
+
+def room_for_components(conditionals: Iterable[Conditional]) -> int:
+    """Mixtures arise only where a conditional that writes a Gaussian sums over a discrete variable."""
+    summed = (c.variables[name] for c in conditionals if c.gaussian for name in c.unique)
+    return 1 if all(isinstance(domain, Reals) for domain in summed) else MOST_COMPONENTS
+
+
+def lower_gaussians(
+    nodes: Mapping[str, syntax.Conditional],
+    conditionals: dict[str, Conditional],
+    functions: Mapping[str, Function],
+    strata: tuple[Stratum, ...],
+    scope: Scope,
+) -> tuple[Stratum, ...]:
+    """Changes the conditionals and the scope's predicates, and gives the strata with the hidden predicates in them."""
+    if scope.report.errors or not any(predicate.gaussian for predicate in scope.predicates.values()):
+        return strata
+    scope.predicates = predicates = dict(scope.predicates)
+    for name, conditional in conditionals.items():
+        function = functions[conditional.use.function] if conditional.use else None
+        written = (*conditional.condacts, *conditional.actions)
+        if (function and function.normals) or any(predicates[pattern.predicate].gaussian for pattern in written):
+            conditionals[name] = replace(conditional, gaussian=True)
+            with scope.report:
+                RuleChecker(nodes[name], conditional, predicates).check(function)
+    converted = _convert_conditions(nodes, conditionals, predicates, scope)
+    if scope.report.errors:
+        return strata
+    ordered = [Stratum((hidden,)) for name, each in converted.items() if predicates[name].closed for hidden in each]
+    for stratum in strata:
+        ordered.append(_with_switches(stratum, conditionals, predicates))
+        ordered += [Stratum((hidden,)) for name in stratum.predicates for hidden in converted.get(name, ())]
+    return tuple(ordered)
+
+
+def _convert_conditions(
+    nodes: Mapping[str, syntax.Conditional],
+    conditionals: dict[str, Conditional],
+    predicates: dict[str, Predicate],
+    scope: Scope,
+) -> dict[str, list[str]]:
+    """Gives the hidden predicates that each Gaussian is converted to."""
+    room, converted, source = room_for_components(conditionals.values()), dict[str, list[str]](), ""
+    for name, conditional in conditionals.items():
+        if not conditional.gaussian and any(predicates[c.predicate].gaussian for c in conditional.conditions):
+            converter = Converter(nodes[name], conditional, scope, room)
+            with scope.report:
+                conditionals[name] = converter.convert()
+            for hidden in converter.hidden:
+                source = hidden.conversion.source if hidden.conversion else source
+                predicates[hidden.name] = hidden
+                converted.setdefault(source, []).append(hidden.name)
+    return converted
+
+
+def _with_switches(stratum: Stratum, conditionals: dict[str, Conditional], predicates: dict[str, Predicate]) -> Stratum:
+    linking = [
+        c for c in conditionals.values() if c.gaussian and c.condacts and c.condacts[0].predicate in stratum.predicates
+    ]
+    switches, names = Switches(linking, predicates), []
+    for conditional in filter(switches.own, linking):
+        conditionals[conditional.name] = conditional = replace(conditional, switches=switches.of(conditional))
+        joint, ties = hidden_parts(conditional, predicates)
+        predicates[joint.name] = joint
+        conditionals.update({tie.name: tie for tie in ties})
+        names.append(joint.name)
+    return replace(stratum, predicates=(*stratum.predicates, *names))

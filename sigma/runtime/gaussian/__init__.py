@@ -1,0 +1,1 @@
+"""Gaussians on their way into the machine and out of it."""

@@ -1,0 +1,72 @@
+"""Reading a normal function out of the machine, and moving what it has learned to another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sigma.compiler.gaussian.stores import NormalStore
+from sigma.errors import DataError
+from sigma.language.model import NormalTable, Table
+from sigma.piecewise import Axis, Piecewise
+from sigma.piecewise.gaussian import COEFFICIENTS, VARIANCE
+from sigma.piecewise.grid import Floats
+from sigma.piecewise.regressions import regression_table
+from sigma.runtime.machine import Machine
+from sigma.vm.gaussian.learning import INFERRED, MOMENTS, OBSERVED, PRIOR
+
+
+def state_of(machine: Machine, function: NormalStore) -> dict[str, Floats]:
+    """Views of all that a function keeps."""
+    state = {"equations": machine.reals[function.cells :][: function.size].reshape(function.shape)}
+    if function.statistics:
+        shape = function.statistics_shape
+        state["statistics"] = machine.reals[function.statistics :][: np.prod(shape)].reshape(shape)
+    return state
+
+
+def restore_function(machine: Machine, function: NormalStore, state: Mapping[str, Floats]) -> None:
+    views = state_of(machine, function)
+    fits = all(name in state and state[name].shape == view.shape for name, view in views.items())
+    if not (fits and _are_equations(state["equations"], function) and _are_statistics(state["statistics"], function)):
+        raise DataError(f"the saved normals of function {function.name} do not fit it")
+    for name, view in views.items():
+        view[...] = state[name]
+
+
+def _are_equations(equations: Floats, function: NormalStore) -> bool:
+    own = np.triu(equations[..., -len(function.function.children) :]) == np.eye(len(function.function.children))
+    return bool(np.isfinite(equations).all() and (equations[..., VARIANCE] >= 0).all() and own.all())
+
+
+def _are_statistics(statistics: Floats, function: NormalStore) -> bool:
+    forms = statistics[..., MOMENTS:].reshape(-1, COEFFICIENTS + len(function.normals.reals) + 1)
+    counted = np.isfinite(statistics[..., :MOMENTS]).all() and (statistics[..., :MOMENTS] >= 0).all()
+    return bool(counted and (forms[:, VARIANCE] > 0).all() and np.isfinite(forms[:, VARIANCE + 1 :]).all())
+
+
+def _declared_order(function: NormalStore, values: Floats) -> Floats:
+    discrete = function.normals.discrete
+    return values.transpose(*np.argsort(discrete), *range(len(discrete), values.ndim))
+
+
+def value_of(machine: Machine, function: NormalStore, name: str, variables: tuple[str, ...]) -> Piecewise:
+    rows = [Axis(variables[p], function.function.table.domains[p], False) for p in sorted(function.normals.discrete)]
+    equations = _declared_order(function, state_of(machine, function)["equations"])
+    return regression_table(name, rows, [variables[p] for p in function.normals.reals], equations)
+
+
+def has_learned(machine: Machine, function: NormalStore) -> bool:
+    return bool(state_of(machine, function)["statistics"][..., [OBSERVED, INFERRED]].any())
+
+
+def learned_table(machine: Machine, function: NormalStore) -> NormalTable:
+    """Each row is written as it now is, and counts for the examples that it still remembers."""
+    state, table, discrete = state_of(machine, function), function.function.table, sorted(function.normals.discrete)
+    rows = state["statistics"][:, :-1].reshape(*function.shape[:-2], -1)
+    counts = _declared_order(function, rows[..., PRIOR] + 1 / rows[..., MOMENTS + VARIANCE])
+    domains = tuple(table.domains[position] for position in discrete)
+    prior = counts.item(0) if counts.min() == counts.max() else Table(domains, ((),) * len(domains), counts)
+    equations = _declared_order(function, state["equations"]).copy()
+    return NormalTable(table.domains, table.cuts, equations, options={"prior": prior}, reals=function.normals.reals)

@@ -1,0 +1,1 @@
+"""The Gaussian family of messages. Read `forms` first, and then `records`."""

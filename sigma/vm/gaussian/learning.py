@@ -1,0 +1,245 @@
+"""Learning normals: least squares where all is observed, and stepwise EM (Cappé and Moulines, 2009) where it is not.
+
+The rows of a function that differ only in variables that may be hidden are a *group*. A bare normal's row with few
+examples leans on the examples of its whole group, and EM starts each row at its own quantile of them.
+"""
+
+from __future__ import annotations
+
+from math import sqrt
+
+from sigma.vm.addressing import Cell
+from sigma.vm.gaussian import records as r
+from sigma.vm.gaussian.elimination import marginal_of, value_of
+from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, VARIANCE, back_substitute, count_flat, equation_at, form_size
+from sigma.vm.gaussian.moments import add_example, discount, product_at, regress, squares_left, squares_of
+from sigma.vm.header import STAMP
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
+from sigma.vm.storage.memory import finite, remember
+
+# A function that learns. Each group has a record for each of its MEMBERS, and then one for them all.
+(
+    CELLS,
+    WRITTEN,  # the cells as they were written, or 0 for a bare normal
+    STATISTICS,
+    STAMPS,
+    QUANTILES,
+    GROUPS,
+    MEMBERS,
+    VARIABLES,
+    CHILDREN,
+    RATE,
+    WORK,
+    LEARNER_FIELDS,
+) = range(12)
+# A row's record: how many examples were observed and inferred, what the written row is still worth, and the moments.
+OBSERVED, INFERRED, PRIOR, MOMENTS = range(4)
+
+# Of n inferred examples, the weight of MEMORY * n ** FADING is kept, so that early guesses fade.
+MEMORY, FADING = 3.0, 0.6
+# EM starts once a group has this many examples for each row, and trusts a row with this many for each coefficient.
+WARM_UP, TRUSTED = 15.0, 4.0
+# The least variance: as a share of the group's, and of the mean square, which is the resolution of the data.
+LEAST_SHARE, RESOLUTION = 1e-12, 1e-26
+
+
+@inlined
+def record_size(variables: int) -> int:
+    return MOMENTS + form_size(variables + 1)
+
+
+@inlined
+def work_size(variables: int) -> int:
+    return form_size(variables) + 3 * (COEFFICIENTS + variables + 1)
+
+
+@inlined
+def _block_size(ints: Ints, learner: int) -> int:
+    return ints[learner + CHILDREN] * (COEFFICIENTS + ints[learner + VARIABLES])
+
+
+@inlined
+def _record_at(ints: Ints, learner: int, group: int, member: int) -> int:
+    number = group * (ints[learner + MEMBERS] + 1) + member
+    return ints[learner + STATISTICS] + number * record_size(ints[learner + VARIABLES])
+
+
+@inlined
+def _journal(ints: Ints, learner: int, group: int) -> bool:
+    stamp, first = ints[learner + STAMPS] + group, _record_at(ints, learner, group, 0)
+    if ints[stamp] != ints[STAMP]:
+        if not remember(ints, first, _record_at(ints, learner, group + 1, 0) - first):
+            return False
+        ints[stamp] = ints[STAMP]
+    return True
+
+
+@inlined
+def _can_teach(ints: Ints, factor: int, parents: int) -> bool:
+    """Evidence must reach a child, and a parent of which nothing is known would only echo the function."""
+    reached = False
+    for k in range(ints[factor + r.WIDTH]):
+        node, argument = ints[ints[factor + r.COLUMNS] + 2 * k], ints[ints[factor + r.COLUMNS] + 2 * k + 1]
+        for earlier in range(ints[factor + r.COLUMNS], ints[factor + r.COLUMNS] + 2 * k, 2):
+            if ints[earlier] == node and ints[earlier + 1] == argument:  # no regression of a variable on itself
+                return False
+        percept = ints[node + r.SEEN] + 2 * argument + 1 if ints[node + r.PERCEPT] != 0 else 0
+        if k >= parents:
+            reached |= ints[percept] != 0 or ints[node + r.RELIED_ON] >> argument & 1 != 0
+        elif ints[percept] == 0 and ints[node + r.VALUES] == 0 and ints[node + r.DEFINED] >> argument & 1 == 0:
+            return False
+    return reached
+
+
+@kernel
+def _add(ints: Ints, reals: Reals, factor: int, record: int, joint: int, unknowns: int, weight: float) -> None:
+    """Add the mean of an instance's belief as an example, and then each direction in which the belief is spread."""
+    size = ints[factor + r.WIDTH] + 1
+    moves = joint + form_size(size - 1)
+    example = moves + size
+    for disturbed in range(-1, unknowns):
+        back_substitute(reals, joint, unknowns, disturbed, moves)
+        reals[example + COEFFICIENTS], unknown = (1.0 if disturbed < 0 else 0.0), 0
+        for k in range(size - 1):
+            node, argument = ints[ints[factor + r.COLUMNS] + 2 * k], ints[ints[factor + r.COLUMNS] + 2 * k + 1]
+            if ints[node + r.VALUES] == 0:
+                value, unknown = reals[moves + unknown], unknown + 1
+            else:
+                value = value_of(ints, reals, node, argument) if disturbed < 0 else 0.0
+            reals[example + COEFFICIENTS + 1 + k] = value
+        spread = 1.0 if disturbed < 0 else reals[equation_at(joint, unknowns, disturbed) + VARIANCE]
+        add_example(reals, record + MOMENTS, size, example, weight * spread)
+
+
+@kernel
+def teach(ints: Ints, reals: Reals, network: int, factor: int, weight: float, is_only_case: bool) -> None:
+    """Add one case of an instance to the statistics of its row and group. The function itself does not change yet."""
+    learner = ints[ints[factor + r.RULE] + r.LEARNER]
+    members, joint, unknowns = ints[learner + MEMBERS], ints[learner + WORK], 0
+    if not _can_teach(ints, factor, ints[learner + VARIABLES] - ints[learner + CHILDREN]):
+        return
+    if ints[factor + r.HOME] != 0:
+        unknowns = marginal_of(ints, reals, network, factor, joint, 0)
+    group, member = divmod((ints[factor + r.BLOCK] - ints[learner + CELLS]) // _block_size(ints, learner), members)
+    if count_flat(reals, joint, unknowns, unknowns) != 0 or not _journal(ints, learner, group):
+        return
+    count = OBSERVED if is_only_case else INFERRED
+    for unknown in range(unknowns):
+        count = count if reals[equation_at(joint, unknowns, unknown) + VARIANCE] == 0.0 else INFERRED
+    record, pool = _record_at(ints, learner, group, member), _record_at(ints, learner, group, members)
+    if ints[learner + WRITTEN] == 0 and members > 1:
+        _add(ints, reals, factor, pool, joint, unknowns, weight)
+        reals[pool + count] += weight
+        if not is_only_case and reals[pool + OBSERVED] + reals[pool + INFERRED] < WARM_UP * members:
+            return
+    _add(ints, reals, factor, record, joint, unknowns, weight)
+    reals[record + count] += weight
+
+
+@inlined
+def _write(reals: Reals, equation: int, variable: int, line: int, variance: float) -> None:
+    reals[equation + VARIANCE], reals[equation + TARGET] = variance, reals[line]
+    for k in range(1, variable):
+        reals[equation + COEFFICIENTS + k - 1] = -reals[line + k]
+
+
+@kernel
+def _fit_written(reals: Reals, record: int, size: int, variable: int, written: int, equation: int, line: int) -> None:
+    """The written row counts as some examples that lie where the real ones do."""
+    moments, start = record + MOMENTS, line + size
+    mass = squares_left(reals, moments, size, 0)
+    if mass == 0.0 or reals[written + VARIANCE] == 0.0:
+        return
+    share, explained, left = mass / (mass + reals[record + PRIOR]), 0.0, squares_left(reals, moments, size, variable)
+    for k in range(variable):
+        reals[start + k] = reals[written + TARGET] if k == 0 else -reals[written + COEFFICIENTS + k - 1]
+    has_slopes = reals[record + OBSERVED] + reals[record + INFERRED] > variable + 1
+    regress(reals, moments, size, variable, line)
+    for k in range(variable - 1, -1, -1):
+        gap = product_at(reals, moments, size, k, variable)
+        for later in range(k, variable):
+            gap -= product_at(reals, moments, size, k, later) * reals[start + later]
+        squares = squares_left(reals, moments, size, k) * gap * gap
+        explained, left = (explained + squares, left) if has_slopes or k == 0 else (explained, left + squares)
+        move = reals[line + k] - reals[start + k] if has_slopes else gap * (k == 0)
+        reals[line + k] = reals[start + k] + share * move
+    variance = (1.0 - share) * reals[written + VARIANCE] + share * (left + (1.0 - share) * explained) / mass
+    _write(reals, equation, variable, line, max(variance, LEAST_SHARE * reals[written + VARIANCE]))
+
+
+@kernel
+def _fit_bare(
+    reals: Reals, record: int, pool: int, size: int, variable: int, quantile: float, equation: int, line: int
+) -> None:
+    moments, pooled, own = record + MOMENTS, pool + MOMENTS, line + size
+    pooled_mass, mass = squares_left(reals, pooled, size, 0), squares_left(reals, moments, size, 0)
+    if pooled_mass == 0.0:
+        return
+    scale = squares_of(reals, pooled, size, variable) / pooled_mass
+    scale = scale if scale > 0.0 else 1.0
+    is_fitted = reals[pool + OBSERVED] + reals[pool + INFERRED] > variable + 0.5
+    variance = squares_left(reals, pooled, size, variable) / pooled_mass if is_fitted else scale
+    least = max(LEAST_SHARE * variance, RESOLUTION * scale)
+    regress(reals, pooled, size, variable, line)
+    if record != pool:
+        is_observed = reals[record + OBSERVED] > 0.0
+        doubt = max(1.0 - mass / ((variable + 1) * (1.0 if is_observed else TRUSTED)), 0.0)
+        regress(reals, moments, size, variable, own)
+        if reals[pool + INFERRED] > 0.0:
+            reals[line] += quantile * sqrt(variance)
+            variance *= 0.25
+        for k in range(variable):
+            reals[line + k] = reals[own + k] + (0.0 if is_observed else doubt) * (reals[line + k] - reals[own + k])
+        variance *= doubt
+        if mass > 0.0:
+            variance += (1.0 - doubt) * squares_left(reals, moments, size, variable) / mass
+        if reals[record + INFERRED] == 0.0 and variance > 0.0:  # only guessed examples can make a row collapse
+            least = RESOLUTION * scale
+    _write(reals, equation, variable, line, max(variance, least))
+
+
+@inlined
+def _forget(reals: Reals, record: int, size: int, rate: float) -> None:
+    mass, inferred = squares_left(reals, record + MOMENTS, size, 0) + reals[record + PRIOR], reals[record + INFERRED]
+    most = max(reals[record + OBSERVED] + MEMORY * inferred**FADING, 1.0) if inferred > 0.0 else mass
+    if rate > 0.0:
+        most = max(1.0 / rate - 1.0, 1e-9)
+    elif reals[record + PRIOR] > inferred:
+        return
+    if mass > most:
+        discount(reals, record + MOMENTS, size, most / mass)
+        reals[record + PRIOR] *= most / mass
+
+
+@inlined
+def _refit(ints: Ints, reals: Reals, learner: int, group: int, member: int) -> None:
+    members, size, children = ints[learner + MEMBERS], ints[learner + VARIABLES] + 1, ints[learner + CHILDREN]
+    record, line = _record_at(ints, learner, group, member), ints[learner + WORK]
+    pool = _record_at(ints, learner, group, members) if members > 1 else record
+    for child in range(children):
+        offset = equation_at((group * members + member) * _block_size(ints, learner), size - 1, child)
+        equation, variable = ints[learner + CELLS] + offset, size - children + child
+        if ints[learner + WRITTEN] != 0:
+            _fit_written(reals, record, size, variable, ints[learner + WRITTEN] + offset, equation, line)
+        else:
+            quantile = reals[ints[learner + QUANTILES] + (member + child) % members]
+            _fit_bare(reals, record, pool, size, variable, quantile, equation, line)
+        if not finite(reals[equation + VARIANCE] + reals[equation + TARGET]):
+            r.refuse(ints, r.OVERFLOW, 0)
+
+
+@fallible
+@kernel
+def learn(ints: Ints, reals: Reals, learner: Cell) -> None:
+    """Fit the rows of each group that has been taught in this cycle."""
+    members, size = ints[learner + MEMBERS], ints[learner + VARIABLES] + 1
+    cells = members * _block_size(ints, learner)
+    for group in range(ints[learner + GROUPS]):
+        if ints[ints[learner + STAMPS] + group] == ints[STAMP]:
+            if not remember(ints, ints[learner + CELLS] + group * cells, cells):
+                return
+            for member in range(members):
+                _refit(ints, reals, learner, group, member)
+            for member in range(members + 1):
+                _forget(reals, _record_at(ints, learner, group, member), size, reals[learner + RATE])

@@ -1,0 +1,162 @@
+"""Storing and exporting mixtures. One with too many components is reduced by Runnalls's (2007) greedy merging."""
+
+from __future__ import annotations
+
+from math import inf, log
+
+from sigma.vm.addressing import Address, Cell, Index, Number
+from sigma.vm.gaussian import records as r
+from sigma.vm.gaussian.forms import (
+    COEFFICIENTS,
+    TARGET,
+    VARIANCE,
+    back_substitute,
+    count_flat,
+    equation_at,
+    flatten,
+    form_size,
+)
+from sigma.vm.gaussian.moments import add_example, add_moments, regress, squares_left
+from sigma.vm.gaussian.records import NEXT, SCRATCH, length_of, refuse, take
+from sigma.vm.header import APPROXIMATE, OUTPUT
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
+from sigma.vm.storage.memory import USED, copy, extend, fill, remember
+
+# A merger that costs less than this, for its weight, has joined two that were the same but for rounding.
+LOSSLESS = 1e-14
+
+
+@inlined
+def option_size(size: int) -> int:
+    return r.FORM + form_size(size)
+
+
+@inlined
+def row_size(size: int, room: int) -> int:
+    """A stored row: the address of its first option, or 0, and room for some."""
+    return 1 + room * option_size(size)
+
+
+@kernel
+def _take_moments(reals: Reals, option: int, size: int, moments: int, work: int) -> None:
+    """A form makes each variable depend on the later ones, so moments have the variables in reverse."""
+    example = work + size
+    flatten(reals, moments, size + 1)
+    for disturbed in range(-1, size):
+        back_substitute(reals, option + r.FORM, size, disturbed, work)
+        reals[example + COEFFICIENTS] = 1.0 if disturbed < 0 else 0.0
+        for k in range(size):
+            reals[example + COEFFICIENTS + size - k] = reals[work + k]
+        spread = 1.0 if disturbed < 0 else reals[equation_at(option + r.FORM, size, disturbed) + VARIANCE]
+        add_example(reals, moments, size + 1, example, spread * max(reals[option + r.WEIGHT], 1e-200))
+
+
+@kernel
+def _match_moments(reals: Reals, moments: int, size: int, option: int, work: int) -> None:
+    mass = reals[option + r.WEIGHT] = squares_left(reals, moments, size + 1, 0)
+    fill(reals, option + r.FORM, form_size(size), 0.0)
+    for k in range(size):
+        equation = equation_at(option + r.FORM, size, k)
+        regress(reals, moments, size + 1, size - k, work)
+        reals[equation + VARIANCE] = squares_left(reals, moments, size + 1, size - k) / mass
+        reals[equation + TARGET], reals[equation + COEFFICIENTS + k] = reals[work], 1.0
+        for later in range(k + 1, size):
+            reals[equation + COEFFICIENTS + later] = -reals[work + size - later]
+
+
+@inlined
+def _weighted_entropy(reals: Reals, moments: int, size: int) -> float:
+    mass, total = squares_left(reals, moments, size, 0), 0.0
+    for variable in range(1, size):
+        total += log(squares_left(reals, moments, size, variable) / mass + 1e-300)
+    return mass * total
+
+
+@kernel
+def _merge_lightest(ints: Ints, reals: Reals, first: int, count: int, size: int, work: int) -> bool:
+    """Merge the lightest of some moments with the one that it changes least. Tells whether anything was lost."""
+    step, last = form_size(size), first + (count - 1) * form_size(size)
+    lightest, trial, example = first, work, work + step
+    for moments in range(first, last + 1, step):
+        if squares_left(reals, moments, size, 0) < squares_left(reals, lightest, size, 0):
+            lightest = moments
+    best, least = 0, inf
+    for moments in range(first, last + 1, step):
+        if moments != lightest:
+            copy(ints, trial, moments, step)
+            add_moments(ints, reals, trial, size, lightest, example)
+            cost = _weighted_entropy(reals, trial, size) - _weighted_entropy(reals, moments, size)
+            if best == 0 or cost < least:
+                best, least = moments, cost
+    is_lossy = least - _weighted_entropy(reals, lightest, size) > LOSSLESS * squares_left(reals, best, size, 0)
+    add_moments(ints, reals, best, size, lightest, example)
+    copy(ints, lightest, last, step)
+    return is_lossy
+
+
+@kernel
+def _reduce(ints: Ints, reals: Reals, network: int, option: int, size: int, row: int, room: int) -> None:
+    """Components are taken in one at a time, so that each is compared with no more than `room` others."""
+    step, count, merged = form_size(size + 1), 0, False
+    ints[network + SCRATCH + USED] = 0
+    first = take(ints, network + SCRATCH, (room + 4) * step)
+    work = first + (room + 1) * step
+    while option != 0 and first != 0:
+        if count_flat(reals, option + r.FORM, size, size) != 0:
+            refuse(ints, r.FLAT_MIXTURE, 0)
+            return
+        _take_moments(reals, option, size, first + count * step, work)
+        merged |= reals[option + r.MERGED] != 0.0
+        option, count = ints[option + NEXT], count + 1
+        if count > room:
+            merged |= _merge_lightest(ints, reals, first, count, size + 1, work)
+            count -= 1
+    ints[APPROXIMATE] |= merged
+    for k in range(count):
+        option = row + 1 + k * option_size(size)
+        _match_moments(reals, first + k * step, size, option, work)
+        reals[option + r.MERGED] = merged
+
+
+@kernel
+def keep(ints: Ints, reals: Reals, network: int, mixture: int, size: int, row: int, room: int) -> None:
+    """Copy a mixture into a row that has room for some components."""
+    count = length_of(ints, mixture)
+    if count > room:
+        _reduce(ints, reals, network, mixture, size, row, room)
+    ints[row] = row + 1
+    for k in range(min(count, room)):
+        option = row + 1 + k * option_size(size)
+        if count <= room:
+            copy(ints, option, mixture, option_size(size))
+            mixture = ints[mixture + NEXT]
+        ints[option + NEXT] = option + option_size(size) if k + 1 < min(count, room) else 0
+        ints[option + r.EQUATIONS] = option + r.FORM
+
+
+@fallible
+@kernel
+def store(ints: Ints, reals: Reals, network: Cell, node: Address, room: Number) -> None:
+    """Make a twin's belief the stored row. One of which nothing is known is left empty."""
+    belief, size, row = ints[node + r.BELIEF], ints[node + r.SIZE], ints[node + r.STORED]
+    count = min(max(length_of(ints, belief), length_of(ints, ints[row])), room)
+    if remember(ints, row, row_size(size, count)):
+        if count_flat(reals, belief + r.FORM, size, size) == size:
+            ints[row] = 0
+        else:
+            keep(ints, reals, network, belief, size, row, room)
+
+
+@fallible
+@kernel
+def export(ints: Ints, head: Address, row: Index, size: Number) -> None:
+    """Each component of a mixture goes to the output as its row, weight, mark of merging and form."""
+    option, cells = ints[head], option_size(size) - r.WEIGHT
+    while option != 0:
+        target = extend(ints, OUTPUT, 1 + cells)
+        if target == 0:
+            return
+        ints[target] = row
+        copy(ints, target + 1, option + r.WEIGHT, cells)
+        option = ints[option + NEXT]

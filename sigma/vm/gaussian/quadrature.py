@@ -1,0 +1,127 @@
+"""Converting a Gaussian mixture for the conditions that read it: to the mass of a region, or to weighted points.
+
+The result is a row of a hidden distribution, whose column 0 has all the mass that lies outside the regions, and a
+hidden signal for each variable, with its value at each point. Points are Gauss-Legendre nodes between cuts.
+"""
+
+from __future__ import annotations
+
+from math import erfc, exp, inf, pi, sqrt
+
+from sigma.vm.addressing import Address, Cell, Index
+from sigma.vm.gaussian import records as r
+from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, VARIANCE, equation_at, marginalise, work_size
+from sigma.vm.gaussian.mixtures import keep, row_size
+from sigma.vm.gaussian.records import ARENA, NEXT, length_of, take
+from sigma.vm.header import APPROXIMATE, FAULT
+from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
+from sigma.vm.storage import row_buffers
+
+# A condition. It reads the one or two arguments listed at KEPT, and has an axis for each.
+SHEET, SIZE, ROOM, IS_ROUGH, RULE, NEXT_COLUMN, AXIS_COUNT, KEPT = range(8)
+AXES = KEPT + 2
+# An axis: the spans that it is held to, as ascending ends; further cuts; its signal, if it has a variable; its points.
+SPANS, SPAN_COUNT, CUTS, CUT_COUNT, SIGNAL, POINTS, AXIS_FIELDS = range(7)
+
+# A normal is followed for so many deviations on each side, in pieces of the second many, each with so many nodes.
+REACH, PIECE, ORDER = 9.0, 2.0, 8
+
+
+@inlined
+def _mass_between(low: float, high: float) -> float:
+    """Of the standard normal, from the nearer tail, so that a small mass keeps its digits."""
+    if low > 0.0:
+        low, high = -high, -low
+    return 0.5 * (erfc(-high / sqrt(2.0)) - erfc(-low / sqrt(2.0)))
+
+
+@kernel
+def _place_points(ints: Ints, reals: Reals, rule: int, axis: int, mean: float, variance: float, lumps: bool) -> int:
+    """Write a value and a weight for each point inside the spans, or with `lumps` one for them all. Gives the count."""
+    deviation, out, count = sqrt(variance), ints[axis + POINTS], 0
+    reals[out], reals[out + 1] = mean, 0.0
+    for span in range(ints[axis + SPANS], ints[axis + SPANS] + 2 * ints[axis + SPAN_COUNT], 2):
+        if variance == 0.0:
+            reals[out + 1] += reals[span] <= mean < reals[span + 1] or reals[span] == mean == reals[span + 1]
+            continue
+        low, high = (reals[span] - mean) / deviation, (reals[span + 1] - mean) / deviation
+        if lumps:
+            reals[out + 1] += _mass_between(low, high)
+            continue
+        low, high = max(low, -REACH), min(high, REACH)
+        while low < high:
+            end = min(high, ((low + REACH) // PIECE + 1.0) * PIECE - REACH)
+            end = end if end > low else min(high, low + PIECE)
+            for cut in range(ints[axis + CUTS], ints[axis + CUTS] + ints[axis + CUT_COUNT]):
+                at = (reals[cut] - mean) / deviation
+                end = at if low < at < end else end
+            for k in range(ORDER):
+                z = low + (end - low) * reals[rule + k]
+                reals[out + 2 * count] = mean + deviation * z
+                reals[out + 2 * count + 1] = (end - low) * reals[rule + ORDER + k] * exp(-0.5 * z * z) / sqrt(2.0 * pi)
+                count += 1
+            low = end
+    return 1 if variance == 0.0 or lumps else count
+
+
+@inlined
+def _add_point(ints: Ints, reals: Reals, reading: int, row: int, inner: float, outer: float, weight: float) -> None:
+    sheet, first, second = (
+        ints[reading + SHEET],
+        ints[reading + AXES + SIGNAL],
+        ints[reading + AXES + AXIS_FIELDS + SIGNAL],
+    )
+    column = ints[reading + NEXT_COLUMN]
+    reals[row_buffers.reach(ints, sheet, row, column)] += weight
+    if first != 0:
+        reals[first + row * ints[sheet + row_buffers.WIDTH] + column] = inner
+    if second != 0:
+        reals[second + row * ints[sheet + row_buffers.WIDTH] + column] = outer
+    ints[reading + NEXT_COLUMN] += first != 0 or second != 0
+
+
+@kernel
+def _convert_component(ints: Ints, reals: Reals, reading: int, row: int, option: int, work: int) -> float:
+    """Gives the mass inside the regions. The second axis is the outer loop, and the first is conditioned on it."""
+    size, count, rule = ints[reading + SIZE], ints[reading + AXIS_COUNT], ints[reading + RULE]
+    inner, outer, inside = reading + AXES, reading + AXES + AXIS_FIELDS, 0.0
+    marginalise(ints, reals, option + r.FORM, size, reading + KEPT, count, work)
+    first, last = equation_at(work, size, size - count), equation_at(work, size, size - 1)
+    if reals[first + VARIANCE] == inf or reals[last + VARIANCE] == inf:
+        return 0.0
+    slope, outer_count = reals[first + COEFFICIENTS + size - 1] * (count - 1), 1
+    if count == 2:
+        lumps = ints[outer + SIGNAL] == 0 and slope == 0.0
+        outer_count = _place_points(ints, reals, rule, outer, reals[last + TARGET], reals[last + VARIANCE], lumps)
+        ints[APPROXIMATE] |= slope != 0.0 and reals[last + VARIANCE] > 0.0
+    ints[APPROXIMATE] |= ints[reading + IS_ROUGH] != 0 and reals[first + VARIANCE] + reals[last + VARIANCE] > 0.0
+    for k in range(outer_count):
+        y, weight = (
+            (reals[ints[outer + POINTS] + 2 * k], reals[ints[outer + POINTS] + 2 * k + 1]) if count == 2 else (0.0, 1.0)
+        )
+        mean, points = reals[first + TARGET] - slope * y, ints[inner + POINTS]
+        for j in range(
+            _place_points(ints, reals, rule, inner, mean, reals[first + VARIANCE], ints[inner + SIGNAL] == 0)
+        ):
+            mass = reals[option + r.WEIGHT] * weight * reals[points + 2 * j + 1]
+            _add_point(ints, reals, reading, row, reals[points + 2 * j], y, mass)
+            inside += mass
+    return inside
+
+
+@fallible
+@kernel
+def convert(ints: Ints, reals: Reals, network: Cell, reading: Cell, head: Address, row: Index) -> None:
+    """A row that is empty, or flat in an argument that is read, has no mass in any region."""
+    option, size, room, inside = ints[head], ints[reading + SIZE], ints[reading + ROOM], 0.0
+    work = take(ints, network + ARENA, work_size(size) + row_size(size, room))
+    if work != 0 and room != 0 and length_of(ints, option) > room:
+        keep(ints, reals, network, option, size, work + work_size(size), room)
+        option = ints[work + work_size(size)]
+    ints[reading + NEXT_COLUMN] = 1
+    while option != 0 and ints[FAULT] == 0:
+        ints[APPROXIMATE] |= reals[option + r.MERGED] != 0.0
+        inside += _convert_component(ints, reals, reading, row, option, work)
+        option = ints[option + NEXT]
+    reals[row_buffers.reach(ints, ints[reading + SHEET], row, 0)] = 1.0 - inside if inside < 1.0 - 1e-12 else 0.0

@@ -1,0 +1,124 @@
+"""Normals that learn: by least squares where all is seen, and by EM where it is not."""
+
+import numpy as np
+import pytest
+
+import sigma
+
+REGRESSION = """TYPE r = real  PREDICATE X(a:r% b:r% c:r%)  PREDICATE Y(value:r%)
+CONDITIONAL Fit {} X(a:a b:b c:c) {} Y(value:y)  Function(a,b,c,_y_): normal"""
+
+HMM = """TYPE r = real  TYPE time = 0..*  TYPE kind = 1..{}
+PREDICATE State(at:time value:kind%)  PREDICATE Y(at:time value:r%)
+CONDITIONAL Follow Condacts: State(at:t value:a) State(at:t+1 value:b) Function(a,_b_): uniform
+CONDITIONAL Emit Condacts: State(at:t value:s) Y(at:t value:y) Function(s,_y_): normal"""
+
+CLASSES = """TYPE r = real  TYPE kind = {a, b}  PREDICATE Kind(value:kind%)  PREDICATE Y(value:r%)
+CONDITIONAL Prior Condacts: Kind(value:k) Function(_k_): uniform
+CONDITIONAL Emit Condacts: Kind(value:k) Y(value:y) Function(k,_y_): normal"""
+
+
+def agent_of(text):
+    return sigma.Agent(sigma.parse(text), seed=0)
+
+
+@pytest.mark.parametrize("clauses", [("Conditions:", "Condacts:"), ("Condacts:", "")])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_regression_is_least_squares_at_any_scale(seed, clauses):
+    generator = np.random.default_rng(seed)
+    standard, scales = generator.normal(size=(200, 3)), 10.0 ** generator.integers(-6, 7, 3)
+    x, y = (standard + 1000) * scales, standard @ [1, -2, 3] + generator.normal(size=200)
+    (intercept, *slopes), (squares,), *_ = np.linalg.lstsq(np.column_stack([np.ones(200), standard]), y)
+    agent = agent_of(REGRESSION.format(*clauses))
+    agent.run({"X": x, "Y": y})
+    agent.run({"X": [[None, 1.0, 2.0], [1.0, 2.0, 3.0]], "Y": [5.0, None]})  # neither is an example
+    wanted = [intercept - 1000 * sum(slopes), *(slopes / scales), np.sqrt(squares / 200)]
+    np.testing.assert_allclose(agent.function("Fit").to_numpy(), wanted, rtol=1e-8)
+    assert agent.query(X=1000 * scales)["Y"].mean() == pytest.approx(intercept, abs=1e-8)
+
+
+def test_redundant_inputs_do_no_harm():
+    a, agent = np.random.default_rng(0).normal(size=500), agent_of(REGRESSION.format("Condacts:", ""))
+    agent.run({"X": np.column_stack([a, a / 3 + 0.1, np.full(500, 0.7)]), "Y": 2 * a + 1})
+    assert agent.query(X=(3, 1.1, 0.7))["Y"].mean() == pytest.approx(7)
+    assert abs(agent.function("Fit").to_numpy()).max() < 10
+
+
+def test_each_class_has_the_moments_of_its_examples():
+    values, agent = np.random.default_rng(0).normal([0, 1e6], [1e-3, 5], (50, 2)), agent_of(CLASSES)
+    agent.run({"Kind": ["a", "b"] * 50, "Y": values.ravel()})
+    np.testing.assert_allclose(agent.function("Emit")[:, "intercept"].to_numpy(), values.mean(0), rtol=1e-9)
+    assert agent.function("Emit")["b", "deviation"] == pytest.approx(values[:, 1].std())
+    assert agent.function("Emit")["a", "deviation"] == pytest.approx(values[:, 0].std())
+
+
+def sequences(generator, means, deviations, count, length):
+    states = np.empty((count, length), int)
+    states[:, 0] = generator.integers(len(means), size=count)
+    for t in range(1, length):
+        other = (states[:, t - 1] + generator.integers(1, len(means), size=count)) % len(means)
+        states[:, t] = np.where(generator.random(count) < 0.9, states[:, t - 1], other)
+    return generator.normal(np.take(means, states), np.take(deviations, states)).tolist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("count", "length", "passes"), [(100, 50, 10), (1, 4000, 60)])
+@pytest.mark.parametrize(("means", "deviations"), [([0, 2], [1, 0.7]), ([1000, 1040, 1100], [10, 5, 20])])
+def test_a_hidden_markov_model_is_learned_without_labels(seed, count, length, passes, means, deviations):
+    agent = agent_of(HMM.format(len(means)))
+    agent.run({"Y": sequences(np.random.default_rng(seed), means, deviations, count, length)}, passes=passes)
+    learned = agent.function("Emit").to_numpy()
+    learned = learned[learned[:, 0].argsort()]
+    assert (abs(learned - np.column_stack([means, deviations])) < 0.15 * np.array(deviations)[:, None]).all()
+    np.testing.assert_allclose(agent.function("Follow").to_numpy().diagonal(), 0.9, atol=0.04)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mixture_is_learned_a_point_at_a_time(seed):
+    generator, agent = np.random.default_rng(seed), agent_of(CLASSES)
+    agent.run({"Y": generator.permutation([*generator.normal(50, 2, 300), *generator.normal(60, 1, 700)])}, passes=5)
+    np.testing.assert_allclose(sorted(agent.function("Emit").to_numpy().tolist()), [[50, 2], [60, 1]], atol=0.4)
+
+
+def test_a_filter_learns_its_drift_from_noisy_readings():
+    generator, agent = (
+        np.random.default_rng(0),
+        agent_of("""
+    TYPE r = real  TYPE time = 0..*  PREDICATE X(at:time value:r%)  PREDICATE Z(at:time value:r%)
+    CONDITIONAL Start Condacts: X(at:0 value:x) Function(_x_): normal(0, 3) Learning: off
+    CONDITIONAL Move Condacts: X(at:t value:x) X(at:t+1 value:y) Function(x,_y_): normal
+    CONDITIONAL Sense Condacts: X(at:t value:x) Z(at:t value:z) Function(x,_z_): normal(x, .5) Learning: off"""),
+    )
+    x = np.zeros((100, 50))
+    for t in range(1, 50):
+        x[:, t] = generator.normal(0.8 * x[:, t - 1] + 1, 0.7)
+    agent.run({"Z": generator.normal(x, 0.5).tolist()}, passes=5)
+    np.testing.assert_allclose(agent.function("Move").to_numpy(), [1, 0.8, 0.7], atol=0.1)
+
+
+WRITTEN = "TYPE r = real PREDICATE Y(value:r%) CONDITIONAL F Condacts: Y(value:y) Function(_y_): normal(1, 2) {}"
+
+
+def test_a_written_normal_counts_as_twenty_examples():
+    agent = agent_of(WRITTEN.format(""))
+    agent.run({"Y": [4.0, 6.0, 11.0]})
+    pooled = np.array([-1, 3] * 10 + [4, 6, 11])
+    np.testing.assert_allclose(agent.function("F").to_numpy(), [pooled.mean(), pooled.std()])
+
+
+def test_a_rate_follows_a_changing_world():
+    agent = agent_of(WRITTEN.format("Learning: rate=.1"))
+    agent.run({"Y": [0.0, 2.0] * 200 + [99.0, 101.0] * 100})
+    np.testing.assert_allclose(agent.function("F").to_numpy(), [100, 1], atol=0.1)
+
+
+def test_an_exported_model_and_a_checkpoint_go_on_learning(tmp_path):
+    agent, rows = agent_of(CLASSES), {"Kind": ["a", "b"] * 10, "Y": np.arange(20.0) ** 2}
+    assert agent.unchanged == ["Prior", "Emit"]
+    agent.run(rows)
+    agent.save(tmp_path / "classes.agent")
+    exported, loaded = agent_of(agent.model.text(agent.learned_tables())), sigma.Agent.load(tmp_path / "classes.agent")
+    for each in (agent, exported, loaded):
+        each.step(Kind="a", Y=-50.0)
+    assert loaded.function("Emit") == agent.function("Emit") and not agent.unchanged
+    np.testing.assert_allclose(exported.function("Emit").to_numpy(), agent.function("Emit").to_numpy())
