@@ -34,7 +34,8 @@ from sigma.runtime.percepts.encoding import NeedsCare
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.percepts.tapes import UNHASHABLE, has_part_among
 from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
-from sigma.runtime.results.contents import Content, Decoders
+from sigma.runtime.results.contents import Content
+from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.tables import listed
 from sigma.vm import cycle, header, tape

@@ -103,7 +103,8 @@ class System:
         priors = " ".join(f"a{k}:normal({m!r}, {s!r})" for k, (m, s) in enumerate(np.transpose(self.start).tolist()))
         moves = " ".join(f"{self.normals(move)}<{mode}>" for mode, move in enumerate(self.moves))
         return f"""TYPE r = real  TYPE mode = 0..{len(self.moves) - 1}  PREDICATE Mode(value:mode%)
-        PREDICATE X({terms(["r%"] * self.size)}) closed  PREDICATE Z({terms(["r%"] * self.sensors)})  EVIDENCE X({priors})
+        PREDICATE X({terms(["r%"] * self.size)}) closed  PREDICATE Z({terms(["r%"] * self.sensors)})
+        EVIDENCE X({priors})
         CONDITIONAL Move Conditions: X({terms(self.x)}) Condacts: X*Next({terms(self.y)}) Mode(value:m)
           Function(m {head(self.x, self.y)}): {moves} Learning: off
         CONDITIONAL Sense Condacts: X*Next({terms(self.x)}) Z({terms(self.z)})

@@ -61,7 +61,7 @@ class GaussianNetwork:
         return np.concatenate([store.start + store.stride * np.arange(store.rows.size) for store in self.stores])[order]
 
     def _dependences(self) -> Iterator[tuple[tuple[str, int], tuple[str, int], int]]:
-        """Each child argument and parent argument, and whether the child's row is later (1), earlier (-1) or neither."""
+        """Each child argument and parent argument, and whether the child's row is later (1) or earlier (-1)."""
         for each in self.instances:
             written = {k: node.pattern for k, node in enumerate(each.nodes) if node.pattern and node.role == r.WRITES}
             for position, (child, argument) in enumerate(each.defined):

@@ -27,7 +27,7 @@ def _entries(body: syntax.Normals, children: int, title: str) -> Iterator[tuple[
     for start in range(0, len(body.normals), children):
         group = body.normals[start : start + children]
         if len(group) < children or any(normal.regions is not None for normal in group[:-1]):
-            message = f"{title} has {children} real {'child' if children == 1 else 'children'}, and an entry needs one normal for each"
+            message = f"{title} has {children} real children, and an entry needs one normal for each"
             raise Fault(group[0].at, message, "write them side by side, and any regions after the last")
         yield group, group[-1].regions
 
@@ -182,7 +182,7 @@ def _linear_parts(expression: Expression, reals: Sequence[str], values: dict) ->
     if set(reals).isdisjoint(names_in(expression)):
         return {"": np.asarray(evaluate(expression, values), float)}
     if not isinstance(expression, Call):
-        return {name: 1.0 for name in names_in(expression)}
+        return dict.fromkeys(names_in(expression), 1.0)
     parts = [part for each in expression.operands if (part := _linear_parts(each, reals, values)) is not None]
     match expression.operator, parts if len(parts) == len(expression.operands) else None:
         case "neg", [only]:

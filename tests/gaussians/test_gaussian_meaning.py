@@ -1,0 +1,204 @@
+"""Gaussians with the rest of the language: actions, conditions, twins, gates, and the cycles that fail."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from closed_forms import conditioned, logsumexp
+
+import sigma
+from sigma import normal
+
+HEAD = """TYPE r = real  TYPE two = {a, b}  TYPE few = 0..2  TYPE time = 0..*
+PREDICATE X(value:r%)  PREDICATE Y(value:r%)  PREDICATE P(x:r% y:r%)  PREDICATE S(value:r%) closed
+PREDICATE K(value:two%)  PREDICATE Yes()  PREDICATE Out() signal
+"""
+
+
+def agent_of(text):
+    agent = sigma.Agent(sigma.parse(HEAD + text), seed=0)
+    agent.learning = False
+    return agent
+
+
+def moments(value):
+    return pytest.approx([value.mean(), value.std()], rel=1e-9, abs=1e-12)
+
+
+def test_an_action_gives_the_distribution_of_an_affine():
+    agent = agent_of("CONDITIONAL Add Conditions: X(value:x) Y(value:y) Actions: P(x:x+y y:2*x-1)")
+    joint = agent.query(X=normal(200, 3), Y=normal(300, 4))["P"]
+    assert (joint.mean("x"), joint.mean("y")) == pytest.approx((500, 399))
+    np.testing.assert_allclose(joint.cov(), [[25, 18], [18, 36]])
+
+
+def test_an_action_mixes_over_a_discrete_condition_and_is_stored():
+    agent = agent_of("""PREDICATE N(value:few%)  EVIDENCE S(value:1)
+    CONDITIONAL Walk Conditions: S(value:s) N(value:n) Actions: S(value:s+n+w) Function(_w_): normal(0, 2)""")
+    agent.step(N=[0.5, 0, 0.5])
+    agent.step(N=1)
+    assert moments(agent["S"]) == [3, 3]
+    assert agent["S"][3:] == pytest.approx(0.5)
+    agent.reset()
+    assert moments(agent["S"]) == [1, 0]
+
+
+def test_a_twin_starts_from_the_stored_row_and_a_flat_one_needs_no_prior():
+    agent = agent_of("CONDITIONAL See Condacts: S*Next(value:s) X(value:x) Function(s,_x_): normal(s, 2)")
+    agent.step()
+    assert not agent["S"] and np.isnan(agent["X"].mean()) and agent["X"].std() == np.inf
+    history = agent.run({"X": [1.0, 2.0, None, 9.0]})
+    assert moments(agent["S"]) == [4, 2 / np.sqrt(3)]
+    assert history.log_evidence[:3] == pytest.approx([0, np.log(NormalDist(1, np.sqrt(8)).pdf(2)), 0])
+    agent.perceive("-S(value:*)")
+    assert not agent["S"]
+
+
+def test_two_normals_of_one_child_multiply_and_the_evidence_is_normalised():
+    agent = agent_of("""
+    CONDITIONAL One Condacts: K(value:k) X(value:x) Function(k,_x_): normal(0, 1)<a> normal(3, 1)<b>
+    CONDITIONAL Two Condacts: X(value:x) Function(_x_): normal(1, 1)""")
+    overlaps = np.array([NormalDist(mean, np.sqrt(2)).pdf(1) for mean in (0, 3)])
+    np.testing.assert_allclose(agent.query()["K"].to_numpy(), overlaps / overlaps.sum())
+    at_two = np.array([NormalDist(mean, 1).pdf(2) * NormalDist(1, 1).pdf(2) for mean in (0, 3)])
+    beliefs = agent.query(X=2)
+    np.testing.assert_allclose(beliefs["K"].to_numpy(), at_two / at_two.sum())
+    assert beliefs.log_evidence == pytest.approx(np.log(at_two.sum() / overlaps.sum()))
+
+
+def test_sensors_that_may_each_be_broken_share_one_unknown():
+    agent = agent_of("""PREDICATE Z(of:few value:r%)  PREDICATE Broken(of:few value:boolean%)
+    CONDITIONAL Prior Condacts: X(value:x) Function(_x_): normal(0, 10)
+    CONDITIONAL Read Condacts: X(value:x) Broken(of:i value:b) Z(of:i value:z)
+      Function(b,x,_z_): normal(x, 1)<false> normal(x, 30)<true>""")
+    values, cases = [1.0, 2.0, 9.0], np.array(list(np.ndindex(2, 2, 2)))
+    solved = []
+    for case in cases:
+        covariance = 100 + np.diag([0, *np.where(case, 900, 1)])
+        solved.append(conditioned(np.zeros(4), covariance, {i + 1: (z, 0) for i, z in enumerate(values)}))
+    logs = np.array([evidence for *_, evidence in solved])
+    weights, beliefs = np.exp(logs - logsumexp(logs)), agent.query(Z=values)
+    np.testing.assert_allclose(beliefs["Broken"].to_numpy()[:, 1], weights @ cases)
+    assert beliefs["X"].mean() == pytest.approx(weights @ [mean[0] for mean, *_ in solved])
+
+
+SWITCHING = """PREDICATE M(at:time value:two%)  PREDICATE L(at:time value:r%)
+CONDITIONAL Go Condacts: M(at:t value:m) L(at:t value:x) L(at:t+1 value:y)
+  Function(m,x,_y_): normal(x, 1)<a> normal(-x, 2)<b>"""
+
+
+def test_perceived_reals_keep_the_modes_of_a_long_chain_apart():
+    levels = np.random.default_rng(0).normal(size=300)
+    fits = np.array(
+        [[NormalDist(x, 1).pdf(y), NormalDist(-x, 2).pdf(y)] for x, y in zip(levels, levels[1:], strict=False)]
+    )
+    beliefs = agent_of(SWITCHING).query(L=levels)
+    np.testing.assert_allclose(beliefs["M"].to_numpy()[:-1], fits / fits.sum(1, keepdims=True))
+    assert beliefs.log_evidence == pytest.approx(np.log(fits.mean(1)).sum())
+
+
+def test_perceived_modes_let_a_chain_be_smoothed():
+    beliefs = agent_of(SWITCHING).query(M=["a", "b", "a"], L=[3.0])
+    np.testing.assert_allclose(beliefs["L"].mean(), [3, 3, -3])
+    np.testing.assert_allclose(beliefs["L"].std() ** 2, [0, 1, 5])
+
+
+def test_an_outlier_under_a_perceived_switch_keeps_its_evidence():
+    agent = agent_of("CONDITIONAL E Condacts: K(value:k) X(value:x) Function(k,_x_): normal(0, 1)<a> normal(0, 9)<b>")
+    beliefs = agent.query(K="a", X=1e4)
+    assert beliefs.status == "exact" and beliefs.log_evidence == pytest.approx(-5e7 - np.log(8 * np.pi) / 2, abs=1e-6)
+    assert agent.query(X=1e4)["K"].best() == "b"
+
+
+@pytest.mark.parametrize(
+    ("rule", "wanted"),
+    [
+        ("X(value:[1, 4)) Actions: Out()", NormalDist(2, 3).cdf(4) - NormalDist(2, 3).cdf(1)),
+        ("-X(value:[1, 1e9)) Actions: Out()", NormalDist(2, 3).cdf(1)),
+        (
+            "X(value:x) Where: abs(x - 3) < .001 Actions: Out()",
+            NormalDist(2, 3).cdf(3.001) - NormalDist(2, 3).cdf(2.999),
+        ),
+        ("X(value:x) Where: x^2 > 4 Actions: Out()", 0.5 + NormalDist(2, 3).cdf(-2)),
+        ("X(value:x) Actions: Out() = x^2", 13),
+        ("X(value:x) Y(value:y) Actions: Out() = x*y", 14),
+        ("P(x:x y:y) Actions: Out() = x*y", -3),
+        ("P(x:[1, 1e9) y:y) Actions: Out() = y", -1.5),
+        ("Y(value:y) Where: y >= 7 Actions: Out()", 1),
+    ],
+)
+def test_a_condition_converts_a_gaussian(rule, wanted):
+    beliefs = agent_of(f"CONDITIONAL Read Conditions: {rule}").query(
+        X=normal(2, 3), Y=7, P=(normal(1, 2), normal(-3, 1))
+    )
+    assert float(beliefs["Out"]) == pytest.approx(wanted, rel=1e-9) and beliefs.status == "exact"
+    assert not any("*" in name for name in beliefs)
+
+
+def test_what_quadrature_cannot_make_exact_says_so():
+    agent = agent_of("""CONDITIONAL Pair Condacts: P(x:x y:y) Function(_x_,_y_): normal(0, 1) normal(x, 1)
+    CONDITIONAL Both Conditions: P(x:[0, 1e9) y:[0, 1e9)) Actions: Yes()""")
+    beliefs = agent.query()
+    assert beliefs.status == "approximate" and float(beliefs["Yes"]) == pytest.approx(3 / 8)
+    assert beliefs["P"][0:, 0:] == pytest.approx(3 / 8) and beliefs["P"][0, 0] == pytest.approx(0.5 / np.pi)
+    beliefs = agent_of("CONDITIONAL Far Conditions: X(value:x) Actions: Out() = abs(x - 1)").query(X=normal(1, 2))
+    assert beliefs.status == "approximate" and float(beliefs["Out"]) == pytest.approx(np.sqrt(8 / np.pi))
+
+
+def test_a_threshold_follows_its_parameter_and_a_rule_can_be_added():
+    agent = agent_of("PARAMETER edge = 0  CONDITIONAL Read Conditions: X(value:x) Where: x > edge Actions: Yes()")
+    agent.set(edge=0.3)
+    agent.add("CONDITIONAL Mean Conditions: X(value:x) Actions: Out() = x")
+    agent.step(X=normal(1, 1))
+    assert (float(agent["Yes"]), float(agent["Out"])) == pytest.approx((NormalDist().cdf(0.7), 1), rel=1e-9)
+
+
+def test_a_normal_on_a_bounded_type_is_its_bell_curve():
+    agent = agent_of(
+        "TYPE b = [0, 10) PREDICATE B(value:b%) CONDITIONAL F Condacts: B(value:v) Function(_v_): normal(4, .5)"
+    )
+    assert (agent.query()["B"].mean(), agent.query()["B"].std()) == pytest.approx((4, 0.5), abs=1e-3)
+
+
+def test_tables_have_moments_too():
+    value = agent_of("PREDICATE N(of:two i:few% j:few%)").query(N={"a": {(0, 0): 1, (2, 1): 1}})["N"]
+    np.testing.assert_allclose(value.cov(), [[[1, 0.5], [0.5, 0.25]], np.eye(2) * 2 / 3], atol=1e-12)
+    np.testing.assert_allclose(value.std("i"), [1, np.sqrt(2 / 3)])
+
+
+@pytest.mark.parametrize(
+    ("rules", "percepts", "message"),
+    [
+        ("CONDITIONAL F Conditions: Yes() Condacts: X(value:x) Function(_x_): normal(0, 1)", {"Yes": 0.5}, "F matches only in part"),
+        ("CONDITIONAL F Actions: S(value:1) CONDITIONAL G Actions: S(value:2)", {}, "G writes a Gaussian row that another"),
+        ("CONDITIONAL F Condacts: X(value:x) Y(value:y) Function(x,_y_): normal(x, 0)", {"X": 1, "Y": 2}, "impossible.* F"),
+        (SWITCHING, {"L": [1.0, None, 2.0]}, "of Go link more unknown discrete values"),
+    ],
+)  # fmt: skip
+def test_a_cycle_that_fails_names_its_conditional_and_changes_nothing(rules, percepts, message):
+    agent = agent_of(rules)
+    with pytest.raises(sigma.CycleError, match=message):
+        agent.step(percepts)
+    assert agent.cycle == 0 and not agent["S"]
+
+
+@pytest.mark.parametrize(
+    "percepts",
+    [
+        {"P": (1, 2)},
+        {"P": np.array([1, 2])},
+        {"P": {"y": 2, "x": 1}},
+        {"P.x": 1.0, "P.y": "2"},
+        "P(x:1) P(y:normal(2, 0))",
+    ],
+)
+def test_the_forms_of_a_percept(percepts):
+    assert agent_of("").query(percepts)["P"].best() == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "percepts", [{"P": 1}, {"P": (1, 2, 3)}, {"P.z": 1}, {"X": np.inf}, {"X": "far"}, {"X": (1, 2)}]
+)
+def test_a_bad_percept_is_refused(percepts):
+    with pytest.raises(sigma.DataError, match=r"[PX]: "):
+        agent_of("").step(percepts)
