@@ -55,7 +55,7 @@ class Program:
 
     @property
     def is_extended(self) -> bool:
-        return len(self.matched) > len(self.space.rules)
+        return len(self.matched) > len(self.space.graph.rules)
 
     def new_memory(self) -> NDArray[np.int64]:
         if self.size > LARGEST_IMAGE:

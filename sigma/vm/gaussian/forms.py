@@ -76,7 +76,7 @@ def absorb(reals: Reals, form: int, size: int, equation: int) -> float:
         pivot = equation_at(form, size, column)
         held = reals[pivot + VARIANCE]
         if held == inf:
-            scaled = variance / lead / lead
+            scaled = variance if abs(lead) == 1.0 else variance / lead / lead
             if scaled < inf:
                 _place(reals, pivot, equation, size, column, scaled, target)
                 return lead
@@ -86,8 +86,9 @@ def absorb(reals: Reals, form: int, size: int, equation: int) -> float:
         keep, gain = (variance * inverse, lead * held * inverse) if inverse < inf else (1.0, 0.0)
         for k in range(COEFFICIENTS + column + 1, COEFFICIENTS + size):
             old, new = reals[pivot + k], reals[equation + k]
-            reals[pivot + k] = cancelling_sum(keep * old, gain * new, CANCELLED)
-            reals[equation + k] = cancelling_sum(new, -lead * old, CANCELLED)
+            if old != 0.0 or new != 0.0:
+                reals[pivot + k] = cancelling_sum(keep * old, gain * new, CANCELLED)
+                reals[equation + k] = cancelling_sum(new, -lead * old, CANCELLED)
         old = reals[pivot + TARGET]
         residual = cancelling_sum(target, -lead * old, AGREED if combined == 0.0 else 0.0)
         reals[pivot + TARGET] = old + gain * residual if keep > 0.5 else keep * old + gain * target
