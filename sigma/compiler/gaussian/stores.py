@@ -102,6 +102,7 @@ class NormalStore:
             learning.WRITTEN: asm.array(np.array(table.values), self.name) if self.normals.written else 0,
             learning.STATISTICS: self.statistics,
             learning.STAMPS: asm.cells(self.groups),
+            learning.WARM: asm.cells(self.groups),
             learning.QUANTILES: asm.array(np.array(quantiles)),
             learning.GROUPS: self.groups,
             learning.MEMBERS: self.members,

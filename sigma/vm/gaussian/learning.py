@@ -24,6 +24,7 @@ from sigma.vm.storage.memory import finite, remember
     WRITTEN,  # the cells as they were written, or 0 for a bare normal
     STATISTICS,
     STAMPS,
+    WARM,  # for each group, whether it had examples enough when this cycle began
     QUANTILES,
     GROUPS,
     MEMBERS,
@@ -32,7 +33,7 @@ from sigma.vm.storage.memory import finite, remember
     RATE,
     WORK,
     LEARNER_FIELDS,
-) = range(12)
+) = range(13)
 # A row's record: how many examples were observed and inferred, what the written row is still worth, and the moments.
 OBSERVED, INFERRED, PRIOR, MOMENTS = range(4)
 
@@ -66,12 +67,15 @@ def _record_at(ints: Ints, learner: int, group: int, member: int) -> int:
 
 
 @inlined
-def _journal(ints: Ints, learner: int, group: int) -> bool:
+def _open_group(ints: Ints, reals: Reals, learner: int, group: int) -> bool:
+    """Journal a group when a cycle first teaches it."""
     stamp, first = ints[learner + STAMPS] + group, _record_at(ints, learner, group, 0)
     if ints[stamp] != ints[STAMP]:
         if not remember(ints, first, _record_at(ints, learner, group + 1, 0) - first):
             return False
-        ints[stamp] = ints[STAMP]
+        pool = _record_at(ints, learner, group, ints[learner + MEMBERS])
+        is_warm = reals[pool + OBSERVED] + reals[pool + INFERRED] >= WARM_UP * ints[learner + MEMBERS]
+        ints[stamp], ints[ints[learner + WARM] + group] = ints[STAMP], is_warm
     return True
 
 
@@ -122,7 +126,7 @@ def teach(ints: Ints, reals: Reals, network: int, factor: int, weight: float, is
     if ints[factor + r.HOME] != 0:
         unknowns = marginal_of(ints, reals, network, factor, joint, 0)
     group, member = divmod((ints[factor + r.BLOCK] - ints[learner + CELLS]) // _block_size(ints, learner), members)
-    if count_flat(reals, joint, unknowns, unknowns) != 0 or not _journal(ints, learner, group):
+    if count_flat(reals, joint, unknowns, unknowns) != 0 or not _open_group(ints, reals, learner, group):
         return
     count = OBSERVED if is_only_case else INFERRED
     for unknown in range(unknowns):
@@ -131,7 +135,7 @@ def teach(ints: Ints, reals: Reals, network: int, factor: int, weight: float, is
     if ints[learner + WRITTEN] == 0 and members > 1:
         _add(ints, reals, factor, pool, joint, unknowns, weight)
         reals[pool + count] += weight
-        if not is_only_case and reals[pool + OBSERVED] + reals[pool + INFERRED] < WARM_UP * members:
+        if not is_only_case and ints[ints[learner + WARM] + group] == 0:
             return
     _add(ints, reals, factor, record, joint, unknowns, weight)
     reals[record + count] += weight
