@@ -142,6 +142,12 @@ class _Checker:
             self.variables.count(action.value)
             with self.report:
                 expressions.append(resolve(action.value, self.variables.number, noisy=True) if action.value else None)
+        for weight in self.variables.gaussian_filters:
+            if self.node.condacts:
+                self.report.error(
+                    self.node.name.at, f"{self.node.name.text} has condacts, so it cannot filter a Gaussian"
+                )
+            expressions = [Call("*", (weight, each)) if each else weight for each in expressions]
         return expressions
 
     def _where(self) -> list[Call]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sigma.language import syntax
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.expressions import as_affine, resolve, words_in
+from sigma.language.gaussian.filters import filter_expression
 from sigma.language.model import Affine, Argument, Expression, Name, Predicate, Term, Variable
 from sigma.language.scope import Scope, check_numeric, numeric_label
 from sigma.language.syntax import Token
@@ -49,6 +50,7 @@ class Variables:
         self.domains: dict[str, Domain] = {}
         # Names in patterns that are at fault, of which nothing more is reported.
         self.excused: set[str] = set()
+        self.gaussian_filters: list[Expression] = []
 
     def excuse(self, pattern: syntax.Pattern) -> None:
         for node in (pattern.value, *(term for _, term in pattern.bindings)):
@@ -96,8 +98,10 @@ class Variables:
         self._occurs(Occurrence(node.variable, slot))
         self.counts[name] += 1
         if slot.predicate.gaussian and slot.argument.unique:
-            fix = "read a region, test the variable in Where, or weigh an action by an expression of it"
-            raise Fault(node.at, f"{slot.predicate.name} holds a Gaussian, so {name} cannot have a filter", fix)
+            if slot.role != CONDITION:
+                raise Fault(node.at, f"{slot.predicate.name} holds a Gaussian, so only a condition can filter {name}")
+            self.gaussian_filters.append(filter_expression(node, domain, self.scope))
+            return Variable(name)
         tabulator = Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain])
         return Variable(name, tabulator.table(node.body))
 

@@ -54,7 +54,9 @@ PAIR = "CONDITIONAL F Condacts: X(value:x) Y(value:y) Function"
         ("CONDITIONAL F Conditions: X(value:x) In() = v Where: x > v Actions: Yes()", "only against numbers"),
         ("CONDITIONAL F Conditions: X(value:x) Actions: B(value:x+0)", "only tests and expressions"),
         ("CONDITIONAL F Conditions: X(value:x) Actions: Y(value:x) Yes()", "cannot also write Yes"),
-        ("CONDITIONAL F Conditions: X(value:x) Actions: Y(value:clamp(x)) = 2", "neither negated nor followed by ="),
+        ("CONDITIONAL F Conditions: X(value:x) Actions: Y(value:clamp(x)) = 2", "neither negated, nor weighed"),
+        ("CONDITIONAL F Condacts: X(value:x{1<[0,1)>}) Function(_x_): normal", "only a condition can filter x"),
+        ("CONDITIONAL F Conditions: X(value:x{1<[0,1)>}) Condacts: K(value:k{1<a>})", "cannot filter a Gaussian"),
         ("TEST T Perceive: X(value:[0, 1))", "must be numbers or normals"),
         ("TEST T Perceive: B(value:normal(0, 1))", "only the real argument of a Gaussian"),
         (

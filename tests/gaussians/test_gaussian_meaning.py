@@ -121,6 +121,7 @@ def test_an_outlier_under_a_perceived_switch_keeps_its_evidence():
         ),
         ("X(value:x) Where: x^2 > 4 Actions: Out()", 0.5 + NormalDist(2, 3).cdf(-2)),
         ("X(value:x) Actions: Out() = x^2", 13),
+        ("X(value:x{1<*> x-2<[2, 1e9)>}) Actions: Out() = 2", 1 + 6 * NormalDist().pdf(0)),
         ("X(value:x) Y(value:y) Actions: Out() = x*y", 14),
         ("P(x:x y:y) Actions: Out() = x*y", -3),
         ("P(x:[1, 1e9) y:y) Actions: Out() = y", -1.5),
@@ -169,12 +170,24 @@ def test_tables_have_moments_too():
 @pytest.mark.parametrize(
     ("rules", "percepts", "message"),
     [
-        ("CONDITIONAL F Conditions: Yes() Condacts: X(value:x) Function(_x_): normal(0, 1)", {"Yes": 0.5}, "F matches only in part"),
-        ("CONDITIONAL F Actions: S(value:1) CONDITIONAL G Actions: S(value:2)", {}, "G writes a Gaussian row that another"),
-        ("CONDITIONAL F Condacts: X(value:x) Y(value:y) Function(x,_y_): normal(x, 0)", {"X": 1, "Y": 2}, "impossible.* F"),
+        (
+            "CONDITIONAL F Conditions: Yes() Condacts: X(value:x) Function(_x_): normal(0, 1)",
+            {"Yes": 0.5},
+            "F matches only in part",
+        ),
+        (
+            "CONDITIONAL F Actions: S(value:1) CONDITIONAL G Actions: S(value:2)",
+            {},
+            "G writes a Gaussian row that another",
+        ),
+        (
+            "CONDITIONAL F Condacts: X(value:x) Y(value:y) Function(x,_y_): normal(x, 0)",
+            {"X": 1, "Y": 2},
+            "impossible.* F",
+        ),
         (SWITCHING, {"L": [1.0, None, 2.0]}, "of Go link more unknown discrete values"),
     ],
-)  # fmt: skip
+)
 def test_a_cycle_that_fails_names_its_conditional_and_changes_nothing(rules, percepts, message):
     agent = agent_of(rules)
     with pytest.raises(sigma.CycleError, match=message):

@@ -50,6 +50,9 @@ def _replaced(expression: Expression, meanings: Mapping[str, Expression]) -> Exp
 
 
 def _degree(expression: Expression, name: str) -> float:
+    """On each piece between cuts. Only a filter's expression has a comparison."""
+    if isinstance(expression, Call) and expression.operator == ">=":
+        return 0
     if not isinstance(expression, Call):
         return float(name in names_in(expression))
     degrees, last = [_degree(operand, name) for operand in expression.operands], expression.operands[-1:]
@@ -161,6 +164,7 @@ class Converter:
         numbers: dict[str, Expression] = {name: Number(value) for name, value in self.scope.parameters.items()}
         tests = [test for test in self.conditional.where if name in names_in(test)]
         curved = [e for e in self.expressions if _degree(e, name) > _EXACT_DEGREE]
+        curved += [p for e in self.expressions for p in _parts(e) if isinstance(p, Call) and p.operator == ">="]
         self.scope.consumed.update(used for each in (*tests, *curved) for used in names_in(each) if used in numbers)
         cuts = [root for each in curved for root in _roots_of_lines(_replaced(each, numbers), name)]
         for test in (_replaced(test, numbers) for test in tests):

@@ -59,10 +59,10 @@ def _holder(node: syntax.Conditional, conditionals: Mapping[str, syntax.Conditio
 
 
 def _uses(node: syntax.Conditional, unbounded: Mapping[str, set[str]]) -> Iterator[tuple[str, str, bool]]:
-    """Each name in an unbounded argument, with its predicate, and whether it has a filter."""
-    for pattern in (*node.conditions, *node.condacts, *node.actions):
+    """Each name in an unbounded argument, with its predicate, and whether a condact or action filters it."""
+    for position, pattern in enumerate((*node.conditions, *node.condacts, *node.actions), -len(node.conditions)):
         name = pattern.predicate.text.removesuffix("*Next")
         for argument, term in pattern.bindings:
             value = term.variable if isinstance(term, syntax.Filtered) else term
             if argument.text in unbounded.get(name, ()) and isinstance(value, syntax.Token | syntax.Operation):
-                yield from ((word.text, name, value is not term) for word in words_in(value))
+                yield from ((word.text, name, value is not term and position >= 0) for word in words_in(value))

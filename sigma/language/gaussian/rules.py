@@ -70,7 +70,7 @@ class RuleChecker:
         if any(isinstance(term, Variable) and term.filter for term in pattern.terms):
             self._refuse(f"{name} cannot have a filter", "", pattern)
         if self._is_gaussian(pattern) and (pattern.negated or pattern.named or pattern.expression):
-            self._refuse(f"{name} can be neither negated nor followed by =", "", pattern)
+            self._refuse(f"{name} can be neither negated, nor weighed by a filter or by =", "", pattern)
 
     def _check_row(self, pattern: Pattern) -> None:
         several = any(pattern is written for written in (*self.conditional.actions, *self.conditional.condacts))
