@@ -136,6 +136,13 @@ def test_a_condition_converts_a_gaussian(rule, wanted):
     assert not any("*" in name for name in beliefs)
 
 
+def test_each_row_is_converted_by_itself():
+    agent = agent_of("""PREDICATE G(at:time z:two value:r%)  PREDICATE Square(at:time z:two) signal
+    CONDITIONAL Read Conditions: G(at:t z:z value:x) Actions: Square(at:t z:z) = x^2""")
+    squares = agent.query(G=[[t, normal(t, 2)] for t in range(6)])["Square"]
+    np.testing.assert_allclose(squares.to_numpy(), np.add.outer(np.arange(6) ** 2, [0, 4]), atol=1e-9)
+
+
 def test_what_quadrature_cannot_make_exact_says_so():
     agent = agent_of("""CONDITIONAL Pair Condacts: P(x:x y:y) Function(_x_,_y_): normal(0, 1) normal(x, 1)
     CONDITIONAL Both Conditions: P(x:[0, 1e9) y:[0, 1e9)) Actions: Yes()""")

@@ -12,8 +12,8 @@ from sigma.language.lexer import CLAUSES, DECLARATIONS
 GRAMMAR = json.loads((ROOT / "grammars" / "sigma.tmLanguage.json").read_text(encoding="utf-8"))
 LARK = (ROOT / "grammars" / "sigma.lark").read_text(encoding="utf-8")
 # The terminals of the Lark grammar that are not spelt as words.
-NOT_KEYWORDS = """NORMAL NAME NUMBER STRING TITLE HEAD CALL ARRAY NOT SIGN ADD ALL MULTIPLY POWER REGIONS COMPARE OPEN BRACKET
-BRACE FILTER PERCENT BANG ELLIPSIS PLUS_OR_MINUS"""
+NOT_KEYWORDS = """NAME NUMBER STRING TITLE HEAD CALL ARRAY NOT SIGN ADD ALL MULTIPLY POWER REGIONS COMPARE OPEN BRACKET
+BRACE FILTER PERCENT BANG ELLIPSIS PLUS_OR_MINUS NORMAL"""
 
 
 def scopes(line):

@@ -131,7 +131,8 @@ class Converter:
         count = math.prod(POINTS_IN_PIECE * (PIECES + 1 + len(c)) for name, c in zip(names, cuts, strict=True) if name)
         points = Integers(f"{title} point", 0, count * self.room if any(names) else 1)
         rows, terms = [a for a, _ in pairs if not a.unique], [t for a, t in pairs if not a.unique]
-        unique, universal = Argument("a point", points, True), Argument("a point", points)
+        last = f"{max((row.name for row in rows), default='a')} point"  # since memory is in the order of the names
+        unique, universal = Argument(last, points, True), Argument(last, points)
         self.hidden.append(Predicate(title, (*rows, unique), "distribution", hidden=True, conversion=conversion))
         self.hidden += [Predicate(signal, (*rows, universal), "signal", hidden=True) for signal in signals if signal]
         if not any(names):
