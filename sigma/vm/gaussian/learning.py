@@ -13,7 +13,7 @@ from sigma.vm.gaussian import records as r
 from sigma.vm.gaussian.elimination import marginal_of, value_of
 from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, VARIANCE, back_substitute, count_flat, equation_at, form_size
 from sigma.vm.gaussian.moments import add_example, discount, product_at, regress, squares_left, squares_of
-from sigma.vm.header import STAMP
+from sigma.vm.header import CYCLE, STAMP
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
 from sigma.vm.storage.memory import finite, remember
@@ -39,8 +39,10 @@ OBSERVED, INFERRED, PRIOR, MOMENTS = range(4)
 
 # Of n inferred examples, the weight of MEMORY * n ** FADING is kept, so that early guesses fade.
 MEMORY, FADING = 3.0, 0.6
-# EM starts once a group has this many examples for each row, and trusts a row with this many for each coefficient.
-WARM_UP, TRUSTED = 15.0, 4.0
+# EM starts once a group has some examples for each row. It wants more at first, since one sequence may be unlike most.
+WARM_UP, EARLY_WARM_UP, EARLY_CYCLES = 15.0, 150.0, 10
+# It trusts a row that has this many examples for each coefficient.
+TRUSTED = 4.0
 # The least variance: as a share of the group's, and of the mean square, which is the resolution of the data.
 LEAST_SHARE, RESOLUTION = 1e-12, 1e-26
 
@@ -74,7 +76,8 @@ def _open_group(ints: Ints, reals: Reals, learner: int, group: int) -> bool:
         if not remember(ints, first, _record_at(ints, learner, group + 1, 0) - first):
             return False
         pool = _record_at(ints, learner, group, ints[learner + MEMBERS])
-        is_warm = reals[pool + OBSERVED] + reals[pool + INFERRED] >= WARM_UP * ints[learner + MEMBERS]
+        wanted = WARM_UP if ints[CYCLE] > EARLY_CYCLES else EARLY_WARM_UP
+        is_warm = reals[pool + OBSERVED] + reals[pool + INFERRED] >= wanted * ints[learner + MEMBERS]
         ints[stamp], ints[ints[learner + WARM] + group] = ints[STAMP], is_warm
     return True
 
