@@ -8,6 +8,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+from scipy.special import expit
 
 from sigma.language.model import Affine, Name, Number, Variable
 from sigma.piecewise.domains import Integers, Region
@@ -29,7 +30,7 @@ OPERATORS = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow, "neg": operator.neg,
     **{name: forgiving(compare) for name, compare in COMPARISONS.items()},
     "exp": math.exp, "log": math.log, "sqrt": math.sqrt, "abs": abs, "sign": np.sign, "tanh": math.tanh,
-    "sigmoid": lambda x: (1 + math.tanh(x / 2)) / 2, "relu": lambda x: max(x, 0), "min": min, "max": max,
+    "sigmoid": lambda x: float(expit(x)), "relu": lambda x: max(x, 0), "min": min, "max": max,
 }  # fmt: skip
 
 

@@ -95,10 +95,15 @@ class Quiescence:
         on_signal = self.model.predicates[action.predicate].kind == "signal"
         amounts = defaultdict(list)
         for binding in instance.bindings:
-            heard = summary([0, *(share * instance.incoming[state] for state, share in self.states(instance, binding))])
+            messages = [share * instance.incoming[state] for state, share in self.states(instance, binding)]
+            heard = summary([0, *messages])
             weight = binding.match * self.function_at(instance, binding) * binding.filters * heard
             weight *= filters([action], binding.names)
             scale = binding.signals * (evaluate(action.expression, binding.names) if action.expression else 1)
+            if instance.conditional.maximises and weight * scale < 0:  # the greatest product has the least message
+                weight *= min(filter(None, messages)) / heard
+            if action.negated and not on_signal and 0 < weight * scale < ROUNDING:
+                self.doubts.add("a negation lost in rounding")
             if weight * scale and loses_tuple(self.model, instance.conditional, action, binding.names):
                 raise Failure(f"{instance.conditional.name} takes {action.predicate} out of its type")
             if self.passes_a_twin(instance.conditional, action, binding):
