@@ -163,6 +163,16 @@ def test_smoothers_of_any_length(seed):
         close(beliefs["X"].cov(), [covariance[system.state(t), system.state(t)] for t in range(steps + 1)])
 
 
+def test_a_long_chain_needs_no_prior():
+    beliefs = sigma.Agent(sigma.parse(WALK)).query(Z=np.arange(100_000.0))
+    close(beliefs["X"].mean()[100:-100], np.arange(100, 99_900))
+    close(beliefs["X"].std()[50_000] ** 2, 5**-0.5)
+
+
+WALK = """TYPE r = real  TYPE time = 0..*  PREDICATE X(at:time value:r%)  PREDICATE Z(at:time value:r%)
+CONDITIONAL Move Condacts: X(at:t value:x) X(at:t+1 value:y) Function(x,_y_): normal(x, 1)
+CONDITIONAL Sense Condacts: X(at:t value:x) Z(at:t value:z) Function(x,_z_): normal(x, 1)"""
+
 TRACKER = """TYPE r = real  PARAMETER start = 1  PARAMETER drift = .1  PARAMETER noise = 1
 PREDICATE X(x:r% v:r%) closed  PREDICATE Z(value:r%)  EVIDENCE X(x:normal(0, start) v:normal(0, start))
 CONDITIONAL Move Conditions: X(x:x v:v) Condacts: X*Next(x:nx v:nv)

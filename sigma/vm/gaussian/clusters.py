@@ -186,7 +186,7 @@ def find_clusters(ints: Ints, network: int) -> None:
 @kernel
 def choose(ints: Ints, reals: Reals, cluster: int, switches: int, options: int) -> float:
     """Point each factor at its equations in one case. Gives the options' weight, or 0 if a percept rules it out."""
-    factor, weight = ints[cluster + r.FACTORS], 1.0
+    factor, weight, ints[cluster + r.IS_MERGED] = ints[cluster + r.FACTORS], 1.0, 0
     while factor != 0:
         option, count = ints[factor + r.OPTIONS], ints[factor + r.OPTION_COUNT]
         if count == 0:
@@ -197,6 +197,7 @@ def choose(ints: Ints, reals: Reals, cluster: int, switches: int, options: int) 
                     option = ints[option + NEXT]
                 options //= count
             weight *= reals[option + r.WEIGHT]
+            ints[cluster + r.IS_MERGED] |= reals[option + r.MERGED] != 0.0
             ints[factor + r.CHOSEN], ints[factor + r.BLOCK] = option, ints[option + r.EQUATIONS]
         for k in range(switch_count(ints, factor)):
             switch = switch_at(ints, factor, k)
@@ -218,13 +219,3 @@ def case_of(ints: Ints, host: int, column: int) -> int:
         switch = switch_at(ints, host, k)
         case += column // ints[switch + r.JOINT_STRIDE] % ints[switch + r.RANGE] * ints[switch + r.PLACE]
     return case
-
-
-@inlined
-def has_merged_option(ints: Ints, reals: Reals, cluster: int) -> bool:
-    factor = ints[cluster + r.FACTORS]
-    while factor != 0:
-        if ints[factor + r.CHOSEN] != 0 and reals[ints[factor + r.CHOSEN] + r.MERGED] != 0.0:
-            return True
-        factor = ints[factor + NEXT]
-    return False

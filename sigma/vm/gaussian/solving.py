@@ -17,7 +17,6 @@ from sigma.vm.gaussian.clusters import (
     case_of,
     choose,
     find_clusters,
-    has_merged_option,
     is_recorded,
     needs_baseline,
     rule_of,
@@ -163,7 +162,7 @@ def _add_belief(ints: Ints, reals: Reals, network: int, cluster: int, node: int,
     if ints[node + field] in (ints[node + r.VACUOUS], ints[node + r.PERCEPT]):
         ints[node + field] = 0
     push(ints, node + field, option)
-    merged = has_merged_option(ints, reals, cluster)
+    merged = ints[cluster + r.IS_MERGED]
     ints[option + r.EQUATIONS], reals[option + r.WEIGHT], reals[option + r.MERGED] = option + r.FORM, weight, merged
     ints[APPROXIMATE] |= merged
     copy_belief(ints, reals, network, node, option + r.FORM)
