@@ -70,6 +70,7 @@ class Planner:
         self.clear_closed = self.routine(self._clear_closed)
         self.stored_lengths = self.routine(lengths.emit_stored, space)
         self.redraw = self.routine(self._redraw)
+        self.tabulations = {name: self.routine(f.tabulate) for name, f in space.functions.items() if f.mixture}
         for store in self.stores.values():
             if isinstance(store, ClosedRows) and store.reals:
                 store.finish_grids = self.routine(self._finish_stored_grids, store)
@@ -171,14 +172,16 @@ class Planner:
         write_all((w for w in writings if w.rule.teaches_only(w.action) == teaching), dispatching=not teaching)
         for store in rows:
             if store.reals:
-                projection.mend_deposits(store, teaching)
+                projection.repair_rows(self.space, store, teaching)
+                for sheet in () if teaching else (store.actions, store.negations):
+                    remeshing.check_grids(store, sheet)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, networks = self.asm, self.networks[stratum]
         for store in stores:
             self._write([store])
             if store.predicate.preview and isinstance(stored := self.stores[str(store.predicate.twin_of)], ClosedRows):
-                preview(stored)
+                preview(self.space, stored)
         if stores[0].predicate.kind == "fact":
             remeshing.settle_open_fact(stores[0])
             return
@@ -190,6 +193,8 @@ class Planner:
             told = store.percepts, store.denials, store.actions, store.negations
             with self.space.agenda.on_writing(*(sheet.listener for sheet in told if sheet)):
                 asm.do(op.ensure_touched, store.table)
+        for store in stores:
+            remeshing.check_grids(store, store.content)
 
     def _conclude(self) -> None:
         space = self.space

@@ -15,7 +15,8 @@ class Shape:
 
     `capacities` has the room for each growing type, and `nodes` that for each grid. `cuts` has those that
     evidence has added to each real type's histograms. `explaining` plans every message, wanted or not.
-    `passes` switches optimisations off or forces them on, and `listing` keeps the IR, to be printed.
+    `passes` switches optimisations off or forces them on, and `listing` keeps the IR, to be printed. `tabled` names
+    the functions that would learn a mixture, but were saved as tables.
     """
 
     budget: int = DEFAULT_BUDGET
@@ -27,6 +28,7 @@ class Shape:
     explaining: bool = False
     passes: Passes = Passes()
     listing: bool = False
+    tabled: tuple[str, ...] = ()
 
     def runs(self, name: str, worthwhile: bool = True) -> bool:
         return self.passes.runs(name, worthwhile)

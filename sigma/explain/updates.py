@@ -47,8 +47,9 @@ class Update:
         if not self.replay.learning:
             return Explanation("unchanged", f"{nothing}: the agent's learning was off")
         taught = self._taught_rows()
-        changes = [] if self.store.has_density else self._changes()
-        if changes or (taught and self.store.has_density):
+        sketched = self.store.has_density or self.store.mixture
+        changes = [] if sketched else self._changes()
+        if changes or (taught and sketched):
             aim = f"to {learning.rule} {learning.objective}" if learning.objective else f"by the {learning.rule} rule"
             return Explanation(
                 "update", f"{title} learned in cycle {self.replay.cycle}, {aim}", changes + taught + self._teachers()
@@ -78,7 +79,12 @@ class Update:
         if isinstance(domain, Reals):
             cuts = np.array(self.store.axes[position].cuts)
             spans = [*region.spans, *((x, x) for x in region.labels)] or [(domain.low, domain.high)]
-            return np.any([(cuts[:-1] <= high) & (cuts[1:] > low) for low, high in spans], axis=0).repeat(2) * 1.0
+            return (
+                np.any([(cuts[:-1] <= high) & (cuts[1:] > low) for low, high in spans], axis=0).repeat(
+                    self.store.axes[position].order
+                )
+                * 1.0
+            )
         for span in covered(domain, region):
             mask[span.start : span.stop] = 1
         return mask
@@ -117,6 +123,7 @@ class Update:
 
     def _row(self, indices: Sequence[int], old: Floats, new: Floats) -> Explanation:
         labels = dict(zip(self.store.parents, map(int, indices), strict=True))
+        labels = {p: index for p, index in labels.items() if not (self.store.mixture and p in self.store.reals)}
         row = f"<{' '.join(self._label(p, labels[p]) if p in labels else '*' for p in range(len(self.domains)))}>"
         masses = {"observed": float(new[teaching.OBSERVED]), "inferred": float(new[teaching.INFERRED])}
         evidence = " and ".join(f"{number(mass)} {how}" for how, mass in masses.items() if mass)

@@ -99,6 +99,12 @@ def names_in(expression: Expression) -> Iterator[str]:
             yield from names_in(operand)
 
 
+def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
+    if isinstance(expression, Call):
+        return Call(expression.operator, tuple(renamed(operand, names) for operand in expression.operands))
+    return Name(names[expression.name], expression.kind) if isinstance(expression, Name) else expression
+
+
 def words_in(node: syntax.Value) -> Iterator[syntax.Token]:
     """The names that are written in an expression."""
     if isinstance(node, syntax.Operation):

@@ -22,6 +22,7 @@ from sigma.language.learning import (
 from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Conditional, Function, Use
 from sigma.language.options import word_and_operands
+from sigma.language.sampling import levelled
 from sigma.language.scope import Scope
 from sigma.language.tabulating import Tabulator
 from sigma.piecewise.domains import is_unbounded
@@ -158,6 +159,8 @@ def _with_uses(
         return function
     if "prior" not in settings:
         learning = replace(learning, prior=default_prior(function, teachers, written, scope))
+    if learning.sketch:  # its entries only show what the sketch holds
+        function = replace(function, table=levelled(function.table, function.children), informative=False)
     return replace(function, learning=learning)
 
 

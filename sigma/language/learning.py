@@ -16,6 +16,7 @@ from sigma.language.scope import Scope
 from sigma.language.syntax import Token
 from sigma.language.tabulating import Tabulator
 from sigma.language.writing import write_table
+from sigma.piecewise.domains import Integers, Reals
 
 # The examples that a function's written numbers count for, so that its first step is about the gradient rule's rate.
 WRITTEN_PRIOR = 20.0
@@ -25,7 +26,7 @@ _OBJECTIVES = ("maximize", "minimize")
 _RULES = ("natural", "gradient")
 _ON_RULES = "use natural or gradient; an objective is written without rule=, as in minimize Error"
 _SETTINGS = {
-    "natural": ("rate", "prior"),
+    "natural": ("rate", "prior", "sketch"),
     "gradient": ("rate", "smoothing", "updates"),
     "maximize": ("rate",),
     "minimize": ("rate",),
@@ -53,10 +54,12 @@ def read_learning(node: syntax.Conditional, function: Function, settings: Settin
         else:
             others.append(option)
     named = named_options(
-        others, flags=("off", *_OBJECTIVES), settings=("rule", "rate", "prior", "smoothing", "updates")
+        others, flags=("off", *_OBJECTIVES), settings=("rule", "rate", "prior", "smoothing", "updates", "sketch")
     )
     for name, option in named.items():
-        if option.table:
+        if name == "sketch":
+            written.append((name, _sketch(option, node, function, scope), option.name.at))
+        elif option.table:
             written.append((name, _counts(option.table, node, function, scope), option.name.at))
         elif option.value:
             written.append((name, _setting(name, option.value, scope), option.name.at))
@@ -86,6 +89,28 @@ def _counts(
     if table.values.min() < 0:
         raise Fault(body.at, "prior cannot be negative")
     return table
+
+
+def _sketch(option: syntax.Option, node: syntax.Conditional, function: Function, scope: Scope) -> Table:
+    """The table of a `sketch=`, whose last axis numbers the cells of a row."""
+    assert node.function
+    body, domains = option.table, function.table.domains
+    variables, children = function_variables(node.function)
+    length = body.values.shape[-1] if isinstance(body, syntax.Array) else 0
+    if isinstance(body, syntax.Entries) and body.entries[-1].regions:
+        last = body.entries[-1].regions[-1]
+        length = int(last.text) + 1 if isinstance(last, Token) and last.text.isdecimal() else 0
+    if not (length and children and any(isinstance(domain, Reals) for domain in domains)):
+        raise Fault(
+            option.name.at, "sketch is for a learned function of reals, and is written by exporting it", "remove it"
+        )
+    rows = [p for p, domain in enumerate(domains) if p not in children and not isinstance(domain, Reals)]
+    names, axes = (
+        [*(variables[p] for p in rows), "cell"],
+        [*(domains[p] for p in rows), Integers("cell", 0, length - 1)],
+    )
+    with scope.shapes():
+        return Tabulator(scope, f"the sketch of {function.name}", option.name.at, names, axes).table(body)
 
 
 def _objective(keyword: Token, option: syntax.Option | None, scope: Scope) -> str:

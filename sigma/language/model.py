@@ -60,6 +60,21 @@ class Table:
     cuts: tuple[tuple[float, ...], ...]
     values: NDArray[np.float64]
     fitted: bool = False
+    formula: Formula | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The entries that a table was fitted to, which the engine evaluates, so that tails are right however faint.
+
+    `cuts` are those that its grids start from. `totals` is what the rows of a distribution are divided by, and has
+    an axis for each variable that is no child.
+    """
+
+    variables: tuple[str, ...]
+    entries: tuple[tuple[Expression, tuple[Region, ...]], ...]
+    cuts: tuple[tuple[float, ...], ...]
+    totals: Table | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +187,7 @@ class Learning:
     """How a function learns, in all its uses. An objective makes the rule "maximize" or "minimize".
 
     `prior` is the count that every row starts with, or a table of counts over the function's parents.
+    `sketch` has, for each value of the discrete parents, what an exported density remembers of its examples.
     """
 
     rule: Literal["natural", "gradient", "maximize", "minimize"]
@@ -180,6 +196,7 @@ class Learning:
     smoothing: float | None = None
     objective: str | None = None
     updates: float = 0.0
+    sketch: Table | None = None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def named_options(
             raise Fault(at, f"unknown option {written}", suggest(name, known, f"the options are {', '.join(known)}"))
         if (option.value is None) != (name in flags):
             raise Fault(at, f"{written} takes no value" if name in flags else f"{written} needs = and a value")
-        if option.table and name != "prior":
+        if option.table and name not in ("prior", "sketch"):
             raise Fault(option.table.at, f"{written} takes one value, not a table")
         if found.setdefault(name, option) is not option:
             raise Fault(at, f"the option {written} is given twice")

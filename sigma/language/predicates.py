@@ -14,7 +14,7 @@ from sigma.language.model import Argument, Pattern, Predicate
 from sigma.language.options import named_options, word_and_operands
 from sigma.language.scope import Scope
 from sigma.language.syntax import Token
-from sigma.piecewise.domains import STATE, Domain, Reals, Symbols, grows, is_open_ended, is_unbounded
+from sigma.piecewise.domains import STATE, Domain, Reals, Symbols, bounded, grows, is_open_ended, is_unbounded
 
 Selection = Literal["best", "sample", "boltzmann", "mean"]
 _SELECTIONS: dict[str, Selection] = {"best": "best", "sample": "sample", "boltzmann": "boltzmann", "mean": "mean"}
@@ -84,9 +84,8 @@ def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope
         if kind != "fact" and isinstance(argument.domain, Reals) and not argument.unique:
             message = f"the {kind} {name} has the real universal argument {argument.name}, which only a fact may have"
             raise Fault(written.name.at, message, "give it an integer type")
-        if is_unbounded(argument.domain) and not gaussian:
-            message = f"the argument {argument.name} of {name} has no bounds, which the engine cannot take"
-            raise Fault(written.type.at, message, f"declare {argument.domain.name} as [low, high)")
+    if not gaussian:
+        arguments = tuple(replace(argument, domain=bounded(argument.domain)) for argument in arguments)
     place = scope.report.sources.place(node.name.at)
     predicate = Predicate(name, arguments, kind, "closed" in options, lasting="lasting" in options, place=place)
     _check_memory(predicate, options)

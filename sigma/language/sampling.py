@@ -13,20 +13,29 @@ from numpy.typing import NDArray
 from sigma.language import peaks
 from sigma.language.expressions import evaluate, names_in
 from sigma.language.limits import MAX_FITTED_PIECES, MAX_TABLE_CELLS
-from sigma.language.model import Expression, Number
+from sigma.language.model import Expression, Number, Table
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, Symbols
+from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
 
 Values = NDArray[np.float64]
 # The cuts of each real axis, by the number of the axis.
 Cuts = dict[int, Values]
 
 FIT_TOLERANCE = 1e-4
+# Pieces that lines fit this well are fine enough for the engine to start from, since it puts a cubic on each.
+SEED_TOLERANCE = 2e-2
+# A fit that is worse than this has pieces wider than its peaks, so not even its integral can be trusted.
+WORST_FIT = 0.2
 # Points at which a fit is tested along each real axis, shared among its pieces, for one, two or more real axes.
 _PROBES = (16384, 512, 48)
 # Cells that a test of a fit may take, unless its pieces need more.
 _PROBE_CELLS = 2**22
-# A jump is never fitted, so halving stops at this share of the type.
-_NARROWEST = 2.0**-30
+# A jump is never fitted, so halving stops at this many grains.
+_NARROWEST = 64
+# A tail is cut until no half of a piece falls by more than the first factor, down to the second share of the peak.
+_STEEPEST, _FAINTEST = 1e-6, 1e-150
+# The distances from a landmark at which a summit is sought.
+_LADDER = np.outer([-1, 1], 4.0 ** np.arange(-25, 50)).ravel()
 _ENDS = np.array([0.0, 1.0])
 
 
@@ -85,6 +94,12 @@ class Entries:
     def corners(self, cuts: Cuts) -> Values:
         """The values at the two ends of each piece."""
         return self.sample(cuts, dict.fromkeys(cuts, _ENDS))
+
+    def totals(self, cuts: Cuts, children: Sequence[int]) -> Values:
+        """As `row_totals`, by Simpson's rule."""
+        halves = {axis: np.linspace(0, 1, 3) if axis in children else _ENDS for axis in cuts}
+        coarse, fine = (row_totals(v, cuts, children) for v in (self.corners(cuts), self.sample(cuts, halves)))
+        return (4 * fine - coarse) / 3
 
     def sample(self, cuts: Cuts, fractions: Cuts) -> Values:
         """The values at some fractions of the way along each piece. At an end, 0/0 and its like take their limit."""
@@ -156,7 +171,31 @@ def row_totals(values: Values, cuts: Cuts, children: Sequence[int]) -> Values:
     return values.sum(axis=tuple(children), keepdims=True)
 
 
-def fit(sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int) -> tuple[Cuts, float]:
+def levelled(table: Table, children: Sequence[int]) -> Table:
+    """The distribution that is level wherever a table is not 0, on as few pieces as that takes."""
+    possible, cuts = table.values > 0, {}
+    for axis in (axis for axis, own in enumerate(table.cuts) if own):
+        pieces = np.moveaxis(possible, axis, 0)
+        pieces = pieces[0::2] | pieces[1::2]
+        starts = np.flatnonzero([True, *(pieces[1:] != pieces[:-1]).any(axis=tuple(range(1, pieces.ndim)))])
+        cuts[axis] = np.array(table.cuts[axis])[[*starts, -1]]
+        possible = np.moveaxis(pieces[starts].repeat(2, 0), 0, axis)
+    edges = tuple(tuple(cuts[axis].tolist()) if axis in cuts else () for axis in range(possible.ndim))
+    return Table(table.domains, edges, possible / row_totals(possible.astype(np.float64), cuts, children))
+
+
+def with_summits(entries: Entries, cuts: Cuts) -> Cuts:
+    """Adds the peaks of one real axis that lie near a landmark, and not at it, as that of `x^2*exp(-x)` does."""
+    (axis, along), *others = cuts.items()
+    roots = [x for value, _ in entries.entries for x in peaks.roots(value, entries.variables[axis])]
+    places = np.union1d(along, np.add.outer(np.unique(roots)[:16], _LADDER).clip(along[0], along[-1]))
+    if others or len(places) * math.prod(getattr(d, "size", 2) for d in entries.domains) > _PROBE_CELLS:
+        return cuts
+    heights = np.nan_to_num(abs(entries.sample({axis: places}, {axis: np.zeros(1)})))
+    return {axis: np.union1d(along, places[heights.argmax(axis=axis)])}
+
+
+def fit(sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int, tolerance: float) -> tuple[Cuts, float]:
     """Halves pieces until lines fit them, and gives the cuts with the error left, as a share of the peak.
 
     `rows` is the number of cells of the other axes. Each has its own peak, since each may be normalised apart.
@@ -170,9 +209,12 @@ def fit(sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int) -> tuple[
             return _cut_at_fault(values, cuts, fractions), math.inf
         values /= np.maximum(np.abs(values).max(axis=tuple(cuts), keepdims=True), np.finfo(float).tiny)
         errors = {axis: _errors(values, axis, cuts[axis], fractions[axis]) for axis in cuts}
+        urges = (
+            {axis: _urges(values, axis, cuts[axis], errors[axis], tolerance) for axis in cuts} if grade == 0 else errors
+        )
         # The margin allows for the worst point lying between two probes.
-        allowed = 0.9 * FIT_TOLERANCE / len(cuts)
-        finer = {axis: _halved(cuts[axis], errors[axis], allowed, MAX_FITTED_PIECES[grade]) for axis in cuts}
+        allowed = 0.9 * tolerance / len(cuts)
+        finer = {axis: _halved(cuts[axis], urges[axis], allowed, MAX_FITTED_PIECES[grade]) for axis in cuts}
         if all(len(finer[axis]) == len(cuts[axis]) for axis in cuts):
             return cuts, sum(float(error.max()) for error in errors.values())
         cuts = finer
@@ -182,8 +224,26 @@ def _errors(values: Values, axis: int, cuts: Values, fractions: Values) -> Value
     """How far each piece of an axis is from the line between its ends."""
     pieces = np.moveaxis(values, axis, 0).reshape(len(cuts) - 1, len(fractions), -1)
     lines = pieces[:, :1] + (pieces[:, -1:] - pieces[:, :1]) * fractions[:, None]
-    narrowest = max(_NARROWEST * (cuts[-1] - cuts[0]), 8 * np.spacing(np.abs(cuts).max()))
-    return np.abs(pieces - lines).max(axis=(1, 2)) * (np.diff(cuts) > narrowest)
+    return np.abs(pieces - lines).max(axis=(1, 2)) * _can_halve(cuts)
+
+
+def _can_halve(cuts: Values) -> NDArray[np.bool_]:
+    floor = min(max(-cuts[0], cuts[-1]), GRAIN_FLOOR)
+    return np.diff(cuts) > _NARROWEST * GRAIN * np.maximum(abs(cuts[1:]), floor)
+
+
+def _urges(values: Values, axis: int, cuts: Values, errors: Values, tolerance: float) -> Values:
+    """How much each piece needs halving. An error moves more mass, and further, in a piece that is wide for the row.
+
+    The engine takes its first cuts from the table, so a steep tail is cut too, though it has next to no mass.
+    """
+    widths, rows = np.diff(cuts), values.size // values.shape[axis]
+    pieces = abs(np.moveaxis(values, axis, 0)).reshape(len(widths), -1, rows)
+    masses = widths @ pieces.mean(axis=1)
+    breadth = masses.min(where=masses > 0, initial=np.inf)
+    ends = np.maximum(pieces[:, 0], pieces[:, -1])
+    steep = ((pieces[:, pieces.shape[1] // 2] < _STEEPEST * ends) & (ends > _FAINTEST)).any(axis=1) & _can_halve(cuts)
+    return np.maximum(np.minimum(errors * np.maximum(widths / breadth, 1) ** 2, 1), steep * tolerance)
 
 
 def _halved(cuts: Values, errors: Values, allowed: float, most: int) -> Values:

@@ -12,7 +12,7 @@ from sigma.language import sampling, syntax
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.expressions import is_linear, resolve
 from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
-from sigma.language.model import Expression, Name, Table
+from sigma.language.model import Expression, Formula, Name, Table
 from sigma.language.sampling import Cuts, Values
 from sigma.language.scope import Scope, check_numeric
 from sigma.language.syntax import Token
@@ -61,12 +61,12 @@ class Tabulator:
         return table
 
     def _table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
-        fitted = False
+        formula = None
         cuts = {a: np.array([d.low, d.high]) for a, d in enumerate(self.domains) if isinstance(d, Reals)}
         if body is None:
             values = np.ones([2 if isinstance(d, Reals) else d.size for d in self.domains])
         elif isinstance(body, syntax.Entries):
-            values, cuts, fitted = self._from_entries(body)
+            values, cuts, formula = self._from_entries(body)
         else:
             values = self._from_list(body)
         repair = "overwrite an interval around that" if cuts else "overwrite that"
@@ -75,10 +75,21 @@ class Tabulator:
             self.informative = _has_unequal_entries(values, cuts)
             self._normalise(values, cuts, body is not None and _is_plain(body))
         values.flags.writeable = False
-        edges = tuple(tuple(cuts[axis].tolist()) if axis in cuts else () for axis in range(values.ndim))
-        return Table(tuple(self.domains), edges, values, fitted)
+        edges, fitted = _edges(cuts, range(values.ndim)), formula is not None
+        if any(map(grows, self.domains)):  # the table changes as the type grows, and so must stand by itself
+            formula = None
+        return Table(tuple(self.domains), edges, values, fitted, formula)
 
-    def _from_entries(self, body: syntax.Entries) -> tuple[Values, Cuts, bool]:
+    def _formula(self, entries: sampling.Entries, cuts: Cuts, seeds: Cuts) -> Formula:
+        axes, totals = range(len(self.domains)), None
+        if self.children:
+            parents = [axis for axis in axes if axis not in self.children]
+            values = entries.totals(cuts, self.children).squeeze(tuple(self.children))
+            totals = Table(tuple(self.domains[p] for p in parents), _edges(cuts, parents), values)
+        written = tuple((value, tuple(regions)) for value, regions in entries.entries)
+        return Formula(tuple(self.variables), written, _edges(seeds, axes), totals)
+
+    def _from_entries(self, body: syntax.Entries) -> tuple[Values, Cuts, Formula | None]:
         written = []
         for entry in body.entries:
             with self.scope.report:
@@ -90,9 +101,9 @@ class Tabulator:
         values = entries.corners(cuts)
         curved = any(not is_linear(value, self.variables[axis]) for axis in cuts for value, _ in written)
         if not curved and not self._totals_slope(values, cuts):
-            return values, cuts, False
-        cuts = self._fit(entries, cuts)
-        return entries.corners(cuts), cuts, True
+            return values, cuts, None
+        cuts, seeds = self._fit(entries, cuts)
+        return entries.corners(cuts), cuts, self._formula(entries, cuts, seeds)
 
     def _lookup(self, name: Token) -> Expression:
         if name.text in self.variables:
@@ -121,7 +132,8 @@ class Tabulator:
             return False
         return _slopes(sampling.row_totals(values, cuts, self.children), parents)
 
-    def _fit(self, entries: sampling.Entries, cuts: Cuts) -> Cuts:
+    def _fit(self, entries: sampling.Entries, cuts: Cuts) -> tuple[Cuts, Cuts]:
+        """The cuts of the table, and the fewer that the engine starts from."""
         has_real_parent = bool(self.children) and any(axis not in self.children for axis in cuts)
 
         def sample(cuts: Cuts, fractions: Cuts) -> Values:
@@ -133,11 +145,15 @@ class Tabulator:
 
         rows = math.prod(domain.size for domain in self.domains if not isinstance(domain, Reals))
         cuts = {axis: np.union1d(along, entries.landmarks(axis)) for axis, along in cuts.items()}
-        cuts, error = sampling.fit(sample, cuts, rows)
+        seeds, _ = sampling.fit(sample, sampling.with_summits(entries, cuts), rows, sampling.SEED_TOLERANCE)
+        cuts, error = sampling.fit(sample, seeds, rows, sampling.FIT_TOLERANCE)
+        if self.children and sampling.WORST_FIT < error < math.inf:
+            message = f"{self.title} has peaks too narrow for its types, so its rows cannot be normalised"
+            raise Fault(self.at, message, "write it with normal(mean, deviation), or give it narrower types")
         if sampling.FIT_TOLERANCE < error < math.inf:
             message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"
             self.scope.report.warn(self.at, message, "narrower types would fit better")
-        return cuts
+        return cuts, seeds
 
     def _from_list(self, body: syntax.Nested | syntax.Array) -> Values:
         for variable, domain in zip(self.variables, self.domains, strict=True):
@@ -211,6 +227,10 @@ class Tabulator:
         if isinstance(domain, Symbols):
             return write_symbol(domain.symbols[index]) if index < len(domain.symbols) else UNMET
         return write_number(domain.low + index if isinstance(domain, Integers) else cuts[axis][(index + 1) // 2])
+
+
+def _edges(cuts: Cuts, axes: Iterable[int]) -> tuple[tuple[float, ...], ...]:
+    return tuple(tuple(cuts[axis].tolist()) if axis in cuts else () for axis in axes)
 
 
 def _slopes(values: Values, real_axes: Iterable[int]) -> bool:

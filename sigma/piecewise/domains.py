@@ -13,6 +13,8 @@ Label = str | int | float
 
 # The label of the symbol that stands for all that a growing type has not met.
 UNMET = "..."
+# How far a type with no bounds reaches, where it holds no Gaussian.
+FARTHEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,11 @@ def is_open_ended(domain: Domain | None) -> TypeGuard[Integers]:
 
 def is_unbounded(domain: Domain | None) -> TypeGuard[Reals]:
     return isinstance(domain, Reals) and math.isinf(domain.high)
+
+
+def bounded(domain: Domain) -> Domain:
+    """A type as grids hold it. They follow the mass, so bounds that nothing reaches can stand for none."""
+    return Reals(domain.name, -FARTHEST, FARTHEST) if is_unbounded(domain) else domain
 
 
 def varies(domain: Domain | None) -> bool:

@@ -127,7 +127,7 @@ class Piecewise(Numeric):
         covers = self._covers(where)
         if self._dense is not None and None not in (indices := tuple(map(regions.single_index, covers))):
             return self._settled(float(self._dense[indices]))
-        return self._settled(regions.read(self._axes, self.parts, covers, self._kind))
+        return self._bounded(regions.read(self._axes, self.parts, covers, self._kind), dict(enumerate(covers)))
 
     def within(self, where: Sequence[Region]) -> Piecewise:
         """The same function, but 0 outside a region of each axis."""
@@ -299,6 +299,12 @@ class Piecewise(Numeric):
     def _settled(self, value: float) -> float:
         return value if value >= 0 or self._signed() else max(value, 0.0)
 
+    def _bounded(self, value: float, covers: Mapping[int, Cover]) -> float:
+        """A polynomial may overshoot a degree or a probability by a little. Only a density can truly pass 1."""
+        reals = [cover for cover in covers.values() if isinstance(cover, Region)]
+        bounded = self._kind == "fact" or (self._kind == "distribution" and not any(cover.labels for cover in reals))
+        return self._settled(1.0 if reals and bounded and 1 < value < 1.001 else value)
+
     def _signature(self) -> str:
         return f"{self._name}({' '.join(self._axes[position].name for position in self.shown)})"
 
@@ -420,7 +426,9 @@ class Piecewise(Numeric):
             values = self._dense[tuple(indices.get(position, slice(None)) for position in range(len(self._axes)))]
             return self._settled(float(values.item())) if single else self.dense(self._name, left, values, self._kind)
         parts = [regions.without(part, covers) for part in regions.total(self._axes, self._near(indices), covers)]
-        return self._settled(float(sum(part.blocks.sum() for part in parts))) if single else self._of_parts(left, parts)
+        if not single:
+            return self._of_parts(left, parts)
+        return self._bounded(float(sum(part.blocks.sum() for part in parts)), covers)
 
 
 class _Vector(Piecewise):

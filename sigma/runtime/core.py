@@ -34,6 +34,7 @@ from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.tapes import histogram_types
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
+from sigma.runtime.results.learned import take_sketch
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, tape
 from sigma.vm.numba_support.interrupts import uninterrupted
@@ -351,10 +352,12 @@ def _initialise(machine: Machine, names: Iterable[str]) -> None:
     """Draw those of some new functions that are random, and the curves of those that are densities."""
     functions = [machine.program.functions[name] for name in names]
     for function in functions:
-        if function.function.random:
+        if (learning := function.function.learning) and learning.sketch:
+            take_sketch(machine, function, learning.sketch)
+        elif function.function.random:
             cells = function.laid_out(function.initial_entries(machine.words[header.SEED]))
             machine.reals[function.cells : function.cells + function.size] = cells.ravel()
-    if any(function.has_density for function in functions):
+    if any(function.has_density or function.mixture for function in functions):
         machine.read(machine.program.planner.redraw)
 
 

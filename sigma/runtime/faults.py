@@ -57,6 +57,8 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         )
     elif fault == header.GAUSSIAN:
         cause = gaussian_cause(machine, detail, origin)
+    elif fault == header.UNRESOLVED:
+        cause = _unresolved(machine, origin)
     elif fault == header.OUTSIDE_TYPE:
         cause = _outside_type(machine, detail, origin)
     elif fault == header.NEGATIVE_FACTOR and machine.program.model.conditionals[origin].condacts:
@@ -71,6 +73,18 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
     else:
         cause = f"the function of {origin} has overflowed or become undefined; a smaller rate= may keep it finite"
     return CycleError(f"{where}{': ' if where else ''}cycle {memory.item(header.CYCLE) + 1}: {cause}")
+
+
+def _unresolved(machine: Machine, origin: str) -> str:
+    space, names = machine.program.space, (origin, f"{origin}*Next")
+    rules = [rule for name in names for rule, _ in space.writers.get(name, ())]
+    rules += [rule for name in names for rule in space.linkers.get(name, ())]
+    sources = _listed(rule.name for rule in rules)
+    what = f"{origin}, which comes from {sources}," if rules else f"what {origin} integrates"
+    return (
+        f"{what} cannot be held on a grid to within 1e-3; give the conditional fewer real variables or smoother"
+        " functions, or write it with normal(mean, deviation), which needs no grid"
+    )
 
 
 def _negative_score(machine: Machine, name: str) -> str:

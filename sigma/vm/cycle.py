@@ -102,21 +102,38 @@ def _selected(code: Ints, ints: Ints, reals: Reals) -> int:
     return low if high != 0 else NO_OPERATOR
 
 
+@inlined
+def _tries_again(ints: Ints) -> bool:
+    """Whether a solve that has been undone failed only for grids that were too coarse, which now have more cuts."""
+    if ints[FAULT] != header.TOO_COARSE:
+        return False
+    ints[header.REFINEMENTS] += 1
+    ints[header.UNSOLVED] = 1
+    ints[FAULT] = 0 if ints[header.REFINEMENTS] < header.MOST_REFINEMENTS else header.UNRESOLVED
+    return ints[FAULT] == 0
+
+
 @kernel
 def perform(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals, request: int, count: int) -> int:
     """`count` is the number of cycles, or the address of the instructions to READ with."""
     task, mark = request % TASKS, ints[ints[JOURNAL] + USED]
-    ints[MODE] = request // TASKS
+    ints[MODE], ints[header.REFINEMENTS] = request // TASKS, 0
     ints[FAULT] = ints[header.FAULT_AT] = ints[TAPE_AT] = ints[OUTPUT + USED] = ints[header.CYCLES_DONE] = 0
     if task == CYCLES:
         ints[header.HALTED] = 0
         while ints[header.CYCLES_DONE] < count and ints[header.HALTED] == 0:
-            if not _cycle(code, ints, reals, words, weights):
+            if _cycle(code, ints, reals, words, weights):
+                ints[header.REFINEMENTS] = 0
+            elif not _tries_again(ints):
                 break
     elif task == QUERY:
-        if _solve(code, ints, reals, words, weights) and _summarise(ints, reals):
-            execute(code, ints, reals, code[header.EXPORT_PART])
-        _undo(ints, reals, mark)
+        solving = True
+        while solving:
+            ints[TAPE_AT] = 0
+            if _solve(code, ints, reals, words, weights) and _summarise(ints, reals):
+                execute(code, ints, reals, code[header.EXPORT_PART])
+            _undo(ints, reals, mark)
+            solving = _tries_again(ints)
     elif task == STORE:
         if not perceive(code, ints, reals, words, weights):
             _undo(ints, reals, mark)

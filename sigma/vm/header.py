@@ -31,7 +31,9 @@ BASIS = 55  # the weights of up to 8 nodes, twice
 # There is room for two nests of strided loops. No table of at most 2^31 cells needs a deeper one.
 LOOPS, SECOND_NEST = 71, 34
 OFFSET_TABLE, TABLE_CELLS = LOOPS + 10 * SECOND_NEST, 128
-SIZE = OFFSET_TABLE + 3 * TABLE_CELLS
+# How often this cycle has been begun again on finer grids, and the work that nested integrals have done.
+REFINEMENTS, NODES_VISITED, SIZE = (OFFSET_TABLE + 3 * TABLE_CELLS + cell for cell in range(3))
+MOST_REFINEMENTS = 100
 
 # Bits of MODE. A step of a network runs if it shares one.
 ALWAYS, LEARNING, READING, WEIGHING, RECORDING, THOROUGH, TEACHING = 1, 2, 4, 8, 16, 32, 64
@@ -58,7 +60,9 @@ PERCEIVED = SEEN | DENIED
     OUTSIDE_TYPE,
     PAST_THE_END,
     GAUSSIAN,
-) = range(1, 16)
+    TOO_COARSE,
+    UNRESOLVED,
+) = range(1, 18)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 from sigma.vm import agenda, instructions, memo
 from sigma.vm.addressing import OPCODE, OPERANDS, OTHERWISE, RETURN, THEN
-from sigma.vm.continuous import coarsening, convolution, densities, grids, projection, tails
+from sigma.vm.continuous import (
+    coarsening,
+    convolution,
+    densities,
+    grids,
+    joint_densities,
+    projection,
+    refinement,
+    tails,
+    ties,
+)
 from sigma.vm.gaussian import building, learning, mixtures, quadrature, solving
 from sigma.vm.header import CALLER, FAULT, FAULT_AT
 from sigma.vm.numba_support.dispatch import Case, dispatcher, keep_branch
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 
-_DECLARING = [
-    module.__name__
-    for module in (instructions, agenda, memo, grids, projection, coarsening, tails, convolution, densities)
-]
+_CONTINUOUS = (grids, projection, coarsening, tails, convolution, densities, joint_densities, ties, refinement)
+_DECLARING = [module.__name__ for module in (instructions, agenda, memo, *_CONTINUOUS)]
 _DECLARING += [module.__name__ for module in (building, learning, solving, mixtures, quadrature)]
 
 # By opcode.

@@ -73,6 +73,14 @@ EXPORTS = {
         "CONDITIONAL F Conditions: S(v:s) Condacts: B(v:y) Function(s,_y_): uniform",
         [{"S": 2.2, "B": True}] * 3 + [{"S": 2.3, "B": False}, {"S": 7.7, "B": False}],
     ),
+    "density": (
+        "CONDITIONAL F Condacts: W(v:w) S(v:s) Function(w,_s_): 1/8<* [1,9)>",
+        [{"W": "ant", "S": 2.0}] * 5 + [{"W": "bee", "S": 4.5}, {"W": "ant", "S": 3.1}],
+    ),
+    "regression": (
+        "PREDICATE T(v:size%) CONDITIONAL F Conditions: S(v:s) Condacts: T(v:t) Function(s,_t_): uniform",
+        [{"S": 2.2, "T": 5.0}, {"S": 3.0, "T": 6.5}],
+    ),
     "gradient": (ON_K + "uniform Learning: rule=gradient rate=.3", [{"K": "a"}] * 30 + [{"K": "b"}]),
 }
 

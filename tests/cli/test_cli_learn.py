@@ -77,8 +77,8 @@ def test_the_saved_agent_predicts_any_column_by_its_own_name(cli):
     result = cli("query shop.agent --data new.csv --show", "Height (m)", "--show", "home, town", "--show", "buys?")
     rows = list(csv.DictReader(result.out.splitlines()))
     assert [float(row["Height (m)"]) for row in rows] == pytest.approx([1.8, 1.5], abs=0.03)
-    assert rows[0]["buys?"] == "yes" and float(rows[1]["P(buys?)"]) == pytest.approx(0.5)
-    assert '"Paris" is outside' in result.err and 'row 3, column "Height (m)": "900"' in result.err
+    assert rows[0]["buys?"] == "yes" and rows[1]["buys?"] == "yes"  # 900 is taller than any
+    assert '"Paris" is outside' in result.err and "900" not in result.err
     assert '"?"' not in result.err
 
 

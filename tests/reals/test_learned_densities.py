@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.vm.continuous import densities
 
 ROOT = Path(__file__).parents[2]
 UCI = ROOT.parent / "shared/data/uci"
@@ -60,7 +61,7 @@ def test_a_thousand_points(density, bound):
 def test_more_points_cost_no_more_pieces():
     density = triangle(*WEIGHTS["dog"])
     learned = taught(drawn(density, 50_000, 0)).function("Density")
-    assert learned.pieces == taught(drawn(density, 1000, 0)).function("Density").pieces
+    assert learned.pieces <= densities.MOST_CUTS
     assert total_variation(learned, density) < 0.02
 
 
@@ -158,3 +159,52 @@ def test_a_parent_that_grows():
     agent.run({"Word": [f"w{word}" for word in words], "X": generator.normal(10 * words, 1)})
     assert agent.query(X=300.0)["Word"].best() == "w30"
     assert agent.query(Word="new")["X"].mean() == pytest.approx(250)
+
+
+def classes(first, second, reach=1e4):
+    agent = sigma.Agent(
+        sigma.parse(
+            f"""TYPE r = [{-reach}, {reach}) PREDICATE X(x:r%) PREDICATE Kind(k:boolean%)
+            CONDITIONAL Prior Condacts: Kind(k:k) Function(_k_): uniform
+            CONDITIONAL Density Condacts: Kind(k:k) X(x:x) Function(k,_x_): uniform"""
+        )
+    )
+    order = np.random.default_rng(0).permutation(len(first) + len(second))
+    agent.run({"X": np.append(first, second)[order], "Kind": order >= len(first)})
+    return agent
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_classes_stay_in_order_beyond_the_data(seed):
+    random = np.random.default_rng(seed)
+    agent = classes(random.normal(37, 0.4, 900), random.normal(39.5, 0.8, 100))
+    assert max(agent.query(X=x)["Kind"][True] for x in (35.0, 33.0, 20.0, -9000.0)) < 0.05
+    assert min(agent.query(X=x)["Kind"][True] for x in (42.0, 45.0, 100.0, 9000.0)) > 0.95
+
+
+def with_zeros(share, seed, count=1000):
+    random = np.random.default_rng(seed)
+    return np.where(random.random(count) < share, 0.0, random.exponential(20, count))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.9])
+def test_a_value_that_many_share_is_a_point_mass(share, tmp_path):
+    examples = with_zeros(share, 0)
+    agent, zeros = taught(examples), (examples == 0).mean()
+    agent.save(tmp_path / "zeros.agent")
+    for same in (agent, sigma.Agent.load(tmp_path / "zeros.agent")):
+        assert [same.query()["X"][0.0], same.function("Density")[0.0]] == pytest.approx([zeros] * 2, abs=0.01)
+        assert same.query(X=0.0).log_evidence == pytest.approx(np.log(zeros), abs=0.1)
+        assert same.query()["X"].mean() == pytest.approx(examples.mean(), abs=0.03 * examples.std())
+
+
+def test_point_masses_weigh_classes_as_their_counts_do():
+    first, second = with_zeros(0.6, 1), with_zeros(0.02, 2)
+    expected = (second == 0).sum() / ((first == 0).sum() + (second == 0).sum())
+    assert classes(first, second).query(X=0.0)["Kind"][True] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("step", [0.3, 1, 3])
+def test_rounding_makes_no_point_mass(step):
+    examples = np.round(np.random.default_rng(0).normal(100, 10, 2000) / step) * step
+    assert not any(len(grid.atoms) for grid in taught(examples).function("Density").parts[0].grids.values())

@@ -1,26 +1,36 @@
-"""A shortcut for the sum of two independent reals: each is tabulated by itself, and a kernel adds the two tables."""
+"""The sum of independent reals: each is tabulated by itself, and a kernel adds the tables, two at a time."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from sigma.compiler.continuous import cutting, reals
-from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.continuous import quadrature, reals
+from sigma.compiler.continuous.degrees import pieces_for, without_slivers
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
 from sigma.graph.rules import is_noisy, names_in, pattern_variables, term_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Call, Expression, Number, Pattern, Term
+from sigma.piecewise import Reals
 from sigma.vm import instructions as op
 from sigma.vm.continuous import convolution, grids
 from sigma.vm.header import ONE, ZERO
 
 
+class Summand(NamedTuple):
+    """A term of a sum: its slope, its grid, and the address of its values."""
+
+    slope: float
+    grid: Linear
+    values: int
+
+
 def can_convolve(join: Join, term: Term, action: Pattern | None) -> bool:
-    """Whether a term of an action, or else of a condact, has two reals left that nothing but it relates or reads."""
+    """Whether a term of an action, or else of a condact, has reals left to add that nothing else relates or reads."""
     rule, function = join.rule, join.space.function_of(join.rule)
     names = set(join.unbound(term_variables(term)))
-    if not isinstance(term, Affine) or len(names) != 2 or not names <= rule.unique or not all(map(rule.is_real, names)):
+    if not isinstance(term, Affine) or len(names) < 2 or not names <= rule.unique or not all(map(rule.is_real, names)):
         return False
     if rule.maximises or (rule.condacts if action else term.clamp) or (function and function.signed):
         return False
@@ -48,26 +58,42 @@ def _may_be_negative(expression: Expression | None) -> bool:
 
 
 def convolve(join: Join, term: Term, grid: Linear, action: Pattern | None) -> Linear:
-    """Loop over the nodes of a grid, multiplying in the density of the sum. Its two reals are left summed out."""
+    """Loop over the nodes of a grid, multiplying in the density of the sum. Its reals are left summed out."""
     assert isinstance(term, Affine)
     asm, names = join.asm, join.unbound(term_variables(term))
-    summands = [_tabulated(join, name, reals.slope(term, name), action) for name in names]
-    shift, out = join.at(names[0], ZERO).value_of(term, without=names[1]), asm.cells(join.extents.nodes)
-    asm.do(convolution.convolve, grid, out, *summands, shift, grids.HOLD if action else grids.DEPOSIT)
+    total, *others, last = [_tabulated(join, name, reals.slope(term, name), action) for name in names]
+    for other in others:
+        partial = reals.grid_for_sums(join, term)
+        slopes = asm.constant(total.slope), asm.constant(other.slope)
+        asm.do(convolution.cut_for_sum, partial, total.grid, slopes[0], other.grid, slopes[1], ZERO, 0)
+        asm.do(grids.finish, partial, 0)
+        total = Summand(1.0, partial, _added(join, partial, total, other, ZERO, grids.DEPOSIT))
+    out = _added(join, grid, total, last, reals.offset_of(join, term), grids.HOLD if action else grids.DEPOSIT)
     join.dropped = join.dropped.union(names)
     node = asm.each(grid)
     join.weight = asm.weigh(node + out, join.weight)
     return node
 
 
-def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> int:
-    """The address of a summand that holds all that a variable is multiplied by. The join is spared all that."""
+def _added(join: Join, grid: Linear, a: Summand, b: Summand, shift: int, how: int) -> int:
+    """The address of the values, on a grid, of the sum of two summands and a shift."""
+    asm, extents, records = join.asm, join.extents, []
+    for summand in (a, b):
+        records.append(asm.cells(convolution.FIELDS))
+        coarse = extents.grids(Reals("", 0, 0)), asm.cells(extents.nodes)
+        asm.preset(records[-1], float(summand.slope), summand.grid.offset, summand.values, *coarse)
+    asm.do(convolution.convolve, grid, out := asm.cells(extents.nodes), *records, shift, how)
+    return out
+
+
+def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> Summand:
+    """All that a variable is multiplied by. The join is spared all that."""
     asm, rule, extents = join.asm, join.rule, join.extents
     values, pieces = asm.cells(extents.nodes), pieces_for(join.space.degrees.of_variable(rule, name, action))
     asm.do(op.fill, Linear(values), extents.nodes, ZERO)
     with asm.block():
         alone = join.fork(ONE)
-        grid = cutting.integrate(alone, name, pieces, (), action)
+        grid = quadrature.integrate(alone, name, without_slivers(pieces), (), action)
         matching.apply_ready(alone)
         if name in rule.function_variables:
             alone.multiply(gamma.function_value(alone))
@@ -76,7 +102,4 @@ def _tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> i
             alone.weight = asm.result(op.finite_product, alone.weight, alone.evaluate(action.expression))
         asm.merge(alone.points[name].node + values, asm.calculate("/", alone.weight, alone.points[name].weight))
     join.conditions, join.tests = alone.conditions, alone.tests
-    summand = asm.cells(convolution.FIELDS)
-    thinned = extents.grids(reals.real_domain(join, name)), asm.cells(extents.nodes)
-    asm.preset(summand, float(slope), grid.offset, values, *thinned)
-    return summand
+    return Summand(slope, grid, values)

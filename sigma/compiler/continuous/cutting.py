@@ -6,12 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sigma.compiler.continuous import refinement
-from sigma.compiler.continuous.degrees import ROUGH, degree_of
+from sigma.compiler.continuous import seeding
 from sigma.compiler.continuous.reals import (
-    Target,
-    bind_to_nodes,
-    each_node,
     new_grid,
     real_domain,
     row_of,
@@ -20,7 +16,7 @@ from sigma.compiler.continuous.reals import (
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.stores import RowStore
-from sigma.graph.rules import Rule, is_noisy, names_in, term_variables
+from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Integers, Reals, Region
@@ -80,10 +76,13 @@ def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], ac
         if name in variables:
             with asm.block():
                 borrow(join, image, _grid_of(join, table, variables, variables.index(name)), Variable(name), name)
+    if function and function.has_density and rule.function_variables[function.order[-1]] == name:
+        with asm.block():
+            cut_at(join, image, function.each_point_mass()[1], grids.WITH_ATOMS | image.held)
     for test in rule.where:
         if name in names_in("variable", test) and all(value in join.values for value in names_in("value", test)):
             with asm.block():
-                refinement.cut_at_threshold(join.fork(ONE), name, test, partial(cut_at, join, image))
+                seeding.cut_at_threshold(join.fork(ONE), name, test, partial(cut_at, join, image))
     if name in rule.regions:
         cut_region(join, image, rule.regions[name])
 
@@ -104,10 +103,13 @@ def _cut_for_term(join: Join, name: str, image: Image, pattern: Pattern, positio
 
 
 def _grid_of(join: Join, table: FunctionStore, variables: Sequence[str], axis: int) -> Linear:
-    if not (table.has_density and axis in table.function.children):
+    if (formula := table.function.table.formula) and not table.rule:
+        return Linear(join.extents.fixed_grid(formula.cuts[axis]))
+    if not (table.mixture or (table.has_density and axis in table.function.children)):
         return Linear(table.axes[axis].grid)
     known = {p: join.indices[variables[p]] for p in table.parents if variables[p] in join.indices}
-    return table.drawing_of(table.row_of({p: known[p] if p in known else table.each(p) for p in table.parents}))
+    row = table.row_of({p: known[p] if p in known else table.each(p) for p in table.parents})
+    return table.mixture.grid_of(row, axis) if table.mixture else table.drawing_of(row)
 
 
 def multiplied_by(rule: Rule, action: Pattern | None) -> tuple[Pattern, ...]:
@@ -119,43 +121,4 @@ def own_grid(join: Join, name: str, action: Pattern | None, outline: Linear | No
     """Begin the grid that a variable is integrated on."""
     grid, rule = new_grid(join, real_domain(join, name), outline), join.rule
     cut_for(join, name, Image(grid), multiplied_by(rule, action), action)
-    return grid
-
-
-def may_peak(action: Pattern | None, name: str) -> bool:
-    """Whether an action's expression is curved in a variable, and can be worked out before the match is known."""
-    expression = action.expression if action else None
-    return degree_of(expression, {name: 1}) == ROUGH and not (is_noisy(expression) or names_in("value", expression))
-
-
-def cut_for_peaks(join: Join, name: str, image: Image, action: Pattern) -> None:
-    """Cut a finished grid around narrow peaks. The expression's other reals are put at each of their exact points."""
-    assert action.expression
-    with join.asm.block():
-        join, variables = join.fork(ONE), names_in("variable", action.expression)
-        join.enumerate(variables)
-        for other in join.unbound(variables):
-            if other != name:
-                grid = own_grid(join, other, action)
-                join.asm.do(grids.finish, grid, 0)
-                join.points[other] = each_node(join, grid)
-                join.asm.weigh(join.points[other].exact)
-        refinement.cut_around_peaks(join, name, action.expression, partial(cut_at, join, image))
-
-
-def integrate(
-    join: Join, name: str, pieces: int = 0, targets: Sequence[Target] = (), action: Pattern | None = None
-) -> Linear:
-    """Bind a real variable to each node of a grid of its own, which is also cut at its targets, and give that grid."""
-    grid = own_grid(join, name, action)
-    own = [(term, target) for term, target in targets if name in term_variables(term)]
-    for term, target in own:
-        borrow(join, Image(grid), target, term, name)
-    if own and pieces == grids.ROUGH_PIECES and name in join.rule.unique:  # mass has no peaks to find
-        pieces = grids.ROUGH_WITHOUT_SLIVERS
-    if action and pieces and may_peak(action, name) and not own:  # a target has been cut for them already
-        join.asm.do(grids.finish, grid, pieces)
-        cut_for_peaks(join, name, Image(grid), action)
-        pieces = 0
-    bind_to_nodes(join, name, grid, pieces, carried=bool(own))
     return grid

@@ -5,12 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from sigma.compiler.storage.functions import LEARNED_PIECES, learns_a_density, order_along, slopes_along
-from sigma.graph.rules import Rule, names_in, pattern_variables, term_variables
-from sigma.language.model import Call, Expression, Model, Name, Number, Pattern, Table, Variable
+from sigma.compiler.storage.functions import (
+    LEARNED_PIECES,
+    follows_formula,
+    learns_a_density,
+    learns_a_mixture,
+    order_along,
+    slopes_along,
+)
+from sigma.graph.rules import Rule, is_noisy, names_in, pattern_variables, term_variables
+from sigma.language.model import Call, Expression, Function, Model, Name, Number, Pattern, Table, Variable
 from sigma.piecewise import Reals
 from sigma.vm.continuous.coarsening import STORED_PIECES
-from sigma.vm.continuous.grids import MAX_ORDER, ROUGH_PIECES
+from sigma.vm.continuous.grids import MAX_ORDER, ROUGH_PIECES, ROUGH_WITHOUT_SLIVERS
 
 # What is no polynomial of a degree that a piece can hold is SMOOTH; what may jump or peak within a piece is ROUGH.
 SMOOTH, ROUGH = 100.0, math.inf
@@ -37,12 +44,21 @@ def degree_of(expression: Expression | None, degrees: dict[str, float]) -> float
     return ROUGH
 
 
+def _degree_along(function: Function, axis: int) -> float:
+    return SMOOTH if follows_formula(function) or learns_a_mixture(function) else order_along(function, axis) - 1
+
+
 def _bounded(degree: float) -> float:
     return degree if degree < MAX_ORDER or degree == ROUGH else SMOOTH
 
 
 def pieces_for(degree: float) -> int:
     return ROUGH_PIECES if degree == ROUGH else SMOOTH_PIECES if degree >= MAX_ORDER else 0
+
+
+def without_slivers(pieces: int) -> int:
+    """Slivers find a maximum at the end of a piece, which a mass has no use for."""
+    return ROUGH_WITHOUT_SLIVERS if pieces == ROUGH_PIECES else pieces
 
 
 class Degrees:
@@ -61,6 +77,12 @@ class Degrees:
             for rule in rules
             if rule.has_real_variables or any(map(rule.has_reals, rule.actions + rule.conditions))
         ]
+        self._summed = {
+            pattern.predicate
+            for rule in self._rules
+            for pattern in rule.actions + rule.condacts
+            if any(len(rule.reals_in(term)) > 1 for term in pattern.terms) and pattern.predicate in self.stored
+        }
         while self._raise():
             pass
         self.order = self._order()
@@ -150,8 +172,9 @@ class Degrees:
             if not linear or any(named.get(value) for value in names_in("value", test)):
                 return ROUGH
         if rule.use and name in rule.use.variables:
-            degree += order_along(self.model.functions[rule.use.function], rule.use.variables.index(name)) - 1
-        degree += sum(slopes_along(table, 0) for other, table in rule.filters(*filter(None, [action])) if other == name)
+            degree += _degree_along(self.model.functions[rule.use.function], rule.use.variables.index(name))
+        filters = [table for other, table in rule.filters(*filter(None, [action])) if other == name]
+        degree += sum(SMOOTH if table.formula else slopes_along(table, 0) for table in filters)
         if action:
             discrete = [term for argument, term in rule.arguments(action) if not isinstance(argument.domain, Reals)]
             degree += degree_of(action.expression, named) + sum(name in term_variables(term) for term in discrete)
@@ -159,9 +182,25 @@ class Degrees:
         return ROUGH if degree and (rule.maximises or not told) else _bounded(degree)
 
     def is_curved(self, name: str) -> bool:
-        """Whether a predicate is a stored density that is no polynomial, or the twin of one."""
+        """Whether a predicate is a density that is no polynomial, or the twin of one."""
         predicate = self.model.predicates[self.model.predicates[name].twin_of or name]
-        return predicate.closed and predicate.kind == "distribution" and self.stored[predicate.name] >= MAX_ORDER
+        return predicate.kind == "distribution" and self.stored.get(predicate.name, 0) >= MAX_ORDER
+
+    def diffuses(self, name: str) -> bool:
+        """Whether a density that is no polynomial comes, by any route, from a sum of reals."""
+        found: set[str] = set()
+        waiting = [name]
+        while waiting:
+            found.update(names := {(current := waiting.pop()), f"{current}*Next"})
+            rules = [r for r in self._rules if names.intersection(p.predicate for p in r.actions + r.condacts)]
+            waiting += {c.predicate for rule in rules for c in rule.conditions + rule.condacts} - found
+        return self.is_curved(name) and not found.isdisjoint(self._summed)
+
+    def is_refined(self, name: str) -> bool:
+        """Whether a predicate's grids are checked against its values. Noise is drawn anew on any new grid."""
+        actions = [action for rule in self._rules for action in rule.actions if action.predicate == name]
+        rough = self.working.get(name, 0) >= MAX_ORDER or name in self._summed
+        return rough and not any(is_noisy(action.expression) for action in actions)
 
     def _all(self) -> list[float]:
         """Every degree that a grid must hold."""
@@ -174,7 +213,8 @@ class Degrees:
         return [*self.stored.values(), *self.working.values(), *variables]
 
     def _order(self) -> int:
-        return max([2, *(SMOOTH_ORDER if degree >= MAX_ORDER else int(degree) + 1 for degree in self._all())])
+        least = SMOOTH_ORDER if self._summed else 2  # a large sum is refined, which takes that many
+        return max([least, *(SMOOTH_ORDER if degree >= MAX_ORDER else int(degree) + 1 for degree in self._all())])
 
     def likely_nodes(self, grown: bool) -> int:
         """A guess at the room that a grid needs; 0 if there are no reals.
@@ -186,7 +226,8 @@ class Degrees:
         pieces = max([8, *(pieces_for(degree) * 3 // 2 for degree in self._all())])
         for function in self.model.functions.values():
             learned = DENSITY_PIECES * grown if learns_a_density(function) else LEARNED_PIECES * bool(function.learning)
-            pieces = max([pieces, *(len(cuts) + learned + 8 for cuts in function.table.cuts if cuts)])
+            table = function.table if function.learning else function.table.formula or function.table
+            pieces = max([pieces, *(len(cuts) + learned + 8 for cuts in table.cuts if cuts)])
         if any(self.stored[name] >= MAX_ORDER and self.model.predicates[name].closed for name in self.stored):
             pieces = max(pieces, STORED_PIECES + 4)
         return pieces * self.order

@@ -35,6 +35,8 @@ from sigma.vm.storage.memory import MAX, SUM
 DIVIDED = "masses divided"
 # An incoming message does not say where its masses are, so a product with one is taken for huge above this.
 HUGE = grids.ATOM_WEIGHT**-0.5
+# An atom that only repeats the density around it weighs less than this.
+LEAST_MASS = grids.ATOM_WEIGHT**0.5
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from sigma.compiler.continuous import point_masses
 from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.rules.join import Join
+from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, RowStore
 from sigma.graph.rules import Rule
-from sigma.ir.linear import Linear
-from sigma.language.model import Pattern
+from sigma.ir.linear import Linear, held_in
+from sigma.language.model import Pattern, Variable
 from sigma.piecewise import Reals
 from sigma.vm import instructions as op
-from sigma.vm.continuous import grids, projection
-from sigma.vm.header import ZERO
+from sigma.vm.continuous import densities, grids, projection
+from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX
 
 
@@ -56,7 +57,7 @@ def mark_negative(join: Join, action: Pattern, place: Mapping[int, Linear], amou
                 asm.do(grids.mark, grid, asm.fetch(store.extents.positions(grid) + place[position]))
 
 
-def mend_deposits(store: RowStore, backups: bool) -> None:
+def repair_rows(space: Space, store: RowStore, backups: bool) -> None:
     """Deposits may dip below 0, and leave out of each atom the density that is there as well."""
     asm, sheet = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
     if sheet and store.predicate.kind == "distribution":
@@ -68,15 +69,30 @@ def mend_deposits(store: RowStore, backups: bool) -> None:
             for position in store.reals:
                 asm.do(projection.repair_row, store.live(position, row), sheet.row(row), *store.blocks(position))
     if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
-        _meet_masses(store)
+        _meet_masses(space, store)
 
 
-def _meet_masses(store: OpenRows) -> None:
+def _learned_masses(space: Space, store: OpenRows) -> Iterator[tuple[FunctionStore, int]]:
+    """The densities that are learned over a predicate, each with the position of the argument that is its child."""
+    for rule in space.linkers[store.name]:
+        if (function := space.function_of(rule)) and function.has_density:
+            child = Variable(rule.function_variables[function.order[-1]])
+            condacts = [c for c in rule.condacts if c.predicate == store.name and child in c.terms]
+            yield from ((function, condact.terms.index(child)) for condact in condacts)
+
+
+def _meet_masses(space: Space, store: OpenRows) -> None:
     """Where an exact percept meets a mass, the evidence is that mass, and no longer a density."""
-    asm = store.asm
-    if not (store.actions or store.prior):
+    asm, learned, sheets = (
+        store.asm,
+        list(_learned_masses(space, store)),
+        [s for s in (store.actions, store.prior) if s],
+    )
+    if not (sheets or learned):
         return
     with asm.block():
+        if not sheets:
+            asm.is_zero(sum((held_in(f.frame + densities.POINTS) for f, _ in learned), Linear()), passing=False)
         row = store.each_row()
         asm.is_zero(store.seen.end(row), passing=False)
         met = asm.zeroed()
@@ -84,8 +100,13 @@ def _meet_masses(store: OpenRows) -> None:
             column = store.each_column(row)
             asm.weigh(store.percepts.row(row) + store.columns.index(column))
             asm.weigh(point_masses.is_mass(store, store.percepts, row, column))
-            for sheet in filter(None, (store.actions, store.prior)):
+            for sheet in sheets:
                 asm.merge(met, point_masses.is_mass(store, sheet, row, column), mode=MAX)
+            for function, position in learned:
+                with asm.block():
+                    place = asm.fetch(store.extents.positions(store.live(position, row)) + column[position])
+                    asm.require(function.each_point_mass()[1], "=", place)
+                    asm.merge(met, ONE)
         asm.weigh(met)
         percept = store.percepts.row(row) + store.columns.index(store.each_column(row))
         asm.merge(percept, asm.fetch(percept), asm.constant(grids.ATOM_WEIGHT))

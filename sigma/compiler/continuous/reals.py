@@ -12,7 +12,7 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Variable
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
-from sigma.vm.continuous import grids
+from sigma.vm.continuous import grids, refinement
 from sigma.vm.header import ONE, REAL_INSTANCES, ZERO
 
 # A term that a variable will be written through, and the grid that it will land on.
@@ -87,6 +87,22 @@ def new_grid(join: Join, domain: Reals, outline: Linear | None = None) -> Linear
     return grid
 
 
+def grid_for_sums(join: Join, term: Variable | Affine) -> Linear:
+    """Begin a grid with no cuts, whose bounds hold the sum of any of a term's reals."""
+    domains = {name: real_domain(join, name) for name in join.rule.reals_in(term)}
+    reach = 2 * sum(abs(slope(term, name)) * max(-domain.low, domain.high) for name, domain in domains.items())
+    grid = new_grid(join, Reals("", -reach, reach))
+    join.asm.set(grid + grids.CUTS, 0)
+    return grid
+
+
+def offset_of(join: Join, term: Variable | Affine) -> int:
+    """A register that holds a term's value, less what its unbound reals add."""
+    for name in join.unbound(join.rule.reals_in(term)):
+        join = join.at(name, ZERO)
+    return join.value_of(term)
+
+
 def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0, carried: bool = False) -> None:
     """Finish a grid, and bind a variable to each of its nodes.
 
@@ -94,6 +110,8 @@ def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0, carried:
     """
     rule, asm = join.rule, join.asm
     asm.do(grids.finish, grid, pieces)
+    if sum(map(rule.is_real, rule.variables)) > 2:
+        asm.do(refinement.count_visits, grid, int(bool(join.points)))
     join.points[name] = point = each_node(join, grid)
     require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
     if name in rule.unique and (carried or not rule.maximises):

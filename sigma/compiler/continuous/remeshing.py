@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sigma.compiler.continuous import cutting, projection, reals, sums
-from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.continuous import cutting, projection, quadrature, reals, sums
+from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for, without_slivers
 from sigma.compiler.passes import demand, reuse
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, OpenRows, RowStore, Sheet
 from sigma.graph.rules import Rule, names_in, term_variables
-from sigma.ir.linear import Linear
+from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Affine, Pattern, Term, Variable
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
-from sigma.vm.continuous import grids
+from sigma.vm.continuous import grids, refinement
 from sigma.vm.continuous.projection import project
-from sigma.vm.header import ONE, ZERO
+from sigma.vm.header import APPROXIMATE, ONE, REFINEMENTS, TOO_COARSE, ZERO
 from sigma.vm.storage.memory import REPLACE
 
 
@@ -45,15 +45,17 @@ def _make_grids(space: Space, store: RowStore) -> None:
         for condact in rule.condacts:
             if condact.predicate == store.name:
                 _announce(space, store, rule, condact, None)
-    pieces = pieces_for(space.degrees.working[store.name])
-    if peaks := _peaks(space, store):
-        with asm.block():
-            _finish(store, _each_row(store), pieces)
-        for peak in peaks:
-            _announce_peaks(space, store, *peak)
+    pieces, curved = pieces_for(space.degrees.working[store.name]), list(_curved_terms(space, store))
+    for term in curved:
+        _announce_curve(space, store, *term)
+    if curved and store.predicate.kind == "distribution" and not stored.predicate.select:
+        pieces = SMOOTH_PIECES  # it has been cut evenly where that matters
     with asm.block():
         row = _each_row(store)
-        _finish(store, row, 0 if peaks else pieces)
+        for position in store.reals:
+            asm.do(grids.finish, store.live(position, row), pieces)
+            if store.refinements:
+                _take_refinements(store, position, row)
         if isinstance(store, OpenRows):
             for source, target in ((store.seen, store.percepts), (store.denied, store.denials)):
                 _move(store, row, source, store.percept_grids, target, listed=True)
@@ -67,9 +69,42 @@ def _each_row(store: RowStore) -> Linear:
     return store.asm.count(store.rows.size) if store.growing and store.uses.condacts else store.each_row()
 
 
-def _finish(store: RowStore, row: Linear, pieces: int) -> None:
-    for position in store.reals:
-        store.asm.do(grids.finish, store.live(position, row), pieces)
+def _take_refinements(store: RowStore, position: int, row: Linear) -> None:
+    """Those of an earlier cycle are dropped, so that no result depends on what was asked before."""
+    asm, grid, cuts = store.asm, store.live(position, row), store.refinements_of(position, row)
+    with asm.block():
+        asm.is_zero(held_in(REFINEMENTS))
+        asm.set(cuts + grids.CUTS, 0)
+    with asm.block():
+        asm.is_zero(store.extents.cut_count(cuts), passing=False)
+        asm.do(grids.borrow, grid, cuts, ONE, ZERO, 0)
+        asm.do(grids.finish, grid, 0)
+
+
+def check_grids(store: RowStore, sheet: Sheet | None) -> None:
+    """Begin the cycle again, with more cuts, if any row of a sheet has too large an error on its grids."""
+    asm = store.asm
+    if not (store.refinements and sheet):
+        return
+    asm.attribute(store.predicate)
+    failed = asm.zeroed()
+    with asm.block():
+        asm.is_zero(held_in(APPROXIMATE), passing=False)
+        row = store.each_row()
+        if isinstance(store, OpenRows) and sheet is store.content:
+            store.ensure(row)
+        for position in store.reals:
+            grid, cuts = store.live(position, row), store.refinements_of(position, row)
+            with asm.block():
+                values = Linear(asm.cells(store.extents.nodes)) if store.joint else sheet.row(row)
+                if store.joint:
+                    source = sheet.row(row), store.weights(row), *store.blocks(position)
+                    asm.do(refinement.marginalise, values.offset, grid, *source)
+                asm.test(refinement.refine, grid, cuts, values)
+                asm.merge(failed, ONE)
+    with asm.block():
+        asm.weigh(failed)
+        asm.do(op.fail, TOO_COARSE, 0)
 
 
 def weigh_columns(store: RowStore) -> None:
@@ -112,7 +147,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(grids.begin, grid, blank, Linear())
     if store.uses.curved:
-        reweighed = is_only_reweighed(space, store.predicate.twin_of or store.name)
+        reweighed = isinstance(stored, ClosedRows) and is_only_reweighed(space, stored.name)
         asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else 1)
     projection.allow_for_signs(space, store, grid, domain)
     if isinstance(stored, ClosedRows):
@@ -164,26 +199,33 @@ def join_discrete(join: Join) -> None:
     matching.join_each(join, matching.discrete_order(join))
 
 
-def _peaks(space: Space, store: RowStore) -> list[tuple[Rule, Pattern, int]]:
-    """The arguments of actions along which an expression may have a narrow peak."""
-    return [
-        (rule, action, position)
-        for rule, action in space.writers[store.name]
-        for position in store.reals
-        if len(names := rule.reals_in(action.terms[position])) == 1
-        if cutting.may_peak(action, names[0]) and not rule.teaches_only(action)
-    ]
+def _curved_terms(space: Space, store: RowStore) -> Iterator[tuple[Rule, Pattern, Pattern | None, int]]:
+    """The arguments of actions and condacts along which something may have a narrow peak."""
+    senders = [(rule, action, action) for rule, action in space.writers[store.name] if not rule.teaches_only(action)]
+    linking = [(r, c, None) for r in space.linkers[store.name] for c in r.condacts if c.predicate == store.name]
+    for rule, pattern, action in (*senders, *linking):
+        for position in store.reals:
+            names = rule.reals_in(pattern.terms[position])
+            if len(names) == 1 and quadrature.curves(Join(space, rule), names[0], action):
+                yield rule, pattern, action, position
 
 
-def _announce_peaks(space: Space, store: RowStore, rule: Rule, action: Pattern, position: int) -> None:
-    term, join = action.terms[position], Join(space, rule)
+def _announce_curve(
+    space: Space, store: RowStore, rule: Rule, pattern: Pattern, action: Pattern | None, position: int
+) -> None:
+    term, join = pattern.terms[position], Join(space, rule)
     assert not isinstance(term, Region)
+    space.asm.attribute(rule)
     with space.asm.block():
         join_discrete(join)
-        target = cutting.Image(store.live(position, reals.row_of(join, store, action)))
+        target = store.live(position, reals.row_of(join, store, pattern))
+        space.asm.is_zero(store.extents.cut_count(target), passing=False)
         join.enumerate(term_variables(term))
         (name,) = rule.reals_in(term)
-        cutting.cut_for_peaks(join, name, _image_through(join, term, name, target), action)
+        source = quadrature.resolved(join, name, action, without_slivers(grids.ROUGH_PIECES)).grid
+        image = _image_through(join, term, name, cutting.Image(target))
+        space.asm.do(grids.borrow, target, source, space.asm.constant(image.scale), image.shift, 0)
+    space.asm.attribute(store.predicate)
 
 
 def _image_through(join: Join, term: Variable | Affine, name: str, target: cutting.Image) -> cutting.Image:
@@ -201,7 +243,7 @@ def _announce_term(
     if not names:
         join.asm.do(grids.cut, target.grid, join.value_of(term), grids.WITH_ATOMS | target.held)
     elif len(names) > 1:
-        sums.announce(join, term, target, domain, action)
+        sums.announce(join, term, target, action)
     else:
         own = reals.real_domain(join, names[0])
         image = _image_through(join, term, names[0], target)

@@ -11,7 +11,7 @@ from sigma.compiler.storage.stores import ClosedRows
 from sigma.ir.linear import Linear, held_in
 from sigma.vm import instructions as op
 from sigma.vm.continuous import coarsening, grids, tails
-from sigma.vm.continuous.coarsening import FACT, MOVING, SMOOTH, STORED_PIECES
+from sigma.vm.continuous.coarsening import DIFFUSING, FACT, MOVING, SMOOTH, STORED_PIECES
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import DENY, SUM
 
@@ -33,9 +33,13 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
         asm.merge(cell + store.held.data, new)
 
 
+def _diffuses(space: Space, store: ClosedRows) -> bool:
+    return space.degrees.diffuses(store.name) and not is_only_reweighed(space, store.name)
+
+
 def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: int) -> None:
     asm = store.asm
-    if store.predicate.select:
+    if store.predicate.select or _diffuses(space, store):
         weigh_points(store, row)
         asm.do(op.decide_row, decision, row)
         return
@@ -54,12 +58,12 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     smooth, fact = pieces_for(space.degrees.stored[store.name]) > 0, store.predicate.kind == "fact"
     moving = not is_only_reweighed(space, store.name)
     pieces = FINE_PIECES if fact or not (smooth or moving or len(store.reals) > 1) else STORED_PIECES
-    kind = SMOOTH * smooth | FACT * fact | MOVING * moving
+    kind = SMOOTH * smooth | FACT * fact | MOVING * moving | DIFFUSING * _diffuses(space, store)
     new = [store.grid(store.grids, position, row) for position in store.reals]
     for position, grid in zip(store.reals, new, strict=True):
         store.extents.remember(grid)
         source = store.live(position, row), store.held.row(row), *store.blocks(position)
-        asm.do(coarsening.condense, grid, *source, pieces, kind)
+        asm.do(coarsening.coarsen, grid, *source, pieces, kind)
     store.content.reshape(row, store.whole(row, store.grids), lasting=True)
     old = [store.live(position, row) for position in store.reals]
     project_row(store, store.held.row(row), old, new, store.content.row(row))

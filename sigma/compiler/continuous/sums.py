@@ -8,71 +8,44 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from sigma.compiler.continuous import cutting, point_masses, reals
-from sigma.compiler.continuous.degrees import pieces_for
-from sigma.compiler.rules import gamma, matching
+from sigma.compiler.continuous import cutting, point_masses, quadrature, reals
+from sigma.compiler.continuous.degrees import pieces_for, without_slivers
+from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join, Point
-from sigma.graph.rules import names_in
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Variable
-from sigma.piecewise import Reals, Region
-from sigma.vm.continuous import grids
+from sigma.piecewise import Region
+from sigma.vm.continuous import convolution, grids
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX
 
-# The work grows as the product of these. A grid with more pieces than the first is thinned to about the second.
-TERM_PIECES, SUM_PIECES = (16, 1), (96, 48)
-# The same for the cuts that a term gives the sum, lest a finely fitted one crowd out the others.
-SKETCH_PIECES = (96, 12)
-# More pieces than any grid has, so that trimming to it thins nothing.
-ALL_PIECES = 2**40
+# The work grows as the product of the terms' corners. One with more pieces than this keeps only its ends and its mode.
+TERM_PIECES = 16
 # A point stands alone if its degree is greater by this share than that beside it. Approximation makes less.
 LONE = 1e-2
 
 
-class Summand(NamedTuple):
-    """`outline` is a variable's grid, less the ends where it has no mass. `corners` has an atom at each corner."""
+def _outline(join: Join, name: str, action: Pattern | None) -> quadrature.Support:
+    """A term's own grid, less the ends where it has no mass."""
+    if pieces := pieces_for(join.space.degrees.of_variable(join.rule, name, action)):
+        return quadrature.resolved(join, name, action, without_slivers(pieces))
+    return quadrature.support(join, name, action)
 
-    outline: Linear
-    corners: Linear
 
-
-def _summand(join: Join, name: str, action: Pattern | None) -> Summand:
-    asm, rule, expression = join.asm, join.rule, action.expression if action else None
-    curved = cutting.may_peak(action, name) and join.unbound(names_in("variable", expression)) == [name]
+def _corners(join: Join, name: str, outline: quadrature.Support) -> Linear:
+    """A grid with an atom at each corner of a term."""
+    asm, grid = join.asm, reals.new_grid(join, reals.real_domain(join, name), outline.grid)
     with asm.block():
-        alone = join.fork(ONE)
-        alone.conditions, alone.tests = [c for c in rule.conditions if rule.has_reals(c) and not c.named], []
-        outline = cutting.integrate(alone, name, grids.ROUGH_PIECES * curved, (), action)
-        asm.weigh(alone.points[name].exact, passing=False)
-        matching.apply_ready(alone)
-        if name in rule.function_variables and not alone.unbound(rule.function_variables) and not rule.teaches:
-            alone.multiply(gamma.function_value(alone))
-        if curved and expression and not reals.is_scored(join, action):
-            asm.weigh(alone.evaluate(expression))
-        asm.do(grids.mark, outline, alone.points[name].x)
-    asm.do(grids.finish, outline, -ALL_PIECES)
-    corners = reals.new_grid(join, reals.real_domain(join, name), outline)
-    _thin(join, corners, *TERM_PIECES)
-    _atoms_for_cuts(join, corners)
-    return Summand(outline, corners)
-
-
-def _atoms_for_cuts(join: Join, grid: Linear) -> None:
-    reals.add_atoms_at_cuts(join, grid)
-    join.asm.set(grid + grids.CUTS, 0)
-    join.asm.do(grids.finish, grid, 0)
-
-
-def _thin(join: Join, grid: Linear, most: int, few: int) -> None:
-    asm = join.asm
-    with asm.block():
-        asm.inside(join.extents.cut_count(grid), asm.span(0, most + 2), passing=False)
+        asm.inside(join.extents.cut_count(grid), asm.span(0, TERM_PIECES + 2), passing=False)
+        asm.do(grids.cut, grid, outline.mode, grids.WITH_ATOMS)
         for bound in (grids.LOW, grids.HIGH):
             asm.do(grids.mark, grid, asm.fetch(grid + bound))
-        asm.do(grids.finish, grid, -few)
+        asm.do(grids.finish, grid, -1)
+    reals.add_atoms_at_cuts(join, grid)
+    asm.set(grid + grids.CUTS, 0)
+    asm.do(grids.finish, grid, 0)
+    return grid
 
 
 def _pin_others(join: Join, term: Variable | Affine, name: str, places: dict[str, Linear]) -> Join:
@@ -85,25 +58,16 @@ def _pin_others(join: Join, term: Variable | Affine, name: str, places: dict[str
     return line
 
 
-def announce(join: Join, term: Variable | Affine, target: cutting.Image, domain: Reals, action: Pattern | None) -> None:
-    """Cut the grid that a sum will be written to. Its jumps, where all terms but one are atoms, are always kept."""
-    asm, kinks = join.asm, reals.new_grid(join, domain)
-    summands = {name: _summand(join, name, action) for name in join.rule.reals_in(term)}
-    asm.set(kinks + grids.CUTS, 0)
-    outlines = {name: summand.outline for name, summand in summands.items()}
-    corners = {name: summand.corners for name, summand in summands.items()}
-    for name, outline in outlines.items():
-        sketch = reals.new_grid(join, reals.real_domain(join, name), outline)
-        _thin(join, sketch, *SKETCH_PIECES)
-        for grid, own, places, atoms in (
-            (target.grid, outline, outlines, grids.WITH_ATOMS),
-            (kinks, sketch, corners, 0),
-        ):
-            with asm.block():
-                shift = _pin_others(join, term, name, places).value_of(term, without=name)
-                asm.do(grids.borrow, grid, own, asm.constant(reals.slope(term, name)), shift, atoms | target.held)
-    _thin(join, kinks, *SUM_PIECES)
-    asm.do(grids.borrow, target.grid, kinks, ONE, ZERO, grids.WITH_ATOMS)
+def announce(join: Join, term: Variable | Affine, target: cutting.Image, action: Pattern | None) -> None:
+    """Cut the grid that a sum will be written to, adding a term at a time."""
+    asm, (first, *others, last) = join.asm, join.rule.reals_in(term)
+    grid, slope = _outline(join, first, action).grid, reals.slope(term, first)
+    for name in (*others, last):
+        sums = target.grid if name == last else reals.grid_for_sums(join, term)
+        shift, held = (reals.offset_of(join, term), target.held) if name == last else (ZERO, 0)
+        added = _outline(join, name, action).grid, asm.constant(reals.slope(term, name))
+        asm.do(convolution.cut_for_sum, sums, grid, asm.constant(slope), *added, shift, held)
+        grid, slope = sums, 1.0
 
 
 def bind(join: Join, targets: Sequence[reals.Target], action: Pattern) -> None:
@@ -111,15 +75,15 @@ def bind(join: Join, targets: Sequence[reals.Target], action: Pattern) -> None:
     summed = [names for term, _ in targets if len(names := join.rule.reals_in(term)) > 1]
     unbound = join.unbound(name for names in summed for name in names)
     degrees = {name: join.space.degrees.of_variable(join.rule, name, action) for name in unbound}
-    summands = {name: _summand(join, name, action) for name in unbound}
-    corners = {name: summand.corners for name, summand in summands.items()}
+    outlines = {name: _outline(join, name, action) for name in unbound}
+    corners = {name: _corners(join, name, outline) for name, outline in outlines.items()}
     for name in sorted(unbound, key=lambda name: -degrees[name]):
-        grid = cutting.own_grid(join, name, action, summands[name].outline)
+        grid = cutting.own_grid(join, name, action, outlines[name].grid)
         for term, target in targets:
             if name in join.rule.reals_in(term):
                 with join.asm.block():
                     cutting.borrow(_pin_others(join, term, name, corners), cutting.Image(grid), target, term, name)
-        reals.bind_to_nodes(join, name, grid, pieces_for(degrees[name]))
+        reals.bind_to_nodes(join, name, grid)
         matching.apply_ready(join)
 
 
@@ -137,10 +101,10 @@ def drive(
     With `massing`, a lone point that the last one matches is a mass.
     """
     rule, (*others, last) = join.rule, names
-    corners = {name: _summand(join, name, action).corners for name in others[1:]}
+    corners = {name: _corners(join, name, _outline(join, name, action)) for name in others[1:]}
     point = reals.each_node(join, grid)
     for name in others:
-        own = cutting.own_grid(join, name, action)
+        own = cutting.own_grid(join, name, action, _outline(join, name, action).grid)
         with join.asm.block():
             _cut_for_last(_pin_others(join, term, name, corners), term, name, last, point, own, action)
         degree = max(join.space.degrees.of_variable(rule, each, action) for each in (name, last))

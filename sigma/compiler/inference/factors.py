@@ -45,7 +45,10 @@ def mass_of_match(start: Join) -> int:
 
     def stream() -> tuple[Mapping[str, Linear], int]:
         join = start.fork(ONE)
-        join.rule, join.conditions = replace(rule, unique=frozenset(summed), maximises=False), list(conditions)
+        join.rule, join.conditions = (
+            replace(rule, unique=frozenset(summed), maximises=False, use=None),
+            list(conditions),
+        )
         matching.match(join)
         return join.indices | {name: point.node for name, point in join.points.items()}, join.weight
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 
-from sigma.compiler.continuous import reals
+from sigma.compiler.continuous import point_masses, reals
 from sigma.compiler.inference.factors import mass_of_match
 from sigma.compiler.inference.instances import (
     Instance,
@@ -25,6 +25,7 @@ from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Pattern, Variable
 from sigma.vm import instructions as op
+from sigma.vm.continuous import joint_densities, ties
 from sigma.vm.header import ONE
 from sigma.vm.storage.memory import MAX, SUM
 
@@ -148,11 +149,16 @@ class Lesson:
         rule = self.rule
         others = [n for n in rule.unique.difference(rule.function_variables) if not is_single(rule.variables[n])]
         plain = all(isinstance(term, Variable) for term in rule.unique_terms(*rule.condacts))
-        return self.function.has_density or (plain and not others and not rule.has_real_variables)
+        return bool(self.function.has_density or self.function.mixture) or (
+            plain and not others and not rule.has_real_variables
+        )
 
     def _hear(self, start: Join, instance: Instance | None, child: OpenRows | None) -> None:
         asm, function = self.asm, self.function
         with asm.block():
+            if function.mixture:
+                self._hear_example(*self._message(start, instance, child))
+                return
             if function.has_density:
                 self._hear_density(*self._message(start, instance, child))
                 return
@@ -180,7 +186,35 @@ class Lesson:
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
         value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
         arriving = asm.calculate("/", join.weight, point.weight)
+        with asm.block():
+            asm.weigh(point.exact)
+            asm.require(join.weight, ">", asm.constant(point_masses.LEAST_MASS))
+            asm.do(ties.count, function.ties, point.x)
         asm.do(op.hear, function.row_of(indices), point.x, value, arriving, point.weight, column)
+
+    def _hear_example(self, join: Join, column: Linear) -> None:
+        asm, function, variables, span = self.asm, self.function, self.rule.function_variables, ONE
+        assert function.mixture
+        self._require_known_parents(join)
+        for child in set(function.reals).intersection(function.function.children):
+            span = asm.calculate("*", span, join.points[variables[child]].weight)
+        row, outcome, point = gamma.example(join, function, variables)
+        value = asm.calculate(
+            "*", asm.result(joint_densities.evaluate, function.mixture.table, row, outcome, point), span
+        )
+        number = asm.result(joint_densities.note, function.mixture.table, outcome, point)
+        asm.do(op.hear, row, number, value, asm.calculate("/", join.weight, span), span, column)
+
+    def _require_known_parents(self, join: Join) -> None:
+        """A real parent of which nothing is known is level over its type, and would teach only how wide that is."""
+        rule, space = self.rule, self.space
+        parents = {rule.function_variables[p] for p in self.function.parents if p in self.function.reals}
+        for pattern in rule.conditions + rule.condacts:
+            store = space.stores[pattern.predicate]
+            others = space.writers[store.name] or any(r.name != rule.name for r in space.linkers[store.name])
+            if parents & rule.in_unique_terms(pattern) and isinstance(store, OpenRows) and not (others or store.prior):
+                with self.asm.block(searches=True):
+                    self.asm.is_zero(store.seen.end(reals.row_of(join.fork(), store, pattern)), passing=False)
 
     def _bindings(self, start: Join, instance: Instance | None) -> tuple[Join, list[Linear]]:
         """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""

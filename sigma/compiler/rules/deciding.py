@@ -115,10 +115,10 @@ def _describe(store: ClosedRows) -> int:
     )
 
 
-def preview(store: ClosedRows) -> None:
+def preview(space: Space, store: ClosedRows) -> None:
     """Make the actions of a twin that is only read show what the decision will do."""
     if store.reals:
-        projection.mend_deposits(store, backups=False)
+        projection.repair_rows(space, store, backups=False)
     store.asm.do(op.preview, _describe(store))
 
 

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sigma.compiler.continuous import point_masses
+from sigma.compiler.continuous.reals import require_within
 from sigma.compiler.rules.join import Join
-from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.functions import FunctionStore, follows_formula
 from sigma.ir.linear import Linear
-from sigma.language.model import Pattern
-from sigma.vm.continuous import grids
-from sigma.vm.header import ONE
+from sigma.language.expressions import renamed
+from sigma.language.model import Expression, Pattern
+from sigma.piecewise import Reals, Region
+from sigma.vm.continuous import grids, joint_densities, sketches
+from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import SUM
+
+# The share by which rounding can set a drawing apart from the table that it was drawn from.
+FIT_ROUNDING = 1e-9
 
 
 def _ends(join: Join, grid: Linear, name: str) -> int:
@@ -42,12 +49,25 @@ def interpolated(
     join: Join, table: FunctionStore, variables: Sequence[str], indices: dict[int, Linear], axis: int
 ) -> int:
     """The join's weight times the table's value along a real axis, at given entries of the others."""
-    if table.has_density:
-        grid = table.drawing_of(table.row_of(indices))
-        start, stride = grid + table.drawn_values, 1
-    else:
-        grid, start, stride = Linear(table.axes[axis].grid), table.offset_of(indices) + table.cells, table.strides[axis]
-    return join.asm.result(grids.interpolate, _ends(join, grid, variables[axis]), start, stride, join.weight)
+    asm, name = join.asm, variables[axis]
+    if not table.has_density:
+        terms = _ends(join, Linear(table.axes[axis].grid), name)
+        return asm.result(
+            grids.interpolate, terms, table.offset_of(indices) + table.cells, table.strides[axis], join.weight
+        )
+    row = table.row_of(indices)
+    grid = table.drawing_of(row)
+    value = asm.result(grids.interpolate, _ends(join, grid, name), grid + table.drawn_values, 1, join.weight)
+    with asm.block():
+        slot, place = table.each_point_mass()
+        asm.weigh(join.points[name].exact)
+        asm.require(join.points[name].x, "=", place)
+        # Where a condition has read a mass at the same point, the two are one.
+        first = asm.calculate("=", point_masses.count_of(join, name), ZERO)
+        asm.merge(
+            value, point_masses.scaled_if(asm, first, table.point_mass(row, slot), 1 / grids.ATOM_WEIGHT), join.weight
+        )
+    return value
 
 
 def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> int:
@@ -63,11 +83,74 @@ def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> i
 
 def parts_of_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[int, int]:
     """Loop over pairs whose products sum to the join's weight times the value of a table that has real axes."""
+    if table.mixture:
+        return join.asm.result(
+            joint_densities.evaluate, table.mixture.table, *example(join, table, variables)
+        ), join.weight
+    if not follows_formula(table.function):
+        return _interpolated_parts(join, table, variables)
+    asm, fitted = join.asm, join.asm.zeroed()
+    written = join.space.filter(table.name, table.function.table) if table.has_density else table
+    with asm.block():
+        asm.merge(fitted, *_interpolated_parts(join.fork(ONE), written, variables), SUM)
+    value = _evaluated(join, table, variables, fitted)
+    if not table.has_density:
+        return value, join.weight
+    indices = entries(join, table, variables, table.parents)
+    share = asm.fetch(table.sketch_of(table.row_of(indices)) + sketches.INITIAL_SHARE)
+    drawn = asm.zeroed()
+    with asm.block():
+        asm.merge(drawn, interpolated(join.fork(ONE), table, variables, indices, table.order[-1]))
+    learned = asm.calculate("-", drawn, asm.calculate("*", share, fitted))
+    # What the drawing has of the start is swapped for the formula. Rounding may leave a trace of it, which is dropped.
+    asm.merge(learned, learned, asm.calculate(">", learned, asm.calculate("*", drawn, asm.constant(FIT_ROUNDING))))
+    return asm.calculate("+", learned, asm.calculate("*", share, value)), join.weight
+
+
+def example(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[Linear, Linear, int]:
+    """The row, the outcome and the point of a mixture that the bound variables name."""
+    assert table.mixture
+    indices = {p: Linear() if p in table.reals else join.indices[name] for p, name in enumerate(variables)}
+    places = {position: join.points[variables[position]].x for position in table.reals}
+    return table.row_of(indices), *table.mixture.example(indices, places)
+
+
+def _interpolated_parts(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[int, int]:
     last = [position for position in table.order if position in table.reals and position not in table.areas][-1:]
     indices = entries(join, table, variables, [position for position in table.order if position not in last])
     if last:
         return interpolated(join, table, variables, indices, last[0]), ONE
     return join.asm.fetch(table.offset_of(indices) + table.cells), join.weight
+
+
+def formula_entries(table: FunctionStore, variables: Sequence[str]) -> list[tuple[Expression, Sequence[Region]]]:
+    """The entries that are evaluated in place of a fitted table, in the variables of one of its uses."""
+    formula = table.function.table.formula
+    if not (formula and follows_formula(table.function)):
+        return []
+    names = dict(zip(formula.variables, variables, strict=True))
+    return [(renamed(value, names), regions) for value, regions in formula.entries]
+
+
+def _evaluated(join: Join, table: FunctionStore, variables: Sequence[str], fitted: int) -> int:
+    """The value of the last entry that covers the variables. Where that is 0/0, the table has its limit."""
+    asm, value, total = join.asm, join.asm.zeroed(), ONE
+    if (formula := table.function.table.formula) and formula.totals:
+        parents = [variables[position] for position in table.parents]
+        total = table_value(join, join.space.filter(table.name, formula.totals), parents)
+    for expression, regions in formula_entries(table, variables):
+        with asm.block():
+            inner = join.fork(ONE)
+            for name, axis, region in zip(variables, table.axes, regions, strict=True):
+                if isinstance(axis.domain, Reals):
+                    require_within(inner, inner.points[name], axis.domain, region)
+                else:
+                    join.extents.require(inner.indices[name], axis.domain, region)
+            result = asm.calculate("/", inner.evaluate(expression), total)
+            asm.merge(value, fitted)
+            asm.require(asm.calculate("-", result, result), "=", ZERO)
+            asm.merge(value, result if table.signed else asm.calculate("relu", result))
+    return value
 
 
 def function_value(join: Join) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from sigma.compiler.continuous import cutting, reals
+from sigma.compiler.continuous import quadrature, reals
 from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import is_bound, join_condition
@@ -204,7 +204,7 @@ def bind_reals(
     """Integrate over the real variables that are not bound, which finishes the match if it has no others."""
     rule, degrees = join.rule, join.space.degrees
     for name in filter(rule.is_real, join.unbound(variables)):
-        cutting.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
+        quadrature.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
         apply_ready(join)
 
 

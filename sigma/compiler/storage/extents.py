@@ -38,7 +38,7 @@ class Length:
 class Extents:
     def __init__(self, asm: Assembler, capacities: dict[str, int], nodes: int, order: int) -> None:
         self.asm, self.nodes, self.order = asm, nodes, order
-        self.grid_size = grids.size(nodes)
+        self.grid_size, self.cut_list_size = grids.size(nodes), grids.FIELDS + nodes // order // 2
         self.growing: dict[str, int] = {}  # the live range of each growing type
         self.lengths: dict[str, Length] = {}  # of each open-ended type
         self._capacities = capacities
@@ -150,6 +150,15 @@ class Extents:
             self.asm.preset(grid, *words)
         return start
 
+    def cut_lists(self, domain: Domain, count: int) -> int:
+        """Room for grids that only have cuts, and half as many as a whole one."""
+        assert isinstance(domain, Reals)
+        start = self.asm.cells(count * self.cut_list_size)
+        words = self.grid_header(domain.low, domain.high, self.order, self.cut_list_size - grids.FIELDS).tolist()
+        for grid in range(start, start + count * self.cut_list_size, self.cut_list_size):
+            self.asm.preset(grid, *words)
+        return start
+
     def fixed_grid(self, cuts: Sequence[float], order: int = 1) -> int:
         """A grid that only has cuts."""
         head = self.grid_header(cuts[0], cuts[-1], order, len(cuts))
@@ -189,9 +198,11 @@ class Extents:
 
 
 def _quadrature(order: int) -> NDArray[np.float64]:
-    """The nodes on [0, 1], their weights, and the scales of their Lagrange polynomials."""
+    """A rule on [0, 1], with its rows in the order that `sigma.vm.continuous.grids` gives."""
     nodes, weights = gauss_legendre(order)
     nodes = (nodes + 1) / 2
     rule = np.zeros(grids.RULE_SIZE).reshape(-1, grids.MAX_ORDER)
     rule[:3, :order] = nodes, weights / 2, 1 / (np.subtract.outer(nodes, nodes) + np.eye(order)).prod(axis=1)
+    series = np.polynomial.legendre.legvander(2 * nodes - 1, order - 1) * (np.arange(order) + 0.5) * weights[:, None]
+    rule[3:5, :order] = series.T[-2:]
     return rule

@@ -11,6 +11,7 @@ import numpy as np
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.storage.extents import Extents
+from sigma.compiler.storage.mixtures import Mixture
 from sigma.compiler.storage.stores import Sheet
 from sigma.errors import LimitError
 from sigma.ir.linear import Linear, strides_of
@@ -18,13 +19,15 @@ from sigma.language.limits import MAX_TABLE_CELLS
 from sigma.language.model import Function, Learning, Table
 from sigma.piecewise import Domain, Reals, grows
 from sigma.piecewise.grid import Floats
-from sigma.vm.continuous import densities, grids
+from sigma.vm.continuous import densities, grids, joint_densities, sketches, ties
 from sigma.vm.learning import teaching
 
 # A row longer than this is left unnormalised between updates. That costs a factor less than it does a join.
 LONGEST_PLAIN_ROW, LONGEST_PLAIN_VIEWED_ROW = 64, 12
 # A real axis of a table that learns is cut into at least this many pieces.
 LEARNED_PIECES = 32
+# A mixture's discrete children may have this many values together, since reading one reads them all.
+MOST_OUTCOMES = 256
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,33 @@ def learns_a_density(function: Function) -> bool:
     return natural and len(children) == 1 and isinstance(children[0], Reals)
 
 
+def has_default_start(function: Function) -> bool:
+    """Whether a function starts level and is worth no more than one example, so that it says only what is possible."""
+    assert function.learning
+    prior = function.learning.prior
+    return bool(function.learning.sketch) or not (
+        function.informative or function.random or isinstance(prior, Table) or prior > 1
+    )
+
+
+def learns_a_mixture(function: Function) -> bool:
+    """Whether a function has more reals than one child, and was written with no pieces of its own to learn on."""
+    domains, learning = function.table.domains, function.learning
+    reals = [position for position, domain in enumerate(domains) if isinstance(domain, Reals)]
+    if not (learning and learning.rule == "natural" and reals) or (
+        len(reals) == 1 and tuple(reals) == function.children
+    ):
+        return False
+    outcomes = math.prod(getattr(domains[child], "size", 1) for child in function.children)
+    fixed = outcomes <= MOST_OUTCOMES and not any(grows(domains[child]) for child in function.children)
+    return fixed and has_default_start(function) and bool(function.table.values.all())
+
+
+def follows_formula(function: Function) -> bool:
+    """Whether a fitted function is evaluated as it was written. One whose entries learn is its table."""
+    return function.table.formula is not None and not learns_a_table(function)
+
+
 def learns_a_histogram(function: Function, axis: int) -> bool:
     gradient = function.learning is not None and function.learning.rule == "gradient"
     return gradient and axis in function.children and isinstance(function.table.domains[axis], Reals)
@@ -98,10 +128,12 @@ class FunctionStore:
         extents: Extents,
         evidence_cuts: dict[str, tuple[float, ...]],
         only_viewed: bool = False,
+        tabled: bool = False,
     ) -> None:
         self.function, self.name, self.extents, self.asm = function, function.name, extents, extents.asm
         self.rule = function.learning.rule if function.learning else None
         self.varies = bool(self.rule or function.random)  # from one agent to another
+        self._mixes = learns_a_mixture(function) and not tabled
         self.axes = [self._axis(position, evidence_cuts) for position in range(len(function.variables))]
         self.parents = [position for position in range(len(self.axes)) if position not in function.children]
         self.order = [*self.parents, *function.children]
@@ -114,8 +146,9 @@ class FunctionStore:
         self.row_count = math.prod(self.shape[: len(self.parents)])
         self.width = self.size // self.row_count
         self.reals = [position for position, axis in enumerate(self.axes) if axis.order]
-        self.has_density = learns_a_density(function)
-        self.masses = [p for p in function.children if p in self.reals and learns_a_table(function)]
+        self.has_density = learns_a_density(function) and not self._mixes
+        self.mixture = Mixture(function, extents, self.order, self.row_count) if self._mixes else None
+        self.masses = [p for p in function.children if p in self.reals and learns_a_table(function) and not self._mixes]
         self.areas = {position: self.asm.array(self.axes[position].areas) for position in self.masses}
         self.scaled = self.rule == "natural" and not self.reals and self._has_long_rows(only_viewed)
         self.cells = self.asm.array(self.laid_out(self._entries()), f"the function of {self.name}")
@@ -138,6 +171,8 @@ class FunctionStore:
         domain, cuts = function.table.domains[position], function.table.cuts[position]
         if not isinstance(domain, Reals):
             return TableAxis(domain, self.extents.capacity(domain))
+        if self._mixes:  # one entry, so that its rows are those of the discrete parents
+            return TableAxis(domain, 1, (domain.low, domain.high), 1)
         if function.learning and not (learns_a_density(function) and position in function.children):
             even = np.linspace(domain.low, domain.high, LEARNED_PIECES + 1).tolist()
             added = evidence_cuts.get(domain.name, ()) if learns_a_histogram(function, position) else ()
@@ -203,12 +238,14 @@ class FunctionStore:
         }
         children = [self.axes[position] for position in self.function.children]
         breadth = float(math.prod(len(axis.areas) for axis in children))
-        if self.rule == "gradient" or self.has_density:
+        if self.rule == "gradient" or self.has_density or self.mixture:
             breadth = math.prod(float(axis.areas.sum()) for axis in children)
         if self.rule == "gradient":
             fields |= self._describe_gradient(children, learning)
         if self.has_density:
             self.density = fields[teaching.DENSITY] = self._describe_density(children[0])
+        if self.mixture:
+            fields[teaching.DENSITY] = asm.record(densities.FIELDS, {densities.MIXTURE: self.mixture.table})
         self.breadth = fields[teaching.BREADTH] = asm.array(np.array([breadth], float))
         self.table = asm.record(teaching.FIELDS, fields)
 
@@ -226,21 +263,44 @@ class FunctionStore:
 
     def _describe_density(self, child: TableAxis) -> int:
         """The cells keep the initial values. A drawing is a grid's header and cuts, then two values a piece."""
-        asm, capacity = self.asm, 3 * densities.CENTROIDS + len(child.cuts)
-        sketches = np.zeros((self.row_count, densities.SKETCH_SIZE))
-        sketches[:, densities.INITIAL_SHARE] = 1.0
+        asm, capacity = self.asm, densities.MOST_CUTS + len(child.cuts)
+        blank = np.zeros((self.row_count, sketches.SIZE))
+        blank[:, sketches.INITIAL_SHARE] = 1.0
         self.drawn_values = grids.FIELDS + capacity
-        self.drawing_size = self.drawn_values + 2 * capacity
+        self.drawing_size = self.drawn_values + 2 * capacity + ties.MOST_PROMOTED
         drawings = np.zeros((self.row_count, self.drawing_size), np.int64)
         drawings[:, : grids.FIELDS] = self.extents.grid_header(child.cuts[0], child.cuts[-1], 2, capacity)
-        self.sketches, self.drawings = asm.array(sketches), asm.array(drawings)
-        work = asm.cells(densities.WORK_SIZE)
-        return asm.table([self.sketches, child.grid, self.cells, self.drawings, self.drawing_size, work])
+        self.sketches, self.drawings = asm.array(blank), asm.array(drawings)
+        self.frame, self.ties = asm.cells(densities.FRAME_SIZE), asm.cells(ties.ROOM)
+        fields = {
+            densities.TIES: self.ties,
+            densities.SKETCHES: self.sketches,
+            densities.ROW_COUNT: self.row_count,
+            densities.INITIAL_GRID: child.grid,
+            densities.INITIAL_VALUES: self.cells,
+            densities.DRAWINGS: self.drawings,
+            densities.DRAWING_SIZE: self.drawing_size,
+            densities.FRAME: self.frame,
+            densities.FORGETTING: int(has_default_start(self.function)),
+            densities.WORK: asm.cells(densities.WORK_SIZE),
+        }
+        return asm.record(densities.FIELDS, fields)
 
     def redraw_all(self) -> None:
+        if self.mixture:
+            with self.asm.block():
+                self.asm.do(joint_densities.smooth, self.mixture.table, self.row_of(self.each_parent()))
         if self.has_density:
             with self.asm.block():
-                self.asm.do(densities.redraw, self.density, self.row_of(self.each_parent()))
+                self.asm.test(densities.fit_frame, self.density)
+            with self.asm.block():
+                self.asm.do(densities.draw, self.density, self.row_of(self.each_parent()))
+
+    def tabulate(self) -> None:
+        """Put out a mixture's values at the places that it has been given."""
+        assert self.mixture
+        row = self.row_of(self.each_parent())
+        self.asm.do(joint_densities.tabulate, self.mixture.table, row, self.mixture.places, self.mixture.place_count)
 
     def each_parent(self) -> dict[int, Linear]:
         return {position: self.each(position) for position in self.parents}
@@ -262,6 +322,17 @@ class FunctionStore:
         """A register that holds an entry, times its row's scale where rows are left unnormalised."""
         asm, value = self.asm, self.asm.fetch(self.offset_of(indices) + self.cells)
         return asm.calculate("*", value, asm.fetch(self.scale_of(self.row_of(indices)))) if self.scaled else value
+
+    def each_point_mass(self) -> tuple[Linear, int]:
+        """Loop over those that a density has learned: the slot of each, and a register that holds its place."""
+        slot = self.asm.each(self.frame + densities.FIRST_POINT)
+        return slot, self.asm.fetch(slot + self.ties + ties.VALUES)
+
+    def point_mass(self, row: Linear, slot: Linear) -> int:
+        return self.asm.fetch(self.drawing_of(row + 1) - ties.MOST_PROMOTED + slot)
+
+    def sketch_of(self, row: Linear) -> Linear:
+        return row * sketches.SIZE + self.sketches
 
     def drawing_of(self, row: Linear) -> Linear:
         return row * self.drawing_size + self.drawings

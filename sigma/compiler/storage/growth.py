@@ -14,7 +14,7 @@ from sigma.compiler.storage.stores import ClosedRows, FactStore, SignalStore, St
 from sigma.ir.linear import Linear, held_in
 from sigma.piecewise import Domain
 from sigma.vm import instructions as op
-from sigma.vm.continuous import densities
+from sigma.vm.continuous import sketches
 from sigma.vm.header import ONE, UNSOLVED
 from sigma.vm.learning import teaching
 from sigma.vm.storage.memory import REPLACE
@@ -74,8 +74,10 @@ class Growth:
         row, rows = table.row_of(indices), stride // table.width
         blocks = [(table.rows, teaching.ROW_FIELDS, 2)] if table.rows else []  # only the count and the scale last
         if table.has_density:
-            blocks += [(table.sketches, densities.SKETCH_SIZE, densities.SKETCH_SIZE)]
+            blocks += [(table.sketches, sketches.SIZE, sketches.SIZE)]
             blocks += [(table.drawings, table.drawing_size, table.drawing_size)]
+        if table.mixture:
+            blocks += [(table.mixture.rows, table.mixture.row_size, table.mixture.row_size)]
         for start, size, count in blocks:
             self._copy(row * size + start, rows * size, count)
 

@@ -51,7 +51,7 @@ class Space:
         cuts = dict(shape.cuts)
         joined = {rule.use.function for rule in self.rules if rule.use and (rule.conditions or rule.actions)}
         self.functions = {
-            name: FunctionStore(model.functions[name], self.extents, cuts, name not in joined)
+            name: FunctionStore(model.functions[name], self.extents, cuts, name not in joined, name in shape.tabled)
             for name in sorted(model.functions)
             if not model.functions[name].normals
         }
@@ -63,6 +63,7 @@ class Space:
 
     def _stores(self, rules: Sequence[Rule]) -> dict[str, Store]:
         read = {condition.predicate for rule in self.graph.rules for condition in rule.conditions}
+        read.update(filter(self.degrees.is_refined, self.degrees.stored))  # its check reads it
         watched = watched_by_proposals(self.model, rules)
         feeding = rules_feeding(self.model, rules, self.model.objectives)
         for_objectives = {condition.predicate for rule in feeding for condition in rule.conditions}
@@ -82,6 +83,7 @@ class Space:
                 feeds_objective=name in for_objectives,
                 recorded=name in self.shape.recorded and name not in self.shape.unperceived,
                 curved=name in self.degrees.stored and self.degrees.is_curved(name),
+                refined=self.degrees.is_refined(name) and twin is None,  # a twin's grids serve for both
                 twinned=twin is not None,
             )
             if predicate.hidden and predicate.kind == "distribution":  # which Gaussians write, and read
@@ -119,9 +121,10 @@ class Space:
         self.signal_cells = range(start, self.asm.size)
 
     def filter(self, name: str, table: Table) -> FunctionStore:
-        """A filter is held as a fixed function of one variable."""
+        """A filter, or any other table that never changes, is held as a function with no child."""
         if table not in self._filters:
-            self._filters[table] = FunctionStore(Function(name, ("",), (), table), self.extents, {})
+            function = Function(name, ("",) * len(table.domains), (), table)
+            self._filters[table] = FunctionStore(function, self.extents, {})
         return self._filters[table]
 
     def tables(self) -> list[FunctionStore]:

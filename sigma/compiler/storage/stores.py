@@ -43,6 +43,7 @@ class Uses:
     recorded: bool = False
     twinned: bool = False
     curved: bool = False  # its pieces may be exponentials
+    refined: bool = False  # its grids are checked against its values
 
 
 class Layout:
@@ -206,6 +207,7 @@ class RowStore(Store):
         self.actions = self.sheet() if uses.actions else None
         self.negations = self.sheet() if uses.negations else None
         self.grids = self.work_grids = self._grids()
+        self.refinements = {p: extents.cut_lists(self.domains[p], self.rows.size) for p in self.reals if uses.refined}
         self.measure = 0
         if self.joint and (self.reals or self.growing):
             self.measure = self.asm.cells(self.size if self.reals else self.columns.size, self.name)
@@ -218,6 +220,10 @@ class RowStore(Store):
 
     def grid(self, grids: dict[int, int], position: int, row: Linear) -> Linear:
         return row * self.extents.grid_size + grids[position]
+
+    def refinements_of(self, position: int, row: Linear) -> Linear:
+        """The cuts that this cycle's checks have asked for."""
+        return row * self.extents.cut_list_size + self.refinements[position]
 
     def live(self, position: int, row: Linear, grids: dict[int, int] | None = None) -> Linear:
         """The address of the range of one column argument in a row."""

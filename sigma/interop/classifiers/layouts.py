@@ -156,7 +156,7 @@ class Layout:
             return column
 
     def _fitted(self, column: Column, key: str, is_scored: bool) -> Column:
-        """A model that was written from a sample will meet values that the sample lacked. They count as missing."""
+        """A model that was written from a sample will meet labels that the sample lacked. They count as missing."""
         if key not in self.notations:
             return column
         domain, notation = self.model.predicates[key].arguments[-1].domain, self.notations[key]
@@ -165,8 +165,9 @@ class Layout:
             column = replace(column, origin=replace(column.origin, decimal=decimal, thousands=notation.thousands))
         if isinstance(domain, Reals):
             numbers = quantities(column, notation.unit)
-            inside = is_scored | ((domain.low <= numbers) & (numbers < domain.high))
-            fitted = Column(column.name, column.origin, numbers=np.where(inside, numbers, np.nan))
+            # Beyond the examples, learned densities keep the same odds, so the nearest bound stands for any number.
+            held = numbers if is_scored else np.clip(numbers, domain.low, np.nextafter(domain.high, domain.low))
+            fitted = Column(column.name, column.origin, numbers=np.where(np.isfinite(numbers), held, np.nan))
         else:
             fitted = _labels_within(column, domain, notation.unit, is_scored)
         lost = is_missing(fitted) & ~is_missing(column)

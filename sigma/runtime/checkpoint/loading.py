@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sigma.compiler.gaussian.stores import NormalStore
 from sigma.compiler.program import program_for
 from sigma.compiler.shape import Shape
-from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.functions import FunctionStore, learns_a_mixture
 from sigma.language import parse_percepts
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Model, Predicate
@@ -27,7 +27,7 @@ from sigma.runtime.percepts.reading import Call, Reader
 from sigma.runtime.results import learned
 from sigma.runtime.results.contents import Content
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm.continuous import densities, grids
+from sigma.vm.continuous import grids, sketches, ties
 
 # The room that a growing type may claim.
 MAX_CAPACITY = 2**25
@@ -94,7 +94,10 @@ class Loader:
         )
         require(all(len(places) <= MOST_HISTOGRAM_CUTS for _, places in cuts), "cuts")
         budget, nodes = whole(index["budget"], "budget"), whole(plan["nodes"], "nodes", 0, 2 * MAX_NODES)
-        return Shape(budget, tuple(capacities.items()), nodes, cuts)
+        saved = typed(index["functions"], dict, "functions")
+        mixtures = [name for name, function in self.model.functions.items() if learns_a_mixture(function)]
+        tabled = tuple(name for name in mixtures if "components" not in typed(saved.get(name), dict, "functions"))
+        return Shape(budget, tuple(capacities.items()), nodes, cuts, tabled=tabled)
 
     def _memory(self, index: dict[str, Any], shape: Shape, sizes: Mapping[str, int]) -> Memory:
         space = program_for(self.model, shape).space
@@ -118,10 +121,15 @@ class Loader:
         require(all((state[part] >= 0).all() for part in ("counts and scales", "widths") if part in state), what)
         require("breadth" not in state or (state["breadth"] > 0).all(), what)
         if "sketches" in state:
-            sketches = np.atleast_1d(state["sketches"])
+            saved = np.atleast_1d(state["sketches"])
             require(
-                (sketches[..., : densities.MEANS] >= 0).all() and (sketches[..., densities.WEIGHTS :] >= 0).all(), what
+                (saved[..., : sketches.MEANS] >= 0).all()
+                and (saved[..., sketches.WEIGHTS : sketches.TIED_VALUES] >= 0).all(),
+                what,
             )
+            if saved.shape[-1] == sketches.TAIL_SHARE:  # the first release had no tails and no point masses
+                state["ties"] = np.zeros(ties.SIZE)
+                state["sketches"] = np.pad(saved, [(0, 0)] * (saved.ndim - 1) + [(0, sketches.SIZE - saved.shape[-1])])
         return state
 
     def _contents(self, contents: Any, closed: bool) -> dict[str, Content]:

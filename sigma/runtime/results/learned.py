@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from sigma.compiler.storage.functions import FunctionStore, along_axis, resampled
+from sigma.compiler.storage.functions import FunctionStore, along_axis, has_default_start, resampled
 from sigma.errors import DataError
 from sigma.language.model import LearnedTable, Table
-from sigma.piecewise import Axis, Grid, Piecewise, gauss_legendre
-from sigma.piecewise.grid import Floats
+from sigma.language.sampling import row_totals
+from sigma.piecewise import Axis, Grid, Integers, Piecewise, Reals, gauss_legendre
+from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR, Floats
 from sigma.runtime.machine import Machine
 from sigma.runtime.results.contents import Naming
 from sigma.vm import header
-from sigma.vm.continuous import densities, grids
+from sigma.vm.continuous import components, grids, joint_densities, sketches, ties
 from sigma.vm.learning import teaching
 
 
@@ -45,7 +48,10 @@ def state_of(machine: Machine, function: FunctionStore) -> dict[str, Floats]:
         state["widths"] = widths[live[len(function.parents) :]]
         state["updates"] = reals[function.updates : function.updates + 1]
     if function.has_density:
-        state["sketches"] = _by_row(machine, function, function.sketches, densities.SKETCH_SIZE)
+        state["sketches"] = _by_row(machine, function, function.sketches, sketches.SIZE)
+        state["ties"] = reals[function.ties : function.ties + ties.SIZE]
+    if mixture := function.mixture:
+        state["components"] = _by_row(machine, function, mixture.rows, mixture.row_size)[..., : mixture.state_size]
     return state
 
 
@@ -74,26 +80,96 @@ def restore_function(machine: Machine, function: FunctionStore, state: Mapping[s
         scales = views["counts and scales"][..., teaching.SCALE : teaching.SCALE + 1]
         views["cells"] *= scales.reshape(scales.shape[:-1] + (1,) * function.children_count)
         scales[...] = 1.0
+    if function.has_density and views["ties"][ties.PROMOTED] not in range(ties.MOST_PROMOTED + 1):
+        raise DataError(f"the saved ties of function {function.name} are damaged")
+    if function.mixture:
+        _check_components(function, views["components"])
     if function.children_count and (views["cells"] < 0).any():
         raise DataError(f"the saved cells of function {function.name} are not probabilities")
-    if (
-        function.has_density
-        and not np.isin(views["sketches"][..., densities.USED], range(densities.CENTROIDS + 1)).all()
-    ):
+    if function.has_density and not np.isin(views["sketches"][..., sketches.USED], range(sketches.CENTROIDS + 1)).all():
         raise DataError(f"the saved sketches of function {function.name} are damaged")
 
 
-def _drawings(machine: Machine, function: FunctionStore) -> dict[tuple[int, ...], tuple[Floats, Floats]]:
-    """Each row of a learned density, as its cuts and the two ends of each piece."""
+def _check_components(function: FunctionStore, state: Floats) -> None:
+    assert function.mixture
+    count = len(function.mixture.dimensions)
+    used = state[..., joint_densities.state_size(count, 0) + components.USED :: components.sketch_size(count)]
+    if not np.isin(used, range(components.COMPONENTS + 1)).all():
+        raise DataError(f"the saved components of function {function.name} are damaged")
+
+
+def _places(machine: Machine, function: FunctionStore, position: int) -> Floats:
+    """Where a mixture is tabulated along one dimension: at its rows' cuts, or at an even sample of them."""
+    mixture = function.mixture
+    assert mixture
+    blocks = _by_row(machine, function, mixture.rows, mixture.row_size).reshape(-1, mixture.row_size)
+    own = blocks[:, mixture.grid_offset(position) :]
+    cuts = np.unique(np.concatenate([grid[grids.FIELDS :][: grid.view(np.int64)[grids.CUTS]] for grid in own]))
+    return cuts[np.linspace(0, len(cuts) - 1, mixture.place_count).round().astype(int)]
+
+
+def _mixture_table(machine: Machine, function: FunctionStore, naming: Naming) -> Table:
+    """A mixture as linear pieces, through its values at some places."""
+    mixture = function.mixture
+    assert mixture
+    places = np.array([_places(machine, function, position) for position in mixture.dimensions])
+    machine.reals[mixture.places :][: places.size] = places.ravel()
+    domains = tuple(naming(axis.domain) for axis in function.axes)
+    order = [p for p in function.parents if p not in function.reals] + mixture.discrete + mixture.dimensions
+    shape = [mixture.place_count if isinstance(domain := domains[p], Reals) else domain.size for p in order]
+    values = (
+        machine.read(machine.program.planner.tabulations[function.name]).reshape(shape).transpose(np.argsort(order))
+    )
+    cuts = {}
+    for position, along in zip(mixture.dimensions, places, strict=True):
+        cuts[position], first = np.unique(along, return_index=True)
+        values = values.take(first.repeat(2)[1:-1], position)
+    edges = tuple(tuple(cuts[p].tolist()) if p in cuts else () for p in range(len(domains)))
+    return Table(domains, edges, values / row_totals(values, cuts, function.function.children))
+
+
+class Drawing(NamedTuple):
+    """A row of a learned density: its cuts, the two ends of each piece, and its point masses with their places."""
+
+    cuts: Floats
+    ends: Floats
+    points: Floats
+    masses: Floats
+
+    def value(self, name: str, axis: Axis) -> Piecewise:
+        axis = replace(axis, grid=Grid(self.cuts, 2, self.points))
+        return Piecewise.dense(name, [axis], np.append(_at_nodes(self.ends, 0), self.masses), "function")
+
+    def on(self, cuts: Floats, slivers: Floats) -> Floats:
+        """The ends of the pieces between finer cuts. A table has no points, so each mass fills a sliver."""
+        ends = resampled(self.ends, 0, self.cuts.tolist(), cuts.tolist(), 2)
+        for (low, high), mass in zip(slivers, self.masses, strict=True):
+            ends += ((low <= cuts[:-1]) & (cuts[:-1] < high)).repeat(2) * mass / (high - low)
+        return ends
+
+
+def _drawings(machine: Machine, function: FunctionStore) -> dict[tuple[int, ...], Drawing]:
     blocks, rows = _by_row(machine, function, function.drawings, function.drawing_size), {}
+    points = machine.reals[function.ties + ties.VALUES :][: int(machine.reals[function.ties + ties.PROMOTED])]
     for row in np.ndindex(blocks.shape[:-1]):
         count, block = blocks[row].view(np.int64)[grids.CUTS], blocks[row].copy()
-        rows[row] = block[grids.FIELDS :][:count], block[function.drawn_values :][: 2 * (count - 1)]
+        cuts, ends = block[grids.FIELDS :][:count], block[function.drawn_values :][: 2 * (count - 1)]
+        rows[row] = Drawing(cuts, ends, np.sort(points), block[-ties.MOST_PROMOTED :][points.argsort()])
     return rows
+
+
+def _slivers(drawing: Drawing) -> Floats:
+    """An interval for each point mass, as narrow as grids keep apart, and within the type."""
+    floor = min(max(-drawing.cuts[0], drawing.cuts[-1]), GRAIN_FLOOR)
+    widths = grids.SLIVER * GRAIN * np.maximum(abs(drawing.points), floor)
+    lows = np.minimum(drawing.points, drawing.cuts[-1] - widths)
+    return np.column_stack([lows, np.minimum(lows + widths, drawing.cuts[-1])])
 
 
 def table_of(machine: Machine, function: FunctionStore, naming: Naming) -> Table:
     """A function as the language holds one."""
+    if function.mixture:
+        return _mixture_table(machine, function, naming)
     state = state_of(machine, function)
     values, cuts = state["cells"].copy(), [axis.cuts for axis in function.axes]
     if function.scaled:
@@ -101,15 +177,40 @@ def table_of(machine: Machine, function: FunctionStore, naming: Naming) -> Table
         values *= scales.reshape(scales.shape + (1,) * function.children_count)
     if function.has_density:
         rows, child = _drawings(machine, function), function.order[-1]
-        cuts[child] = tuple(np.unique(np.concatenate([own for own, _ in rows.values()])).tolist())
-        ends = [resampled(own_ends, 0, own.tolist(), cuts[child], 2) for own, own_ends in rows.values()]
-        values = np.reshape(ends, (*values.shape[:-1], -1))
+        slivers = _slivers(next(iter(rows.values())))
+        common = np.unique(np.concatenate([slivers.ravel(), *(row.cuts for row in rows.values())]))
+        cuts[child] = tuple(common.tolist())
+        values = np.reshape([row.on(common, slivers) for row in rows.values()], (*values.shape[:-1], -1))
     values = values.transpose(np.argsort(function.order))
     for position in function.reals:
         axis = function.axes[position]
         values = values / along_axis(axis.areas, position, values.ndim) if position in function.masses else values
         values = values.repeat(2, position) if axis.order == 1 else values
     return Table(tuple(naming(axis.domain) for axis in function.axes), tuple(cuts), values)
+
+
+def _exports_sketch(function: FunctionStore) -> bool:
+    """A written start is exported as a part of the entries, from which no sketch could tell it apart."""
+    alone = function.has_density and len(function.reals) == 1
+    return bool(function.mixture or (alone and has_default_start(function.function)))
+
+
+def _sketch_of(state: Mapping[str, Floats]) -> Floats:
+    """Each row of a density is followed by the ties, which all share."""
+    if "components" in state:
+        return state["components"].copy()
+    shared = np.broadcast_to(state["ties"], (*state["sketches"].shape[:-1], ties.SIZE))
+    return np.concatenate([state["sketches"], shared], axis=-1)
+
+
+def take_sketch(machine: Machine, function: FunctionStore, sketch: Table) -> None:
+    """Give a new agent what an exported function remembers."""
+    state = state_of(machine, function)
+    if not _exports_sketch(function) or sketch.values.size != _sketch_of(state).size:
+        raise DataError(f"the sketch of function {function.name} does not fit it; export it again, or remove sketch=")
+    cells = sketch.values.reshape(_sketch_of(state).shape)
+    density = {"sketches": cells[..., : sketches.SIZE], "ties": cells.reshape(-1)[-ties.SIZE :]}
+    restore_function(machine, function, state | ({"components": cells} if function.mixture else density))
 
 
 def learned_table(machine: Machine, function: FunctionStore, naming: Naming) -> LearnedTable:
@@ -121,6 +222,15 @@ def learned_table(machine: Machine, function: FunctionStore, naming: Naming) -> 
         counts = state["counts and scales"][..., teaching.COUNT].copy()
         domains = tuple(table.domains[parent] for parent in function.parents)
         cuts = tuple(table.cuts[parent] for parent in function.parents)
+        if function.mixture:  # a count holds for all values of a real parent
+            cuts = tuple(function.axes[parent].cuts for parent in function.parents)
+            for axis in (axis for axis, own in enumerate(cuts) if own):
+                counts = counts.repeat(2, axis)
+        if _exports_sketch(function) and has_learned(machine, function):
+            rows = tuple(domain for domain in domains if not isinstance(domain, Reals))
+            cells = _sketch_of(state).reshape(*(domain.size for domain in rows), -1)
+            axes = (*rows, Integers("cell", 0, cells.shape[-1] - 1))
+            options["sketch"] = Table(axes, ((),) * len(axes), cells)
         options["prior"] = counts.item(0) if counts.min() == counts.max() else Table(domains, cuts, counts)
     return LearnedTable(table.domains, table.cuts, table.values, options=options)
 
@@ -157,10 +267,7 @@ def value_of(
         )
 
     if function.has_density and len(function.reals) == 1:
-        rows = [
-            (row, Piecewise.dense(name, [axis(function.order[-1], cuts)], _at_nodes(ends, 0), "function"))
-            for row, (cuts, ends) in _drawings(machine, function).items()
-        ]
+        rows = [(row, own.value(name, axis(function.order[-1]))) for row, own in _drawings(machine, function).items()]
         return Piecewise.rows(name, [axis(position) for position in range(len(variables))], rows, "function")
     table = table_of(machine, function, naming)
     values = table.values

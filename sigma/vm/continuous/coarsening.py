@@ -1,4 +1,4 @@
-"""Choosing a grid of bounded size for a row that is to be stored.
+"""Coarsening: choosing a grid of few pieces for a row that is to be stored, or added to another.
 
 The choice is made on the row's profile. Until the new grid is finished, its weights hold the cost of joining each
 piece to the next.
@@ -10,33 +10,45 @@ import numpy as np
 
 from sigma.vm.addressing import Address, Number
 from sigma.vm.continuous import grids, tails
-from sigma.vm.continuous.grids import ATOMS, CUTS, NODES, ORDER, cuts_at, pieces
-from sigma.vm.continuous.profiles import blend, drop, halve, join, mass_of, misfit, profile_at, width_of
-from sigma.vm.header import APPROXIMATE
+from sigma.vm.continuous.grids import ATOMS, CUTS, NODES, ORDER, cuts_at, pieces, width_of
+from sigma.vm.continuous.profiles import blend, drop, halve, join, mass_of, misfit, profile_at
+from sigma.vm.continuous.refinement import moments
+from sigma.vm.header import APPROXIMATE, UNRESOLVED
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import copy
+from sigma.vm.storage.memory import copy, fail
 
-# The most that a stored distribution has on one axis, unless it is given more.
-STORED_PIECES, STORED_ATOMS = 64, 256
+# What a stored distribution has on one axis, unless it needs more pieces, and the most that it may need.
+STORED_PIECES, STORED_ATOMS, MOST_PIECES = 64, 256, 2048
+# Two pieces are never joined if their misfit is above this share of the mass. Joining moves far less than the misfit.
+MOST_MISFIT = 2e-4
+# Nor are they where mass diffuses, if a logarithm would move by more than this, plus that share of its depth.
+MOST_LOG_MISFIT, DEPTH_SHARE = 0.05, 0.03
+# Tails alone never give a row more pieces than this.
+MOST_FOR_TAILS = 256
+# Where mass diffuses, a tail below this share of the peak is too near underflow to be kept.
+FAINTEST_DIFFUSING = 1e-125
 # Where a row is no polynomial, a piece whose burden is more than this share of the mass is split.
 HEAVY = 0.15
 # The most times that a steep piece's mass counts.
 STEEPEST = 30.0
 # What width alone costs, in heavy pieces. It keeps the far tails evenly cut, for evidence that comes to favour them.
-# It costs more in a smooth row that does not move, where errors in the tails are never washed out.
+# It costs more in a smooth row, whose tails are kept as logarithms.
 WIDTH_COST, TAIL_WIDTH_COST = 1e-4, 3e-2
+# In one that does not move, errors in the tails are never washed out, so no join makes a piece coarser than this.
+COARSEST = 3.0 / STORED_PIECES
 # What it costs to spread mass over a piece that has none. Where mass moves, such pieces would multiply.
 EDGE_COST = 0.1
 # Joining makes room for more halving, this many times at most.
 ROUNDS = 8
 # A join that costs less than this is hardly missed.
 LITTLE = 1e-3
-# A likelihood mostly falls to 0 at an end of the type, where its logarithm is steep. So within the first share of the
-# type, width counts for more as an end nears, down to the second.
+# A likelihood mostly falls to 0 at an end of the support, where its logarithm is steep. So within the first share of
+# the support, width counts for more as an end nears, down to the second.
 MARGIN, EDGE = 0.05, 1e-3
-# A row may be SMOOTH, so no polynomial on its pieces; a FACT; or one whose mass is MOVING.
-SMOOTH, FACT, MOVING = 1, 2, 4
+# A row may be SMOOTH, so no polynomial on its pieces; a FACT; or one whose mass is MOVING, and perhaps
+# DIFFUSING, since reals are added to it.
+SMOOTH, FACT, MOVING, DIFFUSING = 1, 2, 4, 8
 # Moving squeezes crumbs of a density into points. Those that have less than this share of its mass are dropped.
 CRUMB = 1e-15
 # Values that differ by less than this share are the same.
@@ -44,17 +56,37 @@ ALIKE = 1e-11
 
 
 @inlined
-def _coarseness(ints: Ints, reals: Reals, grid: int, first: int, count: int) -> float:
-    """The share of the grid that some pieces span."""
-    cuts = cuts_at(grid)
-    low, left, right, high = (
-        reals[cuts],
-        reals[cuts + first],
-        reals[cuts + first + count],
-        reals[cuts + pieces(ints, grid)],
-    )
+def _mark_support(ints: Ints, reals: Reals, grid: int, faintest: float) -> None:
+    """Mark the span of the pieces that reach a share of the peak. Widths are measured by it, and not by the type."""
+    nodes, floor = pieces(ints, grid) * ints[grid + ORDER], 0.0
+    for node in range(nodes):
+        floor = max(floor, faintest * reals[profile_at(ints, grid, 0) + node])
+    reals[grid + grids.MARKED_LOW], reals[grid + grids.MARKED_HIGH] = np.inf, -np.inf
+    for node in range(nodes):
+        if reals[profile_at(ints, grid, 0) + node] > floor:
+            for end in grids.bounds_of(reals, grid, node // ints[grid + ORDER]):
+                grids.mark(ints, reals, grid, end)
+
+
+@inlined
+def _drop_unmarked(ints: Ints, reals: Reals, grid: int) -> None:
+    """A faint tail is dropped whole, since any floor in its place would be too high, and evidence could raise it."""
+    count, order = ints[grid + CUTS], ints[grid + ORDER]
+    first = grids.search(reals, cuts_at(grid), count, reals[grid + grids.MARKED_LOW]) - 1
+    end = grids.search(reals, cuts_at(grid), count, reals[grid + grids.MARKED_HIGH])
+    if 0 <= first < end:
+        drop(reals, profile_at(ints, grid, 0), 0, (end - 1) * order, first * order)
+        drop(reals, cuts_at(grid), 0, end, first)
+        ints[grid + CUTS] = end - first
+
+
+@inlined
+def _coarseness(reals: Reals, grid: int, first: int, count: int) -> float:
+    """The share of the support that some pieces span."""
+    low, high = reals[grid + grids.MARKED_LOW], reals[grid + grids.MARKED_HIGH]
+    left, right = max(grids.cut_at(reals, grid, first), low), min(grids.cut_at(reals, grid, first + count), high)
     inside = min(left + right - 2.0 * low, 2.0 * high - left - right) / (2.0 * (high - low))
-    return (right - left) / (high - low) * (1.0 + MARGIN / (inside + EDGE))
+    return (right - left) / (high - low) * (1.0 + MARGIN / (inside + EDGE)) if left < right else 0.0
 
 
 @kernel
@@ -81,11 +113,12 @@ def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, least: float, fa
     while kept > STORED_ATOMS and not fact:
         at, cheapest = 1, np.inf
         for i in range(1, kept - 1):
-            gaps = (reals[atoms + i] - reals[atoms + i - 1]) * (reals[atoms + i + 1] - reals[atoms + i])
+            before, after = i - 1, i + 1
+            gaps = (reals[atoms + i] - reals[atoms + before]) * (reals[atoms + after] - reals[atoms + i])
             if reals[masses + i] * gaps < cheapest:
                 at, cheapest = i, reals[masses + i] * gaps
-        reals[masses + at - 1] += reals[masses + at] / 2.0
-        reals[masses + at + 1] += reals[masses + at] / 2.0
+        for neighbour in (at - 1, at + 1):
+            reals[masses + neighbour] += reals[masses + at] / 2.0
         drop(reals, masses, at, kept, 1)
         drop(reals, atoms, at, kept, 1)
         ints[APPROXIMATE], kept = 1, kept - 1
@@ -107,7 +140,7 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> bool:
     while (pieces(ints, grid) + 1) * ints[grid + ORDER] <= ints[grid + grids.CAPACITY]:
         chosen, widest = -1, 0.0
         for piece in range(pieces(ints, grid)):
-            mass, width = _burden(ints, reals, grid, piece, 1), _coarseness(ints, reals, grid, piece, 1)
+            mass, width = _burden(ints, reals, grid, piece, 1), _coarseness(reals, grid, piece, 1)
             wanted = mass > heavy or (mass > 0.0 and width > widest and pieces(ints, grid) < STORED_PIECES)
             sliver = grids.SLIVER * grids.grain(reals, grid, reals[cuts_at(grid) + piece])
             if wanted and width_of(reals, grid, piece) > sliver:
@@ -118,25 +151,54 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> bool:
     return False
 
 
+@kernel
+def _spoils_tail(ints: Ints, reals: Reals, old: int, line: int, peak: float, left: float, right: float) -> bool:
+    """Whether the logarithms of a line, as it lies on the old grid, stray from one polynomial between two places."""
+    rule, floor = ints[old + grids.RULE], FAINTEST_DIFFUSING * peak
+    for i in range(ints[old + ORDER]):
+        value = tails.read(ints, reals, old, left + (right - left) * reals[rule + grids.RULE_NODES + i], False, line, 1)
+        reals[rule + grids.RULE_WORK + i] = np.log(peak / max(value, floor))
+    places, count = grids.positions_at(ints, old), pieces(ints, old) * ints[old + ORDER]
+    for node in range(grids.search(reals, places, count, left), grids.search(reals, places, count, right)):
+        depth, along = np.log(peak / max(reals[line + node], floor)), (reals[places + node] - left) / (right - left)
+        if (
+            abs(grids.height(ints, reals, old, rule + grids.RULE_WORK, 1, along) - depth)
+            > MOST_LOG_MISFIT + DEPTH_SHARE * depth
+        ):
+            return True
+    return False
+
+
 @inlined
 def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviation: float, kind: int) -> None:
     """A misfit costs more in a piece that is wide for the row, where it would move mass far."""
     burden = _burden(ints, reals, grid, piece, 2)
     width = width_of(reals, grid, piece) + width_of(reals, grid, piece + 1)
     cost = misfit(ints, reals, grid, piece) * (1.0 + width / deviation)
-    cost += (TAIL_WIDTH_COST if kind == SMOOTH else WIDTH_COST) * heavy * _coarseness(ints, reals, grid, piece, 2)
+    coarseness = _coarseness(reals, grid, piece, 2)
+    if cost * HEAVY > MOST_MISFIT * heavy or (kind == SMOOTH and coarseness > COARSEST):
+        cost = np.inf
+    width_cost = TAIL_WIDTH_COST if kind & (SMOOTH | FACT) == SMOOTH else WIDTH_COST
+    cost += width_cost * heavy * coarseness
     at_edge = (mass_of(ints, reals, grid, piece) == 0.0) != (mass_of(ints, reals, grid, piece + 1) == 0.0)
-    if at_edge and kind & MOVING == 0:
+    between = grids.cut_at(reals, grid, piece + 1)
+    if (at_edge and kind & MOVING == 0) or between in (reals[grid + grids.MARKED_LOW], reals[grid + grids.MARKED_HIGH]):
         cost += EDGE_COST * heavy
     reals[grids.weights_at(ints, grid) + piece] = cost + (burden if burden > heavy else 0.0)
 
 
 @kernel
-def _coarsen(
-    ints: Ints, reals: Reals, grid: int, most: int, fewest: int, heavy: float, deviation: float, kind: int
-) -> None:
-    """Join the cheapest pieces until there are at `most` so many, and then for as long as that costs little."""
-    costs = grids.weights_at(ints, grid)
+def _join_cheapest(
+    ints: Ints, reals: Reals, grid: int, old: int, line: int, most: int, fewest: int, heavy: float, deviation: float,
+    kind: int,
+) -> None:  # fmt: skip
+    """Join the cheapest pieces until there are at `most` so many, and then for as long as that costs little.
+
+    `line` is the row on the `old` grid, if its tails are to be kept, and otherwise 0.
+    """
+    costs, peak = grids.weights_at(ints, grid), 0.0
+    for node in range(pieces(ints, old) * ints[old + ORDER] if line != 0 else 0):
+        peak = max(peak, reals[line + node])
     for piece in range(pieces(ints, grid) - 1):
         _price(ints, reals, grid, piece, heavy, deviation, kind)
     while pieces(ints, grid) > fewest:
@@ -144,28 +206,22 @@ def _coarsen(
         for piece in range(pieces(ints, grid) - 1):
             if reals[costs + piece] < least:
                 at, least = piece, reals[costs + piece]
-        if pieces(ints, grid) <= most and least > LITTLE * heavy:
+        if least == np.inf or (pieces(ints, grid) <= most and least > LITTLE * heavy):
             return
+        if peak > 0.0 and _spoils_tail(
+            ints, reals, old, line, peak, grids.cut_at(reals, grid, at), grids.cut_at(reals, grid, at + 2)
+        ):
+            reals[costs + at] = np.inf
+            continue
         drop(reals, costs, at, pieces(ints, grid) - 1, 1)
         join(ints, reals, grid, at)
         for piece in range(max(at - 1, 0), min(at + 1, pieces(ints, grid) - 1)):
             _price(ints, reals, grid, piece, heavy, deviation, kind)
 
 
-@inlined
-def _mass_and_deviation(ints: Ints, reals: Reals, new: int, old: int) -> tuple[float, float]:
-    """Those of the profile's pieces, while it still lies on the old grid."""
-    mass, mean, squares = 1e-300, 0.0, 0.0
-    for node in range(pieces(ints, old) * ints[old + ORDER]):
-        own = reals[profile_at(ints, new, 0) + node] * reals[grids.weights_at(ints, old) + node]
-        gap, mass = reals[grids.positions_at(ints, old) + node] - mean, mass + own
-        mean, squares = mean + gap * (own / mass), squares + own * gap**2 * (1.0 - own / mass)
-    return mass, np.sqrt(squares / mass) + grids.grain(reals, old, mean)
-
-
 @fallible
 @kernel
-def condense(
+def coarsen(
     ints: Ints,
     reals: Reals,
     new: Address,
@@ -180,8 +236,13 @@ def condense(
     smooth, fact = kind & SMOOTH != 0, kind & FACT != 0
     copy(ints, new, old, grids.FIELDS + ints[old + CUTS])
     blend(ints, reals, new, old, source, outer, inner, fact)
-    mass, deviation = _mass_and_deviation(ints, reals, new, old)
+    mass, mean, variance = moments(ints, reals, old, profile_at(ints, new, 0), pieces(ints, old) * ints[old + ORDER])
+    deviation = np.sqrt(variance) + grids.grain(reals, old, mean)
     _choose_atoms(ints, reals, new, old, CRUMB * mass / grids.ATOM_WEIGHT if kind & MOVING != 0 else 0.0, fact)
+    _mark_support(ints, reals, new, FAINTEST_DIFFUSING if kind & DIFFUSING != 0 else 0.0)
+    if kind & DIFFUSING != 0:
+        _drop_unmarked(ints, reals, new)
+    line = source if kind & DIFFUSING != 0 and outer * inner == 1 else 0
     most, done, rounds = max(fewest, STORED_PIECES), False, 0
     while not done and rounds < ROUNDS:
         done, rounds = True, rounds + 1
@@ -191,5 +252,9 @@ def condense(
             _join_alike(ints, reals, new)
         if pieces(ints, new) > most and (smooth or not fact):
             ints[APPROXIMATE] = 1
-            _coarsen(ints, reals, new, most, fewest, HEAVY * mass, deviation, kind)
+            _join_cheapest(ints, reals, new, old, line, most, fewest, HEAVY * mass, deviation, kind)
+    if line != 0 and pieces(ints, new) > MOST_FOR_TAILS:
+        _join_cheapest(ints, reals, new, old, 0, MOST_FOR_TAILS, MOST_FOR_TAILS, HEAVY * mass, deviation, kind)
+    if pieces(ints, new) > MOST_PIECES and (smooth or not fact):
+        fail(ints, UNRESOLVED, 0)
     grids.finish(ints, reals, new, 0)

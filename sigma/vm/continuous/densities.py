@@ -1,8 +1,8 @@
-"""Learning the density of a real child, with nothing to tune.
+"""Learning the density of a real child, with nothing to tune: a kernel estimate, drawn as linear pieces.
 
-A row keeps a bounded number of weighted centroids, merging the two neighbours that add least squared deviation.
-Each is drawn as a triangle over what is left of the initial function. The widths are Silverman's rule of thumb
-(Density Estimation, 1986), with the spread read from narrow windows and the rule applied to one mode at a time.
+Each centroid of a row's sketch is a triangle. Under them lies either what is left of the written start, or the row's
+*tails*, which are level between its extremes and fall exponentially beyond. Past the *frame*, which spans the examples
+of all rows, every row falls alike. So the odds between rows stay as they were at the last example.
 """
 
 from __future__ import annotations
@@ -10,156 +10,102 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm.addressing import Index, Table
-from sigma.vm.continuous import grids
+from sigma.vm.continuous import bandwidths, grids, joint_densities, sketches, ties
+from sigma.vm.continuous.sketches import (
+    CENTROIDS,
+    INITIAL_SHARE,
+    MEANS,
+    TAIL_CUTS,
+    TAIL_DEPTH,
+    TAIL_SHARE,
+    TINY,
+    USED,
+    WEIGHTS,
+)
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import remember, total
+from sigma.vm.storage.memory import remember
 
-CENTROIDS = 32
+# A density's table in the code.
+(
+    MIXTURE,  # a function with more reals than one child has only this, which `sigma.vm.continuous.joint_densities` learns
+    SKETCHES,
+    ROW_COUNT,
+    INITIAL_GRID,
+    INITIAL_VALUES,
+    DRAWINGS,  # for each row a grid, its values, and last its point masses
+    DRAWING_SIZE,
+    FRAME,
+    TIES,
+    FORGETTING,  # whether the start is a default, which gives way to the first example
+    WORK,
+    FIELDS,
+) = range(12)
 
-# A density's table in the code. Each row has a sketch, its initial values, and a drawing: a grid and its values.
-SKETCHES, INITIAL_GRID, INITIAL_VALUES, DRAWINGS, DRAWING_SIZE, WORK, FIELDS = range(7)
+# The frame: the range of the slots that are point masses, its ends, and the distance over which the tails fall by a
+# factor of e beyond them.
+FIRST_POINT, POINTS, FRAME_LOW, FRAME_HIGH, FRAME_SCALE, FRAME_SIZE = range(6)
 
-# A sketch, all in floats. CONCENTRATION is the sum of the squared shares of the examples.
-USED, INITIAL_SHARE, CONCENTRATION, MEANS = range(4)
-WEIGHTS, VARIANCES, SKETCH_SIZE = (MEANS + k * (CENTROIDS + 1) for k in (1, 2, 3))
+# The cells that `draw` works in: two for each centroid, and the terms of one piece.
+WORK_SIZE = 2 * CENTROIDS + grids.TERMS
 
-# The cells that `redraw` works in: two for each centroid, and the terms of one piece.
-WORK_SIZE = 2 * CENTROIDS + 4
-
-# The share of a row that a window holds, besides what makes up for a small sample.
-WINDOW = 0.1
-# A triangle's deviation at one example, in spreads. On a normal sample this comes close to Silverman's 1.06 deviations.
-BANDWIDTH = 0.38
-# How far a width follows its own spread, not the row's. Abramson's 1/2 is noisier on small samples.
-ADAPTIVITY = 0.3
-LEAST_INITIAL_SHARE = 1e-9
-TINY = 1e-300
+# A smaller step would give a row no centroid, and must not take away its start.
+LEAST_STEP = 1e-290
+# Within the frame, a row's tails fall by a factor of e over this share of its range: half a deviation, for a normal.
+TAIL_SCALE = 0.1
+# A row has this share of its tails' weight at a point mass among its examples, even if none of them lay there.
+UNSEEN_POINT = 0.25
+MOST_CUTS = 3 * CENTROIDS + 4 * len(TAIL_CUTS)
 
 
 @inlined
 def _sketch(code: Ints, density: int, row: int) -> int:
-    return code[density + SKETCHES] + row * SKETCH_SIZE
+    return code[density + SKETCHES] + row * sketches.SIZE
 
 
-@kernel
+@inlined
 def begin_update(code: Ints, ints: Ints, reals: Reals, density: int, row: int, step: float) -> None:
-    sketch = _sketch(code, density, row)
-    if remember(ints, sketch, SKETCH_SIZE):
-        reals[sketch + INITIAL_SHARE] = max(reals[sketch + INITIAL_SHARE] * (1.0 - step), LEAST_INITIAL_SHARE)
-        reals[sketch + CONCENTRATION] = reals[sketch + CONCENTRATION] * (1.0 - step) ** 2 + step**2
-        for i in range(int(reals[sketch + USED])):
-            reals[sketch + WEIGHTS + i] *= 1.0 - step
+    if code[density + MIXTURE] != 0:
+        joint_densities.fade(code, ints, reals, code[density + MIXTURE], row, step)
+    elif step > LEAST_STEP:
+        sketches.fade(ints, reals, _sketch(code, density, row), step, code[density + FORGETTING] != 0)
 
 
 @inlined
-def _move(reals: Reals, sketch: int, target: int, source: int) -> None:
-    for field in (MEANS, WEIGHTS, VARIANCES):
-        reals[sketch + field + target] = reals[sketch + field + source]
-
-
-@inlined
-def _merge_cheapest(reals: Reals, sketch: int) -> None:
-    means, weights, variances = sketch + MEANS, sketch + WEIGHTS, sketch + VARIANCES
-    at, least = 0, np.inf
-    for i in range(CENTROIDS):
-        left, right = reals[weights + i], reals[weights + i + 1]
-        cost = left * right / (left + right + TINY) * (reals[means + i + 1] - reals[means + i]) ** 2
-        if cost < least:
-            at, least = i, cost
-    left, right = reals[weights + at], reals[weights + at + 1]
-    both = left + right + TINY
-    reals[means + at] += (reals[means + at + 1] - reals[means + at]) * right / both
-    reals[variances + at] = (left * reals[variances + at] + right * reals[variances + at + 1] + least) / both
-    reals[weights + at] = left + right
-    for i in range(at + 1, CENTROIDS):
-        _move(reals, sketch, i, i + 1)
-
-
-@kernel
 def absorb(code: Ints, ints: Ints, reals: Reals, density: int, row: int, x: float, weight: float) -> None:
-    if not weight > TINY:
-        return
-    sketch = _sketch(code, density, row)
-    means, weights, variances, used = sketch + MEANS, sketch + WEIGHTS, sketch + VARIANCES, int(reals[sketch + USED])
-    at = grids.search(reals, means, used, x)
-    if at > 0 and reals[means + at - 1] == x:
-        reals[variances + at - 1] *= reals[weights + at - 1] / (reals[weights + at - 1] + weight)
-        reals[weights + at - 1] += weight
-        return
-    for i in range(used, at, -1):
-        _move(reals, sketch, i, i - 1)
-    reals[means + at], reals[weights + at], reals[variances + at] = x, weight, 0.0
-    if used < CENTROIDS:
-        reals[sketch + USED] = used + 1
-    else:
-        _merge_cheapest(reals, sketch)
+    if weight > TINY and code[density + MIXTURE] != 0:
+        joint_densities.absorb(code, ints, reals, code[density + MIXTURE], row, x, weight)
+    elif weight > TINY:
+        sketch, slot = _sketch(code, density, row), ties.slot_of(reals, code[density + TIES], x)
+        if slot >= 0:
+            sketches.add_tied(reals, sketch, slot, x, weight)
+        promoted = 0 <= slot < reals[code[density + TIES] + ties.PROMOTED]
+        sketches.add(reals, sketch, x, weight * sketches.TRACE if promoted else weight)
 
 
-@inlined
-def _quantile(reals: Reals, means: int, ranks: int, used: int, rank: float, at: int) -> tuple[float, int]:
-    """The place that has this much mass below it, and the centroid before it, which is sought from `at` on."""
-    while at < used - 2 and reals[ranks + at + 1] < rank:
-        at += 1
-    along = min((rank - reals[ranks + at]) / (reals[ranks + at + 1] - reals[ranks + at] + TINY), 1.0)
-    return reals[means + at] + along * (reals[means + at + 1] - reals[means + at]), at
-
-
+@fallible
 @kernel
-def _find_spreads(reals: Reals, sketch: int, share: float, spreads: int, ranks: int) -> None:
-    """Each centroid's spread: width over share, for the narrowest window that starts, ends or is centred there."""
-    means, used, mass = sketch + MEANS, int(reals[sketch + USED]), 0.0
-    for i in range(used):
-        reals[ranks + i], reals[spreads + i] = mass + reals[sketch + WEIGHTS + i] / 2.0, np.inf
-        mass += reals[sketch + WEIGHTS + i]
-    window = min(share * mass, reals[ranks + used - 1] - reals[ranks])
-    for lead in (0.0, window / 2.0, window):
-        below = above = 0
-        for i in range(used):
-            start = max(min(reals[ranks + i] - lead, reals[ranks + used - 1] - window), reals[ranks])
-            low, below = _quantile(reals, means, ranks, used, start, below)
-            high, above = _quantile(reals, means, ranks, used, start + window, above)
-            reals[spreads + i] = min(reals[spreads + i], (high - low) * mass / window)
-
-
-@inlined
-def _reach(reals: Reals, sketch: int, i: int, deviation: float) -> float:
-    """Half the base of a centroid's triangle."""
-    return np.sqrt(6.0 * (deviation**2 + reals[sketch + VARIANCES + i]))
-
-
-@kernel
-def _count_modes(reals: Reals, sketch: int, mass: float, deviations: int) -> float:
-    """The perplexity of the groups of centroids whose triangles would still touch at half their deviations."""
-    used, group, entropy = int(reals[sketch + USED]), 0.0, 0.0
-    end = np.inf
-    for i in range(used):
-        reach = _reach(reals, sketch, i, reals[deviations + i] / 2.0)
-        if reals[sketch + MEANS + i] - reach > end:
-            group, entropy = 0.0, entropy - group * np.log(group + TINY)
-        group, end = group + reals[sketch + WEIGHTS + i] / mass, reals[sketch + MEANS + i] + reach
-    return np.exp(entropy - group * np.log(group + TINY))
-
-
-@kernel
-def _find_deviations(reals: Reals, sketch: int, breadth: float, deviations: int, work: int) -> None:
-    """How far each centroid is smoothed. One by itself has no spread, so it takes a part of the type's breadth."""
-    used, mass = int(reals[sketch + USED]), total(reals, sketch + WEIGHTS, int(reals[sketch + USED])) + TINY
-    examples = max(mass**2 / (reals[sketch + CONCENTRATION] + TINY), 1.0)
-    bandwidth = BANDWIDTH * examples**-0.2
-    if used < 2:
-        reals[deviations] = bandwidth * breadth / (4.0 * examples)
-        return
-    _find_spreads(reals, sketch, WINDOW + 0.5 / np.sqrt(examples), deviations, work)
-    typical = 0.0
-    for i in range(used):
-        reals[deviations + i] = np.log(reals[deviations + i] + TINY)
-        typical += reals[deviations + i] * reals[sketch + WEIGHTS + i] / mass
-    for i in range(used):
-        reals[deviations + i] = bandwidth * np.exp(typical + ADAPTIVITY * (reals[deviations + i] - typical))
-    narrowing = _count_modes(reals, sketch, mass, deviations) ** -0.8  # a mode has 1/k of the spread and the examples
-    for i in range(used):
-        reals[deviations + i] *= narrowing
+def fit_frame(code: Ints, ints: Ints, reals: Reals, density: Table) -> bool:
+    """Tell whether the frame has moved. Its scale is the least of the rows', rounded so that it seldom changes."""
+    frame, low, high, least = code[density + FRAME], np.inf, -np.inf, np.inf
+    for row in range(code[density + ROW_COUNT]):
+        if reals[_sketch(code, density, row) + USED] > 0.0:
+            first, last = sketches.extremes(reals, _sketch(code, density, row))
+            low, high, least = min(low, first), max(high, last), min(least, last - first if first < last else np.inf)
+    scale = TAIL_SCALE * (high - low)
+    while TAIL_SCALE * least < scale / 4.0:
+        scale /= 4.0
+    if low == high:  # one value has no scale but its own size
+        initial = code[density + INITIAL_GRID]
+        breadth = reals[initial + grids.HIGH] - reals[initial + grids.LOW]
+        scale = TAIL_SCALE * min(abs(low) if low != 0.0 else 1.0, breadth)
+    moved = (low, high, scale) != (reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH], reals[frame + FRAME_SCALE])
+    points = int(reals[code[density + TIES] + ties.PROMOTED])
+    moved = moved or points != ints[frame + POINTS]
+    if moved and remember(ints, frame, FRAME_SIZE):
+        ints[frame + POINTS] = points
+        reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH], reals[frame + FRAME_SCALE] = low, high, scale
+    return moved
 
 
 @vectorised
@@ -171,46 +117,134 @@ def _triangles(reals: Reals, means: int, steepness: int, heights: int, used: int
 
 
 @inlined
-def _lay_triangles(ints: Ints, reals: Reals, sketch: int, grid: int, steepness: int, heights: int) -> None:
+def _lay_triangles(ints: Ints, reals: Reals, sketch: int, frame: int, grid: int, steepness: int, heights: int) -> None:
     """Cut a drawing at each triangle's corners. One that crosses a bound is raised, so that it keeps its weight."""
     low, high = reals[grid + grids.LOW], reals[grid + grids.HIGH]
-    _find_deviations(reals, sketch, high - low, steepness, heights)
+    bandwidths.find_deviations(reals, sketch, reals[frame + FRAME_SCALE] / TAIL_SCALE, steepness, heights)
     for i in range(int(reals[sketch + USED])):
         mean = reals[sketch + MEANS + i]
-        reach = max(_reach(reals, sketch, i, reals[steepness + i]), grids.SLIVER * grids.grain(reals, grid, mean))
+        reach = bandwidths.reach_of(reals, sketch, i, reals[steepness + i])
+        reach = max(reach, grids.SLIVER * grids.grain(reals, grid, mean))
         lost = max(1.0 - (mean - low) / reach, 0.0) ** 2 + max(1.0 - (high - mean) / reach, 0.0) ** 2
         reals[steepness + i], reals[heights + i] = 1.0 / reach, reals[sketch + WEIGHTS + i] / reach / (1.0 - lost / 2.0)
         for corner in (mean - reach, mean, mean + reach):
-            inside = min(max(corner, low), high)  # a corner beyond a bound still makes a cut, so the count is steady
-            grids.cut(ints, reals, grid, corner if inside == corner else (mean + inside) / 2.0, 0)
+            grids.cut(ints, reals, grid, corner, 0)
+
+
+@inlined
+def _tail_scale(reals: Reals, sketch: int, frame: int, grid: int) -> float:
+    first, last = sketches.extremes(reals, sketch)
+    scale = TAIL_SCALE * (last - first) if first < last else reals[frame + FRAME_SCALE]
+    return max(scale, grids.SLIVER * grids.grain(reals, grid, last))
+
+
+@kernel
+def _cut_tail(ints: Ints, reals: Reals, grid: int, edge: float, scale: float, end: float, outer_scale: float) -> None:
+    """From a row's `edge` to the `end` of the frame, and on. The scales are negative on the left."""
+    for step in TAIL_CUTS:
+        if step < (end - edge) / scale:
+            grids.cut(ints, reals, grid, edge + step * scale, 0)
+    for step in TAIL_CUTS:
+        grids.cut(ints, reals, grid, end + step * outer_scale, 0)
+
+
+@inlined
+def _tail(reals: Reals, sketch: int, frame: int, scale: float, outer_scale: float, x: float) -> float:
+    """As a share of its level part."""
+    first, last = sketches.extremes(reals, sketch)
+    if first <= x <= last:
+        return 1.0
+    framed = min(max(x, reals[frame + FRAME_LOW]), reals[frame + FRAME_HIGH])
+    within, beyond = max(first - framed, framed - last, 0.0) / scale, abs(x - framed) / outer_scale
+    return np.exp(-min(within, TAIL_DEPTH) - min(beyond, TAIL_DEPTH))
+
+
+@inlined
+def _add_start(code: Ints, ints: Ints, reals: Reals, density: int, row: int, grid: int, values: int) -> float:
+    """Add what is left of the start to a drawing, clear it where the start is 0, and give its area."""
+    initial, share = code[density + INITIAL_GRID], reals[_sketch(code, density, row) + INITIAL_SHARE]
+    source, area, piece = code[density + INITIAL_VALUES] + row * grids.ENDS * grids.pieces(ints, initial), 0.0, 0
+    for written in range(grids.pieces(ints, initial)):
+        start, end = grids.bounds_of(reals, initial, written)
+        ends = source + grids.ENDS * written
+        first, last = share * reals[ends + grids.LEFT], share * reals[ends + grids.RIGHT]
+        possible = reals[ends + grids.LEFT] + reals[ends + grids.RIGHT] > 0.0
+        while piece < grids.pieces(ints, grid) and sum(grids.bounds_of(reals, grid, piece)) < 2.0 * end:
+            half = grids.width_of(reals, grid, piece) / 2.0
+            for side in range(grids.ENDS):
+                cell, x = values + grids.ENDS * piece + side, grids.cut_at(reals, grid, piece + side)
+                along = (x - start) / (end - start) if share > 0.0 else 0.0
+                reals[cell] = max(reals[cell] + first * (1.0 - along) + last * along, 0.0) if possible else 0.0
+                area += reals[cell] * half
+            piece += 1
+    return area
 
 
 @fallible
 @kernel
-def redraw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> None:
-    """Work out a row's linear pieces from its sketch. Where the initial function is 0, so are they."""
-    sketch, initial = _sketch(code, density, row), code[density + INITIAL_GRID]
-    grid = code[density + DRAWINGS] + row * code[density + DRAWING_SIZE]
-    used, share, steepness = int(reals[sketch + USED]), reals[sketch + INITIAL_SHARE], code[density + WORK]
-    heights, ends = steepness + CENTROIDS, steepness + 2 * CENTROIDS
-    cuts, drawn = grids.cuts_at(grid), ints[grid + grids.CUTS]
-    values = cuts + ints[grid + grids.CAPACITY]
-    if not (remember(ints, grid, grids.FIELDS + drawn) and remember(ints, values, 2 * drawn)):
+def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> None:
+    """Work out a row's linear pieces from its sketch and the frame."""
+    sketch, frame, steepness = _sketch(code, density, row), code[density + FRAME], code[density + WORK]
+    grid, heights = code[density + DRAWINGS] + row * code[density + DRAWING_SIZE], steepness + CENTROIDS
+    values, used = grids.cuts_at(grid) + ints[grid + grids.CAPACITY], int(reals[sketch + USED])
+    drawn = ints[grid + grids.CUTS]
+    masses, points = grid + code[density + DRAWING_SIZE] - ties.MOST_PROMOTED, ints[frame + POINTS]
+    kept = remember(ints, grid, grids.FIELDS + drawn) and remember(ints, values, grids.ENDS * drawn)
+    if not (kept and remember(ints, masses, points)):
         return
     ints[grid + grids.CUTS] = 0
-    grids.borrow(ints, reals, grid, initial, 1.0, 0.0, 0)
-    _lay_triangles(ints, reals, sketch, grid, steepness, heights)
-    source = code[density + INITIAL_VALUES] + row * 2 * grids.pieces(ints, initial)
-    area, right = 0.0, _triangles(reals, sketch + MEANS, steepness, heights, used, reals[cuts])
-    for piece in range(grids.pieces(ints, grid)):
-        low, high = reals[cuts + piece], reals[cuts + piece + 1]
-        left, right = right, _triangles(reals, sketch + MEANS, steepness, heights, used, high)
-        grids.ends(ints, reals, initial, (low + high) / 2.0, ends)
-        first, last = reals[source + ints[ends]], reals[source + ints[ends] + 1]
-        origin = grids.cuts_at(initial) + ints[ends] // 2
-        slope, possible = (last - first) / (reals[origin + 1] - reals[origin]), first + last > 0.0
-        reals[values + 2 * piece] = possible * max(left + share * (first + slope * (low - reals[origin])), 0.0)
-        reals[values + 2 * piece + 1] = possible * max(right + share * (first + slope * (high - reals[origin])), 0.0)
-        area += (reals[values + 2 * piece] + reals[values + 2 * piece + 1]) * (high - low) / 2.0
-    for i in range(2 * grids.pieces(ints, grid)):
-        reals[values + i] /= area
+    grids.borrow(ints, reals, grid, code[density + INITIAL_GRID], 1.0, 0.0, 0)
+    _lay_triangles(ints, reals, sketch, frame, grid, steepness, heights)
+    first, last = sketches.extremes(reals, sketch)
+    scale, level = _tail_scale(reals, sketch, frame, grid), reals[sketch + TAIL_SHARE]
+    low, high = reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH]
+    outer_scale = max(reals[frame + FRAME_SCALE], grids.SLIVER * grids.grain(reals, grid, max(-low, high)))
+    if level > 0.0:
+        _cut_tail(ints, reals, grid, first, -scale, low, -outer_scale)
+        _cut_tail(ints, reals, grid, last, scale, high, outer_scale)
+        level /= last - first + 2.0 * scale
+    for cut in range(ints[grid + grids.CUTS]):
+        x = grids.cut_at(reals, grid, cut)
+        value = _triangles(reals, sketch + MEANS, steepness, heights, used, x)
+        value += level * _tail(reals, sketch, frame, scale, outer_scale, x) if level > 0.0 else 0.0
+        reals[values + grids.ENDS * cut + grids.LEFT] = value
+        reals[values + (grids.ENDS * (cut - 1) + grids.RIGHT if cut > 0 else grids.LEFT)] = value
+    area = _add_start(code, ints, reals, density, row, grid, values)
+    for slot in range(points):
+        x = reals[code[density + TIES] + ties.VALUES + slot]
+        unseen = reals[sketch + INITIAL_SHARE] * outer_scale / (reals[grid + grids.HIGH] - reals[grid + grids.LOW])
+        if level > 0.0:
+            unseen += reals[sketch + TAIL_SHARE] * _tail(reals, sketch, frame, scale, outer_scale, x)
+        reals[masses + slot] = max(sketches.tied_weight(reals, sketch, slot, x), UNSEEN_POINT * unseen)
+        area += reals[masses + slot]
+    for slot in range(points):
+        reals[masses + slot] /= area
+    for i in range(grids.ENDS * grids.pieces(ints, grid)):
+        reals[values + i] *= 1.0 / area
+
+
+@inlined
+def _promote(code: Ints, ints: Ints, reals: Reals, density: int, slot: int) -> None:
+    watched, rows = code[density + TIES], code[density + ROW_COUNT]
+    if remember(ints, watched, ties.SIZE) and remember(ints, code[density + SKETCHES], rows * sketches.SIZE):
+        first, x = int(reals[watched + ties.PROMOTED]), reals[watched + ties.VALUES + slot]
+        for row in range(rows):
+            sketches.withdraw(reals, _sketch(code, density, row), slot, first, x)
+        ties.promote(reals, watched, slot)
+
+
+@kernel
+def redraw(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None:
+    """Draw a row that has learned, and if it has moved the frame, all the others that depend on that."""
+    if code[density + MIXTURE] != 0:
+        joint_densities.smooth(code, ints, reals, code[density + MIXTURE], row)
+        return
+    slot = ties.due(reals, code[density + TIES])
+    if slot >= 0:
+        _promote(code, ints, reals, density, slot)
+    if fit_frame(code, ints, reals, density):
+        for other in range(code[density + ROW_COUNT]):
+            sketch, pointed = _sketch(code, density, other), ints[code[density + FRAME] + POINTS] > 0
+            if other != row and (pointed or reals[sketch + TAIL_SHARE] > 0.0 or reals[sketch + USED] == 1.0):
+                draw(code, ints, reals, density, other)
+    draw(code, ints, reals, density, row)

@@ -36,9 +36,11 @@ from sigma.vm.storage.memory import copy, fail
     FIELDS,
 ) = range(15)
 
-# A quadrature rule on [0, 1]: nodes, weights and the scales of the Lagrange polynomials. Two pieces' work follows.
+# A quadrature rule on [0, 1]: nodes, weights, the scales of the Lagrange polynomials, and what each node adds to the
+# two highest Legendre coefficients. Room to work on two pieces follows.
 MAX_ORDER = 8
-RULE_NODES, RULE_WEIGHTS, RULE_SCALES, RULE_LOGS, RULE_WORK, RULE_SIZE = range(0, 6 * MAX_ORDER, MAX_ORDER)
+RULE_SIZE = 7 * MAX_ORDER
+RULE_NODES, RULE_WEIGHTS, RULE_SCALES, RULE_SECOND, RULE_HIGHEST, RULE_LOGS, RULE_WORK = range(0, RULE_SIZE, MAX_ORDER)
 
 ATOM_WEIGHT = 2.0**-100
 # An atom that holds more than this many times the density around it has a mass. Any other only repeats that density.
@@ -60,7 +62,10 @@ POINT_X, POINT_IS_ATOM, POINT_WEIGHT, POINT = range(4)
 # How a place is turned into nodes.
 READ, DEPOSIT, HOLD = range(3)
 # What `near` writes: a range, a share for each node, and the piece that it last found.
-GUESS, TERMS = 2 + MAX_ORDER, 3 + MAX_ORDER
+GUESS = addressing.SHARES + MAX_ORDER
+TERMS = GUESS + 1
+# The two values by which a function's table holds a piece.
+LEFT, RIGHT, ENDS = range(3)
 # What is taken from another grid. A MIRRORED piece holds its right end, so each cut needs an atom.
 WITH_ATOMS, HELD, MIRRORED = 1, 2, 4
 
@@ -96,6 +101,37 @@ def pieces(ints: Ints, grid: int) -> int:
 
 
 @inlined
+def cut_at(reals: Reals, grid: int, index: int) -> float:
+    return reals[cuts_at(grid) + index]
+
+
+@inlined
+def bounds_of(reals: Reals, grid: int, piece: int) -> tuple[float, float]:
+    return cut_at(reals, grid, piece), cut_at(reals, grid, piece + 1)
+
+
+@inlined
+def width_of(reals: Reals, grid: int, piece: int) -> float:
+    return cut_at(reals, grid, piece + 1) - cut_at(reals, grid, piece)
+
+
+@inlined
+def range_of(ints: Ints, terms: int) -> tuple[int, int]:
+    """The nodes that `near` has found."""
+    return ints[terms + addressing.LOW], ints[terms + addressing.HIGH]
+
+
+@inlined
+def share_of(reals: Reals, terms: int, index: int) -> float:
+    return reals[terms + addressing.SHARES + index]
+
+
+@inlined
+def _set_range(ints: Ints, terms: int, first: int, count: int) -> None:
+    ints[terms + addressing.LOW], ints[terms + addressing.HIGH] = first, first + count
+
+
+@inlined
 def line_at(ints: Ints, grid: int, line: int, inner: int) -> int:
     """Where a line of a row starts, if its cells lie `inner` apart."""
     return line if line < inner else line // inner * ints[grid + CAPACITY] * inner + line % inner
@@ -121,26 +157,28 @@ def search(reals: Reals, start: int, count: int, x: float) -> int:
 
 
 @inlined
-def _piece_at(reals: Reals, cuts: int, count: int, x: float, guess: int) -> int:
-    """The piece of x, from -1 to `count`. Loops mostly ask for the piece that they last did."""
-    if 0 <= guess < count and reals[cuts + guess] <= x < reals[cuts + guess + 1]:
+def _piece_at(ints: Ints, reals: Reals, grid: int, x: float, guess: int) -> int:
+    """The piece of x, from -1 to the count of pieces. Loops mostly ask for the piece that they last did."""
+    if 0 <= guess < pieces(ints, grid) and cut_at(reals, grid, guess) <= x < cut_at(reals, grid, guess + 1):
         return guess
-    return search(reals, cuts, count + 1, x) - 1
+    return search(reals, cuts_at(grid), pieces(ints, grid) + 1, x) - 1
 
 
 @inlined
 def _insert(ints: Ints, reals: Reals, grid: int, field: int, start: int, x: float) -> None:
     count = ints[grid + field]
-    at = count if count == 0 or reals[start + count - 1] <= x else search(reals, start, count, x)
-    close = grain(reals, grid, x)
-    if (at > 0 and x - reals[start + at - 1] <= close) or (at < count and reals[start + at] - x <= close):
+    last = start + count - 1
+    after = start + (count if count == 0 or reals[last] <= x else search(reals, start, count, x))
+    before, close = after - 1, grain(reals, grid, x)
+    if (before >= start and x - reals[before] <= close) or (after <= last and reals[after] - x <= close):
         return
     if count == ints[grid + CAPACITY]:
         fail(ints, NO_NODES, 0)
         return
-    for i in range(start + count, start + at, -1):
-        reals[i] = reals[i - 1]
-    reals[start + at] = x
+    for cell in range(last, before, -1):
+        moved = cell + 1
+        reals[moved] = reals[cell]
+    reals[after] = x
     ints[grid + field] = count + 1
 
 
@@ -185,7 +223,8 @@ def begin(ints: Ints, reals: Reals, grid: Address, blank: Cell, outline: Address
     copy(ints, grid, blank, FIELDS)
     if outline == 0:
         ints[grid + CUTS] = 2
-        reals[cuts_at(grid)], reals[cuts_at(grid) + 1] = reals[grid + LOW], reals[grid + HIGH]
+        for i, bound in enumerate((LOW, HIGH)):
+            reals[cuts_at(grid) + i] = reals[grid + bound]
         return
     ints[grid + CUTS], ints[grid + ATOMS] = ints[outline + CUTS], ints[outline + ATOMS]
     copy(ints, cuts_at(grid), cuts_at(outline), ints[grid + CUTS])
@@ -216,10 +255,21 @@ def _trim(ints: Ints, reals: Reals, grid: int, most: int) -> None:
         stride, wide, before = -((first - last) // most), (reals[cuts + last] - reals[cuts + first]) / most, -np.inf
         for i in range(first, last + 1):
             x = reals[cuts + i]
-            if i == last or (i - first) % stride == 0 or max(x - before, reals[cuts + i + 1] - x) > wide:
+            if i == last or (i - first) % stride == 0 or max(x - before, width_of(reals, grid, i)) > wide:
                 reals[cuts + ints[grid + CUTS]] = x
                 ints[grid + CUTS] += 1
             before = x
+
+
+@inlined
+def _close_gaps(ints: Ints, reals: Reals, grid: int) -> None:
+    """Join the pieces that only rounding has made. They would be left empty, which says that a place is impossible."""
+    count, last = 1, cut_at(reals, grid, pieces(ints, grid))
+    for index in range(1, pieces(ints, grid)):
+        x = cut_at(reals, grid, index)
+        if min(x - cut_at(reals, grid, count - 1), last - x) > COLLAPSED / 2.0 * grain(reals, grid, x):
+            reals[cuts_at(grid) + count], count = x, count + 1
+    reals[cuts_at(grid) + count], ints[grid + CUTS] = last, count + 1
 
 
 @kernel
@@ -228,17 +278,18 @@ def _subdivide(ints: Ints, reals: Reals, grid: int, least: int) -> None:
     count, old = pieces(ints, grid), positions_at(ints, grid)
     copy(ints, old, cuts_at(grid), count + 1)
     ints[grid + CUTS] = 1
-    for piece in range(old, old + count):
-        left, width, parts = reals[piece], reals[piece + 1] - reals[piece], -(-least // count)
-        sliver = SLIVER * grain(reals, grid, reals[piece + 1])
+    right = reals[old]
+    for piece in range(1, count + 1):
+        left, right = right, reals[old + piece]
+        width, parts, sliver = right - left, -(-least // count), SLIVER * grain(reals, grid, right)
         if least >= ROUGH_PIECES:
             parts = max(parts, int(least * width / (reals[old + count] - reals[old])))
         parts, sliver = max(min(parts, int(min(width / sliver, least))), 1), max(sliver, 1e-6 * width)
         for part in range(1, parts + 1):
-            _insert(ints, reals, grid, CUTS, cuts_at(grid), reals[piece + 1] - width * (parts - part) / parts)
+            _insert(ints, reals, grid, CUTS, cuts_at(grid), right - width * (parts - part) / parts)
         if least == ROUGH_PIECES and width > 4.0 * parts * sliver:
             cut(ints, reals, grid, left + sliver, 0)
-            cut(ints, reals, grid, reals[piece + 1] - sliver, 0)
+            cut(ints, reals, grid, right - sliver, 0)
 
 
 @fallible
@@ -252,6 +303,7 @@ def finish(ints: Ints, reals: Reals, grid: Address, wanted: Number) -> None:
         _trim(ints, reals, grid, -wanted)
     elif wanted > 0 and pieces(ints, grid) > 0:
         ints[APPROXIMATE] = 1
+        _close_gaps(ints, reals, grid)
         if pieces(ints, grid) < wanted or wanted >= ROUGH_PIECES:
             _subdivide(ints, reals, grid, wanted)
     order, rule, count = ints[grid + ORDER], ints[grid + RULE], pieces(ints, grid)
@@ -260,8 +312,8 @@ def finish(ints: Ints, reals: Reals, grid: Address, wanted: Number) -> None:
         fail(ints, NO_NODES, 0)
         return
     positions, weights, node = positions_at(ints, grid), weights_at(ints, grid), 0
-    for piece in range(cuts_at(grid), cuts_at(grid) + count):
-        left, width, i = reals[piece], reals[piece + 1] - reals[piece], 0
+    for piece in range(count):
+        left, width, i = cut_at(reals, grid, piece), width_of(reals, grid, piece), 0
         while i < order:
             reals[positions + node] = left + width * reals[rule + RULE_NODES + i]
             reals[weights + node] = width * reals[rule + RULE_WEIGHTS + i]
@@ -303,8 +355,9 @@ def atom_at(ints: Ints, reals: Reals, grid: int, x: float, within: float) -> int
     """The node of the nearest atom, if it is `within` so many grains of x, or else -1."""
     atoms, count = atoms_at(ints, grid), ints[grid + ATOMS]
     atom = search(reals, atoms, count, x)
-    if atom == count or (atom > 0 and x - reals[atoms + atom - 1] < reals[atoms + atom] - x):
-        atom -= 1
+    below = atom - 1
+    if atom == count or (atom > 0 and x - reals[atoms + below] < reals[atoms + atom] - x):
+        atom = below
     found = atom >= 0 and abs(reals[atoms + atom] - x) <= within * grain(reals, grid, x)
     return pieces(ints, grid) * ints[grid + ORDER] + atom if found else -1
 
@@ -312,9 +365,10 @@ def atom_at(ints: Ints, reals: Reals, grid: int, x: float, within: float) -> int
 @inlined
 def _node_at(ints: Ints, reals: Reals, grid: int, piece: int, x: float) -> int:
     """The node of a piece that lies at x, or -1. In a steep piece, rounding in the others' shares would swamp it."""
-    left, right = reals[cuts_at(grid) + piece], reals[cuts_at(grid) + piece + 1]
+    left, right = bounds_of(reals, grid, piece)
+    close = min(grain(reals, grid, x), 1e-6 * (right - left))
     for i in range(ints[grid + ORDER]):
-        if x == left + (right - left) * reals[ints[grid + RULE] + RULE_NODES + i]:
+        if abs(left + (right - left) * reals[ints[grid + RULE] + RULE_NODES + i] - x) <= close:
             return piece * ints[grid + ORDER] + i
     return -1
 
@@ -332,25 +386,26 @@ def near(ints: Ints, reals: Reals, grid: Address, x: Real, point: RealFlag, how:
     first, count, cuts = atom_at(ints, reals, grid, x, 1.0) if point else -1, pieces(ints, grid), cuts_at(grid)
     if first < 0:
         close = grain(reals, grid, x) if point else 0.0
-        piece = ints[out + GUESS] = _piece_at(reals, cuts, count, x + close, ints[out + GUESS])
+        piece = ints[out + GUESS] = _piece_at(ints, reals, grid, x + close, ints[out + GUESS])
         if piece == count and x - close <= reals[cuts + count] == reals[grid + HIGH] and ints[grid + OPEN_END] == 0:
             piece -= 1
         if not 0 <= piece < count:
             return False
-        left, right = reals[cuts + piece], reals[cuts + piece + 1]
+        left, right = bounds_of(reals, grid, piece)
         if how == HOLD and min(x - left, right - x) < COLLAPSED * grain(reals, grid, x):
             first = atom_at(ints, reals, grid, x, COLLAPSED)
         if first < 0 and ints[grid + CURVED] != 0:
             first = _node_at(ints, reals, grid, piece, x)
         if first < 0:
-            lagrange(ints, reals, grid, (x - left) / (right - left), out + 2)
-            ints[out], ints[out + 1] = piece * ints[grid + ORDER], (piece + 1) * ints[grid + ORDER]
+            lagrange(ints, reals, grid, (x - left) / (right - left), out + addressing.SHARES)
+            _set_range(ints, out, piece * ints[grid + ORDER], ints[grid + ORDER])
     if first >= 0:
-        ints[out], ints[out + 1], reals[out + 2] = first, first + 1, 1.0
-    node = ints[out + 1]
-    while how != READ and node > ints[out]:
+        _set_range(ints, out, first, 1)
+        reals[out + addressing.SHARES] = 1.0
+    first, node = range_of(ints, out)
+    while how != READ and node > first:
         node -= 1
-        reals[out + 2 + node - ints[out]] /= reals[weights_at(ints, grid) + node]
+        reals[out + addressing.SHARES + node - first] /= reals[weights_at(ints, grid) + node]
     return True
 
 
@@ -361,11 +416,11 @@ def ends(ints: Ints, reals: Reals, grid: Address, x: Real, out: Out) -> bool:
     close = grain(reals, grid, x)
     if not reals[cuts] - close <= x <= reals[cuts + count] + close:
         return False
-    piece = min(max(_piece_at(reals, cuts, count, x + close, ints[out] >> (order - 1)), 0), count - 1)
-    along = (x - reals[cuts + piece]) / (reals[cuts + piece + 1] - reals[cuts + piece]) if order == 2 else 0.0
+    piece = min(max(_piece_at(ints, reals, grid, x + close, ints[out] >> (order - 1)), 0), count - 1)
+    along = (x - reals[cuts + piece]) / width_of(reals, grid, piece) if order == 2 else 0.0
     along = min(max(along, 0.0), 1.0)
-    ints[out], ints[out + 1] = piece * order, (piece + 1) * order
-    reals[out + 2], reals[out + 3] = 1.0 - along, along
+    _set_range(ints, out, piece * order, order)
+    reals[out + addressing.SHARES + LEFT], reals[out + addressing.SHARES + RIGHT] = 1.0 - along, along
     return True
 
 

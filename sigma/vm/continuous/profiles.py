@@ -6,7 +6,18 @@ Until that grid is finished, its positions hold the profile.
 from __future__ import annotations
 
 from sigma.vm.continuous import grids
-from sigma.vm.continuous.grids import CUTS, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, height, pieces
+from sigma.vm.continuous.grids import (
+    CUTS,
+    NODES,
+    ORDER,
+    RULE,
+    RULE_NODES,
+    RULE_WEIGHTS,
+    cuts_at,
+    height,
+    pieces,
+    width_of,
+)
 from sigma.vm.header import BASIS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.memory import copy, fill
@@ -18,11 +29,6 @@ GOLDEN = (5**0.5 - 1) / 2
 @inlined
 def profile_at(ints: Ints, grid: int, piece: int) -> int:
     return grids.positions_at(ints, grid) + piece * ints[grid + ORDER]
-
-
-@inlined
-def width_of(reals: Reals, grid: int, piece: int) -> float:
-    return reals[cuts_at(grid) + piece + 1] - reals[cuts_at(grid) + piece]
 
 
 @inlined

@@ -51,8 +51,8 @@ def _carry_overlap(
     outer: int, inner: int,
 ) -> None:  # fmt: skip
     order, rule = ints[new + ORDER], ints[new + RULE]
-    new_left, new_right = reals[cuts_at(new) + new_piece], reals[cuts_at(new) + new_piece + 1]
-    old_left, old_right = reals[cuts_at(old) + old_piece], reals[cuts_at(old) + old_piece + 1]
+    new_left, new_right = grids.bounds_of(reals, new, new_piece)
+    old_left, old_right = grids.bounds_of(reals, old, old_piece)
     left, right = max(new_left, old_left), min(new_right, old_right)
     target, source = target + new_piece * order * inner, source + old_piece * order * inner
     if new_left == old_left and new_right == old_right:
@@ -137,7 +137,8 @@ def _share_lost_atoms(
         x, node = reals[grids.atoms_at(ints, old) + atom], pieces(ints, old) * ints[old + ORDER] + atom
         after = grids.search(reals, atoms, count, x)
         if 0 < after < count and grids.atom_at(ints, reals, new, x, 1.0) < 0:
-            along = (x - reals[atoms + after - 1]) / (reals[atoms + after] - reals[atoms + after - 1])
+            before = after - 1
+            along = (x - reals[atoms + before]) / (reals[atoms + after] - reals[atoms + before])
             to = target + (pieces(ints, new) * ints[new + ORDER] + after) * inner
             for line in range(outer * inner):
                 at = line_at(ints, new, line, inner)
@@ -162,12 +163,16 @@ def _project_logs(
         _carry_overlap(ints, reals, new, piece, work - piece * order, old, own, logs - own * order, 1, 1)
     if first == last and not tails.logs_fit_better(ints, reals, old, source + first * order * stride, stride):
         return
-    gain, ceiling = 0.0, tails.ceiling(ints, reals, old, source, stride, first, last)
+    ceiling, mass, redone, dips = tails.ceiling(ints, reals, old, source, stride, first, last), 0.0, 0.0, False
     for i in range(order):
+        weight, value = reals[grids.weights_at(ints, new) + piece * order + i], reals[values + i * stride]
         reals[work + i] = tails.exponential(min(reals[work + i], ceiling))
-        gain += (reals[work + i] - reals[values + i * stride]) * reals[grids.weights_at(ints, new) + piece * order + i]
-    for i in range(order if first == last or abs(gain) <= slack else 0):
-        reals[values + i * stride] = reals[work + i]
+        mass, redone = mass + value * weight, redone + reals[work + i] * weight
+        dips = dips or not 0.5 * reals[work + i] < value < 2.0 * reals[work + i]
+    if first == last or abs(redone - mass) <= slack or dips:
+        scale = mass / redone if first != last and abs(redone - mass) > slack else 1.0
+        for i in range(order):
+            reals[values + i * stride] = scale * reals[work + i]
 
 
 @inlined
@@ -184,18 +189,19 @@ def _keep_tails(ints: Ints, reals: Reals, new: int, target: int, old: int, sourc
     cuts, count, mass, first = cuts_at(old), pieces(ints, old), _mass_of_pieces(ints, reals, new, target, stride), 0
     slack = np.inf if ints[old + grids.CURVED] == grids.REWEIGHED else SLACK * mass
     for piece in range(pieces(ints, new) if mass > 0.0 else 0):
-        left, right = reals[cuts_at(new) + piece], reals[cuts_at(new) + piece + 1]
-        while first < count and reals[cuts + first + 1] <= left:
+        left, right = grids.bounds_of(reals, new, piece)
+        while first < count and grids.cut_at(reals, old, first + 1) <= left:
             first += 1
         last = first
-        while last < count and reals[cuts + last + 1] < right:
+        while last < count and grids.cut_at(reals, old, last + 1) < right:
             last += 1
         covered = last < count and reals[cuts + first] <= left
-        if covered and not (reals[cuts + first] == left and reals[cuts + first + 1] == right):
+        if covered and not (reals[cuts + first] == left and grids.cut_at(reals, old, first + 1) == right):
             _project_logs(ints, reals, new, piece, target, old, first, last, source, stride, slack)
     scale = mass / _mass_of_pieces(ints, reals, new, target, stride) if mass > 0.0 else 1.0
+    squeezed_scale = scale ** (1.0 / tails.SQUEEZE)
     for at in range(target, target + pieces(ints, new) * ints[new + ORDER] * stride, stride):
-        reals[at] *= scale if reals[at] > tails.FAINT else 1.0
+        reals[at] *= scale if reals[at] > tails.FAINT else squeezed_scale
 
 
 @fallible
@@ -209,7 +215,7 @@ def project(
     new_piece = old_piece = 0
     while new_piece < pieces(ints, new) and old_piece < pieces(ints, old):
         _carry_overlap(ints, reals, new, new_piece, target, old, old_piece, source, outer, inner)
-        new_end, old_end = reals[cuts_at(new) + new_piece + 1], reals[cuts_at(old) + old_piece + 1]
+        new_end, old_end = grids.cut_at(reals, new, new_piece + 1), grids.cut_at(reals, old, old_piece + 1)
         new_piece, old_piece = new_piece + int(new_end <= old_end), old_piece + int(not new_end < old_end)
     for line in range(outer * inner if ints[old + grids.CURVED] != 0 else 0):
         at = line_at(ints, new, line, inner)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sigma.vm.addressing import Address, Cell, Flag, Index, Number, Out, Real, RealFlag
 from sigma.vm.continuous import grids
-from sigma.vm.continuous.grids import CURVED, ORDER, RULE, RULE_LOGS, RULE_SCALES, RULE_WEIGHTS, cuts_at, pieces
+from sigma.vm.continuous.grids import CURVED, ORDER, RULE, RULE_HIGHEST, RULE_LOGS, RULE_SCALES, RULE_WEIGHTS, pieces
 from sigma.vm.header import BASIS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import operation
@@ -22,6 +22,9 @@ SQUEEZE = 2.0**20
 REVIVED = 1e-30
 # A piece whose logarithms differ by more than this for each degree is too steep for a polynomial. x^3's differ by 7.8.
 STEEP = 3.0
+# Logarithms whose highest Legendre coefficient is above this share of their range would overshoot, and so make
+# mass where it moves. A power's is .12.
+KINKED = 0.16
 # Logarithms whose highest coefficient is below this are smooth enough, whatever a polynomial would do.
 SMOOTH = 0.05
 
@@ -52,12 +55,23 @@ def take_logs(ints: Ints, reals: Reals, grid: int, values: int, stride: int) -> 
 def logs_fit_better(ints: Ints, reals: Reals, grid: int, values: int, stride: int) -> bool:
     """Whether the logarithms just taken have a smaller highest coefficient than the values have, for their size."""
     rule, mean, of_values, of_logs, low, high = ints[grid + RULE], 0.0, 0.0, 0.0, np.inf, -np.inf
+    kink = 0.0
     for i in range(ints[grid + ORDER]):
         value, level, scale = reals[values + i * stride], reals[rule + RULE_LOGS + i], reals[rule + RULE_SCALES + i]
         mean += value * reals[rule + RULE_WEIGHTS + i]
         of_values, of_logs = of_values + scale * value, of_logs + scale * level
         low, high = min(low, level), max(high, level)
-    return high - low > STEEP * (ints[grid + ORDER] - 1) or abs(of_logs) <= abs(of_values) / mean + SMOOTH
+        kink += reals[rule + RULE_HIGHEST + i] * level
+    if high - low > STEEP * (ints[grid + ORDER] - 1):
+        return abs(kink) <= KINKED * (high - low) or ints[grid + CURVED] == grids.REWEIGHED
+    return abs(of_logs) <= abs(of_values) / mean + SMOOTH
+
+
+@inlined
+def is_exponential(ints: Ints, reals: Reals, grid: int, values: int, stride: int) -> bool:
+    """Whether a piece is to be read from its logarithms, which are then in the rule's RULE_LOGS."""
+    curved = ints[grid + CURVED] != 0 and take_logs(ints, reals, grid, values, stride)
+    return curved and logs_fit_better(ints, reals, grid, values, stride)
 
 
 @kernel
@@ -74,15 +88,15 @@ def read(ints: Ints, reals: Reals, grid: int, x: float, point: bool, line: int, 
     """The value of a line at x, which is an atom's if x is an exact `point` and there is one."""
     if not grids.near(ints, reals, grid, x, point, grids.READ, BASIS):
         return 0.0
-    count, values, value = ints[BASIS + 1] - ints[BASIS], line + ints[BASIS] * stride, 0.0
-    curved = count > 1 and ints[grid + CURVED] != 0 and take_logs(ints, reals, grid, values, stride)
-    if curved and logs_fit_better(ints, reals, grid, values, stride):
-        piece = ints[BASIS] // count
-        left, right = reals[cuts_at(grid) + piece], reals[cuts_at(grid) + piece + 1]
+    first, end = grids.range_of(ints, BASIS)
+    count, values, value = end - first, line + first * stride, 0.0
+    if count > 1 and is_exponential(ints, reals, grid, values, stride):
+        piece = first // count
+        left, right = grids.bounds_of(reals, grid, piece)
         level = grids.height(ints, reals, grid, ints[grid + RULE] + RULE_LOGS, 1, (x - left) / (right - left))
         return exponential(min(level, ceiling(ints, reals, grid, line, stride, piece, piece)))
     for i in range(count):
-        value += reals[BASIS + 2 + i] * reals[values + i * stride]
+        value += grids.share_of(reals, BASIS, i) * reals[values + i * stride]
     return value
 
 

@@ -1,24 +1,23 @@
-"""The places where a test on a real variable changes, and those around which an expression has a narrow peak."""
+"""The first cuts of a grid: the places where a test on a real variable changes, and where a peak may hide."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
 from sigma.compiler.continuous.degrees import degree_of
-from sigma.compiler.continuous.reals import (
-    real_domain,
-)
+from sigma.compiler.continuous.reals import real_domain
 from sigma.compiler.rules.join import Join
 from sigma.graph.rules import names_in
 from sigma.language.model import Call, Expression
 from sigma.piecewise import Reals
+from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
 from sigma.vm.continuous import grids
-from sigma.vm.header import ONE, ZERO
+from sigma.vm.header import ZERO
 
 # A test that is not linear is tried at this many places, and each change is then narrowed by halving.
 TRIALS, HALVINGS = 1024, 44
-# A peak is sought at distances that halve this many times, from about what a rough grid resolves.
-PEAK_HALVINGS, WIDEST_PEAK = 32, 1 / 128
+# A peak is sought at distances that shrink by this factor, from the type's width down to the resolution of floats.
+ZOOM, ZOOMS = 0.25, 72
 # An expression that moves by more than this share of itself is not resolved.
 UNRESOLVED = 0.1
 
@@ -50,10 +49,10 @@ def _width(domain: Reals) -> float:
 
 
 def _root(join: Join, name: str, line: Expression) -> int:
-    """Where a line is 0. A second step makes up for what the first lost to rounding."""
+    """Where a line is 0. Each step makes up for what the one before lost to rounding."""
     asm, domain = join.asm, real_domain(join, name)
-    root, high = asm.constant(domain.low), asm.constant(domain.high)
-    rise = asm.calculate("-", join.at(name, high).evaluate(line), join.at(name, root).evaluate(line))
+    low, high, root = map(asm.constant, (domain.low, domain.high, min(max(0.0, domain.low), domain.high)))
+    rise = asm.calculate("-", join.at(name, high).evaluate(line), join.at(name, low).evaluate(line))
     run = asm.calculate("/", asm.constant(_width(domain)), rise)
     for _ in range(2):
         root = asm.calculate("-", root, asm.calculate("*", join.at(name, root).evaluate(line), run))
@@ -97,23 +96,24 @@ def _change_within(join: Join, name: str, test: Expression, low: int, step: floa
 
 
 def cut_around_peaks(join: Join, name: str, expression: Expression, cut: Cut) -> None:
-    """Cut ever closer to the root of each line in an expression, for as long as it differs from its value there."""
-    asm = join.asm
+    """Cut ever closer to the root of each line in an expression, wherever it is neither as far off nor as there."""
+    asm, domain = join.asm, real_domain(join, name)
     for line in dict.fromkeys(_lines(expression, name)):
         with asm.block():
-            root, reach = _root(join, name, line), asm.cells()
+            root, reach, before = _root(join, name, line), asm.cells(), asm.cells()
+            root = asm.calculate("min", asm.calculate("max", root, asm.constant(domain.low)), asm.constant(domain.high))
             summit = join.at(name, root).evaluate(expression)
-            width = 2 * WIDEST_PEAK * _width(real_domain(join, name))
-            asm.merge(reach, asm.number(asm.count(2), 2 * width, -width))
-            going = asm.cells()
-            asm.merge(going, ONE)
-            asm.count(PEAK_HALVINGS)
-            asm.weigh(going)
-            asm.merge(reach, reach, asm.constant(0.5))
-            place = asm.calculate("+", root, reach)
-            drop = asm.calculate("abs", asm.calculate("-", join.at(name, place).evaluate(expression), summit))
             allowed = asm.calculate("*", asm.calculate("abs", summit), asm.constant(UNRESOLVED))
-            asm.merge(going, asm.calculate(">", drop, allowed), asm.calculate("!=", summit, ZERO))
-            asm.weigh(going)
+            grain = asm.calculate("+", asm.calculate("abs", root), asm.constant(min(_width(domain), GRAIN_FLOOR)))
             cut(root, 0)
+            asm.merge(reach, asm.number(asm.count(2), 2 * _width(domain), -_width(domain)))
+            asm.merge(before, join.at(name, asm.calculate("+", root, reach)).evaluate(expression))
+            asm.count(ZOOMS)
+            asm.merge(reach, reach, asm.constant(ZOOM))
+            asm.require(asm.calculate("abs", reach), ">", asm.calculate("*", grain, asm.constant(grids.SLIVER * GRAIN)))
+            place = asm.calculate("+", root, reach)
+            value = join.at(name, place).evaluate(expression)
+            asm.require(value, "!=", before)
+            drop = asm.calculate("abs", asm.calculate("-", value, summit))
+            asm.weigh(asm.calculate("<", drop, allowed), passing=False)  # an undefined summit is never reached
             cut(place, 0)

@@ -1,0 +1,90 @@
+"""Functions that learn with a real parent, or with a real child among other children."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import sigma
+
+DECLARED = """TYPE r = [-1000, 1000) TYPE word = {...} PREDICATE X(v:r%) PREDICATE Z(v:r%) PREDICATE Y(v:r%)
+PREDICATE K(v:boolean%) PREDICATE W(v:word%) PREDICATE Pair(x:r% y:r%) CONDITIONAL D """
+REGRESSION = "Conditions: X(v:x) Condacts: Y(v:y) Function(x,_y_): uniform"
+
+
+def agent_of(clauses):
+    return sigma.Agent(sigma.parse(DECLARED + clauses), seed=0)
+
+
+def regression(curve, count=3000):
+    agent, random = agent_of(REGRESSION), np.random.default_rng(0)
+    x = random.uniform(0, 10, count)
+    agent.run({"X": x, "Y": curve(x) + random.normal(0, 0.5, count)})
+    return agent
+
+
+def line(x):
+    return 2 * x + 3
+
+
+@pytest.mark.parametrize("curve", [line, lambda x: (x - 5) ** 2 / 2, lambda x: 4 * np.sin(x)])
+def test_a_curve(curve):
+    agent, places = regression(curve), np.arange(1.0, 10)
+    assert [agent.query(X=x)["Y"].mean() for x in places] == pytest.approx(curve(places), abs=0.4)
+    assert agent.query(X=1.0).status == "approximate"
+
+
+def test_the_spread_about_a_line_and_an_outlier():
+    agent = regression(line)
+    assert agent.query(X=5.0)["Y"][12.5:13.5] == pytest.approx(0.68, abs=0.07)
+    assert -1000 < agent.query(X=500.0, Y=-900.0).log_evidence < -20
+
+
+def test_two_parents():
+    agent = agent_of("Conditions: X(v:x) Z(v:z) Condacts: Y(v:y) Function(x,z,_y_): uniform")
+    x, z, noise = np.random.default_rng(0).normal(0, [[1], [100], [0.1]], (3, 2000))
+    agent.run({"X": x, "Z": z, "Y": 3 * x - z / 50 + noise})
+    assert agent.query(X=1.0, Z=-100.0)["Y"].mean() == pytest.approx(5, abs=0.1)
+
+
+def test_a_discrete_child():
+    agent, random = agent_of("Condacts: X(v:x) K(v:k) Function(x,_k_): uniform"), np.random.default_rng(0)
+    x, places = random.normal(0, 2, 4000), np.array([-900, -2, -1, 0, 1, 2, 900.0])
+    agent.run({"X": x, "K": random.random(4000) < expit(2 * x)})
+    assert [agent.query(X=x)["K"][True] for x in places] == pytest.approx(expit(2 * places), abs=0.06)
+
+
+def test_two_children():
+    agent, random = agent_of("Condacts: Pair(x:x y:y) Function(_x_,_y_): uniform"), np.random.default_rng(0)
+    for x, noise in random.normal(0, 1, (300, 2)):
+        agent.step(f"Pair(x:{x + 20:.6f} y:{x + noise / 2:.6f})")
+    assert agent.query("Pair(x:21 y:*)")["Pair"].mean("y") == pytest.approx(1, abs=0.2)
+
+
+def test_a_parent_that_grows():
+    agent = agent_of("Conditions: X(v:x) Condacts: W(v:w) Y(v:y) Function(w,x,_y_): uniform")
+    random = np.random.default_rng(0)
+    words, x = random.integers(20, size=2000), random.uniform(0, 10, 2000)
+    agent.run({"W": [f"w{word}" for word in words], "X": x, "Y": words * x + random.normal(0, 1, 2000)})
+    assert agent.query(W="w17", X=4.0)["Y"].mean() == pytest.approx(68, abs=1)
+
+
+def test_a_parent_that_is_not_given_teaches_nothing():
+    agent = regression(line, 100)
+    before = agent.query(X=5.0)["Y"].mean()
+    agent.run({"Y": [500.0] * 5})
+    assert agent.query(X=5.0)["Y"].mean() == before
+
+
+def test_a_checkpoint_goes_on_as_the_agent_does(tmp_path):
+    agent = regression(line, 100)
+    agent.save(tmp_path / "line.agent")
+    both = agent, sigma.Agent.load(tmp_path / "line.agent")
+    for each in both:
+        each.run({"X": [1.0, 2.0], "Y": [9.0, 3.0]})
+    assert len({each.query(X=1.0)["Y"].mean() for each in both}) == 1
+
+
+def test_the_function_is_read_back_and_explained():
+    agent = regression(line)
+    assert agent.function("D")[4.0].mean() == pytest.approx(11, abs=0.2)
+    assert "learned in cycle 3000" in str(agent.why("Function D"))
