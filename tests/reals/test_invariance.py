@@ -191,3 +191,9 @@ def test_a_filter_and_entries_on_a_type_with_no_bounds():
         )
     )
     assert agent.query()["Y"].mean() == pytest.approx(8, abs=1e-3)
+
+
+def test_the_best_place_in_a_wide_type():
+    agent = World(0, widening=1e6).agent("PREDICATE Best(v:r!) closed CONDITIONAL C Actions: Best(v:x) = 0-(x-3.3)^2")
+    agent.step()
+    assert agent["Best"].mean() == pytest.approx(3.3, abs=1e-3)

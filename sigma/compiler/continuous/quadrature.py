@@ -40,7 +40,9 @@ def curves(join: Join, name: str, action: Pattern | None) -> list[Expression]:
     written = [action.expression] if action and action.expression else []
     if function and len(function.reals) > 1:
         written += [value for value, _ in gamma.formula_entries(function, join.rule.function_variables)]
-    return [e for e in written if degree_of(e, {name: 1}) == ROUGH and not (is_noisy(e) or names_in("value", e))]
+    # A polynomial has no narrow peak, but choosing its best place takes as fine a grid as if it had.
+    least = 2 if reals.is_scored(join, action) else ROUGH
+    return [e for e in written if degree_of(e, {name: 1}) >= least and not (is_noisy(e) or names_in("value", e))]
 
 
 def _can_bind(join: Join, variables: Sequence[str]) -> bool:

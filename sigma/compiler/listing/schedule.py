@@ -89,10 +89,14 @@ def _approximations(program: Program) -> Iterator[str]:
     yield from listing.approximations(program.planner.gaussians)
     for table in space.tables():
         if table.function.table.fitted:
-            yield f"{table.name} has a function or filter that is not piecewise linear, and is fitted with pieces"
+            yield f"{table.name} has a function or filter that is not piecewise linear"
+        if table.mixture:
+            yield f"{table.name} learns a mixture of Gaussians, which is integrated on a grid"
     for name, degree in space.degrees.working.items():
         if pieces_for(degree):
             yield f"{name} is no polynomial of low degree on each piece, so it is sampled on a grid"
+        elif space.degrees.is_refined(name):
+            yield f"{name} is a sum of reals, which is sampled on a grid if they have many pieces"
     for rule in space.rules:
         reals = [name for name in rule.variables if rule.is_real(name)]
         degrees = {

@@ -28,7 +28,7 @@ from sigma.vm.storage.memory import remember
 
 # A density's table in the code.
 (
-    MIXTURE,  # a function with more reals than one child has only this, which `sigma.vm.continuous.joint_densities` learns
+    MIXTURE,  # all that a function of several reals has. See `sigma.vm.continuous.joint_densities`
     SKETCHES,
     ROW_COUNT,
     INITIAL_GRID,
