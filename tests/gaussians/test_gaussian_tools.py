@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.graph.passes import PASSES
 
 
 def turned():
@@ -69,6 +70,16 @@ def test_a_table_has_a_column_for_each_real_argument(tmp_path):
     agent = sigma.Agent(sigma.load("landmark_slam"))
     agent.run(tmp_path / "steps.csv", sequence="trip")
     np.testing.assert_allclose(agent["Robot"].mean("x"), [0, 1, 3], atol=1e-12)
+
+
+@pytest.mark.parametrize("setting", [False, True])
+@pytest.mark.parametrize("name", PASSES)
+@pytest.mark.parametrize(("model", "shown"), [("kalman", "Cart"), ("switching_tracker", "Target")])
+def test_no_pass_changes_a_belief(model, shown, name, setting):
+    agents = [sigma.Agent(sigma.load(model), seed=0, passes=passes) for passes in (None, {name: setting})]
+    histories = [agent.run({"Sensor": [2.0, 9.0, 16.0, 17.0, 3.0, 3.0]}, record=shown) for agent in agents]
+    np.testing.assert_allclose(*(history[shown].mean("x") for history in histories), rtol=1e-9)
+    np.testing.assert_allclose(*(history.log_evidence for history in histories), rtol=1e-9)
 
 
 def sigma_says(command, folder):

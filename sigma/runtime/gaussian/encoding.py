@@ -24,7 +24,7 @@ def encode(store: GaussianStore, items: Sequence[Item]) -> bytes:
         regions = [item.place[position] for position in store.reals]
         if not is_perceivable(regions, item.weight, item.negated, store.predicate.closed):
             raise DataError(f"{store.name} holds a Gaussian, so a percept of it must be numbers or normals")
-        row = int(np.dot([item.place[position] for position in store.rows.positions], store.rows.strides))
+        row = sum(item.place[p] * stride for p, stride in zip(store.rows.positions, store.rows.strides, strict=True))
         given = {k: region for k, region in enumerate(regions) if region.labels}
         rows[row] = {} if item.negated else rows.get(row, {}) | given
     write = _stored if store.predicate.closed else _seen
