@@ -66,7 +66,7 @@ class Interpreter:
         for name, predicate in self.model.predicates.items():
             if predicate.closed:
                 array, given = self.memory[name].copy(), perceived(predicate, percepts)
-                self.note_signal(predicate, list(given))
+                self.note_signal(predicate, list(perceived(predicate, [p for p in percepts if not p.negated])))
                 for cell, weight in perceived(predicate, percepts, negated=True).items():
                     array[cell] *= 1 - weight
                 array[[line for line, _ in given]] = 0
