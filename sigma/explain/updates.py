@@ -81,7 +81,7 @@ class Update:
             spans = [*region.spans, *((x, x) for x in region.labels)] or [(domain.low, domain.high)]
             return (
                 np.any([(cuts[:-1] <= high) & (cuts[1:] > low) for low, high in spans], axis=0).repeat(
-                    self.store.axes[position].order
+                    size // (len(cuts) - 1)
                 )
                 * 1.0
             )

@@ -208,3 +208,10 @@ def test_point_masses_weigh_classes_as_their_counts_do():
 def test_rounding_makes_no_point_mass(step):
     examples = np.round(np.random.default_rng(0).normal(100, 10, 2000) / step) * step
     assert not any(len(grid.atoms) for grid in taught(examples).function("Density").parts[0].grids.values())
+
+
+def test_a_classifier_keeps_its_classes_in_order_out_of_range():
+    random, ill = np.random.default_rng(0), np.arange(1000) % 10 == 0
+    temperatures = np.where(ill, random.normal(39.5, 0.7, 1000), random.normal(36.8, 0.4, 1000)).round(1)
+    classifier = sigma.learn({"Temp": temperatures, "Y": np.where(ill, "fever", "well")}, "Y")
+    assert list(classifier.predict({"Temp": [-5, 30, 35, 42, 50, 900]})["Y"]) == ["well"] * 3 + ["fever"] * 3

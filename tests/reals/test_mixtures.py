@@ -1,5 +1,7 @@
 """Functions that learn with a real parent, or with a real child among other children."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -88,3 +90,12 @@ def test_the_function_is_read_back_and_explained():
     agent = regression(line)
     assert agent.function("D")[4.0].mean() == pytest.approx(11, abs=0.2)
     assert "learned in cycle 3000" in str(agent.why("Function D"))
+
+
+def test_real_parents_that_the_first_release_saved_as_tables(tmp_path):
+    agent = sigma.Agent.load(Path(__file__).parents[1] / "workbench/version_1/real_parents.agent")
+    agent.save(tmp_path / "again.agent")
+    for each in (agent, sigma.Agent.load(tmp_path / "again.agent")):
+        beliefs = each.query(X=7.0)
+        assert [beliefs["Y"].mean(), beliefs["K"][True]] == pytest.approx([16.97814967994076, 0.9429317831343139])
+        each.step(X=1.0, Y=5.0)
