@@ -12,7 +12,7 @@ from sigma.cli.terminal import say
 from sigma.errors import DataError
 from sigma.interop.classifiers import Layout
 from sigma.language import Model
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
 from sigma.text import some
 

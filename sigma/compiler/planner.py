@@ -13,7 +13,7 @@ from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.inference.instances import Instances
 from sigma.compiler.learning.feedback import Feedback
 from sigma.compiler.learning.missing import unmark_supplied
-from sigma.compiler.learning.sufficient_statistics import Lesson
+from sigma.compiler.learning.sufficient_statistics import SufficientStatistics
 from sigma.compiler.passes.batching import Networks, networks_of
 from sigma.compiler.passes.demand import LazySignal, expectations
 from sigma.compiler.rules.actions import Writing
@@ -63,7 +63,7 @@ class Planner:
         code[header.EXPORT_PART] = self.routine(self._export_all)
         code[header.RECORD_PART] = self.routine(self._record) if space.shape.recorded else 0
         selected = self.stores.get(SELECTED)
-        code[header.SELECTED_SHEET] = selected.content.address if isinstance(selected, ClosedRows) else 0
+        code[header.SELECTED_BUFFER] = selected.content.address if isinstance(selected, ClosedRows) else 0
         self.exports = {
             name: in_place(store) or self.routine(self._export, store) for name, store in self.stores.items()
         }
@@ -173,8 +173,8 @@ class Planner:
         for store in rows:
             if store.reals:
                 projection.repair_rows(self.space, store, teaching)
-                for sheet in () if teaching else (store.actions, store.negations):
-                    remeshing.check_grids(store, sheet)
+                for row_buffer in () if teaching else (store.actions, store.negations):
+                    remeshing.check_grids(store, row_buffer)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, networks = self.asm, self.networks[stratum]
@@ -191,7 +191,7 @@ class Planner:
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
             asm.attribute(store.predicate)
             told = store.percepts, store.denials, store.actions, store.negations
-            with self.space.agenda.on_writing(*(sheet.listener for sheet in told if sheet)):
+            with self.space.agenda.on_writing(*(row_buffer.listener for row_buffer in told if row_buffer)):
                 asm.do(op.ensure_touched, store.table)
         for store in stores:
             remeshing.check_grids(store, store.content)
@@ -237,7 +237,7 @@ class Planner:
             if function and function.table and rule.teaches:
                 if instances and instances.viewed:
                     continue
-                Lesson(self.space, rule, function, instances).teach()
+                SufficientStatistics(self.space, rule, function, instances).teach()
         unmark_supplied(self.space, self.writings)
         for feedback in feedbacks:
             feedback.pass_back()
@@ -286,7 +286,7 @@ class Planner:
                 elif isinstance(store, FactStore):
                     store.content.put(store.content.scan({})[0], ZERO, REPLACE)
                 elif isinstance(store, SignalStore):
-                    asm.do(op.remember, Linear(store.content), Linear(store.size))
+                    asm.do(op.log_for_undo, Linear(store.content), Linear(store.size))
                     asm.do(op.fill, Linear(store.content), store.size, ZERO)
 
     def _record(self) -> None:

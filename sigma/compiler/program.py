@@ -86,7 +86,7 @@ class Program:
         for index, bits in self._initial:
             memory[index] = bits
         memory[[header.HEAP_TOP, header.HEAP_END]] = self.size, len(memory)
-        memory[[header.JOURNAL, header.UNSOLVED]] = header.JOURNALS[0], 1
+        memory[[header.UNDO_LOG, header.UNSOLVED]] = header.UNDO_LOGS[0], 1
         return memory
 
     def node_at(self, instruction: int) -> Node | None:

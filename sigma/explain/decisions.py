@@ -12,8 +12,8 @@ from sigma.explain.replay import Replay, regions_of, row_in
 from sigma.explain.tracing import Tracer
 from sigma.explain.wording import number, pattern_text, with_labels
 from sigma.graph.operators import SELECTED
+from sigma.language.checking.predicates import previewed
 from sigma.language.model import Pattern
-from sigma.language.predicates import previewed
 from sigma.piecewise import Reals, label_of
 from sigma.runtime.results.contents import row_key
 from sigma.vm import header
@@ -76,7 +76,7 @@ def _decided(tracer: Tracer, pattern: Pattern) -> Explanation:
 
 
 def _is_perceived(replay: Replay, twin: OpenRows) -> bool:
-    return any(replay.after.memory[sheet.address + row_buffers.COUNT] for sheet in (twin.seen, twin.denied))
+    return any(replay.after.memory[row_buffer.address + row_buffers.COUNT] for row_buffer in (twin.seen, twin.denied))
 
 
 def _is_reshaped(replay: Replay, pattern: Pattern) -> bool:

@@ -173,7 +173,7 @@ def _flat(effects: Sequence[Effect]) -> list[Explanation]:
 def _silent(tracer: Tracer, belief: Belief, pattern: Pattern) -> list[Explanation]:
     """Why the conditionals that could have spoken to the row did not."""
     speaking, replay = {message.source for message in belief.messages}, tracer.replay
-    rules = [rule for rule in replay.program.space.linkers[belief.store.name] if rule.name not in speaking]
+    rules = [rule for rule in replay.program.graph.linkers[belief.store.name] if rule.name not in speaking]
     probings = [instances_of(replay, rule.name, belief.instance_at(rule)) for rule in rules[:MOST_MESSAGES]]
     found = [tracer.failure(probing) for probing in probings if probing and not probing.stages()[-1].count]
     acted = any(message.source == passing.ACTIONS for message in belief.local_evidence)

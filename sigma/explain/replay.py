@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sigma.compiler.passes.provenance import Probe
 from sigma.compiler.program import Program, program_for
-from sigma.compiler.storage.stores import ClosedRows, Sheet
+from sigma.compiler.storage.stores import ClosedRows, RowBuffer
 from sigma.ir.linear import Linear
 from sigma.language.model import Pattern
 from sigma.piecewise import UNMET, Domain, Piecewise, Reals, Region, is_open_ended, ranges_of
@@ -23,7 +23,7 @@ from sigma.runtime.machine import END, Machine, has_mode, request
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import cycle, header, tape
+from sigma.vm import cycle, header, input_buffer
 
 
 class Replay:
@@ -37,7 +37,7 @@ class Replay:
         self.learning = has_mode(last.task, header.LEARNING)
         self._records = _relocated(last.records, ran, self.program)
         self._start, self._labels = restore(self.program, capture(self.before)), vocabulary.now()
-        for address in ran.space.parameters.values():
+        for address in ran.parameters.values():
             self._start.memory[address] = self.before.memory[address]
         self.quiescence = machine = self._start.copy()
         # In place of deciding and learning, this cycle exports, which solves every row.
@@ -51,7 +51,7 @@ class Replay:
     def naming(self, domain: Domain) -> Domain:
         """A type as it was at quiescence."""
         if is_open_ended(domain):
-            return domain.first(self.quiescence.memory.item(self.program.space.extents.live(domain) + 1))
+            return domain.first(self.quiescence.memory.item(self.program.extents.live(domain) + 1))
         return self._labels(domain)
 
     def _run_cycle(self, machine: Machine) -> Machine:
@@ -116,29 +116,31 @@ def regions_of(pattern: Pattern) -> list[Region]:
     return [term if isinstance(term, Region) else Region() for term in pattern.terms]
 
 
-def row_in(machine: Machine, sheet: Sheet | None, row: int) -> Floats | None:
-    """One row of a sheet, if anything was written to it."""
-    low, high = machine.memory[sheet.hull(Linear(row)).offset :][:2] if sheet else (0, 0)
-    if not (sheet and high):
+def row_in(machine: Machine, row_buffer: RowBuffer | None, row: int) -> Floats | None:
+    """One row of a row buffer, if anything was written to it."""
+    low, high = machine.memory[row_buffer.support(Linear(row)).offset :][:2] if row_buffer else (0, 0)
+    if not (row_buffer and high):
         return None
-    values = np.zeros(sheet.width)
-    values[low:high] = machine.reals[sheet.data + row * sheet.width :][low:high]
+    values = np.zeros(row_buffer.width)
+    values[low:high] = machine.reals[row_buffer.data + row * row_buffer.width :][low:high]
     return values
 
 
 def _called(program: Program) -> list[int]:
-    """The routines that a tape can call."""
+    """The routines that an input buffer can call."""
     finishers = [store.finish_grids for store in program.stores.values() if isinstance(store, ClosedRows)]
-    return [program.planner.clear_closed, *program.planner.growths.values(), *finishers]
+    return [program.clear_closed, *program.growths.values(), *finishers]
 
 
 def _relocated(records: bytes, old: Program, new: Program) -> bytes:
     """The two programs lay out their stores alike, but not their code."""
-    words = np.frombuffer(records, np.int64).reshape(-1, tape.RECORD).copy()
+    words = np.frombuffer(records, np.int64).reshape(-1, input_buffer.RECORD).copy()
     heads = words[:, 0].copy()
-    for at in np.flatnonzero(heads % tape.KINDS == tape.SEE_ROWS).tolist():
+    for at in np.flatnonzero(heads % input_buffer.KINDS == input_buffer.SEE_ROWS).tolist():
         if heads[at]:  # the numbers that follow a run of rows are no heads
             heads[at + 1 : at + 2 + words[at + 1, 1]] = 0
     for source, target in zip(_called(old), _called(new), strict=True):
-        words[heads == source * tape.KINDS + tape.CALL, 0] = target * tape.KINDS + tape.CALL
+        words[heads == source * input_buffer.KINDS + input_buffer.CALL, 0] = (
+            target * input_buffer.KINDS + input_buffer.CALL
+        )
     return words.tobytes()

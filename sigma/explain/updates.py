@@ -35,7 +35,7 @@ class Update:
         self.variables, self.store = use.variables, self.replay.program.functions[use.function]
         self.function = self.store.function
         self.domains = [self.replay.naming(axis.domain) for axis in self.store.axes]
-        self.uses = [rule for rule in self.replay.program.space.rules if rule.use and rule.use.function == use.function]
+        self.uses = [rule for rule in self.replay.program.graph.rules if rule.use and rule.use.function == use.function]
 
     def explain(self) -> Explanation:
         title, learning = f"Function {self.name}", self.function.learning

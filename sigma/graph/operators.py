@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sigma.graph.rules import Rule
+from sigma.language.checking.strata import reach
 from sigma.language.model import Model
-from sigma.language.strata import reach
 
 SELECTED = "Selected"
 

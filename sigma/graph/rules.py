@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from sigma.language.checking.predicates import previewed, takes_targets
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import (
     Affine,
@@ -22,7 +23,6 @@ from sigma.language.model import (
     Use,
     Variable,
 )
-from sigma.language.predicates import previewed, takes_targets
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, varies
 from sigma.piecewise.regions import ranges_of
 

@@ -1,11 +1,8 @@
 """The Sigma language: text to a checked, immutable `Model`, and back."""
 
-from sigma.language.builder import ModelBuilder
-from sigma.language.diagnostics import Diagnostic, ModelError
-from sigma.language.formulas import apply, integers, interval, variables
-from sigma.language.loading import load, parse, parse_percepts, parse_reading, parse_standalone
-from sigma.language.model import Model
-from sigma.language.writing import (
+from sigma.language.authoring.builder import ModelBuilder
+from sigma.language.authoring.formulas import apply, integers, interval, variables
+from sigma.language.authoring.writing import (
     identifier,
     quote,
     write_domain,
@@ -18,6 +15,9 @@ from sigma.language.writing import (
     write_table,
     write_term,
 )
+from sigma.language.diagnostics import Diagnostic, ModelError
+from sigma.language.loading import load, parse, parse_percepts, parse_reading, parse_standalone
+from sigma.language.model import Model
 
 __all__ = [
     "Diagnostic",

@@ -9,14 +9,14 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from sigma.errors import DataError
-from sigma.language import syntax
-from sigma.language.checker import Script
-from sigma.language.conditionals import check_conditional
+from sigma.language.checking.checker import Script
+from sigma.language.checking.conditionals import check_conditional
+from sigma.language.checking.episodic import expand_episodic
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Report, Sources
-from sigma.language.episodic import expand_episodic
-from sigma.language.files import Reader
 from sigma.language.model import Conditional, Model, Table
-from sigma.language.scope import Scope
+from sigma.language.parsing import syntax
+from sigma.language.parsing.files import Reader
 from sigma.piecewise import Symbols
 from sigma.text import some
 

@@ -9,14 +9,14 @@ from typing import Literal
 
 from sigma.errors import DataError
 from sigma.garbage import uncollected
-from sigma.language.checker import Script
+from sigma.language.checking.checker import Script
+from sigma.language.checking.episodic import expand_episodic
+from sigma.language.checking.percepts import check_percepts, check_reading
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Report, Sources
-from sigma.language.episodic import expand_episodic
-from sigma.language.files import Reader
 from sigma.language.model import Model, Pattern
-from sigma.language.parser import parse_fragment
-from sigma.language.percepts import check_percepts, check_reading
-from sigma.language.scope import Scope
+from sigma.language.parsing.files import Reader
+from sigma.language.parsing.parser import parse_fragment
 
 
 @uncollected()

@@ -26,17 +26,17 @@ from sigma.runtime.checkpoint.snapshot import Memory, capture, content_of, resto
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
+from sigma.runtime.percepts.encoders import Encoders
 from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, encode
-from sigma.runtime.percepts.keywords import Tapes
+from sigma.runtime.percepts.keywords import histogram_types
 from sigma.runtime.percepts.overlaps import in_order
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
-from sigma.runtime.percepts.tapes import histogram_types
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.results.learned import take_sketch
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import cycle, header, tape
+from sigma.vm import cycle, header, input_buffer
 from sigma.vm.numba_support.interrupts import uninterrupted
 
 INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
@@ -47,16 +47,16 @@ MOST_HISTOGRAM_CUTS = 256
 class Core:
     def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
-        self.attempted = END  # the tape last given to `perform`
+        self.attempted = END  # the input buffer last given to `perform`
         self.take(machine)
 
     def take(self, machine: Machine) -> None:
         self.machine, self.program = machine, machine.program
-        self.tapes, self.decoders = Tapes.of(self.program, self.vocabulary), Decoders.of(self.program)
-        self.known = self.tapes.known
+        self.encoders, self.decoders = Encoders.of(self.program, self.vocabulary), Decoders.of(self.program)
+        self.known = self.encoders.known
         self.record_decoders = Decoders.of_records(self.program) if self.program.shape.recorded else self.decoders
         self.operators: dict[int, Any] = {cycle.NO_OPERATOR: None}
-        self.texts: dict[str, bytes] = {}  # the fixed tapes of percepts that were given as text
+        self.texts: dict[str, bytes] = {}  # the fixed input buffers of percepts that were given as text
 
     @staticmethod
     def new(model: Model, seed: int, shape: Shape) -> Core:
@@ -101,7 +101,7 @@ class Core:
         self.model = model or self.model
 
     def add(self, text: str) -> bytes | None:
-        """Take in more conditionals. Gives the tape that linked them, unless the model was planned again."""
+        """Take in more conditionals. Gives the input buffer that linked them, unless the model was planned again."""
         machine = self.machine
         if plain := plain_rules(self.model, text):
             model = extended(self.model, text, *plain)
@@ -109,7 +109,7 @@ class Core:
                 with uninterrupted():
                     machine.load(extension)
                     self.model, self.program = model, extension.program
-                    machine.perform(records := record(tape.CALL, extension.link) + END, request(cycle.STORE))
+                    machine.perform(records := record(input_buffer.CALL, extension.link) + END, request(cycle.STORE))
                 return records
         passes = Passes.of({"dispatch": True} | dict(self.program.shape.passes.settings))
         model = checked_with(self.model, text)
@@ -132,7 +132,7 @@ class Core:
         if machine.fault == header.NO_NODES:
             self.replan(nodes=_more_nodes(self.program))
         elif machine.fault == header.NO_LENGTH:
-            lengths = self.program.space.extents.lengths
+            lengths = self.program.extents.lengths
             self.lengthen({name: machine.memory.item(length.written + 1) for name, length in lengths.items()})
         elif self.program.is_extended and machine.fault not in (header.NO_ROOM, header.INTERRUPTED):
             self.replan()  # so that the error can name all that is involved
@@ -185,7 +185,7 @@ class Core:
 
     def _keyword_items(self, call: Mapping[str, Any], blocks: bool) -> list[tuple[str, list[Item]]]:
         """Blocks are for when there is no pattern, which might negate some of their cells."""
-        given = ((self.tapes[key], value) for key, value in call.items())
+        given = ((self.encoders[key], value) for key, value in call.items())
         return [(t.store.name, t.items(value) if blocks else t.reader.items(value, t.row)) for t, value in given]
 
     def runs_on(self, calls: Sequence[Call]) -> bool:
@@ -216,8 +216,10 @@ class Core:
 
     def growth(self, before: Mapping[str, int], after: Mapping[str, int]) -> bytes:
         """The records that take growing types from some sizes to others."""
-        growths = self.program.planner.growths
-        return b"".join(record(tape.CALL, growths[name]) * (size - before[name]) for name, size in after.items())
+        growths = self.program.growths
+        return b"".join(
+            record(input_buffer.CALL, growths[name]) * (size - before[name]) for name, size in after.items()
+        )
 
     def _stored_row(self, store: Store, items: Sequence[Item], row: int) -> RealRow | None:
         """A row over reals, if the percepts change it rather than replace it."""
@@ -226,20 +228,20 @@ class Core:
         return content_of(self.machine, store).rows.get(row_key(store.rows, row)) if needed else None
 
     def encoded(self, items: Mapping[str, Sequence[Item]], clearing: bool = False) -> bytes:
-        """With `clearing`, the tape starts by emptying working memory."""
-        parts = [record(tape.CALL, self.program.planner.clear_closed)] if clearing else []
+        """With `clearing`, the input buffer starts by emptying working memory."""
+        parts = [record(input_buffer.CALL, self.program.clear_closed)] if clearing else []
         for name, its in items.items():
             store = self.program.stores[name]
             emptied = clearing and not store.predicate.lasting
             parts.append(encode(store, its) if emptied else encode(store, its, partial(self._stored_row, store, its)))
         return b"".join(parts)
 
-    def fixed_tape(self, patterns: Sequence[Pattern]) -> bytes | None:
-        """The tape for percepts, unless it depends on what is stored or met, or could change the plan."""
+    def fixed_records(self, patterns: Sequence[Pattern]) -> bytes | None:
+        """The input buffer for percepts, unless it depends on what is stored or met, or could change the plan."""
         for pattern in patterns:
-            tapes, store = self.tapes[pattern.predicate], self.program.stores[pattern.predicate]
+            encoder, store = self.encoders[pattern.predicate], self.program.stores[pattern.predicate]
             reads_content = store.predicate.closed and (pattern.negated or bool(getattr(store, "reals", ())))
-            if store.growing or tapes.cuts_histograms or reads_content:
+            if store.growing or encoder.cuts_histograms or reads_content:
                 return None
         try:
             return self.encoded(self.items([patterns])) + END
@@ -262,7 +264,7 @@ class Core:
                 self.lengthen(dict([need.args]))
 
     def perform(self, calls: Sequence[Call], task: int, clearing: bool = False) -> tuple[int, bytes]:
-        """Do a task with any percepts, however the plan must change. Gives its result, and its tape."""
+        """Do a task with any percepts, however the plan must change. Gives its result, and its input buffer."""
         self.vocabulary.forget_fresh()
         before = self.vocabulary.sizes()
         if not clearing and len(calls) == 1 and (records := self._sequences(calls[0], before)):
@@ -281,10 +283,10 @@ class Core:
                 raise cycle_error(self.machine, self.vocabulary.now())
 
     def _sequences(self, call: Call, before: Mapping[str, int]) -> bytes | None:
-        """The tape for lists of words that there is room for. Half of all sentences have a word that is new."""
+        """The input buffer for lists of words that there is room for. Half of all sentences have a word that is new."""
         parts = []
         for key, value in call.items() if type(call) is dict else ():
-            writer = self.tapes[key].sequences
+            writer = self.encoders[key].sequences
             if writer is None or type(value) is not list or (records := writer.of_symbols(value, meeting=True)) is None:
                 return None
             parts.append(records)
@@ -331,7 +333,7 @@ def _needs_nodes(store: Store, items: Sequence[Item]) -> bool:
 
 def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int]:
     """New capacities for the growing types that have outgrown their own."""
-    extents, types = program.space.extents, program.model.types
+    extents, types = program.extents, program.model.types
     return {name: 2 * lex.size for name, lex in vocabulary.items() if lex.size > extents.capacity(types[name])}
 
 
@@ -343,7 +345,7 @@ def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str,
         assert is_open_ended(domain)
         if length > domain.size:
             raise LimitError(f"the type {name} cannot reach past {domain.high:,}")
-        if length > (capacity := program.space.extents.capacity(domain)):
+        if length > (capacity := program.extents.capacity(domain)):
             wanted[name] = min(max(length, 2 * capacity), domain.size)
     return wanted
 
@@ -358,13 +360,13 @@ def _initialise(machine: Machine, names: Iterable[str]) -> None:
             cells = function.laid_out(function.initial_entries(machine.words[header.SEED]))
             machine.reals[function.cells : function.cells + function.size] = cells.ravel()
     if any(function.has_density or function.mixture for function in functions):
-        machine.read(machine.program.planner.redraw)
+        machine.read(machine.program.redraw)
 
 
 def _more_nodes(program: Program) -> int:
-    if program.space.extents.nodes >= MAX_NODES:
+    if program.extents.nodes >= MAX_NODES:
         raise LimitError(f"a real variable is cut into too many pieces: it needs more than {MAX_NODES:,} nodes")
-    return 2 * program.space.extents.nodes
+    return 2 * program.extents.nodes
 
 
 @contextmanager

@@ -31,14 +31,14 @@ from sigma.runtime.percepts.calls import (
     postpone,
 )
 from sigma.runtime.percepts.encoding import NeedsCare
+from sigma.runtime.percepts.keywords import UNHASHABLE, has_part_among
 from sigma.runtime.percepts.reading import Call
-from sigma.runtime.percepts.tapes import UNHASHABLE, has_part_among
 from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.tables import listed
-from sigma.vm import cycle, header, tape
+from sigma.vm import cycle, header, input_buffer
 
 _QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
 _QUICK_QUERY = _QUERY | INTERRUPTIBLE
@@ -114,11 +114,11 @@ class Driver:
                 raise unknown_predicate(name, self.model.predicates)
         return names
 
-    def _tape(self, percepts: Percepts, named: Mapping[str, Any]) -> bytes | None:
-        """The tape for percepts that need no care, which is nearly all of them."""
+    def _quick_records(self, percepts: Percepts, named: Mapping[str, Any]) -> bytes | None:
+        """The input buffer for percepts that need no care, which is nearly all of them."""
         if percepts is not None:
             if type(percepts) is not dict:
-                return self._text_tape(percepts) if type(percepts) is str and not named else None
+                return self._text_records(percepts) if type(percepts) is str and not named else None
             named = {**percepts, **named} if named else percepts
         known, parts, sorted_keys = self._core.known, [], None
         try:
@@ -126,12 +126,12 @@ class Driver:
                 try:
                     parts.append(known[key][value])
                 except _UNKNOWN:
-                    tapes = self._core.tapes[key]
-                    if tapes.writes_whole_rows and len(named) > 1:
+                    encoder = self._core.encoders[key]
+                    if encoder.writes_whole_rows and len(named) > 1:
                         sorted_keys = sorted_keys or sorted(map(str, named))
                         if has_part_among(key, sorted_keys):
                             return None
-                    parts.append(tapes.write(value))
+                    parts.append(encoder.write(value))
         except NeedsCare:
             return None
         except KeyboardInterrupt:
@@ -140,10 +140,10 @@ class Driver:
         parts.append(END)
         return b"".join(parts)
 
-    def _text_tape(self, text: str) -> bytes | None:
+    def _text_records(self, text: str) -> bytes | None:
         core = self._core
         if (records := core.texts.get(text)) is None:
-            records = core.fixed_tape(parsed(parse_percepts, text, core.model))
+            records = core.fixed_records(parsed(parse_percepts, text, core.model))
             if records and len(core.texts) < MOST_TEXTS and max(len(text), len(records) // 4) <= LONGEST_TEXT:
                 core.texts[text] = records
         return records
@@ -153,7 +153,7 @@ class Driver:
         with self._lock:
             if self._lent is not None:
                 self._call_in_loans()
-            records, core, column = None if self._pending else self._tape(percepts, named), self._core, _FAILED
+            records, core, column = None if self._pending else self._quick_records(percepts, named), self._core, _FAILED
             if records is not None:
                 machine, task, last = core.machine, self._next_task, self._last
                 try:
@@ -200,7 +200,7 @@ class Driver:
     def query(self, percepts: Percepts = None, /, **named: Any) -> Beliefs:
         """Solve the next cycle without deciding, learning or keeping anything."""
         with self._lock:
-            records, core = None if self._pending else self._tape(percepts, named), self._core
+            records, core = None if self._pending else self._quick_records(percepts, named), self._core
             if self._last:
                 self._last.intact = False
             machine = core.machine
@@ -255,7 +255,7 @@ class Driver:
     def _store(self, calls: Sequence[Call]) -> None:
         core, labels = self._core, self._core.vocabulary.now()
         self._call_in_loans()
-        records = self._tape(calls[0], {}) if len(calls) == 1 else None
+        records = self._quick_records(calls[0], {}) if len(calls) == 1 else None
         try:
             if records is None or core.machine.perform(records, _STORE) == _FAILED:
                 records = core.perform(calls, _STORE)[1]
@@ -267,7 +267,7 @@ class Driver:
         if self._last:
             self._last.note_stored(self._core.machine, records, labels)
         if not self._last or self._last.machine is not self._core.machine:
-            self._core.machine.forget_journal()
+            self._core.machine.forget_undo_log()
 
     @exclusive
     def reset(self) -> None:
@@ -279,10 +279,10 @@ class Driver:
         if records is None or core.machine.perform(records, _STORE) == _FAILED:
             evidence, predicates = self.model.evidence, self.model.predicates
             records = core.perform([evidence], _STORE, clearing=True)[1]
-            # The tape for a lasting predicate can depend on what this agent has stored in it.
+            # The input buffer for a lasting predicate can depend on what this agent has stored in it.
             if not any(predicates[pattern.predicate].lasting for pattern in evidence):
                 core.program.shared["reset"] = records
-        core.machine.forget_journal()
+        core.machine.forget_undo_log()
 
     @exclusive
     def set(self, /, **parameters: float) -> None:
@@ -308,8 +308,10 @@ class Driver:
     def _set_live(self, model: Model, names: Collection[str]) -> None:
         core = self._core
         self._call_in_loans()
-        addresses = core.program.space.parameters
-        records = b"".join(record(tape.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names)
-        records += record(tape.SET, header.UNSOLVED, weight=1.0) + END
+        addresses = core.program.parameters
+        records = b"".join(
+            record(input_buffer.SET_LASTING, addresses[name], weight=model.parameters[name]) for name in names
+        )
+        records += record(input_buffer.SET, header.UNSOLVED, weight=1.0) + END
         core.machine.perform(records, _STORE)
         self._stored(records, core.vocabulary.now())

@@ -13,8 +13,8 @@ from sigma.compiler.inference.ground.networks import GroundNetworks
 from sigma.compiler.storage.stores import Layout, OpenRows, SignalStore
 from sigma.errors import CycleError, LimitError
 from sigma.graph.operators import sources_of_open
-from sigma.language.strata import reach
-from sigma.language.writing import write_domain, write_term
+from sigma.language.authoring.writing import write_domain, write_term
+from sigma.language.checking.strata import reach
 from sigma.piecewise import Reals, label_of
 from sigma.runtime.gaussian.faults import gaussian_cause
 from sigma.runtime.machine import Machine
@@ -88,7 +88,7 @@ def _unresolved(machine: Machine, origin: str) -> str:
 
 
 def _negative_score(machine: Machine, name: str) -> str:
-    program, writers = machine.program, machine.program.space.writers
+    program, writers = machine.program, machine.program.graph.writers
     stored = program.model.predicates[name].twin_of or name
     names = _listed(rule.name for written in (name, f"{name}*Next") for rule, _ in writers.get(written, ()))
     if program.stores[stored].is_scored:
@@ -119,8 +119,8 @@ def _indices(layout: Layout, number: int) -> dict[int, int]:
 
 def _evidence(machine: Machine, store: OpenRows, row: int, naming: Naming) -> Iterable[str]:
     """A row's percept, as it would be written."""
-    for sheet, sign in ((store.seen, ""), (store.denied, "-")):
-        low, high = machine.memory[sheet.hulls + 2 * row :][:2].tolist()
+    for row_buffer, sign in ((store.seen, ""), (store.denied, "-")):
+        low, high = machine.memory[row_buffer.supports + 2 * row :][:2].tolist()
         if high:
             value = _indices(store.columns, low) if high - low == 1 and not store.reals else {}
             yield sign + _row_text(store, _indices(store.rows, row) | value, naming)
@@ -133,8 +133,8 @@ def _perceived_near(
     centre, found = {origin.domains[p].name: index for p, index in _indices(origin.rows, row).items()}, []
     for store in stores:
         counts = [
-            (sheet.touched, machine.memory.item(sheet.address + row_buffers.COUNT))
-            for sheet in (store.seen, store.denied)
+            (row_buffer.touched, machine.memory.item(row_buffer.address + row_buffers.COUNT))
+            for row_buffer in (store.seen, store.denied)
         ]
         rows = np.concatenate([machine.memory[start : start + count] for start, count in counts])
         distances = np.zeros(len(rows), np.int64)
@@ -160,7 +160,7 @@ def _involved(machine: Machine, detail: int, naming: Naming) -> str:
                 stores, conditionals = group.stores, [rule.name for rule in group.rules]
                 rows = _perceived_near(machine, stores, store, row)
                 failed = f" near {_row_text(store, _indices(store.rows, row), naming)}" if store.rows.size > 1 else ""
-    conditionals += [rule.name for store in stores for rule, _ in program.space.writers[store.name]]
+    conditionals += [rule.name for store in stores for rule, _ in program.graph.writers[store.name]]
     evidence = [text for store, row in rows for text in _evidence(machine, store, row, naming)]
     causes = {"percepts": evidence, "conditionals": conditionals}
     parts = [f"the {kind} {_listed(names)}" for kind, names in causes.items() if names]
@@ -177,12 +177,12 @@ def _unsettled(machine: Machine, detail: int, origin: str, naming: Naming) -> st
             f"loopy propagation did not settle in {convergence.MAX_ITERATIONS:,} iterations on "
             f"{_involved(machine, detail, naming)}; a larger budget may solve it exactly"
         )
-    writers = _listed(rule.name for rule, _ in machine.program.space.writers[origin])
+    writers = _listed(rule.name for rule, _ in machine.program.graph.writers[origin])
     return f"the degrees of {origin} keep rising and do not settle, through {writers}"
 
 
 def _outside_type(machine: Machine, detail: int, origin: str) -> str:
-    rule = next(rule for rule in machine.program.space.rules if rule.name == origin)
+    rule = next(rule for rule in machine.program.graph.rules if rule.name == origin)
     position, number = divmod(detail, len(rule.actions))
     action = rule.actions[number]
     argument, term = rule.arguments(action)[position]
@@ -200,18 +200,18 @@ def _not_finite(machine: Machine, origin: str) -> str:
     signals = [store for name in ordered if isinstance(store := program.stores[name], SignalStore)]
     peaks = {store.name: np.abs(machine.reals[store.sums : store.sums + store.size]).max() for store in signals}
     spoilt = next((name for name, peak in peaks.items() if not np.isfinite(peak)), None)
-    rules = [rule for rule in program.space.rules if rule.name == origin]
+    rules = [rule for rule in program.graph.rules if rule.name == origin]
     if spoilt or not rules:  # failing all else, the signals were too large to add up
         spoilt = spoilt or max(peaks, key=peaks.__getitem__)
-        rules = [rule for rule, _ in program.space.writers[spoilt]]
+        rules = [rule for rule, _ in program.graph.writers[spoilt]]
     written = spoilt or _listed(action.predicate for rule in rules for action in rule.actions)
     cause = (
         f"{_listed(rule.name for rule in rules) or 'a percept'} gave {written} a value that is infinite or undefined"
     )
     upstream = reach(
-        sources_of_open(model, program.space.rules), [c.predicate for rule in rules for c in rule.conditions]
+        sources_of_open(model, program.graph.rules), [c.predicate for rule in rules for c in rule.conditions]
     )
-    feeding = rules + [rule for name in upstream for rule, _ in program.space.writers[name]]
+    feeding = rules + [rule for name in upstream for rule, _ in program.graph.writers[name]]
     weights = [function.name for rule in feeding if (function := program.space.function_of(rule)) and function.slopes]
     return (
         f"{cause}; it is fed by the weights of {_listed(weights)}, which a smaller rate= may keep in bounds"

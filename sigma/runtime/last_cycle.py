@@ -26,7 +26,7 @@ from sigma.vm import cycle, header
 
 
 class LastCycle:
-    """`since` has the tapes stored after it, and `labels` the types before those made any grow."""
+    """`since` has the input buffers stored after it, and `labels` the types before those made any grow."""
 
     __slots__ = ("_cycle", "_room", "intact", "labels", "machine", "program", "records", "since", "task")
 
@@ -38,7 +38,7 @@ class LastCycle:
         self.labels: Labels | None = None
 
     def note_stored(self, machine: Machine, records: bytes, labels: Labels) -> None:
-        """Once the tapes outgrow the machine, a copy of it is cheaper than keeping more of them, and their journal."""
+        """Once the inputs outgrow the machine, a copy of it is cheaper than more of them and their undo logs."""
         self.labels = self.labels or labels
         if machine is self.machine:
             if not self.since:

@@ -13,7 +13,7 @@ from sigma.compiler.extension import Extension
 from sigma.compiler.program import Program
 from sigma.errors import LimitError
 from sigma.piecewise.value import Cells
-from sigma.vm import cycle, header, tape
+from sigma.vm import cycle, header, input_buffer
 from sigma.vm.entry import entry
 from sigma.vm.storage.memory import ROOM, START, USED
 
@@ -29,15 +29,15 @@ END = bytes(_RECORD.size)
 
 
 def record(kind: int, target: int = 0, row: int = 0, column: int = 0, weight: float = 0.0) -> bytes:
-    """One record of the tape."""
-    return _RECORD.pack(target * tape.KINDS + kind, row, column, weight)
+    """One record of the input buffer."""
+    return _RECORD.pack(target * input_buffer.KINDS + kind, row, column, weight)
 
 
 def records(
     kind: ArrayLike, target: ArrayLike, row: ArrayLike, column: ArrayLike, weight: ArrayLike
 ) -> NDArray[np.int64]:
     """Many records at once, as [..., 4] words."""
-    head = np.asarray(target, np.int64) * tape.KINDS + np.asarray(kind, np.int64)
+    head = np.asarray(target, np.int64) * input_buffer.KINDS + np.asarray(kind, np.int64)
     return np.stack(np.broadcast_arrays(head, row, column, np.asarray(weight, np.float64).view(np.int64)), axis=-1)
 
 
@@ -130,8 +130,8 @@ class Machine:
         self.memory[header.HEAP_TOP] = extension.end
         self.program, self.code = extension.program, extension.program.code
 
-    def forget_journal(self) -> None:
-        self.memory[self.memory.item(header.JOURNAL) + USED] = 0
+    def forget_undo_log(self) -> None:
+        self.memory[self.memory.item(header.UNDO_LOG) + USED] = 0
 
     def output(self) -> NDArray[np.float64]:
         start = self.words[_OUTPUT_START]
@@ -147,9 +147,9 @@ class Machine:
         return self.output()
 
     def export(self, predicate: str) -> NDArray[np.float64]:
-        source = self.program.planner.exports[predicate]
+        source = self.program.exports[predicate]
         return self.reals[source].copy() if isinstance(source, slice) else self.read(source)
 
     def sizes(self) -> dict[str, int]:
         """The size of each growing type, the unmet symbol included."""
-        return {name: self.memory.item(live + 1) for name, live in self.program.space.extents.growing.items()}
+        return {name: self.memory.item(live + 1) for name, live in self.program.extents.growing.items()}

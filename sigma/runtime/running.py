@@ -64,7 +64,7 @@ class Run:
         stores = self.core.program.stores.values()
         self._singly = self.core.runs_on(always) and any(store.ends and store.predicate.closed for store in stores)
         given = {key.partition(".")[0] for key in keys.values()}
-        sequences = [name for name in record if self.core.tapes[name].sequences is not None and name not in given]
+        sequences = [name for name in record if self.core.encoders[name].sequences is not None and name not in given]
         self._unperceived = [] if always or agent.recording else sequences
         self._ready: tuple[Chunk | None, object, Batch] | None = None
 
@@ -107,7 +107,7 @@ class Run:
             start += self._run_batch(batch, chunk)
 
     def _batch(self, chunk: Chunk | None, length: int) -> Batch:
-        """Further passes over a small table reuse its tape, unless that takes in symbols."""
+        """Further passes over a small table reuse its input buffer, unless that takes in symbols."""
         core = self.core
         if chunk is None:
             return batches.repeated(core, self.always, length)
@@ -120,13 +120,13 @@ class Run:
         return batch
 
     def _run_batch(self, batch: Batch, chunk: Chunk | None) -> int:
-        """Gives the cycles done, which are fewer than all if the tape must be written again."""
+        """Gives the cycles done, which are fewer than all if the input buffer must be written again."""
         core, machine, start, stale = self.core, self.core.machine, 0, False
         stop = batch.length if self.limit is None else min(batch.length, self.limit - self.done)
         while start < stop and not self.halted and self.agent._core.machine is machine and not stale:
             count = min(self._stride, stop - start, batch.most_at_once)
             began = time.perf_counter()
-            done, failed = self._run_slice(batch.tape(start, start + count), count)
+            done, failed = self._run_slice(batch.records(start, start + count), count)
             start += done
             if failed and not core.adapt():
                 raise cycle_error(core.machine, core.vocabulary.now(), chunk.where(start) if chunk else "")

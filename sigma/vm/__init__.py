@@ -1,7 +1,7 @@
 """The compiled machine that runs planned programs. It knows only arrays.
 
 `code` is a program: instructions and their tables, immutable and shared between agents. `ints` and `reals` are two
-views of one agent's memory, so an `int` that names a thing, such as a `sheet` or a `grid`, is its address, and a
+views of one agent's memory, so an `int` that names a thing, such as a `row buffer` or a `grid`, is its address, and a
 constant in capitals is often the offset of one of its fields. Kernels never raise or allocate: one that cannot go on
 records a fault and returns.
 

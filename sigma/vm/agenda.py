@@ -14,7 +14,7 @@ from sigma.vm.numba_support.jit import Ints, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.prng import GOLDEN
 from sigma.vm.storage import relations, row_buffers, tasks
-from sigma.vm.storage.memory import allocate, copy, remember
+from sigma.vm.storage.memory import allocate, copy, log_for_undo
 
 # An index has a power of two of slots, which are probed linearly. No key is negative.
 SLOTS, BITS, KEYS, INDEX = range(4)
@@ -81,9 +81,9 @@ def _double(ints: Ints, index: int) -> bool:
 @kernel
 def insert(ints: Ints, index: Cell, key: Number, link: Cell) -> None:
     """Have the task of a link wait for a key."""
-    if remember(ints, index, INDEX) and (2 * ints[index + KEYS] < 1 << ints[index + BITS] or _double(ints, index)):
+    if log_for_undo(ints, index, INDEX) and (2 * ints[index + KEYS] < 1 << ints[index + BITS] or _double(ints, index)):
         slot = slot_of(ints, index, key)
-        if remember(ints, slot, SLOT):
+        if log_for_undo(ints, slot, SLOT):
             ints[index + KEYS] += int(ints[slot + KEY] == NO_KEY)
             ints[slot + KEY], ints[link + NEXT], ints[slot + WAITING] = key, ints[slot + WAITING], link
 
@@ -100,7 +100,7 @@ def schedule(ints: Ints, task: Cell) -> None:
 
 @fallible
 def doze(ints: Ints, task: Cell) -> None:
-    if remember(ints, task + tasks.STATE, 1):
+    if log_for_undo(ints, task + tasks.STATE, 1):
         ints[task + tasks.STATE] = tasks.DOZING
 
 
@@ -118,7 +118,7 @@ def _notice(ints: Ints, newest: int, noticed: int, link: int, listener: int) -> 
 @operation
 def run(ints: Ints, last: Number) -> int:
     """Call each scheduled task whose priority is at most `last`."""
-    _notice(ints, header.DIRTY_SHEETS, BUFFERS_NOTICED, row_buffers.NEXT_DIRTY, row_buffers.LISTENER)
+    _notice(ints, header.DIRTY_BUFFERS, BUFFERS_NOTICED, row_buffers.NEXT_DIRTY, row_buffers.LISTENER)
     _notice(ints, header.DIRTY_RELATIONS, RELATIONS_NOTICED, relations.NEXT_DIRTY, relations.LISTENER)
     task = ints[AGENDA]
     if task == 0 or ints[task + tasks.PRIORITY] > last:

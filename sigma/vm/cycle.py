@@ -1,6 +1,6 @@
 """The cognitive cycle, and the other tasks that Python can ask of the machine.
 
-Each task is all or nothing. The journal of the last whole cycle is kept until the next one succeeds, so that it can
+Each task is all or nothing. The undo log of the last whole cycle is kept until the next one succeeds, so that it can
 be undone and run again, which is how a belief that nothing needed is found when it is asked for.
 """
 
@@ -9,12 +9,12 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm import header
-from sigma.vm.header import CYCLE, FAULT, JOURNAL, JOURNALS, MODE, OUTPUT, TAPE_AT
+from sigma.vm.header import CYCLE, FAULT, INPUT_AT, MODE, OUTPUT, UNDO_LOG, UNDO_LOGS
+from sigma.vm.input_buffer import perceive
 from sigma.vm.interpreter import execute
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import relations, row_buffers
-from sigma.vm.storage.memory import SAVED_COUNT, SAVED_FROM, START, TRAILER, USED, copy, extend, fill, remember
-from sigma.vm.tape import perceive
+from sigma.vm.storage.memory import SAVED_COUNT, SAVED_FROM, START, TRAILER, USED, copy, extend, fill, log_for_undo
 
 # Tasks. A request is a task, plus TASKS times the mode.
 CYCLES, QUERY, STORE, READ, UNDO = range(5)
@@ -29,22 +29,22 @@ LOG_EVIDENCE, APPROXIMATE, ITERATIONS, DEFERRED, SUMMARY = range(5)
 
 @kernel
 def _undo(ints: Ints, reals: Reals, mark: int) -> None:
-    """Unwind the journal to a mark. A record is old cells, their address and their count, or a relation's entry."""
-    journal = ints[JOURNAL]
-    while ints[journal + USED] > mark:
-        end = ints[journal + START] + ints[journal + USED]
+    """Unwind the undo log to a mark. A record is old cells, their address and their count, or a relation's entry."""
+    undo_log = ints[UNDO_LOG]
+    while ints[undo_log + USED] > mark:
+        end = ints[undo_log + START] + ints[undo_log + USED]
         count = ints[end - TRAILER + SAVED_COUNT]
         if count == relations.IS_PUT:
             relations.undo_put(ints, reals, end - relations.PUT_RECORD)
-            ints[journal + USED] -= relations.PUT_RECORD
+            ints[undo_log + USED] -= relations.PUT_RECORD
         else:
             copy(ints, ints[end - TRAILER + SAVED_FROM], end - TRAILER - count, count)
-            ints[journal + USED] -= count + TRAILER
+            ints[undo_log + USED] -= count + TRAILER
 
 
 @inlined
-def _swap_journals(ints: Ints) -> None:
-    ints[JOURNAL] = JOURNALS[0] + JOURNALS[1] - ints[JOURNAL]
+def _swap_undo_logs(ints: Ints) -> None:
+    ints[UNDO_LOG] = UNDO_LOGS[0] + UNDO_LOGS[1] - ints[UNDO_LOG]
 
 
 @inlined
@@ -59,24 +59,24 @@ def _summarise(ints: Ints, reals: Reals) -> bool:
 
 @kernel
 def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
-    if not remember(ints, CYCLE, 1):
+    if not log_for_undo(ints, CYCLE, 1):
         return False
     ints[CYCLE] += 1
     ints[header.STAMP] += 1
     ints[header.APPROXIMATE] = ints[header.ITERATIONS] = ints[header.STALE] = ints[header.TEACHERS] = 0
-    ints[header.MESSAGE + USED] = ints[header.LESSONS + USED] = ints[header.PUPILS + USED] = 0
+    ints[header.MESSAGE + USED] = ints[header.STATISTICS + USED] = ints[header.ROWS_TO_UPDATE + USED] = 0
     reals[header.EVIDENCE], reals[header.LOG_EVIDENCE] = 1.0, 0.0
     row_buffers.empty_dirty(ints, reals)
-    relations.empty_fleeting(ints, reals)
+    relations.empty_transient(ints, reals)
     fill(reals, code[header.SIGNALS], code[header.SIGNAL_CELLS], 0.0)
     return perceive(code, ints, reals, words, weights) and execute(code, ints, reals, code[header.SOLVE_PART])
 
 
 @inlined
 def _cycle(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
-    _swap_journals(ints)
-    ints[ints[JOURNAL] + USED] = 0
-    started_at, recorded = ints[TAPE_AT], ints[OUTPUT + USED]
+    _swap_undo_logs(ints)
+    ints[ints[UNDO_LOG] + USED] = 0
+    started_at, recorded = ints[INPUT_AT], ints[OUTPUT + USED]
     done = _solve(code, ints, reals, words, weights) and execute(code, ints, reals, code[header.CONCLUDE_PART])
     if done and ints[MODE] & header.RECORDING != 0:
         done = _summarise(ints, reals)
@@ -87,17 +87,17 @@ def _cycle(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
         ints[header.CYCLES_DONE] += 1
     else:
         _undo(ints, reals, 0)
-        _swap_journals(ints)
-        ints[TAPE_AT], ints[OUTPUT + USED] = started_at, recorded
+        _swap_undo_logs(ints)
+        ints[INPUT_AT], ints[OUTPUT + USED] = started_at, recorded
     return done
 
 
 @inlined
 def _selected(code: Ints, ints: Ints, reals: Reals) -> int:
-    sheet = code[header.SELECTED_SHEET]
-    low, high = row_buffers.hull(ints, sheet, 0)
+    row_buffer = code[header.SELECTED_BUFFER]
+    low, high = row_buffers.support(ints, row_buffer, 0)
     for column in range(low + 1, high):
-        if row_buffers.cell(ints, reals, sheet, 0, column) > row_buffers.cell(ints, reals, sheet, 0, low):
+        if row_buffers.cell(ints, reals, row_buffer, 0, column) > row_buffers.cell(ints, reals, row_buffer, 0, low):
             low = column
     return low if high != 0 else NO_OPERATOR
 
@@ -116,9 +116,9 @@ def _tries_again(ints: Ints) -> bool:
 @kernel
 def perform(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals, request: int, count: int) -> int:
     """`count` is the number of cycles, or the address of the instructions to READ with."""
-    task, mark = request % TASKS, ints[ints[JOURNAL] + USED]
+    task, mark = request % TASKS, ints[ints[UNDO_LOG] + USED]
     ints[MODE], ints[header.REFINEMENTS] = request // TASKS, 0
-    ints[FAULT] = ints[header.FAULT_AT] = ints[TAPE_AT] = ints[OUTPUT + USED] = ints[header.CYCLES_DONE] = 0
+    ints[FAULT] = ints[header.FAULT_AT] = ints[INPUT_AT] = ints[OUTPUT + USED] = ints[header.CYCLES_DONE] = 0
     if task == CYCLES:
         ints[header.HALTED] = 0
         while ints[header.CYCLES_DONE] < count and ints[header.HALTED] == 0:
@@ -129,7 +129,7 @@ def perform(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals, r
     elif task == QUERY:
         solving = True
         while solving:
-            ints[TAPE_AT] = 0
+            ints[INPUT_AT] = 0
             if _solve(code, ints, reals, words, weights) and _summarise(ints, reals):
                 execute(code, ints, reals, code[header.EXPORT_PART])
             _undo(ints, reals, mark)

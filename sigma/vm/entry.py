@@ -30,8 +30,8 @@ from sigma.vm.numba_support.jit import (
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
 
 
-_ONCE = "This is done once, and takes about half a minute."
-_EACH_TIME = "This takes about half a minute. To do it only once, set NUMBA_CACHE_DIR to a writable folder."
+_ONCE = "This is done once, and takes about a minute."
+_EACH_TIME = "This takes about a minute. To do it only once, set NUMBA_CACHE_DIR to a writable folder."
 
 
 class _Announcer(event.Listener):
@@ -48,9 +48,9 @@ class _Announcer(event.Listener):
 
 
 def _enter(
-    code: NDArray[np.int64], memory: NDArray[np.int64], tape: bytes | memoryview, request: int, count: int
+    code: NDArray[np.int64], memory: NDArray[np.int64], inputs: bytes | memoryview, request: int, count: int
 ) -> int:
-    words, weights = pointer(tape, np.int64), pointer(tape, np.float64)
+    words, weights = pointer(inputs, np.int64), pointer(inputs, np.float64)
     ints, reals = pointer(memory, np.int64), pointer(memory, np.float64)
     return perform(pointer(code, np.int64), ints, reals, words, weights, request, count)
 
@@ -71,7 +71,7 @@ def exposed(function: Callable[..., int], signature: Any) -> Callable[..., int]:
 
 @functools.cache
 def entry() -> Entry:
-    """`entry()(code, memory, tape, request, count)` performs a task; see `sigma.vm.cycle`."""
+    """`entry()(code, memory, inputs, request, count)` performs a task; see `sigma.vm.cycle`."""
     cells = numba.int64[::1]
     with event.install_listener("numba:compile", announcer := _Announcer()):
         if not INTERPRETED:

@@ -13,14 +13,14 @@ APPROXIMATE, ITERATIONS, CHANGE = 16, 17, 18
 SOURCES = 19  # of the local evidence of the network being prepared
 STALE = 20  # the operator's proposals have gone stale
 UNSOLVED = 21  # a solve was cut short, so relations that are kept between cycles cannot be trusted
-DIRTY_SHEETS, DIRTY_RELATIONS = 22, 23
-HALTED, CYCLES_DONE, TAPE_AT, LAST_CYCLE_AT = 24, 25, 26, 27
-JOURNAL = 28  # the one of the two journals that is being written
+DIRTY_BUFFERS, DIRTY_RELATIONS = 22, 23
+HALTED, CYCLES_DONE, INPUT_AT, LAST_CYCLE_AT = 24, 25, 26, 27
+UNDO_LOG = 28  # the one of the two undo logs that is being written
 TEACHERS = 29  # the last network solved that has a function to teach
 
 # Buffers, of three cells each.
-JOURNALS = (30, 33)
-OUTPUT, MESSAGE, LESSONS, PUPILS = 36, 39, 42, 45
+UNDO_LOGS = (30, 33)
+OUTPUT, MESSAGE, STATISTICS, ROWS_TO_UPDATE = 36, 39, 42, 45
 
 FAULT_ROW = GAUSSIAN_CAUSE = 48
 WORK_DONE = 49  # since the last look for Ctrl-C
@@ -73,6 +73,6 @@ PERCEIVED = SEEN | DENIED
     CONCLUDE_PART,
     EXPORT_PART,
     RECORD_PART,  # or 0
-    SELECTED_SHEET,
+    SELECTED_BUFFER,
     PARTS,
 ) = range(9)

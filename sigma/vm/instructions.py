@@ -400,8 +400,8 @@ def tidy(ints: Ints, reals: Reals, relation: Cell) -> None:
 
 @fallible
 @kernel
-def remember(ints: Ints, start: Address, count: Index) -> None:
-    memory.remember(ints, start, count)
+def log_for_undo(ints: Ints, start: Address, count: Index) -> None:
+    memory.log_for_undo(ints, start, count)
 
 
 @fallible
@@ -501,17 +501,17 @@ def reaches(code: Ints, ints: Ints, reals: Reals, out: Out, distribution: Table,
 
 
 @fallible
-def hear(
+def add_to_message(
     ints: Ints, reals: Reals, row: Index, place: Real, value: Real, arriving: Real, span: Real, column: Index
 ) -> None:
-    teaching.hear(ints, reals, row, place, value, arriving, span, column)
+    teaching.add_to_message(ints, reals, row, place, value, arriving, span, column)
 
 
 @fallible
-def hear_entry(
+def add_entry_to_message(
     ints: Ints, reals: Reals, row: Index, entry: Address, scale: Real, arriving: Real, column: Index
 ) -> None:
-    teaching.hear(ints, reals, row, float(entry), reals[entry] * scale, arriving, 1.0, column)
+    teaching.add_to_message(ints, reals, row, float(entry), reals[entry] * scale, arriving, 1.0, column)
 
 
 @fallible

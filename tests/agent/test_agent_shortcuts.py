@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.runtime.percepts.tapes import has_part_among
+from sigma.runtime.percepts.keywords import has_part_among
 from sigma.vm import header
 from sigma.vm.learning import teaching
 
@@ -54,7 +54,7 @@ def outcome(agent, percepts):
 
 def test_the_quick_way_agrees_with_the_careful_one():
     rng, quick, careful = random.Random(0), sigma.Agent(MODEL, 0), sigma.Agent(MODEL, 0)
-    careful._tape = lambda *_: None
+    careful._quick_records = lambda *_: None
     names = [name for name in MODEL.predicates if name not in ("Cycle", "Selected")]
     for _ in range(1500):
         percepts = rng.choice(TEXTS) if rng.random() < 0.1 else {rng.choice(names): value(rng)}

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from itertools import permutations
 
 from oracle.grounding import arguments, variables_in, variables_of
-from sigma.language.expressions import names_in
+from sigma.language.checking.expressions import names_in
 
 
 def holding(model, patterns, variables):

@@ -6,8 +6,8 @@ import re
 import pytest
 from markdown_pages import ROOT
 
-from sigma.language.expressions import FUNCTIONS
-from sigma.language.lexer import CLAUSES, DECLARATIONS
+from sigma.language.checking.expressions import FUNCTIONS
+from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS
 
 GRAMMAR = json.loads((ROOT / "grammars" / "sigma.tmLanguage.json").read_text(encoding="utf-8"))
 LARK = (ROOT / "grammars" / "sigma.lark").read_text(encoding="utf-8")

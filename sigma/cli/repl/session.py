@@ -22,7 +22,7 @@ from sigma.graph.operators import SELECTED
 from sigma.interop import bundled
 from sigma.language import parse_percepts, parse_reading, write_number
 from sigma.language.model import Expect
-from sigma.language.spelling import STRING
+from sigma.language.parsing.spelling import STRING
 from sigma.text import counted, parse_number, quoted
 
 COMMANDS = (

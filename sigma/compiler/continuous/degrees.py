@@ -156,7 +156,7 @@ class Degrees:
         return max([SMOOTH if tangled else 0, *each])
 
     def of_variable(self, rule: Rule, name: str, action: Pattern | None = None, incoming: bool = False) -> float:
-        """The degree in one real variable of the match, times all that an action or a lesson multiplies it by."""
+        """The degree in one real variable of the match, times all that an action or learning multiplies it by."""
         named, degree = {name: 1.0}, 0.0
         for pattern in rule.conditions + (rule.condacts if action or incoming else ()):
             for argument, term in rule.arguments(pattern):

@@ -22,7 +22,7 @@ from sigma.compiler.continuous.reals import (
     slope,
 )
 from sigma.compiler.rules.join import Join, Point
-from sigma.compiler.storage.stores import RowStore, Sheet
+from sigma.compiler.storage.stores import RowBuffer, RowStore
 from sigma.graph.rules import Rule, pattern_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Term
@@ -82,20 +82,20 @@ class Place:
         return flag
 
 
-def place_of_cell(store: RowStore, sheet: Sheet, row: Linear, column: dict[int, Linear]) -> Place:
-    """Where a cell of a sheet on the work grids lies."""
+def place_of_cell(store: RowStore, row_buffer: RowBuffer, row: Linear, column: dict[int, Linear]) -> Place:
+    """Where a cell of a row buffer on the work grids lies."""
     points = {position: point_at(store.asm, store.live(position, row), column[position]) for position in store.reals}
-    return Place(store, row, _start(store, sheet, row, column), points, store.work_grids)
+    return Place(store, row, _start(store, row_buffer, row, column), points, store.work_grids)
 
 
-def is_mass(store: RowStore, sheet: Sheet, row: Linear, column: dict[int, Linear]) -> int:
+def is_mass(store: RowStore, row_buffer: RowBuffer, row: Linear, column: dict[int, Linear]) -> int:
     """A register that is 1 if such a cell holds a mass on any axis."""
-    flags = map(place_of_cell(store, sheet, row, column).holds_mass, store.reals)
+    flags = map(place_of_cell(store, row_buffer, row, column).holds_mass, store.reals)
     return reduce(partial(store.asm.calculate, "max"), flags)
 
 
-def _start(store: RowStore, sheet: Sheet, row: Linear, known: dict[int, Linear]) -> Linear:
-    return sheet.row(row) + store.columns.index(known | dict.fromkeys(store.reals, Linear()))
+def _start(store: RowStore, row_buffer: RowBuffer, row: Linear, known: dict[int, Linear]) -> Linear:
+    return row_buffer.row(row) + store.columns.index(known | dict.fromkeys(store.reals, Linear()))
 
 
 def _each_place(join: Join, store: RowStore, pattern: Pattern, row: Linear, known: dict[int, Linear]) -> Place:

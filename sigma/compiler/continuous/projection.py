@@ -59,15 +59,15 @@ def mark_negative(join: Join, action: Pattern, place: Mapping[int, Linear], amou
 
 def repair_rows(space: Space, store: RowStore, backups: bool) -> None:
     """Deposits may dip below 0, and leave out of each atom the density that is there as well."""
-    asm, sheet = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
-    if sheet and store.predicate.kind == "distribution":
+    asm, row_buffer = store.asm, store.backups if backups and isinstance(store, OpenRows) else store.actions
+    if row_buffer and store.predicate.kind == "distribution":
         asm.attribute(store.predicate)
         with asm.block():
             row = store.each_row()
-            asm.is_zero(sheet.end(row), passing=False)
-            asm.do(op.copy, sheet.hull(row), store.whole(row), Linear(2))
+            asm.is_zero(row_buffer.end(row), passing=False)
+            asm.do(op.copy, row_buffer.support(row), store.whole(row), Linear(2))
             for position in store.reals:
-                asm.do(projection.repair_row, store.live(position, row), sheet.row(row), *store.blocks(position))
+                asm.do(projection.repair_row, store.live(position, row), row_buffer.row(row), *store.blocks(position))
     if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
         _meet_masses(space, store)
 
@@ -83,15 +83,15 @@ def _learned_masses(space: Space, store: OpenRows) -> Iterator[tuple[FunctionSto
 
 def _meet_masses(space: Space, store: OpenRows) -> None:
     """Where an exact percept meets a mass, the evidence is that mass, and no longer a density."""
-    asm, learned, sheets = (
+    asm, learned, buffers = (
         store.asm,
         list(_learned_masses(space, store)),
         [s for s in (store.actions, store.prior) if s],
     )
-    if not (sheets or learned):
+    if not (buffers or learned):
         return
     with asm.block():
-        if not sheets:
+        if not buffers:
             asm.is_zero(sum((held_in(f.frame + densities.POINTS) for f, _ in learned), Linear()), passing=False)
         row = store.each_row()
         asm.is_zero(store.seen.end(row), passing=False)
@@ -100,8 +100,8 @@ def _meet_masses(space: Space, store: OpenRows) -> None:
             column = store.each_column(row)
             asm.weigh(store.percepts.row(row) + store.columns.index(column))
             asm.weigh(point_masses.is_mass(store, store.percepts, row, column))
-            for sheet in sheets:
-                asm.merge(met, point_masses.is_mass(store, sheet, row, column), mode=MAX)
+            for row_buffer in buffers:
+                asm.merge(met, point_masses.is_mass(store, row_buffer, row, column), mode=MAX)
             for function, position in learned:
                 with asm.block():
                     place = asm.fetch(store.extents.positions(store.live(position, row)) + column[position])

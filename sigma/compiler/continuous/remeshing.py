@@ -11,7 +11,7 @@ from sigma.compiler.passes import demand, reuse
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import ClosedRows, OpenRows, RowStore, Sheet
+from sigma.compiler.storage.stores import ClosedRows, OpenRows, RowBuffer, RowStore
 from sigma.graph.rules import Rule, names_in, term_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Affine, Pattern, Term, Variable
@@ -81,24 +81,24 @@ def _take_refinements(store: RowStore, position: int, row: Linear) -> None:
         asm.do(grids.finish, grid, 0)
 
 
-def check_grids(store: RowStore, sheet: Sheet | None) -> None:
-    """Begin the cycle again, with more cuts, if any row of a sheet has too large an error on its grids."""
+def check_grids(store: RowStore, row_buffer: RowBuffer | None) -> None:
+    """Begin the cycle again, with more cuts, if any row of a row buffer has too large an error on its grids."""
     asm = store.asm
-    if not (store.refinements and sheet):
+    if not (store.refinements and row_buffer):
         return
     asm.attribute(store.predicate)
     failed = asm.zeroed()
     with asm.block():
         asm.is_zero(held_in(APPROXIMATE), passing=False)
         row = store.each_row()
-        if isinstance(store, OpenRows) and sheet is store.content:
+        if isinstance(store, OpenRows) and row_buffer is store.content:
             store.ensure(row)
         for position in store.reals:
             grid, cuts = store.live(position, row), store.refinements_of(position, row)
             with asm.block():
-                values = Linear(asm.cells(store.extents.nodes)) if store.joint else sheet.row(row)
+                values = Linear(asm.cells(store.extents.nodes)) if store.joint else row_buffer.row(row)
                 if store.joint:
-                    source = sheet.row(row), store.weights(row), *store.blocks(position)
+                    source = row_buffer.row(row), store.weights(row), *store.blocks(position)
                     asm.do(refinement.marginalise, values.offset, grid, *source)
                 asm.test(refinement.refine, grid, cuts, values)
                 asm.merge(failed, ONE)
@@ -265,7 +265,9 @@ def project_row(store: RowStore, source: Linear, old: Sequence[Linear], new: Seq
         source = out
 
 
-def _move(store: RowStore, row: Linear, source: Sheet, old: dict[int, int], target: Sheet, listed: bool) -> None:
+def _move(
+    store: RowStore, row: Linear, source: RowBuffer, old: dict[int, int], target: RowBuffer, listed: bool
+) -> None:
     asm = store.asm
     with asm.block():
         asm.is_zero(source.end(row), passing=False)
@@ -278,8 +280,8 @@ def _move(store: RowStore, row: Linear, source: Sheet, old: dict[int, int], targ
         )
 
 
-def cell_of(store: RowStore, sheet: Sheet | None, cell: Linear) -> int:
-    return store.asm.fetch(cell + sheet.data) if sheet else ZERO
+def cell_of(store: RowStore, row_buffer: RowBuffer | None, cell: Linear) -> int:
+    return store.asm.fetch(cell + row_buffer.data) if row_buffer else ZERO
 
 
 def settle_open_fact(store: OpenRows) -> None:
@@ -287,14 +289,14 @@ def settle_open_fact(store: OpenRows) -> None:
     asm = store.asm
     with asm.block():
         row = store.each_row()
-        for sheet in filter(None, (store.content, store.prediction)):
-            sheet.reshape(row, store.whole(row))
+        for row_buffer in filter(None, (store.content, store.prediction)):
+            row_buffer.reshape(row, store.whole(row))
         cell = store.each_cell(row)
         value = cell_of(store, store.actions, cell)
         for negations in filter(None, (store.negations, store.denials)):
             value = asm.calculate("*", value, asm.calculate("-", ONE, cell_of(store, negations, cell)))
-        for sheet in filter(None, (store.content, store.prediction)):
-            asm.merge(cell + sheet.data, value)
+        for row_buffer in filter(None, (store.content, store.prediction)):
+            asm.merge(cell + row_buffer.data, value)
         percept = cell_of(store, store.percepts, cell)
         asm.require(percept, ">", asm.constant(0.5))
         degree = asm.calculate("-", percept, ONE)

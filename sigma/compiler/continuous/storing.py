@@ -22,7 +22,7 @@ FINE_PIECES = 512
 def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
     """max(old times the negations, actions), on the work grids."""
     asm = store.asm
-    asm.do(op.copy, store.held.hull(row), store.whole(row), Linear(2))
+    asm.do(op.copy, store.held.support(row), store.whole(row), Linear(2))
     with asm.block():
         cell = store.each_cell(row)
         old = cell_of(store, store.held, cell)
@@ -61,7 +61,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     kind = SMOOTH * smooth | FACT * fact | MOVING * moving | DIFFUSING * _diffuses(space, store)
     new = [store.grid(store.grids, position, row) for position in store.reals]
     for position, grid in zip(store.reals, new, strict=True):
-        store.extents.remember(grid)
+        store.extents.log_for_undo(grid)
         source = store.live(position, row), store.held.row(row), *store.blocks(position)
         asm.do(coarsening.coarsen, grid, *source, pieces, kind)
     store.content.reshape(row, store.whole(row, store.grids), lasting=True)
@@ -71,17 +71,17 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
 
 def weigh_points(store: ClosedRows, row: Linear) -> None:
     """Under `best` and `boltzmann`, an exact point is one candidate, and its score is what was written to it."""
-    asm, sheet = store.asm, store.actions
-    if not store.is_scored or not sheet or store.follows_twin:
+    asm, row_buffer = store.asm, store.actions
+    if not store.is_scored or not row_buffer or store.follows_twin:
         return
     with asm.block():
         if store.twin:
             asm.is_zero(store.twin.seen.end(row) + store.twin.denied.end(row))
         column = store.each_column(row)
         offset = store.columns.index(column)
-        score, weight = sheet.row(row) + offset, store.weights(row) + offset
+        score, weight = row_buffer.row(row) + offset, store.weights(row) + offset
         asm.require(asm.fetch(weight), "=", asm.constant(grids.ATOM_WEIGHT))
-        place, written = place_of_cell(store, sheet, row, column), asm.result(op.fetch, score)
+        place, written = place_of_cell(store, row_buffer, row, column), asm.result(op.fetch, score)
         is_mass = place.holds_mass(store.reals[0])
         asm.weigh(asm.calculate("+", is_mass, asm.calculate("=", written, ZERO)))
         asm.merge(weight, ONE)
@@ -121,7 +121,7 @@ def store_point(space: Space, store: ClosedRows, row: Linear) -> None:
     for position, mean in means.items():
         if position in store.reals:
             grid = store.grid(store.grids, position, row)
-            store.extents.remember(grid)
+            store.extents.log_for_undo(grid)
             asm.set(grid + grids.CUTS, 0)
             asm.set(grid + grids.ATOMS, 1)
             asm.merge(store.extents.atoms(grid), mean)

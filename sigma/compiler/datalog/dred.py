@@ -1,4 +1,4 @@
-"""Mending a stratum that loops, by deleting and rederiving (Gupta, Mumick and Subrahmanian, 1993).
+"""Maintaining a stratum that loops, by deleting and rederiving (Gupta, Mumick and Subrahmanian, 1993).
 
 Tuples on a loop can support each other, so all that a loss could have reached is deleted first. Each is then derived
 again from what is left, if it can be, and the iteration carries on from those.
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from sigma.compiler.datalog.deltas import Feed, Source, partners, pins, seeded, until_settled
-from sigma.compiler.datalog.maintenance import Mending
+from sigma.compiler.datalog.maintenance import ViewMaintenance
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
@@ -20,7 +20,7 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Pattern
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import REPLACE
-from sigma.vm.storage.relations import FLEETING
+from sigma.vm.storage.relations import TRANSIENT
 
 
 def _can_be_traced(writing: Writing) -> bool:
@@ -30,14 +30,14 @@ def _can_be_traced(writing: Writing) -> bool:
     return not writing.regions and all(pins(join, term) or not join.unbound(term_variables(term)) for term in terms)
 
 
-class Rederiving(Mending):
+class DeleteAndRederive(ViewMaintenance):
     @cached_property
     def _traceable(self) -> bool:
         return bool(self.sources) and all(map(_can_be_traced, self.writings))
 
     @cached_property
     def _doubted(self) -> dict[str, Relation]:
-        return {store.name: store.relation(FLEETING) for store in self.stores}
+        return {store.name: store.relation(TRANSIENT) for store in self.stores}
 
     def can_void(self, source: Source) -> bool:
         return self._traceable
@@ -93,7 +93,7 @@ class Rederiving(Mending):
     def _content(self, name: str) -> Relation:
         return next(store.content for store in self.stores if store.name == name)
 
-    def mend_losses(self) -> None:
+    def apply_losses(self) -> None:
         if not self._traceable:
             return
         for store in self.stores:

@@ -1,4 +1,4 @@
-"""Solving a stratum of open facts: to its least fixed point if it loops, and by mending it if it is kept."""
+"""Solving a stratum of open facts: to its least fixed point if it loops, and from its deltas if it is kept."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from sigma.compiler.datalog.deltas import Feed, seeded, stop, until_settled
-from sigma.compiler.datalog.dred import Rederiving
-from sigma.compiler.datalog.maintenance import Mending
+from sigma.compiler.datalog.dred import DeleteAndRederive
+from sigma.compiler.datalog.maintenance import ViewMaintenance
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.beta import write_all
 from sigma.compiler.rules.join import Join
@@ -61,7 +61,7 @@ class FactStratum:
         loops = [(writing, condition) for writing, condition in loops if not writing.sums_unique]
         cursors = [asm.cells() for _ in loops]
         if self.kept:
-            self._mend(loops, cursors)
+            self._maintain(loops, cursors)
         else:
             self._start_afresh(cursors)
         if summing:
@@ -160,17 +160,19 @@ class FactStratum:
                 asm.inside(store.content.count - store.content.live * RAISES_EACH, asm.span(RAISES_IN_ALL, ENDLESS))
                 asm.do(op.fail, UNSETTLED, 0)
 
-    def _mend(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
+    def _maintain(self, loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]) -> None:
         asm = self.asm
-        mending = (Rederiving if self.recursive else Mending)(list(self.stores.values()), self.positive, self._write)
-        afresh = mending.must_start_afresh()
+        maintenance = (DeleteAndRederive if self.recursive else ViewMaintenance)(
+            list(self.stores.values()), self.positive, self._write
+        )
+        afresh = maintenance.must_start_afresh()
         with asm.block():
             asm.is_zero(afresh, passing=False)
             self._start_afresh(cursors)
         with asm.block():
             asm.is_zero(afresh)
             self._tidy(loops, cursors)
-            mending.mend()
+            maintenance.apply_changes()
 
     def _predict(self) -> None:
         for writing in self.positive:

@@ -33,7 +33,7 @@ def _pinned(source: Source, with_partners: bool) -> list[int]:
     return [p for p, term in enumerate(terms) if pins(join, term) and told.issuperset(term_variables(term))]
 
 
-class Mending:
+class ViewMaintenance:
     """For a stratum that does not loop. `afresh` is the address of a flag."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Mending:
         self.asm.inside((count - MOST_CHANGES) * 4 - among, self.asm.span(1, ENDLESS), passing)
 
     def must_start_afresh(self) -> Linear:
-        """Not 0 after a broken solve, with percepts now or last time, or if the changes cannot be mended."""
+        """Not 0 after a broken solve, with percepts now or last time, or if the changes cannot be maintained."""
         asm, perceived_before = self.asm, self.asm.cells()
         perceived = sum((store.percepts.count + store.negations.count for store in self.stores), Linear())
         asm.set(self.afresh, held_in(UNSOLVED) + held_in(perceived_before) + perceived)
@@ -85,14 +85,14 @@ class Mending:
                     asm.set(self.afresh, 1)
         return held_in(self.afresh)
 
-    def mend(self) -> None:
-        self.mend_losses()
+    def apply_changes(self) -> None:
+        self.apply_losses()
         for source in self.sources:
             if source.monotone:
                 with self.asm.block():
                     self.write(seeded(source.writing, source.condition, *source.changes.each(">")))
 
-    def mend_losses(self) -> None:
+    def apply_losses(self) -> None:
         for source in filter(self.can_void, self.sources):
             with self.asm.block():
                 self._redo(self._each_voided_part(source))

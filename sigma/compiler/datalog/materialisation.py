@@ -1,4 +1,4 @@
-"""Which open facts are kept from one cycle to the next and mended, rather than worked out afresh."""
+"""Which open facts are kept from one cycle to the next and maintained, rather than worked out afresh."""
 
 from __future__ import annotations
 

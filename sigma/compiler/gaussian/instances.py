@@ -115,8 +115,8 @@ class GaussianInstances:
             r.MATCHED: self.space.matched[self.rule.name],
         }
         if isinstance(joint, OpenRows):
-            sheets = joint.percepts, joint.actions, joint.content, joint.prediction
-            fields |= dict(enumerate(map(address_of, sheets), r.JOINT_PERCEPTS))
+            buffers = joint.percepts, joint.actions, joint.content, joint.prediction
+            fields |= dict(enumerate(map(address_of, buffers), r.JOINT_PERCEPTS))
         return record(asm, r.RULE_FIELDS, fields)
 
     def _affine_equations(self) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.storage.extents import Extents
-from sigma.compiler.storage.stores import Layout, Sheet, Store, Uses
+from sigma.compiler.storage.stores import Layout, RowBuffer, Store, Uses
 from sigma.ir.linear import Linear, strides_of
 from sigma.language.model import Function, Predicate, Table
 from sigma.piecewise.gaussian import flat_form
@@ -34,7 +34,7 @@ class GaussianStore(Store):
         self.check_dense()
         self.stride = mixtures.row_size(self.width, room) if predicate.closed else r.NODE_FIELDS
         self.start = self.asm.cells(self.rows.size * self.stride, self.name) if predicate.closed else 0
-        self.seen = None if predicate.closed else Sheet(self.asm, self.name, self.rows.size, 2 * self.width)
+        self.seen = None if predicate.closed else RowBuffer(self.asm, self.name, self.rows.size, 2 * self.width)
 
     def place_nodes(self, ranks: np.ndarray, stored: GaussianStore | None) -> None:
         assert self.seen
@@ -59,7 +59,7 @@ class GaussianStore(Store):
 
     def clear(self) -> None:
         head = self.mixture(self.each_row())
-        self.asm.do(op.remember, head, Linear(1))
+        self.asm.do(op.log_for_undo, head, Linear(1))
         self.asm.set(head, 0)
 
     def export(self, prediction: bool) -> None:

@@ -307,7 +307,7 @@ class Instance:
             return convolving.convolve(join, term, grid, None)
         return sums.drive(join, term, lacking, grid, action)
 
-    def hear_incoming(self, join: Join, action: Pattern | None = None) -> list[Linear]:
+    def multiply_incoming(self, join: Join, action: Pattern | None = None) -> list[Linear]:
         """Multiply in the incoming message, over its cells that are not 0."""
         cell = self.name_cell(join, True, action)
         join.weight = self.asm.weigh(self.incoming + self.offset(cell), join.weight)

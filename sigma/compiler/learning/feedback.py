@@ -16,8 +16,8 @@ from sigma.compiler.storage.stores import FactStore, Layout, OpenRows, SignalSto
 from sigma.errors import LimitError
 from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear
+from sigma.language.checking.strata import reach
 from sigma.language.model import Pattern
-from sigma.language.strata import reach
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import SUM

@@ -35,7 +35,7 @@ COLUMN = "column"
 MOST_LOG_ODDS = 600.0
 
 
-class Lesson:
+class SufficientStatistics:
     """One conditional's teaching of its function, an instance at a time."""
 
     def __init__(self, space: Space, rule: Rule, function: FunctionStore, instances: Instances | None) -> None:
@@ -75,9 +75,9 @@ class Lesson:
             gate = asm.weigh(instance.gate if instance else mass_of_match(start))
             if instance:
                 self._require_evidence(instance)
-                self._rescale_wide_message(start, instance)
+                self._rescale_log_message(start, instance)
             child, row = self._child_row(start, instance)
-            self._hear_all(start, instance, child, row)
+            self._send_all(start, instance, child, row)
             asm.do(op.teach, self.function.table, gate, child.table if child else 0, row)
 
     def _require_evidence(self, instance: Instance) -> None:
@@ -88,7 +88,7 @@ class Lesson:
             reached = sum((store.has_evidence(row, instance.gate) for store, row in rows), Linear())
             self.asm.is_zero(reached, passing=False)
 
-    def _rescale_wide_message(self, start: Join, instance: Instance) -> None:
+    def _rescale_log_message(self, start: Join, instance: Instance) -> None:
         """Its peak may lie where the function or the match is 0, and floats would then lose the odds that matter."""
         asm, flag = self.asm, instance.instances.logarithms_of(instance.number)
         with asm.block():
@@ -132,17 +132,20 @@ class Lesson:
             return store, reals.row_of(start.fork(), store, self.aimed_condition)
         return None, Linear()
 
-    def _hear_all(self, start: Join, instance: Instance | None, child: OpenRows | None, row: Linear) -> None:
-        """A target needs the message for each cell of the child's row. Any other lesson needs it merged over them."""
+    def _send_all(self, start: Join, instance: Instance | None, child: OpenRows | None, row: Linear) -> None:
+        """A target needs the message for each cell of the child's row.
+
+        Any other statistic needs it merged over them.
+        """
         if child is None or self._cells_are_distinct():
-            self._hear(start, instance, child)
+            self._send(start, instance, child)
             return
-        sheets = [sheet for sheet in (child.actions, child.backups, child.backup_negations) if sheet]
-        written = sum((sheet.end(row) for sheet in sheets), Linear())
+        buffers = [row_buffer for row_buffer in (child.actions, child.backups, child.backup_negations) if row_buffer]
+        written = sum((row_buffer.end(row) for row_buffer in buffers), Linear())
         for aimed in (True, False):
             with self.asm.block():
                 self.asm.is_zero(written, passing=not aimed)
-                self._hear(start, instance, child if aimed else None)
+                self._send(start, instance, child if aimed else None)
 
     def _cells_are_distinct(self) -> bool:
         """Whether each binding of an instance names a cell of the function that no other does."""
@@ -153,14 +156,14 @@ class Lesson:
             plain and not others and not rule.has_real_variables
         )
 
-    def _hear(self, start: Join, instance: Instance | None, child: OpenRows | None) -> None:
+    def _send(self, start: Join, instance: Instance | None, child: OpenRows | None) -> None:
         asm, function = self.asm, self.function
         with asm.block():
             if function.mixture:
                 self._hear_example(*self._message(start, instance, child))
                 return
             if function.has_density:
-                self._hear_density(*self._message(start, instance, child))
+                self._send_density(*self._message(start, instance, child))
                 return
 
             def entries() -> tuple[Mapping[Hashable, Linear], int]:
@@ -178,9 +181,9 @@ class Lesson:
             indices = {position: found[position] for position in function.order}
             row, address = function.row_of(indices), function.offset_of(indices) + function.cells
             scale = asm.fetch(function.scale_of(row)) if function.scaled else ONE
-            asm.do(op.hear_entry, row, address, scale, arriving, found[COLUMN])
+            asm.do(op.add_entry_to_message, row, address, scale, arriving, found[COLUMN])
 
-    def _hear_density(self, join: Join, column: Linear) -> None:
+    def _send_density(self, join: Join, column: Linear) -> None:
         asm, function, variables = self.asm, self.function, self.rule.function_variables
         (axis,) = function.function.children
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
@@ -190,7 +193,7 @@ class Lesson:
             asm.weigh(point.exact)
             asm.require(join.weight, ">", asm.constant(point_masses.LEAST_MASS))
             asm.do(ties.count, function.ties, point.x)
-        asm.do(op.hear, function.row_of(indices), point.x, value, arriving, point.weight, column)
+        asm.do(op.add_to_message, function.row_of(indices), point.x, value, arriving, point.weight, column)
 
     def _hear_example(self, join: Join, column: Linear) -> None:
         asm, function, variables, span = self.asm, self.function, self.rule.function_variables, ONE
@@ -203,7 +206,7 @@ class Lesson:
             "*", asm.result(joint_densities.evaluate, function.mixture.table, row, outcome, point), span
         )
         number = asm.result(joint_densities.note, function.mixture.table, outcome, point)
-        asm.do(op.hear, row, number, value, asm.calculate("/", join.weight, span), span, column)
+        asm.do(op.add_to_message, row, number, value, asm.calculate("/", join.weight, span), span, column)
 
     def _require_known_parents(self, join: Join) -> None:
         """A real parent of which nothing is known is level over its type, and would teach only how wide that is."""
@@ -224,7 +227,7 @@ class Lesson:
             self.asm.set(self.space.matched[rule.name], 1)
         for position in self.witnesses:
             self._require_told(join, rule.conditions[position])
-        cell = instance.hear_incoming(join) if instance else []
+        cell = instance.multiply_incoming(join) if instance else []
         matching.bind_discrete(join, rule.function_variables)
         matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
         gamma.apply_filters(join)

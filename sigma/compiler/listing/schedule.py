@@ -19,7 +19,7 @@ from sigma.text import counted, magnitude
 
 
 def schedule_lines(program: Program) -> Iterator[str]:
-    model, graph = program.model, program.space.graph
+    model, graph = program.model, program.graph
     yield from _section("Solve", [line for stratum in model.strata for line in _solving(program, stratum)])
     closed = [name for name, predicate in model.predicates.items() if predicate.closed]
     yield from _section("Decide", [line for name in closed for line in _deciding(program, name)])
@@ -64,12 +64,12 @@ def _deciding(program: Program, name: str) -> Iterator[str]:
     predicate, joins = program.model.predicates[name], list(_joins(program, name))
     if joins or f"{name}*Next" in program.stores:
         selection = f", select={predicate.select}" if predicate.select else ""
-        yield f"{program.space.graph.memory[name].id} {name}: {predicate.kind}{selection}"
+        yield f"{program.graph.memory[name].id} {name}: {predicate.kind}{selection}"
         yield from joins
 
 
 def _joins(program: Program, name: str) -> Iterator[str]:
-    graph = program.space.graph
+    graph = program.graph
     for rule in dict.fromkeys(rule for rule, _ in graph.writers[name]):
         steps = [f"{node.id} {label_of(rule, part)}" for node, part in graph.paths[rule.name]]
         indexed = ", if its constants are found" if graph.branches.get(rule, graph.root) is not graph.root else ""

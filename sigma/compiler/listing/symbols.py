@@ -11,7 +11,7 @@ from types import ModuleType
 from sigma.compiler.planner import Planner
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import OpenRows, Sheet
+from sigma.compiler.storage.stores import OpenRows, RowBuffer
 from sigma.ir.linear import ENDLESS, Linear
 from sigma.ir.loops import Operand
 from sigma.vm import agenda, header, instructions
@@ -136,9 +136,9 @@ def _named(planner: Planner) -> Iterator[tuple[int, str, Fields]]:
             if isinstance(part, Relation):
                 yield part.address, title, _constants(relations, "COUNT")
                 yield from [(part.changes.address, f"{title}.changes", {})] if part.changes else ()
-            elif isinstance(part, Sheet) and role not in ("prior", "held", "seen", "denied"):  # which are aliases
+            elif isinstance(part, RowBuffer) and role not in ("prior", "held", "seen", "denied"):  # which are aliases
                 yield part.address, title, _constants(row_buffers, "WIDTH")
-                yield from ((part.data, f"{title}.cells", {}), (part.hulls, f"{title}.support", _RANGE))
+                yield from ((part.data, f"{title}.cells", {}), (part.supports, f"{title}.support", _RANGE))
             elif role in _ARRAYS and isinstance(part, int) and part:
                 yield part, title, _RANGE if role == "narrowed" else {}
 

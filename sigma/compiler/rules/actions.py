@@ -126,7 +126,7 @@ class Writing(Action):
                 matching.bind_reals(
                     join, [n for term, _ in targets for n in term_variables(term)], targets, self.action
                 )
-            instance.hear_incoming(join, self.action)
+            instance.multiply_incoming(join, self.action)
         matching.bind_discrete(join, self.variables)
         matching.bind_reals(join, self.variables, targets, self.action)
         if self.rule.maximises or self.is_degree:

@@ -39,7 +39,9 @@ def decide(space: Space) -> None:
         elif isinstance(store, ClosedRows) and (store.twin or name == SELECTED):
             _decide_rows(space, store)
         elif isinstance(store, ClosedRows) and written:
-            with space.agenda.on_writing(*(sheet.listener for sheet in (store.actions, store.negations) if sheet)):
+            with space.agenda.on_writing(
+                *(row_buffer.listener for row_buffer in (store.actions, store.negations) if row_buffer)
+            ):
                 _decide_rows(space, store)
     halt = space.stores["Halt"]
     assert isinstance(halt, FactStore)
@@ -88,7 +90,7 @@ def _decide_signal(store: SignalStore) -> None:
                 change = asm.calculate("abs", asm.calculate("-", new, asm.fetch(cell + store.content)))
                 asm.require(change, ">", asm.constant(decisions.TIE))
                 asm.set(STALE, 1)
-        asm.do(op.remember, cell + store.content, Linear(1))
+        asm.do(op.log_for_undo, cell + store.content, Linear(1))
         asm.merge(cell + store.content, new)
 
 
@@ -132,7 +134,7 @@ def _decide_rows(space: Space, store: ClosedRows) -> None:
         row = store.each_row()
         if not store.follows_twin and store.name != SELECTED:
             percepts = (store.twin.seen, store.twin.denied) if store.twin else ()
-            ends = [sheet.end(row) for sheet in (store.actions, store.negations, *percepts) if sheet]
+            ends = [row_buffer.end(row) for row_buffer in (store.actions, store.negations, *percepts) if row_buffer]
             asm.is_zero(sum(ends, Linear()), passing=False)
         if store.predicate.kind == "fact":
             changed = asm.zeroed()

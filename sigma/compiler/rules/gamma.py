@@ -9,7 +9,7 @@ from sigma.compiler.continuous.reals import require_within
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore, follows_formula
 from sigma.ir.linear import Linear
-from sigma.language.expressions import renamed
+from sigma.language.checking.expressions import renamed
 from sigma.language.model import Expression, Pattern
 from sigma.piecewise import Reals, Region
 from sigma.vm.continuous import grids, joint_densities, sketches

@@ -199,7 +199,7 @@ def _columns(join: Join, store: RowStore, pattern: Pattern, known: dict[int, Lin
         store.ensure(row)
     start = store.content.row(row)
     if whole_row:
-        return known, asm.weigh(asm.result(op.total, start, store.content.hull(row)), join.weight)
+        return known, asm.weigh(asm.result(op.total, start, store.content.support(row)), join.weight)
     if store.reals or any(position in known for position in layout.positions):
         known |= {p: join.extents.each(store.domains[p]) for p in layout.positions if p not in (*known, *store.reals)}
         if store.reals:

@@ -62,12 +62,12 @@ def _stored_within(writing: Writing, store: FactStore, place: dict[int, Linear])
 
 def _write_cell(writing: Writing, store: RowStore, indices: Sequence[Linear], amount: int) -> None:
     negated = writing.action.negated
-    sheet = store.negations if negated else store.actions
+    row_buffer = store.negations if negated else store.actions
     if isinstance(store, OpenRows) and writing.rule.teaches_only(writing.action):
-        sheet = store.backup_negations if negated else store.backups
-    assert sheet
+        row_buffer = store.backup_negations if negated else store.backups
+    assert row_buffer
     candidates = store.candidates if isinstance(store, ClosedRows) and not negated else None
-    sheet.write(store.rows.index(indices), store.columns.index(indices), amount, writing.mode, candidates)
+    row_buffer.write(store.rows.index(indices), store.columns.index(indices), amount, writing.mode, candidates)
 
 
 def _to_row(writing: Writing, store: RowStore, place: dict[int, Linear], amount: int) -> None:

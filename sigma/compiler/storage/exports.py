@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.gaussian.stores import GaussianStore
-from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, Sheet, SignalStore, Store
+from sigma.compiler.storage.stores import FactStore, OpenRows, RowBuffer, RowStore, SignalStore, Store
 from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.piecewise import Reals, grows
 from sigma.vm import instructions as op
@@ -138,7 +138,7 @@ def _live_cells(store: Store) -> int:
     return cells
 
 
-def _sheet(store: RowStore, prediction: bool) -> Sheet:
+def _sheet(store: RowStore, prediction: bool) -> RowBuffer:
     return store.prediction if prediction and isinstance(store, OpenRows) and store.prediction else store.content
 
 
@@ -176,12 +176,12 @@ def _emit_live(store: Store, start: int) -> None:
     _emit(store.asm, dot(outer, strides[:last]) + start, length * strides[last])
 
 
-def _emit_rows(store: RowStore, sheet: Sheet) -> None:
+def _emit_rows(store: RowStore, row_buffer: RowBuffer) -> None:
     asm, row = store.asm, store.each_row()
-    low, high = (held_in(asm.result(op.fetch, sheet.hull(row) + end)) for end in range(2))
+    low, high = (held_in(asm.result(op.fetch, row_buffer.support(row) + end)) for end in range(2))
     asm.is_zero(high, passing=False)
     _emit_integers(asm, row, low, high)
-    _emit(asm, sheet.row(row) + low, high - low)
+    _emit(asm, row_buffer.row(row) + low, high - low)
     for position in store.reals:
         grid = store.grid(store.grids, position, row)
         _emit(asm, grid + grids.CUTS, 2)

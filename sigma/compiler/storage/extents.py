@@ -177,10 +177,10 @@ class Extents:
     def atom_count(self, grid: Linear) -> Linear:
         return held_in(self.asm.fetch(grid + grids.ATOMS))
 
-    def remember(self, grid: Linear) -> None:
-        """Journal a stored grid. Only its cuts and atoms are ever read."""
-        self.asm.do(op.remember, grid, self.cut_count(grid) + grids.FIELDS)
-        self.asm.do(op.remember, self.atoms(grid), self.atom_count(grid))
+    def log_for_undo(self, grid: Linear) -> None:
+        """Log a stored grid. Only its cuts and atoms are ever read."""
+        self.asm.do(op.log_for_undo, grid, self.cut_count(grid) + grids.FIELDS)
+        self.asm.do(op.log_for_undo, self.atoms(grid), self.atom_count(grid))
 
     # The addresses of a grid's four arrays.
 

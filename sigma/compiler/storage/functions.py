@@ -12,7 +12,7 @@ import numpy as np
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.mixtures import Mixture
-from sigma.compiler.storage.stores import Sheet
+from sigma.compiler.storage.stores import RowBuffer
 from sigma.errors import LimitError
 from sigma.ir.linear import Linear, strides_of
 from sigma.language.limits import MAX_TABLE_CELLS
@@ -255,7 +255,7 @@ class FunctionStore:
         widths[tuple(slice(len(part)) for part in live)] = math.prod(np.ix_(*live))
         self.widths, self.updates = asm.array(widths), asm.array(np.array([learning.updates], float))
         return {
-            teaching.SLOPES: Sheet(asm, self.name, self.row_count, self.width).address,
+            teaching.SLOPES: RowBuffer(asm, self.name, self.row_count, self.width).address,
             teaching.WIDTHS: self.widths,
             teaching.UPDATES: self.updates,
             teaching.FLOOR: 0 if smoothing is None else asm.array(np.array([smoothing], float)),

@@ -31,7 +31,7 @@ class Growth:
 
     def grow(self) -> None:
         asm = self.asm
-        asm.do(op.remember, Linear(self.size), Linear(1))
+        asm.do(op.log_for_undo, Linear(self.size), Linear(1))
         asm.set(self.size, held_in(self.size) + 1)
         if self.space.kept:
             asm.set(UNSOLVED, 1)
@@ -52,7 +52,7 @@ class Growth:
         return [position for position, domain in enumerate(domains) if domain.name == self.domain.name]
 
     def _copy(self, source: Linear, stride: int, count: int = 1) -> None:
-        self.asm.do(op.remember, source + stride, Linear(count))
+        self.asm.do(op.log_for_undo, source + stride, Linear(count))
         self.asm.do(op.copy, source + stride, source, Linear(count))
 
     def _grow_function(self, table: FunctionStore, position: int) -> None:
@@ -65,7 +65,7 @@ class Growth:
                 )
                 mass = asm.fetch(cell)
                 for address, share in ((cell + stride, self.rest), (cell, self.share)):
-                    asm.do(op.remember, address, Linear(1))
+                    asm.do(op.log_for_undo, address, Linear(1))
                     asm.merge(address, mass, share)
             self._widen(table, position)
             return
@@ -88,7 +88,7 @@ class Growth:
                 cell = table.offset_of({p: self.new if p == position else table.each(p) for p in children})
                 self._copy(cell + table.widths, table.strides[position])
         if table.breadth:
-            asm.do(op.remember, Linear(table.breadth), Linear(1))
+            asm.do(op.log_for_undo, Linear(table.breadth), Linear(1))
             asm.merge(
                 table.breadth, asm.calculate("/", table.breadth, asm.number(self.unmet)), asm.number(self.unmet + 1)
             )
@@ -109,11 +109,11 @@ class Growth:
             place = {
                 p: self.new if p == position else store.extents.each(store.domains[p]) for p in store.rows.positions
             }
-            row, sheet = store.rows.index(place), store.content
+            row, row_buffer = store.rows.index(place), store.content
             if position in place:
                 rows = store.rows.stride(position)
-                self._copy(sheet.row(row), rows * sheet.width, sheet.width)
-                self._copy(sheet.hull(row), rows * 2, 2)
+                self._copy(row_buffer.row(row), rows * row_buffer.width, row_buffer.width)
+                self._copy(row_buffer.support(row), rows * 2, 2)
                 for real in store.reals:
                     self._copy(
                         store.grid(store.grids, real, row), rows * store.extents.grid_size, store.extents.grid_size
@@ -121,8 +121,8 @@ class Growth:
                 return
             spans = {p: store.live(p, row, store.grids) for p in store.columns.positions if p != position}
             column = store.columns.index({p: asm.each(span) for p, span in spans.items()} | {position: self.new})
-            mass = asm.weigh(sheet.row(row) + column)
+            mass = asm.weigh(row_buffer.row(row) + column)
             share = asm.constant(0.0) if store.predicate.select else self.share
             rest = asm.calculate("*", mass, asm.calculate("-", ONE, share))
-            asm.do(op.store, sheet.address, row, column + store.columns.stride(position), rest)
-            asm.do(op.store, sheet.address, row, column, asm.calculate("*", mass, share))
+            asm.do(op.store, row_buffer.address, row, column + store.columns.stride(position), rest)
+            asm.do(op.store, row_buffer.address, row, column, asm.calculate("*", mass, share))

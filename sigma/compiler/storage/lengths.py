@@ -57,7 +57,7 @@ def note_stored(store: Store, indices: Mapping[int, Linear]) -> None:
 
 def clear(store: Store) -> None:
     for end in store.ends.values():
-        store.asm.do(op.remember, Linear(end), Linear(1))
+        store.asm.do(op.log_for_undo, Linear(end), Linear(1))
         store.asm.set(end, 0)
 
 
@@ -65,7 +65,7 @@ def _raise(asm: Assembler, cell: int, value: Linear, lasting: bool = False) -> N
     with asm.block():
         asm.inside(value - held_in(cell), asm.span(1, ENDLESS))
         if lasting:
-            asm.do(op.remember, Linear(cell), Linear(1))
+            asm.do(op.log_for_undo, Linear(cell), Linear(1))
         asm.set(cell, value)
 
 
@@ -82,7 +82,7 @@ def _tighten(store: Store, position: int) -> None:
         asm.is_zero(held_in(found))
         with asm.block():
             _raise(asm, found, _each_stored(store, {})[position] + 1)
-        asm.do(op.remember, Linear(end), Linear(1))
+        asm.do(op.log_for_undo, Linear(end), Linear(1))
         asm.set(end, held_in(found))
 
 

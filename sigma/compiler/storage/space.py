@@ -23,7 +23,7 @@ from sigma.ir.linear import Linear
 from sigma.language.gaussian.lowering import room_for_components
 from sigma.language.model import Function, Predicate, Table
 from sigma.piecewise import Reals
-from sigma.vm.storage.relations import FLEETING, MANAGED
+from sigma.vm.storage.relations import MANAGED, TRANSIENT
 
 
 class Space:
@@ -105,7 +105,7 @@ class Space:
         if predicate.kind == "signal":
             return SignalStore(predicate, self.extents, uses)
         if predicate.kind == "fact" and predicate.name not in self.degrees.stored:
-            return FactStore(predicate, self.extents, uses, MANAGED if predicate.name in self.kept else FLEETING)
+            return FactStore(predicate, self.extents, uses, MANAGED if predicate.name in self.kept else TRANSIENT)
         return (ClosedRows if predicate.closed else OpenRows)(predicate, self.extents, uses)
 
     def _place_signals(self) -> None:

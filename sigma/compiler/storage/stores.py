@@ -22,7 +22,7 @@ from sigma.vm.addressing import RANGE
 from sigma.vm.header import ALWAYS, ONE, READING, RECORDING
 from sigma.vm.inference import rows
 from sigma.vm.storage import row_buffers
-from sigma.vm.storage.relations import FLEETING, LASTING
+from sigma.vm.storage.relations import LASTING, TRANSIENT
 
 # Cells in a predicate that is held densely: a signal or a distribution.
 MAX_DENSE_CELLS = 2**27
@@ -112,7 +112,7 @@ class FactStore(Store):
     def written(self) -> Relation:
         return self.relation()
 
-    def relation(self, life: int = FLEETING) -> Relation:
+    def relation(self, life: int = TRANSIENT) -> Relation:
         return Relation(self.asm, self.name, self.capacities, life)
 
 
@@ -143,21 +143,21 @@ class SignalStore(Store):
             self.percepts = self.asm.cells(2 * self.size + 1, self.name)  # the values, a flag for each, and one for all
 
 
-class Sheet:
-    """Rows of cells, each with its hull: the span outside which it is 0. See `sigma.vm.storage.row_buffers`."""
+class RowBuffer:
+    """Rows of cells, each with its support: the span outside which it is 0. See `sigma.vm.storage.row_buffers`."""
 
     def __init__(self, asm: Assembler, name: str, count: int, width: int) -> None:
         self.asm, self.width, self.is_dense = asm, width, False
-        self.data, self.hulls, self.touched = asm.cells(count * width, name), asm.cells(2 * count), asm.cells(count)
+        self.data, self.supports, self.touched = asm.cells(count * width, name), asm.cells(2 * count), asm.cells(count)
         self.address = asm.cells(row_buffers.FIELDS)
         self.listener = self.address + row_buffers.LISTENER
-        asm.preset(self.address, width, self.data, self.hulls, self.touched)
+        asm.preset(self.address, width, self.data, self.supports, self.touched)
 
     def row(self, row: Linear) -> Linear:
         return row * self.width + self.data
 
-    def hull(self, row: Linear) -> Linear:
-        return Linear(self.asm.span(0, self.width)) if self.is_dense else row * RANGE + self.hulls
+    def support(self, row: Linear) -> Linear:
+        return Linear(self.asm.span(0, self.width)) if self.is_dense else row * RANGE + self.supports
 
     def drop_hulls(self) -> None:
         """Take every row to be whole. Its rows must only ever be overwritten."""
@@ -170,22 +170,22 @@ class Sheet:
         return held_in(self.address + row_buffers.COUNT)
 
     def end(self, row: Linear) -> Linear:
-        """Where a row's hull ends, which is 0 only if it is empty."""
-        return held_in(self.asm.fetch(self.hull(row) + 1))
+        """Where a row's support ends, which is 0 only if it is empty."""
+        return held_in(self.asm.fetch(self.support(row) + 1))
 
-    def write(self, row: Linear, column: Linear, value: int, mode: int, marking: Sheet | None = None) -> None:
+    def write(self, row: Linear, column: Linear, value: int, mode: int, marking: RowBuffer | None = None) -> None:
         self.asm.do(op.write, self.address, row, column, value, mode, address_of(marking))
 
-    def reshape(self, row: Linear, hull: Linear, lasting: bool = False) -> None:
-        """Zero a row, and give it the range at an address as its hull. A lasting change is journalled."""
-        self.asm.do(op.reshape, self.address, row, hull, int(lasting))
+    def reshape(self, row: Linear, support: Linear, lasting: bool = False) -> None:
+        """Zero a row, and give it the range at an address as its support. A lasting change is logged for undoing."""
+        self.asm.do(op.reshape, self.address, row, support, int(lasting))
 
     def clear(self, row: Linear, lasting: bool = False) -> None:
         self.reshape(row, Linear(self.asm.span(0, 0)), lasting)
 
 
-def address_of(sheet: Sheet | None) -> int:
-    return sheet.address if sheet else 0
+def address_of(row_buffer: RowBuffer | None) -> int:
+    return row_buffer.address if row_buffer else 0
 
 
 class RowStore(Store):
@@ -203,17 +203,17 @@ class RowStore(Store):
         self.columns = Layout(predicate, extents, columns)
         self.rows = Layout(predicate, extents, [p for p in range(len(self.domains)) if p not in columns])
         self.joint, self.growing_columns = len(columns) > 1, any(varies(self.domains[p]) for p in columns)
-        self.content = self.sheet()
-        self.actions = self.sheet() if uses.actions else None
-        self.negations = self.sheet() if uses.negations else None
+        self.content = self.row_buffer()
+        self.actions = self.row_buffer() if uses.actions else None
+        self.negations = self.row_buffer() if uses.negations else None
         self.grids = self.work_grids = self._grids()
         self.refinements = {p: extents.cut_lists(self.domains[p], self.rows.size) for p in self.reals if uses.refined}
         self.measure = 0
         if self.joint and (self.reals or self.growing):
             self.measure = self.asm.cells(self.size if self.reals else self.columns.size, self.name)
 
-    def sheet(self, width: int | None = None) -> Sheet:
-        return Sheet(self.asm, self.name, self.rows.size, width or self.columns.size)
+    def row_buffer(self, width: int | None = None) -> RowBuffer:
+        return RowBuffer(self.asm, self.name, self.rows.size, width or self.columns.size)
 
     def _grids(self) -> dict[int, int]:
         return {p: self.extents.grids(self.domains[p], self.rows.size, self.name, self.uses.curved) for p in self.reals}
@@ -257,14 +257,14 @@ class RowStore(Store):
     def each_value(self, row: Linear, weight: int = ONE) -> tuple[dict[int, Linear], int]:
         """Loop over the cells of a discrete row that are not 0: their indices, and their values times a weight."""
         asm, layout = self.asm, self.columns
-        column = asm.each(self.content.hull(row))
+        column = asm.each(self.content.support(row))
         value, indices = asm.weigh(self.content.row(row) + column, weight), {}
         for position, size, stride in zip(layout.positions, layout.sizes, layout.strides, strict=True):
             indices[position] = held_in(asm.result(op.digit, column, stride, size)) if self.joint else column
         return indices, value
 
     def each_cell(self, row: Linear) -> Linear:
-        """Loop over a row's live cells, as offsets into any of the sheets."""
+        """Loop over a row's live cells, as offsets into any of the row buffers."""
         return row * self.columns.size + self.columns.index(self.each_column(row))
 
 
@@ -279,14 +279,14 @@ class OpenRows(RowStore):
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         super().__init__(predicate, extents, uses)
-        self.percepts, self.denials = self.sheet(), self.sheet()
-        self.seen, self.denied = (self.sheet(), self.sheet()) if self.reals else (self.percepts, self.denials)
+        self.percepts, self.denials = self.row_buffer(), self.row_buffer()
+        self.seen, self.denied = (self.row_buffer(), self.row_buffer()) if self.reals else (self.percepts, self.denials)
         self.percept_grids = self._grids()
-        self.backups = self.sheet() if uses.backups else None
-        self.backup_negations = self.sheet() if uses.backup_negations else None
-        self.prediction = self.sheet() if uses.recorded else None
-        self.senders = self.sheet(2) if predicate.twin_of else None
-        self.prior: Sheet | None = None
+        self.backups = self.row_buffer() if uses.backups else None
+        self.backup_negations = self.row_buffer() if uses.backup_negations else None
+        self.prediction = self.row_buffer() if uses.recorded else None
+        self.senders = self.row_buffer(2) if predicate.twin_of else None
+        self.prior: RowBuffer | None = None
         self.local = self.asm.cells(self.size, self.name) if uses.condacts else 0
         self.narrowed = self.asm.cells(2 * self.rows.size) if uses.condacts else 0
         self.barren = False  # whether its rows can be left out when nothing is perceived
@@ -296,9 +296,9 @@ class OpenRows(RowStore):
 
     def describe(self) -> None:
         """Fill in `table`, in the order of the fields in `sigma.vm.inference.rows`."""
-        sheets_of = (self.percepts, self.denials, self.actions, self.negations, self.backups, self.backup_negations)
+        buffers_of = (self.percepts, self.denials, self.actions, self.negations, self.backups, self.backup_negations)
         words = [
-            *map(address_of, (*sheets_of, self.prior, self.senders, self.content, self.prediction)),
+            *map(address_of, (*buffers_of, self.prior, self.senders, self.content, self.prediction)),
             *start_and_step(self.whole),
             *start_and_step(self.weights),
             int(not self.joint and not self.reals),
@@ -345,9 +345,9 @@ class ClosedRows(RowStore):
 
     def __init__(self, predicate: Predicate, extents: Extents, uses: Uses) -> None:
         super().__init__(predicate, extents, uses)
-        self.candidates = self.sheet() if uses.actions else None
-        self.applied = self.sheet(1) if uses.watched else None
-        self.held = self.sheet() if self.reals else self.content
+        self.candidates = self.row_buffer() if uses.actions else None
+        self.applied = self.row_buffer(1) if uses.watched else None
+        self.held = self.row_buffer() if self.reals else self.content
         if not uses.twinned:
             self.work_grids = self._grids()
         self.twin: OpenRows | None = None

@@ -17,7 +17,7 @@ import numpy as np
 from sigma.errors import DataError, did_you_mean
 from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_format, quantities, quantity
 from sigma.language import Model, quote
-from sigma.language.spelling import STRING, read_string
+from sigma.language.parsing.spelling import STRING, read_string
 from sigma.piecewise import STATE, UNMET, Integers, Reals, Symbols, index_of, label_of
 from sigma.runtime.percepts.grouping import TO_JOIN, in_sequences
 from sigma.tables import Chunk, Column, Table, listed, read_table

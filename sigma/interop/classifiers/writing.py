@@ -10,7 +10,7 @@ from itertools import chain, count
 from sigma.graph.operators import SELECTED
 from sigma.interop.classifiers.layouts import Notation, column_comment, missing_comment
 from sigma.language import identifier, quote, write_domain, write_symbol
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Domain, Integers, Reals, Symbols
 
 CLUSTER = "Cluster"

@@ -8,7 +8,7 @@ from pathlib import Path
 from sigma.graph.operators import SELECTED
 from sigma.interop.networks.network import Factor, Network
 from sigma.language import identifier, quote, write_list, write_symbol
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 
 BUILT_IN = {*BUILT_IN_PREDICATES, SELECTED}
 

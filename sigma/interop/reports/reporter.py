@@ -15,7 +15,7 @@ from sigma.formats import PAGE
 from sigma.graph.operators import SELECTED
 from sigma.interop.reports.decisions import Decisions, makes_one_choice
 from sigma.interop.reports.views import Spread, View, view_of
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Piecewise
 from sigma.tables import listed
 from sigma.text import printable, some

@@ -25,7 +25,7 @@ from sigma.interop.sweeps.measures import LOG_EVIDENCE, MEAN_RETURN
 from sigma.interop.sweeps.registrations import packed_registry
 from sigma.interop.sweeps.results import CYCLES, ERROR, SEED, SWEEP, Ledger, Row, Run, SweepTable
 from sigma.language import Model
-from sigma.language.checker import check_parameter_name
+from sigma.language.checking.checker import check_parameter_name
 from sigma.runtime.percepts.batches import keys_for
 from sigma.tables import Chunk, Table, listed, read_table
 

@@ -12,9 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sigma.language import syntax
+from sigma.language.checking.expressions import as_affine, evaluate, names_in
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault
-from sigma.language.expressions import as_affine, evaluate, names_in
 from sigma.language.gaussian.rules import names_one_row, variables_in
 from sigma.language.model import (
     Argument,
@@ -28,7 +28,7 @@ from sigma.language.model import (
     Predicate,
     Variable,
 )
-from sigma.language.scope import Scope
+from sigma.language.parsing import syntax
 from sigma.piecewise.domains import Integers, Region
 from sigma.piecewise.gaussian import PIECES, POINTS_IN_PIECE
 

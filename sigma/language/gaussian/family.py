@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from sigma.language import syntax
-from sigma.language.expressions import words_in
-from sigma.language.strata import reach
+from sigma.language.checking.expressions import words_in
+from sigma.language.checking.strata import reach
+from sigma.language.parsing import syntax
 from sigma.piecewise.domains import Domain, is_unbounded
 
 

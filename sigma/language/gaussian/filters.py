@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from sigma.language import syntax
+from sigma.language.checking.expressions import resolve
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault
-from sigma.language.expressions import resolve
 from sigma.language.model import Call, Expression, Name, Number
-from sigma.language.scope import Scope
+from sigma.language.parsing import syntax
 from sigma.piecewise.domains import Domain, Region
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from sigma.language import syntax
+from sigma.language.checking.scope import Scope
 from sigma.language.gaussian.conversions import Converter
 from sigma.language.gaussian.rules import RuleChecker
 from sigma.language.gaussian.switches import Switches, hidden_parts
 from sigma.language.model import Conditional, Function, Predicate, Stratum
-from sigma.language.scope import Scope
+from sigma.language.parsing import syntax
 from sigma.piecewise.domains import Reals
 from sigma.piecewise.gaussian import MOST_COMPONENTS
 

@@ -9,13 +9,13 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.language import syntax
+from sigma.language.checking.expressions import evaluate, names_in, resolve
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault, suggest
-from sigma.language.expressions import evaluate, names_in, resolve
 from sigma.language.limits import MAX_TABLE_CELLS
 from sigma.language.model import Call, Conditional, Expression, Name, Normals, Table
-from sigma.language.scope import Scope
-from sigma.language.syntax import Operation, Token
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Operation, Token
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, is_unbounded, varies
 from sigma.piecewise.gaussian import COEFFICIENTS, GREATEST_DEVIATION, LEAST_DEVIATION, TARGET, VARIANCE
 from sigma.piecewise.labels import label_of, ranges_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from sigma.language import syntax
+from sigma.language.checking.expressions import names_in
 from sigma.language.diagnostics import Fault
-from sigma.language.expressions import names_in
 from sigma.language.model import Affine, Argument, Conditional, Function, Pattern, Predicate, Term, Variable
+from sigma.language.parsing import syntax
 from sigma.piecewise.domains import STATE, Reals, Region, is_unbounded, varies
 
 

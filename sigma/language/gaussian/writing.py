@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sigma.language.authoring.writing import write_number, write_region, write_term
 from sigma.language.model import Affine, NormalTable
-from sigma.language.writing import write_number, write_region, write_term
 from sigma.piecewise.domains import Reals, Region
 from sigma.piecewise.gaussian import COEFFICIENTS, TARGET, VARIANCE
 from sigma.piecewise.labels import label_of

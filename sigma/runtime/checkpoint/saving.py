@@ -10,7 +10,7 @@ from sigma.language import write_pattern
 from sigma.language.model import Pattern, Predicate
 from sigma.piecewise import Domain, Grid, Reals, Region, label_of
 from sigma.runtime.checkpoint.snapshot import Snapshot
-from sigma.runtime.percepts.keywords import Tapes
+from sigma.runtime.percepts.encoders import Encoders
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.results.contents import Content
 from sigma.runtime.vocabulary import Vocabulary
@@ -61,12 +61,12 @@ def _plain_call(call: Call, snapshot: Snapshot, vocabulary: Vocabulary) -> list[
         return [" ".join(write_pattern(pattern, predicates[pattern.predicate], bare=False) for pattern in call)]
     program, cells = program_for(snapshot.model, snapshot.shape), list[Any]()
     for key, value in call.items():
-        tapes = Tapes(program, vocabulary)[key]
-        items, naming, store = tapes.reader.items(value, tapes.row), vocabulary.now(), tapes.store
+        encoder = Encoders(program, vocabulary)[key]
+        items, naming, store = encoder.reader.items(value, encoder.row), vocabulary.now(), encoder.store
         if store.predicate.gaussian:
             cells += [_as_text(store.predicate, item) for item in items]
             continue
-        domains = {position: naming(store.domains[position]) for position in tapes.reader.positions}
+        domains = {position: naming(store.domains[position]) for position in encoder.reader.positions}
         for item in items:
             labels = [_label(domain, item.place[p]) for p, domain in domains.items() if item.place[p] is not None]
             cells.append([store.name, *labels, None if item.missing else item.weight])

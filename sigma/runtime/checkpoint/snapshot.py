@@ -28,10 +28,10 @@ from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results import learned
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
-from sigma.vm import cycle, header, tape
+from sigma.vm import cycle, header, input_buffer
 from sigma.vm.storage import relations
 
-# Cells that are restored by one tape, so that neither it nor its journal is large.
+# Cells that are restored by one input buffer, so that neither it nor its undo log is large.
 CELLS_AT_ONCE = 2**14
 
 
@@ -111,15 +111,15 @@ def restore(program: Program, memory: Memory) -> Machine:
     machine = Machine(program)
     machine.memory[[header.SEED, header.CYCLE]] = memory.seed, memory.cycle
     for name, size in machine.sizes().items():
-        if not size <= memory.sizes[name] <= program.space.extents.capacity(program.model.types[name]):
+        if not size <= memory.sizes[name] <= program.extents.capacity(program.model.types[name]):
             raise DataError(f"the saved symbols of type {name} do not fit it")
-        _store(machine, record(tape.CALL, program.planner.growths[name]), memory.sizes[name] - size)
+        _store(machine, record(input_buffer.CALL, program.growths[name]), memory.sizes[name] - size)
     for name, state in memory.functions.items():
         if name in program.space.normals:
             normals.restore_function(machine, program.space.normals[name], state)
         else:
             learned.restore_function(machine, program.functions[name], state)
-    _store(machine, record(tape.CALL, program.planner.redraw))
+    _store(machine, record(input_buffer.CALL, program.redraw))
     _reserve_tuples(machine, memory.contents)
     for name, content in memory.contents.items():
         store = program.stores[name]
@@ -143,7 +143,7 @@ def _reserve_tuples(machine: Machine, contents: Mapping[str, Content]) -> None:
     if counts:
         extent = sum(relation.extent(count) for relation, count in counts.items())
         machine.resize(len(machine.memory) + extent + extent // 8 + 32 * CELLS_AT_ONCE)
-        _store(machine, b"".join(record(tape.RESERVE, r.address, 0, count) for r, count in counts.items()))
+        _store(machine, b"".join(record(input_buffer.RESERVE, r.address, 0, count) for r, count in counts.items()))
 
 
 @contextmanager
@@ -158,11 +158,11 @@ def _unwatched(machine: Machine, store: Store) -> Iterator[None]:
 
 
 def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
-    """Nothing will be undone, so the journal is dropped as it fills."""
+    """Nothing will be undone, so the undo log is dropped as it fills."""
     for done in range(0, times, 256):
         if machine.perform(changes * min(256, times - done) + END, request(cycle.STORE)) == cycle.FAILED:
             raise DataError("the saved state does not fit its model")
-        machine.forget_journal()
+        machine.forget_undo_log()
 
 
 def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> None:
@@ -219,13 +219,15 @@ def _encoded_cells(store: Store, coordinates: NDArray[np.int64], values: Floats)
         return coordinates[:, layout.positions] @ np.array(layout.strides, np.int64)
 
     if isinstance(store, FactStore):  # a tuple that is 0 can keep its place only by being put and then removed
-        parts = tuple_fields(tape.PUT, store.content, tuple(coordinates.T))
+        parts = tuple_fields(input_buffer.PUT, store.content, tuple(coordinates.T))
         placed = joined_records(parts, np.where(values == 0, 1.0, values))
         return placed.tobytes() + joined_records(parts, values)[values == 0].tobytes()
     if isinstance(store, SignalStore):
-        return records(tape.SET_LASTING, store.content + offsets(store.layout), 0, 0, values).tobytes()
+        return records(input_buffer.SET_LASTING, store.content + offsets(store.layout), 0, 0, values).tobytes()
     assert isinstance(store, ClosedRows)
-    return records(tape.STORE, store.content.address, offsets(store.rows), offsets(store.columns), values).tobytes()
+    return records(
+        input_buffer.STORE, store.content.address, offsets(store.rows), offsets(store.columns), values
+    ).tobytes()
 
 
 def _fitted(store: ClosedRows, row: RealRow) -> RealRow:

@@ -1,4 +1,4 @@
-"""Writing Gaussian percepts, and whole stored rows, on the tape."""
+"""Writing Gaussian percepts, and whole stored rows, to the input buffer."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from sigma.piecewise.gaussian import TARGET, VARIANCE, flat_form, is_perceivable
 from sigma.piecewise.grid import Floats
 from sigma.runtime.machine import record, records
 from sigma.runtime.percepts.reading import Item
-from sigma.vm import tape
+from sigma.vm import input_buffer
 from sigma.vm.gaussian import mixtures, records as r
 
 
@@ -38,9 +38,9 @@ def _variance(region: Region) -> float:
 def _seen(store: GaussianStore, row: int, given: dict[int, Region]) -> Iterator[bytes]:
     assert store.seen
     for argument, region in given.items():
-        yield record(tape.SEE_POINT, store.seen.address, row, 2 * argument, float(region.labels[0]))
+        yield record(input_buffer.SEE_POINT, store.seen.address, row, 2 * argument, float(region.labels[0]))
         if variance := _variance(region):
-            yield record(tape.SEE, store.seen.address, row, 2 * argument + 1, variance)
+            yield record(input_buffer.SEE, store.seen.address, row, 2 * argument + 1, variance)
 
 
 def _stored(store: GaussianStore, row: int, given: dict[int, Region]) -> Iterator[bytes]:
@@ -58,4 +58,4 @@ def stored_row(store: GaussianStore, row: int, components: Floats) -> bytes:
     links = options.view(np.int64)
     links[:-1, r.NEXT], links[:, r.EQUATIONS] = starts[1:], starts + r.FORM
     cells = np.concatenate([np.array([head + 1 if len(components) else 0]).view(np.float64), options.ravel()])
-    return records(tape.SET_LASTING, head + np.arange(len(cells)), 0, 0, cells).tobytes()
+    return records(input_buffer.SET_LASTING, head + np.arange(len(cells)), 0, 0, cells).tobytes()

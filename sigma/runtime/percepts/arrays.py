@@ -1,4 +1,4 @@
-"""Large percepts, written on the tape an array at a time.
+"""Large percepts, written to the input buffer an array at a time.
 
 Each of these gives None for what it does not fit, which is then read cell by cell, where any fault gets its message.
 """

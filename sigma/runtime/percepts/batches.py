@@ -1,4 +1,4 @@
-"""A table's rows as tape, a column at a time."""
+"""A table's rows as input records, a column at a time."""
 
 from __future__ import annotations
 
@@ -20,35 +20,35 @@ from sigma.runtime.core import Core
 from sigma.runtime.machine import END, record
 from sigma.runtime.percepts import arrays
 from sigma.runtime.percepts.encoding import NeedsCare, adds_to_row
+from sigma.runtime.percepts.keywords import FEW_CELLS, KeywordEncoder, has_part_among
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.sequences import SequenceColumn, SequenceWriter
 from sigma.runtime.percepts.stencil import Stencil
-from sigma.runtime.percepts.tapes import FEW_CELLS, ValueTapes, has_part_among
 from sigma.tables import Chunk, Column
 from sigma.text import quoted
-from sigma.vm import tape
+from sigma.vm import input_buffer
 from sigma.vm.factorise import numbered
 
-# A slice's tape and its records stay small enough to be in the processor's cache.
+# A slice's input buffer and its records stay small enough to be in the processor's cache.
 MOST_SLICE_CELLS = 2**17
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`tape(start, stop)` writes some of the cycles, `most_at_once`, so that only a slice of them is ever held."""
+    """`records(start, stop)` writes some of the cycles, `most_at_once`, so that only a slice of them is ever held."""
 
     length: int
     most_at_once: int
-    tape: Callable[[int, int], bytes | memoryview]
+    records: Callable[[int, int], bytes | memoryview]
 
 
 def _fitting(records_per_cycle: int) -> int:
-    return MOST_SLICE_CELLS // tape.RECORD // records_per_cycle + 1
+    return MOST_SLICE_CELLS // input_buffer.RECORD // records_per_cycle + 1
 
 
-def _listed(tapes: Sequence[bytes]) -> Batch:
+def _listed(cycles: Sequence[bytes]) -> Batch:
     return Batch(
-        len(tapes), _fitting(max(map(len, tapes)) // len(END)), lambda start, stop: b"".join(tapes[start:stop])
+        len(cycles), _fitting(max(map(len, cycles)) // len(END)), lambda start, stop: b"".join(cycles[start:stop])
     )
 
 
@@ -101,13 +101,13 @@ def row_by_row(core: Core, rows: Iterator[Sequence[Call]], chunk: Chunk | None =
 def _as_steps(core: Core, rows: Iterator[dict[str, Any]]) -> Batch | None:
     """Rows written as `step` would write them, unless one needs care, or has a fault whose place is to be told."""
     try:
-        return _listed([b"".join([*(core.tapes[key].write(row[key]) for key in row), END]) for row in rows])
+        return _listed([b"".join([*(core.encoders[key].write(row[key]) for key in row), END]) for row in rows])
     except (NeedsCare, DataError, LimitError):
         return None
 
 
 def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-    cells = {key: _as_read(core.tapes[key], chunk.columns[name]).cells() for name, key in keys.items()}
+    cells = {key: _as_read(core.encoders[key], chunk.columns[name]).cells() for name, key in keys.items()}
     return (
         (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
         if cells
@@ -115,26 +115,26 @@ def rows_of(core: Core, chunk: Chunk, keys: Mapping[str, str]) -> Iterator[dict[
     )
 
 
-def _as_read(tapes: ValueTapes, column: Column) -> Column:
+def _as_read(encoder: KeywordEncoder, column: Column) -> Column:
     """Text is read as numbers where only numbers can be meant, so that decimal commas and currency signs work."""
-    last = tapes.rest[-1].domain if tapes.rest else None
-    numeric = isinstance(last, Reals) or (not tapes.rest and tapes.store.predicate.kind != "fact")
+    last = encoder.rest[-1].domain if encoder.rest else None
+    numeric = isinstance(last, Reals) or (not encoder.rest and encoder.store.predicate.kind != "fact")
     texts = column.labels is not None and all(isinstance(label, str) for label in column.labels)
     is_marked = texts and (column.origin.decimal != "." or re.search("[,$€£¥]", "".join(column.labels or ())))
-    if texts and (numeric or (is_marked and (isinstance(last, Integers) or not tapes.rest))):
+    if texts and (numeric or (is_marked and (isinstance(last, Integers) or not encoder.rest))):
         try:
             return Column(column.name, column.origin, numbers=column.as_numbers())
         except DataError as error:
-            raise DataError(f"{error}, which {tapes.store.name} needs") from None
+            raise DataError(f"{error}, which {encoder.store.name} needs") from None
     return column
 
 
 def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence[Call]) -> Batch:
     listed = {key: chunk.columns[name] for name, key in keys.items() if _has_sequences(core, key, keys.values())}
     single = {name: key for name, key in keys.items() if key not in listed}
-    parts = [part for name, key in single.items() for part in _parts(core.tapes[key], key, chunk.columns[name])]
+    parts = [part for name, key in single.items() for part in _parts(core.encoders[key], key, chunk.columns[name])]
     sorted_keys = sorted(keys.values())
-    overlap = any(core.tapes[key].writes_whole_rows and has_part_among(key, sorted_keys) for key in sorted_keys)
+    overlap = any(core.encoders[key].writes_whole_rows and has_part_among(key, sorted_keys) for key in sorted_keys)
     if overlap or any(part is None for part in parts) or (always and (core.vocabulary or core.runs_on(always))):
         quick = None if always or overlap else _as_steps(core, rows_of(core, chunk, keys))
     else:
@@ -145,47 +145,49 @@ def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence
 
 def _has_sequences(core: Core, key: str, keys: Collection[str]) -> bool:
     """Whether a column can be read whole. If another shares its growing type, their symbols must be met row by row."""
-    if (tapes := core.tapes[key]).sequences is None:
+    if (encoder := core.encoders[key]).sequences is None:
         return False
-    domain = tapes.rest[1].domain
-    return not grows(domain) or sum(domain in core.tapes[other].store.domains for other in keys) == 1
+    domain = encoder.rest[1].domain
+    return not grows(domain) or sum(domain in core.encoders[other].store.domains for other in keys) == 1
 
 
 def _with_sequences(core: Core, columns: Mapping[str, Column], of_others: Callable[[], Batch]) -> Batch | None:
     """Each cycle has its sequences, and then the records of the other columns, which are as many in each."""
     before, read = core.vocabulary.sizes(), {}
     for key, column in columns.items():
-        if (sequences := SequenceColumn.of(core.tapes[key].reader, column.cells())) is None:
+        if (sequences := SequenceColumn.of(core.encoders[key].reader, column.cells())) is None:
             core.vocabulary.forget_fresh()
             return None
         read[key] = sequences
-    types = {key: [argument.domain.name for argument in core.tapes[key].rest] for key in read}
+    types = {key: [argument.domain.name for argument in core.encoders[key].rest] for key in read}
     for key, sequences in read.items():
         core.lengthen({types[key][0]: sequences.longest})
     others = of_others()
-    writers = [(sequences, cast(SequenceWriter, core.tapes[key].sequences)) for key, sequences in read.items()]
+    writers = [(sequences, cast(SequenceWriter, core.encoders[key].sequences)) for key, sequences in read.items()]
     growths = [
-        (record(tape.CALL, core.program.planner.growths[name]), np.diff(read[key].sizes(before[name])))
+        (record(input_buffer.CALL, core.program.growths[name]), np.diff(read[key].sizes(before[name])))
         for key, (_, name) in types.items()
         if name in before
     ]
 
     def written(start: int, stop: int) -> bytes:
-        rest = np.frombuffer(others.tape(start, stop), np.uint8).reshape(stop - start, -1)
+        rest = np.frombuffer(others.records(start, stop), np.uint8).reshape(stop - start, -1)
         parts: list[Iterable[bytes]] = [map(call.__mul__, counts[start:stop].tolist()) for call, counts in growths]
         parts += [sequences.records(writer, start, stop) for sequences, writer in writers]
         return b"".join(chain.from_iterable(zip(*parts, rest.view(f"V{rest.shape[1]}").ravel().tolist(), strict=True)))
 
     mean = sum(len(sequences.indices) for sequences in read.values()) // others.length
-    return Batch(others.length, min(others.most_at_once, _fitting(1 + mean // tape.RECORD)), written)
+    return Batch(others.length, min(others.most_at_once, _fitting(1 + mean // input_buffer.RECORD)), written)
 
 
-def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Column] | None]:
+def _parts(encoder: KeywordEncoder, key: str, column: Column) -> list[tuple[str, Column] | None]:
     """A column as some that can each be written whole, or None where it must go row by row."""
-    store, column = tapes.store, _as_read(tapes, column)
-    if tapes.shares_rows or tapes.cuts_histograms or store.ends or (isinstance(store, ClosedRows) and store.reals):
+    store, column = encoder.store, _as_read(encoder, column)
+    if encoder.shares_rows or encoder.cuts_histograms or store.ends or (isinstance(store, ClosedRows) and store.reals):
         return [None]
-    if store.growing and tapes.reader.marks_missing:  # an empty cell stands for however many symbols there are by then
+    if (
+        store.growing and encoder.reader.marks_missing
+    ):  # an empty cell stands for however many symbols there are by then
         return [None]
     if (
         column.objects is not None
@@ -195,14 +197,18 @@ def _parts(tapes: ValueTapes, key: str, column: Column) -> list[tuple[str, Colum
         column = Column(column.name, column.origin, numbers=column.as_numbers())
     if column.numbers is None or column.numbers.ndim == 1:
         return [None if column.objects is not None else (key, column)]
-    template = tapes.array_template()
+    template = encoder.array_template()
     if template is not None and template.shape[:-1] == column.numbers.shape[1:]:
         # The rows of an array for a fact may be tuples, and have that shape by chance.
-        return [(key, column) if store.predicate.kind != "fact" or tapes.first_misfit(column.numbers) is None else None]
-    values_by_row = len(tapes.rest) == column.numbers.ndim == 2 and tapes.rest[1].unique and not tapes.rest[0].unique
-    if not values_by_row or store.growing or tapes.row or column.numbers.shape[1] != tapes.reader.size(0):
+        return [
+            (key, column) if store.predicate.kind != "fact" or encoder.first_misfit(column.numbers) is None else None
+        ]
+    values_by_row = (
+        len(encoder.rest) == column.numbers.ndim == 2 and encoder.rest[1].unique and not encoder.rest[0].unique
+    )
+    if not values_by_row or store.growing or encoder.row or column.numbers.shape[1] != encoder.reader.size(0):
         return [None]
-    labels = tapes.reader.labels(0)
+    labels = encoder.reader.labels(0)
     return [(f"{key}.{label}", replace(column, numbers=column.numbers[:, k])) for k, label in enumerate(labels)]
 
 
@@ -215,23 +221,23 @@ class _Columns:
         if always:
             self.stencil.add_constant(_constant(self.core, always))
         for key, column in self.parts:
-            tapes = self.core.tapes[key]
-            if column.numbers is None or not self._add_numbers(tapes, column.numbers):
-                self._add_labels(tapes, column)
+            encoder = self.core.encoders[key]
+            if column.numbers is None or not self._add_numbers(encoder, column.numbers):
+                self._add_labels(encoder, column)
         self.stencil.add_constant(END)
         at_once = max(_fitting(self.stencil.width), self.stencil.fewest_cycles)
-        return Batch(self.chunk.length, at_once, self.stencil.tape)
+        return Batch(self.chunk.length, at_once, self.stencil.records)
 
-    def _items(self, tapes: ValueTapes, value: Any, row: int) -> list[Item]:
+    def _items(self, encoder: KeywordEncoder, value: Any, row: int) -> list[Item]:
         try:
-            return tapes.reader.items(value, tapes.row)
+            return encoder.reader.items(value, encoder.row)
         except DataError as error:
             raise DataError(f"{self.chunk.where(row)}: {error}") from None
 
-    def _first_mentions(self, tapes: ValueTapes, column: Column) -> list[tuple[int, Any]]:
+    def _first_mentions(self, encoder: KeywordEncoder, column: Column) -> list[tuple[int, Any]]:
         """Each label that may bring a new symbol, after the row in which it first appears."""
         labels, codes = column.as_labels()
-        rows, met = numbered(codes)[0], tapes.symbols_met()
+        rows, met = numbered(codes)[0], encoder.symbols_met()
         firsts = zip(rows.tolist(), codes[rows].tolist(), strict=True)
         return [(row, labels[code]) for row, code in firsts if code >= 0 and labels[code] not in met]
 
@@ -239,12 +245,12 @@ class _Columns:
         """Each new symbol joins its type in the cycle in which it first appears, as it would step by step."""
         core, firsts = self.core, []
         for order, (key, column) in enumerate(self.parts):
-            if (tapes := core.tapes[key]).store.growing:
-                firsts += [(row, order, tapes, label) for row, label in self._first_mentions(tapes, column)]
+            if (encoder := core.encoders[key]).store.growing:
+                firsts += [(row, order, encoder, label) for row, label in self._first_mentions(encoder, column)]
         grown: dict[tuple[int, str], list[int]] = {}
         sizes = core.vocabulary.sizes()
-        for row, order, tapes, label in sorted(firsts, key=itemgetter(0, 1)):
-            self._items(tapes, label, row)
+        for row, order, encoder, label in sorted(firsts, key=itemgetter(0, 1)):
+            self._items(encoder, label, row)
             for name, lexicon in core.vocabulary.items():
                 before, sizes[name] = sizes[name], lexicon.size
                 for extra in range(sizes[name] - before):
@@ -253,37 +259,37 @@ class _Columns:
         for (_, name), grown_at in grown.items():
             codes = np.full(self.chunk.length, -1)
             codes[grown_at] = 0
-            self.stencil.add_choices([record(tape.CALL, core.program.planner.growths[name])], codes)
+            self.stencil.add_choices([record(input_buffer.CALL, core.program.growths[name])], codes)
 
-    def _add_labels(self, tapes: ValueTapes, column: Column) -> None:
+    def _add_labels(self, encoder: KeywordEncoder, column: Column) -> None:
         labels, codes = column.as_labels()
-        encoded = arrays.each(tapes.store, tapes.reader, tapes.row, labels) if len(labels) > FEW_CELLS else None
-        self.stencil.add_choices(encoded or self._one_by_one(tapes, labels, codes), codes, tapes.label(None))
+        encoded = arrays.each(encoder.store, encoder.reader, encoder.row, labels) if len(labels) > FEW_CELLS else None
+        self.stencil.add_choices(encoded or self._one_by_one(encoder, labels, codes), codes, encoder.label(None))
 
-    def _one_by_one(self, tapes: ValueTapes, labels: Sequence[Any], codes: NDArray[np.int64]) -> list[bytes]:
+    def _one_by_one(self, encoder: KeywordEncoder, labels: Sequence[Any], codes: NDArray[np.int64]) -> list[bytes]:
         encoded = []
         for code, label in enumerate(labels):
             try:
-                encoded.append(tapes.label(label))
+                encoded.append(encoder.label(label))
             except DataError:
-                self._items(tapes, label, int(np.argmax(codes == code)))  # this names the row, if a cell is at fault
+                self._items(encoder, label, int(np.argmax(codes == code)))  # this names the row, if a cell is at fault
                 raise
         return encoded
 
-    def _add_numbers(self, tapes: ValueTapes, numbers: NDArray[np.float64]) -> bool:
+    def _add_numbers(self, encoder: KeywordEncoder, numbers: NDArray[np.float64]) -> bool:
         """Whether the numbers are weights or positions, and so could be put through a template."""
-        if numbers.ndim == 1 and (template := tapes.number_template()):
+        if numbers.ndim == 1 and (template := encoder.number_template()):
             before, after, low, high = template
             slot = slice(len(before) // 8, len(before) // 8 + 1)
-            self.stencil.add_template(before + bytes(8) + after, slot, numbers, tapes.label(None))
+            self.stencil.add_template(before + bytes(8) + after, slot, numbers, encoder.label(None))
             outside = (numbers < low) | (numbers >= high)
             wrong = int(outside.argmax()) if outside.any() else None
-        elif numbers.ndim > 1 and (cells := tapes.array_template()) is not None:
-            slots = slice(tape.RECORD - 1, None, tape.RECORD)
-            self.stencil.add_template(cells.tobytes(), slots, numbers, tapes.label(None))
-            wrong = tapes.first_misfit(numbers)
+        elif numbers.ndim > 1 and (cells := encoder.array_template()) is not None:
+            slots = slice(input_buffer.RECORD - 1, None, input_buffer.RECORD)
+            self.stencil.add_template(cells.tobytes(), slots, numbers, encoder.label(None))
+            wrong = encoder.first_misfit(numbers)
         else:
             return False
         if wrong is not None:  # reading it as a step would names the fault
-            self._items(tapes, np.where(np.isnan(numbers[wrong]), np.array(None), numbers[wrong]), wrong)
+            self._items(encoder, np.where(np.isnan(numbers[wrong]), np.array(None), numbers[wrong]), wrong)
         return True

@@ -55,7 +55,7 @@ def divided(calls: Sequence[Call], core: Core) -> tuple[list[Call], Pending]:
 
 def _part(call: Call, core: Core, closed: bool) -> Call:
     if isinstance(call, Mapping):
-        return {key: value for key, value in call.items() if core.tapes[key].store.predicate.closed == closed}
+        return {key: value for key, value in call.items() if core.encoders[key].store.predicate.closed == closed}
     return tuple(pattern for pattern in call if predicate_of(pattern, core.model).closed == closed)
 
 

@@ -1,4 +1,4 @@
-"""Writing checked percepts on the tape."""
+"""Writing checked percepts to the input buffer."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from sigma.runtime.machine import END, integer, record, records
 from sigma.runtime.percepts.overlaps import without_overlaps
 from sigma.runtime.percepts.painting import RealRow, paint
 from sigma.runtime.percepts.reading import Block, Item, Place
-from sigma.vm import tape
+from sigma.vm import input_buffer
 from sigma.vm.continuous import grids
 
 # The kind, target, row and column of a record.
@@ -53,7 +53,7 @@ def reach_record(store: Store, position: int, length: int) -> bytes:
     """Says how far a percept reaches along an open-ended argument."""
     if length > store.capacities[position]:
         raise NeedsLength(store.domains[position].name, length)
-    return record(tape.REACH, store.ends[position], 0, length)
+    return record(input_buffer.REACH, store.ends[position], 0, length)
 
 
 def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes:
@@ -89,7 +89,9 @@ def tuple_fields(kind: int, relation: Relation, place: Place) -> list[Fields]:
     """A wide tuple takes a record for each word of its key."""
     first, *tail = relation.packing.pack(place)
     last = [(kind, relation.address, 0, first)]
-    return [(tape.SET_WORD, at, 0, word) for at, word in enumerate(tail, relation.sought)] + last if tail else last
+    return (
+        [(input_buffer.SET_WORD, at, 0, word) for at, word in enumerate(tail, relation.sought)] + last if tail else last
+    )
 
 
 def joined_records(parts: Sequence[Fields], weight: ArrayLike) -> NDArray[np.int64]:
@@ -103,31 +105,33 @@ def fields(store: Store, place: Place, negated: bool = False) -> list[Fields]:
     if not isinstance(store, FactStore):
         return [_dense_fields(store, place, negated)]
     if not negated:
-        return tuple_fields(tape.PUT, store.percepts, place)
+        return tuple_fields(input_buffer.PUT, store.percepts, place)
     if store.predicate.closed:
-        return tuple_fields(tape.SCALE_FACT, store.content, place)
-    return tuple_fields(tape.PUT_NOT, store.negations, place)
+        return tuple_fields(input_buffer.SCALE_FACT, store.content, place)
+    return tuple_fields(input_buffer.PUT_NOT, store.negations, place)
 
 
 def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
     closed = store.predicate.closed
     if isinstance(store, OpenRows):
-        kind, sheet = (tape.SEE_NOT, store.denied) if negated else (tape.SEE, store.seen)
-        return kind, sheet.address, offset(store.rows, place), offset(store.columns, place)
+        kind, row_buffer = (input_buffer.SEE_NOT, store.denied) if negated else (input_buffer.SEE, store.seen)
+        return kind, row_buffer.address, offset(store.rows, place), offset(store.columns, place)
     assert isinstance(store, SignalStore)
     if store.name == "Cycle":
         raise DataError("Cycle is the number of the cycle, and cannot be perceived")
     cell = offset(store.layout, place)
     if closed:
-        return tape.SCALE_LASTING if negated else tape.SET_LASTING, store.content + cell, 0, 0
-    return (tape.ADD, store.sums, 0, cell) if negated else (tape.SIGNAL, store.percepts, store.size, cell)
+        return input_buffer.SCALE_LASTING if negated else input_buffer.SET_LASTING, store.content + cell, 0, 0
+    return (
+        (input_buffer.ADD, store.sums, 0, cell) if negated else (input_buffer.SIGNAL, store.percepts, store.size, cell)
+    )
 
 
 def _missing(store: SignalStore, place: Place) -> bytes:
     indices = [range(room) if index is None else [index] for index, room in zip(place, store.capacities, strict=True)]
     flags = store.missing + offset(store.layout, np.ix_(*indices))
     # With a size of 0, such a record sets both the flag at its target and the one that its column leads to.
-    return records(tape.SIGNAL, store.any_missing, 0, flags - store.any_missing, 1.0).tobytes()
+    return records(input_buffer.SIGNAL, store.any_missing, 0, flags - store.any_missing, 1.0).tobytes()
 
 
 def around_rows(
@@ -136,7 +140,9 @@ def around_rows(
     """What goes before and after the numbers of a run of rows: `width` floats for each, or an integer column."""
     size, length = width if dtype.kind == "f" else -8 * dtype.itemsize, count * width * dtype.itemsize
     sizes = struct.pack("qq16x", size, -(-length // len(END)))
-    return record(tape.SEE_ROWS, store.seen.address, first, count, integer(stride)) + sizes, bytes(-length % len(END))
+    return record(input_buffer.SEE_ROWS, store.seen.address, first, count, integer(stride)) + sizes, bytes(
+        -length % len(END)
+    )
 
 
 def _block(store: Store, last: Place, block: Block) -> bytes:
@@ -168,25 +174,25 @@ def _cell(store: Store, item: Item) -> bytes:
     if item.missing and isinstance(store, SignalStore):
         return _missing(store, item.place)
     *tail, (kind, target, row, column) = fields(store, item.place, item.negated)
-    weight = -item.weight if kind == tape.ADD else min(item.weight, 1.0) if item.negated else item.weight
+    weight = -item.weight if kind == input_buffer.ADD else min(item.weight, 1.0) if item.negated else item.weight
     last = record(kind, target, row, column, weight)
     return b"".join([record(*word) for word in tail]) + last if tail else last
 
 
 def _closed_row(store: ClosedRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:
-    sheet, positive = store.content.address, [item for item in items if not item.negated]
+    row_buffer, positive = store.content.address, [item for item in items if not item.negated]
     if positive:
-        yield record(tape.CLEAR_ROW, sheet, row)
+        yield record(input_buffer.CLEAR_ROW, row_buffer, row)
     for item in positive or items:
         yield record(
-            tape.SCALE_STORED if item.negated else tape.STORE,
-            sheet,
+            input_buffer.SCALE_STORED if item.negated else input_buffer.STORE,
+            row_buffer,
             row,
             offset(store.columns, item.place),
             item.weight,
         )
     if len(positive) != 1 or positive[0].weight != 1:
-        yield record(tape.NORMALISE, sheet, row)
+        yield record(input_buffer.NORMALISE, row_buffer, row)
 
 
 def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]:
@@ -214,30 +220,35 @@ class NeedsLength(NeedsRoom):
     """A percept reaches past the room for an open-ended type. The arguments are its name and the length."""
 
 
-def _cells(kind: int, store: RowStore, sheet: int, row: int, values: np.ndarray) -> Iterable[bytes]:
+def _cells(kind: int, store: RowStore, row_buffer: int, row: int, values: np.ndarray) -> Iterable[bytes]:
     cells = np.argwhere(values)
     columns = cells @ np.array(store.columns.strides)
-    return (record(kind, sheet, row, *cell) for cell in zip(columns.tolist(), values[*cells.T].tolist(), strict=True))
+    return (
+        record(kind, row_buffer, row, *cell) for cell in zip(columns.tolist(), values[*cells.T].tolist(), strict=True)
+    )
 
 
 def _open_real_row(store: OpenRows, row: int, items: Sequence[Item]) -> Iterable[bytes]:
     (row_grids, seen), denied = paint(store, items, None)
     for position, grid in zip(store.reals, row_grids, strict=True):
         yield from _grid(
-            tape.SET, store.percept_grids[position] + row * store.extents.grid_size, grid, store.extents.nodes
+            input_buffer.SET, store.percept_grids[position] + row * store.extents.grid_size, grid, store.extents.nodes
         )
     if not all(item.negated for item in items) and not seen.any():
-        yield record(tape.SEE, store.seen.address, row)
-    yield from _cells(tape.SEE, store, store.seen.address, row, seen)
-    yield from _cells(tape.SEE, store, store.denied.address, row, denied)
+        yield record(input_buffer.SEE, store.seen.address, row)
+    yield from _cells(input_buffer.SEE, store, store.seen.address, row, seen)
+    yield from _cells(input_buffer.SEE, store, store.denied.address, row, denied)
 
 
 def real_row(store: ClosedRows, row: int, content: RealRow) -> bytes:
     """Replace a stored row that has real arguments."""
-    parts = [record(tape.CLEAR_ROW, store.content.address, row)]
+    parts = [record(input_buffer.CLEAR_ROW, store.content.address, row)]
     for position, grid in zip(store.reals, content.grids, strict=True):
         parts += _grid(
-            tape.SET_LASTING, store.grids[position] + row * store.extents.grid_size, grid, store.extents.nodes
+            input_buffer.SET_LASTING, store.grids[position] + row * store.extents.grid_size, grid, store.extents.nodes
         )
-    parts += [record(tape.SET, store.row_register, weight=integer(row)), record(tape.CALL, store.finish_grids)]
-    return b"".join([*parts, *_cells(tape.STORE, store, store.content.address, row, content.values)])
+    parts += [
+        record(input_buffer.SET, store.row_register, weight=integer(row)),
+        record(input_buffer.CALL, store.finish_grids),
+    ]
+    return b"".join([*parts, *_cells(input_buffer.STORE, store, store.content.address, row, content.values)])

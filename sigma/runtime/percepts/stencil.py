@@ -1,4 +1,4 @@
-"""The tape of many cycles whose records all have the same layout."""
+"""The input buffer of many cycles whose records all have the same layout."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.runtime.machine import END, record
-from sigma.vm import tape
+from sigma.vm import input_buffer
 
 LONG_SLICE = 128
 
-_NOTHING = record(tape.NOTHING)
+_NOTHING = record(input_buffer.NOTHING)
 _RECORD = np.dtype(f"V{len(END)}")
 
 
@@ -67,7 +67,7 @@ class Stencil:
         chosen += np.take(self._firsts, places)[:, None]
         return places, chosen
 
-    def tape(self, start: int, stop: int) -> memoryview:
+    def records(self, start: int, stop: int) -> memoryview:
         """Each slice takes the place of the last, since fresh memory costs more than filling it."""
         if is_new := len(self._picks) < stop - start:
             self._picks = np.tile(self._firsts, (stop - start, 1))

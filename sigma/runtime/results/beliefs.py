@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sigma.errors import UnknownNameError, did_you_mean
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Axis, Kind, Piecewise
 from sigma.piecewise.grid import Floats
 from sigma.piecewise.value import Cells, vector

@@ -164,8 +164,8 @@ class Decoder:
             return None if store.growing else slice(self.head, self.head + store.size)
         if not (isinstance(store, RowStore) and store.reals) or store.joint or store.rows.size != 1:
             return None
-        for _, low, hull, (grid,) in self._rows(store, export):
-            if not low and len(hull) == grid.size:
+        for _, low, support, (grid,) in self._rows(store, export):
+            if not low and len(support) == grid.size:
                 return slice(4, 4 + grid.size)
         return None
 
@@ -192,12 +192,12 @@ class Decoder:
             return Content(store.content.packing.unpack(tuples[:, :-1].view(np.int64)), tuples[:, -1], {}, lengths)
         assert isinstance(store, RowStore)
         flats, values, rows = [np.zeros(0, np.int64)], [np.zeros(0)], {}
-        for row, low, hull, grids in self._rows(store, cells):
+        for row, low, support, grids in self._rows(store, cells):
             if grids:
-                rows[row_key(store.rows, row)] = self._cropped(store, low, hull, grids)
+                rows[row_key(store.rows, row)] = self._cropped(store, low, support, grids)
             else:
-                flats.append(np.flatnonzero(hull) + row * store.columns.size + low)
-                values.append(hull[hull != 0])
+                flats.append(np.flatnonzero(support) + row * store.columns.size + low)
+                values.append(support[support != 0])
         coordinates = digits(np.concatenate(flats), self.strides, store.capacities)
         return Content(coordinates, np.concatenate(values), rows, lengths)
 
@@ -206,7 +206,7 @@ class Decoder:
         at, words = 1 + len(store.ends), cells.view(np.int64)
         while at < len(cells):
             row, low, high = words[at : at + 3].tolist()
-            hull, grids = cells[at + 3 : at + 3 + high - low], []
+            support, grids = cells[at + 3 : at + 3 + high - low], []
             at += 3 + high - low
             for _ in store.reals:
                 cuts, atoms = words[at : at + 2].tolist()
@@ -216,12 +216,12 @@ class Decoder:
                     )
                 )
                 at += 2 + cuts + atoms
-            yield row, low, hull, grids
+            yield row, low, support, grids
 
     @staticmethod
-    def _cropped(store: RowStore, low: int, hull: Floats, grids: Sequence[Grid]) -> RealRow:
+    def _cropped(store: RowStore, low: int, support: Floats, grids: Sequence[Grid]) -> RealRow:
         values = np.zeros(store.columns.size)
-        values[low : low + len(hull)] = hull
+        values[low : low + len(support)] = support
         sizes = {position: grid.size for position, grid in zip(store.reals, grids, strict=True)}
         return RealRow(
             grids, values.reshape(store.columns.sizes)[*(slice(sizes.get(p)) for p in store.columns.positions)].copy()

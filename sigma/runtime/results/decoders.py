@@ -48,11 +48,11 @@ class Decoders(dict[str, Decoder]):
     def of(program: Program) -> Decoders:
         """For the output of a query."""
         if "decoders" not in program.shared:
-            program.shared["decoders"] = Decoders(program, program.planner.exported, cycle.SUMMARY)
+            program.shared["decoders"] = Decoders(program, program.exported, cycle.SUMMARY)
         return program.shared["decoders"]
 
     @staticmethod
     def of_records(program: Program) -> Decoders:
         """For the record of a cycle."""
         recorded = [program.stores[name] for name in program.shape.recorded]
-        return Decoders(program, recorded, cycle.SUMMARY + len(program.space.extents.growing))
+        return Decoders(program, recorded, cycle.SUMMARY + len(program.extents.growing))

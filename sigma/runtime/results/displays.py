@@ -13,7 +13,7 @@ import numpy as np
 
 from sigma.errors import DataError, LimitError, SigmaError
 from sigma.extras import require
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import CYCLE, Piecewise, plots
 from sigma.piecewise.display import as_html
 from sigma.piecewise.mixtures import Mixture

@@ -68,7 +68,7 @@ class Recorder:
 
     def add(self, program: Program, output: Floats, count: int) -> None:
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
-        head = cycle.SUMMARY + (len(program.space.extents.growing) if decoders else 0)
+        head = cycle.SUMMARY + (len(program.extents.growing) if decoders else 0)
         exports: Sequence[Any]
         if ends := _even_ends(output, count, head, decoders):
             records = output.reshape(count, -1)
@@ -97,7 +97,7 @@ class Recorder:
         series, axes = self._series[name], decoder.named_axes(labels)
         if not series.rest:
             return series.decoder.stacked(series.first, series.values, leading, axes)
-        each, growing = series.each(), program.space.extents.growing
+        each, growing = series.each(), program.extents.growing
         if getattr(decoder.store, "reals", ()) or (decoder.store.ends and not any(grows(a.domain) for a in axes)):
             return stack(name, [own.value(cells, labels) for own, cells in each], self.first_cycle)
         sizes = [dict(zip(growing, row, strict=True)) for row in np.concatenate(self._sizes).tolist()]

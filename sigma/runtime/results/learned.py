@@ -11,7 +11,7 @@ import numpy as np
 from sigma.compiler.storage.functions import FunctionStore, along_axis, has_default_start, resampled
 from sigma.errors import DataError
 from sigma.language.model import LearnedTable, Table
-from sigma.language.sampling import row_totals
+from sigma.language.tabulation.sampling import row_totals
 from sigma.piecewise import Axis, Grid, Integers, Piecewise, Reals, gauss_legendre
 from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR, Floats
 from sigma.runtime.machine import Machine

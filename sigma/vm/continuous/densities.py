@@ -24,7 +24,7 @@ from sigma.vm.continuous.sketches import (
 )
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import remember
+from sigma.vm.storage.memory import log_for_undo
 
 # A density's table in the code.
 (
@@ -102,7 +102,7 @@ def fit_frame(code: Ints, ints: Ints, reals: Reals, density: Table) -> bool:
     moved = (low, high, scale) != (reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH], reals[frame + FRAME_SCALE])
     points = int(reals[code[density + TIES] + ties.PROMOTED])
     moved = moved or points != ints[frame + POINTS]
-    if moved and remember(ints, frame, FRAME_SIZE):
+    if moved and log_for_undo(ints, frame, FRAME_SIZE):
         ints[frame + POINTS] = points
         reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH], reals[frame + FRAME_SCALE] = low, high, scale
     return moved
@@ -189,8 +189,8 @@ def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> No
     values, used = grids.cuts_at(grid) + ints[grid + grids.CAPACITY], int(reals[sketch + USED])
     drawn = ints[grid + grids.CUTS]
     masses, points = grid + code[density + DRAWING_SIZE] - ties.MOST_PROMOTED, ints[frame + POINTS]
-    kept = remember(ints, grid, grids.FIELDS + drawn) and remember(ints, values, grids.ENDS * drawn)
-    if not (kept and remember(ints, masses, points)):
+    kept = log_for_undo(ints, grid, grids.FIELDS + drawn) and log_for_undo(ints, values, grids.ENDS * drawn)
+    if not (kept and log_for_undo(ints, masses, points)):
         return
     ints[grid + grids.CUTS] = 0
     grids.borrow(ints, reals, grid, code[density + INITIAL_GRID], 1.0, 0.0, 0)
@@ -226,7 +226,7 @@ def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> No
 @inlined
 def _promote(code: Ints, ints: Ints, reals: Reals, density: int, slot: int) -> None:
     watched, rows = code[density + TIES], code[density + ROW_COUNT]
-    if remember(ints, watched, ties.SIZE) and remember(ints, code[density + SKETCHES], rows * sketches.SIZE):
+    if log_for_undo(ints, watched, ties.SIZE) and log_for_undo(ints, code[density + SKETCHES], rows * sketches.SIZE):
         first, x = int(reals[watched + ties.PROMOTED]), reals[watched + ties.VALUES + slot]
         for row in range(rows):
             sketches.withdraw(reals, _sketch(code, density, row), slot, first, x)

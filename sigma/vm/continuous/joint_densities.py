@@ -23,7 +23,7 @@ from sigma.vm.header import OUTPUT, STAMP
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.storage import memory
-from sigma.vm.storage.memory import copy, extend, fill, remember
+from sigma.vm.storage.memory import copy, extend, fill, log_for_undo
 
 # A mixture's table in the code. Each row is ROW_SIZE cells: its state, and from SMOOTHED on, what is worked out from
 # that. These are its sketches again, smoothed and factorised; all of them as one component; and a grid a dimension.
@@ -90,7 +90,7 @@ def note(code: Ints, ints: Ints, reals: Reals, out: Out, mixture: Table, outcome
 def fade(code: Ints, ints: Ints, reals: Reals, mixture: int, row: int, step: float) -> None:
     """Make room for examples of weight `step`."""
     start, dimensions = _row_at(code, mixture, row), code[mixture + DIMENSIONS]
-    if remember(ints, start, code[mixture + ROW_SIZE]):
+    if log_for_undo(ints, start, code[mixture + ROW_SIZE]):
         reals[start + CONCENTRATION] = reals[start + CONCENTRATION] * (1.0 - step) ** 2 + step**2
         for outcome in range(code[mixture + OUTCOMES]):
             sketch = _sketch(code, mixture, start, outcome)

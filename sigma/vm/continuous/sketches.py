@@ -9,7 +9,7 @@ import numpy as np
 
 from sigma.vm.continuous import grids
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.storage.memory import remember
+from sigma.vm.storage.memory import log_for_undo
 
 # The centroids of a row, and the values that `sigma.vm.continuous.ties` watches.
 CENTROIDS, SLOTS = 32, 16
@@ -39,7 +39,7 @@ def extremes(reals: Reals, sketch: int) -> tuple[float, float]:
 @kernel
 def fade(ints: Ints, reals: Reals, sketch: int, step: float, forgetting: bool) -> None:
     """Make room for examples of weight `step`. If the start is to be forgotten, its share goes to the tails."""
-    if remember(ints, sketch, SIZE):
+    if log_for_undo(ints, sketch, SIZE):
         rest = max((reals[sketch + INITIAL_SHARE] + reals[sketch + TAIL_SHARE]) * (1.0 - step), LEAST_SHARE)
         reals[sketch + INITIAL_SHARE], reals[sketch + TAIL_SHARE] = (0.0, rest) if forgetting else (rest, 0.0)
         reals[sketch + CONCENTRATION] = reals[sketch + CONCENTRATION] * (1.0 - step) ** 2 + step**2

@@ -14,7 +14,7 @@ from sigma.vm.continuous.sketches import SLOTS
 from sigma.vm.header import STAMP, TICK
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import remember
+from sigma.vm.storage.memory import log_for_undo
 
 # A function's ties, all in floats. The first PROMOTED slots are point masses, and any other with CREDIT is a candidate.
 # DROPPED counts the candidates that ran out of credit, and REPEATS how often those had been met again.
@@ -43,7 +43,7 @@ def slot_of(reals: Reals, ties: int, x: float) -> int:
 def count(ints: Ints, reals: Reals, ties: Cell, x: Real) -> None:
     """Count an exact example. If it is new and no slot is free, every candidate loses a credit."""
     instance = ints[STAMP] + ints[TICK]
-    if (reals[ties + LAST_VALUE] == x and ints[ties + LAST_INSTANCE] == instance) or not remember(ints, ties, SIZE):
+    if (reals[ties + LAST_VALUE] == x and ints[ties + LAST_INSTANCE] == instance) or not log_for_undo(ints, ties, SIZE):
         return
     reals[ties + LAST_VALUE], ints[ties + LAST_INSTANCE], found = x, instance, slot_of(reals, ties, x)
     for slot in range(SLOTS):

@@ -16,7 +16,7 @@ from sigma.vm.gaussian.moments import add_example, discount, product_at, regress
 from sigma.vm.header import CYCLE, STAMP
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import finite, remember
+from sigma.vm.storage.memory import finite, log_for_undo
 
 # A function that learns. Each group has a record for each of its MEMBERS, and then one for them all.
 (
@@ -70,10 +70,10 @@ def _record_at(ints: Ints, learner: int, group: int, member: int) -> int:
 
 @inlined
 def _open_group(ints: Ints, reals: Reals, learner: int, group: int) -> bool:
-    """Journal a group when a cycle first teaches it."""
+    """Log a group when a cycle first teaches it."""
     stamp, first = ints[learner + STAMPS] + group, _record_at(ints, learner, group, 0)
     if ints[stamp] != ints[STAMP]:
-        if not remember(ints, first, _record_at(ints, learner, group + 1, 0) - first):
+        if not log_for_undo(ints, first, _record_at(ints, learner, group + 1, 0) - first):
             return False
         pool = _record_at(ints, learner, group, ints[learner + MEMBERS])
         wanted = WARM_UP if ints[CYCLE] > EARLY_CYCLES else EARLY_WARM_UP
@@ -244,7 +244,7 @@ def learn(ints: Ints, reals: Reals, learner: Cell) -> None:
     cells = members * _block_size(ints, learner)
     for group in range(ints[learner + GROUPS]):
         if ints[ints[learner + STAMPS] + group] == ints[STAMP]:
-            if not remember(ints, ints[learner + CELLS] + group * cells, cells):
+            if not log_for_undo(ints, ints[learner + CELLS] + group * cells, cells):
                 return
             for member in range(members):
                 _refit(ints, reals, learner, group, member)

@@ -21,7 +21,7 @@ from sigma.vm.gaussian.records import NEXT, SCRATCH, length_of, refuse, take
 from sigma.vm.header import APPROXIMATE, OUTPUT
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import USED, copy, extend, fill, remember
+from sigma.vm.storage.memory import USED, copy, extend, fill, log_for_undo
 
 # A merger that costs less than this, for its weight, has joined two that were the same but for rounding.
 LOSSLESS = 1e-14
@@ -141,7 +141,7 @@ def store(ints: Ints, reals: Reals, network: Cell, node: Address, room: Number) 
     """Make a twin's belief the stored row. One of which nothing is known is left empty."""
     belief, size, row = ints[node + r.BELIEF], ints[node + r.SIZE], ints[node + r.STORED]
     count = min(max(length_of(ints, belief), length_of(ints, ints[row])), room)
-    if remember(ints, row, row_size(size, count)):
+    if log_for_undo(ints, row, row_size(size, count)):
         if count_flat(reals, belief + r.FORM, size, size) == size:
             ints[row] = 0
         else:

@@ -67,17 +67,17 @@ def _place_points(ints: Ints, reals: Reals, rule: int, axis: int, mean: float, v
 
 @inlined
 def _add_point(ints: Ints, reals: Reals, reading: int, row: int, inner: float, outer: float, weight: float) -> None:
-    sheet, first, second = (
+    row_buffer, first, second = (
         ints[reading + SHEET],
         ints[reading + AXES + SIGNAL],
         ints[reading + AXES + AXIS_FIELDS + SIGNAL],
     )
     column = ints[reading + NEXT_COLUMN]
-    reals[row_buffers.reach(ints, sheet, row, column)] += weight
+    reals[row_buffers.reach(ints, row_buffer, row, column)] += weight
     if first != 0:
-        reals[first + row * ints[sheet + row_buffers.WIDTH] + column] = inner
+        reals[first + row * ints[row_buffer + row_buffers.WIDTH] + column] = inner
     if second != 0:
-        reals[second + row * ints[sheet + row_buffers.WIDTH] + column] = outer
+        reals[second + row * ints[row_buffer + row_buffers.WIDTH] + column] = outer
     ints[reading + NEXT_COLUMN] += first != 0 or second != 0
 
 

@@ -78,7 +78,7 @@ ROW_KEY, RANGE, FUNCTION_STRIDE, JOINT_STRIDE, LIKELIHOOD, VALUE, PLACE, SWITCH_
 FACTORS, NODES, LAST_NODE, HOST, SWITCH_CASES, OPTION_CASES, SHARES, BASELINES = range(1, 9)
 OBSERVED, IS_MERGED, CLUSTER_FIELDS = range(9, 12)  # whether it has a percept, and whether its case has a merged option
 
-# What is fixed about a conditional's instances. JOINT_* are sheets of the hidden distribution over its switches.
+# What is fixed about a conditional's instances. JOINT_* are row buffers of the hidden distribution over its switches.
 (
     PATTERNS,
     PATTERN_COUNT,
@@ -106,7 +106,7 @@ OBSERVED, IS_MERGED, CLUSTER_FIELDS = range(9, 12)  # whether it has a percept, 
 SUBJECT, ROLE, ARGUMENTS, DEFINES, RELIES_ON, STATE_BITS, NODE, PATTERN_FIELDS = range(8)
 WRITES, READS, INTRODUCES = range(3)
 
-# A switch of such a conditional: the sheet of its percepts, and its row in the present instance.
+# A switch of such a conditional: the row buffer of its percepts, and its row in the present instance.
 SHEET, ROW, SWITCH_RANGE, SWITCH_FUNCTION_STRIDE, SWITCH_JOINT_STRIDE, RULE_SWITCH_FIELDS = range(6)
 
 # A network. Records that last the cycle are taken from its ARENA, and the fronts of one cluster from its SCRATCH.

@@ -98,15 +98,18 @@ def _varies(reals: Reals, start: int, count: int) -> bool:
 
 @kernel
 def _tell_host(ints: Ints, reals: Reals, cluster: int, field: int, logarithms: int) -> float:
-    """Write a weight for each case of the switches on a sheet of the joint row. Gives the logarithm of their scale."""
+    """Write a weight for each case of the switches on a row buffer of the joint row.
+
+    Gives the logarithm of their scale.
+    """
     host, count = ints[cluster + r.HOST], ints[cluster + r.SWITCH_CASES]
     peak = _peak(reals, logarithms, count)
     if _varies(reals, logarithms, count):
-        sheet = ints[ints[host + r.RULE] + field]
-        for column in range(ints[sheet + row_buffers.WIDTH]):
+        row_buffer = ints[ints[host + r.RULE] + field]
+        for column in range(ints[row_buffer + row_buffers.WIDTH]):
             logarithm = reals[logarithms + case_of(ints, host, column)]
             if logarithm > -inf:
-                address = row_buffers.reach(ints, sheet, ints[host + r.JOINT_ROW], column)
+                address = row_buffers.reach(ints, row_buffer, ints[host + r.JOINT_ROW], column)
                 reals[address] = max(np.exp(logarithm - peak), LEAST_LIKELIHOOD)
     return peak
 
@@ -144,13 +147,13 @@ def weigh(ints: Ints, reals: Reals, network: Cell) -> None:
 
 @inlined
 def _hear_host(ints: Ints, reals: Reals, cluster: int, field: int, out: int) -> None:
-    """The probability of each case of the switches, from a sheet of the joint row."""
+    """The probability of each case of the switches, from a row buffer of the joint row."""
     host = ints[cluster + r.HOST]
     fill(reals, out, ints[cluster + r.SWITCH_CASES], (1.0 if host == 0 else 0.0))
     if host != 0:
-        sheet, row = ints[ints[host + r.RULE] + field], ints[host + r.JOINT_ROW]
-        for column in range(ints[sheet + row_buffers.WIDTH]):
-            reals[out + case_of(ints, host, column)] += row_buffers.cell(ints, reals, sheet, row, column)
+        row_buffer, row = ints[ints[host + r.RULE] + field], ints[host + r.JOINT_ROW]
+        for column in range(ints[row_buffer + row_buffers.WIDTH]):
+            reals[out + case_of(ints, host, column)] += row_buffers.cell(ints, reals, row_buffer, row, column)
 
 
 @kernel

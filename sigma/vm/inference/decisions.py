@@ -72,7 +72,7 @@ def top_score(reals: Reals, work: int, low: int, high: int) -> float:
 def score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) -> tuple[int, int]:
     """Put the candidates' scores in the work row, and return the span that they lie in."""
     candidates, work = code[decision + CANDIDATES], code[decision + WORK]
-    low, high = row_buffers.hull(ints, candidates, row)
+    low, high = row_buffers.support(ints, candidates, row)
     first = last = 0
     for column in range(low, high):
         kept = 1.0 - row_buffers.cell(ints, reals, code[decision + NEGATIONS], row, column)
@@ -86,11 +86,11 @@ def score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int)
 
 
 @kernel
-def score_row(ints: Ints, reals: Reals, sheet: int, negations: int, row: int, work: int) -> tuple[int, int]:
-    low, high = row_buffers.hull(ints, sheet, row)
+def score_row(ints: Ints, reals: Reals, row_buffer: int, negations: int, row: int, work: int) -> tuple[int, int]:
+    low, high = row_buffers.support(ints, row_buffer, row)
     first = last = 0
     for column in range(low, high):
-        score = row_buffers.cell(ints, reals, sheet, row, column) * (
+        score = row_buffers.cell(ints, reals, row_buffer, row, column) * (
             1.0 - row_buffers.cell(ints, reals, negations, row, column)
         )
         reals[work + column] = score if score > 0.0 else ABSENT
@@ -212,7 +212,7 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) ->
         elif _anything_said(code, ints, reals, twin, row):
             belief = code[twin + rows.BELIEF]
             if how == KEEP and code[decision + MEASURE] == 0:  # the belief is already what is to be stored
-                low, high = row_buffers.hull(ints, belief, row)
+                low, high = row_buffers.support(ints, belief, row)
                 _store(code, ints, reals, decision, row, row_buffers.row_at(ints, belief, row), low, high)
                 return
             low, high = score_row(ints, reals, belief, 0, row, work)
@@ -243,9 +243,9 @@ def decide(code: Ints, ints: Ints, reals: Reals, decision: int) -> None:
             decide_row(code, ints, reals, decision, row)
         return
     candidates = code[decision + CANDIDATES]
-    for sheet in (candidates, code[decision + NEGATIONS]):
-        if sheet != 0:
-            for i in range(ints[sheet + row_buffers.COUNT]):
-                row = ints[ints[sheet + row_buffers.TOUCHED] + i]
-                if sheet == candidates or not row_buffers.written(ints, candidates, row):
+    for row_buffer in (candidates, code[decision + NEGATIONS]):
+        if row_buffer != 0:
+            for i in range(ints[row_buffer + row_buffers.COUNT]):
+                row = ints[ints[row_buffer + row_buffers.TOUCHED] + i]
+                if row_buffer == candidates or not row_buffers.written(ints, candidates, row):
                     decide_row(code, ints, reals, decision, row)

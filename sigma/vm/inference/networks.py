@@ -17,7 +17,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import total
-from sigma.vm.tensor.log_domain import PLAIN, WIDE, accumulate
+from sigma.vm.tensor.log_domain import LOG_DOMAIN, PLAIN, accumulate
 
 
 @record
@@ -83,9 +83,9 @@ def _pass(code: Ints, ints: Ints, reals: Reals, network: int, start: int, mode: 
             _find_normaliser(code, ints, reals, network, arithmetic)
         if ints[FAULT] == 0:
             steps.run(code, ints, reals, network, start, mode, arithmetic)
-        if arithmetic & WIDE != 0 or not left_range():
+        if arithmetic & LOG_DOMAIN != 0 or not left_range():
             return
-        ints[state + State.ARITHMETIC], ints[FAULT], ints[header.ITERATIONS] = arithmetic | WIDE, 0, iterations
+        ints[state + State.ARITHMETIC], ints[FAULT], ints[header.ITERATIONS] = arithmetic | LOG_DOMAIN, 0, iterations
 
 
 @kernel

@@ -37,7 +37,7 @@ def _keep_best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, lo
 @kernel
 def _rewrite(code: Ints, ints: Ints, reals: Reals, twin: int, row: int, work: int, low: int, high: int) -> None:
     for field in range(rows.ACTIONS, rows.NEGATIONS + 1):
-        first, last = row_buffers.hull(ints, code[twin + field], row)
+        first, last = row_buffers.support(ints, code[twin + field], row)
         if last != 0:
             fill(reals, row_buffers.row_at(ints, code[twin + field], row) + first, last - first, 0.0)
     for column in range(low, high):
@@ -70,8 +70,8 @@ def _preview_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) 
 
 @kernel
 def preview(code: Ints, ints: Ints, reals: Reals, decision: int) -> None:
-    for sheet in (code[decision + CANDIDATES], code[decision + NEGATIONS]):
-        for i in range(ints[sheet + row_buffers.COUNT] if sheet != 0 else 0):
-            row = ints[ints[sheet + row_buffers.TOUCHED] + i]
+    for row_buffer in (code[decision + CANDIDATES], code[decision + NEGATIONS]):
+        for i in range(ints[row_buffer + row_buffers.COUNT] if row_buffer != 0 else 0):
+            row = ints[ints[row_buffer + row_buffers.TOUCHED] + i]
             if not rows.is_perceived(code, ints, code[decision + TWIN], row):
                 _preview_row(code, ints, reals, decision, row)

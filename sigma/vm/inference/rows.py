@@ -1,6 +1,6 @@
 """One row of an open distribution: its local evidence, from outside its network, and the belief that results.
 
-A distribution is described by a table in the code. Its sheets are 0 where the model cannot write to them.
+A distribution is described by a table in the code. Its row buffers are 0 where the model cannot write to them.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import fail, fill, larger
 from sigma.vm.tensor.contraction import SHORT
-from sigma.vm.tensor.log_domain import LEAST_SHARE, MAXIMISING, WIDE
+from sigma.vm.tensor.log_domain import LEAST_SHARE, LOG_DOMAIN, MAXIMISING
 from sigma.vm.tensor.products import narrow_product
 
 (
@@ -101,27 +101,27 @@ def weight(reals: Reals, measure: int, column: int) -> float:
 
 
 @inlined
-def multiply(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int, scale: float) -> None:
-    source = row_buffers.row_at(ints, sheet, row)
+def multiply(ints: Ints, reals: Reals, row_buffer: int, row: int, out: int, low: int, high: int, scale: float) -> None:
+    source = row_buffers.row_at(ints, row_buffer, row)
     while low < high:
         reals[out + low] *= reals[source + low] * scale
         low += 1
 
 
 @kernel
-def negate(ints: Ints, reals: Reals, sheet: int, row: int, out: int, low: int, high: int) -> None:
-    first, last = row_buffers.hull(ints, sheet, row)
+def negate(ints: Ints, reals: Reals, row_buffer: int, row: int, out: int, low: int, high: int) -> None:
+    first, last = row_buffers.support(ints, row_buffer, row)
     for column in range(max(low, first), min(high, last)):
-        reals[out + column] *= max(1.0 - row_buffers.cell(ints, reals, sheet, row, column), 0.0)
+        reals[out + column] *= max(1.0 - row_buffers.cell(ints, reals, row_buffer, row, column), 0.0)
 
 
 @kernel
-def _peak(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> float:
+def _peak(ints: Ints, reals: Reals, distribution: int, row_buffer: int, row: int) -> float:
     """The greatest of a row's scores, none of which may be negative."""
-    low, high = row_buffers.hull(ints, sheet, row)
+    low, high = row_buffers.support(ints, row_buffer, row)
     peak = 0.0
     for column in range(low, high):
-        value = row_buffers.cell(ints, reals, sheet, row, column)
+        value = row_buffers.cell(ints, reals, row_buffer, row, column)
         if value < 0.0:
             fail(ints, NEGATIVE_SCORE, distribution)
         peak = larger(value, peak)
@@ -129,8 +129,8 @@ def _peak(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> 
 
 
 @inlined
-def has_mass(ints: Ints, reals: Reals, distribution: int, sheet: int, row: int) -> bool:
-    return _peak(ints, reals, distribution, sheet, row) > 0.0
+def has_mass(ints: Ints, reals: Reals, distribution: int, row_buffer: int, row: int) -> bool:
+    return _peak(ints, reals, distribution, row_buffer, row) > 0.0
 
 
 @inlined
@@ -194,9 +194,9 @@ def gather(
     low, high = 0, whole(code, ints, distribution, row)
     if code[distribution + NARROWS] != 0:
         if seen and code[distribution + PREDICTION] == 0:
-            low, high = row_buffers.hull(ints, percepts, row)
+            low, high = row_buffers.support(ints, percepts, row)
         elif acted:
-            low, high = row_buffers.hull(ints, actions, row)
+            low, high = row_buffers.support(ints, actions, row)
     set_range(ints, live, low, high)
     fill(reals, out + low, high - low, 1.0)
     sources = 0
@@ -227,7 +227,7 @@ def gather(
 def gather_one_value(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, out: int, live: int) -> bool:
     """The commonest case of `gather`, if this is it: one value was perceived, and there is no other evidence."""
     percepts = code[distribution + PERCEPTS]
-    low, high = row_buffers.hull(ints, percepts, row)
+    low, high = row_buffers.support(ints, percepts, row)
     if high != low + 1 or code[distribution + ONLY_SEES] == 0 or has_denials(code, ints, distribution):
         return False
     set_range(ints, live, low, high)
@@ -250,15 +250,15 @@ def believe(
     arithmetic: int,
 ) -> float:  # fmt: skip
     """Store a row's local evidence times any message back to it, normalised. Returns the total."""
-    low, high, sheet, sums = (
+    low, high, row_buffer, sums = (
         ints[live + LOW],
         ints[live + HIGH],
         code[distribution + field],
         arithmetic & MAXIMISING == 0,
     )
-    row_buffers.overwrite(ints, reals, sheet, row, low, high)
-    out, measure = row_buffers.row_at(ints, sheet, row), measure_at(code, distribution, row)
-    if arithmetic & WIDE != 0:
+    row_buffers.overwrite(ints, reals, row_buffer, row, low, high)
+    out, measure = row_buffers.row_at(ints, row_buffer, row), measure_at(code, distribution, row)
+    if arithmetic & LOG_DOMAIN != 0:
         narrow_product(reals, out + low, local + low, back + low, high - low, arithmetic)
         local, back = out, 0
     mass, column = 0.0, low

@@ -8,7 +8,7 @@ from __future__ import annotations
 from sigma.vm.learning.teaching import BREADTH, CELLS, FLAT, FLOOR, RATE, SLOPES, UPDATES, WIDTH, WIDTHS
 from sigma.vm.numba_support.jit import Ints, Reals, kernel
 from sigma.vm.storage import row_buffers
-from sigma.vm.storage.memory import remember
+from sigma.vm.storage.memory import log_for_undo
 
 # The most that one update may add to a density.
 CAP = 1.0
@@ -45,28 +45,28 @@ def _propose(code: Ints, reals: Reals, function: int, cells: int, slopes: int, f
 
 @kernel
 def descend(code: Ints, ints: Ints, reals: Reals, function: int) -> None:
-    sheet, width, widths = code[function + SLOPES], code[function + WIDTH], code[function + WIDTHS]
-    updates, touched = code[function + UPDATES], ints[sheet + row_buffers.TOUCHED]
+    row_buffer, width, widths = code[function + SLOPES], code[function + WIDTH], code[function + WIDTHS]
+    updates, touched = code[function + UPDATES], ints[row_buffer + row_buffers.TOUCHED]
     floor = 0.1 / (reals[code[function + BREADTH]] + reals[updates] + 1.0)
     if code[function + FLOOR] != 0:
         floor = reals[code[function + FLOOR]]
     moved, sunk = 0, False
-    for position in range(ints[sheet + row_buffers.COUNT]):
+    for position in range(ints[row_buffer + row_buffers.COUNT]):
         row = ints[touched + position]
-        row_buffers.reach(ints, sheet, row, width - 1)
-        slopes = row_buffers.reach(ints, sheet, row, 0)
+        row_buffers.reach(ints, row_buffer, row, width - 1)
+        slopes = row_buffers.reach(ints, row_buffer, row, 0)
         if _propose(code, reals, function, code[function + CELLS] + row * width, slopes, floor):
             ints[touched + position], ints[touched + moved] = ints[touched + moved], row
             moved += 1
             for i in range(width):
                 sunk |= reals[widths + i] > 0.0 and reals[slopes + i] < floor / 10.0
-    if moved == 0 or not remember(ints, updates, 1):
+    if moved == 0 or not log_for_undo(ints, updates, 1):
         return
     reals[updates] += 1.0
     for position in range(moved):
         row = ints[touched + position]
-        cells, densities = code[function + CELLS] + row * width, row_buffers.row_at(ints, sheet, row)
-        if not remember(ints, cells, width):
+        cells, densities = code[function + CELLS] + row * width, row_buffers.row_at(ints, row_buffer, row)
+        if not log_for_undo(ints, cells, width):
             return
         mass = 0.0
         for i in range(width):

@@ -1,4 +1,4 @@
-"""Learning: an instance's message becomes lessons for the rows of a function, which are applied once a cycle.
+"""Learning: an instance's message becomes statistics for the rows of a function, which are applied once a cycle.
 
 A function is described by a table in the code. Its children are its last axes, so each row is contiguous.
 """
@@ -6,12 +6,12 @@ A function is described by a table in the code. Its children are its last axes, 
 from __future__ import annotations
 
 from sigma.vm.continuous.densities import absorb, begin_update, redraw
-from sigma.vm.header import DIVERGED, FAULT, LESSONS, MESSAGE, PUPILS, STAMP, TICK
+from sigma.vm.header import DIVERGED, FAULT, MESSAGE, ROWS_TO_UPDATE, STAMP, STATISTICS, TICK
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
 from sigma.vm.storage import row_buffers
-from sigma.vm.storage.memory import START, USED, extend, fail, finite, larger, remember
+from sigma.vm.storage.memory import START, USED, extend, fail, finite, larger, log_for_undo
 
 (
     RULE,
@@ -21,7 +21,7 @@ from sigma.vm.storage.memory import START, USED, extend, fail, finite, larger, r
     BREADTH,  # the address of the size of the children's domain
     RATE,  # the address of a fixed rate, or 0
     SCALED,  # whether long rows are left unnormalised, so that learning one cell costs one cell
-    SLOPES,  # the gradient rule's sheet
+    SLOPES,  # the gradient rule's row buffer
     WIDTHS,
     FLOOR,
     UPDATES,
@@ -79,7 +79,7 @@ def _message_span(ints: Ints) -> tuple[int, int]:
 
 
 @inlined
-def hear(
+def add_to_message(
     ints: Ints, reals: Reals, row: int, place: float, value: float, arriving: float, span: float, column: int
 ) -> None:
     """Add one cell to the message of the instance that is about to teach."""
@@ -92,21 +92,21 @@ def hear(
 
 @inlined
 def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: float, mass: float, field: int) -> None:
-    """Add a lesson for a row. `field` is OBSERVED or INFERRED."""
-    if mass == 0.0:  # it underflowed, and a row's lessons are divided by their sum
+    """Add a statistic for a row. `field` is OBSERVED or INFERRED."""
+    if mass == 0.0:  # it underflowed, and a row's statistics are divided by their sum
         return
     at = row_at(code, function, row)
     if ints[at + SOLVE] != ints[STAMP]:
-        pupil = extend(ints, PUPILS, Update.SIZE)
-        if pupil == 0:
+        update = extend(ints, ROWS_TO_UPDATE, Update.SIZE)
+        if update == 0:
             return
-        ints[pupil + Update.FUNCTION], ints[pupil + Update.ROW] = function, row
+        ints[update + Update.FUNCTION], ints[update + Update.ROW] = function, row
         ints[at + SOLVE], reals[at + OBSERVED], reals[at + INFERRED] = ints[STAMP], 0.0, 0.0
     reals[at + field] += mass
-    lesson = extend(ints, LESSONS, Statistic.SIZE)
-    if lesson != 0:
-        ints[lesson + Statistic.FUNCTION], ints[lesson + Statistic.ROW] = function, row
-        reals[lesson + Statistic.PLACE], reals[lesson + Statistic.MASS] = place, mass
+    statistic = extend(ints, STATISTICS, Statistic.SIZE)
+    if statistic != 0:
+        ints[statistic + Statistic.FUNCTION], ints[statistic + Statistic.ROW] = function, row
+        reals[statistic + Statistic.PLACE], reals[statistic + Statistic.MASS] = place, mass
 
 
 @kernel
@@ -182,7 +182,7 @@ def _teach_likelihood(code: Ints, ints: Ints, reals: Reals, function: int, gate:
 
 @kernel
 def teach(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, child: int, row: int) -> None:
-    """Turn an instance's message into lessons. `child` is the distribution whose `row` actions may have written."""
+    """Turn an instance's message into statistics. `child` is the distribution whose `row` actions may have written."""
     if ints[FAULT] == 0:
         if code[function + RULE] == GRADIENT:
             _teach_gradient(code, ints, reals, function, child, row)
@@ -195,14 +195,14 @@ def teach(code: Ints, ints: Ints, reals: Reals, function: int, gate: float, chil
 
 @inlined
 def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, step: float) -> float:
-    """Shrink a row by 1 - step, and return the mass that its lessons are to fill. The rest has gone to smoothing."""
+    """Shrink a row by 1 - step, and return the mass that its statistics are to fill. The rest has gone to smoothing."""
     at, width = row_at(code, function, row), code[function + WIDTH]
     scale = reals[at + SCALE] * (1.0 - step)
     start = code[function + CELLS] + row * width
     if code[function + SCALED] != 0 and scale >= LEAST_SCALE:
         reals[at + SCALE] = scale
         return step
-    if remember(ints, start, width):
+    if log_for_undo(ints, start, width):
         possible = 0
         for i in range(width):
             possible += int(reals[start + i] > 0.0)
@@ -226,12 +226,12 @@ def _count_with_inferred(count: float, inferred: float) -> float:
 
 @kernel
 def learn(code: Ints, ints: Ints, reals: Reals) -> None:
-    """The natural rule: move each row that was taught toward the mean of its lessons."""
-    pupils, lessons = ints[PUPILS + START], ints[LESSONS + START]
-    for pupil in range(pupils, pupils + ints[PUPILS + USED], Update.SIZE):
-        function, row = ints[pupil + Update.FUNCTION], ints[pupil + Update.ROW]
+    """The natural rule: move each row that was taught toward the mean of its statistics."""
+    updates, statistics = ints[ROWS_TO_UPDATE + START], ints[STATISTICS + START]
+    for update in range(updates, updates + ints[ROWS_TO_UPDATE + USED], Update.SIZE):
+        function, row = ints[update + Update.FUNCTION], ints[update + Update.ROW]
         at = row_at(code, function, row)
-        if not remember(ints, at + COUNT, LASTING):
+        if not log_for_undo(ints, at + COUNT, LASTING):
             return
         mass = reals[at + OBSERVED] + reals[at + INFERRED]
         count = reals[at + COUNT] + reals[at + OBSERVED]
@@ -246,26 +246,26 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
         else:
             room = _make_room(code, ints, reals, function, row, step)
         reals[at + STEP] = room / reals[at + SCALE]
-    for lesson in range(lessons, lessons + ints[LESSONS + USED], Statistic.SIZE):
-        function, row = ints[lesson + Statistic.FUNCTION], ints[lesson + Statistic.ROW]
-        place = reals[lesson + Statistic.PLACE]
+    for statistic in range(statistics, statistics + ints[STATISTICS + USED], Statistic.SIZE):
+        function, row = ints[statistic + Statistic.FUNCTION], ints[statistic + Statistic.ROW]
+        place = reals[statistic + Statistic.PLACE]
         at = row_at(code, function, row)
-        amount = reals[at + STEP] * (reals[lesson + Statistic.MASS] / (reals[at + OBSERVED] + reals[at + INFERRED]))
+        amount = reals[at + STEP] * (reals[statistic + Statistic.MASS] / (reals[at + OBSERVED] + reals[at + INFERRED]))
         if ints[FAULT] != 0:
             return
         if code[function + DENSITY] != 0:
             absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
-        elif code[function + SCALED] == 0 or remember(ints, int(place), 1):
+        elif code[function + SCALED] == 0 or log_for_undo(ints, int(place), 1):
             reals[int(place)] += amount
-    for pupil in range(pupils, pupils + ints[PUPILS + USED], Update.SIZE):
-        if code[ints[pupil + Update.FUNCTION] + DENSITY] != 0 and ints[FAULT] == 0:
-            redraw(code, ints, reals, code[ints[pupil + Update.FUNCTION] + DENSITY], ints[pupil + Update.ROW])
+    for update in range(updates, updates + ints[ROWS_TO_UPDATE + USED], Update.SIZE):
+        if code[ints[update + Update.FUNCTION] + DENSITY] != 0 and ints[FAULT] == 0:
+            redraw(code, ints, reals, code[ints[update + Update.FUNCTION] + DENSITY], ints[update + Update.ROW])
 
 
 @kernel
 def ascend(ints: Ints, reals: Reals, weights: int, slopes: int, count: int, rate: float) -> None:
     """Move weights along the slope of an objective."""
-    if remember(ints, weights, count):
+    if log_for_undo(ints, weights, count):
         undefined = 0
         for i in range(count):
             reals[weights + i] += rate * reals[slopes + i]

@@ -19,7 +19,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
 from sigma.vm.storage import row_buffers
 from sigma.vm.tensor import live, strided
-from sigma.vm.tensor.log_domain import WIDE, inverse, merge, nearest_float, times
+from sigma.vm.tensor.log_domain import LOG_DOMAIN, inverse, merge, nearest_float, times
 from sigma.vm.tensor.strided import Axis
 
 
@@ -81,13 +81,15 @@ def _scale_by_function(ints: Ints, reals: Reals, depth: int, message: int, cell:
     """What brings a log-domain message times its function to a sum of 1. Its peak may lie where the function is 0."""
     joint, more = 0.0, True
     while more:
-        joint = merge(joint, times(reals[message], reals[cell], WIDE), WIDE)
+        joint = merge(joint, times(reals[message], reals[cell], LOG_DOMAIN), LOG_DOMAIN)
         more, message, cell, _ = strided.advance(ints, depth, message, cell, 0, 0)
-    return inverse(joint, WIDE)
+    return inverse(joint, LOG_DOMAIN)
 
 
 @kernel
-def _teach_from_message(code: Ints, words: Ints, ints: Ints, reals: Reals, at: int, gate: float, is_wide: bool) -> None:
+def _teach_from_message(
+    code: Ints, words: Ints, ints: Ints, reals: Reals, at: int, gate: float, in_log_domain: bool
+) -> None:
     """The View is in `words`."""
     function, message, cell = words[at + View.FUNCTION], words[at + View.MESSAGE], words[at + View.CELLS]
     column = depth = 0
@@ -97,14 +99,14 @@ def _teach_from_message(code: Ints, words: Ints, ints: Ints, reals: Reals, at: i
         if loop.turns > 1:
             strided.set_loop(ints, depth, loop)
             depth += 1
-    scale, more = _scale_by_function(ints, reals, depth, message, cell) if is_wide else 1.0, True
+    scale, more = _scale_by_function(ints, reals, depth, message, cell) if in_log_domain else 1.0, True
     while more:
         if reals[message] != 0.0:
-            arriving = nearest_float(times(reals[message], scale, WIDE)) if is_wide else reals[message]
+            arriving = nearest_float(times(reals[message], scale, LOG_DOMAIN)) if in_log_domain else reals[message]
             row, value = _row_of(code, function, cell), reals[cell]
             if words[at + View.IS_SCALED] != 0:
                 value *= reals[teaching.row_at(code, function, row) + teaching.SCALE]
-            teaching.hear(ints, reals, row, float(cell), value, arriving, 1.0, column)
+            teaching.add_to_message(ints, reals, row, float(cell), value, arriving, 1.0, column)
         more, message, cell, column = strided.advance(ints, depth, message, cell, column, 0)
     teaching.teach(code, ints, reals, function, gate, words[at + View.CHILD], words[at + View.ROW])
 
@@ -125,8 +127,8 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
                 if not passed_back:
                     networks.pass_back_to_teach(code, ints, reals, network)
                     passed_back = True
-                is_wide = ints[state + networks.State.ARITHMETIC] & WIDE != 0
-                _teach_from_message(code, code, ints, reals, at, 1.0, is_wide)
+                in_log_domain = ints[state + networks.State.ARITHMETIC] & LOG_DOMAIN != 0
+                _teach_from_message(code, code, ints, reals, at, 1.0, in_log_domain)
             at += code[at + View.LENGTH]
         network = ints[state + networks.State.NEXT_TEACHER]
 
@@ -144,7 +146,7 @@ def _observed_instance(code: Ints, ints: Ints, batch: int, number: int) -> int:
     cell = ints[batch + Batch.CELLS] + batches.coordinate(ints, batch, number, batches.OFFSET)
     for condact in batches.condacts_of(ints, batch):
         percepts = code[_distribution_of(ints, condact) + rows.PERCEPTS]
-        low, high = row_buffers.hull(ints, percepts, batches.row_of(ints, batch, number, condact))
+        low, high = row_buffers.support(ints, percepts, batches.row_of(ints, batch, number, condact))
         if high != low + 1:
             return 0
         cell += low * ints[condact + Condact.STRIDE]
@@ -176,9 +178,9 @@ def _teach_factor(code: Ints, ints: Ints, reals: Reals, network: int, factor: in
         arithmetic = ints[component + Component.ARITHMETIC]
         solving.write_incoming(ints, reals, network, component, factor, message)
         live.rescale(ints, ints, reals, factor + Factor.SIZE, message, live.UNCOUNTED, arithmetic)
-        if arithmetic & WIDE != 0 or not left_range():
+        if arithmetic & LOG_DOMAIN != 0 or not left_range():
             break
-        ints[component + Component.ARITHMETIC] |= WIDE
+        ints[component + Component.ARITHMETIC] |= LOG_DOMAIN
     ints[at + View.FUNCTION], ints[at + View.MESSAGE] = ints[batch + Batch.FUNCTION], message
     ints[at + View.CELLS], ints[at + View.AXES] = ints[batch + Batch.CELLS] + ints[factor + Factor.CELLS], View.SIZE
     ints[at + View.IS_SCALED], ints[at + View.CHILD], ints[at + View.ROW] = ints[batch + Batch.SCALES], child, row
@@ -189,7 +191,7 @@ def _teach_factor(code: Ints, ints: Ints, reals: Reals, network: int, factor: in
         ints[axis + Axis.B] = graphs.distribution_of(ints, node) == child and ints[node + Node.ROW] == row
         axis += Axis.SIZE
     gate = reals[batches.gate_at(ints, batch, ints[factor + Factor.NUMBER])]
-    _teach_from_message(code, ints, ints, reals, at, gate, arithmetic & WIDE != 0)
+    _teach_from_message(code, ints, ints, reals, at, gate, arithmetic & LOG_DOMAIN != 0)
 
 
 @inlined

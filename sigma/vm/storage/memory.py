@@ -1,4 +1,4 @@
-"""Faults, the heap, growable buffers, and the journal that makes every change to lasting state undoable."""
+"""Faults, the heap, growable buffers, and the undo log that makes every change to lasting state undoable."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from sigma.vm.header import (
     HEAP_TOP,
     INTERRUPTED,
     INTERRUPTIBLE,
-    JOURNAL,
     MODE,
     NO_ROOM,
+    UNDO_LOG,
     WORK_DONE,
 )
 from sigma.vm.numba_support.interrupts import is_interrupted
@@ -20,7 +20,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 # A buffer.
 START, USED, ROOM, BUFFER = range(4)
 
-# A journal record ends in these, after the old cells: their address, and their count.
+# An undo record ends in these, after the old cells: their address, and their count.
 SAVED_FROM, SAVED_COUNT, TRAILER = range(3)
 
 # How a value is merged with the one that is there.
@@ -149,9 +149,9 @@ def extend(ints: Ints, buffer: int, count: int) -> int:
 
 
 @inlined
-def remember(ints: Ints, start: int, count: int) -> bool:
-    """Journal cells that are about to change. If this fails they must be left alone."""
-    record = extend(ints, ints[JOURNAL], count + TRAILER)
+def log_for_undo(ints: Ints, start: int, count: int) -> bool:
+    """Log cells that are about to change. If this fails they must be left alone."""
+    record = extend(ints, ints[UNDO_LOG], count + TRAILER)
     if record == 0:
         return False
     copy(ints, record, start, count)

@@ -7,7 +7,8 @@ is removed stays as a 0 until its relation is tidied.
 A key too wide for one word has a *tail* of further words. Only the first word is passed as `key`: whoever seeks or puts
 a tuple first writes its tail at SOUGHT.
 
-Index 0 has the whole key. The others link new entries only when they are searched, since many serve only for mending.
+Index 0 has the whole key. The others link new entries only when they are searched, since many serve only for
+incremental maintenance.
 A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
 """
 
@@ -15,10 +16,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from sigma.vm.header import DIRTY_RELATIONS, JOURNAL
+from sigma.vm.header import DIRTY_RELATIONS, UNDO_LOG
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.prng import GOLDEN, mix
-from sigma.vm.storage.memory import RAISE, SCALE, allocate, copy, extend, merged, remember
+from sigma.vm.storage.memory import RAISE, SCALE, allocate, copy, extend, log_for_undo, merged
 from sigma.vm.storage.tasks import wake
 
 (
@@ -39,13 +40,13 @@ from sigma.vm.storage.tasks import wake
     SOUGHT,  # a tail, and after it the tail of each index's mask
 ) = range(15)
 
-# Lives: emptied before each solve; emptied by instructions; or lasting, and so journalled.
-FLEETING, MANAGED, LASTING = range(3)
+# Lives: emptied before each solve; emptied by instructions; or lasting, and so logged for undoing.
+TRANSIENT, MANAGED, LASTING = range(3)
 
 # An entry. Its links come after the key's tail, with that of index 0 last.
 VALUE, KEY, KEY_TAIL = range(3)
 
-# The journal's record of a put. Its entry is negated if it was added, and it has IS_PUT where others have their count.
+# The undo log's record of a put. Its entry is negated if it was added, and it has IS_PUT where others have their count.
 OLD_VALUE, PUT_ENTRY, PUT_RELATION, PUT_MARK, PUT_RECORD = range(5)
 IS_PUT = -1
 
@@ -137,7 +138,7 @@ def _search(ints: Ints, relation: int, index: int, key: int, tail: int, entry: i
 
 
 @kernel
-def _search_wide(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+def _search_in_log_domain(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
     """A search that goes on takes its tail from the last entry found, since an inner loop may have sought another."""
     tail = relation + SOUGHT if entry == 0 else entry_at(ints, relation, entry) + KEY_TAIL
     return _search(ints, relation, index, key, tail, entry)
@@ -147,7 +148,7 @@ def _search_wide(ints: Ints, relation: int, index: int, key: int, entry: int) ->
 def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
     """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
     if ints[relation + TAIL] != 0:
-        return _search_wide(ints, relation, index, key, entry)
+        return _search_in_log_domain(ints, relation, index, key, entry)
     return _search(ints, relation, index, key, 0, entry)
 
 
@@ -218,7 +219,7 @@ def _append(ints: Ints, relation: int, key: int) -> int:
     entry = ints[relation + COUNT] + 1
     if entry > ints[relation + CAPACITY] and not enlarge(ints, relation, entry):
         return 0
-    if entry == 1 and ints[relation + LIFE] == FLEETING:
+    if entry == 1 and ints[relation + LIFE] == TRANSIENT:
         ints[relation + NEXT_DIRTY] = ints[DIRTY_RELATIONS]
         ints[DIRTY_RELATIONS] = relation
     ints[relation + COUNT] = entry
@@ -285,7 +286,7 @@ def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: i
         if entry == 0:
             return 0.0
     if lasting:
-        record = extend(ints, ints[JOURNAL], PUT_RECORD)
+        record = extend(ints, ints[UNDO_LOG], PUT_RECORD)
         if record == 0:
             if added:
                 _drop_last(ints, relation)
@@ -332,7 +333,7 @@ def empty(ints: Ints, reals: Reals, relation: int) -> None:
 
 
 @inlined
-def empty_fleeting(ints: Ints, reals: Reals) -> None:
+def empty_transient(ints: Ints, reals: Reals) -> None:
     while ints[DIRTY_RELATIONS] != 0:
         relation = ints[DIRTY_RELATIONS]
         ints[DIRTY_RELATIONS] = ints[relation + NEXT_DIRTY]
@@ -347,9 +348,9 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
         return
     if ints[relation + LIFE] == LASTING:
         extent = _extent(ints, relation, ints[relation + CAPACITY])
-        if not (remember(ints, relation, INDEXES) and remember(ints, ints[relation + ENTRIES], extent)):
+        if not (log_for_undo(ints, relation, INDEXES) and log_for_undo(ints, ints[relation + ENTRIES], extent)):
             return
-        if not remember(ints, ints[relation + MASKS], INDEX * ints[relation + INDEXES]):
+        if not log_for_undo(ints, ints[relation + MASKS], INDEX * ints[relation + INDEXES]):
             return
     _unlink_all(ints, relation)
     kept = 0

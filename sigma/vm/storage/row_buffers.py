@@ -1,49 +1,49 @@
-"""Sheets: dense rows that each know their hull, the span of columns outside which they are 0.
+"""Row buffers: dense rows that each know their support, the span of columns outside which they are 0.
 
-Reading, clearing and journalling a row cost only its hull, so one word of a large vocabulary costs one cell.
+Reading, clearing and logging a row cost only its support, so one word of a large vocabulary costs one cell.
 """
 
 from __future__ import annotations
 
 from sigma.vm.addressing import HIGH, LOW, RANGE
-from sigma.vm.header import DIRTY_SHEETS
+from sigma.vm.header import DIRTY_BUFFERS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.storage.memory import fill, remember
+from sigma.vm.storage.memory import fill, log_for_undo
 from sigma.vm.storage.tasks import wake
 
-# TOUCHED lists the COUNT rows written in this solve. A hull is a range, and is (0, 0) for an empty row.
+# TOUCHED lists the COUNT rows written in this solve. A support is a range, and is (0, 0) for an empty row.
 # LISTENER is a task to schedule or wake when it is written, or 0.
-# A buffer of short rows that are only ever overwritten may be IS_DENSE, and then keeps no hulls.
-WIDTH, DATA, HULLS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, IS_DENSE, FIELDS = range(9)
+# A buffer of short rows that are only ever overwritten may be IS_DENSE, and then keeps no supports.
+WIDTH, DATA, SUPPORTS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, IS_DENSE, FIELDS = range(9)
 
 
 @inlined
-def row_at(ints: Ints, sheet: int, row: int) -> int:
-    return ints[sheet + DATA] + row * ints[sheet + WIDTH]
+def row_at(ints: Ints, row_buffer: int, row: int) -> int:
+    return ints[row_buffer + DATA] + row * ints[row_buffer + WIDTH]
 
 
 @inlined
-def _hull_at(ints: Ints, sheet: int, row: int) -> int:
-    return ints[sheet + HULLS] + RANGE * row
+def _support_at(ints: Ints, row_buffer: int, row: int) -> int:
+    return ints[row_buffer + SUPPORTS] + RANGE * row
 
 
 @inlined
-def hull(ints: Ints, sheet: int, row: int) -> tuple[int, int]:
-    """A sheet that does not exist has only empty rows."""
-    if sheet == 0:
+def support(ints: Ints, row_buffer: int, row: int) -> tuple[int, int]:
+    """A row buffer that does not exist has only empty rows."""
+    if row_buffer == 0:
         return 0, 0
-    at = _hull_at(ints, sheet, row)
+    at = _support_at(ints, row_buffer, row)
     return ints[at + LOW], ints[at + HIGH]
 
 
 @inlined
-def written(ints: Ints, sheet: int, row: int) -> bool:
-    return hull(ints, sheet, row)[HIGH] != 0
+def written(ints: Ints, row_buffer: int, row: int) -> bool:
+    return support(ints, row_buffer, row)[HIGH] != 0
 
 
 @inlined
-def cell(ints: Ints, reals: Reals, sheet: int, row: int, column: int) -> float:
-    return 0.0 if sheet == 0 else reals[row_at(ints, sheet, row) + column]
+def cell(ints: Ints, reals: Reals, row_buffer: int, row: int, column: int) -> float:
+    return 0.0 if row_buffer == 0 else reals[row_at(ints, row_buffer, row) + column]
 
 
 @inlined
@@ -53,78 +53,81 @@ def _widen(ints: Ints, at: int, column: int) -> None:
 
 
 @inlined
-def reach(ints: Ints, sheet: int, row: int, column: int) -> int:
-    """The address of a cell that is about to be written, in a sheet that is emptied before each solve."""
-    at = _hull_at(ints, sheet, row)
+def reach(ints: Ints, row_buffer: int, row: int, column: int) -> int:
+    """The address of a cell that is about to be written, in a row buffer that is emptied before each solve."""
+    at = _support_at(ints, row_buffer, row)
     if ints[at + HIGH] == 0:
-        count = ints[sheet + COUNT]
+        count = ints[row_buffer + COUNT]
         if count == 0:
-            ints[sheet + NEXT_DIRTY] = ints[DIRTY_SHEETS]
-            ints[DIRTY_SHEETS] = sheet
-        ints[ints[sheet + TOUCHED] + count] = row
-        ints[sheet + COUNT] = count + 1
+            ints[row_buffer + NEXT_DIRTY] = ints[DIRTY_BUFFERS]
+            ints[DIRTY_BUFFERS] = row_buffer
+        ints[ints[row_buffer + TOUCHED] + count] = row
+        ints[row_buffer + COUNT] = count + 1
     _widen(ints, at, column)
-    return row_at(ints, sheet, row) + column
+    return row_at(ints, row_buffer, row) + column
 
 
 @inlined
-def reshape(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> None:
-    """Zero a row, and give it a new hull."""
-    at = _hull_at(ints, sheet, row)
-    fill(reals, row_at(ints, sheet, row) + ints[at + LOW], ints[at + HIGH] - ints[at + LOW], 0.0)
+def reshape(ints: Ints, reals: Reals, row_buffer: int, row: int, low: int, high: int) -> None:
+    """Zero a row, and give it a new support."""
+    at = _support_at(ints, row_buffer, row)
+    fill(reals, row_at(ints, row_buffer, row) + ints[at + LOW], ints[at + HIGH] - ints[at + LOW], 0.0)
     ints[at + LOW], ints[at + HIGH] = low, high
 
 
 @inlined
-def overwrite(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> None:
-    """Give a row a new hull, all of which is about to be written."""
-    if ints[sheet + IS_DENSE] != 0:
-        fill(reals, row_at(ints, sheet, row), ints[sheet + WIDTH], 0.0)
-    elif hull(ints, sheet, row) != (low, high):
-        reshape(ints, reals, sheet, row, low, high)
+def overwrite(ints: Ints, reals: Reals, row_buffer: int, row: int, low: int, high: int) -> None:
+    """Give a row a new support, all of which is about to be written."""
+    if ints[row_buffer + IS_DENSE] != 0:
+        fill(reals, row_at(ints, row_buffer, row), ints[row_buffer + WIDTH], 0.0)
+    elif support(ints, row_buffer, row) != (low, high):
+        reshape(ints, reals, row_buffer, row, low, high)
 
 
 @inlined
 def empty_dirty(ints: Ints, reals: Reals) -> None:
-    while ints[DIRTY_SHEETS] != 0:
-        sheet = ints[DIRTY_SHEETS]
-        ints[DIRTY_SHEETS] = ints[sheet + NEXT_DIRTY]
-        for i in range(ints[sheet + COUNT]):
-            reshape(ints, reals, sheet, ints[ints[sheet + TOUCHED] + i], 0, 0)
-        ints[sheet + COUNT] = 0
+    while ints[DIRTY_BUFFERS] != 0:
+        row_buffer = ints[DIRTY_BUFFERS]
+        ints[DIRTY_BUFFERS] = ints[row_buffer + NEXT_DIRTY]
+        for i in range(ints[row_buffer + COUNT]):
+            reshape(ints, reals, row_buffer, ints[ints[row_buffer + TOUCHED] + i], 0, 0)
+        ints[row_buffer + COUNT] = 0
 
 
 @kernel
-def reshape_lasting(ints: Ints, reals: Reals, sheet: int, row: int, low: int, high: int) -> bool:
-    """As `reshape`, with both the old hull and the new one journalled."""
-    wake(ints, ints[sheet + LISTENER])
-    start = row_at(ints, sheet, row)
-    old_low, old_high = hull(ints, sheet, row)
-    if not (remember(ints, _hull_at(ints, sheet, row), RANGE) and remember(ints, start + old_low, old_high - old_low)):
+def reshape_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int, low: int, high: int) -> bool:
+    """As `reshape`, with both the old support and the new one logged for undoing."""
+    wake(ints, ints[row_buffer + LISTENER])
+    start = row_at(ints, row_buffer, row)
+    old_low, old_high = support(ints, row_buffer, row)
+    if not (
+        log_for_undo(ints, _support_at(ints, row_buffer, row), RANGE)
+        and log_for_undo(ints, start + old_low, old_high - old_low)
+    ):
         return False
-    if (low < old_low or high > old_high) and not remember(ints, start + low, high - low):
+    if (low < old_low or high > old_high) and not log_for_undo(ints, start + low, high - low):
         return False
-    reshape(ints, reals, sheet, row, low, high)
+    reshape(ints, reals, row_buffer, row, low, high)
     return True
 
 
 @kernel
-def store(ints: Ints, reals: Reals, sheet: int, row: int, column: int, value: float) -> None:
-    """Set one cell of a lasting sheet."""
-    at, address = _hull_at(ints, sheet, row), row_at(ints, sheet, row) + column
-    if reals[address] != value and remember(ints, at, RANGE) and remember(ints, address, 1):
-        wake(ints, ints[sheet + LISTENER])
+def store(ints: Ints, reals: Reals, row_buffer: int, row: int, column: int, value: float) -> None:
+    """Set one cell of a lasting row buffer."""
+    at, address = _support_at(ints, row_buffer, row), row_at(ints, row_buffer, row) + column
+    if reals[address] != value and log_for_undo(ints, at, RANGE) and log_for_undo(ints, address, 1):
+        wake(ints, ints[row_buffer + LISTENER])
         _widen(ints, at, column)
         reals[address] = value
 
 
 @kernel
-def normalise_lasting(ints: Ints, reals: Reals, sheet: int, row: int) -> None:
-    """Make a row sum to 1, or be empty, with its hull drawn tight."""
-    start = row_at(ints, sheet, row)
-    low, high = hull(ints, sheet, row)
-    at = _hull_at(ints, sheet, row)
-    if not (remember(ints, at, RANGE) and remember(ints, start + low, high - low)):
+def normalise_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int) -> None:
+    """Make a row sum to 1, or be empty, with its support drawn tight."""
+    start = row_at(ints, row_buffer, row)
+    low, high = support(ints, row_buffer, row)
+    at = _support_at(ints, row_buffer, row)
+    if not (log_for_undo(ints, at, RANGE) and log_for_undo(ints, start + low, high - low)):
         return
     peak = mass = 0.0
     for column in range(low, high):

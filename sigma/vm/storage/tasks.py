@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from sigma.vm.header import AGENDA, FIRST_AWAKE, STAMP
 from sigma.vm.numba_support.jit import Ints, inlined, kernel
-from sigma.vm.storage.memory import remember
+from sigma.vm.storage.memory import log_for_undo
 
 STATE, NEXT_AWAKE, PRIORITY, ENTRY, SCHEDULED_IN, CHILD, SIBLING, FIELDS = range(8)
 # A dozing task is still in the list of those that are awake, and leaves it when the next solve begins.
@@ -50,7 +50,7 @@ def remove_first(ints: Ints) -> None:
 
 @kernel
 def _wake(ints: Ints, task: int) -> None:
-    if remember(ints, task, PRIORITY) and remember(ints, FIRST_AWAKE, 1):
+    if log_for_undo(ints, task, PRIORITY) and log_for_undo(ints, FIRST_AWAKE, 1):
         if ints[task + STATE] == ASLEEP:
             ints[task + NEXT_AWAKE], ints[FIRST_AWAKE] = ints[FIRST_AWAKE], task
         ints[task + STATE] = AWAKE
@@ -70,7 +70,7 @@ def schedule_awake(ints: Ints) -> None:
         if ints[task + STATE] == AWAKE:
             schedule(ints, task)
             link = task + NEXT_AWAKE
-        elif remember(ints, task + STATE, 1) and remember(ints, link, 1):
+        elif log_for_undo(ints, task + STATE, 1) and log_for_undo(ints, link, 1):
             ints[task + STATE], ints[link] = ASLEEP, ints[task + NEXT_AWAKE]
         else:
             return

@@ -7,7 +7,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined
 from sigma.vm.numba_support.simd import Vector
 from sigma.vm.tensor.blocks import BROAD, MIDDLING, NARROW, block, by_vectors
 from sigma.vm.tensor.contraction import plane
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, inverse, merge, times
+from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN, inverse, merge, times
 from sigma.vm.tensor.strided import ONCE, Loop, set_loop
 
 # A running product is rescaled when its sum leaves this range, which leaves most of the floats' range for its odds.
@@ -58,7 +58,7 @@ def product(reals: Reals, out: int, a: int, b: int, stride: int, count: int, ari
 def multiply(reals: Reals, cells: int, other: int, count: int, arithmetic: int) -> float:
     """In place. Gives the sum."""
     mass, i = 0.0, 0
-    if arithmetic & WIDE == 0 and count >= MIDDLING:
+    if arithmetic & LOG_DOMAIN == 0 and count >= MIDDLING:
         zero = masses = simd.zeros(MIDDLING)
         while i + MIDDLING <= count:
             part = simd.multiply_add(simd.load(reals, cells + i, zero), simd.load(reals, other + i, zero), zero)
@@ -95,7 +95,7 @@ def weigh(
 def divide(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) -> None:
     """0 over 0 is 0, and a is 0 wherever b is."""
     i = 0
-    if arithmetic & WIDE == 0:
+    if arithmetic & LOG_DOMAIN == 0:
         zero = simd.zeros(MIDDLING)
         while i + MIDDLING <= count:
             inverses = simd.quotient(simd.spread(1.0, zero), simd.load(reals, b + i, zero))  # which need not wait for a
@@ -103,8 +103,10 @@ def divide(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) 
             i += MIDDLING
     while i < count:
         divisor = reals[b + i] if reals[b + i] != 0.0 else 1.0
-        wide = arithmetic & WIDE != 0
-        reals[out + i] = times(reals[a + i], inverse(divisor, WIDE), WIDE) if wide else reals[a + i] * (1.0 / divisor)
+        wide = arithmetic & LOG_DOMAIN != 0
+        reals[out + i] = (
+            times(reals[a + i], inverse(divisor, LOG_DOMAIN), LOG_DOMAIN) if wide else reals[a + i] * (1.0 / divisor)
+        )
         i += 1
 
 

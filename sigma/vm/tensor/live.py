@@ -5,7 +5,17 @@ from __future__ import annotations
 from sigma.vm.addressing import HIGH, LOW
 from sigma.vm.header import SECOND_NEST, TOTAL
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate, inverse, logarithm, merge, narrowed, times
+from sigma.vm.tensor.log_domain import (
+    LOG_DOMAIN,
+    MAXIMISING,
+    PLAIN,
+    accumulate,
+    inverse,
+    logarithm,
+    merge,
+    narrowed,
+    times,
+)
 from sigma.vm.tensor.strided import ONCE, Axis, Loop, advance, axes_in, loop_over, set_loop
 
 # A message is scaled to a peak of 1 on its way to the total, which takes the scale; on its way back; as floats, for
@@ -108,8 +118,8 @@ def rescale(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, how: int,
 @inlined
 def keep_logarithms(code: Ints, ints: Ints, reals: Reals, axes: int, message: int, flag: int, arithmetic: int) -> None:
     """Set a flag if a message is in the log domain, and if so write the logarithms of its cells after the flag."""
-    ints[flag], out = arithmetic & WIDE, flag + 1
-    if arithmetic & WIDE != 0:
+    ints[flag], out = arithmetic & LOG_DOMAIN, flag + 1
+    if arithmetic & LOG_DOMAIN != 0:
         first, span = live_span(code, ints, axes)
         for cell in range(first, first + span):
             reals[out + cell] = logarithm(reals[message + cell])

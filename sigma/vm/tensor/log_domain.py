@@ -12,7 +12,7 @@ from sigma.vm.numba_support.jit import Reals, inlined, kernel
 from sigma.vm.storage.memory import larger
 
 # Bits of an arithmetic. With neither, it is the sums and products of floats.
-PLAIN, MAXIMISING, WIDE = 0, 1, 2
+PLAIN, MAXIMISING, LOG_DOMAIN = 0, 1, 2
 
 # A product between these is left plain, and a sum of many still cannot overflow.
 SMALLEST_PLAIN, LARGEST_PLAIN = 1e-280, 1e280
@@ -60,7 +60,7 @@ def _inverse(weight: float) -> float:
 
 @inlined
 def times(a: float, b: float, arithmetic: int) -> float:
-    if arithmetic & WIDE == 0 or (a > 0.0 and SMALLEST_PLAIN < a * b < LARGEST_PLAIN):
+    if arithmetic & LOG_DOMAIN == 0 or (a > 0.0 and SMALLEST_PLAIN < a * b < LARGEST_PLAIN):
         return a * b
     return _times(a, b)
 
@@ -68,20 +68,20 @@ def times(a: float, b: float, arithmetic: int) -> float:
 @inlined
 def merge(a: float, b: float, arithmetic: int) -> float:
     """The sum or the greater."""
-    if arithmetic & WIDE != 0 and (a < 0.0 or b < 0.0):
+    if arithmetic & LOG_DOMAIN != 0 and (a < 0.0 or b < 0.0):
         return _merge(a, b, arithmetic & MAXIMISING != 0)
     return larger(a, b) if arithmetic & MAXIMISING != 0 else a + b
 
 
 @inlined
 def inverse(weight: float, arithmetic: int) -> float:
-    return _inverse(weight) if arithmetic & WIDE != 0 else 1.0 / weight
+    return _inverse(weight) if arithmetic & LOG_DOMAIN != 0 else 1.0 / weight
 
 
 @inlined
 def narrowed(share: float, arithmetic: int) -> float:
     """A weight of at most 1, as a float."""
-    if arithmetic & WIDE == 0 or share >= 0.0:
+    if arithmetic & LOG_DOMAIN == 0 or share >= 0.0:
         return share
     return np.exp(share) if share > np.log(LEAST_SHARE) else LEAST_SHARE
 

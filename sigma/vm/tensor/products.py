@@ -59,7 +59,7 @@ def leave_each_out(code: Ints, reals: Reals, inputs: int, first: int, span: int,
 
 @kernel
 def narrow_product(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) -> None:
-    """The products of wide cells, as floats whose greatest is 1."""
+    """The products of log-domain cells, as floats whose greatest is 1."""
     peak = 0.0
     for i in range(count):
         reals[out + i] = times(reals[a + i], reals[b + i], arithmetic)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sigma.graph.rules import Rule, is_single, term_variables
-from sigma.language.strata import reach
+from sigma.language.checking.strata import reach
 
 
 def slot(predicate: str, position: int) -> str:

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from sigma.compiler.inference.batched.instances import BatchInstances
-from sigma.language.strata import reach
+from sigma.language.checking.strata import reach
 
 
 def barren_batches(batches: Sequence[BatchInstances], without_actions: bool = False) -> set[BatchInstances]:

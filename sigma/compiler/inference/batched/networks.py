@@ -31,7 +31,7 @@ from sigma.vm.learning.views import View
 from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN
 from sigma.vm.tensor.strided import Axis
 
-# A belief with no more cells than this is not worth the two cells of a hull.
+# A belief with no more cells than this is not worth the two cells of a support.
 LONGEST_DENSE_ROW = 4
 # The heap that a graph and its plan are likely to take for each edge, and the most that an agent starts with for them.
 GRAPH_CELLS, MOST_RESERVED = 48, 2**25

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from sigma.compiler.inference.batched.instances import BatchInstances
 from sigma.ir.steps import annotated, cost_text, modes_text
-from sigma.language.writing import write_term
+from sigma.language.authoring.writing import write_term
 from sigma.piecewise import is_open_ended
 from sigma.vm.header import ALWAYS
 

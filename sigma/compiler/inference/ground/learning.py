@@ -51,9 +51,11 @@ def _view(factor: Factor, variables: Variables) -> list[int]:
     child = factor.child
     if child and len(child.factors) == 1 and child.store.has_only_percepts and not child.store.backup_negations:
         fields["SEEN"], fields["DENIED"] = (
-            s.hulls + RANGE * child.number for s in (child.store.percepts, child.store.denials)
+            s.supports + RANGE * child.number for s in (child.store.percepts, child.store.denials)
         )
-    supports = {v: row.store.percepts.hulls + RANGE * row.number for row in factor.rows for v in row.variables.values()}
+    supports = {
+        v: row.store.percepts.supports + RANGE * row.number for row in factor.rows for v in row.variables.values()
+    }
     strides = tensor.strides if instances.counts_observed else {}
     observed = [word for v, stride in strides.items() for word in packed(Observed, SUPPORT=supports[v], STRIDE=stride)]
     rest = observed + variables.axes(tensor.back, tensor, columns)

@@ -20,7 +20,7 @@ from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import row_buffers
 from sigma.vm.tensor import live
-from sigma.vm.tensor.log_domain import WIDE
+from sigma.vm.tensor.log_domain import LOG_DOMAIN
 
 # A plate is solved a component at a time if it has more than this many instances for each that evidence touches.
 SPARSE = 16
@@ -99,9 +99,9 @@ def _solve_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         possible = ints[FAULT] == 0 and two_pass.collect(code, ints, reals, network, True, arithmetic)
         if possible and ints[network + Network.BELIEF_MODES] & ints[MODE] != 0:
             two_pass.distribute(code, ints, reals, network, arithmetic)
-        if arithmetic & WIDE != 0 or not left_range():
+        if arithmetic & LOG_DOMAIN != 0 or not left_range():
             break
-        arithmetic, ints[FAULT] = arithmetic | WIDE, 0
+        arithmetic, ints[FAULT] = arithmetic | LOG_DOMAIN, 0
     if weighing and ints[FAULT] == 0:
         ints[network + Network.NORMALISER_VERSION] = (
             ints[network + Network.VERSION] * ints[network + Network.HAS_FIXED_NORMALISER]
@@ -182,9 +182,9 @@ def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, componen
             reals[component + Component.LOG_NORMALISER], ints[header.ITERATIONS] = _log_total(reals), iterations
         if ints[FAULT] == 0:
             _pass(code, ints, reals, network, component, mode, True)
-        if ints[component + Component.ARITHMETIC] & WIDE != 0 or not left_range():
+        if ints[component + Component.ARITHMETIC] & LOG_DOMAIN != 0 or not left_range():
             break
-        ints[component + Component.ARITHMETIC] |= WIDE
+        ints[component + Component.ARITHMETIC] |= LOG_DOMAIN
         ints[FAULT], ints[header.ITERATIONS] = 0, iterations
     if weighing and ints[FAULT] == 0:
         ints[component + Component.HAS_NORMALISER] = ints[network + Network.HAS_FIXED_NORMALISER]

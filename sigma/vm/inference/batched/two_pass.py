@@ -19,7 +19,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import START, USED, copy
 from sigma.vm.tensor import lines
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, WIDE, accumulate, inverse, narrowed
+from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN, accumulate, inverse, narrowed
 
 # A belief is normalised again once rounding has taken its sum this far from 1.
 DRIFT = 1e-14
@@ -102,7 +102,7 @@ def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perce
         perceiving and ints[member + Member.HAS_ONLY_PERCEPTS] != 0 and not rows.has_denials(code, ints, distribution)
     )
     supports = ints[member + Member.SUPPORTS] = (
-        ints[percepts + row_buffers.HULLS] if simple else ints[member + Member.NARROWED]
+        ints[percepts + row_buffers.SUPPORTS] if simple else ints[member + Member.NARROWED]
     )
     cells, seen, marking = (
         ints[member + Member.BELIEFS],
@@ -347,13 +347,13 @@ def collect(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool
 def _finish(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, arithmetic: int) -> None:
     """Turn the beliefs of a run's leaves or roots into floats, and copy them if they are also predictions."""
     (member, row, step), these = _place(ints, run, is_root), _rows(code, ints, run, is_root)
-    distribution, is_wide = ints[member + Member.DISTRIBUTION], arithmetic & WIDE != 0
+    distribution, in_log_domain = ints[member + Member.DISTRIBUTION], arithmetic & LOG_DOMAIN != 0
     predictions = code[distribution + rows.PREDICTION] if rows.is_predicting(code, ints, distribution) else 0
-    for index in range(ints[run + Run.COUNT] if is_wide or predictions != 0 else 0):
+    for index in range(ints[run + Run.COUNT] if in_log_domain or predictions != 0 else 0):
         low, count = _live(ints, these, index)
         cells = these.cells + index * these.step + low
-        for cell in range(cells, cells + count if is_wide else cells):
-            reals[cell] = narrowed(reals[cell], WIDE)
+        for cell in range(cells, cells + count if in_log_domain else cells):
+            reals[cell] = narrowed(reals[cell], LOG_DOMAIN)
         if predictions != 0:
             row_buffers.overwrite(ints, reals, predictions, row + index * step, low, low + count)
             copy(ints, row_buffers.row_at(ints, predictions, row + index * step) + low, cells, count)

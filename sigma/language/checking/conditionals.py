@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sigma.language import syntax
+from sigma.language.authoring.writing import write_domain
+from sigma.language.checking.expressions import names_in, resolve
+from sigma.language.checking.options import named_options
+from sigma.language.checking.predicates import is_open_distribution
+from sigma.language.checking.scope import Scope
+from sigma.language.checking.variables import ACTION, CONDACT, CONDITION, Slot, Variables
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.expressions import names_in, resolve
 from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Affine, Call, Conditional, Expression, Number, Pattern, Predicate, Variable
-from sigma.language.options import named_options
-from sigma.language.predicates import is_open_distribution
-from sigma.language.scope import Scope
-from sigma.language.syntax import Token
-from sigma.language.variables import ACTION, CONDACT, CONDITION, Slot, Variables
-from sigma.language.writing import write_domain
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
 from sigma.piecewise.domains import EVERYTHING, Reals, Region, Symbols
 
 

@@ -1,22 +1,22 @@
-"""The tape, on which percepts reach the machine: records of a head, a row, a column and a weight.
+"""The input buffer, in which percepts reach the machine: records of a head, a row, a column and a weight.
 
-A head is an address times KINDS, plus a kind. The tape is trusted: whatever writes it has checked every field.
+A head is an address times KINDS, plus a kind. The input buffer is trusted: whatever writes it has checked every field.
 """
 
 from __future__ import annotations
 
 from sigma.vm.gaussian.records import EXACTLY
-from sigma.vm.header import FAULT, TAPE_AT
+from sigma.vm.header import FAULT, INPUT_AT
 from sigma.vm.interpreter import execute
 from sigma.vm.numba_support.jit import Ints, Reals, kernel
 from sigma.vm.storage import relations, row_buffers
-from sigma.vm.storage.memory import DENY, REPLACE, SCALE, merged, remember
+from sigma.vm.storage.memory import DENY, REPLACE, SCALE, log_for_undo, merged
 
 RECORD = 4
 KINDS = 32
 (
     END,
-    SEE,  # a sheet that is emptied before each solve
+    SEE,  # a row buffer that is emptied before each solve
     SEE_NOT,
     PUT,  # a relation, with the key as the column
     PUT_NOT,
@@ -26,7 +26,7 @@ KINDS = 32
     SET,  # any cell, to the bits of the weight
     SET_LASTING,
     SCALE_LASTING,
-    CLEAR_ROW,  # a lasting sheet
+    CLEAR_ROW,  # a lasting row buffer
     STORE,
     SCALE_STORED,
     NORMALISE,
@@ -34,9 +34,9 @@ KINDS = 32
     SET_WORD,  # any cell, to the column
     RESERVE,  # an empty relation, with a count of tuples as the column
     NOTHING,
-    SEE_POINT,  # a sheet of Gaussian percepts: the value, and its mark in the next column
+    SEE_POINT,  # a row buffer of Gaussian percepts: the value, and its mark in the next column
     REACH,  # the length of an open-ended type, which is raised to the column
-    SEE_ROWS,  # a run of rows of a sheet: the first, their count and their stride
+    SEE_ROWS,  # a run of rows of a row buffer: the first, their count and their stride
 ) = range(22)
 
 
@@ -46,26 +46,26 @@ def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) ->
 
     Those hold that many weights for each row or, if the size is negative, a column of that many bits. All ones is none.
     """
-    sheet, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
+    row_buffer, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
     size, following, at = words[at + RECORD], words[at + RECORD + 1], at + 2 * RECORD
     for k in range(count):
         if size > 0:
-            row_buffers.reach(ints, sheet, row + k * stride, size - 1)
-            address = row_buffers.reach(ints, sheet, row + k * stride, 0)
+            row_buffers.reach(ints, row_buffer, row + k * stride, size - 1)
+            address = row_buffers.reach(ints, row_buffer, row + k * stride, 0)
             for column in range(size):
                 reals[address + column] = weights[at + k * size + column]
         else:
             bit, ones = -size * k, (1 << -size) - 1
             column = words[at + (bit >> 6)] >> (bit & 63) & ones
             if column != ones:
-                reals[row_buffers.reach(ints, sheet, row + k * stride, column)] = 1.0
+                reals[row_buffers.reach(ints, row_buffer, row + k * stride, column)] = 1.0
     return at + following * RECORD
 
 
 @kernel
 def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
     """Read records up to the next END."""
-    at = ints[TAPE_AT]
+    at = ints[INPUT_AT]
     while words[at] != END and ints[FAULT] == 0:
         kind, target = words[at] % KINDS, words[at] // KINDS
         row, column, weight = words[at + 1], words[at + 2], weights[at + 3]
@@ -86,7 +86,7 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
         elif kind == SET:
             reals[target] = weight
         elif kind in (SET_LASTING, SCALE_LASTING):
-            if remember(ints, target, 1):
+            if log_for_undo(ints, target, 1):
                 reals[target] = weight if kind == SET_LASTING else merged(reals[target], weight, SCALE)
         elif kind == CLEAR_ROW:
             row_buffers.reshape_lasting(ints, reals, target, row, 0, 0)
@@ -108,9 +108,9 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
         elif kind == RESERVE:
             relations.enlarge(ints, target, column)
         elif kind == REACH:
-            if column > ints[target] and remember(ints, target, 1):
+            if column > ints[target] and log_for_undo(ints, target, 1):
                 ints[target] = column
         elif kind == SEE_ROWS:
             at = _see_rows(ints, reals, words, weights, at - RECORD)
-    ints[TAPE_AT] = at + RECORD
+    ints[INPUT_AT] = at + RECORD
     return ints[FAULT] == 0

@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
-from sigma.language import syntax
+from sigma.language.authoring.writing import write_number
+from sigma.language.checking.expressions import words_in
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault, Report
-from sigma.language.expressions import words_in
 from sigma.language.limits import MAX_INTEGER, MAX_TYPE_SIZE
 from sigma.language.model import Predicate
-from sigma.language.scope import Scope
-from sigma.language.syntax import Token
-from sigma.language.writing import write_number
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
 from sigma.piecewise.domains import BOOLEAN, STATE, UNMET, Domain, Integers, Reals, Symbols
 
 N = TypeVar("N", bound=syntax.Named)

@@ -10,10 +10,10 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from sigma.language import syntax
+from sigma.language.checking.predicates import previewed, takes_targets
+from sigma.language.checking.scope import Scope
 from sigma.language.model import Conditional, Pattern, Stratum
-from sigma.language.predicates import previewed, takes_targets
-from sigma.language.scope import Scope
+from sigma.language.parsing import syntax
 
 Graph = Mapping[str, Iterable[str]]
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sigma.errors import UnknownNameError, did_you_mean
-from sigma.language import syntax
-from sigma.language.conditionals import function_variables
+from sigma.language.authoring.writing import as_option, write_number, write_table
+from sigma.language.checking.conditionals import function_variables
 from sigma.language.gaussian.writing import write_normals
 from sigma.language.model import LearnedTable, NormalTable, Table
-from sigma.language.writing import as_option, write_number, write_table
+from sigma.language.parsing import syntax
 
 
 class Edit(NamedTuple):

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.language import peaks
-from sigma.language.expressions import evaluate, names_in
+from sigma.language.checking.expressions import evaluate, names_in
 from sigma.language.limits import MAX_FITTED_PIECES, MAX_TABLE_CELLS
 from sigma.language.model import Expression, Number, Table
+from sigma.language.tabulation import peaks
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, Symbols
 from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from sigma.language import spelling
 from sigma.language.diagnostics import Fault, Source, suggest
 from sigma.language.limits import MAX_NESTING
-from sigma.language.spelling import GAP, WORD, read_name
-from sigma.language.syntax import Array, Token
+from sigma.language.parsing import spelling
+from sigma.language.parsing.spelling import GAP, WORD, read_name
+from sigma.language.parsing.syntax import Array, Token
 
 DECLARATIONS = ("TYPE", "PARAMETER", "IMPORT", "PREDICATE", "EVIDENCE", "CONDITIONAL", "TEST", "SHOW")
 CLAUSES = ("CONDITIONS", "CONDACTS", "ACTIONS", "WHERE", "LEARNING", "SUMMARY", "PERCEIVE", "RUN", "EXPECT")

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigma.language import sampling, syntax
+from sigma.language.authoring.writing import write_number, write_symbol
+from sigma.language.checking.expressions import is_linear, resolve
+from sigma.language.checking.scope import Scope, check_numeric
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.expressions import is_linear, resolve
 from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
 from sigma.language.model import Expression, Formula, Name, Table
-from sigma.language.sampling import Cuts, Values
-from sigma.language.scope import Scope, check_numeric
-from sigma.language.syntax import Token
-from sigma.language.writing import write_number, write_symbol
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
+from sigma.language.tabulation import sampling
+from sigma.language.tabulation.sampling import Cuts, Values
 from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows, is_open_ended
 from sigma.text import counted
 

@@ -6,16 +6,16 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from sigma.language import syntax
-from sigma.language.conditionals import function_variables
+from sigma.language.authoring.writing import write_table
+from sigma.language.checking.conditionals import function_variables
+from sigma.language.checking.options import named_options, word_and_operands
+from sigma.language.checking.predicates import is_open_distribution
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault, suggest
 from sigma.language.model import Affine, Conditional, Function, Learning, Pattern, Table, Term, Variable
-from sigma.language.options import named_options, word_and_operands
-from sigma.language.predicates import is_open_distribution
-from sigma.language.scope import Scope
-from sigma.language.syntax import Token
-from sigma.language.tabulating import Tabulator
-from sigma.language.writing import write_table
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
+from sigma.language.tabulation.tabulating import Tabulator
 from sigma.piecewise.domains import Integers, Reals
 
 # The examples that a function's written numbers count for, so that its first step is about the gradient rule's rate.

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
-from sigma.language import syntax
-from sigma.language.conditionals import check_conditional
-from sigma.language.declarations import (
+from sigma.language.authoring.exporting import Edit, edits_for
+from sigma.language.authoring.writing import write_number
+from sigma.language.checking.conditionals import check_conditional
+from sigma.language.checking.declarations import (
     BUILT_IN_PREDICATES,
     BUILT_IN_TYPES,
     by_name,
@@ -19,18 +20,17 @@ from sigma.language.declarations import (
     parameter_sources,
     without_overridden,
 )
+from sigma.language.checking.functions import check_functions
+from sigma.language.checking.learning import check_backups
+from sigma.language.checking.percepts import check_percepts, check_test
+from sigma.language.checking.predicates import check_predicates, with_twins
+from sigma.language.checking.scope import Scope
+from sigma.language.checking.strata import check_strata, reach
 from sigma.language.diagnostics import Report, Sources, suggest
-from sigma.language.exporting import Edit, edits_for
-from sigma.language.functions import check_functions
 from sigma.language.gaussian.family import gaussian_names
 from sigma.language.gaussian.lowering import lower_gaussians
-from sigma.language.learning import check_backups
 from sigma.language.model import Conditional, Model, Table, Test
-from sigma.language.percepts import check_percepts, check_test
-from sigma.language.predicates import check_predicates, with_twins
-from sigma.language.scope import Scope
-from sigma.language.strata import check_strata, reach
-from sigma.language.writing import write_number
+from sigma.language.parsing import syntax
 from sigma.text import some
 
 

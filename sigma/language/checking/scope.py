@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from sigma.language import syntax
+from sigma.language.authoring.writing import write_domain, write_number, write_symbol
+from sigma.language.checking.expressions import resolve
 from sigma.language.diagnostics import AlreadyReported, Fault, Report, suggest
-from sigma.language.expressions import resolve
 from sigma.language.limits import MAX_INTEGER
 from sigma.language.model import Number, Predicate
-from sigma.language.syntax import Token
-from sigma.language.writing import write_domain, write_number, write_symbol
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
 from sigma.piecewise.domains import BOOLEAN, EVERYTHING, UNMET, Domain, Integers, Label, Reals, Region, Symbols
 
 T = TypeVar("T")

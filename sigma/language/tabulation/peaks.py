@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.language.expressions import as_affine, evaluate, is_linear, names_in
+from sigma.language.checking.expressions import as_affine, evaluate, is_linear, names_in
 from sigma.language.limits import MAX_FITTED_PIECES
 from sigma.language.model import Call, Expression
 

@@ -6,14 +6,14 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from sigma.language import syntax
-from sigma.language.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.declarations import BUILT_IN_PREDICATES
+from sigma.language.checking.options import named_options, word_and_operands
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.limits import MAX_GAUSSIAN_ARGUMENTS
 from sigma.language.model import Argument, Pattern, Predicate
-from sigma.language.options import named_options, word_and_operands
-from sigma.language.scope import Scope
-from sigma.language.syntax import Token
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
 from sigma.piecewise.domains import STATE, Domain, Reals, Symbols, bounded, grows, is_open_ended, is_unbounded
 
 Selection = Literal["best", "sample", "boltzmann", "mean"]

@@ -7,9 +7,9 @@ import unicodedata
 from difflib import get_close_matches
 
 from sigma.language.diagnostics import Fault
-from sigma.language.lexer import CLAUSES, DECLARATIONS, Lexer
-from sigma.language.spelling import STRING, TITLE, WORD
-from sigma.language.syntax import Token
+from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
+from sigma.language.parsing.spelling import STRING, TITLE, WORD
+from sigma.language.parsing.syntax import Token
 
 _KEYWORD = f"(?i:{'|'.join(DECLARATIONS)})"
 _DECLARATION = re.compile(rf"^[^\S\n]*+(?={_KEYWORD}[^\S\n]++(?:{WORD}(?![^\S\n]*+[:,}}>])|[-\"“]))", re.MULTILINE)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sigma.language import syntax
 from sigma.language.diagnostics import Fault, suggest
 from sigma.language.model import Call, Expression, Name, Number
+from sigma.language.parsing import syntax
 from sigma.text import counted
 
 _UNARY: dict[str, Callable[..., Any]] = {

@@ -1,4 +1,4 @@
-"""The quick way from a keyword of a Gaussian predicate and its numbers to the tape."""
+"""The quick way from a keyword of a Gaussian predicate and its numbers to the input buffer."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from sigma.piecewise.gaussian import GREATEST_VALUE
 from sigma.runtime.gaussian.reading import GaussianReader
 from sigma.runtime.machine import record, records
 from sigma.runtime.percepts.encoding import NeedsRoom, reach_record
+from sigma.runtime.percepts.keywords import MOST_TEMPLATE_CELLS, KeywordEncoder, NeedsCare
 from sigma.runtime.percepts.reading import Item
-from sigma.runtime.percepts.tapes import MOST_TEMPLATE_CELLS, NeedsCare, ValueTapes
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import tape
+from sigma.vm import input_buffer
 
 
-class GaussianTapes(ValueTapes):
+class GaussianEncoder(KeywordEncoder):
     store: GaussianStore
     reader: GaussianReader
 
@@ -35,7 +35,9 @@ class GaussianTapes(ValueTapes):
         self._weight_range = -GREATEST_VALUE, GREATEST_VALUE
         self.reader.items(None if len(row) <= self.reader.depth else 0.0, row)  # which checks the keyword
         template = self.array_template() if len(row) >= self.reader.depth else None
-        heads = [] if template is None else [words[:-1].tobytes() for words in template.reshape(-1, tape.RECORD)]
+        heads = (
+            [] if template is None else [words[:-1].tobytes() for words in template.reshape(-1, input_buffer.RECORD)]
+        )
         self._count, self._fields = len(heads), [field for head in heads for field in (head, 0.0)]
         self._pack = struct.Struct("24sd" * len(heads)).pack
 
@@ -79,7 +81,7 @@ class GaussianTapes(ValueTapes):
         if words is None or words.shape[:-1] != numbers.shape or (abs(numbers) > GREATEST_VALUE).any():
             return None
         words.view(np.float64)[..., -1] = numbers
-        return reaches + words[~np.isnan(numbers)].tobytes() + record(tape.NOTHING)
+        return reaches + words[~np.isnan(numbers)].tobytes() + record(input_buffer.NOTHING)
 
     def _template_for(self, lengths: dict[int, int]) -> NDArray[np.int64] | None:
         """A record for each real argument of each row that the keyword leaves open, lacking only its number."""
@@ -91,8 +93,8 @@ class GaussianTapes(ValueTapes):
         row = np.asarray(sum(index * store.rows.stride(position) for position, index in place))
         if len(self.row) > reader.depth or store.width == 1:
             argument = reader.names.index(self.row[-1]) if len(self.row) > reader.depth else 0
-            return records(tape.SEE_POINT, store.seen.address, row, 2 * argument, 0.0)
-        return records(tape.SEE_POINT, store.seen.address, row[..., None], 2 * np.arange(store.width), 0.0)
+            return records(input_buffer.SEE_POINT, store.seen.address, row, 2 * argument, 0.0)
+        return records(input_buffer.SEE_POINT, store.seen.address, row[..., None], 2 * np.arange(store.width), 0.0)
 
     @cached_property
     def _whole_template(self) -> NDArray[np.int64] | None:

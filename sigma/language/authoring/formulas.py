@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from sigma.errors import DataError
+from sigma.language.authoring.writing import identifier, quote, write_expression, write_list, write_number
 from sigma.language.limits import MAX_NESTING
 from sigma.language.model import Call, Expression, Name, Number
-from sigma.language.spelling import TITLE
-from sigma.language.writing import identifier, quote, write_expression, write_list, write_number
+from sigma.language.parsing.spelling import TITLE
 
 _TITLE = re.compile(TITLE)
 

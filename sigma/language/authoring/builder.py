@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Iterable, Mapping, Sequence
 
 from sigma.errors import DataError
-from sigma.language.formulas import (
+from sigma.language.authoring.formulas import (
     Formula,
     PatternText,
     PredicateName,
@@ -17,9 +17,9 @@ from sigma.language.formulas import (
     write_value,
     write_values,
 )
+from sigma.language.authoring.writing import as_option, quote
 from sigma.language.loading import parse_standalone
 from sigma.language.model import Model
-from sigma.language.writing import as_option, quote
 
 
 class ModelBuilder:

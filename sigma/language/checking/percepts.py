@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from sigma.errors import DataError
-from sigma.language import syntax
+from sigma.language.authoring.writing import write_number
+from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import AlreadyReported, Fault
 from sigma.language.model import BOUNDS, Conditional, Expect, Number, Pattern, Perceive, Predicate, Run, Test
-from sigma.language.scope import Scope
-from sigma.language.writing import write_number
+from sigma.language.parsing import syntax
 from sigma.piecewise.domains import Region, Symbols
 from sigma.piecewise.gaussian import is_perceivable, normal
 from sigma.text import counted

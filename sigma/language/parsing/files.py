@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sigma.errors import DataError
 from sigma.files import decode_text
-from sigma.language import syntax
 from sigma.language.diagnostics import Diagnostic, Fault, ModelError, Place, Report, Sources, suggest
 from sigma.language.limits import MAX_FILE_SIZE, MAX_IMPORT_DEPTH
-from sigma.language.parser import parse_file
+from sigma.language.parsing import syntax
+from sigma.language.parsing.parser import parse_file
 
 _TOO_LARGE = f"a model and its imports may not be larger than {MAX_FILE_SIZE // 2**20} MiB"
 

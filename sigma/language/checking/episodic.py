@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 
-from sigma.language import syntax
+from sigma.language.authoring.writing import identifier
 from sigma.language.diagnostics import EXPANSION, Report
-from sigma.language.parser import parse_file
-from sigma.language.writing import identifier
+from sigma.language.parsing import syntax
+from sigma.language.parsing.parser import parse_file
 
 # Actions on a fact merge by max, so the degree `episode / MAX_EPISODES` finds the latest episode in one pass.
 MAX_EPISODES = 2**30

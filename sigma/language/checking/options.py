@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from sigma.language import syntax
 from sigma.language.diagnostics import Fault, suggest
-from sigma.language.syntax import Token
+from sigma.language.parsing import syntax
+from sigma.language.parsing.syntax import Token
 
 
 def named_options(

@@ -5,13 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
-from sigma.language import syntax
-from sigma.language.conditionals import function_variables
-from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.gaussian.family import is_normal
-from sigma.language.gaussian.normals import NormalTabulator, as_curves
-from sigma.language.gaussian.rules import variables_in
-from sigma.language.learning import (
+from sigma.language.checking.conditionals import function_variables
+from sigma.language.checking.learning import (
     Settings,
     check_no_learning,
     default_prior,
@@ -19,12 +14,17 @@ from sigma.language.learning import (
     read_learning,
     warn_of_idle_settings,
 )
+from sigma.language.checking.options import word_and_operands
+from sigma.language.checking.scope import Scope
+from sigma.language.diagnostics import AlreadyReported, Fault, suggest
+from sigma.language.gaussian.family import is_normal
+from sigma.language.gaussian.normals import NormalTabulator, as_curves
+from sigma.language.gaussian.rules import variables_in
 from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Conditional, Function, Use
-from sigma.language.options import word_and_operands
-from sigma.language.sampling import levelled
-from sigma.language.scope import Scope
-from sigma.language.tabulating import Tabulator
+from sigma.language.parsing import syntax
+from sigma.language.tabulation.sampling import levelled
+from sigma.language.tabulation.tabulating import Tabulator
 from sigma.piecewise.domains import is_unbounded
 from sigma.text import counted
 

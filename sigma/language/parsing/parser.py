@@ -8,11 +8,11 @@ from typing import Any
 
 from lark import Lark, Transformer, UnexpectedToken, v_args
 
-from sigma.language import mistakes, syntax
 from sigma.language.diagnostics import Fault, Report, Source
-from sigma.language.lexer import CLAUSES, DECLARATIONS, Lexer
 from sigma.language.limits import MAX_NESTING, MAX_TOKENS
-from sigma.language.syntax import Operation, Token, Value
+from sigma.language.parsing import mistakes, syntax
+from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
+from sigma.language.parsing.syntax import Operation, Token, Value
 
 _STARTS = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
 # The parser's stack holds a few items for each bracket or operator that waits for its right-hand side.

@@ -1,0 +1,1 @@
+"""Models from Python objects, and back to text."""

@@ -1,0 +1,1 @@
+"""Syntax to a checked model: names, types, and what the language refuses."""

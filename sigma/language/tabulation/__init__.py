@@ -1,0 +1,1 @@
+"""The bodies of functions and filters, as tables."""

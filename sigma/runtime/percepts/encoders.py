@@ -1,0 +1,37 @@
+"""The writers of a program's percepts, one for each keyword."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sigma.compiler.gaussian.stores import GaussianStore
+from sigma.compiler.program import Program
+from sigma.runtime.gaussian.keywords import GaussianEncoder
+from sigma.runtime.percepts.keywords import KeywordEncoder, split_key
+from sigma.runtime.vocabulary import Vocabulary
+
+
+class Encoders(dict[str, KeywordEncoder]):
+    """By keyword. `known` has what each remembers, in plain dicts, which Python reads faster."""
+
+    def __init__(self, program: Program, vocabulary: Vocabulary) -> None:
+        self.program, self.vocabulary = program, vocabulary
+        self.known: dict[str, dict[Any, bytes]] = {}
+
+    def __missing__(self, key: str) -> KeywordEncoder:
+        store, row = split_key(key, self.program)
+        if isinstance(store, GaussianStore):
+            encoder: KeywordEncoder = GaussianEncoder(store, row, self.program, self.vocabulary)
+        else:
+            encoder = KeywordEncoder(store, row, self.program, self.vocabulary)
+        self[key], self.known[key] = encoder, encoder.known
+        return encoder
+
+    @staticmethod
+    def of(program: Program, vocabulary: Vocabulary) -> Encoders:
+        """Agents share them, unless their symbols can differ."""
+        if vocabulary:
+            return Encoders(program, vocabulary)
+        if "encoders" not in program.shared:
+            program.shared["encoders"] = Encoders(program, vocabulary)
+        return program.shared["encoders"]
