@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeGuard
 
 from sigma.text import loosely
@@ -89,7 +89,13 @@ def is_unbounded(domain: Domain | None) -> TypeGuard[Reals]:
 
 def bounded(domain: Domain) -> Domain:
     """A type as grids hold it. They follow the mass, so bounds that nothing reaches can stand for none."""
-    return Reals(domain.name, -FARTHEST, FARTHEST) if is_unbounded(domain) else domain
+    return _widest(domain.name) if is_unbounded(domain) else domain
+
+
+@cache
+def _widest(name: str) -> Reals:
+    """One object for each name, since types are told apart by identity."""
+    return Reals(name, -FARTHEST, FARTHEST)
 
 
 def varies(domain: Domain | None) -> bool:

@@ -16,12 +16,12 @@ from sigma.language import (
     interval,
     load,
     parse,
+    variables,
     write_expression,
     write_pattern,
     write_symbol,
 )
 from sigma.language.authoring import builder
-from sigma.language.checking import variables
 from sigma.language.model import Call, Name, Number
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)

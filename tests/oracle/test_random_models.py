@@ -38,7 +38,8 @@ def history(text):
 
 def same(cycles, others):
     pairs = zip(cycles, others, strict=False)
-    return all(np.allclose(one[name], other[name], 1e-9, 1e-9) for one, other in pairs for name in one.keys() & other)
+    arrays = [(one[name], other[name]) for one, other in pairs for name in one.keys() & other]
+    return all(np.shape(a) == np.shape(b) and np.allclose(a, b, 1e-9, 1e-9) for a, b in arrays)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

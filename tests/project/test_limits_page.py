@@ -9,7 +9,7 @@ from markdown_pages import ROOT
 PAGE = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
 STATED = {constant: value for value, constant in re.findall(r"\| ([^|]+) \| `([a-z_.]+\.[A-Z_]+)` \|", PAGE)}
 ON_OTHER_PAGES = {
-    "language.episodic.MAX_EPISODES",
+    "language.checking.episodic.MAX_EPISODES",
     "interop.sweeps.running.MOST_RUNS",
     "language.limits.MAX_GAUSSIAN_ARGUMENTS",
 }

@@ -110,3 +110,11 @@ def test_a_point_that_moves_out_of_its_type_fails_the_cycle_and_stays(term, last
     with pytest.raises(sigma.CycleError, match="Move would lose a tuple of At"):
         agent.step()
     assert agent["At"][last] == 1
+
+
+def test_predicates_on_grids_share_a_type_that_has_no_bounds():
+    model = sigma.parse("""TYPE r = real  PREDICATE X(value:r%)  PREDICATE A(value:r!) closed select=mean
+        CONDITIONAL Copy Conditions: X(value:x) Actions: A(value:x)""")
+    agent = sigma.Agent(model)
+    agent.step(X=3.0)
+    assert agent["A"].mean() == 3

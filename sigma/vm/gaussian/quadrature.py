@@ -19,7 +19,7 @@ from sigma.vm.operation import fallible
 from sigma.vm.storage import row_buffers
 
 # A condition. It reads the one or two arguments listed at KEPT, and has an axis for each.
-SHEET, SIZE, ROOM, IS_ROUGH, RULE, NEXT_COLUMN, AXIS_COUNT, KEPT = range(8)
+BUFFER, SIZE, ROOM, IS_ROUGH, RULE, NEXT_COLUMN, AXIS_COUNT, KEPT = range(8)
 AXES = KEPT + 2
 # An axis: the spans that it is held to, as ascending ends; further cuts; its signal, if it has a variable; its points.
 SPANS, SPAN_COUNT, CUTS, CUT_COUNT, SIGNAL, POINTS, AXIS_FIELDS = range(7)
@@ -68,7 +68,7 @@ def _place_points(ints: Ints, reals: Reals, rule: int, axis: int, mean: float, v
 @inlined
 def _add_point(ints: Ints, reals: Reals, reading: int, row: int, inner: float, outer: float, weight: float) -> None:
     row_buffer, first, second = (
-        ints[reading + SHEET],
+        ints[reading + BUFFER],
         ints[reading + AXES + SIGNAL],
         ints[reading + AXES + AXIS_FIELDS + SIGNAL],
     )
@@ -124,4 +124,4 @@ def convert(ints: Ints, reals: Reals, network: Cell, reading: Cell, head: Addres
         ints[APPROXIMATE] |= reals[option + r.MERGED] != 0.0
         inside += _convert_component(ints, reals, reading, row, option, work)
         option = ints[option + NEXT]
-    reals[row_buffers.reach(ints, ints[reading + SHEET], row, 0)] = 1.0 - inside if inside < 1.0 - 1e-12 else 0.0
+    reals[row_buffers.reach(ints, ints[reading + BUFFER], row, 0)] = 1.0 - inside if inside < 1.0 - 1e-12 else 0.0

@@ -107,7 +107,7 @@ SUBJECT, ROLE, ARGUMENTS, DEFINES, RELIES_ON, STATE_BITS, NODE, PATTERN_FIELDS =
 WRITES, READS, INTRODUCES = range(3)
 
 # A switch of such a conditional: the row buffer of its percepts, and its row in the present instance.
-SHEET, ROW, SWITCH_RANGE, SWITCH_FUNCTION_STRIDE, SWITCH_JOINT_STRIDE, RULE_SWITCH_FIELDS = range(6)
+BUFFER, ROW, SWITCH_RANGE, SWITCH_FUNCTION_STRIDE, SWITCH_JOINT_STRIDE, RULE_SWITCH_FIELDS = range(6)
 
 # A network. Records that last the cycle are taken from its ARENA, and the fronts of one cluster from its SCRATCH.
 ARENA, SCRATCH = 0, 3

@@ -195,12 +195,12 @@ class BatchedNetworks:
             asm.fields(at, Dimension, LOW=box[name].start, HIGH=box[name].stop, BOUNDS=start, BOUNDS_END=end)
             asm.preset(at + Dimension.SIZE, *strides[name])
             batch.dimensions[name] = at
-        if not any(map(batch.bounds_of, box)):
-            refuse_if_many(batch.rule, batch.most)
         end = first + max(len(names), 1) * size
         asm.fields(batch.record, Batch, DIMENSIONS=first, DIMENSIONS_END=end, ORIGINS=asm.integers(*origins))
 
     def _write_batch(self, batch: BatchInstances) -> None:
+        if batch.box is not None and not batch.is_gated and not any(map(batch.bounds_of, batch.box)):
+            refuse_if_many(batch.rule, batch.most)
         asm, function, condacts = self.asm, batch.function, self._write_condacts(batch)
         purpose = f"the factor of {batch.rule.name}"
         asm.fields(
