@@ -3,7 +3,7 @@
 PGMax needs an old JAX, and so an environment of its own, whose interpreter SIGMA_PGMAX_PYTHON names:
 
     python -m venv pgmax
-    pgmax/bin/pip install jax==0.4.30 jaxlib==0.4.30 "numpy<2" numba scipy lazy_loader
+    pgmax/bin/pip install jax==0.4.30 jaxlib==0.4.30 "numpy<2" numba scipy lazy_loader lark
     pgmax/bin/pip install --no-deps pgmax==0.6.1
     SIGMA_PGMAX_PYTHON=$PWD/pgmax/bin/python python -m benchmarks grid
 """
