@@ -254,3 +254,12 @@ def test_an_irregular_graph_of_facts_is_exact_in_twice_the_budget_that_its_groun
     found = sigma.Agent(sigma.parse(rows + gated), budget=2 * budget).query()
     assert found.status == "exact"
     np.testing.assert_allclose(found["A"].to_numpy(), expected["A"].to_numpy(), 1e-9)
+
+
+@pytest.mark.parametrize("batching", [False, True])
+def test_a_partial_gate_does_not_teach_what_a_function_rules_out(batching):
+    model = sigma.parse("""PREDICATE Gate()  PREDICATE Cause(v:boolean%)  PREDICATE Effect(v:boolean%)
+        CONDITIONAL Link Conditions: Gate() Condacts: Cause(v:c) Effect(v:e) Function(c,_e_): [[.3 .7] [1 0]]""")
+    agent = sigma.Agent(model, passes={"batching": batching})
+    agent.step(Gate=0.25, Cause=True, Effect=True)
+    assert agent.function("Link").to_numpy()[1].tolist() == [1, 0]

@@ -200,9 +200,9 @@ def _teach_instance(code: Ints, ints: Ints, reals: Reals, network: int, batch: i
     child, row = _distribution_of(ints, targeted), batches.row_of(ints, batch, number, targeted) if targeted != 0 else 0
     plain = not rows.is_target(code, ints, reals, child, row)
     if plain and cell != 0:
-        _count_observed(
-            code, ints, reals, ints[batch + Batch.FUNCTION], cell, reals[batches.gate_at(ints, batch, number)]
-        )
+        if reals[cell] != 0.0:  # a partial gate lets through what the function rules out, which teaches it nothing
+            gate = reals[batches.gate_at(ints, batch, number)]
+            _count_observed(code, ints, reals, ints[batch + Batch.FUNCTION], cell, gate)
     elif graphs.build(ints, network):
         factor = graphs.factor_at(ints, batch, number)
         if not plain or _reaches_child(code, ints, reals, factor):
