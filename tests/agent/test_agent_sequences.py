@@ -314,3 +314,12 @@ def test_a_position_that_is_too_far_is_refused_and_changes_nothing():
         agent.step(Word={0: "a"})
     agent.step(Word=["a"])
     assert (agent.cycle, len(agent["Tag"])) == (1, 1)
+
+
+def test_a_negation_strikes_out_a_candidate_past_the_end():
+    model = sigma.parse("""TYPE n = 1..*  PREDICATE Pick(n:n%) closed
+        CONDITIONAL Offer Actions: Pick(n:2) Pick(n:3)
+        CONDITIONAL Refuse Actions: -Pick(n:3)""")
+    agent = sigma.Agent(model)
+    agent.step()
+    assert agent["Pick"].to_numpy().tolist() == [0, 1]

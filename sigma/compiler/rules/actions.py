@@ -140,9 +140,24 @@ class Writing(Action):
         argument, term = self.store.predicate.arguments[position], self.action.terms[position]
         # A move is held too, so that it goes on to where its amount is known, and fails only if that is not 0.
         hold = (argument.unique and not self.action.negated) or position in self.moved
+        if self._denies_past_the_end(position):
+            extents, domain = self.space.extents, argument.domain
+            with extents.using({domain.name: self.asm.span(0, extents.capacity(domain))}):
+                return join.locate(term, domain, hold)
         if not self.lengthens(position):
             return join.locate(term, argument.domain, hold)
         return self._reach(join, term, argument.domain, hold)
+
+    def _denies_past_the_end(self, position: int) -> bool:
+        """Whether a negation may strike out a candidate that another action stores past an open-ended type's end."""
+        term, domain, predicate = self.action.terms[position], self.store.domains[position], self.store.predicate
+        if not (
+            self.action.negated and predicate.closed and predicate.kind == "distribution" and is_open_ended(domain)
+        ):
+            return False
+        return (
+            not runs_to_end(domain, term) if isinstance(term, Region) else isinstance(term, Affine) and not term.clamp
+        )
 
     def _reach(self, join: Join, term: Term, domain: Domain, hold: bool) -> Linear:
         """Locate a term that may lie past the end. A twin has only this cycle's values, so it cannot take one."""
