@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sigma.graph.rules import Rule, term_variables
+from sigma.graph.rules import Rule
 from sigma.language import write_expression, write_pattern, write_symbol
-from sigma.language.model import Call, Model, Pattern, Term, Variable
+from sigma.language.model import Call, Model, Pattern, Term, Variable, term_variables
 from sigma.piecewise import EVERYTHING, STATE, Domain, Integers, Label, Reals, Region, Symbols
 
 Binding = Mapping[str, Label]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 
 from sigma.graph.rules import Rule, is_noisy, is_single, names_in, names_of, pattern_variables
-from sigma.language.model import Call, Expression, Name, Pattern
+from sigma.language.model import Call, Expression, Pattern
 from sigma.piecewise.domains import Domain, Reals, varies
 
 # What a growing type is expected to reach.
@@ -71,27 +71,21 @@ def definition(rule: Rule, test: Call, lacking: Collection[str]) -> Expression |
 
 def solved_for(name: str, test: Call) -> Call | None:
     """The test with a variable alone on its left, if that takes only moving terms across, as `i + 1 < j` does."""
-    if is_noisy(test) or _occurrences(name, test) != 1:
+    if is_noisy(test) or names_in("variable", test).count(name) != 1:
         return None
     operator, (left, right) = test.operator, test.operands
-    if _occurrences(name, right):
+    if name in names_in("variable", right):
         operator, left, right = operator.translate(_MIRRORED), right, left
     while isinstance(left, Call):
         if left.operator not in ("+", "-") or names_in("value", left):  # which might swamp the variable
             return None
-        inner, other = left.operands if _occurrences(name, left.operands[0]) else left.operands[::-1]
+        inner, other = left.operands if name in names_in("variable", left.operands[0]) else left.operands[::-1]
         if left.operator == "-" and inner is left.operands[1]:
             operator, right = operator.translate(_MIRRORED), Call("-", (other, right))
         else:
             right = Call("-" if left.operator == "+" else "+", (right, other))
         left = inner
     return Call(operator, (left, right))
-
-
-def _occurrences(name: str, expression: Expression) -> int:
-    if isinstance(expression, Call):
-        return sum(_occurrences(name, operand) for operand in expression.operands)
-    return int(expression == Name(name, "variable"))
 
 
 def _is_ready(rule: Rule, test: Call, known: set[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,8 @@ from sigma.language.model import (
     Term,
     Use,
     Variable,
+    parts,
+    term_variables,
 )
 from sigma.piecewise.domains import Domain, Integers, Reals, Region, varies
 from sigma.piecewise.regions import ranges_of
@@ -29,23 +31,9 @@ from sigma.piecewise.regions import ranges_of
 NOISE = ("normal", "uniform")
 
 
-def term_variables(term: Term) -> tuple[str, ...]:
-    if isinstance(term, Variable):
-        return (term.name,)
-    return tuple(name for name, _ in term.coefficients) if isinstance(term, Affine) else ()
-
-
 def pattern_variables(*patterns: Pattern) -> list[str]:
     """Each occurrence of a variable in the patterns' terms."""
     return [name for pattern in patterns for term in pattern.terms for name in term_variables(term)]
-
-
-def parts(expression: Expression | None) -> Iterator[Expression]:
-    if expression is not None:
-        yield expression
-    if isinstance(expression, Call):
-        for operand in expression.operands:
-            yield from parts(operand)
 
 
 def names_in(kind: str, *expressions: Expression | None) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -391,3 +391,17 @@ class Model:
         """For each symbolic type, the position of each symbol."""
         symbolic = (domain for domain in self.types.values() if isinstance(domain, Symbols))
         return {domain.name: {symbol: i for i, symbol in enumerate(domain.symbols)} for domain in symbolic}
+
+
+def term_variables(term: Term) -> tuple[str, ...]:
+    if isinstance(term, Variable):
+        return (term.name,)
+    return tuple(name for name, _ in term.coefficients) if isinstance(term, Affine) else ()
+
+
+def parts(expression: Expression | None) -> Iterator[Expression]:
+    if expression is not None:
+        yield expression
+    if isinstance(expression, Call):
+        for operand in expression.operands:
+            yield from parts(operand)

@@ -13,8 +13,19 @@ from sigma.compiler.storage.functions import (
     order_along,
     slopes_along,
 )
-from sigma.graph.rules import Rule, is_noisy, names_in, pattern_variables, term_variables
-from sigma.language.model import Call, Expression, Function, Model, Name, Number, Pattern, Table, Variable
+from sigma.graph.rules import Rule, is_noisy, names_in, pattern_variables
+from sigma.language.model import (
+    Call,
+    Expression,
+    Function,
+    Model,
+    Name,
+    Number,
+    Pattern,
+    Table,
+    Variable,
+    term_variables,
+)
 from sigma.piecewise import Reals
 from sigma.vm.continuous.coarsening import STORED_PIECES
 from sigma.vm.continuous.grids import MAX_ORDER, ROUGH_PIECES, ROUGH_WITHOUT_SLIVERS

@@ -7,9 +7,8 @@ from dataclasses import replace
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.rules.join import Join, Point, as_affine
 from sigma.compiler.storage.stores import RowStore
-from sigma.graph.rules import term_variables
 from sigma.ir.linear import Linear
-from sigma.language.model import Affine, Pattern, Variable
+from sigma.language.model import Affine, Pattern, Variable, term_variables
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids, refinement

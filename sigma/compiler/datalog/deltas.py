@@ -10,9 +10,8 @@ from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.relations import Relation
 from sigma.graph.joins import can_generate
-from sigma.graph.rules import term_variables
 from sigma.ir.linear import ENDLESS, Linear, held_in
-from sigma.language.model import Pattern, Term, Variable
+from sigma.language.model import Pattern, Term, Variable, term_variables
 from sigma.piecewise import Region
 from sigma.vm.instructions import END
 

@@ -14,8 +14,9 @@ from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.stores import FactStore
-from sigma.graph.rules import pattern_variables, term_variables
+from sigma.graph.rules import pattern_variables
 from sigma.ir.linear import ENDLESS, Linear, held_in
+from sigma.language.model import term_variables
 from sigma.vm.header import UNSOLVED, ZERO
 from sigma.vm.storage.memory import REPLACE
 

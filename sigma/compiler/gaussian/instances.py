@@ -12,10 +12,10 @@ from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join, as_affine
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, address_of
-from sigma.graph.rules import Rule, lowest, pattern_variables, term_variables
+from sigma.graph.rules import Rule, lowest, pattern_variables
 from sigma.ir.linear import Linear, dot, strides_of
 from sigma.language.gaussian.switches import instance_variables, joint_name
-from sigma.language.model import Affine, Pattern, Term, Variable
+from sigma.language.model import Affine, Pattern, Term, Variable, term_variables
 from sigma.piecewise import Region
 from sigma.piecewise.gaussian import COEFFICIENTS, TARGET
 from sigma.vm.gaussian import building, records as r

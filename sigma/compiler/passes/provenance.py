@@ -16,9 +16,9 @@ from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import join_condition
-from sigma.graph.rules import Rule, is_single, term_variables
+from sigma.graph.rules import Rule, is_single
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Argument, Call, Pattern, Term, Variable
+from sigma.language.model import Argument, Call, Pattern, Term, Variable, term_variables
 from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.operation import Handler

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.storage.space import Space
-from sigma.graph.rules import NOISE, Rule, is_single, lowest, term_variables
+from sigma.graph.rules import NOISE, Rule, is_single, lowest
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Term, Variable
+from sigma.language.model import Affine, Call, Expression, Name, Number, Pattern, Term, Variable, term_variables
 from sigma.piecewise import Domain, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO

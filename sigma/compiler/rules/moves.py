@@ -5,8 +5,8 @@ from __future__ import annotations
 from sigma.compiler.continuous import reals
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
-from sigma.graph.rules import Rule, term_variables
-from sigma.language.model import Affine, Pattern
+from sigma.graph.rules import Rule
+from sigma.language.model import Affine, Pattern, term_variables
 from sigma.piecewise import Reals
 from sigma.vm import instructions as op
 from sigma.vm.header import OUTSIDE_TYPE

@@ -9,9 +9,9 @@ from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, SignalStore
 from sigma.graph.joins import can_generate
-from sigma.graph.rules import lowest, pattern_variables, term_variables
+from sigma.graph.rules import lowest, pattern_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Affine, Pattern
+from sigma.language.model import Affine, Pattern, term_variables
 from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE

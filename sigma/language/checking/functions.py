@@ -19,9 +19,8 @@ from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.gaussian.family import is_normal
 from sigma.language.gaussian.normals import NormalTabulator, as_curves
-from sigma.language.gaussian.rules import variables_in
 from sigma.language.limits import MAX_FUNCTION_VARIABLES
-from sigma.language.model import Conditional, Function, Use
+from sigma.language.model import Conditional, Function, Use, term_variables
 from sigma.language.parsing import syntax
 from sigma.language.tabulation.sampling import levelled
 from sigma.language.tabulation.tabulating import Tabulator
@@ -101,7 +100,9 @@ def _meets_gaussian(conditional: Conditional, variables: Sequence[str], scope: S
     patterns = (*conditional.conditions, *conditional.condacts, *conditional.actions)
     terms = (term for p in patterns if scope.predicates[p.predicate].gaussian for term in p.terms)
     return not patterns or any(
-        name in variables and is_unbounded(conditional.variables[name]) for term in terms for name in variables_in(term)
+        name in variables and is_unbounded(conditional.variables[name])
+        for term in terms
+        for name in term_variables(term)
     )
 
 

@@ -12,7 +12,7 @@ from sigma.language.checking.options import named_options, word_and_operands
 from sigma.language.checking.predicates import is_open_distribution
 from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault, suggest
-from sigma.language.model import Affine, Conditional, Function, Learning, Pattern, Table, Term, Variable
+from sigma.language.model import Conditional, Function, Learning, Pattern, Table, term_variables
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token
 from sigma.language.tabulation.tabulating import Tabulator
@@ -211,11 +211,5 @@ def _holding_child(patterns: Sequence[Pattern], user: Conditional, function: Fun
         pattern.predicate
         for pattern in patterns
         for argument, term in zip(scope.predicates[pattern.predicate].arguments, pattern.terms, strict=True)
-        if argument.unique and children.intersection(_variables_of(term))
+        if argument.unique and children.intersection(term_variables(term))
     ]
-
-
-def _variables_of(term: Term) -> list[str]:
-    if isinstance(term, Affine):
-        return [name for name, _ in term.coefficients]
-    return [term.name] if isinstance(term, Variable) else []

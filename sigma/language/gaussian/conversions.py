@@ -7,7 +7,7 @@ hidden signal gives each variable's value at each of them, so tests and expressi
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from sigma.language.checking.expressions import as_affine, evaluate, names_in
 from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault
-from sigma.language.gaussian.rules import names_one_row, variables_in
+from sigma.language.gaussian.rules import names_one_row
 from sigma.language.model import (
     Argument,
     Call,
@@ -27,6 +27,8 @@ from sigma.language.model import (
     Pattern,
     Predicate,
     Variable,
+    parts,
+    term_variables,
 )
 from sigma.language.parsing import syntax
 from sigma.piecewise.domains import Integers, Region
@@ -35,12 +37,6 @@ from sigma.piecewise.gaussian import PIECES, POINTS_IN_PIECE
 _SCALES = np.logspace(-12, 12, 2401)
 # The quadrature is exact to 1e-9 for polynomials up to this degree.
 _EXACT_DEGREE = 4
-
-
-def _parts(expression: Expression) -> Iterator[Expression]:
-    yield expression
-    for operand in expression.operands if isinstance(expression, Call) else ():
-        yield from _parts(operand)
 
 
 def _replaced(expression: Expression, meanings: Mapping[str, Expression]) -> Expression:
@@ -64,7 +60,7 @@ def _degree(expression: Expression, name: str) -> float:
 
 
 def _roots_of_lines(expression: Expression, name: str) -> list[float]:
-    lines = (as_affine(part) for part in _parts(expression) if set(names_in(part)) == {name})
+    lines = (as_affine(part) for part in parts(expression) if set(names_in(part)) == {name})
     return [-line.get("", 0.0) / line[name] for line in lines if line and line.get(name)]
 
 
@@ -145,7 +141,7 @@ class Converter:
     def _check(self, pattern: Pattern, pairs: list, names: list[str], at: int) -> None:
         conditional, lead = self.conditional, f"{self.conditional.name} reads the Gaussian {pattern.predicate}"
         patterns = (*conditional.conditions, *conditional.condacts, *conditional.actions)
-        uses = [name for each in patterns for term in each.terms for name in variables_in(term)]
+        uses = [name for each in patterns for term in each.terms for name in term_variables(term)]
         uses += conditional.use.variables if conditional.use else ()
         if len(names) > 2:
             raise Fault(at, f"{lead}, and can use two of its real arguments at most", "write * for the others")
@@ -165,12 +161,12 @@ class Converter:
         numbers: dict[str, Expression] = {name: Number(value) for name, value in self.scope.parameters.items()}
         tests = [test for test in self.conditional.where if name in names_in(test)]
         curved = [e for e in self.expressions if _degree(e, name) > _EXACT_DEGREE]
-        curved += [p for e in self.expressions for p in _parts(e) if isinstance(p, Call) and p.operator == ">="]
+        curved += [p for e in self.expressions for p in parts(e) if isinstance(p, Call) and p.operator == ">="]
         self.scope.consumed.update(used for each in (*tests, *curved) for used in names_in(each) if used in numbers)
         cuts = [root for each in curved for root in _roots_of_lines(_replaced(each, numbers), name)]
         for test in (_replaced(test, numbers) for test in tests):
             assert isinstance(test, Call)
-            if set(names_in(test)) != {name} or any(isinstance(p, Call) and not p.operands for p in _parts(test)):
+            if set(names_in(test)) != {name} or any(isinstance(p, Call) and not p.operands for p in parts(test)):
                 message = f"{self.conditional.name} can test the Gaussian {name} only against numbers and parameters"
                 raise Fault(at, message, "write the difference to another predicate, and test that")
             cuts += _thresholds(test, name)

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from sigma.language.checking.expressions import names_in
 from sigma.language.diagnostics import Fault
-from sigma.language.model import Affine, Argument, Conditional, Function, Pattern, Predicate, Term, Variable
+from sigma.language.model import (
+    Affine,
+    Argument,
+    Conditional,
+    Function,
+    Pattern,
+    Predicate,
+    Term,
+    Variable,
+    term_variables,
+)
 from sigma.language.parsing import syntax
 from sigma.piecewise.domains import STATE, Reals, Region, is_unbounded, varies
-
-
-def variables_in(term: Term) -> list[str]:
-    if isinstance(term, Affine):
-        return [name for name, _ in term.coefficients]
-    return [term.name] if isinstance(term, Variable) else []
 
 
 def names_one_row(argument: Argument, term: Term) -> bool:
@@ -31,7 +35,7 @@ class RuleChecker:
         self.node, self.conditional, self.predicates = node, conditional, predicates
         self.patterns = (*conditional.conditions, *conditional.condacts, *conditional.actions)
         self.nodes = (*node.conditions, *node.condacts, *node.actions)
-        self.uses = Counter(name for p in self.patterns for term in p.terms for name in variables_in(term))
+        self.uses = Counter(name for p in self.patterns for term in p.terms for name in term_variables(term))
         self.uses.update(name for test in conditional.where for name in names_in(test))
         self.switches = [p for p in conditional.condacts if not self._is_gaussian(p)]
 
@@ -77,7 +81,7 @@ class RuleChecker:
         for argument, term in self._terms(pattern, unique=False):
             if not (names_one_row(argument, term) or (several and not self.switches and isinstance(term, Region))):
                 self._refuse(f"the {argument.name} of {pattern.predicate} must name one row", "use a variable", pattern)
-            for name in variables_in(term):
+            for name in term_variables(term):
                 if name in self.conditional.unique or isinstance(self.conditional.variables[name], Reals):
                     fix = "use a variable that only facts and universal arguments have"
                     self._refuse(f"{name} cannot pick the row of {pattern.predicate}", fix, pattern)
@@ -87,7 +91,10 @@ class RuleChecker:
         if any(pattern is action for action in self.conditional.actions):
             self._refuse(f"it cannot also write {name}", "put that action in another conditional", pattern)
         reals = [
-            v for term in pattern.terms for v in variables_in(term) if isinstance(self.conditional.variables[v], Reals)
+            v
+            for term in pattern.terms
+            for v in term_variables(term)
+            if isinstance(self.conditional.variables[v], Reals)
         ]
         if reals:
             self._refuse(f"{name} cannot have the real {reals[0]}", f"give {name} a type declared as real", pattern)
@@ -121,10 +128,10 @@ class RuleChecker:
                 is_point = isinstance(term, Region) and names_one_row(argument, term) and conditional.actions
                 if isinstance(term, Region) and not (term.everything or is_point):
                     self._refuse(f"the {argument.name} of {pattern.predicate} cannot be this region", "", pattern)
-                self._check_bound(variables_in(term), bound, pattern)
+                self._check_bound(term_variables(term), bound, pattern)
         self._check_bound(list(use.variables) if use else [], bound, None)
 
-    def _check_bound(self, names: list[str], bound: set[str], pattern: Pattern | None) -> None:
+    def _check_bound(self, names: Iterable[str], bound: set[str], pattern: Pattern | None) -> None:
         for name in names:
             domain = self.conditional.variables[name]
             if varies(domain) or (is_unbounded(domain) and name not in bound):

@@ -14,8 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sigma.language.diagnostics import EXPANSION
-from sigma.language.gaussian.rules import variables_in
-from sigma.language.model import Argument, Conditional, Pattern, Place, Predicate, Term, Variable
+from sigma.language.model import Argument, Conditional, Pattern, Place, Predicate, Term, Variable, term_variables
 from sigma.piecewise.domains import EVERYTHING, STATE, Reals, Region, varies
 from sigma.piecewise.labels import label_of
 
@@ -55,7 +54,7 @@ class Switches:
         written = [(c, p) for c in self.conditionals for p in c.condacts if self.predicates[p.predicate].gaussian]
         repeated = max(Counter(pattern.predicate for _, pattern in written).values(), default=0) > 1
         return repeated or any(
-            not set(instance_variables(c)) <= {name for term in p.terms for name in variables_in(term)}
+            not set(instance_variables(c)) <= {name for term in p.terms for name in term_variables(term)}
             for c, p in written
         )
 

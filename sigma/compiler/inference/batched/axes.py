@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sigma.graph.rules import Rule, is_single, term_variables
+from sigma.graph.rules import Rule, is_single
 from sigma.language.checking.strata import reach
+from sigma.language.model import term_variables
 
 
 def slot(predicate: str, position: int) -> str:
