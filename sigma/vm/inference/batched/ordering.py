@@ -2,14 +2,16 @@
 
 Up to three heuristics are tried. Min-weight takes the row with the smallest table first. A frontal sweep keeps to the
 neighbours of the last row, and suits strips. Min-fill takes the row that joins the fewest others, and suits irregular
-graphs. All work on the quotient graph, in which each row lists the scopes of the tables that hold it (George and Liu,
-1980), so a row with a million factors costs little.
+graphs. It is tried again with noise in its scores while that costs little beside the best order so far (Kask and
+others, 2011). All work on the quotient graph, in which each row lists the scopes of the tables that hold it (George and
+Liu, 1980), so a row with a million factors costs little.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from sigma.vm import prng
 from sigma.vm.header import FAULT
 from sigma.vm.inference.batched import graphs
 from sigma.vm.inference.batched.batches import Network
@@ -24,15 +26,17 @@ from sigma.vm.storage.memory import copy
 MOST_CELLS, MOST_AXES = 2.0**31, 32
 # A row in more tables than this is looked at only once in each round.
 CROWDED = 64
-# An order that costs less than the first for each row is not worth a sweep, or less than the second a search by fill.
-CHEAP, COSTLY = 32.0, 2048.0
-# Fill is counted afresh at each step, so it orders only so many last rows, and only in a component of at most so many.
+# What the best order must cost for each row to be worth a sweep, a search by fill, and each further search.
+CHEAP, COSTLY, VERY_COSTLY = 32.0, 2048.0, 2.0**15
+# Fill orders only so many last rows, and only in a component of at most so many.
 LAST_BY_FILL, MOST_BY_FILL = 512, 20_000
 
-BY_WEIGHT, BY_SWEEP, BY_FILL = range(3)
+# The attempts after the first by fill have noise.
+BY_WEIGHT, BY_SWEEP, BY_FILL, ATTEMPTS = 0, 1, 2, 34
 
-# A node's RANK, until it is known. Meanwhile LARGEST counts its tables, and POSITION links the stack.
+# A node's RANK, until it is known. Meanwhile LARGEST counts its tables, and POSITION links the stack or holds its score.
 WAITING, STACKED = -1, -2
+STALE, TOO_LARGE = -1, 2**62
 
 
 @record
@@ -226,16 +230,53 @@ def _fill(ints: Ints, search: int) -> int:
 
 
 @kernel
-def _by_least_fill(ints: Ints, search: int, component: int, limit: float) -> float:
+def _score(ints: Ints, search: int, node: int, most: float, noise: float) -> int:
+    """Its fill, with ties broken by its cells."""
+    cells = _cost(ints, search, node, most)
+    if cells > most:
+        return TOO_LARGE
+    return (int(min(_fill(ints, search) * (1.0 + noise), 2.0**29)) << 32) + int(cells * (1.0 + noise))
+
+
+@kernel
+def _outdate_scores(ints: Ints, search: int) -> None:
+    """Eliminating the row last costed changes the fill of its neighbours, and of any row that is next to two of them."""
+    network, first = ints[search + Search.NETWORK], ints[search + Search.NEIGHBOURS]
+    before = ints[network + Network.TICK]
+    for at in range(first, first + ints[search + Search.NEIGHBOUR_COUNT]):
+        ints[network + Network.TICK] += 1
+        ints[ints[at] + Node.POSITION], link = STALE, ints[ints[at] + Node.TABLES]
+        while link != 0:
+            for other in _links_of(ints, ints[link + Link.SCOPE]):
+                node = ints[other + Link.NODE]
+                if before < ints[node + Node.MARK] < ints[network + Network.TICK]:
+                    ints[node + Node.POSITION] = STALE
+                ints[node + Node.MARK] = ints[network + Network.TICK]
+            link = ints[link + Link.NEXT]
+
+
+@kernel
+def _by_least_fill(ints: Ints, search: int, component: int, limit: float, seed: int) -> float:
+    """The rows that wait are kept in the rest of the order's array. A seed of 0 adds no noise."""
     charge, most = _by_least_weight(ints, search, component, limit, LAST_BY_FILL), min(2.0 * limit, MOST_CELLS)
+    end, state = ints[search + Search.NEXT], seed
+    for at in nodes_of(ints, component):
+        if ints[ints[at] + Node.RANK] == WAITING:
+            ints[end], ints[ints[at] + Node.POSITION], end = ints[at], STALE, end + 1
     while not _is_done(ints, search) and charge <= limit:
-        best, least = 0, np.inf
-        for at in nodes_of(ints, component):
-            cells = _cost(ints, search, ints[at], most) if ints[ints[at] + Node.RANK] == WAITING else np.inf
-            score = _fill(ints, search) + cells / (2.0 * most) if cells <= most else np.inf  # the cells break ties
-            if score < least:
-                best, least = ints[at], score
-        charge += _eliminate(ints, search, best, _cost(ints, search, best, most)) if best != 0 else np.inf
+        place, least = 0, TOO_LARGE
+        for at in range(ints[search + Search.NEXT], end):
+            if ints[ints[at] + Node.POSITION] == STALE:
+                state = prng.mix(state, 0)
+                noise = prng.uniform(state) if seed != 0 else 0.0
+                ints[ints[at] + Node.POSITION] = _score(ints, search, ints[at], most, noise)
+            if ints[ints[at] + Node.POSITION] < least:
+                place, least = at, ints[ints[at] + Node.POSITION]
+        if place == 0:
+            return np.inf
+        best, ints[place] = ints[place], ints[ints[search + Search.NEXT]]
+        charge += _eliminate(ints, search, best, _cost(ints, search, best, most))
+        _outdate_scores(ints, search)
     return charge
 
 
@@ -264,13 +305,17 @@ def _search(ints: Ints, network: int, component: int, order: int, heuristic: int
     elif heuristic == BY_SWEEP:
         charge = _by_sweeping(ints, search, component, limit)
     else:
-        charge = _by_least_fill(ints, search, component, limit)
+        charge = _by_least_fill(ints, search, component, limit, heuristic - BY_FILL)
     return charge if charge <= limit else np.inf
 
 
 @inlined
 def _is_worth_trying(heuristic: int, charge: float, count: int) -> bool:
-    return charge > CHEAP * count if heuristic == BY_SWEEP else charge > COSTLY * count and count <= MOST_BY_FILL
+    if heuristic == BY_SWEEP:
+        return charge > CHEAP * count
+    retries = heuristic - BY_FILL
+    is_costly = charge > COSTLY * count if retries == 0 else VERY_COSTLY * count * retries < charge < np.inf
+    return is_costly and count <= MOST_BY_FILL
 
 
 @kernel
@@ -281,7 +326,7 @@ def find(ints: Ints, network: int, component: int) -> int:
     if order == 0:
         return 0
     position, best, spare, least = arenas.position(ints, network + Network.ARENA), 0, order, np.inf
-    for heuristic in (BY_WEIGHT, BY_SWEEP, BY_FILL):
+    for heuristic in range(ATTEMPTS):
         if heuristic == BY_WEIGHT or (budget > 0.0 and _is_worth_trying(heuristic, least, count)):
             charge = _search(ints, network, component, spare, heuristic, min(least, budget))
             arenas.rewind(ints, network + Network.ARENA, position)
