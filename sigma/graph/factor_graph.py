@@ -123,7 +123,7 @@ class FactorGraph:
 
     def _add_path(self, rule: Rule, start: Hashable = None) -> None:
         """Only the rules that have the same `start`, other than None, can share nodes."""
-        self.sequences[rule] = list(join_sequence(rule, rule.conditions, (), rule.where))
+        self.sequences[rule] = join_sequence(rule, rule.conditions, (), rule.where)
         self.paths[rule.name] = path = list(self._path(rule, start))
         if rule.use or rule.filters() or not path:
             path.append(self._step(rule, "product", None))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence, Set
 
 from sigma.graph.rules import Rule, is_noisy, is_single, names_of, pattern_variables
 from sigma.language.model import Call, Expression, Pattern, names_in
@@ -17,6 +17,9 @@ SPARSITY = 0.5
 ENUMERATING = 100.0
 # Variables that are no longer needed are aggregated away once they could multiply the matches by this much.
 WORTH_DROPPING = 16
+# Estimates are rough, so another start must promise this gain. Each is tried in a join of up to so many conditions.
+WORTH_ANOTHER_START, MOST_STARTS = 1.1, 12
+MOST_LOG_MATCHES = 700.0
 
 _MIRRORED = str.maketrans("<>", "><")
 
@@ -34,26 +37,44 @@ def join_order(
 
 def join_sequence(
     rule: Rule, conditions: Iterable[Pattern], bound: Collection[str] = (), tests: Iterable[Call] = ()
-) -> Iterator[Pattern | Call]:
-    """At each step, the tests that can be made, and then the condition that should leave the fewest partial matches.
+) -> list[Pattern | Call]:
+    """The greedy order, unless one that starts from another condition should make fewer partial matches.
 
     Tests that the conditions leave unready are not given.
     """
     waiting, untested = list(conditions), list(tests)
     known = {*bound, *(name for name, domain in rule.variables.items() if is_single(domain))}
-    while True:
-        part: Pattern | Call | None = next((test for test in untested if _is_ready(rule, test, known)), None)
-        if isinstance(part, Call):
-            untested.remove(part)
-        elif len(waiting) > 1:
-            costs = [(rule.has_reals(condition), fan_out(rule, condition, known)) for condition in waiting]
-            part = waiting.pop(costs.index(min(costs)))
-        elif waiting:
-            part = waiting.pop()
+    best, least = _greedy_sequence(rule, waiting, known, untested)
+    starts = [c for c in waiting if can_generate(rule, c) and not known.issuperset(pattern_variables(c))]
+    least /= WORTH_ANOTHER_START
+    for first in starts if 2 < len(starts) <= MOST_STARTS else ():
+        sequence, cost = _greedy_sequence(rule, waiting, known, untested, first)
+        if cost < least:
+            best, least = sequence, cost
+    return best
+
+
+def _greedy_sequence(
+    rule: Rule, conditions: Sequence[Pattern], bound: Set[str], tests: Sequence[Call], first: Pattern | None = None
+) -> tuple[list[Pattern | Call], float]:
+    """At each step, the tests that can be made, and then the condition that should leave the fewest partial matches.
+
+    Also gives the partial matches that are expected, over all steps.
+    """
+    waiting, untested, known = list(conditions), list(tests), set(bound)
+    sequence, matches, cost = list[Pattern | Call](), 0.0, 0.0
+    while (test := next((test for test in untested if _is_ready(rule, test, known)), None)) or waiting:
+        if test:
+            untested.remove(test)
+            sequence.append(test)
         else:
-            return
-        known.update(names_of(part))
-        yield part
+            choices = [first] if first and first in waiting else waiting
+            _, gain, place = min((rule.has_reals(c), fan_out(rule, c, known), k) for k, c in enumerate(choices))
+            matches += gain
+            cost += math.exp(min(matches, MOST_LOG_MATCHES))
+            sequence.append(waiting.pop(waiting.index(choices[place])))
+        known.update(names_of(sequence[-1]))
+    return sequence, cost
 
 
 def variables_of_test(rule: Rule, test: Call) -> list[str]:
@@ -131,8 +152,8 @@ def fan_out(rule: Rule, condition: Pattern, bound: Collection[str]) -> float:
     size = sum(sorted(_log_size(rule.variables[name]) for name in free))
     if predicate.kind != "fact":
         return size
-    keyed = any(name in bound and not is_single(rule.variables[name]) for name in pattern_variables(condition))
-    return size * (SPARSITY**2 if keyed else SPARSITY)
+    key = sum(sorted(_log_size(rule.variables[name]) for name in set(pattern_variables(condition)) if name in bound))
+    return max(SPARSITY * (size + key) - key, SPARSITY**3 * size)  # its tuples, shared among the values of the key
 
 
 def expected_size(domain: Domain) -> int:

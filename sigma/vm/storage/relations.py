@@ -139,7 +139,7 @@ def _search(ints: Ints, relation: int, index: int, key: int, tail: int, entry: i
 
 
 @kernel
-def _search_in_log_domain(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+def _search_with_tail(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
     """A search that goes on takes its tail from the last entry found, since an inner loop may have sought another."""
     tail = relation + SOUGHT if entry == 0 else entry_at(ints, relation, entry) + KEY_TAIL
     return _search(ints, relation, index, key, tail, entry)
@@ -149,7 +149,7 @@ def _search_in_log_domain(ints: Ints, relation: int, index: int, key: int, entry
 def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
     """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
     if ints[relation + TAIL] != 0:
-        return _search_in_log_domain(ints, relation, index, key, entry)
+        return _search_with_tail(ints, relation, index, key, entry)
     return _search(ints, relation, index, key, 0, entry)
 
 
