@@ -16,6 +16,7 @@ from sigma.tables.headers import Request
 from sigma.tables.memory import memory_table
 from sigma.tables.numbers import AMBIGUOUS, decimal_marks
 from sigma.tables.table import Chunk, Table
+from sigma.tables.totals import without_totals
 from sigma.text import listed, printable
 
 
@@ -31,8 +32,8 @@ def read_table(
 
     `columns` names the columns of a file that has no header. `missing` lists cells that mean "no value", beside empty
     ones, None and NaN. A file's header must have one of the `expected` names, in any letter case, and may have `likely`
-    ones. Blank lines and any title are passed over, and leave gaps in the rows' numbers. Every other row is read, or
-    is the subject of a DataError raised here.
+    ones. Blank lines, any title and any last totals are passed over, and leave gaps in the rows' numbers. Every other
+    row is read, or is the subject of a DataError raised here.
     """
     if isinstance(source, Table):
         return source
@@ -40,7 +41,8 @@ def read_table(
         raise DataError("columns must be a list of names")
     markers = frozenset(marker.strip() for marker in listed("missing", missing))
     if isinstance(source, str | os.PathLike):
-        return _with_marks(file_table(source, Request(printable(str(source), 200), columns, markers, expected, likely)))
+        request = Request(printable(str(source), 200), columns, markers, expected, likely)
+        return without_totals(_with_marks(file_table(source, request)))
     if hasattr(source, "get_columns"):  # Polars
         source = {series.name: series for series in source.get_columns()}
     if not hasattr(source, "items"):

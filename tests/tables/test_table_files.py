@@ -237,3 +237,23 @@ def test_public_data_is_read_cell_for_cell(name, separator):
         rows = [line.strip().split(separator) for line in lines if line.strip()]
     table = read_table(DATA / name, columns=[f"c{i}" for i in range(len(rows[0]))])
     assert list(cells(table).values()) == [list(column) for column in zip(*rows, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "footer", ["Total,-0.5\n", ",\nTOTAL:,-0.50\n,\n", "\nGrand total,-0.5\nMean,-0.25\n", "Summe,-0.5"]
+)
+def test_totals_below_the_data_are_passed_over(read, footer):
+    clean = "Pet,Weight\ndog,1.5\ncat,-2\ndog,\n"
+    assert cells(read(clean + footer)) == cells(read(clean))
+
+
+def test_totals_that_do_not_add_up_are_an_error(read):
+    with pytest.raises(DataError, match=r"row 4: .Total. looks like a row of totals"):
+        read("Pet,Weight\ndog,1.5\ncat,2\nTotal,9\n")
+
+
+@pytest.mark.parametrize(
+    "content", ["Word,Tag\nin,ADP\nthe,DET\ntotal,NOUN\n", "Kind,Size\n" + "total,1\npart,0\n" * 2 + "total,2\n"]
+)
+def test_a_label_that_reads_like_a_total_is_data(read, content):
+    assert read(content).length == content.count("\n") - 1

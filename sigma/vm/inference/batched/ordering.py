@@ -34,7 +34,7 @@ LAST_BY_FILL, MOST_BY_FILL = 512, 20_000
 # The attempts after the first by fill have noise.
 BY_WEIGHT, BY_SWEEP, BY_FILL, ATTEMPTS = 0, 1, 2, 34
 
-# A node's RANK, until it is known. Meanwhile LARGEST counts its tables, and POSITION links the stack or holds its score.
+# A node's RANK, until it is known. Meanwhile LARGEST counts its tables, and POSITION links a stack or has its score.
 WAITING, STACKED = -1, -2
 STALE, TOO_LARGE = -1, 2**62
 
@@ -240,7 +240,7 @@ def _score(ints: Ints, search: int, node: int, most: float, noise: float) -> int
 
 @kernel
 def _outdate_scores(ints: Ints, search: int) -> None:
-    """Eliminating the row last costed changes the fill of its neighbours, and of any row that is next to two of them."""
+    """Eliminating the row last costed changes the fill of its neighbours, and of any row next to two of them."""
     network, first = ints[search + Search.NETWORK], ints[search + Search.NEIGHBOURS]
     before = ints[network + Network.TICK]
     for at in range(first, first + ints[search + Search.NEIGHBOUR_COUNT]):
