@@ -201,6 +201,19 @@ def look_up(ints: Ints, reals: Reals, out: Out, relation: Cell, key: Index, weig
 
 
 @operation
+def exists(ints: Ints, reals: Reals, out: Out, relation: Cell, index: Number, key: Index) -> None:
+    """The greatest degree among the tuples that `scan` would give. It stops at one that is certain."""
+    degree = 0.0
+    entry = ints[relation + relations.COUNT] if index == NO_INDEX else relations.find(ints, relation, index, key)
+    while entry != 0:
+        degree = max(degree, reals[relations.entry_at(ints, relation, entry) + relations.VALUE])
+        if degree >= 1.0:
+            break
+        entry = entry - 1 if index == NO_INDEX else relations.find_before(ints, relation, index, key, entry)
+    reals[out] = degree
+
+
+@operation
 def when(ints: Ints, modes: Number) -> bool:
     return ints[MODE] & modes != 0
 

@@ -36,7 +36,7 @@ from sigma.vm.storage.memory import SUM
 # These write nothing but their own registers, so it does not matter how often they are done, or whether at all.
 _PURE = {
     *(op.each, op.scan, op.inside, op.weigh, op.look_up, op.whole, op.compare, op.complement, op.fetch, op.clamp),
-    *(op.digit, op.affine, op.calculate, op.draw, op.split, op.total, op.each_line),
+    *(op.digit, op.affine, op.calculate, op.draw, op.split, op.total, op.each_line, op.exists),
 }
 # Doing one of these twice is the same as doing it once.
 _IDEMPOTENT = {op.assign, networks.ensure}

@@ -11,7 +11,7 @@ from sigma.compiler.storage.stores import FactStore, OpenRows, RowStore, SignalS
 from sigma.graph.joins import can_generate
 from sigma.graph.rules import lowest, pattern_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Affine, Pattern, term_variables
+from sigma.language.model import Affine, Pattern, Variable, term_variables
 from sigma.piecewise import Reals, Region, is_open_ended
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE
@@ -42,6 +42,9 @@ def join_condition(join: Join, pattern: Pattern) -> None:
                 _count_point(join, pattern, read, value)
         else:
             join.signals.append((pattern, value))
+        return
+    if not free and _only_leaves_out(join, pattern):
+        join.weight = join.asm.weigh(read_value(join, pattern), join.weight)
         return
     if any(summarised_positions(join, pattern)):
         indices, value = _summary(join, pattern, free)()
@@ -106,6 +109,9 @@ def read_value(join: Join, pattern: Pattern) -> int:
     plain &= not any(isinstance(pattern.terms[p], Region) for p in store.ends)  # which reads 0 past the end
     if plain and isinstance(store, FactStore):
         return store.content.value([join.locate(*pair) for pair in zip(pattern.terms, store.domains, strict=True)])
+    if isinstance(store, FactStore) and _only_leaves_out(join, pattern):
+        given = (p for p in range(len(pattern.terms)) if p not in summarised_positions(join, pattern)[1])
+        return store.content.greatest({p: join.locate(pattern.terms[p], store.domains[p]) for p in given})
     if plain and isinstance(store, SignalStore):
         return asm.fetch(signal_cell(join, pattern)[0] + store.content)
     out = asm.zeroed()
@@ -118,6 +124,18 @@ def read_value(join: Join, pattern: Pattern) -> int:
         else:
             asm.merge(out, _summary(join, pattern, [])()[1])
     return out
+
+
+def _only_leaves_out(join: Join, pattern: Pattern) -> bool:
+    """Whether a fact's pattern leaves some arguments out, and has a variable or a constant for each other."""
+    store, (sums, maxes) = join.space.stores[pattern.predicate], summarised_positions(join, pattern)
+    if not isinstance(store, FactStore) or sums or not maxes:
+        return False
+    return all(
+        isinstance(term, Variable)
+        or (isinstance(term, Region) and (term.everything if p in maxes else p not in store.ends))
+        for p, term in enumerate(pattern.terms)
+    )
 
 
 def signal_cell(join: Join, pattern: Pattern) -> tuple[Linear, int]:

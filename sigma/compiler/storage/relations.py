@@ -86,15 +86,20 @@ class Relation:
             self.asm.preset(self.address + relations.CHANGES, self.changes.address)
         return self.changes
 
+    def _telling(self, known: Mapping[int, Linear]) -> frozenset[int]:
+        return frozenset(position for position in known if self.capacities[position] > 1)
+
+    def _search(self, known: Mapping[int, Linear]) -> tuple[int, frozenset[int], Linear]:
+        """The best index for some known indices, its positions, and the key to seek under it."""
+        index = self._index(wanted) if (wanted := self._telling(known)) else op.NO_INDEX
+        indexed = self._indexes[index] if index >= 0 else frozenset()
+        return index, indexed, self._seek([known[p] if p in indexed else Linear() for p in range(len(self.capacities))])
+
     def scan(
         self, known: Mapping[int, Linear], weight: int = ONE, zeros: bool = False, after: Linear | None = None
     ) -> tuple[list[Linear], int]:
         """Loop over the tuples with the known indices, or those after an entry: each, and its value times a weight."""
-        asm = self.asm
-        wanted = frozenset(position for position in known if self.capacities[position] > 1)
-        index = self._index(wanted) if wanted else op.NO_INDEX
-        indexed = sorted(self._indexes[index]) if index >= 0 else []
-        key = self._seek([known[p] if p in indexed else Linear() for p in range(len(self.capacities))])
+        asm, (index, indexed, key) = self.asm, self._search(known)
         indices, fields = [], []
         for position, mask in enumerate(self.packing.masks):
             if position in indexed or not mask:
@@ -105,9 +110,19 @@ class Relation:
         cursor = asm.cells(op.CURSOR)
         sought = cursor, self.address, index, after or key
         asm.do(op.scan, *sought, weight, int(zeros), len(fields) // op.FIELD, *fields)
-        for position in wanted.difference(indexed):
+        for position in self._telling(known) - indexed:
             asm.is_zero(indices[position] - known[position])
         return indices, cursor + op.WEIGHED
+
+    def greatest(self, known: Mapping[int, Linear]) -> int:
+        """The greatest degree of a fact's tuples with the known indices, or 0."""
+        index, indexed, key = self._search(known)
+        if indexed == self._telling(known):
+            return self.asm.result(op.exists, self.address, index, key)
+        out = self.asm.zeroed()
+        with self.asm.block():
+            self.asm.merge(out, self.scan(known)[1], mode=MAX)
+        return out
 
     def value(self, indices: Sequence[Linear], present: bool | None = None) -> int:
         """A tuple's value, or 0. Given `present`, go on only if the tuple is there, or only if it is not."""

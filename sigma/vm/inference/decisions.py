@@ -12,7 +12,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.records import Record, record
 from sigma.vm.storage import row_buffers
-from sigma.vm.storage.memory import copy, fail, larger
+from sigma.vm.storage.memory import copy, fail, fill, larger
 
 (
     STORED,
@@ -79,15 +79,15 @@ def score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int)
     """Put the candidates' scores in the work row, and return the span that they lie in."""
     candidates, work = code[decision + CANDIDATES], code[decision + WORK]
     low, high = row_buffers.support(ints, candidates, row)
-    first = last = 0
+    first, last, marks = 0, 0, row_buffers.row_at(ints, candidates, row) if high != 0 else 0
+    fill(reals, work + low, high - low, ABSENT)
     for column in range(low, high):
-        kept = 1.0 - row_buffers.cell(ints, reals, code[decision + NEGATIONS], row, column)
-        score = ABSENT
-        if kept > 0.0 and row_buffers.cell(ints, reals, candidates, row, column) != 0.0:
-            score = row_buffers.cell(ints, reals, code[decision + SCORES], row, column)
-            score = score * kept if score >= 0.0 else score / kept
-            first, last = (column if last == 0 else first), column + 1
-        reals[work + column] = score
+        if reals[marks + column] != 0.0:
+            kept = 1.0 - row_buffers.cell(ints, reals, code[decision + NEGATIONS], row, column)
+            if kept > 0.0:
+                score = row_buffers.cell(ints, reals, code[decision + SCORES], row, column)
+                reals[work + column] = score * kept if score >= 0.0 else score / kept
+                first, last = (column if last == 0 else first), column + 1
     return first, last
 
 
