@@ -27,15 +27,25 @@ def key_of(*parts: object) -> str:
 
 
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
-    if (content := read(key)) is None:
-        write(key, content := make())
-        _prune()
-    _used[key] = content
+    if (content := kept(key)) is None:
+        keep(key, content := make())
     return content
 
 
+def kept(key: str) -> bytes | None:
+    if (content := read(key)) is not None:
+        _used[key] = content
+    return content
+
+
+def keep(key: str, content: bytes) -> None:
+    write(key, content)
+    _prune()
+    _used[key] = content
+
+
 def install() -> None:
-    """Put all that this process has had from `cached` in the installation, where every user will find it."""
+    """Put all that this process has kept, or found kept, in the installation, where every user will find it."""
     INSTALLED.mkdir(exist_ok=True)
     for key, content in _used.items():
         _write_in(INSTALLED, key, content)

@@ -89,7 +89,7 @@ def extension_of(program: Program, model: Model, conditionals: Sequence[Conditio
                     return None
         except NeedsIndex:
             return None
-        longer.model, longer.code = model, space.asm.encoder.words()
+        longer.model, longer.code, longer.modules = model, space.asm.encoder.words(), space.asm.encoder.modules()
         for name, address in space.matched.items():
             longer.matched = Appended.of(longer.matched, name, address)
         return Extension(longer, space.asm.initial_memory(), space.asm.size, link[0])

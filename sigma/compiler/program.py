@@ -47,7 +47,7 @@ class Program:
         self.extents, self.parameters = space.extents, space.parameters
         self.exports, self.exported, self.growths = planner.exports, planner.exported, planner.growths
         self.clear_closed, self.redraw = planner.clear_closed, planner.redraw
-        self.code = self.space.asm.encoder.words()
+        self.code, self.modules = space.asm.encoder.words(), space.asm.encoder.modules()
         self.matched: Mapping[str, int] = self.space.matched  # where each conditional notes that it has matched
         self.size = self.space.asm.size
         self._initial = self.space.asm.initial_memory()

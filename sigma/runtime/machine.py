@@ -74,7 +74,7 @@ class Machine:
     __slots__ = ("_spare", "code", "enter", "memory", "program", "reals", "words")
 
     def __init__(self, program: Program, memory: NDArray[np.int64] | None = None) -> None:
-        self.program, self.code, self.enter = program, program.code, entry()
+        self.program, self.code, self.enter = program, program.code, entry(program.modules)
         self._take(program.new_memory() if memory is None else memory)
 
     def _take(self, memory: NDArray[np.int64]) -> None:
@@ -132,6 +132,7 @@ class Machine:
             self.memory[index] = bits
         self.memory[header.HEAP_TOP] = extension.end
         self.program, self.code = extension.program, extension.program.code
+        self.enter = entry(self.program.modules)
 
     def forget_undo_log(self) -> None:
         self.memory[self.memory.item(header.UNDO_LOG) + USED] = 0

@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.vm.cycle import perform
-from sigma.vm.native.loading import loaded
+from sigma.vm.native.loading import Loader, Parts
+from sigma.vm.numba_support.dispatch import DISPATCHERS
 from sigma.vm.numba_support.jit import Ints, as_reals, exposed
+from sigma.vm.operation import OPERATIONS
 
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
+
+# What a question uses, though it is no operation.
+QUESTIONS = frozenset(["sigma.vm.inference.questions.answers"])
+# These modules call into these packages only for a program that uses an operation of the package.
+_OPTIONAL_CALLS = {
+    ("sigma.vm.cycle", "sigma.vm.reflection"),
+    ("sigma.vm.cycle", "sigma.vm.inference.questions"),
+    ("sigma.vm.inference.networks", "sigma.vm.inference.batched"),
+    ("sigma.vm.learning.views", "sigma.vm.inference.batched"),
+}
 
 
 @exposed
@@ -19,6 +33,20 @@ def enter(code: Ints, memory: Ints, inputs: Ints, request: int, count: int) -> i
     return perform(code, memory, as_reals(memory), inputs, as_reals(inputs), request, count)
 
 
-def entry() -> Entry:
-    """`entry()(code, memory, inputs, request, count)` performs a task; see `sigma.vm.cycle`."""
-    return loaded(enter)
+def _may_call(modules: Parts, caller: Any, callee: Any) -> bool:
+    if caller in DISPATCHERS and callee in OPERATIONS:
+        return callee.__module__ in modules
+    package = callee.__module__.rpartition(".")[0]
+    return (caller.__module__, package) not in _OPTIONAL_CALLS or any(name.startswith(package) for name in modules)
+
+
+_LOADER = Loader(enter, _may_call)
+
+
+@functools.cache
+def entry(modules: Parts | None = None) -> Entry:
+    """`entry()(code, memory, inputs, request, count)` performs a task; see `sigma.vm.cycle`.
+
+    Given the modules that declare a program's operations, it waits only for the kernels that those need.
+    """
+    return _LOADER.load(modules)

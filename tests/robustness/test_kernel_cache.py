@@ -12,7 +12,7 @@ from sigma import cache
 from sigma.vm.native import process
 from sigma.vm.native.fingerprints import fingerprints
 from sigma.vm.native.process import LINKS_ITSELF
-from sigma.vm.numba_support.jit import KERNELS, Kernel
+from sigma.vm.numba_support.jit import INTERPRETED, KERNELS, Kernel
 
 LIBRARY = """
 from typing import NamedTuple
@@ -139,7 +139,7 @@ def grown(x: float) -> float:
 
 @exposed
 def root(cells: Ints, at: int) -> int:
-    return int(grown(cells[at]))
+    return int(grown(cells[at])) if at >= 0 else 0
 """
 CALLS = """
 import numpy as np, pytest, small
@@ -177,6 +177,53 @@ def test_a_run_imports_no_compiler():
         "import sigma, sys; sigma.Agent(sigma.load('xor')).step(); print(*{'numba', 'llvmlite'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+PARTS = """
+import numpy as np, small
+from sigma.vm.native.loading import Loader
+
+loader = Loader(small.root, lambda parts, caller, callee: callee.__name__ in parts)
+root = loader.load(frozenset())
+assert root(np.arange(6), -1) == 0
+"""
+
+
+@pytest.mark.parametrize("platform", ["", "import os; os.uname = lambda: os.uname_result(['other'] * 5)"])
+def test_a_part_is_compiled_when_it_is_first_asked_for(tmp_path, platform):
+    (tmp_path / "sitecustomize.py").write_text(platform)
+    count = "print(len([*__import__('pathlib').Path('sigma').iterdir()]))\n"
+    more = "assert loader.load(frozenset(['grown']))(np.arange(6), 3) == root(np.arange(6), 3) == 20\n"
+    # Each kernel adds its own file and an image.
+    assert run(PARTS + count + more + count, tmp_path, PYTHONPATH=str(tmp_path)).stdout.split() == ["2", "4"]
+
+
+# Each model runs on an image that has only the kernels that the model asks for. Any other would abort.
+SPARING = """
+import sigma
+from sigma import cache
+from sigma.vm import entry
+from sigma.vm.native import building, fingerprints, loading
+
+keys = building.keys_of(entry.enter)
+def only_those_needed(root, may_call):
+    needed = fingerprints.kernels_called(root, may_call)
+    return [cache.read(keys[kernel]) for kernel in needed], [kernel.symbol for kernel in keys.keys() - needed]
+
+building.object_files, loading._key = only_those_needed, lambda _: None
+for name in "eight_puzzle rl_corridor blocks_planner landmark_slam pos_hmm concepts".split():
+    entry._LOADER = loading.Loader(entry.enter, entry._may_call)
+    entry.entry.cache_clear()
+    agent = sigma.Agent(sigma.load(name), 1)
+    agent.run(cycles=5)
+    assert entry._LOADER._parts, name
+agent.posterior("Concept")
+"""
+
+
+@pytest.mark.skipif(INTERPRETED, reason="nothing is compiled")
+def test_a_model_calls_only_the_kernels_that_it_asks_for():
+    subprocess.run([sys.executable, "-c", SPARING], check=True)
 
 
 def test_bounds_are_checked_when_asked(tmp_path):

@@ -9,14 +9,14 @@ def command() -> None:
     """Compile the kernels and the grammars into the installation, so that it can be made read-only."""
     from sigma.interop.networks.bif import bif_parser
     from sigma.language.parsing.parser import model_parser
-    from sigma.vm.entry import enter
+    from sigma.vm.entry import entry
     from sigma.vm.factorise import number_cells
     from sigma.vm.families import score_families
     from sigma.vm.native.loading import loaded
 
-    for make in (model_parser, bif_parser):
+    for make in (model_parser, bif_parser, entry):
         make()
-    for function in (enter, number_cells, score_families):
+    for function in (number_cells, score_families):
         loaded(function)
     try:
         cache.install()

@@ -27,6 +27,7 @@ class Encoder:
         self.code = array("q", [0] * header.PARTS)
         self.code[header.END_OF_ROUTINE] = STOP
         self.nodes: list[tuple[int, Node | None]] = [(0, None)]
+        self._operations: set[Operation] = set()
         self._forms: dict[Linear, int] = {}
         self._copy: NDArray[np.int64] | None = None
         self._copied = 0
@@ -44,6 +45,10 @@ class Encoder:
             self._copy, self._copied = np.zeros(2 * len(self.code), np.int64), 0
         self._copy[self._copied : len(self.code)], self._copied = self.code[self._copied :], len(self.code)
         return self._copy[: self._copied]
+
+    def modules(self) -> frozenset[str]:
+        """Those that declare the operations in the code so far."""
+        return frozenset(operation.handler.__module__ for operation in self._operations)
 
     def reopen(self) -> None:
         """An array cannot grow while NumPy views it, so from now on the machine is given a copy."""
@@ -95,6 +100,7 @@ class Encoder:
         words = [self._word(word) if isinstance(word, Linear) else word for word in instruction.operands]
         code, here = self.code, len(self.code)
         code.fromlist([OPCODES[operation], RETURN, RETURN, *words])
+        self._operations.add(operation)
         for exit in exits:
             code[exit] = here
         if self.nodes[-1][1] is not instruction.node:

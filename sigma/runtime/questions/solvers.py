@@ -19,6 +19,7 @@ from sigma.runtime.machine import request, with_mode
 from sigma.runtime.questions.results import Arrangement
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header
+from sigma.vm.entry import QUESTIONS, entry
 from sigma.vm.inference.questions.answers import DRAWS, JOINT, Answer
 
 ASK = request(cycle.QUERY, header.READING | header.ASKING) | INTERRUPTIBLE
@@ -51,6 +52,7 @@ class Solver:
     def __init__(self, arrangements: Mapping[str, Arrangement], numbers: Mapping[str, int], words: list[int]) -> None:
         self.arrangements, self.numbers, self.inventory = arrangements, numbers, np.array(words, np.int64).tobytes()
         self._arguments = sum(len(arrangement.rows) for arrangement in arrangements.values())
+        entry(QUESTIONS)
 
     def encoded(self, question: Question, vocabulary: Vocabulary, observed: Sequence[bytes] = ()) -> list[bytes]:
         count, mentions = question.count, []

@@ -18,7 +18,7 @@ from typing import Any
 
 from sigma import cache
 from sigma.errors import SigmaError
-from sigma.vm.native.fingerprints import fingerprints
+from sigma.vm.native.fingerprints import fingerprints, kernels_called
 from sigma.vm.native.process import key_of, settings
 from sigma.vm.numba_support import jit
 from sigma.vm.numba_support.jit import Kernel
@@ -33,11 +33,13 @@ def keys_of(root: Callable[..., Any]) -> dict[Kernel, str]:
     return {kernel: f"{compiler}-{fingerprint}" for kernel, fingerprint in fingerprints(root).items()}
 
 
-def object_files(root: Callable[..., Any]) -> list[bytes]:
+def object_files(root: Callable[..., Any], may_call: Callable[[Any, Any], bool]) -> tuple[list[bytes], list[str]]:
+    """Those that are cached or that `may_call` allows to be reached, and the symbols of the other kernels."""
     keys = keys_of(root)
     codes = {kernel: code for kernel, key in keys.items() if (code := cache.read(key))}
+    needed = kernels_called(root, may_call) - codes.keys()
     # The outermost modules come first, since the interpreter takes longest.
-    missing = deque(sorted(keys.keys() - codes, key=lambda kernel: (kernel.symbol.count("."), kernel.symbol)))
+    missing = deque(sorted(needed, key=lambda kernel: (kernel.symbol.count("."), kernel.symbol)))
 
     def feed(worker: subprocess.Popen[bytes], take: Callable[[], Kernel]) -> None:
         with suppress(IndexError):
@@ -52,7 +54,7 @@ def object_files(root: Callable[..., Any]) -> list[bytes]:
         ends = islice(cycle([missing.popleft, missing.pop]), count)
         for feeding in as_completed([threads.submit(feed, workers.enter_context(_worker(root)), end) for end in ends]):
             feeding.result()
-    return [codes[kernel] for kernel in keys]
+    return [codes[kernel] for kernel in keys if kernel in codes], [each.symbol for each in keys if each not in codes]
 
 
 def _cores() -> int:
@@ -62,7 +64,7 @@ def _cores() -> int:
 def _announce() -> None:
     once = "This is done once." if cache.writable() else "To do it only once, set NUMBA_CACHE_DIR to a writable folder."
     with suppress(OSError):
-        print("Compiling Sigma's kernels.", once, file=sys.stderr)
+        print("Compiling the kernels that this needs.", once, file=sys.stderr)
 
 
 @contextmanager

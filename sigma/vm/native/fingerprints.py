@@ -30,6 +30,25 @@ def fingerprints(root: Callable[..., Any]) -> dict[Kernel, str]:
     return found
 
 
+def kernels_called(root: Callable[..., Any], may_call: Callable[[Any, Any], bool]) -> set[Kernel]:
+    """Those that can be reached from a kernel by the calls that `may_call(caller, callee)` allows."""
+    reached, waiting = {root}, [root]
+    while waiting:
+        caller = waiting.pop()
+        callees = {callee for callee in _functions_in(_contents(caller)) if may_call(caller, callee)} - reached
+        reached |= callees
+        waiting += callees
+    return {KERNELS[function] for function in reached if function in KERNELS}
+
+
+def _functions_in(value: Any) -> Iterator[FunctionType]:
+    if isinstance(value, FunctionType):
+        yield value
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _functions_in(item)
+
+
 class _Hasher:
     def __init__(self) -> None:
         self.reached: list[Kernel] = []
