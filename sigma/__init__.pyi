@@ -12,13 +12,9 @@ from .errors import (
 from .explain import Explanation as Explanation
 from .graph.network import factor_graph as factor_graph
 from .interop.calibration import Calibration as Calibration, calibrate as calibrate
-from .interop.classifiers import (
-    Classifier as Classifier,
-    Score as Score,
-    learn as learn,
-    predict as predict,
-    score as score,
-)
+from .interop.classifiers.predicting import predict as predict
+from .interop.classifiers.scoring import Score as Score, score as score
+from .interop.classifiers.training import Classifier as Classifier, learn as learn
 from .interop.environments import Episodes as Episodes, WorldError as WorldError, play as play
 from .interop.loading import load as load
 from .interop.pictures import save_plots as save_plots

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.extras import require
-from sigma.interop.classifiers import learn, predict
 from sigma.interop.classifiers.guessing import most_codes
+from sigma.interop.classifiers.predicting import predict
+from sigma.interop.classifiers.training import learn
 from sigma.language import identifier
 from sigma.piecewise import Piecewise
 from sigma.tables import Column, read_table

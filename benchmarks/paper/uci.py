@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from benchmarks.paper.results import Result, near
 from benchmarks.trials import data_file
-from sigma.interop.classifiers import learn
+from sigma.interop.classifiers.training import learn
 
 FOLDS = 10
 

@@ -11,7 +11,7 @@ from sigma.agent import Agent
 from sigma.cli.display import number
 from sigma.cli.tables import Columns, table_of
 from sigma.cli.terminal import print_table, say
-from sigma.interop.classifiers import Layout
+from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.environments import Episodes
 from sigma.piecewise import Piecewise
 from sigma.runtime.fitting.search import Fit

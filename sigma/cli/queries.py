@@ -15,8 +15,8 @@ from sigma.cli.terminal import note, print_json, print_table, progress_bar, say,
 from sigma.cli.values import declared, print_values, values_json
 from sigma.errors import DataError, LimitError
 from sigma.interop import networks
-from sigma.interop.classifiers import Layout, predict
-from sigma.interop.classifiers.predicting import columns_for
+from sigma.interop.classifiers.layouts import Layout
+from sigma.interop.classifiers.predicting import columns_for, predict
 from sigma.language import Model
 from sigma.piecewise import Reals
 from sigma.runtime.results.beliefs import History

@@ -20,10 +20,10 @@ from sigma.cli.terminal import note, print_json, progress_bar, say, warn
 from sigma.cli.tracing import Tracer
 from sigma.errors import CycleError
 from sigma.formats import CHECKPOINT, CSV, MODEL, PAGE, PICTURE, Format
-from sigma.interop import classifiers
 from sigma.interop.bundled import find_data
+from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.rows import hold_out
-from sigma.interop.classifiers.scoring import scored_column
+from sigma.interop.classifiers.scoring import Score, score, scored_column
 from sigma.interop.environments import Episodes, play
 from sigma.interop.pictures import picture_kind, save_plots
 from sigma.piecewise import Piecewise
@@ -111,7 +111,7 @@ class Run:
             agent.learning = options.learning
         self.first_cycle = agent.cycle
         self._check_outputs()
-        self.layout = layout = classifiers.Layout.of(agent.model)
+        self.layout = layout = Layout.of(agent.model)
         self.shown = [values.resolve(layout, name) for name in listed(options.show, layout.predicates)]
         self.recorded = [layout.predicate_of(name) for name in listed(options.record, layout.predicates)]
         self.scored = layout.predicate_of(options.score) if options.score else None
@@ -237,13 +237,13 @@ class Run:
             result["recorded"] = {history.name: history.to_json() for history in histories}
         print_json(result)
 
-    def _score(self) -> classifiers.Score | None:
+    def _score(self) -> Score | None:
         if not (self.scored and self.testing):
             return None
         with progress_bar("rows scored") as progress:
-            return classifiers.score(self.agent, self.testing, self.scored, perceive=self.perceive, progress=progress)
+            return score(self.agent, self.testing, self.scored, perceive=self.perceive, progress=progress)
 
-    def _print(self, outcome: Outcome, shown: Sequence[Piecewise], score: classifiers.Score | None) -> None:
+    def _print(self, outcome: Outcome, shown: Sequence[Piecewise], score: Score | None) -> None:
         options = self.options
         if options.traced:
             say()

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sigma.cli.display import FEW_ROWS, number
 from sigma.cli.terminal import print_table, say
-from sigma.interop.classifiers import Score
+from sigma.interop.classifiers.scoring import Score
 from sigma.text import some
 
 # Classes that a confusion table has room for.

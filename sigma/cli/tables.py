@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from sigma.cli.display import FEW_ROWS, number
 from sigma.cli.options import listed
 from sigma.cli.terminal import print_table, say
-from sigma.interop.classifiers import Layout, as_columns
+from sigma.interop.classifiers.layouts import Layout
+from sigma.interop.classifiers.predicting import as_columns
 from sigma.language import identifier
 from sigma.piecewise.histories import by_position
 from sigma.runtime.results.beliefs import History

@@ -11,7 +11,7 @@ from sigma.cli.display import FEW_ROWS, MANY_ROWS, print_value
 from sigma.cli.terminal import say
 from sigma.errors import DataError
 from sigma.graph.relevance import is_internal
-from sigma.interop.classifiers import Layout
+from sigma.interop.classifiers.layouts import Layout
 from sigma.language import Model
 from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.language.checking.scope import REFLECTIVE

@@ -7,7 +7,7 @@ import re
 from sigma.text import parse_number
 
 CURRENCY = re.compile(r"(?:US|[ACR])?[$€£¥₹₩₽]")
-_SIGN = r"[-+\N{MINUS SIGN}]?"
+_SIGN = "[-+\N{MINUS SIGN}]?"
 _MONEY = f"(?:{CURRENCY.pattern})?"
 _AMOUNT = re.compile(rf"(\()?({_SIGN}){_MONEY} ?({_SIGN})([\d.,' ]+?(?:[eE][-+]?\d+)?) ?{_MONEY}(?(1)\)|(-?))")
 _GROUPED = re.compile(r"([1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})(?!\2)([.,]\d+)?")

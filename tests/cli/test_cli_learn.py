@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.interop.classifiers import Classifier, Layout, learn, score
+from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.rows import hold_out
+from sigma.interop.classifiers.scoring import score
+from sigma.interop.classifiers.training import Classifier, learn
 from sigma.language import write_domain
 from sigma.tables import read_table, write_table
 

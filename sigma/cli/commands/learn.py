@@ -15,7 +15,7 @@ from sigma.formats import CHECKPOINT, MODEL
 from sigma.text import quoted, some
 
 if TYPE_CHECKING:
-    from sigma.interop.classifiers import Classifier
+    from sigma.interop.classifiers.training import Classifier
     from sigma.interop.classifiers.writing import Feature
 
 
@@ -53,7 +53,7 @@ def command(
     if holdout == 1:
         raise typer.BadParameter("1 would leave no rows to learn from", param_hint="--holdout")
     outputs.check_outputs([(output, MODEL), (export, MODEL), (save, CHECKPOINT)], [data])
-    from sigma.interop.classifiers import learn
+    from sigma.interop.classifiers.training import learn
     from sigma.tables import read_table
 
     table = read_table(

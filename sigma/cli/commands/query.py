@@ -47,7 +47,7 @@ def command(
     show = [*(shown or ()), *(show or ())]
     options.check_usage(locals(), _NEEDS, _EXCLUDES)
     from sigma.cli import queries, questions, tables, values
-    from sigma.interop.classifiers import Layout
+    from sigma.interop.classifiers.layouts import Layout
 
     agent = opening.open_agent(model, set_options, load=load, seed=seed, budget=budget)
     data = data and bundled.find_data(data, model)

@@ -59,7 +59,7 @@ def command(
     options.check_usage(locals(), _NEEDS, _EXCLUDES)
     grid, seed_range = _grid(set_options or ()), _seeds(seeds)
     from sigma.cli.tables import read_data
-    from sigma.interop.classifiers import Layout
+    from sigma.interop.classifiers.layouts import Layout
     from sigma.interop.sweeps import sweep
 
     loaded, data = opening.open_fresh_model(model), data and bundled.find_data(data, model)

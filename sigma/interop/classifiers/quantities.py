@@ -19,7 +19,7 @@ from sigma.text import quoted
 # What stands for "no value" among numbers. Among words, the same marks could be values.
 _BLANKS = {"?", "-", "–", "--", ".", "na", "n/a", "#n/a", "#div/0!", "nan", "null", "none", "missing", "unknown"}
 _DRESSED = re.compile(r"(?:([<>≤≥])=?\s?)?(.*?)(?:\s?(%|°?[^\W\d_]{1,3}|°|(?<=\s)[a-z]+))?", re.DOTALL)
-_MARKED = re.compile(r"[-+\N{MINUS SIGN}]?[\d\s.,'’]+([eE][-+]?\d+)?")
+_MARKED = re.compile(r"[-+−]?[\d\s.,'’]+([eE][-+]?\d+)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The unit of a column of dates is their format. A date in ISO's format is read in any such column.
 ISO = "%Y-%m-%d"
