@@ -52,6 +52,20 @@ def true_log(name: str) -> float:
     return _mean_log(((factor.scope, factor.values) for factor in network_of(name).factors), name)
 
 
+def true_arcs_log(name: str) -> float:
+    """With the true arcs, and tables counted from the rows that a search is given, under the best of some priors."""
+    frame, tables = rows_of(name, 10_000, 0), []
+    for factor in network_of(name).factors:
+        counts = np.zeros(factor.values.shape)
+        np.add.at(counts, tuple(frame[column].str[1:].astype(int) for column in factor.scope), 1)
+        tables.append((factor.scope, counts))
+
+    def smoothed(counts: Any, prior: float) -> Any:
+        return (counts + prior) / (counts + prior).sum(axis=-1, keepdims=True)
+
+    return max(_mean_log([(s, smoothed(c, prior)) for s, c in tables], name) for prior in (0.03, 0.1, 0.3, 1, 3))
+
+
 def _agrum_learner(name: str, frame: Any) -> Any:
     import pyagrum
 

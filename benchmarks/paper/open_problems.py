@@ -54,5 +54,6 @@ def structures(_: range) -> Iterator[Result]:
             true - max(_answer(fitting.agrum_learns(name, 0, method, score)) for method in SEARCHES)
             for score in ("useScoreBIC", "useScoreBDeu")
         )
-        what = f"{name}, nats lost on a row (pyAgrum: BIC {bic:.3f}, BDeu {bdeu:.3f})"
+        floor = true - fitting.true_arcs_log(name)
+        what = f"{name}, nats lost (true arcs {floor:.3f}; pyAgrum BIC {bic:.3f}, BDeu {bdeu:.3f})"
         yield Result(what, true - _answer(fitting.sigma_learns(name)), most=min(bic, bdeu), form=".3f")
