@@ -1,4 +1,4 @@
-"""Drawing at random from one row of a belief over reals."""
+"""Drawing at random from one row of a belief that is held on grids."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from numpy.polynomial import legendre
 from sigma.piecewise import entries
 from sigma.piecewise.axis import Axis
 from sigma.piecewise.grid import Floats, Grid, Indices, gauss_legendre
-from sigma.piecewise.mixtures import Mixture
 from sigma.piecewise.summaries import labels_at
 from sigma.piecewise.value import Piecewise
 
@@ -30,31 +29,11 @@ def weights_of(axis: Axis) -> Floats:
 
 
 def draw(row: Piecewise, count: int, random: np.random.Generator) -> list[tuple[Any, ...]]:
-    """A label for each axis, so many times. A Gaussian of which nothing is known gives None."""
-    if isinstance(row, Mixture):
-        return _draw_normals(row, count, random)
+    """A label for each axis, so many times."""
     axes, values = gridded_axes(row), row.to_numpy()
     block = max(BLOCK_CELLS // values.size, 1)
     sizes = (min(block, count - done) for done in range(0, count, block))
     return [labels for size in sizes for labels in zip(*_draw_axes(axes, values, size, random), strict=True)]
-
-
-def _draw_normals(row: Mixture, count: int, random: np.random.Generator) -> list[tuple[Any, ...]]:
-    weights, means, covariances, unknown = row.components
-    chosen, points = _choose(np.tile(weights, (count, 1)), random), np.empty((count, means.shape[1]), object)
-    for k in np.unique(chosen):
-        drawn = correlated(means[k], covariances[k], int(np.sum(chosen == k)), random)
-        points[chosen == k] = np.where(unknown[k], None, drawn)  # type: ignore[call-overload]
-    return list(map(tuple, points.tolist()))
-
-
-def correlated(mean: Floats, covariance: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Normal draws [count, variables]. It works on correlations, so that no small deviation is lost to a large."""
-    deviations = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    scales = np.where(deviations > 0, deviations, 1)
-    variances, directions = np.linalg.eigh(covariance / np.outer(scales, scales))
-    roots = np.sqrt(np.where(variances > 1e-12, variances, 0))
-    return mean + (random.standard_normal((count, len(mean))) * roots) @ directions.T * deviations
 
 
 def _choose(masses: Floats, random: np.random.Generator) -> Indices:

@@ -326,24 +326,28 @@ class Core:
         clearing: bool = False,
         after: Callable[[Program], bytes] = lambda _: b"",
         where: Callable[[], str] = str,
+        first: Callable[[Program], bytes] = lambda _: b"",
     ) -> tuple[int, bytes]:
         """Do a task with any percepts, however the plan must change. Gives its result, and its input buffer.
 
-        `after` gives what follows the percepts there, such as a question. `where` gives their place, for an error.
+        `first` and `after` give what goes before and after the percepts there, such as a question. `where` gives their
+        place, for an error.
         """
+
+        def attempt(records: bytes) -> int:
+            self.attempted = records
+            return self.machine.perform(first(self.program) + records + after(self.program), task | INTERRUPTIBLE)
+
         self.vocabulary.forget_fresh()
         before = self.vocabulary.sizes()
-        if not clearing and len(calls) == 1 and (records := self._sequences(calls[0], before)):
-            self.attempted = records
-            if (result := self.machine.perform(records + after(self.program), task | INTERRUPTIBLE)) != cycle.FAILED:
-                return result, records
+        records = self._sequences(calls[0], before) if not clearing and len(calls) == 1 else None
+        if records and (result := attempt(records)) != cycle.FAILED:
+            return result, records
         items, made = self.items(calls, clearing), dict[str, list[Item]]()
         while True:
             (body,) = self.prepare([items | made], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
             records = self.growth(before, self.vocabulary.sizes()) + body + END
-            self.attempted = records
-            result = self.machine.perform(records + after(self.program), task | INTERRUPTIBLE)
-            if result != cycle.FAILED:
+            if (result := attempt(records)) != cycle.FAILED:
                 return result, records
             if make_symbols(self.machine, self.vocabulary, made):
                 items = self.items(calls)  # again, so that `*` covers those too

@@ -249,10 +249,10 @@ class Driver:
                 return self._query_with([*self._pending.values(), *calls_of(percepts, named, core.model)])
             return self._beliefs(records)
 
-    def _query_with(self, calls: Sequence[Call]) -> Beliefs:
+    def _query_with(self, calls: Sequence[Call], **options: Any) -> Beliefs:
         core = self._core
         try:
-            return self._beliefs(core.perform(calls, _QUERY)[1])
+            return self._beliefs(core.perform(calls, _QUERY, **options)[1])
         finally:
             core.vocabulary.forget_fresh()
 

@@ -116,3 +116,41 @@ def test_a_gaussian_follows_its_mode():
     assert agent.mpe({"At": 1.0}).log_probability == pytest.approx(math.log(0.3) + log_normal(1, 0, 1))
     with pytest.raises(sigma.DataError, match="Mode is not one"):
         agent.posterior("Mode", "At")
+
+
+LONG_WALK = WALK.replace("0..2", "0..*")
+TRACK = """
+TYPE metres = real  TYPE mode = {near, far}
+PREDICATE Mode(value:mode%) PREDICATE At(x:metres% y:metres%) closed  PREDICATE Free(value:metres%)
+PREDICATE Gap(value:metres%)
+CONDITIONAL Jump  Conditions: At(x:a y:b) Mode(value:m)  Condacts: At*Next(x:c y:d)
+  Function(m,a,b,_c_,_d_): normal(a, 1) normal(c + b, 1)<near> normal(a + 10, 1) normal(c + b, 1)<far>
+CONDITIONAL Part  Condacts: Gap(value:g)  Function(_g_): normal(3, 2)
+"""
+
+
+def test_draws_of_a_long_chain_with_gaps_have_its_moments():
+    agent, seen = agent_of(LONG_WALK), [None if t % 7 == 3 else t + math.sin(t) for t in range(300)]
+    draws, beliefs = agent.sample(1000, {"Seen": seen}, seed=0), agent.query(Seen=seen)
+    for name in ("At", "Seen"):
+        assert np.mean(draws[name], axis=0) == pytest.approx(beliefs[name].mean(), abs=0.2)
+        assert np.std(draws[name], axis=0) == pytest.approx(beliefs[name].std(), abs=0.15)
+    pair = agent.posterior("At.149", "At.150", given={"Seen": seen})
+    assert np.cov(np.array(draws["At"])[:, 149:151].T) == pytest.approx(pair.cov(), abs=0.1)
+    assert agent.query(Seen=seen)["At"] == beliefs["At"]
+
+
+def test_the_mode_of_a_chain_with_gaps_has_the_density_of_its_parts():
+    found = agent_of(LONG_WALK).mpe({"Seen": [0.5, None, 3.0, None, 4.0]})
+    at = np.array(found["At"])
+    steps = map(log_normal, [*at, *found["Seen"]], [0, *at[:-1] + 1, *at], [1] * 10)
+    assert found.log_probability == pytest.approx(sum(steps)) and found.status == "exact"
+
+
+def test_draws_of_a_mixture_that_starts_from_a_percept_on_a_stored_row():
+    given = {"At": (1.0, sigma.normal(2, 3)), "Mode": {"near": 0.25, "far": 0.75}}
+    draws = agent_of(TRACK).sample(4000, given, seed=0)
+    x, y = np.array(draws["At*Next"]).T
+    assert [(x > 6).mean(), x[x > 6].mean(), (y - x).mean()] == pytest.approx([0.75, 11, 2], abs=0.15)
+    assert [(y - x).var(), draws["Gap"].var()] == pytest.approx([10, 4], rel=0.1)
+    assert set(draws["Free"]) == {None}

@@ -29,6 +29,7 @@ class GaussianNetwork:
         ]
         order = self._place_nodes() if stores else np.zeros(0, np.int64)
         fields = {r.ORDER: self.asm.array(order), r.NODE_COUNT: len(order), r.MAY_LOOP: int(self._may_loop())}
+        fields[r.WIDEST_NODE] = max((store.width for store in stores), default=0)
         self.address = record(self.asm, r.NETWORK_FIELDS, fields)
 
     def _place_nodes(self) -> np.ndarray:

@@ -169,7 +169,8 @@ class Asker(Driver):
 
         if self._last:
             self._last.intact = False
-        return Conditioning(self.model, self._query_with, [*self._pending.values(), *calls_of(given, {}, self.model)])
+        calls = [*self._pending.values(), *calls_of(given, {}, self.model)]
+        return Conditioning(self._core, self._query_with, calls)
 
     def _real_rows(self, given: Percepts) -> RealRows:
         from sigma.runtime.questions.reals import RealRows

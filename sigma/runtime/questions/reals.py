@@ -10,17 +10,18 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigma.errors import CycleError
 from sigma.language.model import Model, Number, Pattern, Predicate
 from sigma.piecewise import EVERYTHING, UNMET, Piecewise, Reals, Region, draws, is_open_ended
 from sigma.piecewise.grid import Floats
 from sigma.piecewise.mixtures import Mixture
 from sigma.piecewise.summaries import Span
+from sigma.runtime.core import Core
+from sigma.runtime.gaussian.draws import draw_request, draws_of, log_peak_of
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.beliefs import Beliefs
 from sigma.text import split_name
@@ -86,20 +87,24 @@ def _has_spread(belief: Piecewise) -> Any:
 class Conditioning:
     """Queries with some percepts, and with values for some rows in place of those rows' own percepts."""
 
-    model: Model
-    query: Callable[[Sequence[Call]], Beliefs]
+    core: Core
+    query: Callable[..., Beliefs]
     calls: Sequence[Call]
     approximate: bool = False
 
+    @property
+    def model(self) -> Model:
+        return self.core.model
+
     @cached_property
-    def told(self) -> set[str]:
+    def perceived(self) -> set[str]:
         """The predicates that have percepts."""
         return {name for call in self.calls for name in _names_in(call, self.model)}
 
-    def believe(self, values: Mapping[Row, Value]) -> Beliefs:
-        erased = [row for row in values if row.name in self.told and not self.model.predicates[row.name].gaussian]
+    def believe(self, values: Mapping[Row, Value], **options: Any) -> Beliefs:
+        erased = [row for row in values if row.name in self.perceived and not self.model.predicates[row.name].gaussian]
         patterns = [self._pattern(row, (), 0) for row in erased] + [self._pattern(*pair, 1) for pair in values.items()]
-        beliefs = self.query([*self.calls, tuple(patterns)])
+        beliefs = self.query([*self.calls, tuple(patterns)], **options)
         self.approximate |= beliefs.status != "exact"
         return beliefs
 
@@ -116,7 +121,7 @@ class Conditioning:
         first = 1 + next(k for k, stratum in enumerate(strata) if names[0] in stratum.predicates)
         later = (self.model.predicates[name] for stratum in strata[first:] for name in stratum.predicates)
         dropped = {p.name for p in later if not any(is_open_ended(argument.domain) for argument in p.arguments)}
-        return Conditioning(self.model, self.query, [_without(call, dropped) for call in self.calls])
+        return Conditioning(self.core, self.query, [_without(call, dropped) for call in self.calls])
 
     def joint_normal(self, beliefs: Beliefs, known: Mapping[Row, Value], rows: Sequence[Row]) -> tuple[Floats, Floats]:
         """The mean and covariance of some rows' arguments, where each row is one Gaussian.
@@ -146,8 +151,16 @@ def _bests(beliefs: Beliefs, rows: Sequence[Row]) -> dict[Row, Value]:
 
 
 def are_one_normal(beliefs: Beliefs, rows: Sequence[Row]) -> bool:
+    """Whether no row of their predicates is a mixture, and nothing in these rows is flat."""
     values = {name: beliefs[name] for name in {row.name for row in rows}}
-    return all(is_one_normal(row.within(values)) for row in rows)
+    if not all(isinstance(value, Mixture) and (value.components[0] == 1).all() for value in values.values()):
+        return False
+    flat = {name: _flat_arguments(value) for name, value in values.items()}
+    return not any(flat[row.name][row.indices].any() for row in rows)
+
+
+def _flat_arguments(belief: Piecewise) -> Any:
+    return np.isinf(np.diagonal(belief.cov(), axis1=-1, axis2=-2))
 
 
 def is_one_normal(row: Piecewise) -> bool:
@@ -200,73 +213,91 @@ class RealRows:
         return columns
 
     def likeliest(self, chosen: Mapping[str, list[Any]], log_posterior: float) -> tuple[dict[str, list[Any]], float]:
-        """The columns of the reals, and the log probability. `log_posterior` is that of the discrete values alone."""
+        """The columns of the reals, and the log probability.
+
+        `log_posterior` is that of the discrete values alone, unless a row on a grid was maximised with them.
+        """
         found: dict[Row, Value] = {}
-        if any(self.open.values()):
-            log_posterior = sum(self._add_likeliest(names, chosen, found) for names in self.strata)
-        return self._filled(
-            1, {row: [value] for row, value in found.items()}
-        ), self.beliefs.log_evidence + log_posterior
-
-    def _add_likeliest(self, names: Sequence[str], chosen: Mapping[str, list[Any]], found: dict[Row, Value]) -> float:
-        """Each real takes its mode given those before it. That is the joint mode if it is alone, or all are normal."""
-        (conditioning, discrete, reals), known, log = self._parts(names), dict[Row, Value](), 0.0
-        if not discrete and (at_means := self._add_means(conditioning, reals, found)) is not None:
-            return at_means
-        for row in (*discrete, *reals):
-            belief = row.within(conditioning.believe(known))
-            value = _as_value(belief.best() if row.name in self.open else _cell(chosen[row.name][0], row))
-            if row.name in self.open:
-                found[row], normal = value, is_one_normal(belief) or value == (None,)
-                alone = len(reals) == 1 and not isinstance(belief, Mixture)
-                conditioning.approximate |= bool(discrete) or not (normal or alone)
-            if value != (None,):
-                known[row], density = value, belief[value]
-                log += math.log(density) if density > 0 else -math.inf
-        self.conditioning.approximate |= conditioning.approximate
-        return log
-
-    def _add_means(self, conditioning: Conditioning, rows: Sequence[Row], found: dict[Row, Value]) -> float | None:
-        """Single Gaussians take their means all at once, unless perceiving those would replace a percept."""
-        if conditioning.told.intersection(row.name for row in rows) or not are_one_normal(self.beliefs, rows):
-            return None
-        means = _bests(self.beliefs, rows)
-        try:
-            log = conditioning.believe(means).log_evidence - conditioning.believe({}).log_evidence
-        except CycleError:  # rounding has broken an exact relation
-            return None
-        found.update(means)
-        return log
+        has_grids = any(rows and not isinstance(self.beliefs[name], Mixture) for name, rows in self.open.items())
+        log = self.beliefs.log_evidence + (0.0 if has_grids else log_posterior)
+        for names in (names for names in self.strata if has_grids or any(map(self.open.get, names))):
+            conditioning, discrete, reals = self._parts(names)
+            known = {row: _as_value(_cell(chosen[row.name][0], row)) for row in discrete}
+            log += _log_probability(conditioning, known) if has_grids else 0.0
+            log += _add_modes(conditioning, known, reals, found) if reals else 0.0
+            self.conditioning.approximate |= conditioning.approximate or bool(discrete and reals)
+        return self._filled(1, {row: [value] for row, value in found.items()}), log
 
     def draws(self, chosen: Mapping[str, list[Any]], count: int, random: np.random.Generator) -> dict[str, Any]:
         """The columns of the reals. Draws that agree in their discrete values share their first queries."""
-        found = {row: [()] * count for rows in self.open.values() for row in rows}
+        found: dict[Row, list[Value]] = {row: [()] * count for rows in self.open.values() for row in rows}
         for names in (names for names in self.strata if any(map(self.open.get, names))):
             (conditioning, discrete, reals), groups = self._parts(names), defaultdict(list)
             for draw in range(count):
                 groups[tuple(_as_value(_cell(chosen[row.name][draw], row)) for row in discrete)].append(draw)
             for values, members in groups.items():
                 drawn = _draw(conditioning, dict(zip(discrete, values, strict=True)), reals, len(members), random)
-                for member, each in zip(members, drawn, strict=True):
-                    for row, value in zip(reals, each, strict=True):
-                        found[row][member] = value  # type: ignore[call-overload]
+                for row, own in zip(reals, drawn, strict=True):
+                    for member, value in zip(members, own, strict=True):
+                        found[row][member] = value
             self.conditioning.approximate |= conditioning.approximate
         columns = self._filled(count, found)
         return {n: np.array(column) if column and type(column[0]) is float else column for n, column in columns.items()}
 
 
+def _log(density: float) -> float:
+    return math.log(density) if density > 0 else -math.inf
+
+
+def _log_probability(conditioning: Conditioning, values: Mapping[Row, Value]) -> float:
+    items = list(values.items())
+    return sum(_log(row.within(conditioning.believe(dict(items[:k])))[value]) for k, (row, value) in enumerate(items))
+
+
+def _add_modes(
+    conditioning: Conditioning, known: dict[Row, Value], rows: Sequence[Row], found: dict[Row, Value]
+) -> float:
+    """Each takes its mode given those before it, which is the joint mode if it is alone, or if all are normal.
+
+    Gives the logarithm of their density there.
+    """
+    if conditioning.model.predicates[rows[0].name].gaussian:
+        beliefs = conditioning.believe(known, first=partial(draw_request, rows[0].name, 1, 0))
+        if are_one_normal(beliefs, rows):
+            found.update(_bests(beliefs, rows))
+            return log_peak_of(conditioning.core.machine, rows[0].name)
+    log = 0.0
+    for row in rows:
+        belief = row.within(conditioning.believe(known))
+        found[row] = value = _as_value(belief.best())
+        alone = len(rows) == 1 and not isinstance(belief, Mixture)
+        conditioning.approximate |= not (alone or is_one_normal(belief) or value == (None,))
+        if value != (None,):
+            known[row], log = value, log + _log(belief[value])
+    return log
+
+
 def _draw(
     conditioning: Conditioning, known: dict[Row, Value], rows: Sequence[Row], count: int, random: np.random.Generator
-) -> list[list[Value]]:
-    """For each draw, a value of each row."""
-    beliefs = conditioning.believe(known)
-    if len(rows) > 1 and are_one_normal(beliefs, rows):
-        points = draws.correlated(*conditioning.joint_normal(beliefs, known, rows), count, random).tolist()
-        ends = list(itertools.accumulate((len(row.within(beliefs).shown) for row in rows), initial=0))
-        return [[tuple(point[start:end]) for start, end in itertools.pairwise(ends)] for point in points]
-    drawn = [[value] for value in draws.draw(rows[0].within(beliefs), count, random)]
+) -> Sequence[Sequence[Value]]:
+    """For each row, its value in each draw."""
+    if all(conditioning.model.predicates[row.name].gaussian for row in rows):
+        return _draw_gaussians(conditioning, known, rows, count, random)
+    drawn = [[value] for value in draws.draw(rows[0].within(conditioning.believe(known)), count, random)]
     for values in drawn:
         for row in rows[1:]:
             belief = row.within(conditioning.believe(known | dict(zip(rows, values, strict=False))))
             values += draws.draw(belief, 1, random)
+    return list(zip(*drawn, strict=True))
+
+
+def _draw_gaussians(
+    conditioning: Conditioning, known: dict[Row, Value], rows: Sequence[Row], count: int, random: np.random.Generator
+) -> list[list[Value]]:
+    request = partial(draw_request, rows[0].name, count, int(random.integers(2**52)))
+    beliefs, drawn = conditioning.believe(known, first=request), []
+    for name, group in itertools.groupby(rows, lambda row: row.name):
+        places, are_flat = [row.indices for row in group], _flat_arguments(beliefs[name])
+        for place, points in zip(places, draws_of(conditioning.core.machine, name, places, count), strict=True):
+            drawn.append(list(map(tuple, np.where(are_flat[place], np.array(None), points).tolist())))
     return drawn

@@ -127,8 +127,13 @@ ARENA, SCRATCH = 0, 3
     KEPT,
     INFINITIES,  # in the total of the last case: one for each flat variable and each constraint that was repeated
     FLAT_COUNT,
+    WIDEST_NODE,
+    DRAW_COUNT,  # 0, unless a query asks for joint draws
+    DRAW_SEED,
+    DRAWS,
+    LOG_PEAK,  # of the joint density of the cases that were drawn from
     NETWORK_FIELDS,
-) = range(6, 21)
+) = range(6, 26)
 
 # Why a cycle can fail.
 PARTIAL_MATCH, RIVAL_ACTIONS, TOO_MANY_CASES, NO_HOST, CONTRADICTION, FLAT_MIXTURE, TOO_WIDE, OVERFLOW = range(8)

@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 
 from sigma.vm.addressing import Cell
-from sigma.vm.gaussian import records as r
+from sigma.vm.gaussian import drawing, records as r
 from sigma.vm.gaussian.building import start_twins
 from sigma.vm.gaussian.clusters import (
     case_of,
@@ -180,8 +180,10 @@ def _teaches(ints: Ints, factor: int) -> bool:
 
 
 @kernel
-def _believe_case(ints: Ints, reals: Reals, network: int, cluster: int, weight: float) -> None:
-    """The case has been eliminated."""
+def _believe_case(ints: Ints, reals: Reals, network: int, cluster: int, weight: float, so_far: float) -> None:
+    """The case has been eliminated. `so_far` is its weight and that of the cases before it."""
+    if ints[network + r.DRAW_COUNT] != 0:
+        drawing.draw_case(ints, reals, network, weight / so_far)
     factor, teaching = ints[cluster + r.FACTORS], False
     while factor != 0 and ints[MODE] & LEARNING != 0 and ints[cluster + r.OBSERVED] != 0 and not teaching:
         teaching, factor = _teaches(ints, factor), ints[factor + NEXT]
@@ -204,7 +206,7 @@ def _believe_mixture(ints: Ints, reals: Reals, network: int, cluster: int) -> No
     if chances == 0:
         return
     _hear_host(ints, reals, cluster, r.JOINT_BELIEFS, chances)
-    faintest = _peak(reals, shares + count, count // options) + np.log(LEAST_LIKELIHOOD)
+    so_far, faintest = 0.0, _peak(reals, shares + count, count // options) + np.log(LEAST_LIKELIHOOD)
     for case in range(count):
         switches = case // options
         weight = reals[chances + switches] * reals[shares + case]
@@ -213,7 +215,8 @@ def _believe_mixture(ints: Ints, reals: Reals, network: int, cluster: int) -> No
             choose(ints, reals, cluster, switches, case % options)
             if eliminate(ints, reals, network, cluster, False) == -inf:
                 refuse(ints, r.CONTRADICTION, rule_of(ints, cluster))
-            _believe_case(ints, reals, network, cluster, weight)
+            so_far += weight
+            _believe_case(ints, reals, network, cluster, weight, so_far)
 
 
 @inlined
@@ -224,7 +227,7 @@ def _believe_lone_case(ints: Ints, reals: Reals, network: int, cluster: int) -> 
     reals[LOG_EVIDENCE] += total
     if not total > -inf:
         refuse(ints, r.CONTRADICTION, rule_of(ints, cluster))
-    _believe_case(ints, reals, network, cluster, 1.0)
+    _believe_case(ints, reals, network, cluster, 1.0, 1.0)
 
 
 @kernel
@@ -253,6 +256,8 @@ def _predict(ints: Ints, reals: Reals, network: int, cluster: int, node: int) ->
 @kernel
 def believe(ints: Ints, reals: Reals, network: Cell) -> None:
     """Give each row its belief, and its prediction if it is recorded, and teach the functions."""
+    if ints[network + r.DRAW_COUNT] != 0:
+        drawing.make_room(ints, reals, network)
     cluster = ints[network + r.CLUSTERS]
     while cluster != 0 and ints[FAULT] == 0 and lay_out(ints, network, cluster, NO_NODE):
         if ints[cluster + r.SHARES] != 0:
