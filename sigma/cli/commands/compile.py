@@ -12,11 +12,13 @@ def command() -> None:
     from sigma.vm.entry import entry
     from sigma.vm.factorise import number_cells
     from sigma.vm.families import score_families
+    from sigma.vm.labels import look_up_labels
     from sigma.vm.native.loading import loaded
+    from sigma.vm.spans import copy_spans, find_edges
 
     for make in (model_parser, bif_parser, entry):
         make()
-    for function in (number_cells, score_families):
+    for function in (number_cells, look_up_labels, copy_spans, find_edges, score_families):
         loaded(function)
     try:
         cache.install()

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from operator import itemgetter
 from typing import Any, cast
 
@@ -22,7 +21,7 @@ from sigma.runtime.percepts import arrays
 from sigma.runtime.percepts.encoding import NeedsCare, adds_to_row
 from sigma.runtime.percepts.keywords import FEW_CELLS, KeywordEncoder, has_part_among
 from sigma.runtime.percepts.reading import Call, Item
-from sigma.runtime.percepts.sequences import SequenceColumn, SequenceWriter
+from sigma.runtime.percepts.sequences import Piece, SequenceColumn, SequenceWriter, interleaved
 from sigma.runtime.percepts.stencil import Stencil
 from sigma.tables import Chunk, Column
 from sigma.text import quoted, some, split_name
@@ -168,16 +167,15 @@ def _with_sequences(core: Core, columns: Mapping[str, Column], of_others: Callab
     others = of_others()
     writers = [(sequences, cast(SequenceWriter, core.encoders[key].sequences)) for key, sequences in read.items()]
     growths = [
-        (record(input_buffer.CALL, core.program.growths[name]), np.diff(read[key].sizes(before[name])))
+        (record(input_buffer.CALL, core.program.growths[name]), read[key].growth(before[name]))
         for key, (*_, name) in types.items()
         if name in before
     ]
 
-    def written(start: int, stop: int) -> bytes:
-        rest = np.frombuffer(others.records(start, stop), np.uint8).reshape(stop - start, -1)
-        parts: list[Iterable[bytes]] = [map(call.__mul__, counts[start:stop].tolist()) for call, counts in growths]
-        parts += [sequences.records(writer, start, stop) for sequences, writer in writers]
-        return b"".join(chain.from_iterable(zip(*parts, rest.view(f"V{rest.shape[1]}").ravel().tolist(), strict=True)))
+    def written(start: int, stop: int) -> memoryview:
+        pieces = [Piece.repeated(call, counts[start:stop]) for call, counts in growths]
+        pieces += [piece for sequences, writer in writers for piece in sequences.pieces(writer, start, stop)]
+        return interleaved([*pieces, Piece.even(others.records(start, stop), stop - start)])
 
     mean = sum(len(sequences.indices) for sequences in read.values()) // others.length
     return Batch(others.length, min(others.most_at_once, _fitting(1 + mean // input_buffer.RECORD)), written)

@@ -6,7 +6,7 @@ Each of these gives None for what it does not fit, which is then read cell by ce
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress, repeat
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sigma.errors import DataError
 from sigma.piecewise import Integers, Reals, is_open_ended
 from sigma.runtime.percepts.reading import Block, Item, Reader
+from sigma.vm.labels import look_up
 
 # Integer labels that span fewer values than this are looked up through a table of them all.
 LONGEST_TABLE = 2**16
@@ -24,7 +25,7 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
     """The index of each label of an argument, or -1 for None. New symbols are met in order."""
     domain = reader.arguments[depth].domain
     if not isinstance(labels, np.ndarray):
-        return _looked_up(reader, depth, labels)
+        return looked_up(reader, depth, labels if type(labels) is list else list(labels))
     if isinstance(domain, Reals) or labels.dtype.kind not in "biufUO" or not labels.size:
         return None
     if labels.dtype.kind in "biu" and domain.name not in reader.vocabulary:
@@ -37,43 +38,34 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
         if abs(low) + abs(high) < LONGEST_TABLE:
             codes = labels.astype(np.int64) - low
             present = np.bincount(codes.ravel()) > 0
-            table = _looked_up(reader, depth, (np.flatnonzero(present) + low).astype(labels.dtype).tolist())
+            table = looked_up(reader, depth, (np.flatnonzero(present) + low).astype(labels.dtype).tolist())
             return None if table is None else table[np.cumsum(present) - 1][codes]
-    indices = _looked_up(reader, depth, labels.ravel().tolist())
+    indices = looked_up(reader, depth, labels.ravel().tolist())
     return None if indices is None else indices.reshape(labels.shape)
 
 
-class _Indices(dict[Any, int]):
-    """Works out the index of each label that is no known symbol, when it first comes."""
-
-    def __init__(self, reader: Reader, depth: int) -> None:
-        self.reader, self.depth, self[None] = reader, depth, -1
-        self.lexicon, self.only_text = reader.vocabulary.get(reader.arguments[depth].domain.name), True
-
-    def __missing__(self, label: Any) -> int:
-        if self.lexicon and type(label) is str:
-            index = self.lexicon.meet(label)
-        elif isinstance(label, str | int | float | np.integer | np.bool_):
-            index, self.only_text = self.reader.index(label, self.depth), False
-        else:
-            raise TypeError
-        self[label] = index
-        return index
+def _index_of_unknown(reader: Reader, depth: int, label: Any) -> int:
+    if label is not None and not isinstance(label, str | int | float | np.integer | np.bool_):
+        raise TypeError
+    return -1 if label is None else reader.index(label, depth)
 
 
-def _looked_up(reader: Reader, depth: int, labels: Sequence[Any]) -> NDArray[np.int64] | None:
-    if isinstance(reader.arguments[depth].domain, Reals):
+def looked_up(reader: Reader, depth: int, items: list[Any], width: int = 0) -> NDArray[np.int64] | None:
+    """With a `width`, each item is a list or a tuple of so many labels."""
+    domain = reader.arguments[depth].domain
+    if isinstance(domain, Reals) or (result := look_up(items, width, reader.symbols(depth))) is None:
         return None
-    table = _Indices(reader, depth)
-    try:
-        found = np.fromiter(list(map(reader.symbols(depth).get, labels, repeat(-1))), np.int64, len(labels))
-        if len(unknown := (found < 0).nonzero()[0]):
-            found[unknown] = np.fromiter(map(table.__getitem__, compress(labels, (found < 0).tolist())), np.int64)
-    except (DataError, TypeError, ValueError):
-        return None
-    # True and 1 are one key, but may be two symbols.
-    types = set() if table.only_text else set(map(type, labels)) - {type(None)}
-    return None if types & {bool, np.bool_} and len(types) > 1 else found
+    found, unknown = result
+    if unknown:
+        if domain.name in reader.vocabulary and set(map(type, unknown)) == {str}:
+            index: Any = reader.vocabulary[domain.name].meet
+        else:  # True and 1 are equal, but may be two symbols
+            index = lru_cache(None, typed=True)(partial(_index_of_unknown, reader, depth))
+        try:
+            found = np.where(found < 0, np.fromiter(map(index, unknown), np.int64).take(~found, mode="clip"), found)
+        except (DataError, TypeError, ValueError):
+            return None
+    return found
 
 
 def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:

@@ -6,18 +6,20 @@ import math
 from array import array
 from collections.abc import Sequence
 from functools import reduce
-from itertools import chain, pairwise
+from itertools import chain
 from operator import iadd, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.stores import OpenRows, Store
 from sigma.piecewise import varies
-from sigma.runtime.percepts.blocks import indices_of
+from sigma.piecewise.grid import Indices
+from sigma.runtime.percepts.blocks import indices_of, looked_up
 from sigma.runtime.percepts.encoding import NeedsCare, around_rows, reach_record
 from sigma.runtime.percepts.reading import Reader
+from sigma.vm.spans import joined
 
 # The lengths whose records are remembered.
 LONGEST_REMEMBERED = 1024
@@ -88,32 +90,71 @@ class SequenceWriter(dict[int, tuple[bytes, bytes]]):
 class SequenceColumn:
     """The `indices` of a column's labels, end to end, and the `starts` of its cells among them, with the last end."""
 
-    def __init__(self, indices: NDArray[np.int64], lengths: Sequence[int], stride: int) -> None:
-        self.indices, self.starts, self.longest = indices, np.cumsum([0, *lengths]) * stride, max(lengths)
+    def __init__(self, indices: Indices, lengths: Indices, stride: int) -> None:
+        self.indices, self.lengths, self.longest = indices, lengths, int(lengths.max())
+        self.starts = np.append(0, lengths.cumsum() * stride)
 
     @staticmethod
     def of(reader: Reader, cells: Sequence[Any]) -> SequenceColumn | None:
         """New symbols become fresh ones, even if the cells turn out not to be sequences of labels."""
-        kinds, cells = set(map(type, cells)), [() if cell is None else cell for cell in cells]
+        if type(None) in (kinds := set(map(type, cells))):
+            cells = [() if cell is None else cell for cell in cells]
         depth = len(reader.arguments) - 1
         inner = tuple(map(reader.size, range(1, depth)))
         if kinds <= {list, tuple, type(None)}:
-            labels: Any = flattened(reader, reduce(iadd, cells, []))  # twice as quick as `chain`
+            items: list[Any] = reduce(iadd, cells, [])  # twice as quick as `chain`
+            indices = looked_up(reader, depth, items, *inner)
+            if indices is None and inner and (labels := flattened(reader, items)) is not None:
+                indices = indices_of(reader, depth, labels)
         elif kinds == {np.ndarray} and {(c.shape[1:], c.ndim, c.dtype.kind) for c in cells} == {
             (inner, depth, cells[0].dtype.kind)
         }:
-            labels = np.concatenate(cells).ravel()
+            indices = indices_of(reader, depth, np.concatenate(cells).ravel())
         else:
             return None
-        indices = None if labels is None else indices_of(reader, depth, labels)
-        return None if indices is None else SequenceColumn(indices, list(map(len, cells)), math.prod(inner))
+        lengths = np.fromiter(map(len, cells), np.int64, len(cells))
+        return None if indices is None else SequenceColumn(indices, lengths, math.prod(inner))
 
-    def sizes(self, size: int) -> NDArray[np.int64]:
-        """The size of the labels' growing type before each cell, and after the last. Its last symbol is the unmet."""
-        return np.maximum.accumulate(np.concatenate([[size], self.indices + 2]))[self.starts]
+    def growth(self, size: int) -> Indices:
+        """The symbols that each cell adds to a growing type of some size, whose last symbol is the unmet."""
+        sizes, filled = np.full(len(self.starts), size), self.lengths.nonzero()[0]
+        sizes[filled + 1] = np.maximum.reduceat(self.indices, self.starts[filled]) + 2
+        return np.diff(np.maximum.accumulate(sizes))
 
-    def records(self, writer: SequenceWriter, start: int, stop: int) -> list[bytes]:
-        starts = self.starts[start : stop + 1]
-        numbers = self.indices[starts[0] : starts[-1]].astype(COLUMN).tobytes()
-        size, edges = COLUMN.itemsize, (starts - starts[0]).tolist()
-        return [numbers[size * a : size * b].join(writer[(b - a) // writer.stride]) for a, b in pairwise(edges)]
+    def pieces(self, writer: SequenceWriter, start: int, stop: int) -> list[Piece]:
+        """The records of some cells."""
+        distinct, kinds = np.unique(self.lengths[start:stop], return_inverse=True)
+        before, after = zip(*map(writer.__getitem__, distinct.tolist()), strict=True)
+        edges = self.starts[start : stop + 1]
+        numbers = Piece(self.indices[edges[0] : edges[-1]].astype(COLUMN), edges[:-1] - edges[0], np.diff(edges))
+        return [Piece.chosen(before, kinds), numbers, Piece.chosen(after, kinds)]
+
+
+class Piece(NamedTuple):
+    """A part of the input of some cycles: for each, a span of the `cells`, which are of the type COLUMN."""
+
+    cells: NDArray[np.intc]
+    starts: Indices
+    lengths: Indices
+
+    @staticmethod
+    def chosen(choices: Sequence[bytes], numbers: Indices) -> Piece:
+        lengths = np.array(list(map(len, choices))) // COLUMN.itemsize
+        return Piece(np.frombuffer(b"".join(choices), COLUMN), (lengths.cumsum() - lengths)[numbers], lengths[numbers])
+
+    @staticmethod
+    def repeated(records: bytes, counts: Indices) -> Piece:
+        cells = np.frombuffer(records, COLUMN)
+        return Piece(np.tile(cells, counts.max()), np.zeros_like(counts), counts * len(cells))
+
+    @staticmethod
+    def even(records: bytes | memoryview, count: int) -> Piece:
+        cells = np.frombuffer(records, COLUMN)
+        return Piece(cells, np.arange(0, len(cells), len(cells) // count), np.full(count, len(cells) // count))
+
+
+def interleaved(pieces: Sequence[Piece]) -> memoryview:
+    """The input buffer in which each cycle has its span of each piece."""
+    cells, starts, lengths = zip(*pieces, strict=True)
+    offsets = np.cumsum([0, *map(len, cells[:-1])])
+    return joined(np.concatenate(cells), np.array(starts).T + offsets, np.array(lengths).T).view(np.uint8).data

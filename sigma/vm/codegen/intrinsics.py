@@ -11,12 +11,13 @@ from numba import types
 from numba.core import cgutils
 
 from sigma.vm.native.process import C_LIBRARY
+from sigma.vm.numba_support import python_api
 from sigma.vm.numba_support.dispatch import keep_branch
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.interrupts import is_interrupted
 from sigma.vm.numba_support.jit import as_reals
 
-INT, VOID = ir.IntType(32), ir.VoidType()
+INT, WORD, VOID = ir.IntType(32), ir.IntType(64), ir.VoidType()
 _EVERY_FLAG = 0x1F if sys.platform == "win32" else -1  # elsewhere, bits that are no flag are ignored
 
 
@@ -65,9 +66,34 @@ def _as_reals(_context: Any, ints: Any) -> Any:
     return (types.float64[::1] if is_array else types.CPointer(types.float64))(ints), generate
 
 
+def _call_python(_context: Any, name: Any, *words: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return call_c(builder, WORD, name.literal_value, *cgutils.unpack_tuple(builder, values[1]))
+
+    return types.int64(name, types.StarArgTuple.from_types([types.int64] * len(words))), generate
+
+
+def _read_type(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    return builder.load(builder.inttoptr(builder.add(values[0], WORD(python_api.TYPE_OFFSET)), WORD.as_pointer()))
+
+
+def _prefetch_object(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    for offset in (0, 56):  # a short text or tuple often lies across two cache lines
+        prefetch_line(builder, builder.inttoptr(builder.add(values[0], WORD(offset)), cgutils.voidptr_t))
+    return context.get_dummy_value()
+
+
+def prefetch_line(builder: Any, pointer: Any) -> None:
+    reading, every_cache, data = INT(0), INT(3), INT(1)
+    call_c(builder, VOID, "llvm.prefetch.p0", builder.bitcast(pointer, cgutils.voidptr_t), reading, every_cache, data)
+
+
 INTRINSICS: dict[Any, Any] = {
     left_range: lambda _context: (types.boolean(), _ask_processor),
     is_interrupted: lambda _context: (types.boolean(), _ask_python),
     keep_branch: lambda _context: (types.none(), _empty_assembly),
     as_reals: _as_reals,
+    python_api.call: _call_python,
+    python_api.type_of: lambda _context, _address: (types.int64(types.int64), _read_type),
+    python_api.prefetch: lambda _context, _address: (types.none(types.int64), _prefetch_object),
 }

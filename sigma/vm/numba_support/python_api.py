@@ -1,0 +1,22 @@
+"""Python's own objects, which a kernel knows by their `id`. It must hold the GIL to use them."""
+
+from __future__ import annotations
+
+TYPE_OFFSET = object.__basicsize__ - 8
+
+
+def call(name: str, *words: int) -> int:
+    """A function of the C API whose arguments and result each fit a word. The name must be a constant."""
+    from ctypes import PYFUNCTYPE, c_int64, pythonapi
+
+    return int(PYFUNCTYPE(c_int64, *[c_int64] * len(words))((name, pythonapi))(*map(int, words)))
+
+
+def type_of(address: int) -> int:
+    from ctypes import c_int64
+
+    return c_int64.from_address(int(address) + TYPE_OFFSET).value
+
+
+def prefetch(address: int) -> None:
+    """Have the processor start to load an object that will soon be read."""
