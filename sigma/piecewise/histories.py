@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.piecewise import entries, regions
-from sigma.piecewise.axis import CYCLE, Axis
+from sigma.piecewise.axis import CYCLE, Axis, Kind
 from sigma.piecewise.domains import Integers, grows, is_open_ended
 from sigma.piecewise.entries import Part
 from sigma.piecewise.grid import Floats, Indices
@@ -54,13 +56,76 @@ class Ragged(Piecewise):
         return values
 
 
+class Packed(Sequence[Piecewise]):
+    """The values of some cycles, end to end along their first axis, which is open-ended. The others are fixed.
+
+    Each is made when it is read. To keep thousands of them costs more than to make them.
+    """
+
+    def __init__(self, name: str, axes: Sequence[Axis], kind: Kind, values: Floats, lengths: Indices) -> None:
+        self.name, self.axes, self.kind, self.lengths = name, axes, kind, lengths
+        self.values = values if kind == "signal" else np.maximum(values, 0, out=values)  # see `Piecewise._signed`
+        self._edges = [0, *lengths.cumsum().tolist()]
+        self._axes_by_length = {length: self._axes_of(length) for length in set(lengths.tolist())}
+
+    def _axes_of(self, length: int) -> Sequence[Axis]:
+        first, *others = self.axes
+        assert isinstance(first.domain, Integers)
+        return Axis(first.name, first.domain.first(length), first.unique), *others
+
+    @cached_property
+    def best(self) -> NDArray[Any] | None:
+        """That of every position, or None if positions are not rows."""
+        whole = Piecewise(self.name, [_cycles(1, len(self.values)), *self.axes[1:]], self.kind, self.values)
+        return whole.best() if any(axis.unique for axis in self.axes) and not self.axes[0].unique else None
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, cycle: Any) -> Any:
+        return self._between(self._edges[cycle := range(len(self))[cycle]], self._edges[cycle + 1])
+
+    def __iter__(self) -> Iterator[Piecewise]:
+        return map(self._between, self._edges, self._edges[1:])
+
+    def _between(self, start: int, stop: int) -> Piecewise:
+        value = _Unpacked()
+        value._name, value._axes, value._kind = self.name, self._axes_by_length[stop - start], self.kind
+        value._packed, value._start, value._stop, value._parts = self, start, stop, None
+        return value
+
+
+class _Unpacked(Piecewise):
+    """One cycle's value. A corpus has thousands, so the commonest ways to read one are short."""
+
+    __slots__ = ("_packed", "_start", "_stop")
+    __init__ = object.__init__
+    _source = None
+    _packed: Packed
+    _start: int
+    _stop: int
+
+    @property
+    def _dense(self) -> Floats:  # type: ignore[override]
+        return self._packed.values[self._start : self._stop]
+
+    def to_numpy(self) -> Floats:
+        return self._packed.values[self._start : self._stop].copy()
+
+    def best(self) -> Any:
+        return super().best() if (best := self._packed.best) is None else best[self._start : self._stop].copy()
+
+
 def by_position(history: Piecewise) -> tuple[Axis, Indices, Piecewise] | None:
     """The first open-ended universal axis, its length in each cycle, and a history with an entry for each row."""
     along = [p for p, axis in enumerate(history._axes) if is_open_ended(axis.domain) and not axis.unique]
     if not (along and isinstance(history, Ragged)):
         return None
-    position = along[0]
-    lengths = np.array([value.axes[position - 1].size for value in history._source])
+    position, source = along[0], history._source
+    if isinstance(source, Packed):
+        axes = [_cycles(1, len(source.values)), *source.axes[1:]]
+        return history._axes[position], source.lengths, Piecewise(source.name, axes, source.kind, source.values)
+    lengths = np.array([value.axes[position - 1].size for value in source])
     starts, parts = np.cumsum(lengths) - lengths, []
     for part in history.parts:
         coordinates = part.coordinates.copy()

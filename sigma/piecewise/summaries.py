@@ -30,6 +30,8 @@ def labels_at(axis: Axis, indices: Indices) -> list[Any]:
     if isinstance(axis.domain, Integers):
         return (indices + axis.domain.low).tolist()
     domain = axis.discrete
+    if len(indices) > domain.size:
+        return np.array(axis.labels, object)[indices].tolist()
     return [label_of(domain, index) for index in indices.tolist()]
 
 
@@ -70,8 +72,10 @@ def best_of_dense(axes: Sequence[Axis], values: Floats, rows: Sequence[int], ove
     if not values.size:
         return np.full(shape, None)
     table = np.moveaxis(values, [*rows, *over], range(len(rows) + len(over))).reshape(-1, int(np.prod(inner)))
-    filled = np.flatnonzero(table.any(axis=1))
-    tops = np.unravel_index(table.argmax(axis=1)[filled], inner)
+    top = table.argmax(axis=1)
+    is_filled = table[np.arange(len(table)), top] != 0
+    is_filled[~is_filled] = table[~is_filled].any(axis=1)  # for a row whose other values are negative
+    tops = np.unravel_index(top[filled := np.flatnonzero(is_filled)], inner)
     return _scatter(shape, filled, [labels_at(axes[p], top) for p, top in zip(over, tops, strict=True)])
 
 

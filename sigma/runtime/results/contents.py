@@ -80,6 +80,8 @@ class Decoder:
         self.as_declared = self.fixed and order == sorted(order) and not store.growing
         self.is_sequence = self.whole and len(store.ends) == 1 and not any(map(grows, store.domains))
         self._shapes: dict[int, tuple[Sequence[Axis], list[int]]] = {}  # a sequence's, by its length
+        self.is_packed = self.is_sequence and order == sorted(order) and 0 in store.ends
+        self.is_packed &= not any(axis.is_state for axis in self.axes)
         self.is_vector = self.as_declared and len(self.axes) == 1
 
     def length(self, words: memoryview, start: int) -> int:

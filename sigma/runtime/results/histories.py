@@ -2,50 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigma.compiler.program import Program
 from sigma.piecewise import CYCLE, Axis, Integers, Piecewise, grows, stack
-from sigma.piecewise.grid import Floats
-from sigma.piecewise.histories import Ragged
+from sigma.piecewise.grid import Floats, Indices
+from sigma.piecewise.histories import Packed, Ragged
 from sigma.runtime.results.beliefs import History
-from sigma.runtime.results.contents import Decoder, words_of
+from sigma.runtime.results.contents import Decoder
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.vm import cycle
+from sigma.vm.spans import COUNTED, edges_of, joined
 
 
-class Exports:
-    """Those of some cycles, each with its program's decoder."""
+class Exports(NamedTuple):
+    """One predicate's, as spans of the output of some cycles."""
+
+    output: Floats
+    starts: Indices
+    stops: Indices
+
+    def each(self) -> list[Floats]:
+        return [self.output[a:b] for a, b in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]
+
+
+class Sequences:
+    """The exports of a predicate whose values can be `Packed`."""
 
     def __init__(self) -> None:
-        self.decoders: list[Decoder] = []
-        self.cells: list[Floats] = []
+        self._values: list[Floats] = []
+        self._lengths: list[Indices] = []
 
-    def extend(self, decoder: Decoder, exports: Floats | list[Floats]) -> None:
-        self.decoders += [decoder] * len(exports)
-        self.cells.extend(exports)
+    def add(self, decoder: Decoder, exports: Floats | Exports) -> None:
+        if isinstance(exports, Exports):
+            output, starts, stops = exports
+            self._values.append(joined(output, starts + decoder.head, stops - starts - decoder.head))
+            self._lengths.append(output.view(np.int64)[starts + 1])
+        else:
+            self._values.append(exports[:, decoder.head :].ravel())
+            self._lengths.append(exports[:, 1].copy().view(np.int64))
 
-
-class _Values(Sequence[Piecewise]):
-    """Each is made when it is read. To keep thousands of them costs more than to make them."""
-
-    def __init__(self, exports: Exports, labels: Labels) -> None:
-        self._decoders, self._cells, self._labels = exports.decoders, exports.cells, labels
-
-    def __len__(self) -> int:
-        return len(self._cells)
-
-    def __getitem__(self, cycle: Any) -> Any:
-        return self._decoders[cycle].value(self._cells[cycle], self._labels)
-
-    def __iter__(self) -> Iterator[Piecewise]:
-        return map(Decoder.value, self._decoders, self._cells, repeat(self._labels))
+    def ragged(self, decoder: Decoder, leading: Axis) -> Ragged:
+        values, lengths = np.concatenate(self._values).reshape(-1, *decoder.shape[1:]), np.concatenate(self._lengths)
+        packed = Packed(decoder.name, decoder.axes, decoder.kind, values, lengths)
+        return Ragged(decoder.name, [leading, *packed[lengths.argmax()].axes], decoder.kind, None, packed)
 
 
 class Series:
@@ -53,14 +59,15 @@ class Series:
 
     def __init__(self, decoder: Decoder, first: Floats) -> None:
         self.decoder, self.first = decoder, first.copy()
-        self.rest = Exports()
+        self.rest: list[tuple[Decoder, Floats]] = []
         self._varying, self._buffer = decoder.varying(self.first), bytearray()
 
-    def add(self, decoder: Decoder, exports: Floats | list[Floats]) -> None:
-        if self._varying and not self.rest.cells and self._are_like_first(decoder, exports):
-            self._buffer += np.ascontiguousarray(np.asarray(exports)[:, self._varying]).data
+    def add(self, decoder: Decoder, exports: Floats | Exports) -> None:
+        each = exports.each() if isinstance(exports, Exports) else exports
+        if self._varying and not self.rest and self._are_like_first(decoder, each):
+            self._buffer += np.ascontiguousarray(np.asarray(each)[:, self._varying]).data
         else:
-            self.rest.extend(decoder, exports)
+            self.rest += zip(repeat(decoder), each)
 
     def _are_like_first(self, decoder: Decoder, exports: Floats | list[Floats]) -> bool:
         assert self._varying
@@ -78,12 +85,11 @@ class Series:
         return np.frombuffer(self._buffer).reshape(-1, len(self.first[self._varying]))
 
     def each(self) -> list[tuple[Decoder, Floats]]:
-        rest = list(zip(self.rest.decoders, self.rest.cells, strict=True))
         if not self._buffer:
-            return rest
+            return self.rest
         exports = np.tile(self.first, (len(self.values), 1))
         exports[:, self._varying] = self.values
-        return [(self.decoder, export) for export in exports] + rest
+        return [(self.decoder, export) for export in exports] + self.rest
 
 
 class Recorder:
@@ -94,7 +100,7 @@ class Recorder:
         self.approximate = False
         self._evidence: list[Floats] = [np.zeros(0)]
         self._sizes: list[NDArray[np.int64]] = []
-        self._series: dict[str, Series] = {}
+        self._series: dict[str, Series | Sequences] = {}
 
     def add(self, program: Program, output: Floats, count: int) -> None:
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
@@ -104,14 +110,15 @@ class Recorder:
             records = output.reshape(count, -1)
             heads, exports = records[:, :head], [records[:, start:end] for start, end in pairwise(ends)]
         else:
-            heads, exports = _split_uneven(output, head, decoders)
+            heads, exports = _split_uneven(output, count, head, decoders)
         self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())
         self.approximate |= bool(heads[:, cycle.APPROXIMATE].any())
         if decoders:
             self._sizes.append(heads[:, cycle.SUMMARY :].copy().view(np.int64))
         for decoder, export in zip(decoders, exports, strict=True):
             if decoder.name not in self._series:
-                self._series[decoder.name] = Series(decoder, export[0])
+                first = export.each()[0] if isinstance(export, Exports) else export[0]
+                self._series[decoder.name] = Sequences() if decoder.is_packed else Series(decoder, first)
             self._series[decoder.name].add(decoder, export)
 
     def history(self, program: Program, labels: Labels, cycles: int, halted: bool) -> History:
@@ -125,12 +132,10 @@ class Recorder:
         if not cycles:
             return stack(name, [], self.first_cycle)
         series, axes = self._series[name], decoder.named_axes(labels)
-        if not series.rest.cells:
+        if isinstance(series, Sequences):
+            return series.ragged(decoder, leading)
+        if not series.rest:
             return series.decoder.stacked(series.first, series.values, leading, axes)
-        if all(each.is_sequence for each in set(series.rest.decoders)):
-            lazily = _Values(series.rest, labels)
-            longest = lazily[np.argmax(list(map(len, series.rest.cells)))]
-            return Ragged(name, [leading, *longest.axes], decoder.kind, None, lazily)
         each, growing = series.each(), program.extents.growing
         if getattr(decoder.store, "reals", ()) or (decoder.store.ends and not any(grows(a.domain) for a in axes)):
             return stack(name, [own.value(cells, labels) for own, cells in each], self.first_cycle)
@@ -163,13 +168,7 @@ def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder
     return ends if even else []
 
 
-def _split_uneven(output: Floats, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[list[Floats]]]:
-    starts, at, words = [], 0, words_of(output)
-    exports: list[list[Floats]] = [[] for _ in decoders]
-    parts, end = list(zip(decoders, exports, strict=True)), len(output)
-    while at < end:
-        starts.append(at)
-        at += head
-        for decoder, export in parts:
-            export.append(output[at : (at := at + decoder.length(words, at))])
-    return output[np.add.outer(starts, np.arange(head))], exports
+def _split_uneven(output: Floats, count: int, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[Exports]]:
+    sizes = [head, *(decoder.store.size if decoder.fixed else COUNTED for decoder in decoders)]
+    starts, *edges = edges_of(output.view(np.int64), count, sizes).T
+    return output[np.add.outer(starts, np.arange(head))], [Exports(output, *pair) for pair in pairwise(edges)]
