@@ -10,6 +10,9 @@ from sigma.vm.numba_support.jit import Reals
 
 Vector: TypeAlias = Any
 
+# The lanes of a line's tail.
+TAIL = 8
+
 
 def zeros(width: int) -> Vector:
     """The width must be a constant."""
@@ -30,6 +33,29 @@ def load(reals: Reals, at: int, like: Vector) -> Vector:
 
 def store(reals: Reals, at: int, vector: Vector) -> None:
     reals[at : at + len(vector)] = vector
+
+
+def load_line(reals: Reals, at: int, length: int, like: Vector) -> Vector:
+    """A line that is up to TAIL cells shorter than the vector. The last lanes end with it, and so repeat some cells."""
+    tail = min(TAIL, len(like))
+    return np.concatenate([reals[at : at + len(like) - tail], reals[at + length - tail : at + length]])
+
+
+def store_line(reals: Reals, at: int, length: int, vector: Vector) -> None:
+    tail = min(TAIL, len(vector))
+    reals[at : at + len(vector) - tail], reals[at + length - tail : at + length] = vector[:-tail], vector[-tail:]
+
+
+def prefetch(reals: Reals, at: int) -> None:
+    """Have the processor start to load a cell that will soon be read."""
+
+
+def product(a: Vector, b: Vector) -> Vector:
+    return a * b
+
+
+def maximum(a: Vector, b: Vector) -> Vector:
+    return np.maximum(a, b)
 
 
 def multiply_add(a: Vector, b: Vector, c: Vector) -> Vector:

@@ -111,21 +111,44 @@ def divide(reals: Reals, out: int, a: int, b: int, count: int, arithmetic: int) 
 
 
 @inlined
-def _sum_of_rows(reals: Reals, out: int, matrix: int, vector: int, length: int, summed: Loop, zero: Vector) -> None:
-    """A small matrix's rows, weighed by a vector. Two running sums halve the wait for each addition."""
+def _with_row(total: Vector, row: Vector, weight: float, maximising: bool) -> Vector:
+    if maximising:
+        return simd.maximum(total, simd.product(row, simd.spread(weight, row)))
+    return simd.multiply_add(row, simd.spread(weight, row), total)
+
+
+@inlined
+def across_rows(
+    reals: Reals, matrix: int, vector: int, length: int, summed: Loop, maximising: bool, zero: Vector
+) -> Vector:
+    """The sum or the greatest of a matrix's rows, weighed by a vector. Two running totals halve the wait for each."""
+    even, odd, row, i = zero, zero, matrix, 0
+    while i + 1 < summed.turns:
+        even = _with_row(even, simd.load_line(reals, row, length, zero), reals[vector + i], maximising)
+        odd = _with_row(odd, simd.load_line(reals, row + summed.a, length, zero), reals[vector + i + 1], maximising)
+        row, i = row + 2 * summed.a, i + 2
+    if i < summed.turns:
+        even = _with_row(even, simd.load_line(reals, row, length, zero), reals[vector + i], maximising)
+    return _with_row(even, odd, 1.0, maximising)
+
+
+@inlined
+def _by_blocks(
+    reals: Reals, out: int, matrix: int, vector: int, length: int, summed: Loop, maximising: bool, zero: Vector
+) -> None:
     width, done = simd.width_of(zero), 0
     while done < length:
         start = min(done, length - width)  # the last block overlaps the one before
-        even, odd, row, i = zero, zero, matrix + start, 0
-        while i + 1 < summed.turns:
-            even = simd.multiply_add(simd.load(reals, row, zero), simd.spread(reals[vector + i], zero), even)
-            row, i = row + summed.a, i + 1
-            odd = simd.multiply_add(simd.load(reals, row, zero), simd.spread(reals[vector + i], zero), odd)
-            row, i = row + summed.a, i + 1
-        if i < summed.turns:
-            even = simd.multiply_add(simd.load(reals, row, zero), simd.spread(reals[vector + i], zero), even)
-        simd.store(reals, out + start, simd.multiply_add(even, simd.spread(1.0, zero), odd))
+        simd.store(reals, out + start, across_rows(reals, matrix + start, vector, width, summed, maximising, zero))
         done += width
+
+
+@inlined
+def unrepeated(length: int, zero: Vector) -> Vector:
+    """1 in each lane of a line, and 0 where its tail repeats a cell."""
+    ones, tail = simd.spread(1.0, zero), simd.width_of(zero) - simd.TAIL
+    head = simd.multiply_add(simd.without_first(ones, tail), simd.spread(-1.0, zero), ones)
+    return _with_row(head, simd.without_first(ones, tail + simd.width_of(zero) - length), 1.0, False)
 
 
 @inlined
@@ -138,16 +161,18 @@ def matrix_vector(
     outer, inner = Loop(kept_count, 1, kept_stride, 0), Loop(summed_count, 0, summed_stride, 1)
     along_kept = kept_stride == 1
     length = kept_count if along_kept else summed_count if summed_stride == 1 else 0
-    if arithmetic != PLAIN or length < NARROW:
+    if arithmetic == MAXIMISING and along_kept and length >= MIDDLING:
+        _by_blocks(reals, out, matrix, vector, length, inner, True, simd.zeros(MIDDLING))
+    elif arithmetic != PLAIN or length < NARROW:
         plane(reals, out, matrix, vector, outer, inner, 1.0, False, arithmetic)
     elif length > BROAD:
         set_loop(ints, 0, inner if along_kept else outer)
         set_loop(ints, 1, outer if along_kept else inner)
         by_vectors(ints, reals, 2, out, matrix, vector, 1.0, True)
     elif along_kept and length >= MIDDLING:
-        _sum_of_rows(reals, out, matrix, vector, length, inner, simd.zeros(MIDDLING))
+        _by_blocks(reals, out, matrix, vector, length, inner, False, simd.zeros(MIDDLING))
     elif along_kept:
-        _sum_of_rows(reals, out, matrix, vector, length, inner, simd.zeros(NARROW))
+        _by_blocks(reals, out, matrix, vector, length, inner, False, simd.zeros(NARROW))
     elif length >= MIDDLING:
         block(reals, out, matrix, vector, outer, ONCE, inner, 1.0, True, simd.zeros(MIDDLING))
     else:

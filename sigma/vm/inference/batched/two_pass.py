@@ -15,11 +15,15 @@ from sigma.vm.inference import rows
 from sigma.vm.inference.batched import batches
 from sigma.vm.inference.batched.batches import Batch, Condact, Member, Network
 from sigma.vm.inference.batched.forests import Run, runs_in
+from sigma.vm.numba_support import simd
+from sigma.vm.numba_support.dispatch import keep_branch
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.numba_support.simd import TAIL, Vector, load_line, store_line
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import START, USED, copy
 from sigma.vm.tensor import lines
 from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN, accumulate, inverse, narrowed
+from sigma.vm.tensor.strided import Loop
 
 # A belief is normalised again once rounding has taken its sum this far from 1.
 DRIFT = 1e-14
@@ -158,6 +162,10 @@ def _packed(
             scales + i * leaf_scaling,
             parents.breadth,
         )
+        while left >= TAIL and across == parent_stride == 1 and parent_scaling == 0:
+            zero, step = simd.zeros(TAIL), min(TAIL, left - TAIL) if left > TAIL else TAIL
+            simd.store(reals, at, simd.product(simd.load(reals, cell, zero), simd.spread(reals[scale], zero)))
+            at, cell, left = at + step, cell + step, left - step
         while left > 0:
             reals[at] = reals[cell] * reals[scale]
             at, cell, scale, left = at + across, cell + parent_stride, scale + parent_scaling, left - 1
@@ -232,16 +240,65 @@ def _absorb(
 
 
 @inlined
+def _collect_in_registers(
+    ints: Ints, reals: Reals, leaves: Rows, parents: Rows, matrices: Matrices, count: int, kept: tuple[int, int],
+    maximising: bool, zero: Vector,
+) -> int:  # fmt: skip
+    """As `_absorb`, for as long as each parent is whole and stays possible. Gives the count of instances done."""
+    length = parents.breadth
+    for index in range(count):
+        leaf, parent, factor, _ = instance_of(ints, leaves, parents, matrices, index)
+        if parent.width != length:
+            return index
+        message = lines.across_rows(
+            reals, factor, leaf.cells, length, Loop(leaf.width, 0, leaf.stride, 1), maximising, zero
+        )
+        belief = simd.product(load_line(reals, parent.cells, length, zero), message)
+        mass = simd.sum_of(belief)
+        if not lines.is_moderate(mass):
+            if mass == 0.0:
+                return index
+            accumulate(reals, TOTAL, mass)
+            belief = simd.product(belief, simd.spread(1.0 / mass, zero))
+        store_line(reals, parent.cells, length, belief)
+        if leaf.width != 1:
+            store_line(reals, kept[0] + index * kept[1], length, message)
+    return count
+
+
+@inlined
+def _collect_whole_rows(
+    ints: Ints, reals: Reals, leaves: Rows, parents: Rows, matrices: Matrices, count: int, kept: tuple[int, int],
+    maximising: bool,
+) -> int:  # fmt: skip
+    """The first instances, if a parent fits a few vectors and the factor lies along it."""
+    if matrices.scales != 0 or matrices.strides[1] != 1 or not TAIL <= parents.breadth <= 4 * TAIL:
+        return 0
+    if parents.breadth == TAIL:
+        return _collect_in_registers(ints, reals, leaves, parents, matrices, count, kept, maximising, simd.zeros(8))
+    if parents.breadth <= 2 * TAIL:
+        return _collect_in_registers(ints, reals, leaves, parents, matrices, count, kept, maximising, simd.zeros(16))
+    if parents.breadth <= 3 * TAIL:
+        return _collect_in_registers(ints, reals, leaves, parents, matrices, count, kept, maximising, simd.zeros(24))
+    return _collect_in_registers(ints, reals, leaves, parents, matrices, count, kept, maximising, simd.zeros(32))
+
+
+@inlined
 def _collect(code: Ints, ints: Ints, reals: Reals, network: int, run: int, perceiving: bool, arithmetic: int) -> bool:
     work, count, batch = ints[network + Network.WORK], ints[run + Run.COUNT], ints[run + Run.BATCH]
     leaves, parents, matrices = rows_of(code, ints, run, False), rows_of(code, ints, run, True), matrices_of(ints, run)
     if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
         reals[ints[batch + Batch.COPY]] = batches.flat_weight(code, ints, batch)
         matrices = Matrices(ints[batch + Batch.COPY], 0, (0, 0), 0, 0, (0, 0))
-    elif arithmetic == PLAIN:
+    elif arithmetic & LOG_DOMAIN == 0:
         matrices = _packed(reals, ints[network + Network.PACKED], matrices, leaves, parents, count, True)
     kept, kept_step = kept_messages(ints, run, work + ints[network + Network.WIDTH])
-    for index in range(count):
+    done = 0
+    if arithmetic & LOG_DOMAIN == 0:
+        done = _collect_whole_rows(
+            ints, reals, leaves, parents, matrices, count, (kept, kept_step), arithmetic != PLAIN
+        )
+    for index in range(done, count):
         (leaf, parent, factor, scales), out = (
             instance_of(ints, leaves, parents, matrices, index),
             kept + index * kept_step,
@@ -274,6 +331,48 @@ def update(
 
 
 @inlined
+def _distribute_in_registers(
+    ints: Ints, reals: Reals, leaves: Rows, parents: Rows, matrices: Matrices, last: int, kept: tuple[int, int],
+    ratio: int, zero: Vector,
+) -> int:  # fmt: skip
+    """As `update`, for as long as both rows are whole. Gives the last instance that is left."""
+    length, belief, latest = leaves.breadth, zero, 0
+    ones, shares = simd.spread(1.0, zero), lines.unrepeated(length, zero)
+    for index in range(last, -1, -1):
+        leaf, parent, factor, _ = instance_of(ints, leaves, parents, matrices, index)
+        if leaf.width != length or parent.width != length:
+            return index
+        if parent.cells != latest:  # on a chain it is still in the registers
+            belief = load_line(reals, parent.cells, length, zero)
+        inverses = simd.quotient(ones, load_line(reals, kept[0] + index * kept[1], length, zero))
+        store_line(reals, ratio, length, simd.product(belief, inverses))
+        message = lines.across_rows(reals, factor, ratio, length, Loop(length, 0, parent.stride, 1), False, zero)
+        belief, latest = simd.product(load_line(reals, leaf.cells, length, zero), message), leaf.cells
+        mass = simd.sum_of(simd.product(belief, shares))
+        if not abs(mass - 1.0) < DRIFT:
+            belief = simd.product(belief, simd.spread(1.0 / mass, zero))
+            keep_branch()
+        store_line(reals, leaf.cells, length, belief)
+    return -1
+
+
+@inlined
+def _distribute_whole_rows(
+    ints: Ints, reals: Reals, leaves: Rows, parents: Rows, matrices: Matrices, last: int, kept: tuple[int, int],
+    ratio: int,
+) -> int:  # fmt: skip
+    if matrices.scales != 0 or matrices.strides[0] != 1 or kept[0] == 0 or not TAIL <= leaves.breadth <= 4 * TAIL:
+        return last
+    if leaves.breadth == TAIL:
+        return _distribute_in_registers(ints, reals, leaves, parents, matrices, last, kept, ratio, simd.zeros(8))
+    if leaves.breadth <= 2 * TAIL:
+        return _distribute_in_registers(ints, reals, leaves, parents, matrices, last, kept, ratio, simd.zeros(16))
+    if leaves.breadth <= 3 * TAIL:
+        return _distribute_in_registers(ints, reals, leaves, parents, matrices, last, kept, ratio, simd.zeros(24))
+    return _distribute_in_registers(ints, reals, leaves, parents, matrices, last, kept, ratio, simd.zeros(32))
+
+
+@inlined
 def _distribute(code: Ints, ints: Ints, reals: Reals, network: int, run: int, arithmetic: int) -> None:
     work, width, last = ints[network + Network.WORK], ints[network + Network.WIDTH], ints[run + Run.COUNT] - 1
     leaves, parents, matrices = rows_of(code, ints, run, False), rows_of(code, ints, run, True), matrices_of(ints, run)
@@ -285,6 +384,8 @@ def _distribute(code: Ints, ints: Ints, reals: Reals, network: int, run: int, ar
     if arithmetic == PLAIN:
         matrices = _packed(reals, ints[network + Network.PACKED], matrices, leaves, parents, last + 1, False)
     kept, kept_step = kept_messages(ints, run, 0)
+    if arithmetic == PLAIN:
+        last = _distribute_whole_rows(ints, reals, leaves, parents, matrices, last, (kept, kept_step), work)
     for index in range(last, -1, -1):
         leaf, parent, factor, scales = instance_of(ints, leaves, parents, matrices, index)
         if leaf.width == 1:
@@ -304,7 +405,9 @@ def _collect_run(
 ) -> bool:
     if arithmetic == PLAIN:
         return _collect(code, ints, reals, network, run, perceiving, PLAIN)
-    return _collect(code, ints, reals, network, run, perceiving, arithmetic)
+    if arithmetic == MAXIMISING:
+        return _collect(code, ints, reals, network, run, perceiving, MAXIMISING)
+    return _collect(code, ints, reals, network, run, perceiving, arithmetic | LOG_DOMAIN)
 
 
 @kernel

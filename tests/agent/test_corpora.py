@@ -1,0 +1,73 @@
+"""Many short sequences in one run, whose labels, messages and records each have a quicker path."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import sigma
+from sigma.vm.labels import look_up
+
+CHAIN = """
+TYPE position = 0..*  TYPE hidden = 1..{states}  TYPE symbol = 1..5
+PREDICATE State(at:position value:hidden%)  PREDICATE Seen(at:position value:symbol%)
+CONDITIONAL Follow  Condacts: State(at:i value:a) State(at:i+1 value:b)  Function(a,_b_): random
+CONDITIONAL Emit    Condacts: State(at:i value:s) Seen(at:i value:x)     Function(s,_x_): random
+"""
+WIDTHS = [3, 7, 8, 9, 16, 17, 24, 25, 32, 33, 50]
+
+
+def chain_and_rows(states):
+    """The first sequence is long enough to be rescaled, and some have a state that is known."""
+    agent, random = sigma.Agent(sigma.parse(CHAIN.format(states=states)), seed=states), np.random.default_rng(states)
+    agent.learning = False
+    seen = [(1 + random.integers(5, size=length)).tolist() for length in (150, 1, 2, 12, 7)]
+    known = [[None] * len(symbols) for symbols in seen]
+    known[3][5], known[4][0] = states, 1
+    return agent, {"Seen": seen, "State": known}
+
+
+def evidence_of(agent, seen, known):
+    emit = agent.function("Emit").to_numpy()
+    masks = [np.ones(len(emit)) if state is None else np.eye(len(emit))[state - 1] for state in known]
+    return emit[:, np.array(seen) - 1].T * masks
+
+
+@pytest.mark.parametrize("states", WIDTHS)
+def test_a_chain_of_any_width_is_smoothed_as_by_forward_backward(states):
+    agent, rows = chain_and_rows(states)
+    follow = agent.function("Follow").to_numpy()
+    for seen, known in zip(*rows.values(), strict=True):
+        local = evidence_of(agent, seen, known)
+        forward, backward = local.copy(), np.ones_like(local)
+        for i in range(1, len(local)):
+            forward[i] *= forward[i - 1] @ follow
+            backward[-1 - i] = follow @ (backward[-i] * local[-i])
+        beliefs, joint = agent.query(Seen=seen, State=known), forward * backward
+        np.testing.assert_allclose(beliefs["State"].to_numpy(), joint / joint[0].sum(), rtol=1e-9)
+        assert beliefs.log_evidence == pytest.approx(np.log(joint[0].sum() / states))
+
+
+def test_each_recorded_sequence_reads_as_its_query_does():
+    agent, rows = chain_and_rows(9)
+    sentences = [*rows["Seen"], []]
+    history = agent.run({"Seen": sentences}, record="State")["State"]
+    for copy in (history, pickle.loads(pickle.dumps(history))):
+        for number, (seen, recorded) in enumerate(zip(sentences, copy, strict=True), 1):
+            belief = agent.query(Seen=seen)["State"]
+            np.testing.assert_allclose(recorded.to_numpy(), belief.to_numpy(), rtol=1e-12)
+            assert recorded.axes == belief.axes and recorded.best().tolist() == belief.best().tolist()
+            assert copy[number] == recorded
+    history[1].to_numpy()[:], history[1].best()[:] = 0, None
+    assert history[1].to_numpy().all() and history[1].best().all()
+
+
+def test_unknown_labels_are_listed_once_unless_only_python_can_compare_them():
+    found, unknown = look_up([("b", "new", 1), ["a", 1, "new"], (None, True, 1.0)], 3, {"a": 0, "b": 1})
+    assert found.tolist() == [1, ~0, ~1, 0, ~1, ~0, ~2, ~3, ~4]
+    assert repr(unknown) == "['new', 1, None, True, 1.0]"
+
+
+@pytest.mark.parametrize("item", [("a",), ["a", "b", "c"], "ab", {"a": 1, "b": 2}, None])
+def test_an_item_of_another_shape_is_not_looked_up(item):
+    assert look_up([("a", "b"), item], 2, {"a": 0}) is None
