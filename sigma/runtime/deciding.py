@@ -12,7 +12,7 @@ from sigma.runtime.faults import cycle_error
 from sigma.runtime.guarding import exclusive
 from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import END, with_mode
-from sigma.runtime.percepts.calls import Percepts, calls_of, divided
+from sigma.runtime.percepts.calls import Percepts, calls_of, parts_of
 from sigma.runtime.percepts.reading import Call
 from sigma.vm import cycle, header
 
@@ -59,12 +59,12 @@ class Decider(Driver):
 
     def _wait(self, calls: Sequence[Call]) -> Any:
         """An agent with no impasses goes on for as long as its memory changes."""
-        later, before = divided(calls, self._core)[1], None
+        (*earlier, last), before = parts_of(calls, self._core, closed=False) or [{}], None
         while not self._has_halted:
             now = None if self._core.machine.words[header.STALE] else stored_bytes(self._core.machine)
             if now is not None and now == before:
                 break
-            before, self._pending = now, dict(later)
-            if (operator := self.step()) is not None:
+            before, self._pending = now, dict(enumerate(earlier))
+            if (operator := self.step(last)) is not None:
                 return operator
         return None

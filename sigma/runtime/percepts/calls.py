@@ -48,9 +48,12 @@ def calls_of(percepts: Percepts, named: Mapping[str, Any], model: Model) -> list
 
 def divided(calls: Sequence[Call], core: Core) -> tuple[list[Call], Pending]:
     """The percepts on closed predicates, and those on open ones, which are checked and copied for later."""
-    closed = [part for call in calls if (part := _part(call, core, closed=True))]
-    later = [part for call in calls if (part := _part(call, core, closed=False))]
+    closed, later = parts_of(calls, core, closed=True), parts_of(calls, core, closed=False)
     return closed, {_gist(call, core): copy.deepcopy(call) if isinstance(call, dict) else call for call in later}
+
+
+def parts_of(calls: Sequence[Call], core: Core, closed: bool) -> list[Call]:
+    return [part for call in calls if (part := _part(call, core, closed))]
 
 
 def _part(call: Call, core: Core, closed: bool) -> Call:

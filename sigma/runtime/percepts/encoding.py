@@ -170,8 +170,12 @@ def _block(store: Store, last: Place, block: Block) -> bytes:
     numbers, place = np.frombuffer(block.numbers, block.dtype).reshape(block.shape), list(last)
     weighed = block.positions[-1:] if block.dtype.kind == "f" else ()
     rows = dict(zip(block.positions[: len(block.positions) - len(weighed)], block.shape, strict=False))
-    if not (isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])):
-        for position, index in zip(block.positions, np.indices(block.shape, sparse=True), strict=True):
+    if block.listed or not (
+        isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])
+    ):
+        listed = np.frombuffer(block.listed, np.int64).reshape(len(block.positions), -1)
+        indices = listed if block.listed else np.indices(block.shape, sparse=True)
+        for position, index in zip(block.positions, indices, strict=True):
             place[position] = index
         return joined_records(fields(store, tuple(place)), numbers).tobytes()
     along = max(rows, key=rows.__getitem__)

@@ -21,7 +21,7 @@ from sigma.compiler.storage.stores import RowStore, SignalStore, Store
 from sigma.errors import DataError
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
-from sigma.runtime.percepts import arrays, blocks
+from sigma.runtime.percepts import arrays, blocks, listings
 from sigma.runtime.percepts.encoding import NeedsCare, NeedsRoom, adds_to_row, encode, is_cellwise
 from sigma.runtime.percepts.reading import MAX_WEIGHT, Item, Reader
 from sigma.runtime.percepts.sequences import SequenceWriter, takes_sequences
@@ -100,9 +100,20 @@ class KeywordEncoder:
     def items(self, value: Any) -> list[Item]:
         """The cells that a value gives, as one block if they are many."""
         with suppress(DataError):
-            if item := self._as_block(value):
+            if item := self._as_listing(value) or self._as_block(value):
                 return [item]
         return self.reader.items(value, self.row)
+
+    def _as_listing(self, value: Any) -> Item | None:
+        if not (length_hint(value) > FEW_CELLS and is_cellwise(self.store) and self.rest):
+            return None
+        if not (columns := listings.columns_of(self.reader, len(self.row), value)):
+            return None
+        labels, given = columns[: len(self.rest)], columns[len(self.rest) :]
+        weights = listings.as_numbers(given[0], {bool, int, float, np.float64}) if given else np.ones(len(labels[0]))
+        if type(weights) is not np.ndarray or not self._are_weights(weights):
+            return None
+        return listings.of_columns(self.reader, self.row, labels, weights)
 
     def _as_block(self, value: Any) -> Item | None:
         store, kind = self.store, self.store.predicate.kind
@@ -110,7 +121,7 @@ class KeywordEncoder:
             return None
         if kind == "distribution" and (item := blocks.of_labels(self.reader, self.row, value)):
             return item
-        weights = _as_array(value)
+        weights = listings.as_numbers(value, {int, float}) if kind == "signal" else _as_array(value)
         if type(weights) is not np.ndarray or weights.dtype.kind not in ("bf" if kind == "fact" else "biuf"):
             return None
         return blocks.of_weights(self.reader, self.row, weights) if self._are_weights(weights) else None
@@ -169,7 +180,7 @@ class KeywordEncoder:
             value = value.tolist()
         if (records := self._weights(value) or self._in_parts(value)) is not None:
             return records
-        return arrays.tuples(self.store, self.reader, self.row, value) or self._encode(value)
+        return self._encode(value)
 
     def _weights(self, value: Any) -> bytes | None:
         """A float for each cell."""
@@ -215,6 +226,8 @@ class KeywordEncoder:
         return self._rows[label]
 
     def _encode(self, value: Any) -> bytes:
+        if self.store.growing and length_hint(value) > MOST_ROWS:  # it would be read twice if it had a new symbol
+            raise NeedsCare
         try:
             items = self.items(value)
             if self.shares_rows or self.cuts_histograms or any(lexicon.fresh for lexicon in self.vocabulary.values()):

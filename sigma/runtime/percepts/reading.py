@@ -45,12 +45,16 @@ Place = tuple[Any, ...]
 
 
 class Block(NamedTuple):
-    """An array along some arguments: of floats, which are weights, or of integers, the column of each row or -1."""
+    """An array along some arguments: of floats, which are weights, or of integers, the column of each row or -1.
+
+    One that lists its cells has a weight for each, and `listed` holds their indices, an argument after another.
+    """
 
     positions: tuple[int, ...]
     shape: tuple[int, ...]
     numbers: bytes
     dtype: np.dtype[Any]
+    listed: bytes = b""
 
 
 class Item(NamedTuple):
@@ -318,7 +322,7 @@ class Reader:
         index, names = value.index, [argument.name for argument in self.arguments[depth:]]
         if value.ndim == 1:
             inner = value.tolist()
-        elif self.kind == "fact" and len(names) > 1 and sorted(map(str, value.columns)) == sorted(names):
+        elif self.names_arguments(value, depth):
             return list(value[names].itertuples(index=False, name=None))
         else:
             inner = [self._aligned(row, depth + index.nlevels) for _, row in value.astype(object).iterrows()]
@@ -329,6 +333,11 @@ class Reader:
         if value.ndim > 1 and len(inner) != self.size(depth) and any(isinstance(row, dict) for row in inner):
             raise DataError(f"{names[0]} has {self.size(depth)} values, but there are {len(inner)} unlabelled rows")
         return inner
+
+    def names_arguments(self, frame: Any, depth: int) -> bool:
+        """Whether a DataFrame has a row for each tuple of a fact."""
+        names = sorted(argument.name for argument in self.arguments[depth:])
+        return self.kind == "fact" and len(names) > 1 and sorted(map(str, frame.columns)) == names
 
     def _is_tuple(self, value: Any, depth: int) -> bool:
         """A tuple names one cell: of a fact, perhaps with its degree, or of jointly unique arguments."""
@@ -347,7 +356,7 @@ class Reader:
         depth = len(place)
         if isinstance(values, range) and values[MAX_PERCEIVED_CELLS:]:
             raise LimitError(f"a percept of {self.predicate.name} can cover {MAX_PERCEIVED_CELLS:,} cells at most")
-        if self._is_positional(values, depth):
+        if self.is_positional(values, depth):
             self._refuse_if_ambiguous(values, depth)
             yield from self._walk_positions(values, place)
             return
@@ -373,7 +382,7 @@ class Reader:
             degrees = [float(value) for value in values]
             raise DataError(f"{values} is ambiguous: write {set(values)} for what is true, or {degrees} for degrees")
 
-    def _is_positional(self, values: Any, depth: int) -> bool:
+    def is_positional(self, values: Any, depth: int) -> bool:
         """Whether a list has an item for each value of an argument, rather than listing the values that hold."""
         last = depth == len(self.arguments) - 1
         if isinstance(values, Set | range):
@@ -387,4 +396,4 @@ class Reader:
             return False
         if last:
             return all(value is None or (_is_number(value) and 0 <= value <= 1) for value in values)
-        return all(not isinstance(value, list) or self._is_positional(value, depth + 1) for value in values)
+        return all(not isinstance(value, list) or self.is_positional(value, depth + 1) for value in values)
