@@ -13,6 +13,7 @@ from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 # The modules that declare operations, by package.
 _MODULES = {
     "vm": "instructions agenda memo",
+    "vm.tensor": "stencils",
     "vm.inference": "networks explaining decisions previews",
     "vm.inference.batched": "batches solving explaining",
     "vm.inference.questions": "ties",

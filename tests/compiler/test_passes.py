@@ -61,7 +61,12 @@ NESTS = {
     "sparse": ("Conditions: Link(i:i j:j) In(i:i) Actions: Out(i:j)", ["scan"]),
     "tested": ("Conditions: In(i:i)=x Where: x > .5 Actions: Out(i:j) = x Function(j): random(0, 1)", ["each"]),
     "noisy": ("Conditions: In(i:i) Actions: Out(i:j) = normal() Function(i,j): 1<* *>", ["each", "each"]),
-    "shifted": ("Conditions: Held(i:j) Actions: Out(i:j+1)", ["each"]),
+    "shifted": ("Conditions: Held(i:j) Actions: Out(i:j+1)", []),
+    "stencil": ("Conditions: In(i:i-2)=x Gain(i:i+3)=y In(i:i)=z Actions: Loss() = exp(x)*y + z", []),
+    "clamped": ("Conditions: In(i:clamp(i+7))=x Gain(i:i-1)=y Actions: Loss() = x*y", []),
+    "convolution": ("Conditions: In(i:i+j)=x Held(i:j)=w Gain(i:i)=y Actions: Loss() = w*x*y", ["each"]),
+    "strided": ("Conditions: In(i:9*j+5) Actions: Out(i:j)", ["each"]),
+    "greatest": ("Conditions: In(i:i+j)=x Gain(i:i)=y Actions: Out(i:j) = x - y Summary: max", ["each"]),
 }
 
 
@@ -70,9 +75,8 @@ def test_only_the_loops_that_must_stay_do(rule, loops):
     text = f"{SIGNALS} CONDITIONAL Nest {rule}"
     lines = [line for routine in ("solve", "conclude") for line in printed(text, routine, fusion=False)]
     bare = [line for routine in ("solve", "conclude") for line in printed(SIGNALS, routine, fusion=False)]
-    decided = int("Actions: Held" in rule)
     assert count(lines, " in scan") - count(bare, " in scan") == loops.count("scan")
-    assert count(lines, " in each") - count(bare, " in each") - decided == loops.count("each")
+    assert count(lines, " in each") - count(bare, " in each") == loops.count("each")
 
     draws = np.random.default_rng(0)
     percepts = {"In": draws.random(40), "Gain": draws.random(40), "Held": draws.random(5)}

@@ -138,3 +138,21 @@ def test_indexes_survive_the_undoing_of_a_cycle_that_tidied_them():
         before, edges = edges | added, {(start, end) for start, end in edges | added if start not in cut}
         assert held(agent.query(Asked=7)["Before"]) == {start for start, end in edges if end == 7}
         assert held(agent["Before"]) == {start for start, end in before if end in asked}
+
+
+def test_degrees_on_a_grid_are_not_raised_again_and_again():
+    model = sigma.parse("""
+        TYPE place = 0..149  PREDICATE Free(i:place j:place)  PREDICATE Fit(i:place j:place)
+        CONDITIONAL Begin  Actions: Fit(i:0 j:0)
+        CONDITIONAL Edit   Conditions: Fit(i:i j:j)  Actions: Fit(i:i+1 j:j) = .9  Fit(i:i j:j+1) = .9
+        CONDITIONAL Keep   Conditions: Fit(i:i j:j) Free(i:i j:j)  Actions: Fit(i:i+1 j:j+1)""")
+    chance, graph = random.Random(0), nx.grid_2d_graph(150, 150, create_using=nx.DiGraph)
+    graph.remove_edges_from([(a, b) for a, b in graph.edges if a > b])
+    free = [(i, j) for i in range(149) for j in range(149) if chance.random() < 0.25]
+    graph.add_edges_from((((i, j), (i + 1, j + 1)) for i, j in free), weight=0)
+    agent = sigma.Agent(model)
+    agent.step(Free=free)
+    edits = nx.single_source_dijkstra_path_length(graph, (0, 0))
+    assert dict(agent["Fit"].items()) == pytest.approx({cell: 0.9**count for cell, count in edits.items()}, 1e-9, 0)
+    machine = agent._core.machine
+    assert machine.memory[machine.program.stores["Fit"].content.address] < 4 * len(edits)  # its count of entries

@@ -95,3 +95,13 @@ def test_a_layer_too_large_for_the_cache_gives_the_same_bits_in_every_cycle(axes
     assert first == pytest.approx(inputs @ before)
     agent.step(In=inputs)
     np.testing.assert_allclose(weights(), before + np.outer(inputs, inputs), atol=1e-12)
+
+
+@pytest.mark.parametrize("passes", [{}, {"vectorisation": False}])
+@pytest.mark.parametrize("values", [[-1, 2, 3], [2, -1, 3], [2, 3, -1]])
+def test_an_undefined_instance_fails_an_extreme_wherever_it_comes(values, passes):
+    model = sigma.parse("""
+        TYPE unit = 1..3  PREDICATE In(i:unit) signal  PREDICATE Most() signal
+        CONDITIONAL Most  Conditions: In(i:i) = x  Actions: Most() = log(x)  Summary: max""")
+    with pytest.raises(sigma.CycleError, match="undefined"):
+        sigma.Agent(model, passes=passes).query(In=values)

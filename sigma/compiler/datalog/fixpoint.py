@@ -7,9 +7,10 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
-from sigma.compiler.datalog.deltas import Feed, seeded, stop, until_settled
+from sigma.compiler.datalog.deltas import Feed, seeded, stop
 from sigma.compiler.datalog.dred import DeleteAndRederive
 from sigma.compiler.datalog.maintenance import ViewMaintenance
+from sigma.compiler.datalog.priorities import greatest_first
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.beta import write_all
 from sigma.compiler.rules.join import Join
@@ -118,7 +119,7 @@ class FactStratum:
             Feed(self.stores[condition.predicate].content, cursor, partial(self._write_from, writing, condition))
             for (writing, condition), cursor in zip(loops, cursors, strict=True)
         ]
-        until_settled(self.asm, feeds, self._refuse_endless_raising)
+        greatest_first(self.asm, feeds, self._refuse_endless_raising)
 
     def _iterate_with_sums(
         self, summing: Sequence[Writing], loops: Sequence[tuple[Writing, Pattern]], cursors: Sequence[int]

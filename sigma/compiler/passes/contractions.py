@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import inf
 
 from sigma.ir.linear import Linear
@@ -19,16 +20,26 @@ MOST_UNROLLED = 3
 
 @dataclass(eq=False)
 class Axis:
-    """A loop over the range at `span`. If that is known to start at 0, its `capacity` is its furthest end."""
+    """A loop over the range at `span`. If that is known to start at 0, its `capacity` is its furthest end.
+
+    The counter runs from `start`, if that range is the part of the loop's own that some `tests` of its counter pass.
+    """
 
     loop: Instruction
     span: int
     capacity: int | None
     is_constant: bool
+    start: Linear = Linear()
+    tests: frozenset[tuple[Operand, ...]] = frozenset()
 
     @property
     def counter(self) -> int:
         return self.loop.number("counter")
+
+    def line(self, address: Linear) -> tuple[Linear, int]:
+        """Where an array starts along this axis, and its stride."""
+        rest, stride = address.split(self.counter)
+        return rest + self.start * stride, stride
 
 
 def add_products(
@@ -36,8 +47,7 @@ def add_products(
 ) -> Iterator[tuple[Handler, Sequence[Operand]]]:
     """out += scale * a * b, over some axes, whose counters the addresses are written in."""
     strides = {axis: [address.stride(axis.counter) for address in (out, a, b)] for axis in axes}
-    counters = {axis.counter for axis in axes}
-    starts = [Linear(at.offset, tuple(term for term in at.terms if term[0] not in counters)) for at in (out, a, b)]
+    starts = [reduce(lambda rest, axis: axis.line(rest)[0], axes, address) for address in (out, a, b)]
     axes = sorted(axes, key=lambda axis: max(strides[axis]), reverse=True)
     *across, along = sorted(axes, key=_length)
     are_short = all(axis.capacity is not None and axis.capacity <= FEW for axis in axes)

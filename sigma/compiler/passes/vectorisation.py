@@ -32,6 +32,7 @@ from sigma.vm.header import ONE, ZERO
 from sigma.vm.inference import networks
 from sigma.vm.operation import Handler
 from sigma.vm.storage.memory import SUM
+from sigma.vm.tensor import stencils
 
 # These write nothing but their own registers, so it does not matter how often they are done, or whether at all.
 _PURE = {
@@ -40,7 +41,7 @@ _PURE = {
 }
 # Doing one of these twice is the same as doing it once.
 _IDEMPOTENT = {op.assign, networks.ensure}
-_MOVABLE = {*_PURE, *_IDEMPOTENT, op.clear_once, op.merge}
+_MOVABLE = {*_PURE, *_IDEMPOTENT, op.clear_once, op.merge, stencils.keep_greatest}
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ def _rewritten(nest: list[Statement], memory: Memory) -> list[Statement] | None:
 
 def _carries_values(instructions: Sequence[Instruction], memory: Memory) -> bool:
     """Whether one turn may read or replace what another wrote, so that their order matters."""
-    touched: dict[Handler | None, set[int]] = {op.merge: set(), op.assign: set(), None: set()}
+    touched: dict[Handler | None, set[int]] = {None: set()}
+    touched.update({writer: set() for writer in (op.merge, op.assign, stencils.keep_greatest)})
     for instruction in (one for one in instructions if one.handler is not op.clear_once):  # which comes before all
         addresses = [memory.allocation_of(address) for address in instruction.addresses()]
         if instruction.handler in touched:
@@ -114,6 +116,7 @@ class _Rewriter:
         self.axes: dict[int, Axis] = {}
         self.guards: list[list[Factor]] = []
         self.products: dict[int, list[Factor]] = {}  # what each register that depends on an axis would hold
+        self.clamps: dict[int, Instruction] = {}  # by the register that each would write
         self.bounds: dict[int, float] = {ZERO: 0.0, ONE: 1.0}  # on the others
         self.body: list[Statement] = []
         self.node: Node | None = None
@@ -135,12 +138,14 @@ class _Rewriter:
         varying = self._axes_of(factor for address in instruction.addresses() for factor in self._factors(address))
         if handler is op.merge and self.axes:
             self._add(instruction.form("address"), self._product(instruction, "a", "b"))
+        elif handler is stencils.keep_greatest and self.axes:
+            self._keep_greatest(instruction)
         elif instruction in self.chosen and not varying:
             self._open(instruction)
         elif not varying:
             self._hoist(instruction)
         elif handler is op.fetch or (handler is op.weigh and instruction.passing):
-            product = self._array(instruction.form("address"))
+            product = self._read(instruction.form("address"))
             if handler is op.weigh:
                 self.guards.append(product := product + self._product(instruction, "weight"))
             self.products[instruction.number("out")] = product
@@ -149,8 +154,58 @@ class _Rewriter:
         elif handler is op.calculate:
             a, b = (self._multiplied(self._product(instruction, name)) for name in "ab")
             self.products[instruction.number("out")] = [self._map(instruction.number("operator"), a, b)]
+        elif handler is op.inside and instruction.passing:
+            self._narrow(instruction, varying)
+        elif handler is op.clamp:
+            axis, _ = self._shifted(instruction.form("value"), varying)
+            self.clamps[instruction.number("out")] = instruction
+            self.products[instruction.number("out")] = self._factors(axis.counter)
         else:
             raise _Obstacle(varying)
+
+    def _line(self, axes: Sequence[Axis]) -> Axis:
+        """The one axis of an instruction that can take no more."""
+        if len(axes) > 1 or axes[0].capacity is None:
+            raise _Obstacle(axes)
+        return axes[0]
+
+    def _shifted(self, index: Linear, varying: Sequence[Axis]) -> tuple[Axis, Linear]:
+        """An index as one axis's counter plus what does not vary."""
+        shift, stride = index.split((axis := self._line(varying)).counter)
+        if stride != 1 or any(register in self.products for register, _ in shift.terms):
+            raise _Obstacle(varying)
+        return axis, shift
+
+    def _narrow(self, test: Instruction, varying: Sequence[Axis]) -> None:
+        axis, shift = self._shifted(test.form("index"), varying)
+        if self._axes_of(factor for register, _ in test.form("span").terms for factor in self._factors(register)):
+            raise _Obstacle(varying)
+        if test.operands not in axis.tests:
+            part, tests = self.memory.cells(stencils.PART), axis.tests | {test.operands}
+            self._emit(stencils.narrow, part, axis.span, axis.start, shift, test["span"])
+            self.axes[axis.counter] = Axis(axis.loop, part, axis.capacity, False, held_in(part + stencils.START), tests)
+
+    def _read(self, address: Linear) -> list[Factor]:
+        """An array, which is first copied if it is read through a clamp."""
+        register = next((register for register, _ in address.terms if register in self.clamps), None)
+        if register is None:
+            return self._array(address)
+        (line, stride), clamp = address.split(register), self.clamps[register]
+        varying = self._axes_of(factor for other, _ in address.terms for factor in self._factors(other))
+        axis, shift = self._shifted(clamp.form("value"), varying)
+        if any(other in self.products or other in self.axes for other, _ in line.terms):
+            raise _Obstacle(varying)
+        out = self.memory.cells(axis.capacity or 0)
+        self._emit(stencils.fetch_clamped, out, line, stride, axis.start + shift, clamp["span"], axis.span)
+        return [Factor(held_in(axis.counter) - axis.start + out)]
+
+    def _keep_greatest(self, instruction: Instruction) -> None:
+        axis, target = self._line(list(self.axes.values())), instruction.form("address")
+        if self.guards:
+            raise _Obstacle([axis])
+        self._array(target)
+        (out, do), (a, da) = axis.line(target), axis.line(self._multiplied(self._product(instruction, "value")).address)
+        self._emit(stencils.keep_greatest_along, out, instruction["size"], a, do, da, axis.span)
 
     def _open(self, loop: Instruction) -> None:
         span = loop.form("span")
@@ -202,12 +257,12 @@ class _Rewriter:
         if not axes:
             self._emit(op.calculate, out := self.memory.cells(), operator, self._register(a), self._register(b))
             return Factor(Linear(out), bound)
-        axis, *others = axes
-        if others or axis.capacity is None:
-            raise _Obstacle(axes)
-        (first, da), (second, db) = a.address.split(axis.counter), b.address.split(axis.counter)
-        self._emit(op.map_along, out := self.memory.cells(axis.capacity), operator, first, second, da, db, axis.span)
-        return Factor(held_in(axis.counter) + out, bound)
+        axis = self._line(axes)
+        (first, da), (second, db) = axis.line(a.address), axis.line(b.address)
+        self._emit(
+            op.map_along, out := self.memory.cells(axis.capacity or 0), operator, first, second, da, db, axis.span
+        )
+        return Factor(held_in(axis.counter) - axis.start + out, bound)
 
     def _register(self, scalar: Factor) -> int:
         if not scalar.address.terms:

@@ -26,6 +26,7 @@ from sigma.vm.header import HALTED, ONE
 from sigma.vm.inference import decisions, previews
 from sigma.vm.operators import ROUNDING
 from sigma.vm.storage.memory import MAX, REPLACE
+from sigma.vm.tensor import stencils
 
 SELECTIONS = {
     None: decisions.KEEP,
@@ -108,6 +109,9 @@ def _decide_signal(space: Space, store: SignalStore) -> None:
     with asm.block():
         _unless_remembering_a_substate(space, store)
         asm.test(op.any_nonzero, Linear(store.matched), store.size)
+        if store.size > 1 and not (store.applied or store.ends):
+            asm.do(stencils.store_matched, store.content, store.sums, store.matched, store.size)
+            return
         indices = [store.each(position) for position in range(len(store.domains))]
         cell = store.layout.index(indices)
         asm.weigh(cell + store.matched)

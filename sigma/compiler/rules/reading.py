@@ -112,7 +112,7 @@ def read_value(join: Join, pattern: Pattern) -> int:
     if isinstance(store, FactStore) and _only_leaves_out(join, pattern):
         given = (p for p in range(len(pattern.terms)) if p not in summarised_positions(join, pattern)[1])
         return store.content.greatest({p: join.locate(pattern.terms[p], store.domains[p]) for p in given})
-    if plain and isinstance(store, SignalStore):
+    if isinstance(store, SignalStore) and (plain or _is_shifted(join, pattern)):
         return asm.fetch(signal_cell(join, pattern)[0] + store.content)
     out = asm.zeroed()
     with asm.block():
@@ -124,6 +124,14 @@ def read_value(join: Join, pattern: Pattern) -> int:
         else:
             asm.merge(out, _summary(join, pattern, [])()[1])
     return out
+
+
+def _is_shifted(join: Join, pattern: Pattern) -> bool:
+    """Whether a pattern names just one cell in each instance, though it has affines."""
+    ends = join.space.stores[pattern.predicate].ends
+    is_whole = all(join.rule.is_whole(term) for term in pattern.terms if isinstance(term, Affine))
+    has_end = any(isinstance(pattern.terms[position], Region) for position in ends)
+    return is_whole and not has_end and not any(summarised_positions(join, pattern))
 
 
 def _only_leaves_out(join: Join, pattern: Pattern) -> bool:

@@ -15,8 +15,9 @@ from sigma.graph.rules import pattern_variables
 from sigma.ir.linear import Linear
 from sigma.piecewise import Region
 from sigma.vm import instructions as op
-from sigma.vm.header import ONE
+from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import DENY, EITHER, MAX, SUM
+from sigma.vm.tensor import stencils
 
 
 def write(writing: Writing) -> None:
@@ -83,10 +84,10 @@ def _to_row(writing: Writing, store: RowStore, place: dict[int, Linear], amount:
         stored.applied.write(store.rows.index(indices), Linear(), writing.stale, EITHER)
 
 
-def _mark(writing: Writing, store: SignalStore, cell: Linear) -> None:
+def _mark(writing: Writing, store: SignalStore, cell: Linear, weight: int = ONE) -> None:
     """A closed signal notes the cells that have matched, and the operators whose actions they were."""
     if store.matched:
-        writing.asm.merge(cell + store.matched, ONE, mode=SUM)
+        writing.asm.merge(cell + store.matched, weight, mode=SUM)
     if store.applied and writing.stale:
         writing.asm.merge(cell + store.applied, writing.stale, mode=EITHER)
 
@@ -101,11 +102,14 @@ def _write_signal(writing: Writing, store: SignalStore) -> None:
     asm, rule = writing.asm, writing.rule
     asm.attribute(rule, writing.action)
     with asm.block(evaluates=None if store.name in writing.space.on_demand else asm.origin):
-        place, factors = _signal_terms(writing)
-        cell = store.layout.index(place)
-        asm.merge(cell + store.sums, *two_factors(asm, *factors, writing.sign), SUM)
+        if _takes_extreme(writing):
+            cell, matched, factors = _extreme_cells(writing, store)
+        else:
+            place, factors = _signal_terms(writing)
+            cell, matched = store.layout.index(place), ONE
+        asm.merge(cell + store.sums, *two_factors(asm, matched, *factors, writing.sign), SUM)
         if not writing.instances:
-            _mark(writing, store, cell)
+            _mark(writing, store, cell, matched)
     if store.matched and writing.instances:
         _mark_matches(writing, writing.instances, store)
 
@@ -114,7 +118,7 @@ def _write_sparse_signal(writing: Writing, store: SparseSignalStore) -> None:
     asm = writing.asm
     asm.attribute(writing.rule, writing.action)
     with asm.block():
-        place, factors = _signal_terms(writing)
+        place, factors = _extreme_tuples(writing) if _takes_extreme(writing) else _signal_terms(writing)
         amount = asm.result(op.finite_product, *two_factors(asm, *factors, writing.sign))
         indices = [place[position] for position in sorted(place)]
         store.sums.put(indices, amount, SUM)
@@ -122,8 +126,6 @@ def _write_sparse_signal(writing: Writing, store: SparseSignalStore) -> None:
 
 def _signal_terms(writing: Writing) -> tuple[dict[int, Linear], list[int]]:
     """Loop over the terms that are added to a signal: the place of each, and its factors."""
-    if writing.rule.takes_extreme and (writing.sums or writing.merged):
-        return _extreme_instances(writing)
     join, place = writing.bind()
     return place, _signed_factors(writing, join, place)
 
@@ -145,8 +147,15 @@ def _signed_factors(writing: Writing, join: Join, place: Mapping[int, Linear]) -
     return [join.weight, *filters, gamma.function_value(join), *writing.factors(join, place)]
 
 
-def _extreme_instances(writing: Writing) -> tuple[dict[int, Linear], list[int]]:
-    """The least is the greatest with the signs changed. Within an instance, `max` maximises too, but `min` sums."""
+def _takes_extreme(writing: Writing) -> bool:
+    return bool(writing.rule.takes_extreme and (writing.sums or writing.merged))
+
+
+def _instance_amounts(writing: Writing) -> tuple[Stream[int | str], int]:
+    """Each instance's place and amount, times a sign: the least is the greatest with the signs changed.
+
+    Within an instance, `max` maximises too, but `min` sums.
+    """
     asm, rule = writing.asm, writing.rule
     sign = asm.constant(-1.0) if rule.minimises else ONE
 
@@ -154,11 +163,28 @@ def _extreme_instances(writing: Writing) -> tuple[dict[int, Linear], list[int]]:
         join, place = writing.bind()
         return {**place, **join.indices}, product(asm, sign, *_signed_factors(writing, join, place))  # type: ignore[dict-item]
 
+    if not (rule.minimises and writing.sums):
+        return amounts, sign
+    instances: dict[int | str, int] = dict(enumerate(writing.store.capacities))
+    instances.update({name: writing.space.extents.capacity(rule.variables[name]) for name in writing.rivals})
+    return summarised(asm, rule.name, amounts, instances, SUM, zeros=True), sign
+
+
+def _extreme_tuples(writing: Writing) -> tuple[dict[int, Linear], list[int]]:
+    stream, sign = _instance_amounts(writing)
     places: dict[int | str, int] = dict(enumerate(writing.store.capacities))
-    stream: Stream[int | str] = amounts
-    if rule.minimises and writing.sums:
-        instances = places.copy()
-        instances.update({name: writing.space.extents.capacity(rule.variables[name]) for name in writing.rivals})
-        stream = summarised(asm, rule.name, stream, instances, SUM, zeros=True)
-    indices, amount = summarised(asm, rule.name, stream, places, MAX, zeros=True)()
+    indices, amount = summarised(writing.asm, writing.rule.name, stream, places, MAX, zeros=True)()
     return {position: index for position, index in indices.items() if isinstance(position, int)}, [amount, sign]
+
+
+def _extreme_cells(writing: Writing, store: SignalStore) -> tuple[Linear, int, list[int]]:
+    """Loop over the cells that have an instance: each, a register that holds 1 there, and its amount's factors."""
+    asm, (stream, sign), positions = writing.asm, _instance_amounts(writing), range(len(store.domains))
+    greatest = asm.cells(2 * store.size, store.name)
+    asm.do(op.fill, Linear(greatest), 2 * store.size, ZERO)
+    with asm.block():
+        indices, amount = stream()
+        cell = store.layout.index([indices[position] for position in positions])
+        asm.do(stencils.keep_greatest, cell + greatest, store.size, amount)
+    cell = store.layout.index([asm.count(capacity) for capacity in store.capacities])
+    return cell, asm.weigh(cell + greatest + store.size), [asm.fetch(cell + greatest), sign]
