@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, time
+from functools import cached_property
 from itertools import compress, count
 from numbers import Number
 from operator import itemgetter
@@ -22,6 +24,8 @@ from sigma.vm.factorise import numbered
 
 _LARGEST_EXACT_INTEGER = 2**53
 _BOOLEANS = {bool, np.bool_}
+# Spaces, control characters, the apostrophe, and all that is not ASCII.
+_UNTIDY = re.compile(r"[^!-&(-~]")
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,11 @@ class Column:
     def _as_given(self, numbers: NDArray[np.float64]) -> NDArray[Any]:
         return numbers != 0 if self.is_boolean else numbers
 
+    @cached_property
+    def plain_numbers(self) -> list[float] | None:
+        """The number of each label, if all are text that simply spells one."""
+        return _plain_numbers(self.labels) if self.labels and self.origin.decimal == "." else None
+
     def as_numbers(self) -> NDArray[np.float64]:
         """The cells as numbers [rows, ...], with NaN for missing, or an error that names the first bad row."""
         if self.numbers is not None:
@@ -105,8 +114,7 @@ class Column:
         if self.objects is not None:
             return self._stacked(self.objects)
         labels, codes = self.as_labels()
-        numbers = _plain_numbers(labels) if self.origin.decimal == "." else None
-        if numbers is None:
+        if (numbers := self.plain_numbers) is None:
             numbers = [self._number(code, label) for code, label in enumerate(labels)]
             signs = {sign[0]: code for code, label in enumerate(labels) if (sign := CURRENCY.search(str(label)))}
             if len(signs) > 1:
@@ -164,6 +172,8 @@ def encode(
         distinct, codes = _factorise(cells)
     except (TypeError, ValueError):  # Lists and mappings have no hash, and nor has a timedelta with no unit.
         distinct = None
+    if distinct is not None and _are_tidy(distinct, missing):
+        return Column(name, origin, distinct, codes)
     if distinct is None or any(isinstance(cell, tuple | frozenset) for cell in distinct):
         listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
         return Column(name, origin, objects=[c if type(c) is list else _tidied(c, missing, tidy) for c in listed])
@@ -173,6 +183,12 @@ def encode(
     labels, merged = _factorise(tidied)
     present = np.array([label is not None for label in labels], bool)
     return Column(name, origin, list(compress(labels, present)), _renumbered(merged, present)[codes])
+
+
+def _are_tidy(cells: list[Any], missing: Collection[str]) -> bool:
+    """Whether all are text that no tidying would change, which is quicker to ask of them together."""
+    is_text = set(map(type, cells)) == {str} and not _UNTIDY.search("".join(cells))
+    return is_text and {"", *missing}.isdisjoint(cells)
 
 
 def _plain_numbers(texts: list[Any]) -> list[float] | None:

@@ -13,13 +13,14 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
 from sigma.errors import DataError
 from sigma.tables.columns import Origin, encode
 from sigma.tables.headers import HEAD_ROWS, TITLE_ROWS, Request, named_columns
+from sigma.tables.spooling import Spool
 from sigma.tables.table import Chunk, Table
 from sigma.tables.writing import unguarded
 
@@ -35,13 +36,15 @@ _QUOTED_OR_WORD = re.compile(rf'(?=")(?<![^\t\n])(?!{_SIMPLY_QUOTED})(?:({_QUOTE
 
 
 def text_table(first: str, blocks: Iterator[str], request: Request) -> Table:
-    """The text comes in blocks of whole lines. To save room, each column of a batch is kept as one string."""
+    """The text comes in blocks of whole lines. Each column of a batch is kept as one string."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     lines = [line.strip(" ") for line in first.lstrip().split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
     separator = max(_SEPARATORS, key=lambda separator: _merit(separator, lines, request))
     names, batches = named_columns(_rows(first, blocks, separator, request.source), request)
-    packed = [(np.array(numbers), list(map("\0".join, columns))) for numbers, columns in batches]
-    starts = [0, *accumulate(len(numbers) for numbers, _ in packed)]
+    packed, starts = Spool(), [0]
+    for numbers, columns in batches:
+        packed.append((np.array(numbers, np.int64).tobytes(), list(map("\0".join, columns))))
+        starts.append(starts[-1] + len(numbers))
 
     def tidy(cell: str) -> str:
         cell = cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ")
@@ -49,8 +52,8 @@ def text_table(first: str, blocks: Iterator[str], request: Request) -> Table:
 
     def rows(start: int, stop: int) -> Chunk:
         low = bisect_right(starts, start) - 1
-        some, wanted = packed[low : bisect_left(starts, stop)], slice(start - starts[low], stop - starts[low])
-        origin = Origin(request.source, np.concatenate([np.zeros(0, int), *(numbers for numbers, _ in some)])[wanted])
+        some, wanted = packed.between(low, bisect_left(starts, stop)), slice(start - starts[low], stop - starts[low])
+        origin = Origin(request.source, np.frombuffer(b"".join([numbers for numbers, _ in some]), np.int64)[wanted])
         cells = ("\0".join(columns[p] for _, columns in some).split("\0")[wanted] for p in range(len(names)))
         return Chunk({name: encode(name, origin, next(cells), request.missing, tidy) for name in names}, origin)
 

@@ -16,7 +16,7 @@ from sigma.tables.headers import Request
 from sigma.tables.memory import memory_table
 from sigma.tables.numbers import AMBIGUOUS, decimal_marks
 from sigma.tables.table import Chunk, Table
-from sigma.tables.totals import without_totals
+from sigma.tables.totals import ends_in_a_label, without_totals
 from sigma.text import listed, printable
 
 
@@ -42,7 +42,9 @@ def read_table(
     markers = frozenset(marker.strip() for marker in listed("missing", missing))
     if isinstance(source, str | os.PathLike):
         request = Request(printable(str(source), 200), columns, markers, expected, likely)
-        return without_totals(_with_marks(file_table(source, request)))
+        table = file_table(source, request)
+        # To find the marks of one row can take a pass over all.
+        return without_totals(_with_marks(table)) if ends_in_a_label(table) else _with_marks(table)
     if hasattr(source, "get_columns"):  # Polars
         source = {series.name: series for series in source.get_columns()}
     if not hasattr(source, "items"):

@@ -10,7 +10,7 @@ import numpy as np
 
 from sigma.errors import DataError
 from sigma.tables.columns import Column
-from sigma.tables.table import Table
+from sigma.tables.table import Chunk, Table
 from sigma.text import quoted
 
 _LABEL = re.compile(
@@ -23,17 +23,23 @@ _ROUNDING = 0.005
 _MOST_EMPTY_ROWS = 10
 
 
+def ends_in_a_label(table: Table) -> bool:
+    end = _end_of_data(table)
+    filled = _filled(table.rows(end - 1, end)) if end >= 3 else []
+    return len(filled) >= 2 and bool(_LABEL.fullmatch(str(filled[0].cells()[0])))
+
+
+def _filled(row: Chunk) -> list[Column]:
+    return [column for column in row.columns.values() if column.cells()[0] is not None]
+
+
 def without_totals(table: Table) -> Table:
     """A last row of a word such as "Total" and numbers is dropped if they add up, and is otherwise an error."""
+    if not ends_in_a_label(table):
+        return table
     end = _end_of_data(table)
-    if end < 3:
-        return table
-    row = table.rows(end - 1, end)
-    filled = [column for column in row.columns.values() if column.cells()[0] is not None]
-    if len(filled) < 2 or not _LABEL.fullmatch(word := str(filled[0].cells()[0])):
-        return table
-    label, *others = filled
-    above = replace(table, length=end - 1)
+    label, *others = _filled(row := table.rows(end - 1, end))
+    word, above = str(label.cells()[0]), replace(table, length=end - 1)
     is_data = not all(_HAS_DIGIT.search(str(column.cells()[0])) for column in others)
     if is_data or any(word in chunk.columns[label.name].cells() for chunk in above.chunks()):
         return table
@@ -49,7 +55,7 @@ def without_totals(table: Table) -> Table:
 def _end_of_data(table: Table) -> int:
     """Its length, less a few empty rows at the end."""
     for end in range(table.length, max(table.length - _MOST_EMPTY_ROWS, 0), -1):
-        if any(column.cells()[0] is not None for column in table.rows(end - 1, end).columns.values()):
+        if _filled(table.rows(end - 1, end)):
             return end
     return table.length
 

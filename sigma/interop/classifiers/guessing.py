@@ -67,12 +67,14 @@ class Guess:
             raise Useless("it is empty")
         if kind == "symbols" or (not kind and (self.column.is_category or self._has_codes())):
             return self._symbols(is_certain=bool(kind) or self.column.is_category), Notation(given=self._given())
-        unit = self._date_format(kind) or self._unit(kind)
+        is_plain = self.column.plain_numbers is not None
+        unit = "" if is_plain else self._date_format(kind) or self._unit(kind)
         if unit is None:
             return self._symbols(is_certain=False), Notation(given=self._given())
         numbers = quantities(self.column, unit)
         domain = self._numeric_type(numbers[~np.isnan(numbers)], "reals" if is_date_format(unit) else kind)
-        self._note_readings(numbers, unit)
+        if not is_plain:
+            self._note_readings(numbers, unit)
         return domain, Notation(unit, self._thousands(), "" if isinstance(domain, Reals) else self._given())
 
     def _given(self) -> str:
@@ -85,12 +87,13 @@ class Guess:
 
     def _has_codes(self) -> bool:
         """Whether the spelling of numbers matters, as in the postcode 01234, or in the versions 3.1 and 3.10."""
-        texts = [label for label in self.labels if isinstance(label, str)]
-        if len(texts) < len(self.labels) or not all(text.replace(".", "", 1).isdigit() for text in texts):
+        texts = self.labels
+        if not all(isinstance(text, str) and text.replace(".", "", 1).isdigit() for text in texts):
             return False
-        fractions = Counter(number for number in map(number_of, texts) if number and number % 1)
-        twins = [text for text in texts if fractions[number_of(text) or 0] > 1] if len(texts) <= 2 * _MANY else []
-        codes = twins or [text for text in texts if re.fullmatch(r"0\d{4,}", text)]
+        few = texts if len(texts) <= 2 * _MANY else []
+        fractions = Counter(number for number in map(number_of, few) if number and number % 1)
+        twins = [text for text in few if fractions[number_of(text) or 0] > 1]
+        codes = twins or re.findall(r"(?m)^0\d{4,}$", "\n".join(texts))
         if codes:
             self._note(f"codes such as {' and '.join(map(quoted, codes[:2]))} are symbols", "reals")
         return bool(codes)
@@ -151,7 +154,8 @@ class Guess:
 
     def _note_readings(self, numbers: Floats, unit: str) -> None:
         """Tell of the blanks, and of one cell of each sort that does not simply spell its number."""
-        if blanks := [quoted(label) for label in self.labels if is_blank(label)]:
+        texts = self.labels if self.column.numbers is None else []
+        if blanks := [quoted(label) for label in texts if is_blank(label)]:
             self._note(f"{', '.join(blanks)} counts as missing among the numbers")
         if is_date_format(unit) or self._given():
             return
