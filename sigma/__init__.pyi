@@ -33,7 +33,7 @@ from .language import (
 from .piecewise import Piecewise as Piecewise
 from .piecewise.gaussian import normal as normal
 from .runtime.fitting.search import Fit as Fit
-from .runtime.questions.results import Assignment as Assignment, Samples as Samples
+from .runtime.questions.results import Assignment as Assignment, Assignments as Assignments, Samples as Samples
 from .runtime.results.beliefs import Beliefs as Beliefs, History as History
 from .testing import run_test as run_test
 from .viz.display import Drawing as Drawing

@@ -124,6 +124,7 @@ class Agent(Decider, Asker):
         passes: int = 1,
         shuffle: bool = False,
         record: Sequence[str] | str = (),
+        mpe: Sequence[str] | str | bool = False,
         perceive: Percepts = None,
         columns: Sequence[str] | None = None,
         missing: Sequence[str] = (),
@@ -137,11 +138,12 @@ class Agent(Decider, Asker):
         `data` is a file, a DataFrame or a mapping of columns; `columns` names those of a file with no header, `missing`
         lists marks for "no value", and `ignore` the columns that are no percepts. Rows that agree in the column
         `sequence` are one cycle, along an open-ended type. The open percepts of `perceive` hold in every cycle.
+        `mpe` names open distributions, or with True all, to be recorded from each cycle's likeliest assignment.
         `watch` is called after each cycle, and `progress` now and then with the cycles done and due.
         """
         from sigma.runtime.running import ROWS_AT_ONCE, Run, Stretch, stretches_of
 
-        names = self._predicates(record)
+        names, decoded = self._predicates(record), self._decoded(mpe)
         require("shuffle", shuffle, isinstance(shuffle, int | np.bool_), "True or False")
         for option, callback in (("watch", watch), ("progress", progress)):
             require(option, callback, callback is None or callable(callback), "a function")
@@ -160,7 +162,7 @@ class Agent(Decider, Asker):
         backup = self.fork() if data is not None and (closed or (due or 0) > ROWS_AT_ONCE) else None
         if closed:
             self._store(closed)
-        run = Run(self, keys, list(always.values()), names, limit)
+        run = Run(self, keys, list(always.values()), names, limit, decoded)
         run.watch, run.progress = watch, (lambda done: progress(done, due)) if progress else None
         try:
             return run.perform(stretches)
@@ -170,6 +172,14 @@ class Agent(Decider, Asker):
         finally:
             if self._recording:
                 self._core.plan_to_record(self._recording)
+
+    def _decoded(self, mpe: Sequence[str] | str | bool) -> list[str] | None:
+        if isinstance(mpe, bool | np.bool_):
+            return self._distributions() if mpe else None
+        for name in (names := list(dict.fromkeys(listed("mpe", mpe)))):
+            if name not in (known := self._distributions()):
+                raise UnknownNameError(f"there is no open distribution {name}{did_you_mean(name, known)}")
+        return names or None
 
     @exclusive
     def fit(

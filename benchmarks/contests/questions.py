@@ -89,6 +89,12 @@ def sigma_decodes() -> Trial:
     return Trial(lambda: [agent.mpe({"Word": words})["Tag"] for words in sentences], len(sentences), _spelt)
 
 
+def sigma_decodes_together() -> Trial:
+    """As in `smoothing.sigma_tags`, the first run takes in the new words."""
+    agent, sentences = smoothing.tagger(), smoothing.corpus("test")["Word"]
+    return Trial(lambda: agent.run({"Word": sentences}, mpe="Tag").mpe, len(sentences), lambda mpe: _spelt(mpe["Tag"]))
+
+
 def _spelt(paths: list[list[str]]) -> list[int]:
     return list(" ".join(tag for path in paths for tag in path).encode())
 
@@ -139,6 +145,6 @@ CONTESTS = [
         for observed in (0, 1, 5)
     ),
     Contest("viterbi-sentence", "sentence", sigma_decodes, {"hmmlearn": partial(hmmlearn_decodes, False)}, 2),
-    Contest("viterbi-corpus", "sentence", sigma_decodes, {"hmmlearn": partial(hmmlearn_decodes, True)}, 2),
+    Contest("viterbi-corpus", "sentence", sigma_decodes_together, {"hmmlearn": partial(hmmlearn_decodes, True)}, 2),
     Contest("sample-alarm", "draw", sigma_samples, {"pyAgrum": agrum_samples}, 10, 0.03),
 ]

@@ -11,7 +11,7 @@ from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.inference.batched.networks import BatchedNetworks
 from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.inference.instances import Instances
-from sigma.compiler.inference.inventories import inventory_of
+from sigma.compiler.inference.inventories import distributions_of, inventory_of
 from sigma.compiler.learning.feedback import Feedback
 from sigma.compiler.learning.likelihood import Likelihood
 from sigma.compiler.learning.missing import unmark_supplied
@@ -47,9 +47,10 @@ from sigma.vm import header, instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import LEARNING, ONE, READING, RECORDING, ZERO
 from sigma.vm.inference.networks import ensure_touched
-from sigma.vm.inference.questions import ties
+from sigma.vm.inference.questions import answers, ties
 from sigma.vm.learning import gradient_rule, views
 from sigma.vm.learning.teaching import learn
+from sigma.vm.records import packed
 from sigma.vm.storage.memory import REPLACE
 
 
@@ -149,6 +150,16 @@ class Planner:
         if space.kept:
             asm.attribute(None)
             asm.set(header.UNSOLVED, 0)
+        if space.shape.decoding:
+            self._record_likeliest()
+
+    def _record_likeliest(self) -> None:
+        inventory = inventory_of(distributions_of(self.space), filter(None, self.networks.values()))
+        question = packed(answers.Question, KIND=answers.LIKELIEST, COUNT=1)
+        self.asm.attribute(None)
+        self.asm.test(op.when, header.DECODING)
+        self.asm.do(answers.record_answer, self.asm.table([*inventory.words(self.space.shape.budget), *question]))
+        self._emit_sizes()
 
     def _ask_for_symbols(self, store: Store) -> None:
         if isinstance(store, FactStore) and store.name.endswith(WANTED):
@@ -355,9 +366,12 @@ class Planner:
                     asm.do(op.log_for_undo, Linear(store.content), Linear(store.size))
                     asm.do(op.fill, Linear(store.content), store.size, ZERO)
 
-    def _record(self) -> None:
+    def _emit_sizes(self) -> None:
         for live in self.space.extents.growing.values():
             self.asm.do(op.emit, Linear(live + 1), Linear(1))
+
+    def _record(self) -> None:
+        self._emit_sizes()
         for name in self.space.shape.recorded:
             export(self.stores[name], prediction=True)
 

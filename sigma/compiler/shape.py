@@ -27,6 +27,7 @@ class Shape:
     learned_cuts: tuple[tuple[tuple[str, int], tuple[float, ...]], ...] = ()
     recorded: tuple[str, ...] = ()
     unperceived: tuple[str, ...] = ()  # recorded sequences with no percept, whose belief is their prediction
+    decoding: bool = False  # whether a cycle can record its likeliest assignment
     explaining: bool = False
     passes: Passes = Passes()
     listing: bool = False

@@ -25,6 +25,7 @@ from sigma.text import printable, some
 from sigma.vm import header
 from sigma.vm.inference import convergence
 from sigma.vm.inference.batched.batches import MAX_INSTANCES
+from sigma.vm.inference.questions.answers import OVER_BUDGET
 from sigma.vm.storage import row_buffers
 
 # Names listed in one message.
@@ -43,7 +44,14 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         batches = (i for i in machine.program.planner.linking.values() if isinstance(i, BatchInstances))
         name = next(batch.rule.name for batch in batches if batch.record == detail)
         raise LimitError(f"{name} has more instances with condacts than the {MAX_INSTANCES:,} that it can have")
-    if fault == header.IMPOSSIBLE:
+    if fault == header.UNANSWERED and detail == OVER_BUDGET:
+        raise LimitError(
+            f"{where}{': ' if where else ''}the likeliest assignment needs more than the budget of"
+            f" {machine.program.shape.budget:,} cells; give a larger budget, or more percepts"
+        )
+    if fault == header.UNANSWERED:
+        cause = "the evidence is impossible"
+    elif fault == header.IMPOSSIBLE:
         cause = _impossible(machine, detail, naming)
     elif fault == header.UNSETTLED:
         cause = _unsettled(machine, detail, origin, naming)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sigma.errors import CycleError
 from sigma.runtime import forking
 from sigma.runtime.core import INTERRUPTIBLE, Core
 from sigma.runtime.driving import Driver
@@ -20,6 +21,9 @@ from sigma.runtime.percepts import batches
 from sigma.runtime.percepts.batches import MOST_SLICE_CELLS, Batch
 from sigma.runtime.percepts.calls import Pending
 from sigma.runtime.percepts.reading import Call
+from sigma.runtime.questions.asking import Asker
+from sigma.runtime.questions.recording import AssignmentRecorder
+from sigma.runtime.questions.solvers import ProgramSolver
 from sigma.runtime.results.beliefs import History
 from sigma.runtime.results.histories import Recorder
 from sigma.tables import Chunk, Table
@@ -56,15 +60,24 @@ def stretches_of(table: Table, passes: int, shuffling: np.random.Generator | Non
 
 class Run:
     def __init__(
-        self, agent: Driver, keys: Mapping[str, str], always: Sequence[Call], record: Sequence[str], limit: int | None
+        self,
+        agent: Driver,
+        keys: Mapping[str, str],
+        always: Sequence[Call],
+        record: Sequence[str],
+        limit: int | None,
+        mpe: Sequence[str] | None = None,
     ) -> None:
         self.agent, self.keys, self.always, self.limit = agent, keys, always, limit
-        self.recorder = Recorder(agent.cycle + 1, record)
+        self.recorder = Recorder(agent.cycle + 1, record, None if mpe is None else AssignmentRecorder(mpe))
         self.watch: Callable[[Any], object] | None = None
         self.progress: Callable[[int], object] | None = None
         self.done, self.halted, self._stride = 0, False, 1
-        recording = keys or always or record or agent._pending or agent.recording
+        recording = keys or always or record or mpe is not None or agent._pending or agent.recording
         self._mode = header.RECORDING | header.WEIGHING if recording else 0
+        # The machine finds the likeliest values of discrete rows. Those of reals take queries before each cycle.
+        self._asks = mpe is not None and ProgramSolver.of(self.core.program).has_reals
+        self._mode |= header.DECODING if mpe is not None and not self._asks else 0
         # What `*` covers in an open-ended type depends on what is stored by then.
         stores = self.core.program.stores.values()
         self._singly = always and self.core.runs_on(always) and any(s.ends and s.predicate.closed for s in stores)
@@ -80,6 +93,8 @@ class Run:
         return self.agent._core
 
     def perform(self, stretches: Iterator[Stretch]) -> History:
+        if self._mode & header.DECODING and not self.core.shape.decoding:
+            self.core.replan(decoding=True)
         try:
             for stretch in stretches:
                 if self._finished():
@@ -102,6 +117,9 @@ class Run:
             most = ROWS_AS_STEPS if self._wants_symbols else min(2 * most, stretch.length)
             rows = slice(start, start + (1 if self._singly else most))
             chunk = stretch.chunk.take(rows) if stretch.chunk and start else stretch.chunk
+            if self._asks:
+                start += self._run_asking(chunk)
+                continue
             if self._wants_symbols:
                 start += self._run_as_steps(chunk)
                 continue
@@ -125,6 +143,30 @@ class Run:
             if not (records and self._run_slice(records, 1)[0]):
                 calls = [*agent._pending.values(), *self.always, row]
                 self._run_with_care(calls, partial(chunk.where, index) if chunk else str)
+            self._report_to_callers(1)
+            if self._finished() or agent._pending:
+                break
+        return self.done - first
+
+    def _run_asking(self, chunk: Chunk | None) -> int:
+        agent, first, likeliest = self.agent, self.done, self.recorder.likeliest
+        assert isinstance(agent, Asker) and likeliest
+        if chunk:  # a bad row is found before any is learned from
+            batches.batch_of(self.core, chunk, self.keys, ())
+            self.core.settle_symbols()
+        for index, row in enumerate(batches.rows_of(self.core, chunk, self.keys) if chunk else [{}]):
+            self.core.plan_to_record(self.recorder.names, self._unperceived)
+            pending, where = agent._pending, partial(chunk.where, index) if chunk else str
+            agent._pending = {**pending, **{("always", k): call for k, call in enumerate(self.always)}}
+            try:
+                assignment = agent.mpe(row)
+            except CycleError as error:
+                raise CycleError(f"{where()}: {error}" if chunk else str(error)) from None
+            finally:
+                agent._pending = pending
+            self._run_with_care([*pending.values(), *self.always, row], where)
+            likeliest.append(assignment)
+            self.recorder.approximate |= assignment.status != "exact"
             self._report_to_callers(1)
             if self._finished() or agent._pending:
                 break
@@ -225,7 +267,8 @@ class Run:
         self.done += done
         self.halted = bool(done and machine.words[header.HALTED])
         if done and self._mode:
-            self.recorder.add(machine.program, machine.output(), done)
+            decoded = self._mode & header.DECODING != 0
+            self.recorder.add(machine.program, self.core.vocabulary, machine.output(), done, decoded)
         self.recorder.approximate |= bool(machine.words[header.APPROXIMATE])
 
     def _note_slice(self, machine: Machine, records: bytes | memoryview, task: int, before: int) -> int:

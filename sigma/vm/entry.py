@@ -24,6 +24,7 @@ _OPTIONAL_CALLS = {
     ("sigma.vm.cycle", "sigma.vm.reflection"),
     ("sigma.vm.cycle", "sigma.vm.inference.questions"),
     ("sigma.vm.inference.networks", "sigma.vm.inference.batched"),
+    ("sigma.vm.inference.questions.forests", "sigma.vm.inference.batched"),
     ("sigma.vm.learning.views", "sigma.vm.inference.batched"),
 }
 

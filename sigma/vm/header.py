@@ -41,6 +41,7 @@ ALWAYS, LEARNING, READING, WEIGHING, RECORDING, THOROUGH, TEACHING = 1, 2, 4, 8,
 INTERRUPTIBLE = 128  # Ctrl-C may cut the task short
 REPEATING = 256  # the open percepts of one cycle hold until the real state has decided
 ASKING, ON_DEMAND = 2**12, 2**13  # a question follows the percepts; only the networks that are read get solved
+DECODING = 2**14  # each cycle's record starts with its likeliest assignment
 
 # The sources of a row's local evidence, as bits.
 SEEN, DENIED, ACTED, NEGATED, STORED = 1, 2, 4, 8, 16
@@ -70,7 +71,8 @@ PERCEIVED = SEEN | DENIED
     TOO_FAINT,
     NO_CUT,
     NO_SYMBOLS,
-) = range(1, 23)
+    UNANSWERED,
+) = range(1, 24)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

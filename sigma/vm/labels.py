@@ -70,7 +70,7 @@ def _index(objects: Ints, label: int) -> int:
     """Only texts and integers are hashed, since another type could run code that frees a label."""
     is_plain = type_of(label) == objects[Objects.STR] or type_of(label) == objects[Objects.INT]
     for dictionary in range(2 * is_plain):
-        value = call("PyDict_GetItem", objects[Objects.KNOWN if dictionary == 0 else Objects.NUMBERS], label)
+        value = call("PyDict_GetItemWithError", objects[Objects.KNOWN if dictionary == 0 else Objects.NUMBERS], label)
         if value != 0:
             return call("PyLong_AsLongLong", value)
     number = ~call("PyList_Size", objects[Objects.UNKNOWN])

@@ -64,7 +64,19 @@ class Joints:
 
 
 def check_mpe(agent, given, joints):
-    found = agent.mpe(given)
+    yield from check_likeliest(agent.mpe(given), joints)
+    plain, decoding = agent.fork(), agent.fork()
+    histories = [each.run(cycles=1, perceive=given, mpe=each is decoding) for each in (plain, decoding)]
+    recorded = sigma.Assignment({name: column[0] for name, column in histories[1].mpe.items()})
+    (recorded.log_probability,) = histories[1].mpe.log_probability
+    yield from (f"in a run, {fault}" for fault in check_likeliest(recorded, joints))
+    pairs = [("the log evidence", *(history.log_evidence for history in histories))]
+    pairs += [(n, plain.function(n).to_numpy(), decoding.function(n).to_numpy()) for n in joints.model.functions]
+    pairs += [(n, plain[n].to_numpy(), decoding[n].to_numpy()) for n in {name for name, _ in joints.rows}]
+    yield from (f"to record the mpe changes {name}" for name, a, b in pairs if differs(a, b, TOLERANCE))
+
+
+def check_likeliest(found, joints):
     best = sum(math.log(table.max()) for table in joints.tables.values())
     if differs(found.log_probability, best, TOLERANCE):
         yield f"mpe has a log probability of {found.log_probability}, and not {best}"

@@ -8,6 +8,7 @@ from sigma.compiler.inference.batched.networks import BatchedNetworks
 from sigma.compiler.inference.ground.graphs import Factor
 from sigma.compiler.inference.ground.networks import GroundNetworks
 from sigma.compiler.passes.batching import Networks
+from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.ir.tensors import UNIT
 from sigma.vm.header import ONE
@@ -69,6 +70,12 @@ class InventoryWriter:
             END=networks_at + len(self._networks),
         )
         return [*head, *self._distributions, *self._factors, *self._networks]
+
+
+def distributions_of(space: Space) -> list[OpenRows]:
+    """Those that a question is about."""
+    every = (space.stores[name] for name, predicate in space.model.predicates.items() if not predicate.conversion)
+    return [store for store in every if isinstance(store, OpenRows) and store.predicate.kind == "distribution"]
 
 
 def inventory_of(

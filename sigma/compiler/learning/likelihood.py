@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from sigma.compiler.inference import factors
+from sigma.compiler.inference.batched.instances import BatchInstances
 from sigma.compiler.inference.instances import Instance, Instances
 from sigma.compiler.learning.derivatives import slope
 from sigma.compiler.learning.feedback import Feedback
@@ -28,6 +29,7 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Stratum, names_in
 from sigma.vm import instructions as op
 from sigma.vm.header import LEARNING, ONE, ZERO
+from sigma.vm.inference.batched import lookups
 from sigma.vm.learning import expectations, weights
 from sigma.vm.storage.memory import SUM
 
@@ -143,6 +145,10 @@ class Likelihood(Feedback):
         keys = {rule.function_variables[position] for position in function.parents} if function else set()
         by_instance = not instances.viewed and keys.isdisjoint(named & rule.unique)
         asm.attribute(rule)
+        if isinstance(instances, BatchInstances) and instances.key:
+            if function:
+                asm.do(lookups.pass_back, instances.lookup, function.slope_rows)
+            return
         if function and not by_instance:
             self._open_slopes(rule, function)
         if instances.viewed:  # the network has put its counts straight into the function's slopes

@@ -12,8 +12,11 @@ import numpy as np
 
 from sigma.language.model import Predicate
 from sigma.piecewise import STATE, UNMET, Axis, Domain, Integers, Reals, Symbols, grows
-from sigma.piecewise.grid import Indices
+from sigma.piecewise.grid import Floats, Indices
 from sigma.runtime.vocabulary import Vocabulary
+
+# More labels than this are quicker to pick out of an array.
+FEW_LABELS = 64
 
 
 class Assignment(dict[str, Any]):
@@ -24,6 +27,15 @@ class Assignment(dict[str, Any]):
 
     log_probability: float
     status: str
+
+
+class Assignments(dict[str, list[Any]]):
+    """What an `Assignment` would have for some distributions, as a list with an entry for each cycle of a run.
+
+    `log_probability` is an array, with that of each cycle's whole assignment.
+    """
+
+    log_probability: Floats
 
 
 class Samples(dict[str, Any]):
@@ -83,20 +95,20 @@ class Arrangement:
         return math.prod(self.capacities[position] for position in self.rows[1:])
 
     @cached_property
-    def _is_a_list(self) -> bool:
+    def is_a_list(self) -> bool:
         return len(self.rows) == len(self.named_rows) == 1 and not grows(self.domain(self.rows[0]))
 
     def labelled(self, values: Indices, lengths: Sequence[int], count: int, vocabulary: Vocabulary) -> list[Any]:
         """From the columns chosen for each row in turn, a label or nested lists of labels for each of so many draws."""
         if not self.rows:
-            return self._labels(values, vocabulary)
-        if count == 1 and self._is_a_list:
-            return [self._labels(values, vocabulary)]
+            return self.labels(values, vocabulary)
+        if count == 1 and self.is_a_list:
+            return [self.labels(values, vocabulary)]
         # As in a percept, the symbol that stands for those not met has no row.
         sizes = {p: length - grows(self.domain(p)) for p, length in zip(self.rows, lengths, strict=True)}
         values = values.reshape(lengths[0], *(self.capacities[p] for p in self.rows[1:]), count)
         values = values[*map(slice, sizes.values())].transpose(-1, *np.argsort(self.rows))
-        labels, shape = self._labels(values.ravel(), vocabulary), [count, *map(sizes.__getitem__, self.named_rows)]
+        labels, shape = self.labels(values.ravel(), vocabulary), [count, *map(sizes.__getitem__, self.named_rows)]
         while len(shape) > 1:
             size = shape.pop()
             labels = [labels[k * size : (k + 1) * size] for k in range(math.prod(shape))]
@@ -113,7 +125,7 @@ class Arrangement:
             return np.array(domain.symbols, object)[values]
         return np.array(labels_in(domain, values, vocabulary), object)
 
-    def _labels(self, columns: Indices, vocabulary: Vocabulary) -> list[Any]:
+    def labels(self, columns: Indices, vocabulary: Vocabulary) -> list[Any]:
         if len(self.columns) == 1:
             return labels_in(self.domain(self.columns[0]), columns, vocabulary)
         indices = np.unravel_index(columns, [self.capacities[position] for position in self.columns])
@@ -130,4 +142,6 @@ def labels_in(domain: Domain, indices: Indices, vocabulary: Vocabulary) -> list[
         known, count, later = lexicon.symbols, len(lexicon.symbols), [*lexicon.fresh, UNMET]
         return [known[k] if k < count else later[k - count] for k in indices.tolist()]
     symbols = domain.symbols
+    if len(indices) > FEW_LABELS + len(symbols):
+        return list(np.array(symbols, object)[indices].tolist())
     return [symbols[k] for k in indices.tolist()]

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigma.compiler.inference.inventories import inventory_of
+from sigma.compiler.inference.inventories import distributions_of, inventory_of
 from sigma.compiler.program import Program
-from sigma.compiler.storage.stores import OpenRows
 from sigma.errors import UnknownNameError
 from sigma.piecewise import Axis, Piecewise, index_of, varies
 from sigma.piecewise.grid import Floats
@@ -112,8 +111,7 @@ class ProgramSolver(Solver):
 
     def __init__(self, program: Program) -> None:
         model = program.model
-        every = (program.stores[name] for name, predicate in model.predicates.items() if not predicate.conversion)
-        stores = [store for store in every if isinstance(store, OpenRows) and store.predicate.kind == "distribution"]
+        stores = distributions_of(program.space)
         writer = inventory_of(stores, filter(None, program.planner.networks.values()))
         arrangements = {
             store.name: Arrangement(store.predicate, store.rows.positions, store.columns.positions, store.capacities)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from sigma.runtime.results import displays
 from sigma.runtime.results.contents import Naming
 from sigma.runtime.results.decoders import Decoders
 from sigma.vm import cycle
+
+if TYPE_CHECKING:
+    from sigma.runtime.questions.results import Assignments
 
 
 def unknown_predicate(name: object, known: Mapping[str, Any]) -> UnknownNameError:
@@ -133,13 +136,17 @@ class _Kept(Beliefs):
 
 @dataclass(frozen=True, repr=False)
 class History:
-    """What a run recorded: for each predicate, its prediction in each cycle, along a leading axis."""
+    """What a run recorded: for each predicate, its prediction in each cycle, along a leading axis.
+
+    `mpe` has each cycle's likeliest assignment, if the run was asked for that.
+    """
 
     first_cycle: int
     log_evidence: Floats
     status: str
     halted: bool
     recorded: Mapping[str, Piecewise] = field(default_factory=dict)
+    mpe: Assignments | None = None
 
     @property
     def cycles(self) -> int:
@@ -164,7 +171,8 @@ class History:
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each cycle, and columns such as `Concept.dog` and `log_evidence`."""
         cycles = range(self.first_cycle, self.first_cycle + self.cycles)
-        return displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
+        frame = displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
+        return frame if self.mpe is None else frame.assign(**self.mpe, log_probability=self.mpe.log_probability)
 
     def _repr_html_(self) -> str:
         return displays.history_html(repr(self).strip("<>"), list(self.recorded.values()))

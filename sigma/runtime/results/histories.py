@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise, repeat
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,12 @@ from sigma.piecewise.histories import Packed, Ragged
 from sigma.runtime.results.beliefs import History
 from sigma.runtime.results.contents import Decoder
 from sigma.runtime.results.decoders import Decoders
-from sigma.runtime.vocabulary import Labels
+from sigma.runtime.vocabulary import Labels, Vocabulary
 from sigma.vm import cycle
 from sigma.vm.spans import COUNTED, edges_of, joined
+
+if TYPE_CHECKING:
+    from sigma.runtime.questions.recording import AssignmentRecorder
 
 
 class Exports(NamedTuple):
@@ -95,22 +98,29 @@ class Series:
 class Recorder:
     """A cycle's record is its summary and, if anything is recorded, the sizes of the growing types and each export."""
 
-    def __init__(self, first_cycle: int, names: Sequence[str]) -> None:
-        self.first_cycle, self.names = first_cycle, names
+    def __init__(self, first_cycle: int, names: Sequence[str], likeliest: AssignmentRecorder | None = None) -> None:
+        self.first_cycle, self.names, self.likeliest = first_cycle, names, likeliest
         self.approximate = False
         self._evidence: list[Floats] = [np.zeros(0)]
         self._sizes: list[NDArray[np.int64]] = []
         self._series: dict[str, Series | Sequences] = {}
 
-    def add(self, program: Program, output: Floats, count: int) -> None:
+    def add(self, program: Program, vocabulary: Vocabulary, output: Floats, count: int, decoded: bool) -> None:
+        """If the cycles were `decoded`, each record starts with what `likeliest` reads."""
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
         head = cycle.SUMMARY + (len(program.extents.growing) if decoders else 0)
         exports: Sequence[Any]
-        if ends := _even_ends(output, count, head, decoders):
+        if not decoded and (ends := _even_ends(output, count, head, decoders)):
             records = output.reshape(count, -1)
             heads, exports = records[:, :head], [records[:, start:end] for start, end in pairwise(ends)]
         else:
-            heads, exports = _split_uneven(output, count, head, decoders)
+            sizes = [head, *(decoder.store.size if decoder.fixed else COUNTED for decoder in decoders)]
+            before = [COUNTED, len(program.extents.growing)] if decoded else []
+            edges = edges_of(output.view(np.int64), count, before + sizes).T
+            if self.likeliest and decoded:
+                self.likeliest.add(program, vocabulary, output, edges[0], edges[1])
+            heads = output[np.add.outer(edges[len(before)], np.arange(head))]
+            exports = [Exports(output, *pair) for pair in pairwise(edges[len(before) + 1 :])]
         self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())
         self.approximate |= bool(heads[:, cycle.APPROXIMATE].any())
         if decoders:
@@ -124,7 +134,10 @@ class Recorder:
     def history(self, program: Program, labels: Labels, cycles: int, halted: bool) -> History:
         evidence = np.concatenate(self._evidence) if len(self._evidence) > 1 else np.zeros(cycles)
         recorded = {name: self._recorded(name, program, labels, cycles) for name in self.names}
-        return History(self.first_cycle, evidence, "approximate" if self.approximate else "exact", halted, recorded)
+        mpe = self.likeliest.assignments() if self.likeliest else None
+        return History(
+            self.first_cycle, evidence, "approximate" if self.approximate else "exact", halted, recorded, mpe
+        )
 
     def _recorded(self, name: str, program: Program, labels: Labels, cycles: int) -> Piecewise:
         decoder = Decoders.of(program)[name]
@@ -166,9 +179,3 @@ def _even_ends(output: Floats, count: int, head: int, decoders: Sequence[Decoder
     counted = [start for start, decoder in zip(ends, decoders, strict=False) if not decoder.fixed]
     even = len(output) == count * ends[-1] and all((words[at :: ends[-1]] == words[at]).all() for at in counted)
     return ends if even else []
-
-
-def _split_uneven(output: Floats, count: int, head: int, decoders: Sequence[Decoder]) -> tuple[Floats, list[Exports]]:
-    sizes = [head, *(decoder.store.size if decoder.fixed else COUNTED for decoder in decoders)]
-    starts, *edges = edges_of(output.view(np.int64), count, sizes).T
-    return output[np.add.outer(starts, np.arange(head))], [Exports(output, *pair) for pair in pairwise(edges)]

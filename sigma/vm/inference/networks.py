@@ -127,12 +127,37 @@ def pass_unperceived(code: Ints, ints: Ints, reals: Reals, network: int) -> None
 
 
 @kernel
-def _normaliser_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, sources: int) -> float:
+def normaliser_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, sources: int) -> float:
     live, local = rows.work_range(code, distribution), rows.work_cells(code, distribution)
     if code[distribution + rows.MEASURE] == code[distribution + rows.PRIOR] == sources & ~header.PERCEIVED == 0:
         return float(rows.whole(code, ints, distribution, row))
     rows.gather(code, ints, reals, distribution, row, local, live, False, True)
     return total(reals, local + ints[live + LOW], ints[live + HIGH] - ints[live + LOW])
+
+
+@inlined
+def is_solved_alone(code: Ints, ints: Ints, distribution: int, row: int) -> bool:
+    """Whether a row of a distribution that has no condacts has its belief."""
+    unlinked = code[distribution + rows.NETWORKS] == code[distribution + rows.MEMBER] == 0
+    return unlinked and ints[code[distribution + rows.STAMPS] + row] == ints[STAMP]
+
+
+@kernel
+def _believe_labels(code: Ints, ints: Ints, reals: Reals, distribution: int) -> bool:
+    """Solve the unlinked rows in which one value was perceived. Gives whether those were all that were perceived."""
+    percepts, beliefs = code[distribution + rows.PERCEPTS], code[distribution + rows.BELIEF]
+    first, done, weighing = ints[percepts + row_buffers.TOUCHED], 0, ints[MODE] & header.WEIGHING != 0
+    for at in range(first, first + ints[percepts + row_buffers.COUNT]):
+        row = ints[at]
+        low, high = row_buffers.support(ints, percepts, row)
+        weight = row_buffers.cell(ints, reals, percepts, row, low)
+        if high == low + 1 and weight > 0.0 and not is_solved_alone(code, ints, distribution, row):
+            row_buffers.overwrite(ints, reals, beliefs, row, low, high)
+            reals[row_buffers.row_at(ints, beliefs, row) + low], done = 1.0, done + 1
+            rows.note_solved(code, ints, distribution, row)
+            if weighing:
+                accumulate(reals, EVIDENCE, weight / rows.whole(code, ints, distribution, row))
+    return done == ints[percepts + row_buffers.COUNT]
 
 
 @kernel
@@ -147,7 +172,7 @@ def _solve_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: i
     if not mass > 0.0:
         rows.fail_as_impossible(ints, distribution, row)
     elif ints[MODE] & header.WEIGHING != 0 and sources & header.PERCEIVED != 0:
-        accumulate(reals, EVIDENCE, mass / _normaliser_alone(code, ints, reals, distribution, row, sources))
+        accumulate(reals, EVIDENCE, mass / normaliser_alone(code, ints, reals, distribution, row, sources))
     if code[distribution + rows.PREDICTION] != 0:
         rows.predict(code, ints, reals, distribution, row, 0, PLAIN)
 
@@ -171,7 +196,11 @@ def ensure_touched(code: Ints, ints: Ints, reals: Reals, distribution: Table) ->
         return
     if code[distribution + rows.MEMBER] != 0 and solving.is_all_solved(ints, code[distribution + rows.MEMBER]):
         return
-    for field in range(rows.PERCEPTS, rows.BACKUP_NEGATIONS + 1):
+    unlinked = code[distribution + rows.NETWORKS] == code[distribution + rows.MEMBER] == 0
+    labelled = (
+        unlinked and rows.only_sees(code, ints, distribution) and _believe_labels(code, ints, reals, distribution)
+    )
+    for field in range(rows.PERCEPTS + labelled, rows.BACKUP_NEGATIONS + 1):
         buffer = code[distribution + field]
         if buffer != 0:
             for i in range(ints[buffer + row_buffers.COUNT]):

@@ -93,6 +93,12 @@ def has_denials(code: Ints, ints: Ints, distribution: int) -> bool:
 
 
 @inlined
+def only_sees(code: Ints, ints: Ints, distribution: int) -> bool:
+    """Whether each row's local evidence is just its percept."""
+    return code[distribution + ONLY_SEES] != 0 and not has_denials(code, ints, distribution)
+
+
+@inlined
 def measure_at(code: Ints, distribution: int, row: int) -> int:
     return code[distribution + MEASURE] + row * code[distribution + MEASURE_STEP]
 
@@ -230,7 +236,7 @@ def gather_one_value(code: Ints, ints: Ints, reals: Reals, distribution: int, ro
     """The commonest case of `gather`, if this is it: one value was perceived, and there is no other evidence."""
     percepts = code[distribution + PERCEPTS]
     low, high = row_buffers.support(ints, percepts, row)
-    if high != low + 1 or code[distribution + ONLY_SEES] == 0 or has_denials(code, ints, distribution):
+    if high != low + 1 or not only_sees(code, ints, distribution):
         return False
     set_range(ints, live, low, high)
     reals[out + low] = row_buffers.cell(ints, reals, percepts, row, low)

@@ -42,8 +42,7 @@ def _add_products(reals: Reals, out: int, factor: int, outer: Line, inner: Line,
     for i in range(outer.width):
         weight, start, j = sign * reals[outer.cells + i], i * outer.stride, 0
         if inner.stride == 1 and inner.width >= lines.MIDDLING:
-            for j in range(inner.width):
-                reals[out + start + j] += weight * reals[factor + start + j] * reals[inner.cells + j]
+            lines.add_product(reals, out + start, factor + start, inner.cells, inner.width, weight)
         else:
             while j < inner.width:
                 cell = start + j * inner.stride

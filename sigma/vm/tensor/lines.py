@@ -47,6 +47,27 @@ def set_to_one(reals: Reals, cells: int, count: int) -> None:
 
 
 @inlined
+def scaled_copy(reals: Reals, out: int, cells: int, count: int, weight: float) -> None:
+    zero, done = simd.zeros(MIDDLING), 0
+    while count >= MIDDLING and done < count:
+        i, done = min(done, count - MIDDLING), done + MIDDLING
+        simd.store(reals, out + i, simd.product(simd.load(reals, cells + i, zero), simd.spread(weight, zero)))
+    while done < count:
+        reals[out + done], done = reals[cells + done] * weight, done + 1
+
+
+@inlined
+def add_product(reals: Reals, out: int, a: int, b: int, count: int, weight: float) -> None:
+    zero, i = simd.zeros(MIDDLING), 0
+    while i + MIDDLING <= count:
+        part = simd.product(simd.load(reals, a + i, zero), simd.load(reals, b + i, zero))
+        simd.store(reals, out + i, simd.multiply_add(part, simd.spread(weight, zero), simd.load(reals, out + i, zero)))
+        i += MIDDLING
+    while i < count:
+        reals[out + i], i = reals[out + i] + reals[a + i] * reals[b + i] * weight, i + 1
+
+
+@inlined
 def product(reals: Reals, out: int, a: int, b: int, stride: int, count: int, arithmetic: int) -> None:
     """`stride` is that of b."""
     while count > 0:

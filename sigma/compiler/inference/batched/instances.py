@@ -6,8 +6,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from sigma.compiler.inference import factors
+from sigma.compiler.inference.batched import lookups
 from sigma.compiler.inference.instances import FactorAxis, Instance, Instances, is_a_probability, is_sparse
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join, as_affine
@@ -16,7 +18,7 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore, OpenRows
 from sigma.graph.rules import Rule, is_noisy, is_single, lowest
 from sigma.ir.linear import ENDLESS, Linear, held_in
-from sigma.language.model import names_in
+from sigma.language.model import Pattern, names_in
 from sigma.piecewise import Reals, Region, ranges_of, varies
 from sigma.piecewise.grid import Indices
 from sigma.vm import memo
@@ -24,6 +26,8 @@ from sigma.vm.addressing import HIGH, RANGE
 from sigma.vm.header import ONE
 from sigma.vm.inference.batched import batches
 from sigma.vm.inference.batched.batches import COORDINATES, GATE, OFFSET, ROWS, Batch, Dimension
+from sigma.vm.inference.batched.lookups import Lookup
+from sigma.vm.records import packed
 from sigma.vm.storage import relations
 from sigma.vm.storage.memory import MAX, START, USED
 
@@ -43,7 +47,10 @@ class BatchInstances(Instances):
         super().__init__(space, rule)
         self.record, self.barren, self._logarithms = record, False, held_in(record + Batch.LOGARITHMS)
         is_twin = any(store.senders for store in self.stores)
-        self.is_listed = bool(self.is_gated or is_twin or not self.viewed or self.box is None)
+        self.key = lookups.key_of(self)  # the variable by which a condition looks each factor up in the function
+        self.key = self.key if self.key and self._fills_box and all(self._shifts_read) else None
+        self.is_gated &= not self.key
+        self.is_listed = bool(self.is_gated or is_twin or not (self.viewed or self.key) or self.box is None)
         self._listed_variables = self.variables if space.shape.explaining or not self.viewed else []
         self.dimensions: dict[str, int] = {}  # the records of a box, outermost first
         self.entry_size = COORDINATES + ROWS + len(self.stores) + len(self._listed_variables)
@@ -77,7 +84,7 @@ class BatchInstances(Instances):
     @cached_property
     def row_strides(self) -> list[int]:
         """The factor's stride along the columns of each condact."""
-        return self._row_strides(self.view_strides if self.viewed else self.strides)
+        return self._row_strides(self.view_strides if self.viewed or self.key else self.strides)
 
     @property
     def span(self) -> int:
@@ -88,16 +95,39 @@ class BatchInstances(Instances):
     @cached_property
     def shifts(self) -> list[list[Shift | None]]:
         """For each condact and each of its universal arguments, its shift if it is one."""
-        return [[self._shift(k, position) for position in store.rows.positions] for k, store in enumerate(self.stores)]
+        pairs = zip(self.rule.condacts, self.stores, strict=True)
+        return [[self._shift(condact, store, p) for p in store.rows.positions] for condact, store in pairs]
 
-    def _shift(self, condact: int, position: int) -> Shift | None:
-        term = self.rule.condacts[condact].terms[position]
+    @cached_property
+    def read(self) -> OpenRows:
+        """The distribution that looks up the factors."""
+        return cast(OpenRows, self.space.stores[self.rule.conditions[0].predicate])
+
+    @cached_property
+    def _shifts_read(self) -> list[Shift | None]:
+        """Those of its universal arguments. A constant is a shift of no variable."""
+        (condition,), shifts = self.rule.conditions, list[Shift | None]()
+        for position in self.read.rows.positions:
+            if isinstance(term := condition.terms[position], Region):
+                shifts.append(Shift("", cast(int, self.space.extents.only(self.read.domains[position], term))))
+            else:
+                shift = self._shift(condition, self.read, position)
+                shifts.append(shift if shift and shift.variable in self.variables else None)
+        return shifts
+
+    @property
+    def _rows_named(self) -> list[tuple[OpenRows, list[Shift | None]]]:
+        """Those that must all exist for an instance to."""
+        return [*zip(self.stores, self.shifts, strict=True), *([(self.read, self._shifts_read)] if self.key else [])]
+
+    def _shift(self, pattern: Pattern, store: OpenRows, position: int) -> Shift | None:
+        term = pattern.terms[position]
         assert not isinstance(term, Region)
         affine = as_affine(term)
         if affine.clamp or [weight for _, weight in affine.coefficients] != [1] or affine.offset % 1:
             return None
         ((name, _),) = affine.coefficients
-        amount = int(affine.offset) + lowest(self.rule.variables[name]) - lowest(self.stores[condact].domains[position])
+        amount = int(affine.offset) + lowest(self.rule.variables[name]) - lowest(store.domains[position])
         return Shift(name, amount) if abs(amount) < ENDLESS // 2**32 else None
 
     def range_of(self, name: str) -> range:
@@ -106,7 +136,7 @@ class BatchInstances(Instances):
         assert not isinstance(domain, Reals)
         spans = ranges_of(domain, region) if region else [range(self.space.extents.capacity(domain))]
         start, stop = (spans[0].start, spans[-1].stop) if spans else (0, 0)
-        for store, shifts in zip(self.stores, self.shifts, strict=True):
+        for store, shifts in self._rows_named:
             for size, shift in zip(store.rows.sizes, shifts, strict=True):
                 if shift and shift.variable == name:
                     start, stop = max(start, -shift.amount), min(stop, size - shift.amount)
@@ -115,10 +145,14 @@ class BatchInstances(Instances):
     @cached_property
     def box(self) -> dict[str, range] | None:
         """The range of each variable, if the instances are all their combinations that lie within the live types."""
+        return {name: self.range_of(name) for name in self.variables} if self._fills_box else None
+
+    @property
+    def _fills_box(self) -> bool:
         regions = [(self.rule.variables[name], self.rule.regions.get(name)) for name in self.variables]
         if any(region and len(ranges_of(domain, region)) > 1 for domain, region in regions):  # type: ignore[arg-type]
-            return None
-        return {name: self.range_of(name) for name in self.variables} if all(map(all, self.shifts)) else None
+            return False
+        return all(map(all, self.shifts))
 
     @property
     def most(self) -> int:
@@ -128,7 +162,7 @@ class BatchInstances(Instances):
     def bounds_of(self, name: str) -> list[tuple[int, int]]:
         """The live ranges that hold a variable down, each with the shift of what must lie in it."""
         found = [(self.rule.variables[name], 0)]
-        for store, shifts in zip(self.stores, self.shifts, strict=True):
+        for store, shifts in self._rows_named:
             pairs = zip(store.rows.positions, shifts, strict=True)
             found += [(store.domains[p], shift.amount) for p, shift in pairs if shift and shift.variable == name]
         return [(self.space.extents.live(domain), amount) for domain, amount in dict.fromkeys(found) if varies(domain)]
@@ -140,16 +174,27 @@ class BatchInstances(Instances):
         return sum((indices[name] * stride for name, stride in pairs if name in self.variables), Linear())
 
     def coordinates_at(self, indices: Mapping[str, int]) -> list[int]:
-        """Those of an instance in a box."""
+        """Those of an instance in a box. The last is the row that looks up its factor, or 0."""
         rows = [
             sum(
-                (indices[shift.variable] + shift.amount) * stride
+                (indices.get(shift.variable, 0) + shift.amount) * stride
                 for shift, stride in zip(shifts, store.rows.strides, strict=True)
                 if shift
             )
-            for store, shifts in zip(self.stores, self.shifts, strict=True)
+            for store, shifts in self._rows_named
         ]
-        return [self.offset_at({name: Linear(index) for name, index in indices.items()}).offset, *rows]
+        offset = self.offset_at({name: Linear(index) for name, index in indices.items()}).offset
+        return [offset, *rows] if self.key else [offset, *rows, 0]
+
+    @cached_property
+    def lookup(self) -> int:
+        """The address of the record for `vm.inference.batched.lookups`."""
+        assert self.function and self.key
+        stride = self.function.strides[self.rule.function_variables.index(self.key)]
+        words = packed(
+            Lookup, BATCH=self.record, DISTRIBUTION=self.read.table, CELLS=self.function.cells, STRIDE=stride
+        )
+        return self.asm.table(words)
 
     @property
     def is_injective(self) -> bool:
@@ -162,7 +207,7 @@ class BatchInstances(Instances):
         """List the instances that match, with their gates."""
         asm, rule = self.asm, self.rule
         if not self.is_listed:
-            asm.preset(self.space.matched[rule.name], int(self.most > 0))
+            asm.preset(self.space.matched[rule.name], int(self.most > 0 and not self.key))
             return
         inputs = self._inputs() if self.space.shape.runs("memoisation") else None
         record = asm.cells(memo.INPUTS + len(inputs or ()))

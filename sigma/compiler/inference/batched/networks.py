@@ -18,10 +18,11 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule
 from sigma.ir.linear import ENDLESS
+from sigma.vm import instructions as op
 from sigma.vm.addressing import ITEMS
-from sigma.vm.header import ALWAYS, LEARNING, ONE, READING
+from sigma.vm.header import ALWAYS, DECODING, LEARNING, ONE, READING
 from sigma.vm.inference import explaining, rows
-from sigma.vm.inference.batched import solving
+from sigma.vm.inference.batched import lookups, solving, viterbi
 from sigma.vm.inference.batched.batches import ROWS, Batch, Bound, Condact, Dimension, Member, Network
 from sigma.vm.inference.batched.graphs import Whereabouts
 from sigma.vm.inference.batched.ordering import MOST_AXES
@@ -119,7 +120,8 @@ class BatchedNetworks:
     def is_quiet(self) -> bool:
         boxes = [batch for batch in self.linking if not batch.is_listed]
         barren = not self.maximises and len(barren_batches(boxes, without_actions=True)) == len(boxes)
-        return barren and not self._is_contrasted and self.space.shape.runs("demand")
+        is_told = self._is_contrasted or any(batch.key for batch in self.linking)
+        return barren and not is_told and self.space.shape.runs("demand")
 
     def _has_fixed_normaliser(self) -> bool:
         steady = not any(store.reals or store.growing_columns for store in self.stores)
@@ -143,6 +145,7 @@ class BatchedNetworks:
             LOCAL=store.local,
             NARROWED=store.narrowed,
             NODES=asm.cells(store.rows.size * Whereabouts.SIZE, store.name),
+            CHOICES=asm.cells(store.rows.size * viterbi.Choice.SIZE, store.name),
             BELIEF_MODES=store.belief_modes,
             LENGTHS=(start := asm.integers(*lengths)),
             LENGTHS_END=start + len(lengths),
@@ -178,7 +181,7 @@ class BatchedNetworks:
         return {condact: first + place * Condact.SIZE for place, condact in enumerate(order)} | {None: 0}
 
     def _write_box(self, batch: BatchInstances, box: dict[str, range]) -> None:
-        """The variable that moves the rows least is innermost, and a stand-in serves if there is none."""
+        """The variable that moves the rows least, but does move them, is innermost. With none, a stand-in is."""
         asm, corner = self.asm, {name: span.start for name, span in box.items()}
         origins = batch.coordinates_at(corner)
         strides = {
@@ -186,7 +189,7 @@ class BatchedNetworks:
             for name in box
         }
         names = [name for name in box if len(box[name]) != 1 or batch.bounds_of(name)]
-        names.sort(key=lambda name: (len(box[name]) > 1, -max(strides[name][ROWS:])))
+        names.sort(key=lambda name: (len(box[name]) > 1, -(max(strides[name][ROWS:-1]) or ENDLESS)))
         size = Dimension.SIZE + len(origins)
         first = asm.fields(asm.cells(max(len(names), 1) * size), Dimension, HIGH=1)
         for place, name in enumerate(names):
@@ -259,7 +262,9 @@ class BatchedNetworks:
         """Encode the steps. The instances are counted once they are all there, before any factor is built."""
         for step in (step for step in self.steps if not isinstance(step, Solve)):
             self.asm.attribute(step.batch.rule)
-            if isinstance(step, Build):
+            if isinstance(step, Build) and step.batch.key:
+                self.asm.do(lookups.build, step.batch.lookup, self.space.matched[step.batch.rule.name])
+            elif isinstance(step, Build):
                 factors.build_factors(step.batch)
             else:
                 step.batch.write_list()
@@ -272,6 +277,10 @@ class BatchedNetworks:
         self.asm.do(expectations.add_perceived if perceiving else expectations.subtract_unperceived, self.address)
 
     def solve(self) -> None:
+        if self.space.shape.decoding:
+            with self.asm.block():
+                self.asm.test(op.when, DECODING)
+                self.asm.do(viterbi.decode, self.address)
         self.asm.do(solving.solve, self.address)
 
     def describe(self) -> list[str]:

@@ -57,7 +57,9 @@ class Network(Record):
     ROOTS: int = BUFFER
     NORMALISER_VERSION: int
     LOG_NORMALISER: int
-    NORMALISED: int  # learning has found the normaliser already
+    NORMALISED: int  # the normaliser has been found already
+    DECODED: int  # a forest's likeliest values have been chosen
+    LOG_PEAK: int  # and this is the logarithm of their weight
     COLLECTED: int  # a forest's messages have gone to its roots and not come back; negated if floats would not do
     GRAPH_VERSION: int
     GRAPH: int  # counts the graphs that have been begun
@@ -78,6 +80,7 @@ class Member(Record):
     LOCAL: int  # the cells of each row's local evidence
     NARROWED: int  # each row's live range, for the instructions that build factors
     NODES: int  # for each row, the graph that last had it and its node there
+    CHOICES: int  # and its likeliest value
     BELIEF_MODES: int
     LENGTHS: int  # the addresses of the live ranges of its universal arguments
     LENGTHS_END: int
@@ -150,7 +153,7 @@ class Bound(Record):
 
 
 # An instance's coordinates are the offset of its factor and then its row of each condact. An entry of a list is the
-# instance's gate, its coordinates, and the values of its variables.
+# instance's gate, its coordinates, and the values of its variables. A box has one more coordinate, for `lookups`.
 OFFSET, ROWS = range(2)
 GATE, COORDINATES = range(2)
 
@@ -189,13 +192,21 @@ def is_mixed(ints: Ints, reals: Reals, batch: int, number: int) -> bool:
 
 @inlined
 def _dimension_size(ints: Ints, batch: int) -> int:
-    return Dimension.SIZE + ROWS + ints[batch + Batch.ARITY]
+    return Dimension.SIZE + ROWS + ints[batch + Batch.ARITY] + 1
 
 
 @inlined
 def coordinate(ints: Ints, batch: int, number: int, which: int) -> int:
     if ints[batch + Batch.ENTRY_SIZE] != 0:
         return ints[entry_at(ints, batch, number) + COORDINATES + which]
+    if which == OFFSET and ints[batch + Batch.IS_BUILT] != 0:
+        return number * ints[batch + Batch.SPAN]
+    return _coordinate_in_box(ints, batch, number, which)
+
+
+@inlined
+def _coordinate_in_box(ints: Ints, batch: int, number: int, which: int) -> int:
+    """Its OFFSET is in the function, even if the factor is built."""
     value, size = ints[ints[batch + Batch.ORIGINS] + which], _dimension_size(ints, batch)
     dimension = ints[batch + Batch.DIMENSIONS_END] - size
     while dimension > ints[batch + Batch.DIMENSIONS]:
@@ -226,10 +237,38 @@ def column_of(ints: Ints, batch: int, which: int) -> Column:
         return Column(
             batch, which, LISTED, entry_at(ints, batch, 0) + COORDINATES + which, ints[batch + Batch.ENTRY_SIZE]
         )
+    if which == OFFSET and ints[batch + Batch.IS_BUILT] != 0:
+        return Column(batch, which, LINEAR, 0, ints[batch + Batch.SPAN])
     form = LINEAR if dimension + _dimension_size(ints, batch) == ints[batch + Batch.DIMENSIONS_END] else BOXED
     return Column(
         batch, which, form, ints[ints[batch + Batch.ORIGINS] + which], ints[dimension + Dimension.SIZE + which]
     )
+
+
+@inlined
+def line_length(ints: Ints, batch: int) -> int:
+    """A line of instances is a whole list, or the innermost dimension of a box."""
+    if ints[batch + Batch.ENTRY_SIZE] != 0:
+        return ints[batch + Batch.COUNT]
+    return ints[ints[batch + Batch.DIMENSIONS_END] - _dimension_size(ints, batch) + Dimension.COUNT]
+
+
+@inlined
+def lines_of(ints: Ints, batch: int) -> range:
+    """The first instance of each."""
+    return range(0, ints[batch + Batch.COUNT], max(line_length(ints, batch), 1))
+
+
+@inlined
+def line_of_box(ints: Ints, batch: int, which: int, first: int) -> Column:
+    step = ints[ints[batch + Batch.DIMENSIONS_END] - _dimension_size(ints, batch) + Dimension.SIZE + which]
+    return Column(batch, which, LINEAR, _coordinate_in_box(ints, batch, first, which) - first * step, step)
+
+
+@inlined
+def along_line(ints: Ints, column: Column, first: int) -> Column:
+    """The same column, in a form that needs no division, for the line that starts with some instance."""
+    return line_of_box(ints, column.batch, column.which, first) if column.form == BOXED else column
 
 
 @inlined

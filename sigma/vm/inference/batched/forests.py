@@ -11,8 +11,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from sigma.vm.header import FAULT
 from sigma.vm.inference.batched import batches
 from sigma.vm.inference.batched.batches import (
+    LINEAR,
     OFFSET,
     Batch,
     Column,
@@ -91,6 +93,11 @@ def _side(ints: Ints, batch: int, which: int) -> Side:
 
 
 @inlined
+def _along_line(ints: Ints, side: Side, first: int) -> Side:
+    return Side(side.condact, batches.along_line(ints, side.rows, first), side.tallies, side.width)
+
+
+@inlined
 def _tally_at(ints: Ints, side: Side, number: int) -> int:
     return side.tallies + value_in(ints, side.rows, number) * side.width
 
@@ -104,9 +111,10 @@ def _count_of(ints: Ints, batch: int, arity: int) -> int:
 def _set_tallies(ints: Ints, network: int, value: int) -> None:
     for batch in batches_of(ints, network):
         for which in range(ints[batch + Batch.ARITY]):
-            side = _side(ints, batch, which)
-            for number in range(ints[batch + Batch.COUNT]):
-                ints[_tally_at(ints, side, number)] = value
+            for first in batches.lines_of(ints, batch):
+                side = _along_line(ints, _side(ints, batch, which), first)
+                for number in range(first, first + batches.line_length(ints, batch)):
+                    ints[_tally_at(ints, side, number)] = value
 
 
 @kernel
@@ -172,15 +180,28 @@ def _peel_in_order(ints: Ints, network: int, climbing: bool) -> int:
 
 
 @kernel
-def _add_unary(ints: Ints, network: int, batch: int, as_roots: bool) -> None:
-    side, offsets = _side(ints, batch, 0), column_of(ints, batch, OFFSET)
-    for number in range(_count_of(ints, batch, 1)):
-        row, at = value_in(ints, side.rows, number), _tally_at(ints, side, number)
-        if not as_roots:
-            place = 0, row, value_in(ints, offsets, number)
+def _add_unary(ints: Ints, network: int, batch: int) -> None:
+    """Once two instances in a line of a box are in one run, the rest of the line is in step with them."""
+    for first in batches.lines_of(ints, batch):
+        side = _along_line(ints, _side(ints, batch, 0), first)
+        offsets = batches.along_line(ints, column_of(ints, batch, OFFSET), first)
+        for number in range(first, first + batches.line_length(ints, batch)):
+            place = 0, value_in(ints, side.rows, number), value_in(ints, offsets, number)
             _append(ints, network + Network.RUNS, batch, side.condact + Condact.SIZE, side.condact, place)
-        elif ints[at] == ALONE:
-            _add_root(ints, network, side.condact, row, at)
+            run = ints[network + Network.RUNS + START] + ints[network + Network.RUNS + USED] - Run.SIZE
+            if side.rows.form == LINEAR and ints[FAULT] == 0 and number > first and ints[run + Run.COUNT] > 1:
+                ints[run + Run.COUNT] += first + batches.line_length(ints, batch) - number - 1
+                break
+
+
+@kernel
+def _add_lone_roots(ints: Ints, network: int, batch: int) -> None:
+    for first in batches.lines_of(ints, batch):
+        side = _along_line(ints, _side(ints, batch, 0), first)
+        for number in range(first, first + batches.line_length(ints, batch)):
+            at = _tally_at(ints, side, number)
+            if ints[at] == ALONE:
+                _add_root(ints, network, side.condact, value_in(ints, side.rows, number), at)
 
 
 @inlined
@@ -210,12 +231,14 @@ def schedule(ints: Ints, reals: Reals, network: int) -> bool:
         return False
     _set_tallies(ints, network, ALONE)
     for batch in batches_of(ints, network):
-        _add_unary(ints, network, batch, False)
+        if ints[batch + Batch.ARITY] == 1:
+            _add_unary(ints, network, batch)
     left = _count_pairs(ints, network) - _peel_in_order(ints, network, False)
     if left != 0 and left != _peel_in_order(ints, network, True):
         _set_tallies(ints, network, FINISHED)
         return False
     for batch in batches_of(ints, network):
-        _add_unary(ints, network, batch, True)
+        if ints[batch + Batch.ARITY] == 1:
+            _add_lone_roots(ints, network, batch)
     _count_rows(ints, network)
     return True

@@ -36,7 +36,8 @@ def begin(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
             return
         for condact in batches.condacts_of(ints, batch):
             member = ints[condact + Condact.MEMBER]
-            for number in range(ints[batch + Batch.COUNT] * ints[batch + Batch.IS_BUILT]):
+            is_narrowed = ints[batch + Batch.IS_BUILT] != 0 and ints[batch + Batch.ENTRY_SIZE] != 0
+            for number in range(ints[batch + Batch.COUNT] * is_narrowed):
                 row = batches.row_of(ints, batch, number, condact)
                 narrowed = ints[member + Member.NARROWED] + row * RANGE
                 batches.gather(code, ints, reals, member, row, batches.local_at(ints, member, row), narrowed, True)
@@ -44,12 +45,12 @@ def begin(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
 
 
 @inlined
-def _begin_total(reals: Reals) -> None:
+def begin_total(reals: Reals) -> None:
     reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
 
 
 @inlined
-def _log_total(reals: Reals) -> float:
+def log_total(reals: Reals) -> float:
     return np.log(reals[TOTAL]) + reals[LOG_TOTAL]
 
 
@@ -84,34 +85,56 @@ def _weigh_barren(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
     return barren
 
 
+@inlined
+def _has_normaliser(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
+    """Whether it is known, or needs no messages."""
+    known = ints[network + Network.NORMALISER_VERSION] == ints[network + Network.VERSION]
+    return known or ints[network + Network.NORMALISED] == ints[STAMP] or _weigh_barren(code, ints, reals, network)
+
+
+@inlined
+def _keep_normaliser(ints: Ints, network: int) -> None:
+    fixed = ints[network + Network.HAS_FIXED_NORMALISER]
+    ints[network + Network.NORMALISER_VERSION] = ints[network + Network.VERSION] * fixed
+    ints[network + Network.NORMALISED] = ints[STAMP]
+
+
+@kernel
+def _pass_on_forest(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool, distributing: bool) -> int:
+    """Leaves the network's total in TOTAL, and gives the arithmetic that it took."""
+    arithmetic = ints[network + Network.ARITHMETIC]
+    left_range()
+    while True:
+        begin_total(reals)
+        if two_pass.collect(code, ints, reals, network, perceiving, arithmetic) and distributing:
+            two_pass.distribute(code, ints, reals, network, arithmetic)
+        if arithmetic & LOG_DOMAIN != 0 or not left_range():
+            return arithmetic
+        arithmetic, ints[FAULT] = arithmetic | LOG_DOMAIN, 0
+
+
+@kernel
+def _find_normaliser(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+    if not _has_normaliser(code, ints, reals, network):
+        _pass_on_forest(code, ints, reals, network, False, False)
+        reals[network + Network.LOG_NORMALISER] = log_total(reals)
+    if ints[FAULT] == 0:
+        _keep_normaliser(ints, network)
+
+
 @kernel
 def _solve_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     weighing = ints[MODE] & WEIGHING != 0 and _rows_written(code, ints, network, rows.DENIALS) != 0
-    known = ints[network + Network.NORMALISER_VERSION] == ints[network + Network.VERSION]
-    known |= ints[network + Network.NORMALISED] == ints[STAMP]
-    normalising, arithmetic = (
-        weighing and not (known or _weigh_barren(code, ints, reals, network)),
-        ints[network + Network.ARITHMETIC],
-    )
-    left_range()
-    while True:
-        _begin_total(reals)
-        if normalising and two_pass.collect(code, ints, reals, network, False, arithmetic):
-            reals[network + Network.LOG_NORMALISER] = _log_total(reals)
-            _begin_total(reals)
-        possible = ints[FAULT] == 0 and two_pass.collect(code, ints, reals, network, True, arithmetic)
-        if possible and ints[network + Network.BELIEF_MODES] & ints[MODE] != 0:
-            two_pass.distribute(code, ints, reals, network, arithmetic)
-        if arithmetic & LOG_DOMAIN != 0 or not left_range():
-            break
-        arithmetic, ints[FAULT] = arithmetic | LOG_DOMAIN, 0
-    if arithmetic & LOG_DOMAIN != 0 or ints[network + Network.BELIEF_MODES] & ints[MODE] == 0:
+    if weighing:
+        _find_normaliser(code, ints, reals, network)
+    if ints[FAULT] != 0:
+        return
+    distributing = ints[network + Network.BELIEF_MODES] & ints[MODE] != 0
+    arithmetic = _pass_on_forest(code, ints, reals, network, True, distributing)
+    if arithmetic & LOG_DOMAIN != 0 or not distributing:
         ints[network + Network.COLLECTED] = -ints[STAMP] if arithmetic & LOG_DOMAIN != 0 else ints[STAMP]
     if weighing and ints[FAULT] == 0:
-        ints[network + Network.NORMALISER_VERSION] = (
-            ints[network + Network.VERSION] * ints[network + Network.HAS_FIXED_NORMALISER]
-        )
-        reals[LOG_EVIDENCE] += _log_total(reals) - reals[network + Network.LOG_NORMALISER]
+        reals[LOG_EVIDENCE] += log_total(reals) - reals[network + Network.LOG_NORMALISER]
 
 
 @kernel
@@ -140,7 +163,7 @@ def write_incoming(ints: Ints, reals: Reals, network: int, component: int, facto
 def _pass(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int, perceiving: bool) -> None:
     arithmetic = ints[component + Component.ARITHMETIC]
     passes_back = perceiving and (mode == 0 or ints[network + Network.BACKWARD_MODES] & mode != 0)
-    _begin_total(reals)
+    begin_total(reals)
     factors.gather(code, ints, reals, component, perceiving)
     if ints[component + Component.METHOD] == graphs.LOOPY:
         loopy.propagate(code, ints, reals, component, mode, perceiving, arithmetic)
@@ -184,7 +207,7 @@ def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, componen
     while True:
         if weighing and ints[component + Component.HAS_NORMALISER] == 0:
             _pass(code, ints, reals, network, component, mode, False)
-            reals[component + Component.LOG_NORMALISER], ints[header.ITERATIONS] = _log_total(reals), iterations
+            reals[component + Component.LOG_NORMALISER], ints[header.ITERATIONS] = log_total(reals), iterations
         if ints[FAULT] == 0:
             _pass(code, ints, reals, network, component, mode, True)
         if ints[component + Component.ARITHMETIC] & LOG_DOMAIN != 0 or not left_range():
@@ -193,7 +216,7 @@ def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, componen
         ints[FAULT], ints[header.ITERATIONS] = 0, iterations
     if weighing and ints[FAULT] == 0:
         ints[component + Component.HAS_NORMALISER] = ints[network + Network.HAS_FIXED_NORMALISER]
-        reals[LOG_EVIDENCE] += _log_total(reals) - reals[component + Component.LOG_NORMALISER]
+        reals[LOG_EVIDENCE] += log_total(reals) - reals[component + Component.LOG_NORMALISER]
     return ints[FAULT] == 0
 
 
@@ -220,13 +243,18 @@ def _wants_only_beliefs(code: Ints, ints: Ints, network: int) -> bool:
 
 
 @inlined
-def is_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
-    if not _wants_only_beliefs(code, ints, network) or ints[network + Network.SOLVED_COMPONENTS] != 0:
-        return False
+def has_runs(ints: Ints, reals: Reals, network: int) -> bool:
+    """Whether the instances form a forest. To find out overwrites the beliefs."""
     if ints[network + Network.FOREST_VERSION] != ints[network + Network.VERSION]:
         ints[network + Network.IS_FOREST] = forests.schedule(ints, reals, network)
         ints[network + Network.FOREST_VERSION] = ints[network + Network.VERSION] if ints[FAULT] == 0 else 0
     return ints[network + Network.IS_FOREST] != 0 and ints[FAULT] == 0
+
+
+@inlined
+def is_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
+    untouched = ints[network + Network.SOLVED_COMPONENTS] == 0
+    return untouched and _wants_only_beliefs(code, ints, network) and has_runs(ints, reals, network)
 
 
 @kernel
@@ -240,6 +268,17 @@ def solve_all(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         elif ints[FAULT] == 0:
             _solve_components(code, ints, reals, network, False)
             batches.note_cover(ints, network)
+
+
+@kernel
+def normalise(code: Ints, ints: Ints, reals: Reals, network: int, solving_next: bool) -> None:
+    """Find a forest's normaliser. With no percepts it is the total, which a solve that is due anyway will give."""
+    is_due = solving_next and ints[network + Network.IS_QUIET] == 0 and is_forest(code, ints, reals, network)
+    if is_due and _rows_written(code, ints, network, rows.DENIALS) == 0:
+        solve_all(code, ints, reals, network)
+        reals[network + Network.LOG_NORMALISER] = log_total(reals)
+    else:
+        _find_normaliser(code, ints, reals, network)
 
 
 @fallible

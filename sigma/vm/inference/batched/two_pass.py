@@ -64,7 +64,7 @@ class Line(NamedTuple):
 
 
 @inlined
-def _place(ints: Ints, run: int, is_parent: bool) -> tuple[int, int, int]:
+def place_of(ints: Ints, run: int, is_parent: bool) -> tuple[int, int, int]:
     """The member of a run's leaves or parents, the first row and the step."""
     if is_parent:
         return ints[ints[run + Run.PARENT] + Condact.MEMBER], ints[run + Run.PARENT_ROW], ints[run + Run.PARENT_STEP]
@@ -73,14 +73,14 @@ def _place(ints: Ints, run: int, is_parent: bool) -> tuple[int, int, int]:
 
 @inlined
 def rows_of(code: Ints, ints: Ints, run: int, is_parent: bool) -> Rows:
-    member, row, step = _place(ints, run, is_parent)
+    member, row, step = place_of(ints, run, is_parent)
     width, supports = ints[member + Member.WIDTH], ints[member + Member.SUPPORTS] + row * RANGE
     breadth = batches.breadth(code, ints, member) if width != 0 else 1
     return Rows(ints[member + Member.BELIEFS] + row * width, step * width, supports, step * RANGE, breadth)
 
 
 @inlined
-def _live(ints: Ints, these: Rows, index: int) -> tuple[int, int]:
+def live_range(ints: Ints, these: Rows, index: int) -> tuple[int, int]:
     """A row's first live index, and their count. A percept's empty support stands for the whole row."""
     support = these.supports + index * these.support_step
     return ints[support + LOW], ints[support + HIGH] - ints[support + LOW] if ints[
@@ -91,7 +91,7 @@ def _live(ints: Ints, these: Rows, index: int) -> tuple[int, int]:
 @kernel
 def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perceiving: bool) -> None:
     """Start the beliefs of a run's leaves, or of its roots, as their local evidence."""
-    member, row, step = _place(ints, run, is_root)
+    member, row, step = place_of(ints, run, is_root)
     distribution, width, breadth = (
         ints[member + Member.DISTRIBUTION],
         ints[member + Member.WIDTH],
@@ -162,10 +162,9 @@ def _packed(
             scales + i * leaf_scaling,
             parents.breadth,
         )
-        while left >= TAIL and across == parent_stride == 1 and parent_scaling == 0:
-            zero, step = simd.zeros(TAIL), min(TAIL, left - TAIL) if left > TAIL else TAIL
-            simd.store(reals, at, simd.product(simd.load(reals, cell, zero), simd.spread(reals[scale], zero)))
-            at, cell, left = at + step, cell + step, left - step
+        if across == parent_stride == 1 and parent_scaling == 0:
+            lines.scaled_copy(reals, at, cell, left, reals[scale])
+            continue
         while left > 0:
             reals[at] = reals[cell] * reals[scale]
             at, cell, scale, left = at + across, cell + parent_stride, scale + parent_scaling, left - 1
@@ -175,7 +174,7 @@ def _packed(
 @inlined
 def instance_of(ints: Ints, leaves: Rows, parents: Rows, matrices: Matrices, index: int) -> tuple[Line, Line, int, int]:
     """Its leaf, its parent, and the first live cells of its factor and of any scales."""
-    (low, count), (first, parent_count) = _live(ints, leaves, index), _live(ints, parents, index)
+    (low, count), (first, parent_count) = live_range(ints, leaves, index), live_range(ints, parents, index)
     (leaf_stride, parent_stride), (leaf_scaling, parent_scaling) = matrices.strides, matrices.scalings
     leaf = Line(leaves.cells + index * leaves.step + low, count, leaf_stride, leaf_scaling)
     parent = Line(parents.cells + index * parents.step + first, parent_count, parent_stride, parent_scaling)
@@ -205,7 +204,7 @@ def _send(
 @inlined
 def kept_messages(ints: Ints, run: int, otherwise: int) -> tuple[int, int]:
     """Where a run's first message is kept for the way back, and the step. A leaf's room for local evidence is free."""
-    (leaf, row, step), (parent, _, _) = _place(ints, run, False), _place(ints, run, True)
+    (leaf, row, step), (parent, _, _) = place_of(ints, run, False), place_of(ints, run, True)
     if MOST_REDONE < ints[parent + Member.WIDTH] <= ints[leaf + Member.WIDTH]:
         return batches.local_at(ints, leaf, row), step * ints[leaf + Member.WIDTH]
     return otherwise, 0
@@ -308,7 +307,7 @@ def _collect(code: Ints, ints: Ints, reals: Reals, network: int, run: int, perce
         else:
             possible = _absorb(ints, reals, leaf, parent, factor, scales, out, work, arithmetic)
         if not possible:
-            member, row, step = _place(ints, run, True)
+            member, row, step = place_of(ints, run, True)
             rows.fail_as_impossible(ints, ints[member + Member.DISTRIBUTION], row + index * step)
             return False
     return True
@@ -377,7 +376,7 @@ def _distribute(code: Ints, ints: Ints, reals: Reals, network: int, run: int, ar
     work, width, last = ints[network + Network.WORK], ints[network + Network.WIDTH], ints[run + Run.COUNT] - 1
     leaves, parents, matrices = rows_of(code, ints, run, False), rows_of(code, ints, run, True), matrices_of(ints, run)
     while last >= 0:  # observed leaves need no factor, and often there are no others
-        low, count = _live(ints, leaves, last)
+        low, count = live_range(ints, leaves, last)
         if count != 1:
             break
         reals[leaves.cells + last * leaves.step + low], last = 1.0, last - 1
@@ -437,7 +436,7 @@ def collect(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool
     for run in runs_in(ints, network + Network.ROOTS):
         roots = rows_of(code, ints, run, True)
         for index in range(ints[run + Run.COUNT]):
-            low, count = _live(ints, roots, index)
+            low, count = live_range(ints, roots, index)
             cells = roots.cells + index * roots.step + low
             accumulate(reals, TOTAL, lines.summary(reals, cells, count, arithmetic))
             mass = lines.summary(reals, cells, count, arithmetic & ~MAXIMISING)
@@ -449,11 +448,11 @@ def collect(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool
 @kernel
 def _finish(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, arithmetic: int) -> None:
     """Turn the beliefs of a run's leaves or roots into floats, and copy them if they are also predictions."""
-    (member, row, step), these = _place(ints, run, is_root), rows_of(code, ints, run, is_root)
+    (member, row, step), these = place_of(ints, run, is_root), rows_of(code, ints, run, is_root)
     distribution, in_log_domain = ints[member + Member.DISTRIBUTION], arithmetic & LOG_DOMAIN != 0
     predictions = code[distribution + rows.PREDICTION] if rows.is_predicting(code, ints, distribution) else 0
     for index in range(ints[run + Run.COUNT] if in_log_domain or predictions != 0 else 0):
-        low, count = _live(ints, these, index)
+        low, count = live_range(ints, these, index)
         cells = these.cells + index * these.step + low
         for cell in range(cells, cells + count if in_log_domain else cells):
             reals[cell] = narrowed(reals[cell], LOG_DOMAIN)

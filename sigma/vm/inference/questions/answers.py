@@ -8,17 +8,18 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm import prng
-from sigma.vm.addressing import HIGH
-from sigma.vm.header import FAULT, IMPOSSIBLE, LOG_TOTAL, OUTPUT, TOTAL
+from sigma.vm.addressing import HIGH, Table
+from sigma.vm.header import FAULT, IMPOSSIBLE, LOG_TOTAL, OUTPUT, TOTAL, UNANSWERED
 from sigma.vm.inference import rows
 from sigma.vm.inference.batched import buckets
 from sigma.vm.inference.batched.graphs import Factor
-from sigma.vm.inference.questions import choosing, graphs, pruning
+from sigma.vm.inference.questions import choosing, forests, graphs, pruning
 from sigma.vm.inference.questions.graphs import Argument, Inventory, Term, Variable, Workspace
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import fallible
 from sigma.vm.records import Record, record
-from sigma.vm.storage.memory import START, USED, extend, fill
+from sigma.vm.storage.memory import START, USED, extend, fail, fill
 from sigma.vm.tensor import live
 from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN
 
@@ -161,14 +162,34 @@ def _log_normaliser(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory
 
 
 @kernel
+def _assign_on_forests(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory: int) -> bool:
+    """If it can be done, TOTAL is left with the probability of the likeliest assignment."""
+    if not forests.decode_all(code, words, ints, reals, inventory):
+        return False
+    used, distribution = ints[OUTPUT + USED], inventory + Inventory.SIZE
+    _emit_lengths(words, ints, inventory)
+    for _ in range(words[inventory + Inventory.DISTRIBUTIONS]):
+        out = extend(ints, OUTPUT, graphs.row_count(words, ints, distribution))
+        if ints[FAULT] != 0 or not forests.write_values(code, words, ints, reals, distribution, out):
+            ints[OUTPUT + USED] = used
+            return False
+        distribution = graphs.arguments_of(words, distribution).stop
+    return True
+
+
+@kernel
 def answer(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory: int) -> None:
     question, offset = inventory + words[inventory + Inventory.END], ints[OUTPUT + USED]
     kind, log_probability, answered = words[question + Question.KIND], 0.0, False
     if extend(ints, OUTPUT, Answer.SIZE) == 0:
         return
     maximising = kind in (LIKELIEST, LIKELIEST_GIVEN)
-    work = _graph(code, words, ints, reals, inventory, True, not maximising)
-    if work != 0 and kind == EVIDENCE:
+    if kind == LIKELIEST and words[inventory + Inventory.NETWORKS] != 0:
+        answered = _assign_on_forests(code, words, ints, reals, inventory)
+    work = 0 if answered or ints[FAULT] != 0 else _graph(code, words, ints, reals, inventory, True, not maximising)
+    if answered:
+        log_probability = _log_total(reals)
+    elif work != 0 and kind == EVIDENCE:
         log_probability = _log_normaliser(code, words, ints, reals, inventory, True)
         if ints[FAULT] == 0:
             log_probability -= _log_normaliser(code, words, ints, reals, inventory, False)
@@ -189,3 +210,17 @@ def answer(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory: int) ->
         outcome, ints[FAULT] = CONTRADICTED, 0
     at = ints[OUTPUT + START] + offset
     reals[at + Answer.OUTCOME], reals[at + Answer.LOG_PROBABILITY] = outcome, log_probability
+
+
+@fallible
+@kernel
+def record_answer(code: Ints, ints: Ints, reals: Reals, inventory: Table) -> None:
+    """Answer a question that lies in the code, after the count of the answer's cells. A cycle fails for want of one."""
+    offset = ints[OUTPUT + USED]
+    if extend(ints, OUTPUT, 1) != 0:
+        answer(code, code, ints, reals, inventory)
+    if ints[FAULT] == 0:
+        at = ints[OUTPUT + START] + offset
+        ints[at] = ints[OUTPUT + USED] - offset - 1
+        if reals[at + 1 + Answer.OUTCOME] != ANSWERED:
+            fail(ints, UNANSWERED, int(reals[at + 1 + Answer.OUTCOME]))

@@ -159,7 +159,7 @@ def row_count(words: Ints, ints: Ints, distribution: int) -> int:
 
 
 @inlined
-def _exists(words: Ints, ints: Ints, distribution: int, row: int) -> bool:
+def exists(words: Ints, ints: Ints, distribution: int, row: int) -> bool:
     inner = distribution + Distribution.SIZE + Argument.SIZE
     for at in range(inner, arguments_of(words, distribution).stop, Argument.SIZE):
         if (
@@ -192,7 +192,7 @@ def _add_variables(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int,
     for number in range(distributions):
         ints[starts + number], table, width = variable, words[at + Distribution.TABLE], words[at + Distribution.WIDTH]
         for row in range(row_count(words, ints, at)):
-            if _exists(words, ints, at, row):
+            if exists(words, ints, at, row):
                 ints[variable + Node.HIGH] = width if table == 0 else rows.whole(code, ints, table, row)
             ints[variable + Node.ROW] = row
             ints[variable + Variable.TABLE], ints[variable + Variable.LEADER] = table, variable
@@ -295,7 +295,7 @@ def _add_batch(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, bat
 
 
 @inlined
-def _after(words: Ints, ints: Ints, network: int) -> int:
+def after_network(words: Ints, ints: Ints, network: int) -> int:
     return network + 1 + len(batches.members_of(ints, words[network]))
 
 
@@ -306,7 +306,7 @@ def _add_terms(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, inv
     for _ in range(words[inventory + Inventory.NETWORKS]):
         for batch in batches.batches_of(ints, words[at]):
             count += ints[batch + Batch.COUNT]
-        at = _after(words, ints, at)
+        at = after_network(words, ints, at)
     ints[work + Workspace.TERMS] = ints[work + Workspace.TERMS_END] = claim(ints, work, (count + 1) * Term.SIZE)
     if ints[FAULT] != 0:
         return
@@ -315,7 +315,7 @@ def _add_terms(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, inv
     for _ in range(words[inventory + Inventory.NETWORKS]):
         for batch in batches.batches_of(ints, words[at]):
             _add_batch(code, words, ints, reals, work, batch, at + 1)
-        at = _after(words, ints, at)
+        at = after_network(words, ints, at)
 
 
 @inlined
