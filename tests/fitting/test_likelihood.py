@@ -158,3 +158,22 @@ def test_a_potential_must_be_a_weight(potential, words):
         CONDITIONAL Supply  Conditions: S(of:a) = s  Condacts: A(value:a) = {potential}""")
     with pytest.raises(sigma.CycleError, match=f"Supply.*{words}"):
         sigma.Agent(model).step(S=[1000, 1])
+
+
+@pytest.mark.parametrize("cut_short", ["by a missing value", "by a fault"])
+def test_a_cycle_that_learns_nothing_leaves_no_slopes_for_the_next(cut_short):
+    model = sigma.parse("""
+        TYPE position = 0..*  PREDICATE Input() signal  PREDICATE Tag(at:position value:boolean%)
+        CONDITIONAL Lean  Conditions: Input() = x  Condacts: Tag(at:0 value:t) = exp(x)
+          Function(t): [1 2]  Learning: maximize Likelihood
+        CONDITIONAL Follow  Condacts: Tag(at:i value:a) Tag(at:i+1 value:b)
+          Function(a,b): [[1 0] [2 3]]  Learning: maximize Likelihood""")
+    agent, plain = sigma.Agent(model), sigma.Agent(model)
+    if cut_short == "by a fault":
+        with pytest.raises(sigma.CycleError):
+            agent.step(Input=1, Tag=[False, True])
+    else:
+        agent.step(Input=None, Tag=[True, True])
+    for each in (agent, plain):
+        each.step(Input=1, Tag=[True, False])
+    assert agent.function("Follow") == plain.function("Follow")

@@ -78,11 +78,24 @@ class Likelihood(Feedback):
                 with asm.block():
                     asm.do(expectations.believe_unperceived, store.table, self._each_acted_row(store))
             if networks := self.networks[stratum]:
+                self._open_viewed_slopes(networks)
                 networks.count(perceiving=False)
             for store in explained:
                 with asm.block():
                     row, width = self._each_acted_row(store), store.columns.size
                     asm.do(op.copy, row * width + self.unperceived[store.name], store.content.row(row), Linear(width))
+
+    def _open_viewed_slopes(self, networks: Networks) -> None:
+        """The network counts straight into these. Once noted, they are cleared even if the cycle is cut short."""
+        for instances in networks.linking:
+            if (
+                instances.is_contrasted
+                and instances.viewed
+                and instances.function
+                and self.route.teaches(instances.rule)
+            ):
+                self.asm.attribute(instances.rule)
+                self._open_slopes(instances.rule, instances.function)
 
     def _begin(self) -> None:
         self.asm.merge(self.counts, ONE)
@@ -93,13 +106,15 @@ class Likelihood(Feedback):
                 if networks := self.networks[stratum]:
                     networks.count(perceiving=True)
                 for instances in networks.linking if networks else ():
-                    if instances.is_contrasted:
+                    if instances.is_contrasted and not instances.viewed:
                         self._from_factors(instances)
 
     def update(self) -> None:
-        for function in self.functions:
-            self.asm.attribute(function.function)
-            self.asm.do(weights.climb, function.climbing)
+        with self.asm.block():
+            self.asm.weigh(self.counts)  # or else the slopes have only their first halves
+            for function in self.functions:
+                self.asm.attribute(function.function)
+                self.asm.do(weights.climb, function.climbing)
 
     # Actions
 
@@ -143,7 +158,7 @@ class Likelihood(Feedback):
         function = instances.function if self.route.teaches(rule) else None
         named = set(pattern_variables(*rule.condacts))
         keys = {rule.function_variables[position] for position in function.parents} if function else set()
-        by_instance = not instances.viewed and keys.isdisjoint(named & rule.unique)
+        by_instance = keys.isdisjoint(named & rule.unique)
         asm.attribute(rule)
         if isinstance(instances, BatchInstances) and instances.key:
             if function:
@@ -151,8 +166,6 @@ class Likelihood(Feedback):
             return
         if function and not by_instance:
             self._open_slopes(rule, function)
-        if instances.viewed:  # the network has put its counts straight into the function's slopes
-            return
         with asm.block():
             instance = instances.each()
             gate = asm.weigh(instance.gate)
