@@ -54,10 +54,11 @@ def sigma_trains() -> Trial:
 
 
 def sigma_tags() -> Trial:
+    """By Viterbi paths, as CRFsuite does. The first run takes in the new features, so the timed ones meet none."""
     agent, rows = agent_of("pos_crf"), {"Feature": sentences("test")["Feature"]}
     agent.run(sentences("train"))
     agent.learning = False
-    return Trial(lambda: [tags.best() for tags in agent.run(rows, record="Tag")["Tag"]], _words("test"), accuracy)
+    return Trial(lambda: agent.run(rows, mpe="Tag").mpe, _words("test"), lambda paths: accuracy(paths["Tag"]))
 
 
 @cache

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from sigma.agent import Agent
+from sigma.cli.assignments import assignments_table
 from sigma.cli.display import number
 from sigma.cli.tables import Columns, table_of
 from sigma.cli.terminal import print_table, say
@@ -15,6 +16,7 @@ from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.environments import Episodes
 from sigma.piecewise import Piecewise
 from sigma.runtime.fitting.search import Fit
+from sigma.runtime.questions.results import Assignments
 from sigma.runtime.results.beliefs import History
 from sigma.text import counted, some
 
@@ -32,9 +34,15 @@ class Outcome:
     def histories(self) -> list[Piecewise]:
         return list(self.course.recorded.values()) if isinstance(self.course, History) else []
 
+    @property
+    def assignments(self) -> Assignments | None:
+        return self.course.mpe if isinstance(self.course, History) else None
+
     def log(self, layout: Layout) -> Columns:
         """A row for each cycle, or for each episode."""
         course = self.course
+        if self.assignments is not None:
+            return assignments_table(self.agent, layout, self.assignments, self.first_cycle + 1)
         if isinstance(course, History):
             return table_of(course, layout, "cycle", range(course.first_cycle, course.first_cycle + course.cycles))
         assert isinstance(course, Episodes)

@@ -67,6 +67,7 @@ class Options:
     trace_messages: bool
     as_json: bool
     record: list[str] | None
+    mpe: list[str] | None
     output: Path | None
     save: Path | None
     export: Path | None
@@ -114,6 +115,7 @@ class Run:
         self.layout = layout = Layout.of(agent.model)
         self.shown = [values.resolve(layout, name) for name in listed(options.show, layout.predicates)]
         self.recorded = [layout.predicate_of(name) for name in listed(options.record, layout.predicates)]
+        self.decoded = [layout.predicate_of(name) for name in listed(options.mpe, layout.predicates)]
         self.scored = layout.predicate_of(options.score) if options.score else None
         self.perceive = joined(options.perceive)
         self.training, self.testing = self._tables()
@@ -171,6 +173,7 @@ class Run:
                 passes=options.passes or 1,
                 shuffle=options.shuffle,
                 record=self.recorded,
+                mpe=self.decoded,
                 perceive=self.perceive,
                 watch=watch,
                 progress=progress or (_Reminder() if limit is None and not options.data else None),
@@ -221,9 +224,9 @@ class Run:
     def _report(self, outcome: Outcome) -> None:
         options, score, histories = self.options, self._score(), outcome.histories
         shown = [values.value_of(self.agent, name) for name in self.shown]
-        if not (shown or score or histories):
+        if not (shown or score or histories or self.decoded):
             shown = values.default_values(self.agent)
-        if options.output or (histories and not options.as_json):
+        if options.output or ((histories or self.decoded) and not options.as_json):
             tables.deliver(outcome.log(self.layout), options.output)
         if options.plot:
             save_plots([*histories, *shown] or values.default_values(self.agent), options.plot)
@@ -235,6 +238,8 @@ class Run:
         result = outcome.figures() | (score.to_json() if score else {}) | values.values_json(shown)
         if histories and not options.output:
             result["recorded"] = {history.name: history.to_json() for history in histories}
+        if outcome.assignments is not None and not options.output:
+            result |= {"mpe": outcome.assignments, "log_probability": outcome.assignments.log_probability.tolist()}
         print_json(result)
 
     def _score(self) -> Score | None:
@@ -253,7 +258,7 @@ class Run:
             print_score(score, self.layout.column_of(score.name), "held-out rows" if options.held_out else rows)
         outcome.print_episodes()
         # A table that goes down a pipe must have nothing after it.
-        tell = note if self.recorded and not options.output else say
+        tell = note if (self.recorded or self.decoded) and not options.output else say
         tell(outcome.summary(perceived=bool(options.data or options.perceive)))
         if options.outputs:
             tell(f"Wrote {', '.join(str(path) for path, _ in options.outputs)}.")

@@ -42,3 +42,21 @@ def test_an_empty_row_is_no_blank_line(cli):
 def test_the_option_needs_a_sequence_and_its_column(cli):
     assert "first argument is open-ended" in cli("run pets.sigma --data pets.csv --sequence Kind").err
     assert 'no column "id"' in cli("run pos_hmm --data sentences.csv --sequence id").err
+
+
+def test_the_likeliest_paths_are_written_word_by_word(cli):
+    Path("train.tsv").write_text(conll())
+    Path("new.txt").write_text("Word\nwe\ncan\n\nthe\ncan\nfell\n")
+    assert cli("run pos_hmm --data train.tsv --no-header --save pos.agent").status == 0
+    rows = list(csv.DictReader(io.StringIO(cli("run pos.agent --data new.txt --no-learn --mpe Word,Tag").out)))
+    found = [f"{row['cycle']} {row['at']} {row['Word']} {row['Tag']}" for row in rows]
+    assert found == ["13 0 we PRON", "13 1 can AUX", "14 0 the DET", "14 1 can NOUN", "14 2 fell VERB"]
+    result = cli("run pos.agent --data new.txt --no-learn --mpe Tag --json").json
+    assert result["mpe"] == {"Tag": [["PRON", "AUX"], ["DET", "NOUN", "VERB"]]}
+    assert result["log_probability"] == [float(row["log_probability"]) for row in rows if row["log_probability"]]
+
+
+def test_other_rows_of_an_assignment_are_columns(cli):
+    assert cli("run hmm_smoothing --mpe Weather").out.startswith("cycle,Weather.1,Weather.2,")
+    assert cli("run pos_crf --data features.csv --mpe Feature").out.startswith("cycle,at,Feature.word,Feature.suffix,")
+    assert "no open distribution Halt" in cli("run pos_hmm --mpe Halt").err

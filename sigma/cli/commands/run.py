@@ -17,9 +17,9 @@ _NEEDS = {
     **dict.fromkeys(("holdout", "test"), ("score",)),
     "episodes": ("env",),
     "restarts": ("fit",),
-    "output": ("record", "env", "data"),
+    "output": ("record", "mpe", "env", "data"),
 }
-_EXCLUDES = {"env": ("data", "test", "perceive", "record"), "holdout": ("test",)}
+_EXCLUDES = {"env": ("data", "test", "perceive", "record"), "holdout": ("test",), "mpe": ("env", "fit", "record")}
 _EXCLUDES |= {"fit": ("passes", "shuffle", "cycles", "record", "trace", "trace_messages", "output", "report")}
 
 
@@ -54,6 +54,7 @@ def command(
     episodes: Annotated[int | None, _option(_WORLD, "N", "Stop after this many episodes.", min=0)] = None,
     show: Annotated[list[str] | None, _option(_WATCHING, "NAME", "A predicate or function, at the end.")] = None,
     record: Annotated[list[str] | None, _option(_WATCHING, "NAME", "Each cycle's prediction of a predicate.")] = None,
+    mpe: Annotated[list[str] | None, _option(_WATCHING, "NAME", "Its part of each cycle's likeliest world.")] = None,
     trace: Annotated[bool, _option(_WATCHING, None, "Each cycle's decisions and learning.", "--trace")] = False,
     trace_messages: Annotated[bool, _option(_WATCHING, None, "Those and its messages.", "--trace-messages")] = False,
     save: Annotated[Path | None, _option(_FILES, "FILE", "A checkpoint, even if the run is cut short.")] = None,
