@@ -111,6 +111,7 @@ class Likelihood(Feedback):
 
     def update(self) -> None:
         with self.asm.block():
+            self.asm.attribute(self.functions[0].function)
             self.asm.weigh(self.counts)  # or else the slopes have only their first halves
             for function in self.functions:
                 self.asm.attribute(function.function)
