@@ -28,6 +28,7 @@ from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.writing import write
 from sigma.compiler.storage import lengths
 from sigma.compiler.storage.exports import export, in_place, is_fixed
+from sigma.compiler.storage.functions import learned_axes
 from sigma.compiler.storage.growth import Growth
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import (
@@ -119,7 +120,7 @@ class Planner:
         lengths.measure(space)
         if self.reflector:
             self.reflector.note_percepts()
-        if any(function.function.table.fitted for function in space.tables()):
+        if any(table.function.table.fitted or learned_axes(table.function) for table in space.tables()):
             asm.set(header.APPROXIMATE, 1)
         elif any(isinstance(store, ClosedRows) and store.reals for store in self.stores.values()):
             asm.set(header.APPROXIMATE, held_in(space.inexact))

@@ -16,8 +16,8 @@ class Shape:
     `capacities` has the room for each growing type, and `nodes` that for each grid. `cuts` has those that evidence has
     added to each real type's histograms, and `learned_cuts` those that examples have added to a function's axis.
     `explaining` plans every message, wanted or not. `passes` switches optimisations off or forces them on, and
-    `listing` keeps the IR, to be printed. `tabled` names the functions that would learn a mixture, but were saved as
-    tables.
+    `listing` keeps the IR, to be printed. `tabled` names the functions that the first release saved as tables
+    over reals. Their `learned_cuts` are all that they have.
     """
 
     budget: int = DEFAULT_BUDGET

@@ -18,6 +18,7 @@ from sigma.language import write_region
 from sigma.piecewise import Reals, Region, label_of
 from sigma.piecewise.grid import Floats, along_axis
 from sigma.runtime.results import learned
+from sigma.runtime.results.function_tables import table_of
 from sigma.vm import header
 from sigma.vm.learning import teaching
 
@@ -67,16 +68,16 @@ class Update:
     def _children(self, rule: Rule) -> list[str]:
         return [rule.function_variables[child] for child in self.function.children]
 
-    def _label(self, position: int, index: int) -> str:
+    def _label(self, position: int, index: int, cuts: Sequence[float]) -> str:
         """A real axis has an entry for each end of each piece."""
-        domain, cuts = self.domains[position], self.store.axes[position].cuts
+        domain = self.domains[position]
         return number(cuts[(index + 1) // 2]) if isinstance(domain, Reals) else label_text(label_of(domain, index))
 
-    def _asked(self, position: int, size: int) -> Floats:
+    def _asked(self, position: int, size: int, ends: Sequence[float]) -> Floats:
         """1 for the entries of an axis that the question covers."""
         domain, region, mask = self.domains[position], self.regions[position], np.zeros(size)
         if isinstance(domain, Reals):
-            cuts = np.array(self.store.axes[position].cuts)
+            cuts = np.array(ends)
             spans = [*region.spans, *((x, x) for x in region.labels)] or [(domain.low, domain.high)]
             return (
                 np.any([(cuts[:-1] <= high) & (cuts[1:] > low) for low, high in spans], axis=0).repeat(
@@ -90,14 +91,15 @@ class Update:
 
     def _changes(self) -> list[Explanation]:
         replay = self.replay
-        old, new = (learned.table_of(m, self.store, replay.naming).values for m in (replay.quiescence, replay.after))
+        before, after = (table_of(m, self.store, replay.naming) for m in (replay.quiescence, replay.after))
+        old, new, cuts = before.values, after.values, after.cuts
         sizes = np.abs(new - old)
         for position, size in enumerate(sizes.shape):
-            sizes = sizes * along_axis(self._asked(position, size), position, sizes.ndim)
+            sizes = sizes * along_axis(self._asked(position, size, cuts[position]), position, sizes.ndim)
         changed, lines = np.flatnonzero(sizes > 1e-8 * np.abs(old)), []
         for flat in changed[np.argsort(-sizes.ravel()[changed], kind="stable")[:MOST_CHANGES]]:
             cell = tuple(map(int, np.unravel_index(flat, sizes.shape)))
-            entry = f"<{' '.join(self._label(position, index) for position, index in enumerate(cell))}>"
+            entry = f"<{' '.join(self._label(p, index, cuts[p]) for p, index in enumerate(cell))}>"
             details = {"entry": entry, "before": float(old[cell]), "after": float(new[cell])}
             lines.append(
                 Explanation("change", f"{entry} went from {number(old[cell])} to {number(new[cell])}", (), details)
@@ -114,7 +116,9 @@ class Update:
         shape = store.shape[: len(store.parents)]
         taught = (new.view(np.int64)[:, teaching.SOLVE] == after.memory[header.STAMP]).reshape(shape) * 1.0
         for axis, position in enumerate(() if anywhere else store.parents):
-            taught = taught * along_axis(self._asked(position, shape[axis]), axis, len(shape))
+            taught = taught * along_axis(
+                self._asked(position, shape[axis], store.axes[position].cuts), axis, len(shape)
+            )
         rows = np.flatnonzero(taught)
         rows = rows[np.argsort(-new[rows, teaching.OBSERVED] - new[rows, teaching.INFERRED], kind="stable")]
         lines = [self._row(np.unravel_index(row, shape), old[row], new[row]) for row in rows[:MOST_ROWS]]
@@ -123,7 +127,8 @@ class Update:
     def _row(self, indices: Sequence[int], old: Floats, new: Floats) -> Explanation:
         labels = dict(zip(self.store.parents, map(int, indices), strict=True))
         labels = {p: index for p, index in labels.items() if not (self.store.mixture and p in self.store.reals)}
-        row = f"<{' '.join(self._label(p, labels[p]) if p in labels else '*' for p in range(len(self.domains)))}>"
+        texts = {p: self._label(p, index, self.store.axes[p].cuts) for p, index in labels.items()}
+        row = f"<{' '.join(texts.get(p, '*') for p in range(len(self.domains)))}>"
         masses = {"observed": float(new[teaching.OBSERVED]), "inferred": float(new[teaching.INFERRED])}
         evidence = " and ".join(f"{number(mass)} {how}" for how, mass in masses.items() if mass)
         counts = f"from {number(old[teaching.COUNT])} to {number(new[teaching.COUNT])}"

@@ -228,6 +228,7 @@ class Learning:
     `prior` is the count that every row starts with, or a table of counts over the function's parents.
     `sketch` has, for each value of the discrete parents, what an exported density remembers of its examples.
     Weights that learn `by_likelihood` are `logarithmic`, and so positive, unless they only feed signals.
+    The natural rule stands in `for_gradient` where that rule would depend on the units of a real.
     """
 
     rule: Literal["natural", "gradient", "maximize", "minimize"]
@@ -239,6 +240,7 @@ class Learning:
     sketch: Table | None = None
     by_likelihood: bool = False
     logarithmic: bool = False
+    for_gradient: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.reflection.mind import Learned, Mind, holds_in
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
-from sigma.runtime.results.learned import take_sketch
+from sigma.runtime.results.function_states import take_sketch
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, input_buffer
 from sigma.vm.numba_support.interrupts import uninterrupted

@@ -18,7 +18,8 @@ _MODULES = {
     "vm.inference.batched": "batches solving explaining lookups viterbi",
     "vm.inference.questions": "ties answers",
     "vm.learning": "evidence teaching views gradient_rule expectations weights",
-    "vm.continuous": "grids projection coarsening tails convolution densities joint_densities ties refinement planes",
+    "vm.continuous": "grids projection coarsening tails convolution densities joint_densities conditioning ties "
+    "smoothing refinement planes",
     "vm.gaussian": "building learning solving mixtures quadrature",
     "vm.reflection": "substates tracing chunks impasses",
 }

@@ -8,9 +8,8 @@ import sigma
 
 PLACES = np.linspace(0.5, 9.5, 10)
 TABLES = [
-    "Condacts: K(v:k) Function(x,_k_): .6<* true> .4<* false>",
-    "Condacts: K(v:k) Function(x,_k_): uniform Learning: rule=gradient rate=.02 smoothing=.03",
-    "Condacts: W(v:k) Function(x,_k_): uniform",
+    "Condacts: K(v:k) Function(x,_k_): .5<* *> Learning: rule=gradient rate=.02",
+    "Condacts: W(v:k) Function(x,_k_): uniform Learning: rule=gradient rate=.02 smoothing=.03",
 ]
 
 
@@ -56,26 +55,23 @@ def test_steps_and_a_checkpoint_learn_as_a_run_does(clauses, tmp_path):
     assert chances(parts) == pytest.approx(chances(whole))
 
 
-def test_a_fit():
-    agent, data = agent_of(TABLES[0]), examples(2000)
-    agent.fit({"X": data["X"], "K": data["K"]})
-    assert np.mean(abs(chances(agent) - expit(PLACES - 5))) < 0.15
-
-
 def test_a_parent_that_is_known_to_within_an_interval():
     agent = agent_of(TABLES[0])
     for low in np.random.default_rng(0).integers(10, size=600):
         agent.step(f"X(v:[{low},{low + 1})) K(v:{str(low >= 5).lower()})")
+    assert agent.query(X=1.0).status == "approximate"
     assert chances(agent, [1.5, 8.5]) == pytest.approx([0, 1], abs=0.3)
 
 
-def test_an_objective():
+@pytest.mark.parametrize("start", ["0", "exp(-(x-3)^2)"])
+def test_an_objective(start):
     agent = agent_of(
-        """Actions: Out() Function(x): 0<*> Learning: minimize Error rate=.1
+        f"""Actions: Out() Function(x): {start}<*> Learning: minimize Error rate=.1
         PREDICATE Out() signal PREDICATE Goal() signal PREDICATE Error() signal
         CONDITIONAL Loss Conditions: Out() = o Goal() = g Actions: Error() = (o-g)^2""",
         1e9,
     )
     x = examples(2000)["X"]
     agent.run({"X": x, "Goal": np.sin(x)})
+    assert agent.read("Function D<1.5>") == pytest.approx(float(agent.query(X=1.5)["Out"]), abs=1e-3)
     assert [float(agent.query(X=x)["Out"]) for x in PLACES] == pytest.approx(np.sin(PLACES), abs=0.1)

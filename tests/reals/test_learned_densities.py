@@ -158,7 +158,7 @@ def test_a_parent_that_grows():
     words = generator.integers(1, 40, 2000)
     agent.run({"Word": [f"w{word}" for word in words], "X": generator.normal(10 * words, 1)})
     assert agent.query(X=300.0)["Word"].best() == "w30"
-    assert agent.query(Word="new")["X"].mean() == pytest.approx(250)
+    assert agent.query(Word="new")["X"].mean() == pytest.approx(200, abs=1)
 
 
 def classes(first, second, reach=1e4):
@@ -182,6 +182,13 @@ def test_classes_stay_in_order_beyond_the_data(seed):
     assert min(agent.query(X=x)["Kind"][True] for x in (42.0, 45.0, 100.0, 9000.0)) > 0.95
 
 
+def test_a_lone_example_far_from_the_rest():
+    agent = classes(np.append(np.random.default_rng(0).normal(0, 1, 1000), 38), np.array([-3.0, -4.0]))
+    evidence = [agent.query(X=x).log_evidence for x in (0.0, 38.0, 100.0, 9000.0)]
+    assert evidence == sorted(evidence, reverse=True) and evidence[1] > -15 and np.isfinite(evidence).all()
+    assert agent.query(X=9000.0)["Kind"][True] < 1e-3
+
+
 def with_zeros(share, seed, count=1000):
     random = np.random.default_rng(seed)
     return np.where(random.random(count) < share, 0.0, random.exponential(20, count))
@@ -196,6 +203,11 @@ def test_a_value_that_many_share_is_a_point_mass(share, tmp_path):
         assert [same.query()["X"][0.0], same.function("Density")[0.0]] == pytest.approx([zeros] * 2, abs=0.01)
         assert same.query(X=0.0).log_evidence == pytest.approx(np.log(zeros), abs=0.1)
         assert same.query()["X"].mean() == pytest.approx(examples.mean(), abs=0.03 * examples.std())
+
+
+def test_a_value_that_few_in_a_hundred_share():
+    examples = with_zeros(0.02, 0, 5000)
+    assert taught(examples).function("Density")[0.0] == pytest.approx((examples == 0).mean(), abs=0.003)
 
 
 def test_point_masses_weigh_classes_as_their_counts_do():

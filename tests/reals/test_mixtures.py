@@ -99,3 +99,64 @@ def test_real_parents_that_the_first_release_saved_as_tables(tmp_path):
         beliefs = each.query(X=7.0)
         assert [beliefs["Y"].mean(), beliefs["K"][True]] == pytest.approx([16.97814967994076, 0.9429317831343139])
         each.step(X=1.0, Y=5.0)
+
+
+def test_curved_starts_that_the_first_release_saved():
+    agent = sigma.Agent.load(Path(__file__).parents[1] / "workbench/version_1/curved_starts.agent")
+    beliefs = agent.query(X=3.0)
+    found = [beliefs["K"][True], beliefs["Y"].mean(), float(beliefs["Out"])]
+    assert found == pytest.approx([0.1588518, 4.0937339, 1.9648157], rel=1e-5)
+
+
+@pytest.mark.parametrize("start", ["uniform", ".6<* true> .4<* false>", "uniform Learning: rate=.02"])
+def test_sorted_examples_teach_as_much_as_shuffled_ones(start):
+    random, places = np.random.default_rng(0), np.linspace(0.5, 9.5, 10)
+    x = random.uniform(0, 10, 3000)
+    k = random.random(3000) < expit(x - 5)
+    for order in (np.arange(3000), x.argsort()):
+        agent = agent_of(f"Conditions: X(v:x) Condacts: K(v:k) Function(x,_k_): {start}")
+        agent.run({"X": x[order], "K": k[order]})
+        assert np.mean([abs(agent.query(X=x)["K"][True] - expit(x - 5)) for x in places]) < 0.025
+
+
+def test_a_written_start_counts_as_its_prior_and_stays_where_there_are_no_examples():
+    agent = agent_of("Conditions: X(v:x) Condacts: K(v:k) Function(x,_k_): 1<* false> exp(x/100)<* true>")
+    agent.run({"X": [0.0] * 20, "K": [True] * 20})
+    assert [agent.query(X=x)["K"][True] for x in (0.0, 100.0)] == pytest.approx([0.75, expit(1)], abs=1e-3)
+
+
+def test_zeros_stay_and_the_rest_is_normalised():
+    agent = agent_of(REGRESSION.replace("uniform", "1<* [0,4)> 1<* [6,30)> 0<[5,1000) [0,4)>"))
+    x, noise = np.random.default_rng(0).uniform([[0], [0]], [[10], [2]], (2, 500))
+    agent.run({"X": x, "Y": np.where((x < 5) & (noise < 1), 3 + noise, 6 + noise)})
+    assert (agent.query(X=4.9)["Y"][4:6], agent.query(X=5.1)["Y"][0:6]) == (0, 0)
+    assert agent.query(X=2.0)["Y"][0:4] == pytest.approx(0.5, abs=0.15)
+    anywhere = agent.query("X(v:2) Y(v:[0,30))").log_evidence
+    assert anywhere == pytest.approx(agent.query(X=2.0).log_evidence, abs=1e-3)
+
+
+def test_an_outlier_does_not_blur_the_rest():
+    agent, x = agent_of("Conditions: X(v:x) Condacts: K(v:k) Function(x,_k_): uniform"), np.linspace(0, 1, 500)
+    agent.run({"X": np.append(900, x), "K": np.append(True, x > 0.5)})
+    assert [agent.query(X=x)["K"][True] for x in (0.3, 0.7)] == pytest.approx([0, 1], abs=0.01)
+
+
+@pytest.mark.parametrize("function", ["Function(k,x,_y_)", "Function(x,_k_,_y_)"])
+def test_classes_stay_in_order_beyond_the_data(function):
+    prior = "CONDITIONAL Prior Condacts: K(v:k) Function(_k_): uniform" * ("(k" in function)
+    agent = agent_of(f"Conditions: X(v:x) Condacts: K(v:k) Y(v:y) {function}: uniform {prior}")
+    random, ill = np.random.default_rng(0), np.arange(300) % 10 == 0
+    agent.run({"X": random.random(300), "K": ill, "Y": random.normal(37 + 2.5 * ill, 0.4 + 0.4 * ill)})
+    chances = [agent.query(X=0.5, Y=y)["K"][True] for y in (-900.0, 20.0, 35.0, 42.0, 100.0, 900.0)]
+    assert chances == pytest.approx([0, 0, 0, 1, 1, 1], abs=0.1)
+
+
+def test_a_point_mass_that_depends_on_a_real_parent():
+    agent, random = agent_of(REGRESSION), np.random.default_rng(0)
+    x = random.uniform(0, 10, 2000)
+    agent.run({"X": x, "Y": np.where(random.uniform(0, 10, 2000) < x, 0, random.normal(x + 5, 1))})
+    exported = sigma.Agent(sigma.parse(agent.model.text(agent.learned_tables())))
+    for same in (agent, exported):
+        assert [same.query(X=x)["Y"][0.0] for x in (2.0, 8.0)] == pytest.approx([0.2, 0.8], abs=0.05)
+    mass = np.exp(agent.query(X=8.0, Y=0.0).log_evidence - agent.query(X=8.0).log_evidence)
+    assert [mass, agent.function("D")[8.0][-1e-6:1e-6]] == pytest.approx([0.8, 0.8], abs=0.05)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -71,12 +71,13 @@ def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], ac
     filters = rule.filters(*filter(None, [action]))
     tables: list[tuple[FunctionStore, Sequence[str]]] = [(space.filter(rule.name, t), [n]) for n, t in filters]
     if function := space.function_of(rule):
-        tables.append((function, rule.function_variables))
+        tables += [(table, rule.function_variables) for table in (function, function.start) if table]
     for table, variables in tables:
         if name in variables:
             with asm.block():
-                borrow(join, image, _grid_of(join, table, variables, variables.index(name)), Variable(name), name)
-    if function and function.has_density and rule.function_variables[function.order[-1]] == name:
+                for grid in _grids_of(join, table, variables, variables.index(name)):
+                    borrow(join, image, grid, Variable(name), name)
+    if function and any(rule.function_variables[child] == name for child in function.pointed):
         with asm.block():
             cut_at(join, image, function.each_point_mass()[1], grids.WITH_ATOMS | image.held)
     for test in rule.where:
@@ -102,14 +103,22 @@ def _cut_for_term(join: Join, name: str, image: Image, pattern: Pattern, positio
         borrow(join, image, source, term, name, grids.WITH_ATOMS | grids.MIRRORED * mirrored)
 
 
-def _grid_of(join: Join, table: FunctionStore, variables: Sequence[str], axis: int) -> Linear:
+def _grids_of(join: Join, table: FunctionStore, variables: Sequence[str], axis: int) -> Iterator[Linear]:
+    """The last may open a loop over the table's rows."""
     if (formula := table.function.table.formula) and not table.rule:
-        return Linear(join.extents.fixed_grid(formula.cuts[axis]))
-    if not (table.mixture or (table.has_density and axis in table.function.children)):
-        return Linear(table.axes[axis].grid)
+        yield Linear(join.extents.fixed_grid(formula.cuts[axis]))
+    elif table.mixture:
+        yield from map(Linear, (table.axes[axis].grid, table.mixture.outer_grid(axis)))
+        yield table.mixture.grid_of(_each_row(join, table, variables), axis)
+    elif table.has_density and axis in table.function.children:
+        yield table.drawing_of(_each_row(join, table, variables))
+    else:
+        yield Linear(table.axes[axis].grid)
+
+
+def _each_row(join: Join, table: FunctionStore, variables: Sequence[str]) -> Linear:
     known = {p: join.indices[variables[p]] for p in table.parents if variables[p] in join.indices}
-    row = table.row_of({p: known[p] if p in known else table.each(p) for p in table.parents})
-    return table.mixture.grid_of(row, axis) if table.mixture else table.drawing_of(row)
+    return table.row_of({p: known[p] if p in known else table.each(p) for p in table.parents})
 
 
 def multiplied_by(rule: Rule, action: Pattern | None) -> tuple[Pattern, ...]:

@@ -75,8 +75,8 @@ def repair_rows(space: Space, store: RowStore, backups: bool) -> None:
 def _learned_masses(space: Space, store: OpenRows) -> Iterator[tuple[FunctionStore, int]]:
     """The densities that are learned over a predicate, each with the position of the argument that is its child."""
     for rule in space.linkers[store.name]:
-        if (function := space.function_of(rule)) and function.has_density:
-            child = Variable(rule.function_variables[function.order[-1]])
+        if (function := space.function_of(rule)) and function.pointed:
+            child = Variable(rule.function_variables[function.pointed[0]])
             condacts = [c for c in rule.condacts if c.predicate == store.name and child in c.terms]
             yield from ((function, condact.terms.index(child)) for condact in condacts)
 

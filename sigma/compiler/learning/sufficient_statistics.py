@@ -193,16 +193,20 @@ class SufficientStatistics:
             scale = asm.fetch(function.scale_of(row)) if function.scaled else ONE
             asm.do(teaching.add_entry_to_message, row, address, scale, arriving, found[COLUMN])
 
+    def _count_ties(self, join: Join) -> None:
+        for child in self.function.pointed:
+            with self.asm.block():
+                point = join.points[self.rule.function_variables[child]]
+                self.asm.weigh(point.exact)
+                self.asm.require(join.weight, ">", self.asm.constant(point_masses.LEAST_MASS))
+                self.asm.do(ties.count, self.function.ties, point.x)
+
     def _send_density(self, join: Join, column: Linear) -> None:
         asm, function, variables = self.asm, self.function, self.rule.function_variables
         (axis,) = function.function.children
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
         value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
         arriving = asm.calculate("/", join.weight, point.weight)
-        with asm.block():
-            asm.weigh(point.exact)
-            asm.require(join.weight, ">", asm.constant(point_masses.LEAST_MASS))
-            asm.do(ties.count, function.ties, point.x)
         asm.do(teaching.add_to_message, function.row_of(indices), point.x, value, arriving, point.weight, column)
 
     def _hear_example(self, join: Join, column: Linear) -> None:
@@ -210,10 +214,8 @@ class SufficientStatistics:
         assert function.mixture
         for child in set(function.reals).intersection(function.function.children):
             span = asm.calculate("*", span, join.points[variables[child]].weight)
-        row, outcome, point = gamma.example(join, function, variables)
-        value = asm.calculate(
-            "*", asm.result(joint_densities.evaluate, function.mixture.table, row, outcome, point), span
-        )
+        density, row, outcome, point = gamma.mixture_value(join, function, variables)
+        value = asm.calculate("*", density, span)
         number = asm.result(joint_densities.note, function.mixture.table, outcome, point)
         asm.do(teaching.add_to_message, row, number, value, asm.calculate("/", join.weight, span), span, column)
 
@@ -252,6 +254,7 @@ class SufficientStatistics:
         if self.function.mixture or self.function.examples:
             self._require_known_parents(join)
         gamma.note_example(join, self.function)
+        self._count_ties(join)
         if child and instance and self.aimed_condact is not None:
             column = instance.column(self.aimed_condact, cell)
         elif child and self.aimed_condition:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.gaussian import listing
 from sigma.compiler.program import Program
+from sigma.compiler.storage.functions import learned_axes
 from sigma.graph.network import label_of
 from sigma.graph.passes import PASSES
 from sigma.graph.rules import Rule
@@ -102,10 +103,12 @@ def _approximations(program: Program) -> Iterator[str]:
     space = program.space
     yield from listing.approximations(program.planner.gaussians)
     for table in space.tables():
-        if table.function.table.fitted:
+        if table.function.table.fitted and not table.start:
             yield f"{table.name} has a function or filter that is not piecewise linear"
         if table.mixture:
             yield f"{table.name} learns a mixture of Gaussians, which is integrated on a grid"
+        elif learned_axes(table.function):
+            yield f"{table.name} learns a table of pieces over a real"
     for name, degree in space.degrees.working.items():
         if pieces_for(degree) and not space.model.predicates[name].hidden:
             yield f"{name} is no polynomial of low degree on each piece, so it is sampled on a grid"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from sigma.compiler.continuous import point_masses
 from sigma.compiler.continuous.reals import require_within
@@ -13,7 +14,7 @@ from sigma.ir.linear import Linear
 from sigma.language.checking.expressions import substituted
 from sigma.language.model import Expression, Name, Pattern
 from sigma.piecewise import Reals, Region
-from sigma.vm.continuous import grids, joint_densities, sketches
+from sigma.vm.continuous import conditioning, grids, sketches
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import SUM
 
@@ -76,16 +77,22 @@ def interpolated(
     row = table.row_of(indices)
     grid = table.drawing_of(row)
     value = asm.result(grids.interpolate, _ends(join, grid, name), grid + table.drawn_values, 1, join.weight)
+    _read_point_mass(
+        join, table, name, value, lambda slot: asm.calculate("*", table.point_mass(row, slot), join.weight)
+    )
+    return value
+
+
+def _read_point_mass(join: Join, table: FunctionStore, name: str, value: int, mass: Callable[[Linear], int]) -> None:
+    """Replace the density in a register, if a variable lies exactly where a point mass has been learned."""
+    asm = join.asm
     with asm.block():
         slot, place = table.each_point_mass()
         asm.weigh(join.points[name].exact)
         asm.require(join.points[name].x, "=", place)
         # Where a condition has read a mass at the same point, the two are one.
         first = asm.calculate("=", point_masses.count_of(join, name), ZERO)
-        asm.merge(
-            value, point_masses.scaled_if(asm, first, table.point_mass(row, slot), 1 / grids.ATOM_WEIGHT), join.weight
-        )
-    return value
+        asm.merge(value, point_masses.scaled_if(asm, first, mass(slot), 1 / grids.ATOM_WEIGHT))
 
 
 def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> int:
@@ -102,9 +109,12 @@ def table_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> i
 def parts_of_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[int, int]:
     """Loop over pairs whose products sum to the join's weight times the value of a table that has real axes."""
     if table.mixture:
-        return join.asm.result(
-            joint_densities.evaluate, table.mixture.table, *example(join, table, variables)
-        ), join.weight
+        return mixture_value(join, table, variables)[0], join.weight
+    if table.start:
+        value = table_value(join, table.start, variables)
+        with join.asm.block():
+            join.asm.merge(value, *_interpolated_parts(join.fork(ONE), table, variables), SUM)
+        return value, join.weight
     if not follows_formula(table.function):
         return _interpolated_parts(join, table, variables)
     asm, fitted = join.asm, join.asm.zeroed()
@@ -125,12 +135,19 @@ def parts_of_value(join: Join, table: FunctionStore, variables: Sequence[str]) -
     return asm.calculate("+", learned, asm.calculate("*", share, value)), join.weight
 
 
-def example(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[Linear, Linear, int]:
-    """The row, the outcome and the point of a mixture that the bound variables name."""
+def mixture_value(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[int, Linear, Linear, int]:
+    """A mixture's value at the bound variables, with the row, the outcome and the point that they name."""
     assert table.mixture
-    indices = {p: Linear() if p in table.reals else join.indices[name] for p, name in enumerate(variables)}
-    places = {position: join.points[variables[position]].x for position in table.reals}
-    return table.row_of(indices), *table.mixture.example(indices, places)
+    written = table_value(join, table.start, variables) if table.start else ONE
+    whole = {p: Linear() for p in table.reals if table.axes[p].capacity == 1}
+    indices = whole | entries(join, table, variables, [p for p in table.order if p not in whole])
+    row, outcome = table.row_of(indices), table.offset_of({p: indices[p] for p in table.function.children})
+    point = table.mixture.point({position: join.points[variables[position]].x for position in table.reals})
+    evaluate = partial(join.asm.result, conditioning.evaluate, table.mixture.table, row, outcome, point, written)
+    value = evaluate(ZERO)
+    for child in table.pointed:
+        _read_point_mass(join, table, variables[child], value, lambda _: evaluate(ONE))
+    return value, row, outcome, point
 
 
 def _interpolated_parts(join: Join, table: FunctionStore, variables: Sequence[str]) -> tuple[int, int]:

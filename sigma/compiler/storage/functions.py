@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,24 +12,23 @@ import numpy as np
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
-from sigma.compiler.storage.learned_cuts import Examples
-from sigma.compiler.storage.mixtures import Mixture
+from sigma.compiler.storage.learned_cuts import Examples, cuts_with
+from sigma.compiler.storage.mixtures import Mixture, support_cuts
 from sigma.compiler.storage.stores import RowBuffer
 from sigma.errors import LimitError
 from sigma.ir.linear import Linear, strides_of
 from sigma.language.limits import MAX_TABLE_CELLS
 from sigma.language.model import Function, Learning, Table
+from sigma.language.tabulation.sampling import written_cuts
 from sigma.piecewise import Domain, Reals, grows
 from sigma.piecewise.grid import Floats, along_axis
-from sigma.vm.continuous import densities, grids, joint_densities, sketches, ties
+from sigma.vm.continuous import conditioning, densities, grids, sketches, smoothing, ties
 from sigma.vm.learning import teaching
 from sigma.vm.learning.weights import Weights
 from sigma.vm.records import packed
 
 # A row longer than this is left unnormalised between updates. That costs a factor less than it does a join.
 LONGEST_PLAIN_ROW, LONGEST_PLAIN_VIEWED_ROW = 64, 12
-# A mixture's discrete children may have this many values together, since reading one reads them all.
-MOST_OUTCOMES = 256
 
 
 @dataclass(frozen=True)
@@ -51,23 +50,20 @@ class TableAxis:
 
 
 def resampled(values: Floats, axis: int, old: Sequence[float], new: Sequence[float], order: int) -> Floats:
-    """A table's real axis, which holds two ends a piece, on finer cuts and at another order."""
+    """A table's real axis, which holds two ends a piece, on finer cuts and at another order. End pieces run on."""
     old_cuts, new_cuts = np.array(old), np.array(new)
-    piece = np.repeat(np.searchsorted(old_cuts, (new_cuts[:-1] + new_cuts[1:]) / 2) - 1, order)
+    piece = np.repeat(np.searchsorted(old_cuts[1:-1], (new_cuts[:-1] + new_cuts[1:]) / 2), order)
     places = (
         np.column_stack([new_cuts[:-1], new_cuts[1:]]).ravel() if order == 2 else (new_cuts[:-1] + new_cuts[1:]) / 2
     )
     along = along_axis((places - old_cuts[piece]) / np.diff(old_cuts)[piece], axis, values.ndim)
-    return values.take(2 * piece, axis) * (1 - along) + values.take(2 * piece + 1, axis) * along
+    left, right = values.take(2 * piece, axis), values.take(2 * piece + 1, axis)
+    return np.where(along < 0.5, left + (right - left) * along, right - (right - left) * (1 - along))
 
 
 def slopes_along(table: Table, axis: int) -> bool:
     ends = np.moveaxis(table.values, axis, 0)
     return not np.array_equal(ends[0::2], ends[1::2])
-
-
-def learns_a_table(function: Function) -> bool:
-    return function.learning is not None and not learns_a_density(function)
 
 
 def learns_a_density(function: Function) -> bool:
@@ -77,30 +73,30 @@ def learns_a_density(function: Function) -> bool:
 
 
 def has_default_start(function: Function) -> bool:
-    """Whether a function starts level and is worth no more than one example, so that it says only what is possible."""
+    """Whether a function starts level or at random, and is worth no more than one example."""
     assert function.learning
     prior = function.learning.prior
-    return bool(function.learning.sketch) or not (
-        function.informative or function.random or isinstance(prior, Table) or prior > 1
-    )
+    return bool(function.learning.sketch) or not (function.informative or isinstance(prior, Table) or prior > 1)
 
 
 def learns_a_mixture(function: Function) -> bool:
-    """Whether a function has more reals than one child, and was written with no pieces of its own to learn on."""
-    domains, learning = function.table.domains, function.learning
-    reals = [position for position, domain in enumerate(domains) if isinstance(domain, Reals)]
-    if not (learning and learning.rule == "natural" and reals) or (
-        len(reals) == 1 and tuple(reals) == function.children
-    ):
-        return False
-    outcomes = math.prod(getattr(domains[child], "size", 1) for child in function.children)
-    fixed = outcomes <= MOST_OUTCOMES and not any(grows(domains[child]) for child in function.children)
-    return fixed and has_default_start(function) and bool(function.table.values.all())
+    """Whether the natural rule learns a function that has any real but a lone child."""
+    return bool(function.learning and function.learning.rule == "natural" and learned_axes(function))
 
 
 def follows_formula(function: Function) -> bool:
-    """Whether a fitted function is evaluated as it was written. One whose entries learn is its table."""
-    return function.table.formula is not None and not learns_a_table(function)
+    """Whether a fitted function is evaluated as it was written, and what it learns is kept apart."""
+    learning = function.learning
+    return function.table.formula is not None and not (
+        learning and (learning.logarithmic or learning.rule == "gradient")
+    )
+
+
+def as_first_released(function: Function) -> Function:
+    """As a table of fixed pieces, which is how checkpoints of the first release hold what is learned over reals."""
+    assert function.learning
+    learning = replace(function.learning, rule="gradient") if function.learning.for_gradient else function.learning
+    return replace(function, table=replace(function.table, formula=None), learning=learning)
 
 
 def learns_a_histogram(function: Function, axis: int) -> bool:
@@ -124,16 +120,24 @@ class FunctionStore:
     """The entries, with the children last. Where a real child learns a table, they are masses, not densities.
 
     `axes` and `strides` are in the order of the function's variables, and `order` lists them as they lie in memory.
+    A mixture or a correction is learned on top of a `start`, which holds the function as it was written.
     Weights that learn by likelihood have a row for each value of their `keys`, which so stand in for parents.
     """
 
     def __init__(
         self, function: Function, extents: Extents, shape: Shape, only_viewed: bool = False, keys: Collection[int] = ()
     ) -> None:
+        self._tabled = function.learning is not None and function.name in shape.tabled
+        function = as_first_released(function) if self._tabled else function
         self.function, self.name, self.extents, self.asm = function, function.name, extents, extents.asm
         self.rule = function.learning.rule if function.learning else None
         self.varies = bool(self.rule or function.random)  # from one agent to another
-        self._mixes = learns_a_mixture(function) and self.name not in shape.tabled
+        self._mixes = learns_a_mixture(function) and not self._tabled
+        self.corrects = self.rule in ("maximize", "minimize") and follows_formula(function)
+        keeps_start = self.corrects or (self._mixes and not has_default_start(function))
+        self.start = (
+            FunctionStore(replace(function, learning=None, random=None), extents, shape) if keeps_start else None
+        )
         self.axes = [self._axis(position, shape) for position in range(len(function.variables))]
         self.by_likelihood = bool(function.learning and function.learning.by_likelihood)
         self.is_logarithmic = bool(function.learning and function.learning.logarithmic)
@@ -143,24 +147,27 @@ class FunctionStore:
         self.children_count = len(function.children)
         self.shape = [self.axes[position].capacity for position in self.order]
         self.size = math.prod(self.shape)
-        if self.size > 2 * MAX_TABLE_CELLS:
-            raise LimitError(f"the function of {self.name} is too large to hold: it has {self.size:,} cells")
+        self.check_size(self.size)
         self.strides = [strides_of(self.shape)[self.order.index(position)] for position in range(len(self.axes))]
         self.row_count = math.prod(self.shape[: len(self.parents)])
         self.width = self.size // self.row_count
         self.reals = [position for position, axis in enumerate(self.axes) if axis.order]
         self.has_density = learns_a_density(function) and not self._mixes
-        self.mixture = Mixture(function, extents, self.order, self.row_count) if self._mixes else None
-        self.masses = [p for p in function.children if p in self.reals and learns_a_table(function) and not self._mixes]
+        self.masses = [
+            p for p in function.children if p in self.reals and self.rule and not (self.has_density or self._mixes)
+        ]
         self.examples = {
-            position: Examples(
-                self.asm, self.axes[position].cuts, shape.cuts_learned_by(self.name, position), shape.fitting
-            )
-            for position in (() if self._mixes else learned_axes(function))
+            p: Examples(self.asm, self._written_cuts(p), shape.cuts_learned_by(self.name, p), shape.fitting)
+            for p in (() if self._mixes or self._tabled else learned_axes(function))
         }
         self.areas = {position: self.asm.array(self.axes[position].areas) for position in self.masses}
         self.scaled = self.rule == "natural" and not (self.reals or shape.fitting) and self._has_long_rows(only_viewed)
         self.cells = self.asm.array(self.laid_out(self._entries()), f"the function of {self.name}")
+        real_children = [position for position in function.children if position in self.reals]
+        sketched = self.has_density or self._mixes
+        self.pointed = real_children if sketched and len(real_children) == 1 else []  # the axis that has point masses
+        self.frame, self.ties = (self.asm.cells(size) if sketched else 0 for size in (densities.FRAME_SIZE, ties.ROOM))
+        self.mixture = Mixture(self, [axis.cuts for axis in self.axes], not keeps_start) if self._mixes else None
         self.table = self.rows = self.density = self.widths = self.updates = self.breadth = 0
         has_objective = self.rule in ("maximize", "minimize")
         fits_whole = has_objective or (self.rule == "natural" and not (self.has_density or self.mixture))
@@ -174,6 +181,10 @@ class FunctionStore:
         if self.rule in ("natural", "gradient"):
             self._describe()
 
+    def check_size(self, cells: int) -> None:
+        if cells > 2 * MAX_TABLE_CELLS:
+            raise LimitError(f"the function of {self.name} is too large to hold: it has {cells:,} cells")
+
     @cached_property
     def has_zeros(self) -> bool:
         return not self.function.table.values.all()
@@ -182,21 +193,31 @@ class FunctionStore:
         longest = LONGEST_PLAIN_VIEWED_ROW if only_viewed else LONGEST_PLAIN_ROW
         return self.width > longest or any(grows(self.axes[p].domain) for p in self.function.children)
 
+    def _written_cuts(self, position: int) -> tuple[float, ...]:
+        table = self.function.table
+        return written_cuts(table, position) if self.corrects else table.cuts[position]
+
     def _axis(self, position: int, shape: Shape) -> TableAxis:
-        function = self.function
-        domain, cuts = function.table.domains[position], function.table.cuts[position]
+        function, domain = self.function, self.function.table.domains[position]
         if not isinstance(domain, Reals):
             return TableAxis(domain, self.extents.capacity(domain))
-        if self._mixes:  # one entry, so that its rows are those of the discrete parents
-            return TableAxis(domain, 1, (domain.low, domain.high), 1)
-        added = dict(shape.cuts).get(domain.name, ()) if learns_a_histogram(function, position) else ()
-        cuts = tuple(sorted({*cuts, *added, *shape.cuts_learned_by(self.name, position)}))
-        order = order_along(function, position)
+        cuts, order = self._written_cuts(position), order_along(function, position)
+        learned = shape.cuts_learned_by(self.name, position) if self.rule else ()
+        if self._mixes:
+            cuts, order = support_cuts(function, position), 1
+        elif self._tabled:
+            cuts = learned
+        elif learns_a_histogram(function, position):
+            cuts = tuple(x for x in sorted({*cuts, *learned}) if domain.low <= x <= domain.high)
+        else:
+            cuts = cuts_with(cuts, learned)
+        if learns_a_histogram(function, position):
+            cuts = tuple(sorted({*cuts, *dict(shape.cuts).get(domain.name, ())}))
         return TableAxis(domain, (len(cuts) - 1) * order, cuts, order, self.extents.fixed_grid(cuts, order))
 
     def _entries(self, values: Floats | None = None) -> Floats:
         table = self.function.table
-        values = table.values if values is None else values
+        values = (np.zeros_like(table.values) if self.corrects else table.values) if values is None else values
         for position in self.reals:
             axis = self.axes[position]
             values = resampled(values, position, table.cuts[position], axis.cuts, axis.order)
@@ -287,7 +308,8 @@ class FunctionStore:
         if self.has_density:
             self.density = fields[teaching.DENSITY] = self._describe_density(children[0])
         if self.mixture:
-            fields[teaching.DENSITY] = asm.record(densities.FIELDS, {densities.MIXTURE: self.mixture.table})
+            parts = {densities.MIXTURE: self.mixture.table, densities.FRAME: self.frame, densities.TIES: self.ties}
+            self.density = fields[teaching.DENSITY] = asm.record(densities.FIELDS, parts)
         self.breadth = fields[teaching.BREADTH] = asm.array(np.array([breadth], float))
         self.table = asm.record(teaching.FIELDS, fields)
 
@@ -313,7 +335,6 @@ class FunctionStore:
         drawings = np.zeros((self.row_count, self.drawing_size), np.int64)
         drawings[:, : grids.FIELDS] = self.extents.grid_header(child.cuts[0], child.cuts[-1], 2, capacity)
         self.sketches, self.drawings = asm.array(blank), asm.array(drawings)
-        self.frame, self.ties = asm.cells(densities.FRAME_SIZE), asm.cells(ties.ROOM)
         fields = {
             densities.TIES: self.ties,
             densities.SKETCHES: self.sketches,
@@ -331,10 +352,13 @@ class FunctionStore:
     def redraw_all(self) -> None:
         if self.mixture:
             with self.asm.block():
-                self.asm.do(joint_densities.smooth, self.mixture.table, self.row_of(self.each_parent()))
-        if self.has_density:
+                self.asm.test(smoothing.fit_frames, self.mixture.table)
+            with self.asm.block():
+                self.asm.do(smoothing.smooth, self.mixture.table, self.row_of(self.each_parent()))
+        if self.density:
             with self.asm.block():
                 self.asm.test(densities.fit_frame, self.density)
+        if self.has_density:
             with self.asm.block():
                 self.asm.do(densities.draw, self.density, self.row_of(self.each_parent()))
 
@@ -342,7 +366,7 @@ class FunctionStore:
         """Put out a mixture's values at the places that it has been given."""
         assert self.mixture
         row = self.row_of(self.each_parent())
-        self.asm.do(joint_densities.tabulate, self.mixture.table, row, self.mixture.places, self.mixture.place_count)
+        self.asm.do(conditioning.tabulate, self.mixture.table, row, self.mixture.places, self.mixture.place_count)
 
     def each_parent(self) -> dict[int, Linear]:
         return {position: self.each(position) for position in self.parents}

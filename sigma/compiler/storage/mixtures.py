@@ -2,55 +2,110 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.compiler.storage.extents import Extents
-from sigma.ir.linear import Linear, dot, strides_of
-from sigma.language.model import Function
+from sigma.ir.linear import Linear
+from sigma.language.model import Function, Table
+from sigma.language.tabulation.sampling import levelled, written_cuts
 from sigma.piecewise import Reals
-from sigma.vm.continuous import components, grids, joint_densities
+from sigma.piecewise.grid import Floats
+from sigma.vm.continuous import components, frames, grids, joint_densities, warps
 
 # A function is read back as a table, with at most so many places on a dimension, and about so many in all.
 MOST_PLACES, PLACES_IN_ALL = 64, 2**14
 
 
-class Mixture:
-    """`dimensions` and `discrete` are positions among the function's variables: the reals, and the other children."""
+def support_cuts(function: Function, position: int) -> tuple[float, ...]:
+    """Where the zeros of a start begin and end along a real axis, and where its prior changes."""
+    table, domain = function.table, function.table.domains[position]
+    assert function.learning and isinstance(domain, Reals)
+    cuts = set(levelled(table, function.children).cuts[position])
+    if table.fitted:  # its zeros may be underflow
+        cuts &= set(written_cuts(table, position))
+    if isinstance(prior := function.learning.prior, Table) and position not in function.children:
+        cuts.update(prior.cuts[position - sum(child < position for child in function.children)])
+    return tuple(sorted(cuts))
 
-    def __init__(self, function: Function, extents: Extents, order: Sequence[int], row_count: int) -> None:
-        self.asm = asm = extents.asm
-        domains = function.table.domains
-        self.domains = {p: domain for p in order if isinstance(domain := domains[p], Reals)}
-        self.dimensions = list(self.domains)
-        self.discrete = [p for p in function.children if p not in self.domains]
-        self.sizes = [extents.capacity(domains[p]) for p in self.discrete]
-        count, self.outcomes = len(self.dimensions), math.prod(self.sizes)
+
+class Rows(Protocol):
+    """What a mixture needs of its function's store. `cells` and `ties` are addresses."""
+
+    function: Function
+    extents: Extents
+    order: list[int]
+    strides: list[int]
+    row_count: int
+    width: int
+    cells: int
+    ties: int
+
+    def check_size(self, cells: int) -> None: ...
+
+
+class Mixture:
+    """`dimensions` are the positions of the reals among the function's variables, with the parents first."""
+
+    def __init__(self, store: Rows, cuts: Sequence[Sequence[float]], forgetting: bool) -> None:
+        self.asm, self._store, self._cuts, self.outcomes = store.extents.asm, store, cuts, store.width
+        self.dimensions = [position for position in store.order if cuts[position]]
+        count, children = len(self.dimensions), store.function.children
         self.state_size = joint_densities.state_size(count, self.outcomes)
-        pooled = self.state_size + self.outcomes * components.sketch_size(count)
-        self._grids = pooled + components.component_size(count)
+        warped = self.state_size + self.outcomes * components.sketch_size(count)
+        pooled = warped + count * warps.SIZE
+        weighing = pooled + components.component_size(count)
+        self._grids = weighing + joint_densities.ASKED + count
         self.row_size = self._grids + count * joint_densities.GRID_SIZE
-        blank = np.zeros(self.row_size, np.int64)
-        for grid, domain in zip(blank[self._grids :].reshape(count, -1), self.domains.values(), strict=True):
-            grid[: grids.FIELDS] = extents.grid_header(domain.low, domain.high, 2, joint_densities.MOST_CUTS)
-        self.rows = asm.array(np.tile(blank, row_count), f"the function of {function.name}")
-        self.place_count = min(MOST_PLACES, max(round(PLACES_IN_ALL ** (1 / count)), 3))
-        self.places = asm.cells(count * self.place_count)
+        store.check_size(self.row_size * store.row_count)
+        blank = np.concatenate([np.zeros(self._grids, np.int64), self._blank_grids(0)])
+        self.rows = self.asm.array(np.tile(blank, store.row_count), f"the function of {store.function.name}")
+        self._frames = self.asm.array(self._blank_grids(frames.SIZE))
+        self.sampled = min(MOST_PLACES, max(round(PLACES_IN_ALL ** (1 / count)), 3))
+        self.place_count = self.sampled + max(map(len, cuts)) - 2
+        self.places = self.asm.cells(count * self.place_count + 1)
+        whole = all(len(cuts[child]) <= 2 for child in children)
         fields = {
             joint_densities.ROWS: self.rows,
-            joint_densities.ROW_SIZE: self.row_size,
-            joint_densities.DIMENSIONS: count,
-            joint_densities.PARENTS: len(set(self.dimensions).difference(function.children)),
-            joint_densities.OUTCOMES: self.outcomes,
             joint_densities.SMOOTHED: self.state_size,
+            joint_densities.WARPS: warped,
             joint_densities.POOLED: pooled,
+            joint_densities.WEIGHING: weighing,
             joint_densities.GRIDS: self._grids,
-            joint_densities.EXAMPLES: asm.cells(joint_densities.EXAMPLES_SIZE),
-            joint_densities.WORK: asm.cells(components.component_size(count)),
+            joint_densities.ROW_SIZE: self.row_size,
+            joint_densities.ROW_COUNT: store.row_count,
+            joint_densities.DIMENSIONS: count,
+            joint_densities.PARENTS: len(set(self.dimensions).difference(children)),
+            joint_densities.OUTCOMES: self.outcomes,
+            joint_densities.CELLS: store.cells,
+            joint_densities.BOUNDS: self.asm.array(self._bounds()),
+            joint_densities.FORGETTING: int(forgetting),
+            joint_densities.SHARING: int(whole),
+            joint_densities.FRAMES: self._frames,
+            joint_densities.EXAMPLES: self.asm.cells(joint_densities.EXAMPLES_SIZE),
+            joint_densities.TIES: store.ties,
+            joint_densities.WORK: self.asm.cells(joint_densities.work_size(count)),
         }
-        self.table = asm.record(joint_densities.FIELDS, fields)
+        self.table = self.asm.record(joint_densities.FIELDS, fields)
+
+    def _blank_grids(self, lead: int) -> NDArray[np.int64]:
+        """One for each dimension, each after so many cells."""
+        blank = np.zeros((len(self.dimensions), lead + joint_densities.GRID_SIZE), np.int64)
+        for grid, position in zip(blank[:, lead:], self.dimensions, strict=True):
+            cuts = self._cuts[position]
+            grid[: grids.FIELDS] = self._store.extents.grid_header(cuts[0], cuts[-1], 2, joint_densities.MOST_CUTS)
+        return blank.ravel()
+
+    def _bounds(self) -> Floats:
+        store, bounds = self._store, np.zeros((self.outcomes, len(self.dimensions), grids.ENDS))
+        for i, position in enumerate(self.dimensions):
+            cuts = np.array(self._cuts[position])
+            piece = np.arange(self.outcomes) // store.strides[position] % (len(cuts) - 1)
+            bounds[:, i] = cuts[np.column_stack([piece, piece + 1])]
+        return bounds
 
     def grid_offset(self, position: int) -> int:
         return self._grids + self.dimensions.index(position) * joint_densities.GRID_SIZE
@@ -58,9 +113,13 @@ class Mixture:
     def grid_of(self, row: Linear, position: int) -> Linear:
         return row * self.row_size + self.rows + self.grid_offset(position)
 
-    def example(self, indices: Mapping[int, Linear], places: Mapping[int, int]) -> tuple[Linear, int]:
-        """The outcome that some indices name, and the address of a point that has the places in some registers."""
+    def outer_grid(self, position: int) -> int:
+        """The one that is cut beyond the examples of all rows."""
+        return self._frames + self.dimensions.index(position) * joint_densities.FRAME_SIZE + frames.SIZE
+
+    def point(self, places: Mapping[int, int]) -> int:
+        """The address of a point that has the places in some registers."""
         point = self.asm.cells(len(self.dimensions))
         for cell, position in enumerate(self.dimensions, point):
             self.asm.merge(cell, places[position])
-        return dot((indices[p] for p in self.discrete), strides_of(self.sizes)), point
+        return point

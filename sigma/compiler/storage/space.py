@@ -164,7 +164,8 @@ class Space:
         return self._filters[table]
 
     def tables(self) -> list[FunctionStore]:
-        return [*self.functions.values(), *self._filters.values()]
+        starts = [function.start for function in self.functions.values() if function.start]
+        return [*self.functions.values(), *starts, *self._filters.values()]
 
     def is_lazy(self, store: Store) -> bool:
         """Whether a cycle works out only the parts of it that are read."""

@@ -143,7 +143,8 @@ def _with_uses(
                 switched_off.add(node.name.text)
     if scope.report.failures > failures:
         raise AlreadyReported
-    learning = learning_of(function, settings, scope)
+    has_entries = any(node.function and isinstance(node.function.body, syntax.Entries) for node in users)
+    learning = learning_of(function, settings, has_entries, scope)
     if function.normals and learning and learning.rule != "natural":
         raise Fault(settings["rule"][1], f"the function {function.name} is normal, and learns by the natural rule")
     teachers = []

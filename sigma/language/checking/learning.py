@@ -16,7 +16,7 @@ from sigma.language.diagnostics import Fault, suggest
 from sigma.language.model import LIKELIHOOD, Conditional, Function, Learning, Pattern, Table, term_variables
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token
-from sigma.language.tabulation.tabulating import Tabulator
+from sigma.language.tabulation.tabulating import Tabulator, slopes
 from sigma.piecewise.domains import Integers, Reals
 
 # The examples that a function's written numbers count for, so that its first step is about the gradient rule's rate.
@@ -147,7 +147,16 @@ def _setting(name: str, value: syntax.Value, scope: Scope) -> str | float:
     return number
 
 
-def learning_of(function: Function, settings: Settings, scope: Scope) -> Learning | None:
+def _suits_gradient(function: Function, settings: Settings, has_entries: bool) -> bool:
+    """Over a real, that rule's step and floor depend on the units and the pieces, so the model must state them."""
+    reals = [position for position, cuts in enumerate(function.table.cuts) if cuts]
+    stated = settings.keys() & {"smoothing", "updates"} or (has_entries and "rate" in settings)
+    exported = settings.keys() & {"sketch", "prior"}
+    level = not (function.table.fitted or slopes(function.table.values, set(reals).difference(function.children)))
+    return not reals or bool(stated and level and not exported)
+
+
+def learning_of(function: Function, settings: Settings, has_entries: bool, scope: Scope) -> Learning | None:
     values = {name: value for name, (value, _) in settings.items()}
     rule = values.setdefault("rule", "natural")
     if rule in _OBJECTIVES and function.children:
@@ -161,11 +170,13 @@ def learning_of(function: Function, settings: Settings, scope: Scope) -> Learnin
             scope.report.warn(min(at for _, at in settings.values()), message, fix)
         return None
     by_likelihood = values.get("objective") == LIKELIHOOD and LIKELIHOOD not in scope.predicates
+    values.setdefault("rate", None if by_likelihood else _DEFAULT_RATES.get(rule))
+    if rule == "gradient" and not function.normals and not _suits_gradient(function, settings, has_entries):
+        values["rule"], values["for_gradient"] = (rule := "natural"), True
     for name in settings.keys() - {"rule", "objective", *_SETTINGS[rule], *["prior"] * by_likelihood}:
         scope.report.warn(settings[name][1], f"{name} has no effect under {rule}", "remove it")
     if by_likelihood:
         return Learning(**{"prior": WEIGHT_PRIOR, **values}, by_likelihood=True)
-    values.setdefault("rate", _DEFAULT_RATES.get(rule))
     return Learning(**values)
 
 

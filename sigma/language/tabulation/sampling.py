@@ -101,6 +101,14 @@ class Entries:
         coarse, fine = (row_totals(v, cuts, children) for v in (self.corners(cuts), self.sample(cuts, halves)))
         return (4 * fine - coarse) / 3
 
+    def normalised(self, children: Sequence[int], cuts: Cuts, fractions: Cuts) -> Values:
+        """As `sample`, with the rows of a distribution divided by their totals if these may vary along a real."""
+        values = self.sample(cuts, fractions)
+        if children and any(axis not in children for axis in cuts):
+            totals = row_totals(values, cuts, children)
+            values /= np.where(totals > 0, totals, 1.0)
+        return values
+
     def sample(self, cuts: Cuts, fractions: Cuts) -> Values:
         """The values at some fractions of the way along each piece. At an end, 0/0 and its like take their limit."""
         values = self._sample(cuts, fractions)
@@ -180,6 +188,15 @@ def levelled(table: Table, children: Sequence[int]) -> Table:
     return Table(table.domains, edges, possible / row_totals(possible.astype(np.float64), cuts, children))
 
 
+def written_cuts(table: Table, axis: int) -> tuple[float, ...]:
+    """Those of a real axis, less the ones that only fit a curve."""
+    cuts = table.cuts[axis]
+    if not table.fitted:
+        return cuts
+    spans = (span for _, regions in (table.formula.entries if table.formula else ()) for span in regions[axis].spans)
+    return tuple(sorted({cuts[0], cuts[-1], *(end for span in spans for end in span)}))
+
+
 def with_summits(entries: Entries, cuts: Cuts) -> Cuts:
     """Adds the peaks of one real axis that lie near a landmark, and not at it, as that of `x^2*exp(-x)` does."""
     (axis, along), *others = cuts.items()
@@ -191,10 +208,13 @@ def with_summits(entries: Entries, cuts: Cuts) -> Cuts:
     return {axis: np.union1d(along, places[heights.argmax(axis=axis)])}
 
 
-def fit(sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int, tolerance: float) -> tuple[Cuts, float]:
+def fit(
+    sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int, tolerance: float, narrowest: float = 0
+) -> tuple[Cuts, float]:
     """Halves pieces until lines fit them, and gives the cuts with the error left, as a share of the peak.
 
     `rows` is the number of cells of the other axes. Each has its own peak, since each may be normalised apart.
+    Given the `narrowest` share of an axis that may be halved, it goes by the errors alone, and not by their mass.
     """
     grade = min(len(cuts), 3) - 1
     probes = min(_PROBES[grade], int((_PROBE_CELLS / rows) ** (1 / len(cuts))))
@@ -205,9 +225,9 @@ def fit(sample: Callable[[Cuts, Cuts], Values], cuts: Cuts, rows: int, tolerance
             return _cut_at_fault(values, cuts, fractions), math.inf
         values /= np.maximum(np.abs(values).max(axis=tuple(cuts), keepdims=True), np.finfo(float).tiny)
         errors = {axis: _errors(values, axis, cuts[axis], fractions[axis]) for axis in cuts}
-        urges = (
-            {axis: _urges(values, axis, cuts[axis], errors[axis], tolerance) for axis in cuts} if grade == 0 else errors
-        )
+        urges = {axis: errors[axis] * (np.diff(along) > narrowest * np.ptp(along)) for axis, along in cuts.items()}
+        if grade == 0 and not narrowest:
+            urges = {axis: _urges(values, axis, cuts[axis], errors[axis], tolerance) for axis in cuts}
         # The margin allows for the worst point lying between two probes.
         allowed = 0.9 * tolerance / len(cuts)
         finer = {axis: _halved(cuts[axis], urges[axis], allowed, MAX_FITTED_PIECES[grade]) for axis in cuts}

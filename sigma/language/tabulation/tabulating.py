@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -131,19 +132,11 @@ class Tabulator:
         parents = [axis for axis in cuts if axis not in self.children]
         if not parents or not self.children:
             return False
-        return _slopes(sampling.row_totals(values, cuts, self.children), parents)
+        return slopes(sampling.row_totals(values, cuts, self.children), parents)
 
     def _fit(self, entries: sampling.Entries, cuts: Cuts) -> tuple[Cuts, Cuts]:
         """The cuts of the table, and the fewer that the engine starts from."""
-        has_real_parent = bool(self.children) and any(axis not in self.children for axis in cuts)
-
-        def sample(cuts: Cuts, fractions: Cuts) -> Values:
-            values = entries.sample(cuts, fractions)
-            if has_real_parent:
-                totals = sampling.row_totals(values, cuts, self.children)
-                values /= np.where(totals > 0, totals, 1.0)
-            return values
-
+        sample = partial(entries.normalised, self.children)
         rows = math.prod(domain.size for domain in self.domains if not isinstance(domain, Reals))
         cuts = {axis: np.union1d(along, entries.landmarks(axis)) for axis, along in cuts.items()}
         seeds, _ = sampling.fit(sample, sampling.with_summits(entries, cuts), rows, sampling.SEED_TOLERANCE)
@@ -234,14 +227,14 @@ def _edges(cuts: Cuts, axes: Iterable[int]) -> tuple[tuple[float, ...], ...]:
     return tuple(tuple(cuts[axis].tolist()) if axis in cuts else () for axis in axes)
 
 
-def _slopes(values: Values, real_axes: Iterable[int]) -> bool:
+def slopes(values: Values, real_axes: Iterable[int]) -> bool:
     ends = (np.moveaxis(values, axis, 0) for axis in real_axes)
     return any(not np.allclose(along[::2], along[1::2], rtol=1e-12, atol=0) for along in ends)
 
 
 def has_unequal_entries(values: Values, cuts: Cuts) -> bool:
     """Zeros only rule values out, so they do not count, except at the foot of a slope."""
-    return _slopes(values, cuts) or bool(values.min(where=values > 0, initial=np.inf) < values.max() * (1 - 1e-12))
+    return slopes(values, cuts) or bool(values.min(where=values > 0, initial=np.inf) < values.max() * (1 - 1e-12))
 
 
 def _is_plain(node: syntax.Entries | syntax.Nested | syntax.Value) -> bool:

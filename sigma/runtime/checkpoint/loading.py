@@ -20,12 +20,13 @@ from sigma.language.checking.reflection import IMPASSES
 from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Function, Model, Predicate
 from sigma.piecewise import UNMET, Domain, Grid, Reals, Span, is_open_ended
+from sigma.runtime.checkpoint import first_release
 from sigma.runtime.checkpoint.archives import FLOATS, INTEGERS, Archive, require, typed
 from sigma.runtime.checkpoint.snapshot import Memory, Snapshot, Thought
 from sigma.runtime.core import MAX_NODES, MOST_HISTOGRAM_CUTS
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Reader
-from sigma.runtime.results import learned
+from sigma.runtime.results import function_states
 from sigma.runtime.results.contents import Content
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm.continuous import grids, sketches, ties
@@ -33,9 +34,6 @@ from sigma.vm.continuous import grids, sketches, ties
 # The room that a growing type may claim.
 MAX_CAPACITY = 2**25
 MAX_COUNT = 2**62
-
-# The first release cut each real parent evenly, and saved no cuts for it.
-FIRST_RELEASE_PIECES = 32
 
 
 def whole(value: Any, what: str, least: int = 0, most: int = MAX_COUNT) -> int:
@@ -123,23 +121,24 @@ class Loader:
         require(all(len(places) <= MOST_HISTOGRAM_CUTS for _, places in cuts), "cuts")
         budget, nodes = whole(index["budget"], "budget"), whole(plan["nodes"], "nodes", 0, 2 * MAX_NODES)
         saved = typed(index["functions"], dict, "functions")
-        mixtures = [name for name, function in self.model.functions.items() if learns_a_mixture(function)]
-        tabled = tuple(name for name in mixtures if "components" not in typed(saved.get(name), dict, "functions"))
-        tables = [
-            f for name, f in self.model.functions.items() if name in tabled or not (name in mixtures or f.normals)
-        ]
-        learned_cuts = {(f.name, p): self._cuts(f, p, saved) for f in tables for p in learned_axes(f)}
-        return Shape(budget, tuple(capacities.items()), nodes, cuts, tuple(sorted(learned_cuts.items())), tabled=tabled)
+        learned_cuts: dict[tuple[str, int], tuple[float, ...]] = {}
+        tabled = []
+        for name, function in self.model.functions.items():
+            parts = typed(saved.get(name, {}), dict, f"the function {name}")
+            if not function.normals and "cells" in parts and first_release.saved_as_table(function, parts):
+                learned_cuts |= {(name, p): places for p, places in first_release.cuts_of(function).items()}
+                tabled.append(name)
+            elif not (function.normals or learns_a_mixture(function)):
+                learned_cuts |= {(name, p): self._cuts(function, p, parts) for p in learned_axes(function)}
+        learned = tuple(sorted(learned_cuts.items()))
+        return Shape(budget, tuple(capacities.items()), nodes, cuts, learned, tabled=tuple(tabled))
 
-    def _cuts(self, function: Function, position: int, saved: dict[str, Any]) -> tuple[float, ...]:
-        what, domain = f"the function {function.name}", function.table.domains[position]
-        assert isinstance(domain, Reals)
+    def _cuts(self, function: Function, position: int, parts: dict[str, Any]) -> tuple[float, ...]:
+        what = f"the function {function.name}"
         order = [p for p in range(len(function.variables)) if p not in function.children] + list(function.children)
-        member = typed(saved.get(function.name), dict, what).get(f"cuts {order.index(position)}")
-        if member is None:
-            return tuple(np.linspace(domain.low, domain.high, FIRST_RELEASE_PIECES + 1).tolist())
-        cuts = _places(self.archive.array(member, FLOATS, what).tolist(), domain, what)
-        return tuple(np.setdiff1d(cuts, function.table.cuts[position]).tolist())
+        cuts = self.archive.array(parts.get(f"learned cuts {order.index(position)}"), FLOATS, what)
+        require(cuts.ndim == 1 and np.isfinite(cuts).all() and (np.diff(cuts) > 0).all(), what)
+        return tuple(cuts.tolist())
 
     def _memory(self, index: dict[str, Any], shape: Shape, sizes: Mapping[str, int]) -> Memory:
         changing = program_for(self.model, shape).space.varying
@@ -159,7 +158,8 @@ class Loader:
         if isinstance(function, NormalStore):
             return state
         require(
-            all(np.array_equal(state.get(part, cuts), cuts) for part, cuts in learned.cuts_of(function).items()), what
+            all(np.array_equal(state.get(part, ()), cuts) for part, cuts in function_states.cuts_of(function).items()),
+            what,
         )
         require(all((state[part] >= 0).all() for part in ("counts and scales", "widths") if part in state), what)
         require("breadth" not in state or (state["breadth"] > 0).all(), what)

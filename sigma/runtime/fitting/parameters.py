@@ -12,7 +12,7 @@ from sigma.piecewise.gaussian import TARGET, VARIANCE
 from sigma.piecewise.grid import Floats
 from sigma.runtime.gaussian import functions as normals
 from sigma.runtime.machine import Machine
-from sigma.runtime.results.learned import live_cells, state_of
+from sigma.runtime.results.function_states import live_cells, state_of
 from sigma.vm.gaussian import learning
 from sigma.vm.learning import teaching
 

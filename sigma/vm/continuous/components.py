@@ -1,13 +1,14 @@
 """A sketch of examples in several real dimensions: a bounded number of weighted Gaussian components.
 
 When there is one too many, the pair that adds least squared deviation is merged, keeping its mean and covariance.
-Deviations are measured in units of the whole sketch's, so the scale of each dimension plays no part.
+Deviations are measured on a scale that the caller gives.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from sigma.vm.continuous.sketches import TIE
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.memory import copy, fill
 
@@ -57,28 +58,17 @@ def merge(reals: Reals, dimensions: int, into: int, other: int) -> None:
 
 
 @kernel
-def pool(reals: Reals, dimensions: int, into: int, sketch: int) -> None:
-    """Merge all of a sketch into one component."""
-    for index in range(int(reals[sketch + USED])):
-        merge(reals, dimensions, into, component_at(sketch, dimensions, index))
-
-
-@inlined
-def _merge_cheapest(ints: Ints, reals: Reals, dimensions: int, sketch: int, whole: int) -> None:
-    """`whole` is room for one component."""
-    fill(reals, whole, component_size(dimensions), 0.0)
-    pool(reals, dimensions, whole, sketch)
-    for i in range(dimensions):
-        reals[whole + MEAN + i] = 1.0 / max(reals[matrix_at(whole, dimensions, i, i)], 1e-300)
+def merge_cheapest(ints: Ints, reals: Reals, dimensions: int, sketch: int, places: int) -> None:
+    """`places` has each component's mean, on the scale by which they are compared."""
     last = component_at(sketch, dimensions, COMPONENTS)
     into, other, least, size = sketch + FIRST, last, np.inf, component_size(dimensions)
-    for a in range(sketch + FIRST, last, size):
-        for b in range(a + size, last + size, size):
-            distance = 0.0
+    for first in range(COMPONENTS):
+        for second in range(first + 1, COMPONENTS + 1):
+            a, b, distance = sketch + FIRST + first * size, sketch + FIRST + second * size, 0.0
             for i in range(dimensions):
-                distance += (reals[a + MEAN + i] - reals[b + MEAN + i]) ** 2 * reals[whole + MEAN + i]
+                distance += (reals[places + first * dimensions + i] - reals[places + second * dimensions + i]) ** 2
             cost, weight = distance * reals[a + WEIGHT] * reals[b + WEIGHT], reals[a + WEIGHT] + reals[b + WEIGHT]
-            if cost < least * weight or cost == 0.0:
+            if cost < least * weight * (1.0 - TIE) or cost == 0.0:
                 into, other, least = a, b, cost / weight if cost > 0.0 else 0.0
     merge(reals, dimensions, into, other)
     if other != last:
@@ -87,14 +77,12 @@ def _merge_cheapest(ints: Ints, reals: Reals, dimensions: int, sketch: int, whol
 
 
 @kernel
-def add(ints: Ints, reals: Reals, dimensions: int, sketch: int, point: int, weight: float, work: int) -> None:
+def add(ints: Ints, reals: Reals, dimensions: int, sketch: int, point: int, weight: float) -> None:
     new = component_at(sketch, dimensions, int(reals[sketch + USED]))
     fill(reals, new, component_size(dimensions), 0.0)
     copy(ints, new + MEAN, point, dimensions)
     reals[new + WEIGHT] = weight
     reals[sketch + USED] += 1.0
-    if reals[sketch + USED] > COMPONENTS:
-        _merge_cheapest(ints, reals, dimensions, sketch, work)
 
 
 @kernel

@@ -1,8 +1,7 @@
 """Learning the density of a real child, with nothing to tune: a kernel estimate, drawn as linear pieces.
 
 Each centroid of a row's sketch is a triangle. Under them lies either what is left of the written start, or the row's
-*tails*, which are level between its extremes and fall exponentially beyond. Past the *frame*, which spans the examples
-of all rows, every row falls alike. So the odds between rows stay as they were at the last example.
+tails. See `sigma.vm.continuous.frames`.
 """
 
 from __future__ import annotations
@@ -10,13 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm.addressing import Index, Table
-from sigma.vm.continuous import bandwidths, grids, joint_densities, sketches, ties
+from sigma.vm.continuous import bandwidths, frames, grids, joint_densities, sketches, smoothing, ties
 from sigma.vm.continuous.sketches import (
     CENTROIDS,
     INITIAL_SHARE,
     MEANS,
-    TAIL_CUTS,
-    TAIL_DEPTH,
     TAIL_SHARE,
     TINY,
     USED,
@@ -28,7 +25,7 @@ from sigma.vm.storage.memory import log_for_undo
 
 # A density's table in the code.
 (
-    MIXTURE,  # all that a function of several reals has. See `sigma.vm.continuous.joint_densities`
+    MIXTURE,  # a function that learns one has this, the FRAME and the TIES, and no rows here. See `joint_densities`
     SKETCHES,
     ROW_COUNT,
     INITIAL_GRID,
@@ -42,20 +39,17 @@ from sigma.vm.storage.memory import log_for_undo
     FIELDS,
 ) = range(12)
 
-# The frame: the range of the slots that are point masses, its ends, and the distance over which the tails fall by a
-# factor of e beyond them.
-FIRST_POINT, POINTS, FRAME_LOW, FRAME_HIGH, FRAME_SCALE, FRAME_SIZE = range(6)
+# After the frame comes the range of the slots that are point masses.
+FIRST_POINT, POINTS, FRAME_SIZE = range(frames.SIZE, frames.SIZE + 3)
 
 # The cells that `draw` works in: two for each centroid, and the terms of one piece.
 WORK_SIZE = 2 * CENTROIDS + grids.TERMS
 
 # A smaller step would give a row no centroid, and must not take away its start.
 LEAST_STEP = 1e-290
-# Within the frame, a row's tails fall by a factor of e over this share of its range: half a deviation, for a normal.
-TAIL_SCALE = 0.1
 # A row has this share of its tails' weight at a point mass among its examples, even if none of them lay there.
 UNSEEN_POINT = 0.25
-MOST_CUTS = 3 * CENTROIDS + 4 * len(TAIL_CUTS)
+MOST_CUTS = 3 * CENTROIDS + 4 * len(frames.TAIL_CUTS)
 
 
 @inlined
@@ -64,9 +58,9 @@ def _sketch(code: Ints, density: int, row: int) -> int:
 
 
 @inlined
-def begin_update(code: Ints, ints: Ints, reals: Reals, density: int, row: int, step: float) -> None:
+def begin_update(code: Ints, ints: Ints, reals: Reals, density: int, row: int, step: float, counted: float) -> None:
     if code[density + MIXTURE] != 0:
-        joint_densities.fade(code, ints, reals, code[density + MIXTURE], row, step)
+        joint_densities.fade(code, ints, reals, code[density + MIXTURE], row, step, counted)
     elif step > LEAST_STEP:
         sketches.fade(ints, reals, _sketch(code, density, row), step, code[density + FORGETTING] != 0)
 
@@ -86,25 +80,16 @@ def absorb(code: Ints, ints: Ints, reals: Reals, density: int, row: int, x: floa
 @fallible
 @kernel
 def fit_frame(code: Ints, ints: Ints, reals: Reals, density: Table) -> bool:
-    """Tell whether the frame has moved. Its scale is the least of the rows', rounded so that it seldom changes."""
+    """Tell whether the frame has moved, or gained a point mass."""
     frame, low, high, least = code[density + FRAME], np.inf, -np.inf, np.inf
     for row in range(code[density + ROW_COUNT]):
         if reals[_sketch(code, density, row) + USED] > 0.0:
             first, last = sketches.extremes(reals, _sketch(code, density, row))
             low, high, least = min(low, first), max(high, last), min(least, last - first if first < last else np.inf)
-    scale = TAIL_SCALE * (high - low)
-    while TAIL_SCALE * least < scale / 4.0:
-        scale /= 4.0
-    if low == high:  # one value has no scale but its own size
-        initial = code[density + INITIAL_GRID]
-        breadth = reals[initial + grids.HIGH] - reals[initial + grids.LOW]
-        scale = TAIL_SCALE * min(abs(low) if low != 0.0 else 1.0, breadth)
-    moved = (low, high, scale) != (reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH], reals[frame + FRAME_SCALE])
-    points = int(reals[code[density + TIES] + ties.PROMOTED])
-    moved = moved or points != ints[frame + POINTS]
-    if moved and log_for_undo(ints, frame, FRAME_SIZE):
-        ints[frame + POINTS] = points
-        reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH], reals[frame + FRAME_SCALE] = low, high, scale
+    lone, points = reals[code[density + TIES] + ties.HITS] < 2.0, int(reals[code[density + TIES] + ties.PROMOTED])
+    moved = frames.fit(ints, reals, frame, code[density + INITIAL_GRID], low, high, least, lone)
+    if points != ints[frame + POINTS] and log_for_undo(ints, frame + POINTS, 1):
+        ints[frame + POINTS], moved = points, True
     return moved
 
 
@@ -120,7 +105,7 @@ def _triangles(reals: Reals, means: int, steepness: int, heights: int, used: int
 def _lay_triangles(ints: Ints, reals: Reals, sketch: int, frame: int, grid: int, steepness: int, heights: int) -> None:
     """Cut a drawing at each triangle's corners. One that crosses a bound is raised, so that it keeps its weight."""
     low, high = reals[grid + grids.LOW], reals[grid + grids.HIGH]
-    bandwidths.find_deviations(reals, sketch, reals[frame + FRAME_SCALE] / TAIL_SCALE, steepness, heights)
+    bandwidths.find_deviations(reals, sketch, reals[frame + frames.SCALE] / frames.TAIL_SCALE, steepness, heights)
     for i in range(int(reals[sketch + USED])):
         mean = reals[sketch + MEANS + i]
         reach = bandwidths.reach_of(reals, sketch, i, reals[steepness + i])
@@ -132,31 +117,9 @@ def _lay_triangles(ints: Ints, reals: Reals, sketch: int, frame: int, grid: int,
 
 
 @inlined
-def _tail_scale(reals: Reals, sketch: int, frame: int, grid: int) -> float:
-    first, last = sketches.extremes(reals, sketch)
-    scale = TAIL_SCALE * (last - first) if first < last else reals[frame + FRAME_SCALE]
-    return max(scale, grids.SLIVER * grids.grain(reals, grid, last))
-
-
-@kernel
-def _cut_tail(ints: Ints, reals: Reals, grid: int, edge: float, scale: float, end: float, outer_scale: float) -> None:
-    """From a row's `edge` to the `end` of the frame, and on. The scales are negative on the left."""
-    for step in TAIL_CUTS:
-        if step < (end - edge) / scale:
-            grids.cut(ints, reals, grid, edge + step * scale, 0)
-    for step in TAIL_CUTS:
-        grids.cut(ints, reals, grid, end + step * outer_scale, 0)
-
-
-@inlined
-def _tail(reals: Reals, sketch: int, frame: int, scale: float, outer_scale: float, x: float) -> float:
-    """As a share of its level part."""
-    first, last = sketches.extremes(reals, sketch)
-    if first <= x <= last:
-        return 1.0
-    framed = min(max(x, reals[frame + FRAME_LOW]), reals[frame + FRAME_HIGH])
-    within, beyond = max(first - framed, framed - last, 0.0) / scale, abs(x - framed) / outer_scale
-    return np.exp(-min(within, TAIL_DEPTH) - min(beyond, TAIL_DEPTH))
+def _tail(reals: Reals, frame: int, first: float, last: float, scale: float, x: float) -> float:
+    within, beyond = frames.depths(reals, frame, first, last, scale, x)
+    return frames.height(within, beyond) if within + beyond > 0.0 else 1.0
 
 
 @inlined
@@ -195,26 +158,30 @@ def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> No
     ints[grid + grids.CUTS] = 0
     grids.borrow(ints, reals, grid, code[density + INITIAL_GRID], 1.0, 0.0, 0)
     _lay_triangles(ints, reals, sketch, frame, grid, steepness, heights)
-    first, last = sketches.extremes(reals, sketch)
-    scale, level = _tail_scale(reals, sketch, frame, grid), reals[sketch + TAIL_SHARE]
-    low, high = reals[frame + FRAME_LOW], reals[frame + FRAME_HIGH]
-    outer_scale = max(reals[frame + FRAME_SCALE], grids.SLIVER * grids.grain(reals, grid, max(-low, high)))
+    first, last = (
+        sketches.extremes(reals, sketch) if used > 0 else (reals[frame + frames.LOW], reals[frame + frames.HIGH])
+    )
+    scale, level = frames.scale_within(reals, frame, grid, first, last), reals[sketch + TAIL_SHARE]
     if level > 0.0:
-        _cut_tail(ints, reals, grid, first, -scale, low, -outer_scale)
-        _cut_tail(ints, reals, grid, last, scale, high, outer_scale)
+        frames.cut_within(ints, reals, frame, grid, first, last, 0.0)
+        frames.cut_beyond(ints, reals, frame, grid)
         level /= last - first + 2.0 * scale
     for cut in range(ints[grid + grids.CUTS]):
         x = grids.cut_at(reals, grid, cut)
         value = _triangles(reals, sketch + MEANS, steepness, heights, used, x)
-        value += level * _tail(reals, sketch, frame, scale, outer_scale, x) if level > 0.0 else 0.0
+        value += level * _tail(reals, frame, first, last, scale, x) if level > 0.0 else 0.0
         reals[values + grids.ENDS * cut + grids.LEFT] = value
         reals[values + (grids.ENDS * (cut - 1) + grids.RIGHT if cut > 0 else grids.LEFT)] = value
     area = _add_start(code, ints, reals, density, row, grid, values)
     for slot in range(points):
         x = reals[code[density + TIES] + ties.VALUES + slot]
-        unseen = reals[sketch + INITIAL_SHARE] * outer_scale / (reals[grid + grids.HIGH] - reals[grid + grids.LOW])
+        unseen = (
+            reals[sketch + INITIAL_SHARE]
+            * reals[frame + frames.SCALE]
+            / (reals[grid + grids.HIGH] - reals[grid + grids.LOW])
+        )
         if level > 0.0:
-            unseen += reals[sketch + TAIL_SHARE] * _tail(reals, sketch, frame, scale, outer_scale, x)
+            unseen += reals[sketch + TAIL_SHARE] * _tail(reals, frame, first, last, scale, x)
         reals[masses + slot] = max(sketches.tied_weight(reals, sketch, slot, x), UNSEEN_POINT * unseen)
         area += reals[masses + slot]
     for slot in range(points):
@@ -233,18 +200,28 @@ def _promote(code: Ints, ints: Ints, reals: Reals, density: int, slot: int) -> N
         ties.promote(reals, watched, slot)
 
 
+@inlined
+def _share_tails(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None:
+    """A row with no examples gives up a start that is level over the whole type, for tails over those of all rows."""
+    sketch, whole = _sketch(code, density, row), grids.pieces(ints, code[density + INITIAL_GRID]) == 1
+    exists = whole and reals[code[density + INITIAL_VALUES] + row * grids.ENDS] > 0.0
+    if exists and code[density + FORGETTING] != 0 and reals[sketch + USED] + reals[sketch + TAIL_SHARE] == 0.0:
+        sketches.fade(ints, reals, sketch, 0.0, True)
+
+
 @kernel
 def redraw(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None:
     """Draw a row that has learned, and if it has moved the frame, all the others that depend on that."""
-    if code[density + MIXTURE] != 0:
-        joint_densities.smooth(code, ints, reals, code[density + MIXTURE], row)
-        return
     slot = ties.due(reals, code[density + TIES])
     if slot >= 0:
         _promote(code, ints, reals, density, slot)
     if fit_frame(code, ints, reals, density):
         for other in range(code[density + ROW_COUNT]):
+            _share_tails(code, ints, reals, density, other)
             sketch, pointed = _sketch(code, density, other), ints[code[density + FRAME] + POINTS] > 0
             if other != row and (pointed or reals[sketch + TAIL_SHARE] > 0.0 or reals[sketch + USED] == 1.0):
                 draw(code, ints, reals, density, other)
-    draw(code, ints, reals, density, row)
+    if code[density + MIXTURE] != 0:
+        smoothing.redraw(code, ints, reals, code[density + MIXTURE], row)
+    else:
+        draw(code, ints, reals, density, row)

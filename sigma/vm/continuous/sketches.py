@@ -24,9 +24,8 @@ TRACE = 1e-9
 
 # The share of the start, or of the tails, never falls below this, so that no possible value becomes impossible.
 LEAST_SHARE = 1e-9
-# A tail is cut at these multiples of its scale. Past the last it is level, and too faint to move any moment.
-TAIL_CUTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 48.0, 256.0)
-TAIL_DEPTH = TAIL_CUTS[-1]
+# Costs within this share of each other are equal, so that the units of rounded data do not decide between them.
+TIE = 1e-4
 TINY = 1e-300
 
 
@@ -91,7 +90,7 @@ def _merge_cheapest(reals: Reals, sketch: int) -> None:
         after = i + 1
         left, right = reals[weights + i], reals[weights + after]
         cost = left * right / (left + right + TINY) * (reals[means + after] - reals[means + i]) ** 2
-        if cost < least:
+        if cost < least * (1.0 - TIE):
             at, least = i, cost
     after = at + 1
     left, right = reals[weights + at], reals[weights + after]

@@ -28,6 +28,8 @@ MOST_PROMOTED = SLOTS // 2
 FEWEST_HITS, STANDING_OUT = 8.0, 4.0
 # If all the examples have had only a few values, each one that has been met so often is a point mass.
 HITS_AMONG_FEW = 32.0
+# So many candidates at a time earn this much credit by a repeat, so that a value as rare as one in 200 keeps its slot.
+MOST_FAVOURED, FAVOUR = 4, 64.0
 
 
 @inlined
@@ -36,6 +38,15 @@ def slot_of(reals: Reals, ties: int, x: float) -> int:
         if reals[ties + VALUES + slot] == x and reals[ties + CREDITS + slot] > 0.0:
             return slot
     return -1
+
+
+@inlined
+def _credit(reals: Reals, ties: int, slot: int) -> float:
+    """What a candidate has after another hit."""
+    others, credit = 0, reals[ties + CREDITS + slot] + 1.0
+    for other in range(int(reals[ties + PROMOTED]), SLOTS if credit > 1.0 else 0):
+        others += int(other != slot and reals[ties + CREDITS + other] > reals[ties + HITS + other])
+    return max(credit, FAVOUR) if credit > 1.0 and others < MOST_FAVOURED else credit
 
 
 @fallible
@@ -51,7 +62,7 @@ def count(ints: Ints, reals: Reals, ties: Cell, x: Real) -> None:
             reals[ties + VALUES + slot], reals[ties + HITS + slot], found = x, 0.0, slot
     if found >= 0:
         reals[ties + HITS + found] += 1.0
-        reals[ties + CREDITS + found] += 1.0
+        reals[ties + CREDITS + found] = _credit(reals, ties, found)
         return
     for slot in range(int(reals[ties + PROMOTED]), SLOTS):
         reals[ties + CREDITS + slot] -= 1.0

@@ -249,7 +249,7 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
         step = min(1.0, mass / count if rate == 0 else mass * reals[rate])
         reals[at + COUNT] = count
         if code[function + DENSITY] != 0:
-            begin_update(code, ints, reals, code[function + DENSITY], row, step)
+            begin_update(code, ints, reals, code[function + DENSITY], row, step, mass / count)
             room = step * (1.0 - SMOOTHING)
         else:
             room = _make_room(code, ints, reals, function, row, step)
