@@ -11,6 +11,9 @@ TABLES = [
     "Condacts: K(v:k) Function(x,_k_): .5<* *> Learning: rule=gradient rate=.02",
     "Condacts: W(v:k) Function(x,_k_): uniform Learning: rule=gradient rate=.02 smoothing=.03",
 ]
+OBJECTIVE = """Actions: Out() Function(x): {}<*> Learning: minimize Error rate=.1
+PREDICATE Out() signal PREDICATE Goal() signal PREDICATE Error() signal
+CONDITIONAL Loss Conditions: Out() = o Goal() = g Actions: Error() = (o-g)^2"""
 
 
 def agent_of(clauses, reach=1000):
@@ -65,13 +68,15 @@ def test_a_parent_that_is_known_to_within_an_interval():
 
 @pytest.mark.parametrize("start", ["0", "exp(-(x-3)^2)"])
 def test_an_objective(start):
-    agent = agent_of(
-        f"""Actions: Out() Function(x): {start}<*> Learning: minimize Error rate=.1
-        PREDICATE Out() signal PREDICATE Goal() signal PREDICATE Error() signal
-        CONDITIONAL Loss Conditions: Out() = o Goal() = g Actions: Error() = (o-g)^2""",
-        1e9,
-    )
+    agent = agent_of(OBJECTIVE.format(start), 1e9)
     x = examples(2000)["X"]
     agent.run({"X": x, "Goal": np.sin(x)})
     assert agent.read("Function D<1.5>") == pytest.approx(float(agent.query(X=1.5)["Out"]), abs=1e-3)
     assert [float(agent.query(X=x)["Out"]) for x in PLACES] == pytest.approx(np.sin(PLACES), abs=0.1)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_sorted_examples_build_on_each_other(direction):
+    agent, x = agent_of(OBJECTIVE.format("0")), np.sort(examples(1000)["X"])[::direction]
+    agent.run({"X": x, "Goal": np.sin(x)})
+    assert np.mean([abs(float(agent.query(X=x)["Out"]) - np.sin(x)) for x in PLACES]) < 0.1

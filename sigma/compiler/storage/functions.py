@@ -240,6 +240,8 @@ class FunctionStore:
             return self._entries()
         table, children = self.function.table, self.function.children
         values = np.random.default_rng([seed, site(self.name)]).uniform(*self.function.random, table.values.shape)
+        for position in set(self.examples).difference(children):  # a slope would depend on the width of the type
+            values = values.take([0, 0], position)
         masses = values
         for child in set(children).intersection(self.reals):
             masses = masses * along_axis(np.repeat(np.diff(table.cuts[child]), 2) / 2, child, values.ndim)

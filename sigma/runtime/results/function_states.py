@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -73,6 +73,15 @@ def cuts_of(function: FunctionStore) -> dict[str, Floats]:
     return cuts | {f"learned cuts {place(p)}": np.array(own.learned, float) for p, own in function.examples.items()}
 
 
+def _carry_outward(cells: Floats, cuts: Sequence[float], old: Floats, learned: Sequence[float]) -> None:
+    """Start the pieces beyond the `old` learned cuts from what was learned there, as sorted examples need."""
+    first, low, high, last = 2 * np.searchsorted(cuts, [learned[0], old[0], old[-1], learned[-1]])
+    if first < low:
+        cells[first:low] += cells[low] - cells[low - 1]
+    if high < last:
+        cells[high:last] += cells[high - 1] - cells[high]
+
+
 def _recut(state: dict[str, Floats], function: FunctionStore, position: int, old: Floats) -> None:
     """Move a table's state from fewer cuts to those that it has now."""
     axis, new = function.order.index(position), function.axes[position]
@@ -87,7 +96,10 @@ def _recut(state: dict[str, Floats], function: FunctionStore, position: int, old
         axis -= len(function.parents)
         widths = state["widths"].sum(axis, keepdims=True)
         state["widths"] = widths * along_axis(new.areas / new.areas.sum(), axis, widths.ndim)
-    elif "counts and scales" in state:  # the gradient rule leaves them as they began
+        return
+    if len(earlier := state[f"learned cuts {axis}"]):
+        _carry_outward(np.moveaxis(state["cells"], axis, 0), new.cuts, earlier, function.examples[position].learned)
+    if "counts and scales" in state:  # the gradient rule leaves them as they began
         state["counts and scales"] = state["counts and scales"].take(np.zeros(new.capacity, int), axis)
 
 
