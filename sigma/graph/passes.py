@@ -21,6 +21,7 @@ PASSES = {
     "strip-mining": "goes through a joint distribution a line at a time, so that its last argument is a plain loop",
     "subexpressions": "has feedback use the values that an action's expression has already worked out",
     "fusion": "merges a loop with the test or the store that is its body",
+    "columnar": "takes the tuples of a large join many at a time, with each instruction done for all of them",
 }
 
 

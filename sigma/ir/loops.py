@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from sigma.graph.factor_graph import Node
 from sigma.ir.linear import Linear
@@ -43,6 +43,12 @@ class Instruction:
     def number(self, name: str) -> int:
         assert isinstance(operand := self[name], int)
         return operand
+
+    @property
+    def items(self) -> list[Any]:
+        """The operands of each item of the list that it ends in."""
+        words, size = self.operands[len(self.operation.operands) :], len(self.operation.items)
+        return [words[start : start + size] for start in range(0, len(words), size)]
 
     def addresses(self) -> Iterator[int]:
         """The arrays and registers that its operands name, in order."""

@@ -228,8 +228,7 @@ def any_nonzero(reals: Reals, start: Address, count: Number) -> bool:
 
 @operation
 def whole(ints: Ints, out: Out, x: Real) -> bool:
-    passed = abs(x) < 1e18 and abs(x - np.floor(x + 0.5)) <= ROUNDING
-    ints[out] = int(np.floor(x + 0.5)) if passed else 0
+    passed, ints[out] = operators.as_whole(x)
     return passed
 
 

@@ -14,6 +14,8 @@ from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 _MODULES = {
     "vm": "instructions agenda memo",
     "vm.tensor": "stencils",
+    "vm.storage": "clusters",
+    "vm.columnar": "lanes tuples scans accumulator",
     "vm.inference": "networks explaining decisions previews",
     "vm.inference.batched": "batches solving explaining lookups viterbi",
     "vm.inference.questions": "ties answers",

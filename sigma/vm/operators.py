@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.piecewise.grid import GRAIN
+from sigma.vm import elementary
 from sigma.vm.numba_support.jit import inlined
 
 # An affine's value this close to an integer is that integer, so that .1 * 30 is not split.
@@ -32,6 +33,12 @@ def _tanh(x: float) -> float:
         square = x * x
         return x * (1.0 - square * (1 / 3 - square * (2 / 15 - square * (17 / 315 - square * 62 / 2835))))
     return 1.0 - 2.0 / (np.exp(2.0 * x) + 1.0)
+
+
+@inlined
+def as_whole(x: float) -> tuple[bool, int]:
+    is_whole = abs(x) < 1e18 and abs(x - np.floor(x + 0.5)) <= ROUNDING
+    return is_whole, int(np.floor(x + 0.5)) if is_whole else 0
 
 
 @inlined
@@ -70,9 +77,9 @@ def calculate(operator: int, a: float, b: float) -> float:
     if operator == MAX:
         return np.maximum(a, b)
     if operator == EXP:
-        return np.exp(a)
+        return elementary.exp(a)
     if operator == LOG:
-        return np.log(a)
+        return elementary.log(a)
     if operator == SQRT:
         return np.sqrt(a)
     if operator == ABS:

@@ -26,6 +26,8 @@ LOWERED = {
     "LONGEST_COPIED_ROW": 2,
     "MOST_PROMPT_CELLS": 2,
     "MOST_UNROLLED": 1,
+    "WORTH_COLUMNS": 0,  # joins take their tuples many at a time
+    "LEAST_TURNS": 2,
     "WORTH_A_LINE": 2,  # joint rows are read a line at a time
 }
 

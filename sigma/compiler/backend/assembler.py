@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from sigma.compiler.backend.encoder import Encoder
 from sigma.compiler.backend.memory import Memory
+from sigma.compiler.passes.columnar import add_columnar_forms
 from sigma.compiler.passes.fusion import fuse
 from sigma.compiler.passes.subexpressions import Subexpressions
 from sigma.compiler.passes.vectorisation import vectorise
@@ -67,6 +68,7 @@ class Assembler(Memory):
         self.size, self.graph, self.is_appending = start, graph, True
         self._ints, self._reals, self.purposes, self._arrays, self._blocks = {}, {}, {}, [], []
         self.constants, self.capacities = ChainMap({}, self.constants), ChainMap({}, self.capacities)
+        self.relations = ChainMap({}, self.relations)
         self.encoder.reopen()
         try:
             yield
@@ -123,6 +125,8 @@ class Assembler(Memory):
         flatten(routine)
         if has_ranges and runs("fusion"):
             fuse(routine, self)
+        if runs("columnar"):
+            add_columnar_forms(routine, self, is_forced=runs("columnar", worthwhile=False))
 
     # Common instructions
 

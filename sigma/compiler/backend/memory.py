@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,9 @@ class Memory:
         self.allocations: list[int] = []
         self.purposes: dict[int, str] = {}
         self.capacities: MutableMapping[int, int] = {}
+        self.relations: MutableMapping[int, Sequence[int]] = {}  # the capacities of each whose keys fit in a word
         self.constants: MutableMapping[object, int] = {0.0: ZERO, 1.0: ONE}
+        self._scratch: tuple[int, ...] = ()
         self._ints: dict[int, int] = {}
         self._reals: dict[int, float] = {ONE: 1.0}
         self._arrays: list[tuple[int, NDArray[Any]]] = []
@@ -77,6 +79,12 @@ class Memory:
             if low == 0 < high:
                 self.capacities[self.constants[low, high]] = high
         return self.constants[low, high]
+
+    def scratch(self, number: int, count: int) -> int:
+        """One of a series of arrays that all routines share."""
+        if number == len(self._scratch):
+            self._scratch += (self.cells(count),)
+        return self._scratch[number]
 
     def is_constant_span(self, span: int) -> bool:
         return self.constants.get((0, self.capacities.get(span))) == span

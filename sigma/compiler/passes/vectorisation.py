@@ -85,7 +85,7 @@ def _rewritten(nest: list[Statement], memory: Memory) -> list[Statement] | None:
     if not _is_movable(Block(nest)):
         return None
     instructions = list(instructions_in(Block(nest)))
-    if _carries_values(instructions, memory):
+    if carries_values(instructions, memory):
         return None
     chosen = {instruction for instruction in instructions if instruction.handler is op.each}
     while nest[0] in chosen:
@@ -96,10 +96,10 @@ def _rewritten(nest: list[Statement], memory: Memory) -> list[Statement] | None:
     return None
 
 
-def _carries_values(instructions: Sequence[Instruction], memory: Memory) -> bool:
+def carries_values(instructions: Sequence[Instruction], memory: Memory) -> bool:
     """Whether one turn may read or replace what another wrote, so that their order matters."""
     touched: dict[Handler | None, set[int]] = {None: set()}
-    touched.update({writer: set() for writer in (op.merge, op.assign, stencils.keep_greatest)})
+    touched.update({writer: set() for writer in (op.merge, op.put, op.assign, stencils.keep_greatest)})
     for instruction in (one for one in instructions if one.handler is not op.clear_once):  # which comes before all
         addresses = [memory.allocation_of(address) for address in instruction.addresses()]
         if instruction.handler in touched:

@@ -45,6 +45,9 @@ class Relation:
         self._indexes: list[frozenset[int]] = []
         self._masks = asm.cells(2 * MAX_INDEXES)
         asm.preset(self.address + relations.TAIL, self._tail, self._masks, life)
+        asm.preset(self.address + relations.COPY, asm.cells(relations.Copy.SIZE) if life == relations.LASTING else 0)
+        if not self._tail:
+            asm.relations[self.address] = capacities
         self._index(frozenset(position for position, capacity in enumerate(capacities) if capacity > 1))
 
     @property

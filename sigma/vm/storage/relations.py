@@ -7,8 +7,8 @@ is removed stays as a 0 until its relation is tidied.
 A key too wide for one word has a *tail* of further words. Only the first word is passed as `key`: whoever seeks or puts
 a tuple first writes its tail at SOUGHT.
 
-Index 0 has the whole key. The others link new entries only when they are searched, since many serve only for
-incremental maintenance.
+Index 0 has the whole key. An index links new entries only when it is searched, since many serve only for incremental
+maintenance.
 A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
 """
 
@@ -19,6 +19,7 @@ import numpy as np
 from sigma.vm.header import DIRTY_RELATIONS, UNDO_LOG
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.prng import GOLDEN, mix
+from sigma.vm.records import Record, record
 from sigma.vm.storage.memory import RAISE, REPLACE, SCALE, allocate, copy, extend, log_for_undo, merged
 from sigma.vm.storage.tasks import wake
 
@@ -28,6 +29,7 @@ from sigma.vm.storage.tasks import wake
     CAPACITY,
     ENTRIES,
     SHIFT,
+    CLUSTERED,  # the entries that are in its copy; see `clusters`
     INDEXES,
     WIDTH,  # cells in an entry
     TAIL,  # words in a key's tail
@@ -38,8 +40,9 @@ from sigma.vm.storage.tasks import wake
     VERSION,  # counts its changes, those that undo others included
     LISTENER,  # a task to schedule or wake when it is written, or 0
     PERCEIVED,  # a relation with the same keys that notes each percept, or 0
+    COPY,  # the address of the record of its copy, if it is lasting
     SOUGHT,  # a tail, and after it the tail of each index's mask
-) = range(16)
+) = range(18)
 
 # Lives: emptied before each solve; emptied by instructions; or lasting, and so logged for undoing.
 TRANSIENT, MANAGED, LASTING = range(3)
@@ -54,10 +57,22 @@ IS_PUT = -1
 # An index: its mask, and the count of the entries that it has linked.
 MASK, LINKED, INDEX = range(3)
 
+
+@record
+class Copy(Record):
+    INDEX: int
+    MISSES: int  # steps between entries that were not side by side, since it was made
+    ROOM: int
+    PLACES: int  # by entry
+    KEYS: int  # by position
+    VALUES: int
+
+
 SMALLEST_CAPACITY = 4
 TOLERATED_ZEROS = 8
 # A link's tags lie above its entry number, and this many bits of a key's hash choose one.
 FIRST_TAG, TAG_CHOICE = 2**30, 5
+ENTRY_BITS = FIRST_TAG - 1
 # With up to this many buckets for each entry, clearing them all is quicker than hashing.
 WORTH_WIPING = 16
 
@@ -74,12 +89,12 @@ def bits_at(ints: Ints, at: int, first: int) -> int:
 
 
 @inlined
-def _link_at(ints: Ints, relation: int, index: int, at: int) -> int:
+def link_at(ints: Ints, relation: int, index: int, at: int) -> int:
     return at + ints[relation + WIDTH] - 1 - index
 
 
 @inlined
-def _mask(ints: Ints, relation: int, index: int) -> int:
+def mask_of(ints: Ints, relation: int, index: int) -> int:
     return ints[ints[relation + MASKS] + INDEX * index + MASK]
 
 
@@ -89,7 +104,7 @@ def _linked_at(ints: Ints, relation: int, index: int) -> int:
 
 
 @inlined
-def _buckets_at(ints: Ints, relation: int, index: int) -> int:
+def buckets_at(ints: Ints, relation: int, index: int) -> int:
     return ints[relation + ENTRIES] + ints[relation + CAPACITY] * (ints[relation + WIDTH] + index)
 
 
@@ -111,30 +126,39 @@ def _tails_agree(ints: Ints, relation: int, index: int, tail: int, other: int) -
 
 
 @inlined
+def hash_of(masked: int, shift: int) -> int:
+    return int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(shift - TAG_CHOICE)))
+
+
+@inlined
+def bucket_and_tag(buckets: int, bits: int) -> tuple[int, int]:
+    return buckets + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
+
+
+@inlined
 def _hashed(ints: Ints, relation: int, index: int, key: int, tail: int) -> tuple[int, int]:
     """The address of the link to the newest entry of a key's bucket under an index, and the key's tag.
 
     `tail` is the address of the key's tail, or 0 if it has none.
     """
-    masked = key & _mask(ints, relation, index)
+    masked = key & mask_of(ints, relation, index)
     if tail != 0:
         masked = _with_tail(ints, relation, index, masked, tail)
-    bits = int(np.int64((np.uint64(masked) * GOLDEN) >> np.uint64(ints[relation + SHIFT] - TAG_CHOICE)))
-    return _buckets_at(ints, relation, index) + (bits >> TAG_CHOICE), FIRST_TAG << (bits & (2**TAG_CHOICE - 1))
+    return bucket_and_tag(buckets_at(ints, relation, index), hash_of(masked, ints[relation + SHIFT]))
 
 
 @inlined
 def _search(ints: Ints, relation: int, index: int, key: int, tail: int, entry: int) -> int:
     bucket, tag = _hashed(ints, relation, index, key, tail)
-    link = ints[bucket if entry == 0 else _link_at(ints, relation, index, entry_at(ints, relation, entry))]
+    link = ints[bucket if entry == 0 else link_at(ints, relation, index, entry_at(ints, relation, entry))]
     while link & tag != 0:
-        entry = link & (FIRST_TAG - 1)
+        entry = link & ENTRY_BITS
         at = entry_at(ints, relation, entry)
-        if ints[at + KEY] & _mask(ints, relation, index) == key and (
+        if ints[at + KEY] & mask_of(ints, relation, index) == key and (
             tail == 0 or _tails_agree(ints, relation, index, tail, at + KEY_TAIL)
         ):
             return entry
-        link = ints[_link_at(ints, relation, index, at)]
+        link = ints[link_at(ints, relation, index, at)]
     return 0
 
 
@@ -162,7 +186,7 @@ def _hashed_entry(ints: Ints, relation: int, index: int, at: int) -> tuple[int, 
 def _link(ints: Ints, relation: int, index: int, entry: int) -> None:
     at = entry_at(ints, relation, entry)
     bucket, tag = _hashed_entry(ints, relation, index, at)
-    ints[_link_at(ints, relation, index, at)] = ints[bucket]
+    ints[link_at(ints, relation, index, at)] = ints[bucket]
     ints[bucket] = ints[bucket] & -FIRST_TAG | tag | entry
     ints[_linked_at(ints, relation, index)] = entry
 
@@ -174,12 +198,16 @@ def _link_all(ints: Ints, relation: int, index: int, after: int, last: int) -> N
 
 
 @inlined
+def link_new(ints: Ints, relation: int, index: int) -> None:
+    if ints[_linked_at(ints, relation, index)] != ints[relation + COUNT]:
+        _link_all(ints, relation, index, ints[_linked_at(ints, relation, index)], ints[relation + COUNT])
+
+
+@inlined
 def find(ints: Ints, relation: int, index: int, key: int) -> int:
-    count = ints[relation + COUNT]
-    if count == 0:
+    if ints[relation + COUNT] == 0:
         return 0
-    if index != 0 and ints[_linked_at(ints, relation, index)] != count:
-        _link_all(ints, relation, index, ints[_linked_at(ints, relation, index)], count)
+    link_new(ints, relation, index)
     return find_before(ints, relation, index, key, 0)
 
 
@@ -214,16 +242,24 @@ def _copy_tail(ints: Ints, relation: int, target: int, source: int) -> None:
     copy(ints, target, source, ints[relation + TAIL])
 
 
+@inlined
+def make_room(ints: Ints, relation: int, more: int) -> bool:
+    """For up to so many more entries, of which at least one must then be added."""
+    count = ints[relation + COUNT]
+    if count + more > ints[relation + CAPACITY] and not enlarge(ints, relation, count + more):
+        return False
+    if count == 0 and ints[relation + LIFE] == TRANSIENT:
+        ints[relation + NEXT_DIRTY] = ints[DIRTY_RELATIONS]
+        ints[DIRTY_RELATIONS] = relation
+    return True
+
+
 @kernel
 def _append(ints: Ints, relation: int, key: int) -> int:
     """A new entry with the value 0, or 0 after a fault."""
-    entry = ints[relation + COUNT] + 1
-    if entry > ints[relation + CAPACITY] and not enlarge(ints, relation, entry):
+    if not make_room(ints, relation, 1):
         return 0
-    if entry == 1 and ints[relation + LIFE] == TRANSIENT:
-        ints[relation + NEXT_DIRTY] = ints[DIRTY_RELATIONS]
-        ints[DIRTY_RELATIONS] = relation
-    ints[relation + COUNT] = entry
+    ints[relation + COUNT] = entry = ints[relation + COUNT] + 1
     at = entry_at(ints, relation, entry)
     ints[at + KEY] = key
     ints[at + VALUE] = 0
@@ -238,9 +274,10 @@ def _drop_last(ints: Ints, relation: int) -> None:
     at = entry_at(ints, relation, ints[relation + COUNT])
     for index in range(ints[relation + INDEXES]):
         if ints[_linked_at(ints, relation, index)] == ints[relation + COUNT]:
-            ints[_hashed_entry(ints, relation, index, at)[0]] = ints[_link_at(ints, relation, index, at)]
+            ints[_hashed_entry(ints, relation, index, at)[0]] = ints[link_at(ints, relation, index, at)]
             ints[_linked_at(ints, relation, index)] -= 1
     ints[relation + COUNT] -= 1
+    ints[relation + CLUSTERED] = min(ints[relation + CLUSTERED], ints[relation + COUNT])
 
 
 @kernel
@@ -261,6 +298,9 @@ def _assign(ints: Ints, reals: Reals, relation: int, entry: int, value: float) -
     if ints[relation + CHANGES] != 0:
         _note_change(ints, reals, ints[relation + CHANGES], at)
     reals[at + VALUE] = value
+    if entry <= ints[relation + CLUSTERED]:
+        copied = ints[relation + COPY]
+        reals[ints[copied + Copy.VALUES] + (ints[ints[copied + Copy.PLACES] + entry] & ENTRY_BITS)] = value
 
 
 @kernel
@@ -287,15 +327,15 @@ def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: i
         if entry == 0:
             return 0.0
     if lasting:
-        record = extend(ints, ints[UNDO_LOG], PUT_RECORD)
-        if record == 0:
+        logged = extend(ints, ints[UNDO_LOG], PUT_RECORD)
+        if logged == 0:
             if added:
                 _drop_last(ints, relation)
             return 0.0
-        reals[record + OLD_VALUE] = old
-        ints[record + PUT_ENTRY] = -entry if added else entry
-        ints[record + PUT_RELATION] = relation
-        ints[record + PUT_MARK] = IS_PUT
+        reals[logged + OLD_VALUE] = old
+        ints[logged + PUT_ENTRY] = -entry if added else entry
+        ints[logged + PUT_RELATION] = relation
+        ints[logged + PUT_MARK] = IS_PUT
     _assign(ints, reals, relation, entry, value)
     return abs(value - old)
 
@@ -313,9 +353,9 @@ def note_percept(ints: Ints, reals: Reals, relation: int, key: int) -> None:
 
 
 @kernel
-def undo_put(ints: Ints, reals: Reals, record: int) -> None:
-    entry, relation = ints[record + PUT_ENTRY], ints[record + PUT_RELATION]
-    _assign(ints, reals, relation, abs(entry), reals[record + OLD_VALUE])
+def undo_put(ints: Ints, reals: Reals, logged: int) -> None:
+    entry, relation = ints[logged + PUT_ENTRY], ints[logged + PUT_RELATION]
+    _assign(ints, reals, relation, abs(entry), reals[logged + OLD_VALUE])
     if entry < 0:
         _drop_last(ints, relation)
 
@@ -325,7 +365,7 @@ def _unlink_all(ints: Ints, relation: int) -> None:
     for index in range(ints[relation + INDEXES]):
         linked, ints[_linked_at(ints, relation, index)] = ints[_linked_at(ints, relation, index)], 0
         if linked > SMALLEST_CAPACITY and linked * WORTH_WIPING > ints[relation + CAPACITY]:
-            start = _buckets_at(ints, relation, index)
+            start = buckets_at(ints, relation, index)
             for bucket in range(start, start + ints[relation + CAPACITY]):
                 ints[bucket] = 0
         else:
@@ -340,7 +380,7 @@ def empty(ints: Ints, reals: Reals, relation: int) -> None:
             if reals[entry_at(ints, relation, entry) + VALUE] != 0.0:  # a raised tuple leaves a 0 behind it
                 _assign(ints, reals, relation, entry, 0.0)
     _unlink_all(ints, relation)
-    ints[relation + COUNT] = 0
+    ints[relation + COUNT] = ints[relation + CLUSTERED] = 0
     ints[relation + LIVE] = 0
     ints[relation + VERSION] += 1
 
@@ -359,6 +399,7 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
     count = ints[relation + COUNT]
     if count <= 2 * ints[relation + LIVE] + TOLERATED_ZEROS:
         return
+    ints[relation + CLUSTERED] = 0  # before it is logged, since the copy may be made again before an undo
     if ints[relation + LIFE] == LASTING:
         extent = _extent(ints, relation, ints[relation + CAPACITY])
         if not (log_for_undo(ints, relation, INDEXES) and log_for_undo(ints, ints[relation + ENTRIES], extent)):

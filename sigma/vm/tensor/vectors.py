@@ -8,6 +8,8 @@ from sigma.vm.operators import calculate
 from sigma.vm.tensor.contraction import ADD, contract
 from sigma.vm.tensor.log_domain import PLAIN
 
+SHORTEST_VECTOR = 4
+
 
 @kernel
 def add_contraction(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, a: int, b: int, scale: float) -> None:
@@ -33,16 +35,53 @@ def _map_line(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db
         reals[out + i] = calculate(operator, reals[a + i * da], reals[b + i * db])
 
 
+@inlined
+def _map_binary(reals: Reals, operator: int, out: int, a: int, da: int, b: int, db: int, count: int) -> None:
+    first, second = reals[a], reals[b]
+    if da == 0:
+        for i in range(count):
+            reals[out + i] = calculate(operator, first, reals[b + i])
+    elif db == 0:
+        for i in range(count):
+            reals[out + i] = calculate(operator, reals[a + i], second)
+    else:
+        _map_line(reals, operator, out, a, 1, b, 1, count)
+
+
 @kernel
 def map_along(reals: Reals, out: int, operator: int, a: int, b: int, da: int, db: int, count: int) -> None:
-    # With the operator and the strides as constants, the arithmetic of a loss or a scaling vectorises.
-    if operator == operators.SUBTRACT and da == db == 1:
-        _map_line(reals, operators.SUBTRACT, out, a, 1, b, 1, count)
-    elif operator == operators.DIVIDE and da == 1 and db == 0:
-        _map_line(reals, operators.DIVIDE, out, a, 1, b, 0, count)
-    elif operator == operators.MULTIPLY and da == db == 1:
-        _map_line(reals, operators.MULTIPLY, out, a, 1, b, 1, count)
-    elif operator == operators.POWER and da == 1 and db == 0 and reals[b] == 2.0:
+    """With its operator and its strides as constants, a loop vectorises."""
+    if count < SHORTEST_VECTOR or da | db != 1:
+        _map_line(reals, operator, out, a, da, b, db, count)
+    elif operator == operators.ADD:
+        _map_binary(reals, operators.ADD, out, a, da, b, db, count)
+    elif operator == operators.SUBTRACT:
+        _map_binary(reals, operators.SUBTRACT, out, a, da, b, db, count)
+    elif operator == operators.MULTIPLY:
+        _map_binary(reals, operators.MULTIPLY, out, a, da, b, db, count)
+    elif operator == operators.DIVIDE:
+        _map_binary(reals, operators.DIVIDE, out, a, da, b, db, count)
+    elif operator == operators.MIN:
+        _map_binary(reals, operators.MIN, out, a, da, b, db, count)
+    elif operator == operators.MAX:
+        _map_binary(reals, operators.MAX, out, a, da, b, db, count)
+    elif operator == operators.NEGATE:
+        _map_line(reals, operators.NEGATE, out, a, 1, b, 0, count)
+    elif operator == operators.ABS:
+        _map_line(reals, operators.ABS, out, a, 1, b, 0, count)
+    elif operator == operators.SIGN:
+        _map_line(reals, operators.SIGN, out, a, 1, b, 0, count)
+    elif operator == operators.SQRT:
+        _map_line(reals, operators.SQRT, out, a, 1, b, 0, count)
+    elif operator == operators.FLOOR:
+        _map_line(reals, operators.FLOOR, out, a, 1, b, 0, count)
+    elif operator == operators.ROUND:
+        _map_line(reals, operators.ROUND, out, a, 1, b, 0, count)
+    elif operator == operators.EXP:
+        _map_line(reals, operators.EXP, out, a, 1, b, 0, count)
+    elif operator == operators.LOG:
+        _map_line(reals, operators.LOG, out, a, 1, b, 0, count)
+    elif operator == operators.POWER and db == 0 and reals[b] == 2.0:
         _map_line(reals, operators.MULTIPLY, out, a, 1, a, 1, count)
     else:
         _map_line(reals, operator, out, a, da, b, db, count)
