@@ -16,7 +16,6 @@ from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.graph.passes import Passes
 from sigma.language import parse_reading
 from sigma.language.checking.chunks import write_chunk
-from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Model, Pattern, Table
 from sigma.piecewise import Piecewise, Region
 from sigma.runtime.checkpoint.snapshot import Snapshot, check_content
@@ -102,7 +101,7 @@ class Agent(Decider, Asker):
     def never_matched(self) -> list[str]:
         """The conditionals, as written, of which no instance has matched so far."""
         matched, memory = self._core.program.matched, self._core.machine.memory
-        written = (c for c in self.model.conditionals.values() if not (c.place and c.place.file == EXPANSION))
+        written = (c for c in self.model.conditionals.values() if not (c.place and c.place.is_implied))
         return [conditional.name for conditional in written if not memory[matched[conditional.name]]]
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -13,21 +12,18 @@ from sigma.graph.joins import can_generate
 from sigma.graph.operators import SELECTED
 from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.language.checking.strata import reach
-from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Affine, Conditional, Model, Name, Number, Pattern, Predicate, Table, Variable, parts
 from sigma.piecewise.domains import Region, Symbols, varies
 
 
 def is_implied(predicate: Predicate) -> bool:
     """Whether a memory or the clock declared it."""
-    return predicate.place is not None and predicate.place.file == EXPANSION
+    return predicate.place is not None and predicate.place.is_implied
 
 
 def is_internal(predicate: Predicate) -> bool:
     """Whether it is only a step in working something else out, and so is shown only on request."""
-    return predicate.hidden or (
-        is_implied(predicate) and bool(re.search(r"(^|\.)(Memory|Episode)[A-Z]", predicate.name))
-    )
+    return predicate.hidden or predicate.internal
 
 
 def judge(model: Model, name: str) -> str | None:

@@ -22,7 +22,7 @@ _CONTEXT = 100
 _MESSAGE_END = 400
 _CANDIDATES = 20_000
 
-# The file name of the text that the option `episodic` expands into.
+# The file name of the text that the memories and the clock expand into.
 EXPANSION = "<built in>"
 
 
@@ -33,6 +33,11 @@ class Place:
     file: str
     line: int
     column: int
+
+    @property
+    def is_implied(self) -> bool:
+        """Whether it is in what an option expands into."""
+        return self.file == EXPANSION
 
 
 Severity = Literal["error", "warning"]
@@ -180,12 +185,11 @@ class Report:
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """A mistake in the model as written is not repeated from the text that it expands into."""
         found = tuple(self.found[key] for key in sorted(self.found))
-        written = tuple(diagnostic for diagnostic in found if diagnostic.place.file != EXPANSION)
+        written = tuple(diagnostic for diagnostic in found if not diagnostic.place.is_implied)
         return written if any(diagnostic.severity == "error" for diagnostic in written) else found
 
     def is_implied(self, at: int) -> bool:
-        """Whether a position is in what an option expands into."""
-        return self.sources.holding(at).name == EXPANSION
+        return self.sources.place(at).is_implied
 
     def raise_errors(self) -> None:
         if self.errors:

@@ -197,6 +197,7 @@ class Predicate:
     above_of: str | None = None  # "P" on `P*Above`
     declarative: bool = False  # its tuples are memories
     cue_of: str | None = None  # "P" on the `CueP` of a declarative P
+    internal: bool = False  # it is one of a memory's workings
     read_only: bool = False  # only the architecture writes it
     reflection: Reflection | None = None  # on Selected
     place: Place | None = field(default=None, compare=False)

@@ -225,3 +225,38 @@ def test_solving_a_test_for_its_variable_keeps_its_matches(tests):
     expected = np.all(eval(f"[{tests}]", {"i": i, "j": j}), axis=0)
     agent = sigma.Agent(sigma.parse(PAIRS + tests.replace("==", "=")))
     assert np.array_equal(agent.query()["Pair"].to_numpy(), expected)
+
+
+LOG = "TYPE n = 0..9999  PREDICATE Log(t:n v:n) closed  PREDICATE Asks(v:n)  PREDICATE At(t:n)  PREDICATE Sum() signal "
+
+
+def test_a_large_join_has_a_form_that_takes_many_tuples_at_a_time():
+    text = LOG + "CONDITIONAL Add Conditions: Asks(v:v) Log(t:t v:v) Where: t > 5 Actions: Sum() = log(t)"
+    assert count(printed(text, "", columnar=False), "scans.") == 0
+    lines = printed(text, "", memoisation=False)
+    columnar = lines[lines.index("if r = scans.are_many relation=Asks index=-1 key=0 least=6 inner=Log") :]
+    names = [word for line in columnar for word in line.split() if re.fullmatch(r"(scans|lanes)\.\w+", word)]
+    assert names[1] == "scans.scan"
+    assert names.index("scans.join") < names.index("lanes.compare") < names.index("lanes.merge")
+    assert count(lines, "calculate operator=log") == 1
+    assert count(lines, "map_along operator=log") == 2  # for many cues, and for one cue that finds many
+    assert count(printed(text.replace("9999", "9"), ""), "scans.") == 0
+
+
+def test_a_fact_is_not_kept_if_finding_its_changes_would_cost_as_much_as_making_it():
+    assert count(printed(LOG + "CONDITIONAL Copy Conditions: Asks(v:v) Actions: At(t:v)", ""), ".changes") == 0
+    assert count(printed(LOG + "CONDITIONAL Seek Conditions: Asks(v:v) Log(t:t v:v) Actions: At(t:t)"), ".changes")
+
+
+@pytest.mark.parametrize(
+    ("option", "rules"),
+    [
+        ("declarative(noise=.5 mismatch=2)", "P-Match P-Earlier-Uses P-Base-Level P-Mismatch-a P-Peak P-Tied"),
+        ("episodic(nearest)", "P-Recent P-Cued P-Differs P-Shared Episode-Recent-Fit Episode-Rank"),
+    ],
+)
+def test_the_joins_that_go_through_all_of_a_memory_are_columnar(option, rules):
+    model = sigma.parse(f"TYPE n = 0..999  PREDICATE P(a:n b:n) closed {option}")
+    lines = ir_lines(Program(model, Shape(listing=True)))
+    writing = {line.split()[-1] for line in lines if re.match(r" *(\w+\.put|lanes\.keep_greatest) ", line)}
+    assert writing >= set(rules.split())

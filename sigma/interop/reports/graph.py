@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from sigma.language.checking.checker import Script
-from sigma.language.diagnostics import EXPANSION, Source
+from sigma.language.diagnostics import Source
 from sigma.language.extending import Extended
 from sigma.language.model import Model
 from sigma.language.parsing import syntax
@@ -43,4 +43,4 @@ def _conditional(script: Script, node: syntax.Conditional) -> dict[str, Any]:
             parts[-1][1] += token.text.partition("*")[0] * (token.type == "HEAD")
     place = script.sources.place(node.at)
     shown = [[name, [[printable(text.strip(), MOST_LETTERS), link] for text, link in parts]] for name, parts in clauses]
-    return {"name": node.name.text, "line": None if place.file == EXPANSION else place.line, "clauses": shown}
+    return {"name": node.name.text, "line": None if place.is_implied else place.line, "clauses": shown}

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from sigma.language.authoring.writing import identifier
+from sigma.language.authoring.writing import identifier, write_expression
 from sigma.language.checking.clock import CYCLE_TIME
 from sigma.language.checking.expansions import constants, filled, listed, option, read_expansion, with_option
+from sigma.language.checking.expressions import resolve
 from sigma.language.diagnostics import Report
+from sigma.language.model import Name
 from sigma.language.parsing import syntax
-from sigma.language.parsing.syntax import Token
 
 SETTINGS = {"decay": ".5", "noise": "", "threshold": "", "latency": "1", "spread": "", "mismatch": ""}
 # The exponents of the traces' rates, which cover ages from a cycle to thirty years, and the decays that they fit.
@@ -27,18 +28,18 @@ PREDICATE Cue{P}({bare})
 PREDICATE Candidate{P}({bare})
 PREDICATE Activation{P}({bare}) signal
 PREDICATE Recalled{P}({bare})
-PREDICATE MemoryCued{P}()
-PREDICATE MemoryAsked{P}() signal
-PREDICATE MemoryPerceived{P}({bare}) closed {lasting}
-PREDICATE MemoryUsed{P}({bare})
-PREDICATE MemoryLastUse{P}({bare}) closed signal {lasting}
-PREDICATE MemoryTrace{P}({bare} {rate}:{o}memory_rate) closed signal {lasting}
-PREDICATE MemoryEarlier{P}({bare}) signal
-PREDICATE MemoryScale{P}() signal
-PREDICATE MemoryPeak{P}() signal
-PREDICATE MemoryDraw{P}({bare})
-PREDICATE MemoryTopDraw{P}()
-PREDICATE MemoryReused{P}({bare})
+PREDICATE MemoryCued{P}() internal
+PREDICATE MemoryAsked{P}() signal internal
+PREDICATE MemoryPerceived{P}({bare}) closed {lasting} internal
+PREDICATE MemoryUsed{P}({bare}) internal
+PREDICATE MemoryLastUse{P}({bare}) closed signal {lasting} internal
+PREDICATE MemoryTrace{P}({bare} {rate}:{o}memory_rate) closed signal {lasting} internal
+PREDICATE MemoryEarlier{P}({bare}) signal internal
+PREDICATE MemoryScale{P}() signal internal
+PREDICATE MemoryPeak{P}() signal internal
+PREDICATE MemoryDraw{P}({bare}) internal
+PREDICATE MemoryTopDraw{P}() internal
+PREDICATE MemoryReused{P}({bare}) internal
 """
 
 # An amount such as 2/c makes a fact wholly true, whatever the degree c that it matched, and despite rounding.
@@ -85,7 +86,7 @@ CONDITIONAL {P}-Asked
 
 _ARGUMENT = """
 PREDICATE Cue{P}_{argument}({argument}:{type})
-PREDICATE MemoryGiven{P}_{argument}({argument}:{type})
+PREDICATE MemoryGiven{P}_{argument}({argument}:{type}) internal
 
 CONDITIONAL {P}-Cued-{argument}
   Conditions: Cue{P}_{argument}({argument}:{x})
@@ -99,6 +100,7 @@ CONDITIONAL {P}-Match{suffix}
   Actions: Candidate{now} = 2/({v} * {degree})
 """
 
+# A power is written with exp and log, which vectorise.
 # The slowest trace stands for all the slower ones too, whose weights are a geometric series.
 _RETRIEVAL = """
 CONDITIONAL {P}-Earlier-Uses
@@ -108,7 +110,7 @@ CONDITIONAL {P}-Earlier-Uses
 CONDITIONAL {P}-Base-Level
   Conditions: Candidate{now} MemoryLastUse{now} = {l}  Time() = {t}  MemoryPerceived{now} = {p}
               MemoryEarlier{now} = {w}  MemoryScale{P}() = {s}
-  Actions: Activation{now} = log(abs(2*{p} - 1) * ({age}^-{d} + {w}*{s}) + sign({p}) * {tick}^-{d}){noise}
+  Actions: Activation{now} = log(abs(2*{p} - 1) * (exp(-{d}*log({age})) + {w}*{s}) + sign({p}) * {tick}^-{d}){noise}
 
 CONDITIONAL {P}-Peak
   Conditions: Candidate{now} Activation{now} = {a}
@@ -143,8 +145,8 @@ CONDITIONAL {P}-Mismatch-{argument}
 
 # One for each type. A value is a source of activation wherever it stands, and its fan counts all those places.
 _SOURCES = """
-PREDICATE MemorySource{P}_{number}(value:{type})
-PREDICATE MemoryFan{P}_{number}(value:{type}) signal
+PREDICATE MemorySource{P}_{number}(value:{type}) internal
+PREDICATE MemoryFan{P}_{number}(value:{type}) signal internal
 
 CONDITIONAL {P}-Count-Sources-{number}
   Conditions: MemorySource{P}_{number}(value:{y})
@@ -175,30 +177,29 @@ def expand_declarative(declarations: Sequence[syntax.Declaration], report: Repor
     taken = constants(declarations) if parts else set()
     for owner, nodes in parts.items():
         texts += [filled(_SHARED, owner, {"slowest": SLOWEST, "fastest": FASTEST})]
-        texts += [
-            text for node in nodes if not option(node, "episodic") for text in _Memory(node, owner, taken).texts()
-        ]
+        for node in (node for node in nodes if not option(node, "episodic")):
+            texts += _Memory(node, owner, taken, _settings(node, report)).texts()
     return read_expansion("".join(texts), "declarative memory", declarations, report)
 
 
-def _text(value: syntax.Value) -> str:
-    if isinstance(value, Token):
-        return value.text
-    operands = list(map(_text, value.operands))
-    if value.operator.isidentifier():
-        return f"({'-' if value.operator == 'neg' else value.operator}({', '.join(operands)}))"
-    return f"({value.operator.join(operands)})"
+def _settings(node: syntax.Predicate, report: Report) -> dict[str, str]:
+    """Each as text, in which a parameter keeps its name."""
+    settings, declared = dict(SETTINGS), option(node, "declarative")
+    for setting in declared.settings if declared else ():
+        with report:
+            if setting.value:
+                value = resolve(setting.value, lambda word: Name(word.text, "parameter"))
+                settings[setting.name.text.lower()] = f"({write_expression(value)})"
+    return settings
 
 
 class _Memory:
-    def __init__(self, node: syntax.Predicate, owner: str, taken: Container[str]) -> None:
+    def __init__(self, node: syntax.Predicate, owner: str, taken: Container[str], settings: Mapping[str, str]) -> None:
         self.owner, self.name = owner, node.name.text.removeprefix(owner)
         types = {argument.name.text: argument.type.text for argument in node.arguments}
         self.types = {argument: kind for argument, kind in types.items() if kind != "state"}
         self.x = {argument: identifier(f"x{n}", taken) for n, argument in enumerate(self.types, 1)}
-        self.taken, declared = taken, option(node, "declarative")
-        given = {s.name.text.lower(): _text(s.value) for s in (declared.settings if declared else ()) if s.value}
-        self.settings = settings = SETTINGS | given
+        self.taken, self.settings = taken, settings
         v = {name: identifier(name, taken) for name in "acklpstvwy"}
         rate, d = identifier("rate", types), f"max({settings['decay']}, 1e-9)"
         parts = (f"{owner}MemoryGiven{self.name}_{argument}({argument}:{x})" for argument, x in self.x.items())
@@ -236,7 +237,7 @@ class _Memory:
             yield from self._matches()
         if self.settings["spread"]:
             numbers: Mapping[str, int] = {kind: n for n, kind in enumerate(dict.fromkeys(self.types.values()), 1)}
-            yield self._filled("\nPREDICATE MemorySources{P}() signal\n")
+            yield self._filled("\nPREDICATE MemorySources{P}() signal internal\n")
             yield from (self._filled(_SOURCES, type=kind, number=number) for kind, number in numbers.items())
             yield from (self._filled(_SPREAD, argument, number=numbers[kind]) for argument, kind in self.types.items())
 

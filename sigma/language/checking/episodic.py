@@ -22,12 +22,12 @@ LEAST_PEAK = 1e-9
 _SHARED = """\
 TYPE {o}episode = 0..{most}
 PREDICATE Episodes() closed signal lasting
-PREDICATE EpisodeChange() signal
+PREDICATE EpisodeChange() signal internal
 PREDICATE CueEpisode(episode:{o}episode)
 PREDICATE CueBefore(episode:{o}episode)
-PREDICATE EpisodeCued(episode:{o}episode)
-PREDICATE EpisodeRuledOut(episode:{o}episode)
-PREDICATE EpisodeRecency()
+PREDICATE EpisodeCued(episode:{o}episode) internal
+PREDICATE EpisodeRuledOut(episode:{o}episode) internal
+PREDICATE EpisodeRecency() internal
 PREDICATE RecalledEpisode(episode:{o}episode)
 
 CONDITIONAL Episode-Count
@@ -62,7 +62,7 @@ CONDITIONAL Episode-Recall
 _EACH = """
 PREDICATE Past{P}(episode:{o}episode {bare}) closed lasting
 PREDICATE Cue{P}({bare})
-PREDICATE EpisodeSeeks{P}({bare})
+PREDICATE EpisodeSeeks{P}({bare}) internal
 PREDICATE Recalled{P}({bare})
 
 CONDITIONAL {P}-Gained
@@ -104,7 +104,7 @@ CONDITIONAL {P}-Differs
 
 # A row's margin is its total less the count of its top values, so it is above -.5 if the total is over .5 with one top.
 _LIKELIEST_IN_CUE = """
-PREDICATE EpisodeMargin{P}({rows}) signal
+PREDICATE EpisodeMargin{P}({rows}) signal internal
 
 CONDITIONAL {P}-Margin
   Conditions: Cue{now} Cue{now} = {c}  Cue{row} = {v}
@@ -118,7 +118,7 @@ CONDITIONAL {P}-Likeliest
 """
 
 _DOUBTS = """
-PREDICATE EpisodeDoubts{P}(episode:{o}episode {bare})
+PREDICATE EpisodeDoubts{P}(episode:{o}episode {bare}) internal
 
 CONDITIONAL {P}-Doubted
   Conditions: EpisodeSeeks{now} EpisodeCued(episode:{e}) {past} = {w}
@@ -139,7 +139,8 @@ def expand_episodic(declarations: Sequence[syntax.Declaration], report: Report) 
     """The declarations that episodic memory adds to a model, if it has any."""
     parts, texts = with_option(declarations, "episodic"), []
     taken = constants(declarations) if parts else set()
-    names = {name: identifier(name, taken) for name in "cenvwy"} | {"most": str(MAX_EPISODES)}
+    names = {name: identifier(name, taken) for name in "aceinvwy"} | {"most": str(MAX_EPISODES)}
+    names["last_era"] = str(MAX_EPISODES // 1024 - 1)
     for owner, nodes in parts.items():
         nearest = any(getattr(option(node, "episodic"), "called", False) for node in nodes)
         texts += [filled(_SHARED + nearest_episodes.SHARED * nearest, owner, names)]
@@ -161,6 +162,9 @@ def _each(node: syntax.Predicate, owner: str, names: dict[str, str], taken: Cont
         "row": f"{name}({listed(row)})",
         "past": f"Past{name}(episode:{names['e']} {listed(variables)})",
         "dated": f"{name}(episode:{names['e']} {listed(variables)})",
+        "era": (era := identifier("era", types)),
+        "offset": (offset := identifier("offset", types)),
+        "filed": f"{name}({listed({era: names['a'], offset: names['i']} | variables)})",
         "least": str(LEAST_PEAK if unique else 0.5),
     }
     cued = nearest_episodes.EACH if nearest else _CUED + _DOUBTS * bool(unique)

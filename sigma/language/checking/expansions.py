@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from sigma.language.diagnostics import EXPANSION, Report
 from sigma.language.parsing import syntax
-from sigma.language.parsing.parts import owner_of
+from sigma.language.parsing.parts import owner_of, symbols_of
 
 # In a template, the start of a predicate's or a conditional's name, or of a field that holds one.
 _OWN_NAME = re.compile(r"(?:(?<=\s)|(?<=\s-))(?!Time\(|Duration\()(?=[A-Z][a-z]\w*[({-]|\{(?:P|now|past)\})")
@@ -49,10 +49,8 @@ def read_expansion(
 
 def constants(declarations: Sequence[syntax.Declaration]) -> set[str]:
     """The names that a variable cannot have."""
-    listed = (node.values for node in declarations if isinstance(node, syntax.Type))
-    members = (member for values in listed if isinstance(values, syntax.Set) for member in values.members)
-    symbols = {member.text for member in members if isinstance(member, syntax.Token)}
-    return symbols | {node.name.text for node in declarations if isinstance(node, syntax.Parameter)}
+    parameters = {node.name.text for node in declarations if isinstance(node, syntax.Parameter)}
+    return parameters.union(*symbols_of(declarations).values())
 
 
 def listed(terms: Mapping[str, str]) -> str:

@@ -74,7 +74,9 @@ def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope
     if "*" in name:
         raise Fault(node.name.at, f"{name} cannot be declared", "it comes about when a conditional uses it")
     arguments = _arguments(node, types, scope)
+    flags: tuple[str, ...]
     flags = "closed", "signal", "episodic", "declarative", "lasting", "shared", "impasses", "chunking"
+    flags += ("internal",) * scope.report.is_implied(node.name.at)
     options = named_options(
         node.options, flags, settings=("select",), calls=("impasses", "lookahead"), groups=("declarative", "episodic")
     )
@@ -92,7 +94,8 @@ def _predicate(node: syntax.Predicate, types: Mapping[str, Domain], scope: Scope
     if not gaussian:
         arguments = tuple(replace(argument, domain=bounded(argument.domain)) for argument in arguments)
     place = scope.report.sources.place(node.name.at)
-    predicate = Predicate(name, arguments, kind, "closed" in options, lasting="lasting" in options, place=place)
+    closed, lasting, internal = (word in options for word in ("closed", "lasting", "internal"))
+    predicate = Predicate(name, arguments, kind, closed, lasting=lasting, internal=internal, place=place)
     _check_memory(predicate, options)
     predicate = as_memory(predicate, options, scope)
     if gaussian:
