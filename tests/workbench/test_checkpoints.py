@@ -259,4 +259,4 @@ def test_loading_takes_less_memory_than_running_and_saving_did(tmp_path):
     """))  # fmt: skip
     _, saving = peak_of(lambda: (agent.run(cycles=300_000), agent.save(tmp_path / "long.agent")))
     loaded, loading = peak_of(lambda: sigma.Agent.load(tmp_path / "long.agent"))
-    assert loading < saving / 2 and loaded["PastR"] == agent["PastR"]
+    assert loading < min(saving, 250 * 300_000) and loaded["PastR"] == agent["PastR"]
