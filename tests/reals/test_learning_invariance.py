@@ -48,6 +48,11 @@ CASES = {
     "a start that is curved in its child": (REGRESSION + "exp(-({y}-5)^2/8)<* *>", ten),
     "a growing child": ("Conditions: X(v:x) Condacts: W(v:w) Function(x,_w_): uniform", plain),
     "mixed parents": ("Conditions: X(v:x) Z(v:z) Condacts: K(v:k) Y(v:y) Function(k,x,z,_y_): uniform", plain),
+    "a hidden parent": (
+        "Condacts: W(v:w) Y(v:y) Function(w,_y_): uniform "
+        "CONDITIONAL H Condacts: W(v:w) K(v:k) Function(w,_k_): .5<* *> .9<yes true> .1<yes false> Learning: off",
+        lambda random: {name: column for name, column in plain(random).items() if name != "W"},
+    ),
     "a class with no examples": ("Condacts: K(v:k) Y(v:y) Function(k,_y_): uniform", changed(K=np.ones_like)),
     "such a class in a regression": (
         "Conditions: X(v:x) Condacts: K(v:k) Y(v:y) Function(k,x,_y_): uniform",
@@ -96,3 +101,13 @@ def test_a_constant_child_has_no_spread_wherever_it_lies():
         agent = sigma.Agent(sigma.parse(f"TYPE r = real {DECLARED} {DENSITY} uniform"))
         agent.run({"Y": [value] * 3})
         assert agent.query()["Y"][value - 1e-3 : value + 1e-3] == pytest.approx(1)
+
+
+def test_rounding_does_not_decide_between_classes_where_both_have_only_tails():
+    chances, (k, noise) = [], np.random.default_rng(0).normal(0, 1, (2, 2000))
+    for shift in (0.0, 1e9):
+        model = f"TYPE r = real {DECLARED} Condacts: K(v:k) Y(v:y) Function(k,_y_): uniform Learning: rate=.02"
+        agent = sigma.Agent(sigma.parse(model))
+        agent.run({"K": k > 0, "Y": shift + 20 * (k > 0) + noise + 20 * (np.arange(2000) % 50 == 0) * np.sign(-k)})
+        chances.append([agent.query(Y=shift + y)["K"][True] for y in np.arange(7.0, 14)])
+    assert chances[1] == pytest.approx(chances[0], abs=1e-3)

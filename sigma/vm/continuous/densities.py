@@ -86,7 +86,8 @@ def fit_frame(code: Ints, ints: Ints, reals: Reals, density: Table) -> bool:
         if reals[_sketch(code, density, row) + USED] > 0.0:
             first, last = sketches.extremes(reals, _sketch(code, density, row))
             low, high, least = min(low, first), max(high, last), min(least, last - first if first < last else np.inf)
-    lone, points = reals[code[density + TIES] + ties.HITS] < 2.0, int(reals[code[density + TIES] + ties.PROMOTED])
+    lone = code[density + FORGETTING] != 0 and reals[code[density + TIES] + ties.HITS] < 2.0
+    points = int(reals[code[density + TIES] + ties.PROMOTED])
     moved = frames.fit(ints, reals, frame, code[density + INITIAL_GRID], low, high, least, lone)
     if points != ints[frame + POINTS] and log_for_undo(ints, frame + POINTS, 1):
         ints[frame + POINTS], moved = points, True
@@ -94,10 +95,11 @@ def fit_frame(code: Ints, ints: Ints, reals: Reals, density: Table) -> bool:
 
 
 @vectorised
-def _triangles(reals: Reals, means: int, steepness: int, heights: int, used: int, x: float) -> float:
+def _triangles(reals: Reals, means: int, steepness: int, heights: int, used: int, x: float, margin: float) -> float:
+    """The `margin` leaves exactly 0 at a corner, where rounding could outweigh the tails."""
     value = 0.0
     for i in range(used):
-        value += reals[heights + i] * max(1.0 - abs(x - reals[means + i]) * reals[steepness + i], 0.0)
+        value += reals[heights + i] * max(1.0 - (abs(x - reals[means + i]) + margin) * reals[steepness + i], 0.0)
     return value
 
 
@@ -166,9 +168,11 @@ def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> No
         frames.cut_within(ints, reals, frame, grid, first, last, 0.0)
         frames.cut_beyond(ints, reals, frame, grid)
         level /= last - first + 2.0 * scale
+        # One value is drawn as tails alone. Rows are then alike, so its arbitrary scale cannot sway what they learn.
+        used *= int(reals[frame + frames.LOW] < reals[frame + frames.HIGH])
     for cut in range(ints[grid + grids.CUTS]):
         x = grids.cut_at(reals, grid, cut)
-        value = _triangles(reals, sketch + MEANS, steepness, heights, used, x)
+        value = _triangles(reals, sketch + MEANS, steepness, heights, used, x, 2.0 * grids.grain(reals, grid, x))
         value += level * _tail(reals, frame, first, last, scale, x) if level > 0.0 else 0.0
         reals[values + grids.ENDS * cut + grids.LEFT] = value
         reals[values + (grids.ENDS * (cut - 1) + grids.RIGHT if cut > 0 else grids.LEFT)] = value
