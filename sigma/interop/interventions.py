@@ -189,12 +189,18 @@ class _Editor:
         if not isinstance(node, syntax.Conditional):
             return text
         conditional = self.model.conditionals[node.name.text]
-        effects = self._effects(conditional)
+        explained = self._explained(conditional)
+        effects = explained or self._effects(conditional)
         caused = [pattern for pattern in effects if pattern.predicate == self.predicate.name]
         if not caused:
             return text
         users = [c.name for c in self.model.conditionals.values() if c.use and c.use.function == conditional.name]
-        if conditional.actions and conditional.condacts and (conditional.use or conditional.conditions):
+        if (
+            conditional.actions
+            and conditional.condacts
+            and (conditional.use or conditional.conditions)
+            and not explained
+        ):
             effects = [*conditional.actions, *conditional.condacts]
         if self.is_whole and caused == effects and users in ([], [conditional.name]):
             self.dropped.add(conditional.name)
@@ -213,14 +219,21 @@ class _Editor:
         row = [write_term(term, argument.domain) for term, argument in zip(terms, self.arguments, strict=True)]
         return f"{text}\n  Conditions: -{self.marker}({self._place(row)})"
 
+    def _with_child(self, conditional: Conditional, patterns: Sequence[Pattern]) -> list[Pattern]:
+        use = conditional.use
+        children = {use.variables[child] for child in self.model.functions[use.function].children} if use else set()
+        return [p for p in patterns if any(children.intersection(term_variables(term)) for term in p.terms)]
+
+    def _explained(self, conditional: Conditional) -> list[Pattern]:
+        """Its conditions on the predicate, if only they have its function's child, which is then evidence."""
+        if self._with_child(conditional, [*conditional.condacts, *conditional.actions]):
+            return []
+        return [p for p in self._with_child(conditional, conditional.conditions) if p.predicate == self.predicate.name]
+
     def _effects(self, conditional: Conditional) -> list[Pattern]:
         """Its actions, and the condacts that have its function's children or, if it has none, a lone condact."""
-        use, condacts = (
-            conditional.use,
-            [p for p in conditional.condacts if not self.model.predicates[p.predicate].hidden],
-        )
-        children = {use.variables[child] for child in self.model.functions[use.function].children} if use else set()
-        with_child = [p for p in condacts if any(children.intersection(term_variables(term)) for term in p.terms)]
+        condacts = [p for p in conditional.condacts if not self.model.predicates[p.predicate].hidden]
+        with_child = self._with_child(conditional, condacts)
         return [
             *conditional.actions,
             *(with_child or (condacts if len(condacts) == 1 and not conditional.actions else [])),

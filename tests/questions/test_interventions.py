@@ -100,3 +100,13 @@ def test_reals_are_set_to_points():
 def test_what_cannot_be_set_is_refused(values, words):
     with pytest.raises(sigma.SigmaError, match=words):
         sigma.parse(RULES).do(values)
+
+
+@pytest.mark.parametrize("effect", ["Condacts", "Actions"])
+def test_a_child_that_a_condition_reads_is_no_evidence_once_it_is_set(effect):
+    model = sigma.parse(f"""
+    PREDICATE Ill(value:boolean%)  PREDICATE Hot(value:boolean%)
+    CONDITIONAL Prior  Condacts: Ill(value:a)  Function(_a_): [.3 .7]
+    CONDITIONAL Sign   Conditions: Hot(value:d)  {effect}: Ill(value:a)  Function(a,_d_): [[.9 .1] [.2 .8]]
+    """)
+    assert beliefs(model.do(Hot=True))["Ill"].to_numpy() == pytest.approx([0.3, 0.7])
