@@ -215,3 +215,9 @@ def test_random_diagrams_have_the_best_expected_utility(seed):
 def test_faults_are_named(name, old, new, words, tmp_path):
     with pytest.raises(sigma.DataError, match=words):
         sigma.load(saved(tmp_path, name, (FILES / name).read_text().replace(old, new)))
+
+
+def test_a_diagram_chooses_alike_in_any_units(tmp_path):
+    text = 'net{} decision D { states=("bad" "good"); } utility U {} potential (D) {} potential (U|D) { data=(%s); }'
+    (tmp_path / "tiny.net").write_text(text % "-9e-10 -1e-10")
+    assert {sigma.Agent(sigma.load(tmp_path / "tiny.net"), seed).step()[1] for seed in range(8)} == {"good"}

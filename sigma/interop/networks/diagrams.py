@@ -11,6 +11,8 @@ import math
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
+import numpy as np
+
 from sigma.interop.networks.network import MOST_AXES, MOST_ENTRIES, Factor, Network
 from sigma.interop.networks.writing import BUILT_IN, predicate_names, variable_names
 from sigma.language import identifier, quote, write_list, write_number, write_symbol
@@ -59,6 +61,9 @@ class _Writer:
         self.utility, self.expected, self.undecided, self.weight, self.total = map(
             self.fresh, ("Utility", "ExpectedUtility", "Undecided", "ChoiceChance", "ChoiceGain")
         )
+        # Scores within 1e-9 are tied, so utilities in large units are scaled up.
+        spread = sum(float(np.ptp(table.values)) for table in network.utilities.values())
+        self.scale = f" * 1e{-math.floor(math.log10(spread))}" if 1e-300 < spread < 0.1 else ""
         # Whatever is named as a state would be read as one.
         symbols = {*self.names.values(), *(state for states in network.states.values() for state in states)}
         self.c, self.g, self.k, self.p, self.q = (identifier(v, {*symbols, *self.variables.values()}) for v in "cgkpq")
@@ -155,7 +160,7 @@ class _Writer:
                 "CONDITIONAL Choose",
                 f"  Conditions: {self.weight}({place}) = {p}  {self.total}({place}) = {g}",
                 f"  Where: {p} > 0",
-                f"  Actions: {self.expected}({place}) = {g} / {p}  Selected({place}) = {g} / {p}",
+                f"  Actions: {self.expected}({place}) = {g} / {p}  Selected({place}) = {g} / {p}{self.scale}",
             ]
         )
 
