@@ -17,6 +17,7 @@ from sigma.interop import networks
 from sigma.interop.networks.files import decode, read_bytes, suffix_of
 from sigma.language import Model
 from sigma.piecewise import STATE, UNMET
+from sigma.runtime.questions.results import has_value_first
 from sigma.text import parse_number, quoted, split_name
 
 
@@ -89,6 +90,19 @@ def columns_of(agent: Agent, percepts: str | None, name: str, draws: Sequence[An
             yield key, cells
         else:
             yield from ((f"{key}.{a}", [cell and cell[k] for cell in cells]) for k, a in enumerate(unique))
+
+
+def drawn_columns(agent: Agent, percepts: str | None, name: str, draws: Any) -> Iterator[tuple[str, list[Any]]]:
+    """As `columns_of`, but where no keyword can name a row, a column is named by a pattern."""
+    if not has_value_first(predicate := agent.model.predicates[name]):
+        yield from columns_of(agent, percepts, name, draws)
+        return
+    arguments = [argument for argument in predicate.arguments if argument.domain != STATE]
+    for row in zip(*draws, strict=True):
+        place = " ".join(f"{a.name}:{label}" for a, label in zip(arguments, row[0], strict=True) if not a.unique)
+        for k, argument in enumerate(arguments):
+            if argument.unique:
+                yield f"{name}({place}).{argument.name}", [cell[k] for cell in row]
 
 
 def _as_list(draws: Any) -> list[Any]:

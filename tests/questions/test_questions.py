@@ -165,3 +165,10 @@ def test_bad_evidence_gets_the_error_of_a_query(given):
 def test_bad_targets(names, message):
     with pytest.raises(sigma.SigmaError, match=message):
         sigma.Agent(sigma.load("hmm_smoothing")).posterior(*names)
+
+
+def test_draws_go_back_in_as_percepts_when_the_value_is_declared_first():
+    agent = sigma.Agent(sigma.parse("TYPE n = 0..1  PREDICATE Bit(value:n% at:n)"))
+    draws = agent.sample(2, "Bit(at:0 value:1) Bit(at:1 value:0)", seed=0)
+    assert draws["Bit"] == [[(1, 0), (0, 1)]] * 2
+    assert agent.run(draws).log_evidence == pytest.approx([np.log(0.25)] * 2)

@@ -36,7 +36,11 @@ def command(
     samples = agent.sample(count, percepts, agent.seed if seed is None else seed)
     names = questions.distributions(samples, options.listed(show))
     tables.deliver(
-        {key: column for name in names for key, column in questions.columns_of(agent, percepts, name, samples[name])},
+        {
+            key: column
+            for name in names
+            for key, column in questions.drawn_columns(agent, percepts, name, samples[name])
+        },
         output,
     )
     if samples.status != "exact":

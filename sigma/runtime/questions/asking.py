@@ -18,7 +18,7 @@ from sigma.runtime.driving import Driver
 from sigma.runtime.guarding import exclusive, require, whole_number
 from sigma.runtime.percepts.calls import Percepts, calls_of
 from sigma.runtime.questions.plain import PlainSolver
-from sigma.runtime.questions.results import Assignment, Samples, status_of
+from sigma.runtime.questions.results import Assignment, Samples, as_tuples, has_value_first, status_of
 from sigma.runtime.questions.solvers import (
     LOG_PROBABILITY,
     OUTCOME,
@@ -87,6 +87,8 @@ class Asker(Driver):
             rows = self._real_rows(given)
             columns = self._in_order(columns | rows.draws(columns, count, np.random.default_rng(seed)))
             approximate = approximate or rows.conditioning.approximate
+        for name in (name for name in columns if has_value_first(self.model.predicates[name])):
+            columns[name] = as_tuples(self.query(given)[name], columns[name])
         samples = Samples(columns)
         samples.seed, samples.status = seed, status_of(approximate)
         return samples

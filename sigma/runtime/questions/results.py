@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sigma.language.model import Predicate
-from sigma.piecewise import STATE, UNMET, Axis, Domain, Integers, Reals, Symbols, grows
+from sigma.piecewise import STATE, UNMET, Axis, Domain, Integers, Piecewise, Reals, Symbols, grows
 from sigma.piecewise.grid import Floats, Indices
 from sigma.runtime.vocabulary import Vocabulary
 
@@ -53,6 +54,26 @@ class Samples(dict[str, Any]):
 
     def __ne__(self, other: object) -> bool:
         return not self == other
+
+
+def has_value_first(predicate: Predicate) -> bool:
+    """Whether a unique argument comes before a universal one. A percept of it then cannot be a list of its rows."""
+    kinds = [argument.unique for argument in predicate.arguments if argument.domain != STATE]
+    return kinds != sorted(kinds) and not predicate.gaussian
+
+
+def as_tuples(belief: Piecewise, draws: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
+    """From nested lists of rows, a tuple of all the arguments for each row of each draw."""
+    axes = [belief.axes[position] for position in belief.shown]
+    rows = [list(enumerate(label for label in axis.labels if label != UNMET)) for axis in axes if not axis.unique]
+
+    def whole(cell: Any, row: Sequence[tuple[int, Any]]) -> tuple[Any, ...]:
+        for index, _ in row:
+            cell = cell[index]
+        values, labels = iter(cell if type(cell) is tuple else [cell]), (label for _, label in row)
+        return tuple(next(values if axis.unique else labels) for axis in axes)
+
+    return [[whole(draw, row) for row in itertools.product(*rows)] for draw in draws]
 
 
 def status_of(approximate: object) -> str:
