@@ -75,7 +75,7 @@ class _Estimator(BaseEstimator):
 def _kind(column: Column, amounts: bool) -> str:
     """No column is left out as an id, since the caller has chosen them. Few whole numbers are separate values."""
     labels = column.as_labels()[0]
-    if any(isinstance(label, str | bool) for label in labels):
+    if any(isinstance(label, str) or (isinstance(label, bool) and not amounts) for label in labels):
         return "symbols"
     few = len(labels) <= most_codes(len(column.as_labels()[1]), classes=False) and all(
         label % 1 == 0 for label in labels

@@ -20,6 +20,8 @@ MAX_TABLE_CELLS = 2**27
 MAX_MODEL_CELLS = 2**28
 # Variables of one function. NumPy's broadcasting takes no more axes.
 MAX_FUNCTION_VARIABLES = 32
+# Real variables of a normal, which are no axes, and so are counted apart.
+MAX_NORMAL_VARIABLES = 256
 # Real arguments of a Gaussian predicate. Each is a bit of one word.
 MAX_GAUSSIAN_ARGUMENTS = 60
 # Pieces into which fitting cuts a real axis, in a function of one, two, or more real variables.

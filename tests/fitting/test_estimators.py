@@ -32,3 +32,27 @@ def test_labels_come_back_as_they_came(labels):
     y = np.array(labels * 20)
     predicted = SigmaClassifier().fit(frame, y).predict(frame)
     assert predicted.dtype == y.dtype and (predicted == y).all()
+
+
+def linear_cases():
+    chance = np.random.default_rng(0)
+    common, gap = chance.normal(size=(2, 800))
+    many, flags = chance.normal(size=(800, 50)), chance.random((800, 12)) < 0.5
+    yield pytest.param(np.column_stack([common, common + gap / 50]), gap, id="a difference")
+    yield pytest.param(many, many.sum(axis=1), id="fifty reals")
+    yield pytest.param(flags, flags.sum(axis=1), id="Booleans")
+
+
+@pytest.mark.parametrize(("inputs", "means"), list(linear_cases()))
+def test_the_regressor_finds_a_linear_relation(inputs, means):
+    targets = np.random.default_rng(1).normal(means, 0.1)
+    assert SigmaRegressor().fit(inputs[:400], targets[:400]).score(inputs[400:], targets[400:]) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_missing_cells_do_not_hide_a_tight_relation(seed):
+    chance = np.random.default_rng(seed)
+    classes, first = chance.random(300) < 0.5, chance.normal(0, 5, 300)
+    inputs = np.column_stack([first, chance.normal(first + 2 * classes, 0.3)])
+    gappy = np.where(chance.random(inputs.shape) < 0.1, np.nan, inputs)
+    assert SigmaClassifier().fit(gappy, classes).score(inputs, classes) > 0.97

@@ -11,7 +11,8 @@ import numpy as np
 
 from sigma.agent import Agent
 from sigma.errors import DataError, LimitError
-from sigma.interop.classifiers.predicting import predict
+from sigma.interop.classifiers.layouts import is_missing
+from sigma.interop.classifiers.predicting import Progress, predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.writing import Feature, Outline
 from sigma.interop.structure import predictors
@@ -114,7 +115,16 @@ def _held_out(outline: Outline, structure: Structure, rows: Chunk, classes: Any)
     model, scores = outline.model(structure, rows), np.zeros(rows.length)
     for fold in range(min(FOLDS, rows.length)):
         held, agent = np.arange(rows.length) % FOLDS == fold, Agent(model, 0)
-        agent.run(in_memory(rows.take(~held)))
+        train(agent, rows.take(~held))
         beliefs = predict(agent, in_memory(rows.take(held)), outline.target)[outline.target].to_numpy()
         scores[held] = predictors.brier_scores(beliefs.T, classes[held])
     return scores
+
+
+def train(agent: Agent, rows: Chunk, in_one_pass: bool = False, progress: Progress = None) -> None:
+    """One pass is exact, unless a parent has missing cells."""
+    parents = {parent.predicate for c in agent.model.conditionals.values() for parent in c.condacts[:-1]}
+    if not in_one_pass and any(is_missing(column).any() for name, column in rows.columns.items() if name in parents):
+        agent.fit(in_memory(rows), restarts=0, progress=progress)
+    else:
+        agent.run(in_memory(rows), progress=progress)

@@ -107,6 +107,8 @@ class Guess:
 
     def _unit(self, kind: str | None) -> str | None:
         """The unit of a column of quantities, or None for a column of words. A mixture is an error."""
+        if self._given() == "Booleans" and self.amounts:
+            return ""
         if self._given() == "numbers" and self.column.numbers is not None and np.isfinite(self.labels).all():
             return ""
         may_be_dressed = kind or (self.is_varied and not _ID_NAME.search(self.column.name))
@@ -222,7 +224,7 @@ def _is_numbering(column: str, distinct: Floats, rows: int) -> bool:
 def _generous_range(name: str, low: float, high: float) -> Reals:
     """Round bounds that leave as much room again on each side, though none below 0 if no number is."""
     room = max(high - low, abs(high) * 1e-6) or 1.0
-    if not 1e-100 < room < 1e100:
+    if not 1e-90 < room < 1e90:
         raise Useless("its numbers are too large or too small")
     digits = -math.floor(math.log10(room))
     lower = round(math.floor((low - room) * 10.0**digits) / 10.0**digits, digits)

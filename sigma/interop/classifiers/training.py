@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sigma.agent import Agent
 from sigma.errors import DataError
-from sigma.interop.classifiers.choosing import constraints_of, structures
+from sigma.interop.classifiers.choosing import constraints_of, structures, train
 from sigma.interop.classifiers.clustering import best_start
 from sigma.interop.classifiers.guessing import KINDS, Guess, Useless
 from sigma.interop.classifiers.layouts import Layout, Notation, is_missing
@@ -120,7 +120,7 @@ def learn(
     One row in `holdout` (0 for none), drawn evenly from the classes, is learned from only after it has been scored.
     With `clusters`, every column depends on a hidden `Cluster`, and the target, if any, is one column among them.
     `types` says of any column that it holds "symbols", "integers" or "reals".
-    After Ctrl-C in the search, the KeyboardInterrupt has the best so far as its `classifier`.
+    After Ctrl-C, the KeyboardInterrupt has the best so far as its `classifier`.
     """
     _check_options(target, clusters, holdout, seed, types)
     _check_structure(structure, target, clusters, bool(required or forbidden))
@@ -143,14 +143,18 @@ def learn(
     held = _held_out(rows, name, holdout if name or clusters else 0)
     training, testing = rows.take(~held), rows.take(held)
 
-    def trained(agent: Agent) -> Classifier:
-        _train(agent, training, bool(clusters), progress)
+    def trained(agent: Agent, in_one_pass: bool) -> Classifier:
+        try:
+            train(agent, training, in_one_pass, progress)
+        except KeyboardInterrupt as stop:
+            stop.classifier = Classifier(agent, None, features, notes)  # type: ignore[attr-defined]
+            raise
         result = score(agent, in_memory(testing), name) if name and testing.length else None
         agent.run(in_memory(testing))
         return Classifier(agent, result, features, notes)
 
     if clusters:
-        return trained(best_start(outline.with_clusters(), training, clusters, chance))
+        return trained(best_start(outline.with_clusters(), training, clusters, chance), True)
     target_position = outline.target_position
     best = naive(constraints, target_position) if structure == "naive" and target_position is not None else None
     try:
@@ -160,19 +164,10 @@ def learn(
                 progress(step, None)
     except KeyboardInterrupt as stop:
         if best:
-            stop.classifier = trained(Agent(outline.model(best, training), seed))  # type: ignore[attr-defined]
+            stop.classifier = trained(Agent(outline.model(best, training), seed), True)  # type: ignore[attr-defined]
         raise
     assert best
-    return trained(Agent(outline.model(best, training), seed))
-
-
-def _train(agent: Agent, rows: Chunk, is_started: bool, progress: Progress) -> None:
-    """One pass is exact, unless a parent has missing cells."""
-    parents = {parent.predicate for c in agent.model.conditionals.values() for parent in c.condacts[:-1]}
-    if not is_started and any(is_missing(column).any() for name, column in rows.columns.items() if name in parents):
-        agent.fit(in_memory(rows), restarts=0, progress=progress)
-    else:
-        agent.run(in_memory(rows), progress=progress)
+    return trained(Agent(outline.model(best, training), seed), False)
 
 
 def _require_classes(outline: Outline) -> None:
@@ -212,7 +207,7 @@ def _check_options(target: object, clusters: object, holdout: object, seed: obje
 def _features(
     rows: Chunk, target: str | None, ignore: Collection[str], types: Mapping[Any, str], hidden: bool, notes: list[str]
 ) -> list[Feature]:
-    """Beside a real target, few whole numbers are amounts too, so that a regression gives each column one slope."""
+    """Beside a real target, Booleans and few whole numbers are amounts too, so that each column has one slope."""
     columns, features, amounts = list(rows.columns), {}, False
     ignored = {find_column(column, columns, "ignore") for column in ignore}
     kinds = {find_column(str(column), columns, "give a type"): kind for column, kind in types.items()}

@@ -53,31 +53,57 @@ def _left_out_normals(sample: Sample, child: int, parents: Parents, lines: Regre
 
 
 def regressions(sample: Sample, target: int, constraints: Constraints) -> Iterator[Structure]:
-    """Stepwise selection of a real target's parents. Yields the best so far."""
+    """Stepwise selection of a real target's parents. Yields the best so far.
+
+    Columns may tell much together and nothing apart, so one first step is to what backward elimination leaves.
+    """
     sample = sample.take(slice(MOST_ROWS))
     parents, scores, required = list(constraints.required), Scores(sample), constraints.required[target]
+    usable = [c for c in range(len(parents)) if constraints.allows(c, target) and not descends(parents, c, target)]
+    toll = np.log(len(parents))  # what the best of so many useless columns gains by chance
 
-    def heights(own: Parents) -> Floats:
-        return _left_out_normals(sample, target, own, Regressions.of(sample, target, own))
+    def merit(own: Parents) -> float:
+        return float(_left_out_normals(sample, target, own, Regressions.of(sample, target, own)).sum()) - toll * len(
+            own
+        )
 
-    now = heights(parents[target])
+    def neighbours(own: Parents) -> list[Parents]:
+        free = [c for c in usable if c not in own and sample.fits([*own, c, target])]
+        free = [c for c in free if sample.cells([*own, c]) <= 16 * MOST_SWITCH_VALUES]
+        more = [(*own, free[k]) for k in np.argsort(-scores.with_each(target, own, free))[:CANDIDATES]]
+        return more + _without_weakest(sample, target, own, required)
+
+    own, now = required, merit(required)
+    every = (*required, *(c for c in sample.reals(usable) if c not in required))
+    options = [_significant(sample, target, every, required, toll)] if sample.fits([*every, target]) else []
     while True:
-        yield Structure(list(parents))
-        own = parents[target]
-        usable = (c for c in range(len(parents)) if constraints.allows(c, target) and not descends(parents, c, target))
-        free = [
-            c
-            for c in usable
-            if c not in own and sample.fits([*own, c, target]) and sample.cells([*own, c]) <= 16 * MOST_SWITCH_VALUES
-        ]
-        options = [(*own, free[k]) for k in np.argsort(-scores.with_each(target, own, free))[:CANDIDATES]]
-        options += [tuple(p for p in own if p != dropped) for dropped in own if dropped not in required]
-        tried = {option: heights(option) for option in options}
-        best = max(tried, key=lambda option: tried[option].sum(), default=own)
-        # The best of n useless columns gains about ln n by chance.
-        if best == own or (tried[best] - now).sum() <= (np.log(len(parents)) if len(best) > len(own) else 0):
+        yield Structure([own if child == target else each for child, each in enumerate(parents)])
+        tried = {option: merit(option) for option in (*options, *neighbours(own))}
+        if not tried or tried[best := max(tried, key=tried.__getitem__)] <= now:
             return
-        parents[target], now = best, tried[best]
+        own, now, options = best, tried[best], []
+
+
+def _losses(sample: Sample, target: int, parents: Parents) -> dict[int, float]:
+    """What the likelihood would lose without each real parent, by Wald's statistic."""
+    lines = Regressions.of(sample, target, parents)
+    variances = lines.inverses.diagonal(0, 1, 2) * (lines.squares / lines.counts)[:, None]
+    return dict(zip(sample.reals(parents), ((lines.coefficients**2 / variances).sum(axis=0)[1:] / 2), strict=True))
+
+
+def _significant(sample: Sample, target: int, parents: Parents, required: Parents, toll: float) -> Parents:
+    """Backward elimination, of the real parents that are not worth the toll."""
+    while losses := {p: loss for p, loss in _losses(sample, target, parents).items() if p not in required}:
+        if losses[weakest := min(losses, key=losses.__getitem__)] > toll:
+            break
+        parents = tuple(p for p in parents if p != weakest)
+    return parents
+
+
+def _without_weakest(sample: Sample, target: int, parents: Parents, required: Parents) -> list[Parents]:
+    losses = _losses(sample, target, parents)
+    dropped = sorted((p for p in parents if p not in required), key=lambda p: losses.get(p, 0.0))[: 2 * CANDIDATES]
+    return [tuple(p for p in parents if p != each) for each in dropped]
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.language.limits import MAX_FUNCTION_VARIABLES
+from sigma.language.limits import MAX_FUNCTION_VARIABLES, MAX_NORMAL_VARIABLES
 from sigma.piecewise.grid import Floats, Indices
 
 Parents = tuple[int, ...]
 
 # A normal starts as that of its whole column, which is worth this many examples.
 NORMAL_PRIOR = 0.1
+GUESSING_SWEEPS = 8
 # A family's table has at most this many cells, and a child at most this many parents.
-MOST_CELLS, MOST_PARENTS = 2**16, MAX_FUNCTION_VARIABLES - 1
+MOST_CELLS, MOST_PARENTS = 2**16, MAX_NORMAL_VARIABLES - 1
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Sample:
 
     @staticmethod
     def of(columns: Sequence[NDArray[Any]], sizes: Sequence[int], chance: np.random.Generator) -> Sample:
-        """From codes with -1, or numbers with NaN, for what is missing. The guesses are other cells of the column."""
+        """From codes with -1, or numbers with NaN, for what is missing. A discrete guess is another row's value."""
         missing = np.array(
             [column < 0 if size else np.isnan(column) for column, size in zip(columns, sizes, strict=True)]
         )
@@ -44,7 +45,20 @@ class Sample:
             column = column.copy()
             column[gaps] = 0 if gaps.all() else chance.choice(column[~gaps], gaps.sum())
             filled.append(column if size else (column - column.mean()) / (column.std() or 1.0))
-        return Sample(filled, sizes, missing)
+        sample = Sample(filled, sizes, missing)
+        sample._guess_reals(chance)
+        return sample
+
+    def _guess_reals(self, chance: np.random.Generator) -> None:
+        """Draw each from its regression on the other reals. Guesses that ignored them would hide a tight relation."""
+        reals = self.reals(range(len(self.sizes)))
+        for _ in range(GUESSING_SWEEPS if len(reals) > 1 and self.missing[reals].any() else 0):
+            design = self.design(reals)
+            precisions = np.linalg.inv(design.T @ design + NORMAL_PRIOR * np.eye(1 + len(reals))) * self.length
+            for place, real in enumerate(reals, 1):
+                gaps, own = self.missing[real], precisions[place, place]
+                design[gaps, place] -= chance.normal(design[gaps] @ precisions[place] / own, own**-0.5)
+                self.columns[real][gaps] = design[gaps, place]
 
     @property
     def length(self) -> int:
@@ -60,7 +74,10 @@ class Sample:
         return [member for member in members if not self.sizes[member]]
 
     def fits(self, family: Sequence[int]) -> bool:
-        return self.cells(family) <= MOST_CELLS and len(family) <= MOST_PARENTS + 1
+        few = len(family) <= MAX_FUNCTION_VARIABLES or (
+            len(family) <= MOST_PARENTS + 1 and len(family) - len(self.reals(family)) <= MAX_FUNCTION_VARIABLES - 2
+        )
+        return few and self.cells(family) <= MOST_CELLS
 
     def keys(self, members: Sequence[int]) -> Indices:
         """Each row's cell in a table over the discrete members."""

@@ -72,7 +72,7 @@ class Scores:
         cells = [rows for rows in self.sample.partition(discrete) if len(rows)]
         counts, freedom = (
             np.array([[len(rows) / self.sample.copies] for rows in cells]),
-            np.arange(MOST_PARENTS + 2) + 3.0,
+            np.arange(min(MOST_PARENTS, self.nothing) + 2) + 3.0,
         )
         gammas = (_log_gamma((counts + freedom) / 2) - _log_gamma(freedom / 2)).sum(axis=0)
         is_small = len(cells) * self._design.shape[1] ** 2 <= MOST_SCATTERED

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sigma.language.authoring.writing import write_domain
@@ -14,11 +15,12 @@ from sigma.language.checking.reflection import RESULT, check_written, is_result
 from sigma.language.checking.scope import Scope
 from sigma.language.checking.variables import ACTION, CONDACT, CONDITION, Slot, Variables
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.limits import MAX_FUNCTION_VARIABLES
+from sigma.language.gaussian.family import is_normal
+from sigma.language.limits import MAX_FUNCTION_VARIABLES, MAX_NORMAL_VARIABLES
 from sigma.language.model import Affine, Call, Conditional, Expression, Number, Pattern, Predicate, Variable, names_in
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token
-from sigma.piecewise.domains import EVERYTHING, FARTHEST, Reals, Region, Symbols, bounded
+from sigma.piecewise.domains import EVERYTHING, FARTHEST, Domain, Reals, Region, Symbols, bounded, is_unbounded
 
 
 def check_conditional(node: syntax.Conditional, scope: Scope) -> Conditional:
@@ -234,9 +236,8 @@ class _Checker:
         if (function := self.node.function) is None:
             return
         names, _ = function_variables(function)
-        if len(names) > MAX_FUNCTION_VARIABLES:
-            message = f"the function of {self.node.name.text} has {len(names)} variables"
-            self.report.error(function.at, f"{message}, and the limit is {MAX_FUNCTION_VARIABLES}")
+        if excess := too_many_variables(function, self.variables.domains):
+            self.report.error(function.at, f"the function of {self.node.name.text} has {excess}")
         for index, (name, token) in enumerate(zip(names, function.variables, strict=True)):
             self.variables.counts[name] += 1
             if name in names[:index]:
@@ -289,3 +290,13 @@ class _Checker:
                 message = f"a region in the condact {node.predicate.text} says nothing without a function or a filter"
                 fix = "make it an action to assert the value, or add a Function to give its odds"
                 self.report.error(node.at, f"{message}; it may be meant as an action", fix)
+
+
+def too_many_variables(function: syntax.Function, domains: Mapping[str, Domain]) -> str:
+    """Their count and its limit, if they are past it."""
+    names, _ = function_variables(function)
+    reals = sum(is_unbounded(domains.get(name)) for name in names) if is_normal(function) else 0
+    if reals > MAX_NORMAL_VARIABLES:
+        return f"{reals} real variables, and the limit is {MAX_NORMAL_VARIABLES}"
+    axes = len(names) - reals
+    return f"{axes} variables, and the limit is {MAX_FUNCTION_VARIABLES}" if axes > MAX_FUNCTION_VARIABLES else ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
-from sigma.language.checking.conditionals import function_variables
+from sigma.language.checking.conditionals import function_variables, too_many_variables
 from sigma.language.checking.learning import (
     Settings,
     as_weights,
@@ -20,7 +20,6 @@ from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.gaussian.family import is_normal
 from sigma.language.gaussian.normals import NormalTabulator, as_curves
-from sigma.language.limits import MAX_FUNCTION_VARIABLES
 from sigma.language.model import Conditional, Function, Use, term_variables
 from sigma.language.parsing import syntax
 from sigma.language.tabulation.sampling import levelled
@@ -54,7 +53,9 @@ def check_functions(
 def _can_tabulate(node: syntax.Function, conditional: Conditional) -> bool:
     """Whether a function's variables are sound. If not, that has been reported with its conditional."""
     names, _ = function_variables(node)
-    return len(conditional.variables.keys() & names) == len(names) <= MAX_FUNCTION_VARIABLES
+    return len(conditional.variables.keys() & names) == len(names) and not too_many_variables(
+        node, conditional.variables
+    )
 
 
 def _holder(name: str, nodes: Mapping[str, syntax.Conditional], holders: dict[str, str], scope: Scope) -> str:
