@@ -263,6 +263,13 @@ class Agent(Decider, Asker):
             name: table for name, f in changing.items() if (table := family_of(f).learned_table(machine, f, naming))
         }
 
+    def learned_model(self) -> Model:
+        """Its model, with the functions as they are now and with its chunks, for `do` or `save`."""
+        from sigma.language import parse_standalone
+
+        text = self.model.text(self.learned_tables(), self.chunks)
+        return parse_standalone(text, self.model.origin.sources.files[0].name)
+
     def read(self, reading: str | tuple[str, Pattern]) -> float:
         """A number, as an `Expect` reads it: `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>`."""
         ready = isinstance(reading, tuple) and len(reading) == 2 and isinstance(reading[1], Pattern)

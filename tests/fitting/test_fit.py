@@ -166,3 +166,72 @@ def test_percepts_hold_in_every_pass_and_recording_goes_on():
     agent.fit({"A": [True] * 4}, perceive="Stored() Open()")
     agent.step("Open()")
     assert not agent.learning and agent.predictions["A"][True] == pytest.approx(0.9)
+
+
+LINE = """
+TYPE r = real  TYPE kind = {one, two}  PREDICATE Kind(value:kind%)  PREDICATE X(value:r%)  PREDICATE Y(value:r%)
+CONDITIONAL Input   Condacts: X(value:x)                              Function(_x_): normal
+CONDITIONAL Output  Conditions: Kind(value:k)  Condacts: X(value:x) Y(value:y)  Function(k,x,_y_): normal
+"""
+MIXTURE = """
+TYPE r = real  TYPE kind = 1..2  PREDICATE Kind(value:kind%)  PREDICATE Y(value:r%)
+CONDITIONAL Prior  Condacts: Kind(value:k)             Function(_k_): uniform
+CONDITIONAL Emit   Condacts: Kind(value:k) Y(value:y)  Function(k,_y_): normal
+"""
+FACTOR = """
+TYPE r = real  PREDICATE H(value:r%)  PREDICATE X(value:r%)  PREDICATE Y(value:r%)  PREDICATE Z(value:r%)
+CONDITIONAL Cause  Condacts: H(value:h)  Function(_h_): normal(0, 1)  Learning: off
+""" + "".join(f"CONDITIONAL Load{n}  Condacts: H(value:h) {n}(value:v)  Function(h,_v_): normal\n" for n in "XYZ")
+FILTER = """
+TYPE mode = {calm, wild}  PREDICATE Mode(value:mode%) closed  PREDICATE Seen(value:boolean%)  EVIDENCE Mode(value:*)
+CONDITIONAL Follow  Conditions: Mode(value:a)  Condacts: Mode*Next(value:b)  Function(a,_b_): uniform
+CONDITIONAL Emit    Condacts: Mode*Next(value:a) Seen(value:y)               Function(a,_y_): uniform
+"""
+
+
+@pytest.mark.parametrize("last", [("two", 4.0, 8.0), ("one", 4.0, None), (None, None, None)])
+def test_every_normal_is_fitted_whatever_the_last_row_teaches(last):
+    rows = [(kind, x, slope * x) for kind, slope in (("one", 3.0), ("two", 2.0)) for x in (1.0, 2.0, 5.0, 7.0)]
+    agent = sigma.Agent(sigma.parse(LINE))
+    agent.fit(dict(zip(["Kind", "X", "Y"], map(list, zip(*rows, last, strict=True)), strict=True)))
+    assert agent.function("Output")[:, "x"] == pytest.approx([3, 2])
+
+
+def test_a_small_cluster_is_fitted_where_it_lies():
+    values = np.random.default_rng(0).normal([0] * 500 + [100] * 5)
+    agent = sigma.Agent(sigma.parse(MIXTURE), seed=0)
+    fit, agent.learning = agent.fit({"Y": values}), False
+    assert sorted(agent.function("Emit")[:, "intercept"]) == pytest.approx([values[:500].mean(), values[500:].mean()])
+    assert agent.run({"Y": values}).log_evidence.sum() == pytest.approx(fit.log_likelihood, abs=0.05)
+
+
+@pytest.mark.parametrize(("how", "error"), [("fit", 0.02), ("run", 0.1)])
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_slopes_on_a_hidden_real_are_learned(how, error, unit):
+    chance, agent = np.random.default_rng(0), sigma.Agent(sigma.parse(FACTOR), seed=0)
+    rows = chance.normal(chance.normal(size=(1000, 1)) * [2, -1, 3], 0.5) * unit
+    getattr(agent, how)(dict(zip("XYZ", rows.T, strict=True)))
+    loadings = np.array([agent.function(f"Load{name}")["h"] for name in "XYZ"])
+    assert loadings / loadings[0] == pytest.approx([1, -0.5, 1.5], abs=error)
+
+
+def test_a_filter_is_fitted_as_well_as_its_whole_chain():
+    chance = np.random.default_rng(0)
+    seen = (np.cumsum(chance.random(3000) < 0.02) % 2 == 1) ^ (chance.random(3000) < 0.3)
+    chained = sigma.Agent(
+        sigma.parse(CHAIN.replace("1..3", "1..2").replace("SEEN", "{false, true}").replace("EMIT", "uniform")), 0
+    )
+    best = chained.fit({"Seen": [seen.tolist()]}).log_likelihood
+    agent = sigma.Agent(sigma.parse(FILTER), seed=0)
+    fit = agent.fit({"Seen": seen})
+    assert fit.converged and fit.log_likelihood == pytest.approx(best, abs=1.5)
+    assert agent.function("Follow").to_numpy().diagonal() == pytest.approx([0.98, 0.98], abs=0.015)
+
+
+def test_a_learned_model_can_be_intervened_in_and_saved(tmp_path):
+    agent = sigma.Agent(sigma.parse(PAIR))
+    agent.fit({"A": ["red", "green"] * 50, "B": ["blue", "red"] * 50})
+    wanted = agent.posterior("B", given={"A": "red"}).to_numpy()
+    agent.learned_model().do(A="red").save(tmp_path / "pair.bif")
+    assert sigma.Agent(sigma.load(tmp_path / "pair.bif")).posterior("B").to_numpy() == pytest.approx(wanted)
+    assert wanted[2] > 0.9

@@ -24,11 +24,9 @@ def command(
 ) -> None:
     """Write a network in another program's format. A checkpoint's has its tables as learned."""
     from sigma.cli.questions import interventions_of
-    from sigma.language import parse_standalone
 
     if opening.is_checkpoint(find_model(model)):
-        agent = opening.open_agent(model, set_options)
-        read = parse_standalone(agent.model.text(agent.learned_tables()), model)
+        read = opening.open_agent(model, set_options).learned_model()
     else:
         read = opening.open_model(model, set_options)
     form = MODEL if file.suffix.lower() in MODEL.suffixes else NETWORK

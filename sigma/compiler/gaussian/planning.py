@@ -94,4 +94,4 @@ class Gaussians:
         for function in self.space.normals.values():
             if function.learner:
                 self.asm.attribute(function.function)
-                self.asm.do(learning.learn, function.learner)
+                self.asm.do(learning.learn, function.learner, int(self.space.shape.fitting))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sigma.compiler.backend.assembler import Assembler
+from sigma.compiler.backend.assembler import Assembler, site
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.stores import Layout, RowBuffer, Store, Uses
 from sigma.ir.linear import Linear, strides_of
@@ -111,6 +111,7 @@ class NormalStore:
             learning.VARIABLES: variables,
             learning.CHILDREN: len(self.function.children),
             learning.RATE: np.float64(rate).view(np.int64).item(),
+            learning.SITE: site(self.name),
             learning.WORK: asm.cells(learning.work_size(variables)),
         }
         self.learner = record(asm, learning.LEARNER_FIELDS, fields)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from sigma.piecewise.grid import Floats
+from sigma.piecewise.grid import Floats, Indices
 
 # L-BFGS remembers this many steps, and shortens a step this many times before it gives up.
 MEMORY, MOST_SHORTENINGS = 8, 12
 # A step must gain this share of what its slope promised.
 SUFFICIENT = 1e-4
+# A difference is taken over this share of a parameter's size.
+NUDGE = 1e-4
 
 
 class Scored(Protocol):
@@ -75,6 +77,36 @@ def l_bfgs(
         else:
             steps.clear()
         yield (point := tried)
+
+
+class Differences(Generic[Point]):
+    """A score's derivatives in the `free` parameters. Its curvatures are found once, and correct each later slope."""
+
+    def __init__(self, attempt: Trial[Point], free: Indices, sizes: Floats) -> None:
+        self._attempt, self._free, self._nudges = attempt, free, NUDGE * sizes
+        self._bends: Floats | None = None
+
+    def _rises(self, point: Point, sign: int) -> Floats:
+        """The score's change for each unit of each parameter."""
+        rises = np.zeros(len(point.vector))
+        for k in self._free:
+            vector = point.vector.copy()
+            vector[k] += sign * self._nudges[k]
+            rises[k] = ((self._attempt(vector) or point).score - point.score) / self._nudges[k]
+        return rises
+
+    def slopes(self, point: Point) -> Floats:
+        rises = self._rises(point, 1)
+        if self._bends is None:
+            self._bends = (rises + self._rises(point, -1)) / 2
+        return rises - self._bends
+
+    def curvatures(self, _: Point) -> Floats:
+        """No parameter is taken to be so flat that one nat would move it by more than its size."""
+        assert self._bends is not None
+        curvatures, nudges = np.ones(len(self._bends)), self._nudges[self._free]
+        curvatures[self._free] = np.maximum(2 * abs(self._bends[self._free]) / nudges, (NUDGE / nudges) ** 2)
+        return curvatures
 
 
 def _direction(slopes: Floats, steps: deque[tuple[Floats, Floats, float]], curvatures: Floats) -> Floats:

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sigma.piecewise.gaussian import TARGET, VARIANCE
+from sigma.piecewise.gaussian import COEFFICIENTS, TARGET, VARIANCE
 from sigma.piecewise.grid import Floats
 from sigma.runtime.gaussian import functions as normals
 from sigma.runtime.machine import Machine
@@ -64,8 +64,11 @@ class Parameters(ABC):
     def read(self, machine: Machine) -> Floats: ...
 
     @abstractmethod
-    def write(self, machine: Machine, vector: Floats) -> None:
-        """Prepare a machine for a pass."""
+    def write(self, machine: Machine, vector: Floats) -> None: ...
+
+    def prepare(self, machine: Machine, vector: Floats) -> None:
+        """Make a machine ready for a pass."""
+        self.write(machine, vector)
 
     @abstractmethod
     def shaken(self, machine: Machine, vector: Floats, names: Collection[str], chance: np.random.Generator) -> Floats:
@@ -157,6 +160,9 @@ class Normals(Parameters):
         _scatter(vector, views := self._views(machine))
         for equations in views:
             equations[..., VARIANCE] = np.exp(equations[..., VARIANCE].clip(max=700.0))
+
+    def prepare(self, machine: Machine, vector: Floats) -> None:
+        self.write(machine, vector)
         self._warm(machine, 1)
 
     def _warm(self, machine: Machine, sign: int) -> None:
@@ -170,13 +176,17 @@ class Normals(Parameters):
         return self.read(machine)
 
     def settle(self, machine: Machine) -> None:
+        """Guessed examples count as observed ones. Online they are trusted less, which is no M-step."""
         self._warm(machine, -1)
-        whole = [statistics.copy() for statistics in self._views(machine, "statistics")]
-        machine.read(machine.program.planner.fit_normals)
-        for state, statistics in zip(self._states(machine), whole, strict=True):
-            self._keep_spread(state["equations"], statistics)
+        views = self._views(machine, "statistics")
+        guessed = [statistics.copy() for statistics in views]
+        for statistics in views:
             statistics[..., learning.OBSERVED] += statistics[..., learning.INFERRED]
             statistics[..., learning.INFERRED] = 0.0
+        whole = [statistics.copy() for statistics in views]
+        machine.read(machine.program.planner.fit_normals)
+        for state, before, statistics in zip(self._states(machine), guessed, whole, strict=True):
+            self._keep_spread(state["equations"], before)
             state["statistics"][...] = statistics
 
     @staticmethod
@@ -188,10 +198,15 @@ class Normals(Parameters):
         equations[..., VARIANCE] += (share * np.maximum(typical - variances, 0)).reshape(equations.shape[:-1])
 
     def shaken(self, machine: Machine, vector: Floats, names: Collection[str], chance: np.random.Generator) -> Floats:
-        """The rows of a group move to different quantiles of their examples, in a random order for each child."""
+        """The rows of a group move to different quantiles of their examples, in a random order for each child.
+
+        A slope of 0 on a hidden parent would stay 0, so it is drawn too.
+        """
         _scatter(vector, parts := [np.empty(view.shape) for view in self._views(machine)])
         for name, equations in zip(self.names, parts, strict=True):
             function = machine.program.space.normals[name]
+            if name in names:
+                self._draw_slopes(equations, normals.state_of(machine, function)["statistics"], chance)
             if name in names and function.members > 1:
                 rows = equations.reshape(function.groups, function.members, *equations.shape[-2:])
                 ranks = chance.random(rows.shape[:-1]).argsort(axis=1) + chance.uniform(0.1, 0.9, rows.shape[:-1])
@@ -199,6 +214,27 @@ class Normals(Parameters):
                 rows[..., TARGET] += quantiles * np.exp(rows[..., VARIANCE] / 2)
                 rows[..., VARIANCE] -= np.log(function.members)
         return _joined(parts)
+
+    @staticmethod
+    def _draw_slopes(equations: Floats, statistics: Floats, chance: np.random.Generator) -> None:
+        """Between them they explain about half of the child's variance, and leave its mean where it is."""
+        *_, children, width = equations.shape
+        parents, rows = width - COEFFICIENTS - children, equations.reshape(len(statistics), -1, children, width)
+        pools = statistics[:, -1 if statistics.shape[1] > 2 else 0, learning.MOMENTS :]
+        moments = pools.reshape(len(pools), -1, width + 1)
+        means = moments[:, None, None, 0, COEFFICIENTS + 1 :][..., :parents]
+        with np.errstate(invalid="ignore", divide="ignore"):  # a group with no examples, or a parent that is constant
+            deviations = np.sqrt(moments[:, :1, VARIANCE] / moments[:, 1 : 1 + parents, VARIANCE])[:, None, None]
+            scales = np.nan_to_num(np.exp(rows[..., VARIANCE, None] / 2) / deviations, posinf=0.0)
+        slopes = rows[..., COEFFICIENTS : COEFFICIENTS + parents]
+        drawn = (
+            (abs(slopes) < learning.FLAT_SLOPE * scales)
+            * scales
+            * chance.normal(size=slopes.shape)
+            / np.sqrt(2 * parents)
+        )
+        slopes += drawn
+        rows[..., TARGET] += (drawn * means).sum(axis=-1)
 
 
 class Weights(Parameters):

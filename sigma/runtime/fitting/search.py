@@ -14,7 +14,7 @@ from sigma.errors import CycleError, DataError
 from sigma.language.model import Model
 from sigma.piecewise.grid import Floats
 from sigma.runtime.driving import Driver
-from sigma.runtime.fitting.optimisers import accelerated_em, l_bfgs
+from sigma.runtime.fitting.optimisers import Differences, accelerated_em, l_bfgs
 from sigma.runtime.fitting.parameters import Weights, parameters_of
 from sigma.runtime.fitting.passes import Outcome, Passes
 from sigma.runtime.machine import Machine
@@ -36,6 +36,8 @@ LEAST_RACED, RACED_FOR_EACH = 2500, 50
 LEAST_GAIN, LEAST_SHARE = 0.01, 1e-7
 MOST_PASSES = 2000
 ROWS_SAMPLED = 100
+# A slope by differences takes a pass for each parameter.
+MOST_POLISHED = 200
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,18 @@ class Search:
         self.passes, self.groups, self.chance = passes, parameters_of(passes.start), np.random.default_rng(seed)
         ends = np.cumsum([0, *(len(group.initial) for group in self.groups)]).tolist()
         self.parts = {group: slice(*ends[k : k + 2]) for k, group in enumerate(self.groups)}
+        self.initial = np.concatenate([np.zeros(0), *(group.initial for group in self.groups)])
         self.weights = [group for group in self.groups if isinstance(group, Weights)]
         self.unsure, self.links = _unsure(passes.agent.model, perceived)
         self.unsure &= {name for group in self.groups for name in group.names}
         self.restarts = (RESTARTS if restarts is None else restarts) if self.unsure else 0
         self.best: Point | None = None
-        self.converged = False
+        self.remembers = _remembers_guesses(passes.agent.model, perceived)
+        self.converged = self.is_polished = False
 
     def run(self, examples: int) -> None:
         """A race is run on a sample of the `examples`, if there are many more than it needs."""
-        self.best = start = self._evaluate(np.concatenate([np.zeros(0), *(group.initial for group in self.groups)]))
+        self.best = start = self._evaluate(self.initial)
         stride = examples // max(LEAST_RACED, RACED_FOR_EACH * len(start.vector))
         if self.restarts and stride > 1 and len(self.passes.whole) * stride < self.passes.cycles:
             with self.passes.thinned(stride):
@@ -93,14 +97,17 @@ class Search:
         self.best = start
         for point in self._climb(start):
             self.best = point
-        self.converged = self.passes.count < MOST_PASSES
+        is_maximised = not self.remembers or self._polish(self.best)
+        self.converged = is_maximised and self.passes.count < MOST_PASSES
 
     def settle(self) -> tuple[Machine, Fit]:
         """The best machine, with all that it is to keep."""
         assert self.best
         machine, log_likelihood, status = self.best.outcome
-        for group in self.groups:
+        for group, part in self.parts.items():
             group.settle(machine)
+            if self.is_polished:
+                group.write(machine, self.best.vector[part])
         return machine, Fit(log_likelihood, self.passes.count, self.restarts, self.converged, status)
 
     # Points
@@ -108,7 +115,7 @@ class Search:
     def _evaluate(self, vector: Floats) -> Point:
         def prepare(machine: Machine) -> None:
             for group, part in self.parts.items():
-                group.write(machine, vector[part])
+                group.prepare(machine, vector[part])
 
         outcome = self.passes.run(prepare)
         prior = sum(group.log_prior(vector[part]) for group, part in self.parts.items())
@@ -158,6 +165,20 @@ class Search:
                     break
             kinds, settled = [*kinds[1:], kind], 1 if self._gains(kind, began, point) else settled + 1
 
+    def _polish(self, point: Point) -> bool:
+        """Climb the likelihood itself, by differences, unless there are too many parameters. Gives whether it did."""
+        by_signal = [[isinstance(g, Weights) and not g.by_likelihood] * len(g.initial) for g in self.groups]
+        moved = np.flatnonzero((point.vector != self.initial) & ~np.array([*chain(*by_signal)], bool))
+        if len(moved) > MOST_POLISHED:
+            return False
+        differences = Differences(self._attempt, moved, np.maximum(abs(point.vector), abs(point.vector - self.initial)))
+        for step in l_bfgs(point, self._attempt, attrgetter("score"), differences.slopes, differences.curvatures):
+            gains, point = step.score - point.score > LEAST_GAIN, step
+            self.best, self.is_polished = step, True
+            if not gains:
+                break
+        return True
+
     def _height(self, group: Weights | None, point: Point) -> float:
         return group.total(point.outcome.machine) if group and not group.by_likelihood else point.score
 
@@ -201,6 +222,12 @@ def _unsure(model: Model, perceived: Collection[str]) -> tuple[set[str], set[str
     drawn = {*anchors, *(name for name, hidden in links.items() if hidden - explained)}
     written = {name for name, function in model.functions.items() if function.informative}
     return drawn - written, links.keys() - drawn - written
+
+
+def _remembers_guesses(model: Model, perceived: Collection[str]) -> bool:
+    """Whether a hidden belief is stored for the next cycle. EM then lacks the later rows' evidence on it."""
+    linked = (model.predicates[p.predicate] for c in model.conditionals.values() for p in c.condacts)
+    return any(p.twin_of and p.twin_of not in perceived and p.name not in perceived for p in linked)
 
 
 def _survey(table: Table, keys: Mapping[str, str], model: Model) -> tuple[set[str], int]:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from math import sqrt
 
-from sigma.vm.addressing import Cell
+from sigma.vm import prng
+from sigma.vm.addressing import Cell, Flag
 from sigma.vm.gaussian import records as r
 from sigma.vm.gaussian.elimination import marginal_of, value_of
 from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, VARIANCE, back_substitute, count_flat, equation_at, form_size
-from sigma.vm.gaussian.moments import add_example, discount, product_at, regress, squares_left, squares_of
+from sigma.vm.gaussian.moments import REDUNDANT, add_example, discount, product_at, regress, squares_left, squares_of
 from sigma.vm.header import CYCLE, STAMP
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
@@ -32,8 +33,9 @@ from sigma.vm.storage.memory import finite, log_for_undo
     CHILDREN,
     RATE,
     WORK,
+    SITE,  # seeds the first slopes on hidden parents
     LEARNER_FIELDS,
-) = range(13)
+) = range(14)
 # A row's record: how many examples were observed and inferred, what the written row is still worth, and the moments.
 OBSERVED, INFERRED, PRIOR, MOMENTS = range(4)
 
@@ -45,6 +47,8 @@ WARM_UP, EARLY_WARM_UP, EARLY_CYCLES = 15.0, 150.0, 10
 TRUSTED = 4.0
 # The least variance: as a share of the group's, and of the mean square, which is the resolution of the data.
 LEAST_SHARE, RESOLUTION = 1e-12, 1e-26
+# A slope of less than this many deviations of the child, for one of the parent, is 0 but for rounding.
+FLAT_SLOPE = 1e-9
 
 
 @inlined
@@ -206,6 +210,19 @@ def _fit_bare(
     _write(reals, equation, variable, line, max(variance, least))
 
 
+@kernel
+def _leave_saddle(reals: Reals, moments: int, size: int, variable: int, equation: int, seed: int) -> None:
+    """A slope of 0 on a hidden parent would stay 0, so it is given one that explains some of the variance."""
+    mass = squares_left(reals, moments, size, 0)
+    for k in range(1, variable if mass > 0.0 else 0):
+        squares, slope = squares_left(reals, moments, size, k), equation + COEFFICIENTS + k - 1
+        if squares > REDUNDANT * squares_of(reals, moments, size, k):
+            scale = sqrt(reals[equation + VARIANCE] * mass / squares / variable)
+            if abs(reals[slope]) < FLAT_SLOPE * scale:
+                reals[slope] = -scale * (0.5 + prng.uniform(prng.mix(seed, k)))
+                reals[equation + TARGET] += reals[slope] * product_at(reals, moments, size, 0, k)
+
+
 @inlined
 def _forget(reals: Reals, record: int, size: int, rate: float) -> None:
     mass, inferred = squares_left(reals, record + MOMENTS, size, 0) + reals[record + PRIOR], reals[record + INFERRED]
@@ -232,18 +249,20 @@ def _refit(ints: Ints, reals: Reals, learner: int, group: int, member: int) -> N
         else:
             quantile = reals[ints[learner + QUANTILES] + (member + child) % members]
             _fit_bare(reals, record, pool, size, variable, quantile, equation, line)
+            if reals[record + INFERRED] > 0.0 and reals[record + OBSERVED] == 0.0:
+                _leave_saddle(reals, record + MOMENTS, size, variable, equation, prng.mix(ints[learner + SITE], child))
         if not finite(reals[equation + VARIANCE] + reals[equation + TARGET]):
             r.refuse(ints, r.OVERFLOW, 0)
 
 
 @fallible
 @kernel
-def learn(ints: Ints, reals: Reals, learner: Cell) -> None:
-    """Fit the rows of each group that has been taught in this cycle."""
+def learn(ints: Ints, reals: Reals, learner: Cell, every: Flag) -> None:
+    """Fit the rows of each group that has been taught in this cycle, or of `every` group."""
     members, size = ints[learner + MEMBERS], ints[learner + VARIABLES] + 1
     cells = members * _block_size(ints, learner)
     for group in range(ints[learner + GROUPS]):
-        if ints[ints[learner + STAMPS] + group] == ints[STAMP]:
+        if every or ints[ints[learner + STAMPS] + group] == ints[STAMP]:
             if not log_for_undo(ints, ints[learner + CELLS] + group * cells, cells):
                 return
             for member in range(members):
