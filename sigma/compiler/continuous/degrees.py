@@ -234,7 +234,8 @@ class Degrees:
 
     def _order(self) -> int:
         least = SMOOTH_ORDER if self._summed else 2  # a large sum is refined, which takes that many
-        return max([least, *(SMOOTH_ORDER if degree >= MAX_ORDER else int(degree) + 1 for degree in self._all())])
+        order = max([least, *(SMOOTH_ORDER if degree >= MAX_ORDER else int(degree) + 1 for degree in self._all())])
+        return order + order % 2 * bool(self._summed)  # or a middle node might lie at the sum of two exact points
 
     def likely_nodes(self, grown: bool) -> int:
         """A guess at the room that a grid needs; 0 if there are no reals.

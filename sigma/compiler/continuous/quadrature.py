@@ -6,13 +6,13 @@ wherever `sigma.vm.continuous.refinement` finds too large an error.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import partial
 from typing import NamedTuple
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import cutting, reals, seeding
-from sigma.compiler.continuous.degrees import ROUGH, degree_of
+from sigma.compiler.continuous.degrees import ROUGH, SMOOTH_PIECES, degree_of
 from sigma.compiler.rules import gamma
 from sigma.compiler.rules.join import Join, Point
 from sigma.compiler.rules.reading import join_condition
@@ -26,6 +26,8 @@ from sigma.vm.storage.memory import SUM
 
 # More pieces than any grid has, so that trimming to it thins nothing.
 ALL_PIECES = 2**40
+# Binds the variables that lie within an integral.
+Binder = Callable[[Join], object]
 
 
 class Support(NamedTuple):
@@ -48,21 +50,32 @@ def curves(join: Join, name: str, action: Pattern | None) -> list[Expression]:
     return [e for e in known if degree_of(e, {name: 1}) >= least]
 
 
+def related(join: Join, name: str, action: Pattern | None) -> list[str]:
+    """The other reals of a variable's curves, with which its peaks move."""
+    curved = dict.fromkeys(names_in("variable", *curves(join, name, action)))
+    return [other for other in curved if other != name and join.rule.is_real(other)]
+
+
 def _can_bind(join: Join, variables: Sequence[str]) -> bool:
     """Whether all that is lacking is discrete, and so can be looped over."""
     return not (any(map(join.rule.is_real, join.unbound(variables))) or join.dropped.intersection(variables))
+
+
+def _read_conditions(join: Join, names: Set[str]) -> None:
+    """Multiply in the conditions that can be read now that some reals are bound."""
+    for condition in list(join.conditions):
+        variables = pattern_variables(condition)
+        if names.intersection(variables) and _can_bind(join, variables):
+            join.enumerate(variables)
+            join.conditions.remove(condition)
+            join_condition(join, condition)
 
 
 def _each_weighed(join: Join, name: str, grid: Linear) -> Join:
     """Loop over a grid's nodes, with the weight of the conditions that can be read once the variable lies there."""
     point, alone = reals.each_node(join, grid), join.at(name, ZERO).fork(ONE)
     alone.points[name], alone.conditions = point, list(join.rule.conditions)
-    for condition in join.rule.conditions:
-        variables = pattern_variables(condition)
-        if name in variables and _can_bind(alone, variables):
-            alone.enumerate(variables)
-            alone.conditions.remove(condition)
-            join_condition(alone, condition)
+    _read_conditions(alone, {name})
     return alone
 
 
@@ -92,27 +105,37 @@ def _each_landmark(join: Join, name: str, action: Pattern | None) -> Point:
     return point
 
 
-def _tabulate(join: Join, name: str, grid: Linear, action: Pattern | None) -> Linear:
-    """The address of the integrand's value at each node, as far as it can be known."""
-    asm, rule, values = join.asm, join.rule, Linear(join.asm.cells(join.extents.nodes))
+def each_term(join: Join, name: str, grid: Linear, action: Pattern | None, inner: Binder | None = None) -> Join:
+    """Loop over a grid's nodes, with the integrand there as far as it can be known. `inner` may bind more reals."""
+    asm, rule, alone = join.asm, join.rule, _each_weighed(join, name, grid)
+    if inner:
+        inner(alone)
+    names = {name, *alone.points.keys() - join.points.keys()}
+    _read_conditions(alone, names)
+
+    def is_known(expression: Expression) -> bool:
+        known = not is_noisy(expression) and set(names_in("value", expression)) <= set(alone.values)
+        if known := known and _can_bind(alone, names_in("variable", expression)):
+            alone.enumerate(names_in("variable", expression))
+        return known
+
+    for test in rule.where:
+        if names.intersection(names_in("variable", test)) and is_known(test):
+            asm.weigh(alone.evaluate(test))
+    if names.intersection(rule.function_variables) and _can_bind(alone, rule.function_variables):
+        alone.enumerate(rule.function_variables)
+        alone.multiply(gamma.function_value(alone))
+    if action and action.expression and is_known(action.expression):
+        alone.multiply(alone.evaluate(action.expression))
+    return alone
+
+
+def tabulate(join: Join, name: str, grid: Linear, action: Pattern | None, inner: Binder | None = None) -> Linear:
+    """The address of the integrand's value at each node."""
+    asm, values = join.asm, Linear(join.asm.cells(join.extents.nodes))
     asm.do(refinement.clear, values, grid)
     with asm.block():
-        alone = _each_weighed(join, name, grid)
-
-        def is_known(expression: Expression) -> bool:
-            known = not is_noisy(expression) and set(names_in("value", expression)) <= set(alone.values)
-            if known := known and _can_bind(alone, names_in("variable", expression)):
-                alone.enumerate(names_in("variable", expression))
-            return known
-
-        for test in rule.where:
-            if name in names_in("variable", test) and is_known(test):
-                asm.weigh(alone.evaluate(test))
-        if name in rule.function_variables and _can_bind(alone, rule.function_variables):
-            alone.enumerate(rule.function_variables)
-            alone.multiply(gamma.function_value(alone))
-        if action and action.expression and is_known(action.expression):
-            alone.multiply(alone.evaluate(action.expression))
+        alone = each_term(join, name, grid, action, inner)
         asm.merge(alone.points[name].node + values, alone.weight, mode=SUM)
     return values
 
@@ -131,8 +154,11 @@ def refine(asm: Assembler, grid: Linear, tabulate: Callable[[], Linear]) -> None
         asm.do(op.fail, UNRESOLVED, 0)
 
 
-def resolved(join: Join, name: str, action: Pattern | None, pieces: int) -> Support:
-    """A finished grid that resolves all that a variable is multiplied by, from at least so many even pieces."""
+def resolved(join: Join, name: str, action: Pattern | None, pieces: int, inner: Binder | None = None) -> Support:
+    """A finished grid that resolves all that a variable is multiplied by, from at least so many even pieces.
+
+    The other reals of its curves are pinned at their landmarks, unless `inner` integrates over them.
+    """
     asm, (grid, mode) = join.asm, support(join, name, action)
     with asm.block():
         asm.is_zero(join.extents.cut_count(grid), passing=False)
@@ -140,12 +166,14 @@ def resolved(join: Join, name: str, action: Pattern | None, pieces: int) -> Supp
         with asm.block():
             pinned, curved = join.fork(ONE), curves(join, name, action)
             pinned.enumerate(names_in("variable", *curved))
-            for other in pinned.unbound(names_in("variable", *curved)):
-                if other != name:
-                    pinned.points[other] = _each_landmark(pinned, other, action)
+            for other in pinned.unbound(related(join, name, action)):
+                pinned.points[other] = _each_landmark(pinned, other, action)
             for curve in curved:
                 seeding.cut_around_peaks(pinned, name, curve, partial(cutting.cut_at, join, cutting.Image(grid)))
-            refine(asm, grid, partial(_tabulate, pinned, name, grid, action))
+            if not inner:
+                refine(asm, grid, partial(tabulate, pinned, name, grid, action))
+        if inner:
+            refine(asm, grid, partial(tabulate, join, name, grid, action, inner))
     return Support(grid, mode)
 
 
@@ -172,7 +200,12 @@ def integrate(
     if covered and not (curves(join, name, action) and any(isinstance(term, Affine) for term, _ in own)):
         pieces = 0
     if pieces and not _is_only_read(join, name, action):
-        grid, pieces = resolved(join, name, action, pieces).grid, 0
+        others = [other for other in related(join, name, action) if other in join.rule.unique]
+        if others and not join.rule.maximises:  # the work of nested integrals multiplies, so they start coarse
+            pieces = SMOOTH_PIECES
+        nested = join.unbound(others)
+        inner = partial(integrate, name=nested[0], pieces=pieces, action=action) if len(nested) == 1 else None
+        grid, pieces = resolved(join, name, action, pieces, inner).grid, 0
     else:
         grid = cutting.own_grid(join, name, action)
     for term, target in own:

@@ -102,16 +102,17 @@ def offset_of(join: Join, term: Variable | Affine) -> int:
     return join.value_of(term)
 
 
-def bind_to_nodes(join: Join, name: str, grid: Linear, pieces: int = 0, carried: bool = False) -> None:
+def bind_to_nodes(
+    join: Join, name: str, grid: Linear, pieces: int = 0, carried: bool = False, nested: bool = False
+) -> None:
     """Finish a grid, and bind a variable to each of its nodes.
 
     A unique one multiplies in the node's weight, unless it is maximised over and its mass is not `carried` on.
     """
     rule, asm = join.rule, join.asm
     asm.do(grids.finish, grid, pieces)
-    if (count := sum(map(rule.is_real, rule.variables))) > 1:
-        most = refinement.MOST_NODES_VISITED if count > 2 else refinement.MOST_PAIRS_VISITED
-        asm.do(refinement.count_visits, grid, int(bool(join.points)), most)
+    if sum(map(rule.is_real, rule.variables)) > 1:
+        asm.do(refinement.count_visits, grid, int(nested or bool(join.points)))
     join.points[name] = point = each_node(join, grid)
     require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
     if name in rule.unique and (carried or not rule.maximises):

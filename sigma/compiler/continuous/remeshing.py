@@ -199,7 +199,8 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
         with asm.block():
             join = Join(space, rule)
             discrete = [name for name in term_variables(term) if not rule.is_real(name)]
-            if discrete or any(map(rule.is_real, names_in("variable", *rule.where))):
+            curved_sum = len(rule.reals_in(term)) > 1 and action and names_in("value", action.expression)
+            if discrete or curved_sum or any(map(rule.is_real, names_in("variable", *rule.where))):
                 join_discrete(join)
             grid = store.live(position, reals.row_of(join, store, pattern))
             if isinstance(term, Region):

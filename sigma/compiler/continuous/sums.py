@@ -1,22 +1,23 @@
-"""Sums of several real variables.
+"""Sums of several real variables. The density of a sum is worked out at each node of a grid, by `drive`.
 
-The density of a sum is cut wherever each of its terms is at a *corner*: a cut or an atom. It is deposited exactly if
-each term's grid is cut wherever the sum meets one of those cuts, with the terms that are not yet bound at corners.
+It is cut wherever each of its terms is at a *corner*: a cut or an atom. It is exact if each term's grid is cut wherever
+the sum would put the others at corners. Where the terms are independent, `convolving` does the same work in a kernel.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from sigma.compiler.continuous import cutting, point_masses, quadrature, reals
+from sigma.compiler.continuous import cutting, point_masses, quadrature, reals, seeding
 from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for, without_slivers
 from sigma.compiler.rules import matching
-from sigma.compiler.rules.join import Join, Point
+from sigma.compiler.rules.join import Join, Point, as_affine
 from sigma.ir.linear import Linear
-from sigma.language.model import Affine, Pattern, Variable, names_in
-from sigma.piecewise import Region
-from sigma.vm.continuous import convolution, grids
+from sigma.language.checking.expressions import substituted
+from sigma.language.model import Affine, Call, Name, Number, Pattern, Variable, names_in
+from sigma.vm.continuous import convolution, grids, refinement
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX
 
@@ -24,20 +25,15 @@ from sigma.vm.storage.memory import MAX
 TERM_PIECES = 16
 # A point stands alone if its degree is greater by this share than that beside it. Approximation makes less.
 LONE = 1e-2
-
-
-def _is_related(join: Join, name: str, action: Pattern | None) -> bool:
-    """Whether a curve has another real beside this one, so that its peaks move with that."""
-    curved = names_in("variable", *quadrature.curves(join, name, action))
-    return any(other != name and join.rule.is_real(other) for other in curved)
+# The key in a join's values of a line's intercept. No name has a space.
+INTERCEPT = "the intercept"
 
 
 def _outline(join: Join, name: str, action: Pattern | None) -> quadrature.Support:
     """A term's own grid, less the ends where it has no mass."""
     if pieces := pieces_for(join.space.degrees.of_variable(join.rule, name, action)):
-        return quadrature.resolved(
-            join, name, action, SMOOTH_PIECES if _is_related(join, name, action) else without_slivers(pieces)
-        )
+        pieces = SMOOTH_PIECES if quadrature.related(join, name, action) else without_slivers(pieces)
+        return quadrature.resolved(join, name, action, pieces)
     return quadrature.support(join, name, action)
 
 
@@ -56,19 +52,9 @@ def _corners(join: Join, name: str, outline: quadrature.Support) -> Linear:
     return grid
 
 
-def _pin_others(join: Join, term: Variable | Affine, name: str, places: dict[str, Linear]) -> Join:
-    """Loop over the atoms of some grids for a term's other reals. With those fixed, it is a line in this one."""
-    line = join.fork(ONE)
-    for other in line.unbound(join.rule.reals_in(term)):
-        if other != name and other in places:
-            line.points[other] = reals.each_node(line, places[other])
-            join.asm.weigh(line.points[other].exact)
-    return line
-
-
 def announce(join: Join, term: Variable | Affine, target: cutting.Image, action: Pattern | None) -> None:
     """Cut the grid that a sum will be written to, adding a term at a time."""
-    asm, (first, *others, last) = join.asm, join.rule.reals_in(term)
+    asm, (first, *others, last) = join.asm, join.unbound(join.rule.reals_in(term))
     grid, slope = _outline(join, first, action).grid, reals.slope(term, first)
     for name in (*others, last):
         sums = target.grid if name == last else reals.grid_for_sums(join, term)
@@ -78,22 +64,16 @@ def announce(join: Join, term: Variable | Affine, target: cutting.Image, action:
         grid, slope = sums, 1.0
 
 
-def bind(join: Join, targets: Sequence[reals.Target], action: Pattern) -> None:
-    """Integrate over the reals that are summed in some target. The one that may have most pieces goes outermost."""
-    summed = [names for term, _ in targets if len(names := join.rule.reals_in(term)) > 1]
-    unbound = join.unbound(name for names in summed for name in names)
-    degrees = {name: join.space.degrees.of_variable(join.rule, name, action) for name in unbound}
-    outlines = {name: _outline(join, name, action) for name in unbound}
-    corners = {name: _corners(join, name, outline) for name, outline in outlines.items()}
-    for name in sorted(unbound, key=lambda name: -degrees[name]):
-        moved = join.points and _is_related(join, name, action)
-        grid = cutting.own_grid(join, name, action, (_outline(join, name, action) if moved else outlines[name]).grid)
-        for term, target in targets:
-            if name in join.rule.reals_in(term):
-                with join.asm.block():
-                    cutting.borrow(_pin_others(join, term, name, corners), cutting.Image(grid), target, term, name)
-        reals.bind_to_nodes(join, name, grid)
-        matching.apply_ready(join)
+def each_value(join: Join, target: reals.Target, targets: Iterable[reals.Target], action: Pattern) -> Point:
+    """Loop over the values of a sum, with the mass of each. They are the nodes of its target, and more beyond that."""
+    (term, cuts), asm = target, join.asm
+    asm.do(grids.borrow, grid := reals.grid_for_sums(join, term), cuts, ONE, ZERO, 0)
+    announce(join, term, cutting.Image(grid), action)
+    asm.do(grids.finish, grid, 0)
+    names, others = join.unbound(join.rule.reals_in(term)), [other for other in targets if other is not target]
+    point = reals.point_at(asm, grid, drive(join, term, names, grid, action, targets=others))
+    join.weight = asm.calculate("*", join.weight, point.weight)
+    return point
 
 
 def drive(
@@ -103,41 +83,77 @@ def drive(
     grid: Linear,
     action: Pattern | None,
     massing: bool = False,
+    targets: Sequence[reals.Target] = (),
 ) -> Linear:
     """Bind the reals that a term lacks so that it lies at each node of a grid, and give the node.
 
-    The last is solved for. The others are integrated, on grids that are cut wherever that puts it at a corner.
-    With `massing`, a lone point that the last one matches is a mass.
+    The last is solved for. The others are integrated, on grids that are cut wherever that puts it at a corner, or
+    puts another of the `targets` at a cut. With `massing`, a lone point that the last one matches is a mass.
     """
-    rule, (*others, last) = join.rule, names
-    corners = {name: _corners(join, name, _outline(join, name, action)) for name in others[1:]}
-    point = reals.each_node(join, grid)
+    asm, rule, (*others, last) = join.asm, join.rule, names
+    more = join.unbound(name for other, _ in targets for name in rule.reals_in(other))
+    outlines = {name: _outline(join, name, action) for name in dict.fromkeys([*names, *more]) if others}
+    corners = {name: _corners(join, name, outlines[name]) for name in outlines if name not in (names[0], last)}
+    if others:
+        asm.do(refinement.count_visits, grid, int(bool(join.points)))
+    point, inner = reals.each_node(join, grid), others[-1] if others else None
+
+    def solve(bound: Join) -> None:
+        reals.solve(bound, term, last, replace(point, exact=bound.points[inner].exact) if inner else point)
+
     for name in others:
-        own = cutting.own_grid(join, name, action, _outline(join, name, action).grid)
-        with join.asm.block():
-            _cut_for_last(_pin_others(join, term, name, corners), term, name, last, point, own, action)
-        degree = max(join.space.degrees.of_variable(rule, each, action) for each in (name, last))
-        reals.bind_to_nodes(join, name, own, pieces_for(degree))
+        own = reals.new_grid(join, reals.real_domain(join, name), outlines[name].grid)
+        for other, cuts in [(Variable(last), outlines[last].grid), *targets]:
+            with asm.block():
+                pinned = _at_corners(join, [n for t in (term, other) for n in rule.reals_in(t) if n != name], corners)
+                _Line(pinned, term, name, last, point.x).borrow(own, other, cuts)
+        if name == inner and last in quadrature.related(join, name, action):
+            with asm.block():
+                _Line(join.fork(ONE), term, name, last, point.x).cut_around_peaks(own, action)
+            quadrature.refine(asm, own, partial(quadrature.tabulate, join, name, own, action, solve))
+        reals.bind_to_nodes(join, name, own, nested=True)
         matching.apply_ready(join)
-    inner = others[-1] if others else None
-    reals.solve(join, term, last, replace(point, exact=join.points[inner].exact) if inner else point)
+    solve(join)
     if massing:
-        join.weight = point_masses.scaled_if(join.asm, _is_lone_point(join, last), join.weight, 1 / grids.ATOM_WEIGHT)
+        join.weight = point_masses.scaled_if(asm, _is_lone_point(join, last), join.weight, 1 / grids.ATOM_WEIGHT)
     matching.apply_ready(join)
     if inner and rule.unique >= {inner, last}:
         _keep_mass(join, term, inner, last)
     return point.node
 
 
-def _cut_for_last(
-    join: Join, term: Variable | Affine, name: str, last: str, point: Point, grid: Linear, action: Pattern | None
-) -> None:
-    asm, slope, domain = join.asm, reals.slope(term, name), reals.real_domain(join, last)
-    rest = join.at(name, ZERO).value_of(term, without=last)
-    shift = asm.calculate("/", asm.calculate("-", point.x, rest), asm.constant(slope))
-    image = cutting.Image(grid, -reals.slope(term, last) / slope, shift)
-    cutting.cut_for(join, last, image, cutting.multiplied_by(join.rule, action), action)
-    cutting.cut_region(join, image, Region(spans=((domain.low, domain.high),)))
+def _at_corners(join: Join, names: Iterable[str], corners: Mapping[str, Linear]) -> Join:
+    """Loop over the corners of those reals that have them and are not bound."""
+    pinned = join.fork(ONE)
+    for name in filter(corners.__contains__, join.unbound(names)):
+        pinned.points[name] = reals.each_node(pinned, corners[name])
+    return pinned
+
+
+class _Line:
+    """Where a sum lies at one place, its `last` real is a line in the one other that is not bound."""
+
+    def __init__(self, join: Join, term: Variable | Affine, name: str, last: str, place: int) -> None:
+        self.join, self.name, self.last, asm = join, name, last, join.asm
+        self.slope, gap = -reals.slope(term, name) / reals.slope(term, last), reals.offset_of(join, term)
+        self.intercept = asm.calculate("/", asm.calculate("-", place, gap), asm.constant(reals.slope(term, last)))
+
+    def borrow(self, grid: Linear, term: Variable | Affine, cuts: Linear) -> None:
+        """Cut a grid wherever another term then lies at a cut of its own."""
+        asm, slopes = self.join.asm, dict(as_affine(term).coefficients)
+        if along := slopes.get(self.name, 0) + slopes.get(self.last, 0) * self.slope:
+            start = reals.offset_of(self.join.at(self.last, self.intercept), term)
+            shift = asm.calculate("/", start, asm.constant(-along))
+            asm.do(grids.borrow, grid, cuts, asm.constant(1 / along), shift, grids.WITH_ATOMS)
+
+    def cut_around_peaks(self, grid: Linear, action: Pattern | None) -> None:
+        join, name = self.join, self.name
+        join.values[INTERCEPT] = self.intercept
+        line = Call("+", (Call("*", (Number(self.slope), Name(name, "variable"))), Name(INTERCEPT, "value")))
+        for curve in (substituted(curve, {self.last: line}) for curve in quadrature.curves(join, name, action)):
+            join.enumerate(names_in("variable", curve))
+            if join.unbound(names_in("variable", curve)) == [name]:
+                seeding.cut_around_peaks(join, name, curve, partial(cutting.cut_at, join, cutting.Image(grid)))
 
 
 def _keep_mass(join: Join, term: Variable | Affine, inner: str, last: str) -> None:

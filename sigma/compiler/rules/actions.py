@@ -211,7 +211,7 @@ class Writing(Action):
             join, [n for p in store.rows.positions for n in term_variables(self.action.terms[p])], (), self.action
         )
         place = {position: self.locate(join, position) for position in store.rows.positions}
-        row, targets = store.rows.index(place), []
+        row, targets = store.rows.index(place), dict[int, reals.Target]()
         if not self.beyond and (mixing := planes.mixing_of(join, self.action)):
             place |= planes.Plane(join, mixing, self.action).write({p: store.live(p, row) for p in mixing.terms})
         for position in (position for position in self.real_positions if position not in place):
@@ -230,9 +230,12 @@ class Writing(Action):
             elif not self.keeps_all and convolving.can_convolve(join, term, self.action):
                 place[position] = convolving.convolve(join, term, grid, self.action)
             elif not isinstance(term, Region):
-                targets.append((term, grid))
-        sums.bind(join, targets, self.action)
-        self._finish_match(join, instance, tuple(targets))
+                targets[position] = term, grid
+        for position, target in targets.items():
+            if len(join.unbound(self.rule.reals_in(target[0]))) > 1:
+                point = sums.each_value(join, target, targets.values(), self.action)
+                place[position] = reals.deposit(join, target[1], point, grids.HOLD)
+        self._finish_match(join, instance, tuple(targets.values()))
         for position in store.columns.positions:
             if position not in place:
                 real = position in self.real_positions

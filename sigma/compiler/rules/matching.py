@@ -20,7 +20,7 @@ from sigma.graph.joins import (
 )
 from sigma.graph.rules import is_noisy, is_single, lowest, pattern_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Call, Expression, Name, Pattern, names_in
+from sigma.language.model import Call, Expression, Name, Pattern, names_in, term_variables
 from sigma.piecewise import varies
 from sigma.vm import instructions as op
 from sigma.vm.addressing import HIGH, LOW, RANGE
@@ -213,7 +213,11 @@ def bind_reals(
 ) -> None:
     """Integrate over the real variables that are not bound, which finishes the match if it has no others."""
     rule, degrees = join.rule, join.space.degrees
-    for name in filter(rule.is_real, join.unbound(variables)):
+    names, written = [*filter(rule.is_real, join.unbound(variables))], [term_variables(term) for term, _ in targets]
+    # A curve is resolved along its inner variable for each value of the outer, so the one that is written goes first.
+    for name in sorted(
+        names, key=lambda n: not (any(n in each for each in written) and quadrature.related(join, n, action))
+    ):
         quadrature.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
         apply_ready(join)
 

@@ -27,9 +27,8 @@ GRADING = 4.0
 BLIND = 0.07
 # Values that sum to less than this have lost their digits to underflow.
 LEAST_MASS = 1e-280
-# The nodes that integrals nested within one outer integral may visit, which takes a few seconds. Two reals may
-# visit more, since each visit costs less.
-MOST_NODES_VISITED, MOST_PAIRS_VISITED = 2**21, 2**24
+# The nodes that integrals nested within one outer integral may visit, which takes some seconds.
+MOST_NODES_VISITED = 2**24
 
 
 @inlined
@@ -145,8 +144,8 @@ def marginalise(
 
 
 @fallible
-def count_visits(ints: Ints, grid: Address, nested: Flag, most: Number) -> None:
+def count_visits(ints: Ints, grid: Address, nested: Flag) -> None:
     """Stop integrals within integrals before their work, which multiplies, has no end."""
     ints[NODES_VISITED] = ints[NODES_VISITED] + ints[grid + NODES] if nested else 0
-    if ints[NODES_VISITED] > most:
+    if ints[NODES_VISITED] > MOST_NODES_VISITED:
         fail(ints, UNRESOLVED, 0)
