@@ -60,6 +60,7 @@ class Planner:
 
     def __init__(self, space: Space) -> None:
         self.space, self.asm, self.stores = space, space.asm, space.stores
+        underflow.make_room(space)
         self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
         self.linking: dict[str, Instances] = {
             instances.rule.name: instances
@@ -219,8 +220,7 @@ class Planner:
                 self.gaussians.tabulate(store, store.predicate.conversion)
             elif store.reals:
                 remeshing.make_grids(self.space, store)
-            if store.doubts:
-                self.asm.do(op.fill, Linear(store.doubts), store.rows.size, header.ZERO)
+            underflow.begin(store)
             if store.measure:
                 self.asm.attribute(store.predicate)
                 remeshing.weigh_columns(store)
@@ -231,10 +231,12 @@ class Planner:
                 projection.repair_rows(self.space, store, teaching)
                 for row_buffer in () if teaching else (store.actions, store.negations):
                     remeshing.check_grids(store, row_buffer)
+            if not teaching:
                 underflow.check_actions(store)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, networks = self.asm, self.networks[stratum]
+        remeshing.cut_linked(self.space, stores)
         for store in stores:
             self._write([store])
             if store.predicate.preview and isinstance(stored := self.stores[str(store.predicate.twin_of)], ClosedRows):
@@ -259,6 +261,8 @@ class Planner:
                 asm.do(ensure_touched, store.table)
         for store in stores:
             remeshing.check_grids(store, store.content)
+        for store in stores:
+            underflow.check_beliefs(store)
         for instances in networks.linking if networks else ():
             underflow.check_factors(instances)
 

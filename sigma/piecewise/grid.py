@@ -45,6 +45,7 @@ class Grid:
     cuts: Floats
     order: int
     atoms: Floats
+    doubts: tuple[float, ...] = ()  # of a stored row: its mode, and the densities below which each tail is in doubt
 
     @property
     def pieces(self) -> int:

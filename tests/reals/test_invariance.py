@@ -65,6 +65,18 @@ def a_sum_with_a_filter(world):
     return agent.query()["Y"], 2 * a - b, np.hypot(2 * s, t)
 
 
+def two_linked_condacts(world):
+    text, mean, deviation = world.normal("A")
+    link = f"Condacts: A(v:x) Y(v:y) Function(x,y): {world.bell('y', f'x+{7 * world.scale!r}', 3)}<* *>"
+    return world.agent(f"{text} CONDITIONAL L {link}").query()["Y"], mean + 7, np.hypot(deviation, 3)
+
+
+def a_chain_from_an_exact_point(world):
+    link = f"Function(x,y): {world.bell('y', 'x', 2)}<* *>"
+    text = f"CONDITIONAL L Condacts: Y(v:x) B(v:y) {link} CONDITIONAL M Condacts: B(v:x) A(v:y) {link}"
+    return world.agent(text).query(A=world.at(5.0))["Y"], 5, np.sqrt(8)
+
+
 def a_peak_at_the_root_of_a_curve(world):
     mean, unit = world.random.uniform(20, 50), f"((x-({world.shift!r}))/{world.scale!r})"
     curve = f"exp(-(({unit}^3-{mean**3})/{3e-3 * mean**2})^2/2)"
@@ -163,6 +175,12 @@ def test_a_belief_that_should_be_normal(job, seed, change):
     assert answer(job, seed, **change) == pytest.approx([0, *norm.cdf(QUANTILES)], abs=1e-3)
 
 
+@pytest.mark.parametrize(("seed", "change"), list(enumerate(CHANGES))[::3])
+@pytest.mark.parametrize("job", [two_linked_condacts, a_chain_from_an_exact_point])
+def test_a_belief_that_links_should_make_normal(job, seed, change):
+    assert answer(job, seed, **change) == pytest.approx([0, *norm.cdf(QUANTILES)], abs=1e-3)
+
+
 @pytest.mark.parametrize(("seed", "change"), list(enumerate(CHANGES)))
 @pytest.mark.parametrize("job", OTHERS)
 def test_any_other_belief(job, seed, change):
@@ -189,6 +207,13 @@ def test_an_integral_into_a_signal(change):
     agent = world.agent(f"{text} PREDICATE S() signal CONDITIONAL C Conditions: A(v:x) Actions: S() = {narrow}")
     spread = np.hypot(deviation, 0.01)
     assert float(agent.query()["S"]) == pytest.approx(0.01 / spread * np.exp(-4.5 / spread**2), rel=1e-3)
+
+
+def test_a_spot_that_no_slice_through_a_mode_shows():
+    bells = "".join(f"CONDITIONAL {n} Condacts: {n}(v:x) Function(x): exp(-x^2/2)<*> " for n in "AB")
+    spot = "Conditions: A(v:x) B(v:y) Actions: S() = exp(-((x-y)^2+(x+y-3)^2)/2e-4)"
+    agent = World(0).agent(f"{bells} PREDICATE S() signal CONDITIONAL Spot {spot}")
+    assert float(agent.query()["S"]) == pytest.approx(1e-4 * np.pi * norm.pdf(1.5) ** 2, rel=1e-3)
 
 
 def test_a_curved_test_in_a_wide_type():

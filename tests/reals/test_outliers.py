@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp, softmax
 
 import sigma
 
@@ -100,3 +101,84 @@ def test_a_point_mass_comes_back_from_far_below_the_density():
     agent = agent_of(f"EVIDENCE X(v:[-10,10))=.025 X(v:0)=.5 CONDITIONAL Look {STORED[0]}")
     agent.run({"B": np.repeat([3.0, -3.0], 50)})
     assert agent["X"][-1e-9:1e-9] == pytest.approx(1 / (1 + 0.05 * np.sqrt(2 * np.pi / 100)), abs=1e-4)
+
+
+FILTERS = [
+    f"""CONDITIONAL Noise Condacts: N(v:n) Function(n): 1<[-.2,.2)>
+    CONDITIONAL Move Conditions: X(v:x) N(v:n) Actions: A(v:x+n)
+    CONDITIONAL Look Conditions: A(v:x) Z()=z Actions: X(v:x) = {BELL}""",
+    f"""CONDITIONAL Move Conditions: X(v:x) Condacts: X*Next(v:x+n) Function(n): 1<[-.2,.2)>
+    CONDITIONAL Look Conditions: Z()=z Actions: X*Next(v:x) = {BELL}""",
+    """CONDITIONAL Noise Condacts: N(v:n) Function(n): 1<[-.2,.2)>
+    CONDITIONAL Look Conditions: X(v:x) N(v:n) Z()=z Actions: X(v:x+n) = exp(-(x+n-z)^2/2)""",
+]
+
+
+def box_filter(clauses):
+    return agent_of(f"PREDICATE Z() signal EVIDENCE X(v:[-3,3)) {clauses}")
+
+
+def on_a_lattice(readings):
+    """The mean and deviation after each reading, by the trapezoid rule on logarithms, extrapolated to no spacing."""
+
+    def moments(steps):
+        places = (np.arange(-40 * steps, 80 * steps) + 0.5) * 0.2 / steps
+        logs, weights = np.where(abs(places) < 3, 0, -1e9), np.r_[0.5, np.ones(2 * steps - 1), 0.5]
+        for reading in readings:
+            windows = np.lib.stride_tricks.sliding_window_view(np.pad(logs, steps, constant_values=-1e9), len(weights))
+            logs = logsumexp(windows, axis=1, b=weights) - (places - reading) ** 2 / 2
+            mean = (masses := softmax(logs)) @ places
+            yield mean, np.sqrt(masses @ (places - mean) ** 2)
+
+    coarse, middle, fine = (np.array([*moments(steps)]) for steps in (8, 16, 32))
+    return (64 * fine - 20 * middle + coarse) / 45
+
+
+@pytest.mark.parametrize(
+    ("clauses", "before", "step", "after"), [(FILTERS[0], 30, 9, 15), (FILTERS[1], 30, 9, 15), (FILTERS[2], 2, 9, 3)]
+)
+def test_a_filter_whose_tails_are_not_normal_follows_a_step(clauses, before, step, after):
+    agent, readings = box_filter(clauses), np.repeat([0.0, step], [before, after])
+    means, deviations = on_a_lattice(readings).T
+    assert ([(agent.step(Z=z), agent["X"].mean())[1] for z in readings] - means) / deviations == pytest.approx(
+        0, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("clauses", FILTERS[:2])
+def test_it_stops_before_it_would_lag_even_across_a_checkpoint(clauses, tmp_path):
+    agent, readings = box_filter(clauses), np.repeat([0.0, 16], [40, 15])
+    with pytest.raises(sigma.CycleError, match=TOO_FAINT):
+        agent.run({"Z": readings})
+    mean, deviation = on_a_lattice(readings[: agent.cycle])[-1]
+    assert agent["X"].mean() == pytest.approx(mean, abs=3e-3 * deviation)  # the lattice is no better out here
+    agent.save(tmp_path / "surprised.agent")
+    with pytest.raises(sigma.CycleError, match=TOO_FAINT):
+        sigma.Agent.load(tmp_path / "surprised.agent").step(Z=16.0)
+
+
+def test_readings_far_noisier_than_it_expects_do_not_stop_it():
+    agent = box_filter(FILTERS[0].replace(".2", ".02"))
+    agent.run({"Z": np.random.default_rng(0).normal(0, 3, 500)})
+    assert abs(agent["X"].mean()) < 1
+
+
+@pytest.mark.parametrize(
+    ("rule", "percepts"),
+    [
+        ("A(v:x) N(v:x) Actions: Y(v:x)", ""),
+        ("A(v:x) B(v:x) Actions: Y(v:x)", "B(v:50)"),
+        ("A(v:x) Where: x > 45 Actions: Y(v:x)", ""),
+        ("B(v:x) Actions: K(v:k) = exp(-(x-k)^2/2)", "B(v:50)"),
+    ],
+)
+def test_conditions_that_meet_only_where_floats_underflow(rule, percepts):
+    far = "PREDICATE K(v:boolean%) CONDITIONAL Far Condacts: N(v:x) Function(x): exp(-(x-77)^2/2)<*>"
+    with pytest.raises(sigma.CycleError, match=TOO_FAINT):
+        agent_of(f"{PRIOR} {far} CONDITIONAL Look Conditions: {rule}").query(percepts)
+
+
+def test_conditions_that_truly_never_meet():
+    gamma = "CONDITIONAL Prior Condacts: A(v:x) Function(x): x*exp(-9*x)<[0,200)>"
+    agent = agent_of(f"{gamma} CONDITIONAL Look Conditions: A(v:x) B(v:x) Actions: Y(v:x)")
+    assert agent.query("B(v:[-9,-1))")["Y"][0:200] == pytest.approx(0.5)

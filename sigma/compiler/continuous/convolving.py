@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sigma.compiler.continuous import quadrature, reals
 from sigma.compiler.continuous.degrees import may_be_negative, pieces_for, without_slivers
+from sigma.compiler.continuous.point_masses import SUM_DOUBT, doubt_of
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
 from sigma.graph.rules import is_noisy, pattern_variables
@@ -14,7 +15,7 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Term, names_in, term_variables
 from sigma.piecewise import Reals
 from sigma.vm import instructions as op
-from sigma.vm.continuous import convolution, grids
+from sigma.vm.continuous import convolution, doubts, grids
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import SUM
 
@@ -82,6 +83,7 @@ def convolve(join: Join, term: Term, grid: Linear, action: Pattern | None) -> Li
     join.dropped = join.dropped.union(names)
     node = asm.each(grid)
     join.weight = asm.weigh(node + out, join.weight)
+    join.values[SUM_DOUBT] = asm.result(doubts.share, grid, reals.point_at(asm, grid, node).x, asm.fetch(node + out))
     return node
 
 
@@ -100,7 +102,9 @@ def tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> Su
     """All that a variable is multiplied by. The join is spared all that."""
     asm, rule, extents = join.asm, join.rule, join.extents
     values, pieces = asm.cells(extents.nodes), pieces_for(join.space.degrees.of_variable(rule, name, action))
-    asm.do(op.fill, Linear(values), extents.nodes, ZERO)
+    shares = Linear(asm.cells(extents.nodes))
+    for cells in (Linear(values), shares):
+        asm.do(op.fill, cells, extents.nodes, ZERO)
     with asm.block():
         alone = join.fork(ONE)
         grid = quadrature.integrate(alone, name, without_slivers(pieces), (), action)
@@ -111,5 +115,8 @@ def tabulated(join: Join, name: str, slope: float, action: Pattern | None) -> Su
         if action and action.expression and name in names_in("variable", action.expression):
             alone.weight = asm.result(op.finite_product, alone.weight, alone.evaluate(action.expression))
         asm.merge(alone.points[name].node + values, asm.calculate("/", alone.weight, alone.points[name].weight))
+        for key in sorted(alone.values.keys() & {doubt_of(c.predicate) for c in rule.conditions} - join.values.keys()):
+            asm.merge(alone.points[name].node + shares, alone.values[key], mode=SUM)
+    asm.do(doubts.set_levels, grid, Linear(values), shares, extents.weights(grid), ONE, 1, 1)
     join.conditions, join.tests = alone.conditions, alone.tests
     return Summand(slope, grid, values)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sigma.compiler.continuous import seeding
@@ -37,9 +37,19 @@ class Image:
     held: int = 0
 
 
+def image_through(join: Join, term: Variable | Affine, name: str, target: Image) -> Image:
+    return replace(target, scale=slope(term, name), shift=join.value_of(term, without=name))
+
+
 def cut_at(join: Join, image: Image, x: int, options: int) -> None:
     place = join.asm.calculate("*", x, join.asm.constant(image.scale))
     join.asm.do(grids.cut, image.grid, _shifted(join, place, image.shift), options)
+
+
+def width_at(join: Join, image: Image, x: int) -> int:
+    """How wide the pieces are around a place, as the variable measures them."""
+    asm, place = join.asm, _shifted(join, join.asm.calculate("*", x, join.asm.constant(image.scale)), image.shift)
+    return asm.calculate("*", asm.result(grids.width_at, image.grid, place), asm.constant(abs(1 / image.scale)))
 
 
 def cut_region(join: Join, image: Image, region: Region) -> None:
@@ -81,7 +91,9 @@ def cut_for(join: Join, name: str, image: Image, patterns: Sequence[Pattern], ac
         with asm.block():
             cut_at(join, image, function.each_point_mass()[1], grids.WITH_ATOMS | image.held)
     for test in rule.where:
-        if name in names_in("variable", test) and all(value in join.values for value in names_in("value", test)):
+        lacking = {name, *filter(rule.is_real, join.unbound(names_in("variable", test)))}
+        known = len(lacking) == 1 and all(value in join.values for value in names_in("value", test))
+        if name in names_in("variable", test) and known:
             with asm.block():
                 seeding.cut_at_threshold(join.fork(ONE), name, test, partial(cut_at, join, image))
     if name in rule.regions:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sigma.compiler.continuous import convolving, cutting, quadrature, reals
 from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.continuous.point_masses import SUM_DOUBT, doubt_of
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join, as_affine
 from sigma.graph.rules import pattern_variables
@@ -19,8 +20,9 @@ from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, names_in
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
-from sigma.vm.continuous import grids, planes
+from sigma.vm.continuous import doubts, grids, planes, tails
 from sigma.vm.header import ONE, UNRESOLVED, ZERO
+from sigma.vm.storage.memory import MAX
 
 # The least pieces of an axis as it is read.
 READ_PIECES = 64
@@ -81,6 +83,7 @@ class Plane:
     def __init__(self, join: Join, mixing: Mixing, action: Pattern) -> None:
         self.join, self.asm, self.mixing, self.axis = join, join.asm, mixing, 0
         self.values, self.spare = join.extents.planes
+        self.doubt = self.asm.cells()  # the share of its peak below which the density is in doubt
         domains = {name: reals.real_domain(join, name) for name in (*mixing.pair, *mixing.noises)}
         self.reach = 2 * sum(np.abs(mixing.slopes(name)).sum() * max(-d.low, d.high) for name, d in domains.items())
         noises = {name: convolving.tabulated(join, name, 1.0, action) for name in mixing.noises}
@@ -118,9 +121,18 @@ class Plane:
             asm.do(grids.finish, grid, READ_PIECES)
             asm.set(grid + grids.CURVED, 1)
         asm.do(planes.clear_plane, self.values, *self.grids)
+        peak, error = asm.zeroed(), asm.zeroed()
         with asm.block():
             inner = self._each_cell()
             asm.merge(self._cell(*(inner.points[name].node for name in pair)), inner.weight)
+            for name in pair:
+                asm.weigh(inner.points[name].exact, passing=False)
+            asm.merge(peak, inner.weight, mode=MAX)
+            for key in sorted({doubt_of(c.predicate) for c in join.rule.conditions} & inner.values.keys()):
+                asm.merge(error, inner.weight, inner.values[key], MAX)
+        asm.merge(self.doubt, asm.constant(tails.UNTRUSTED_JOINT))
+        with asm.block():
+            asm.merge(self.doubt, asm.calculate("/", error, asm.weigh(peak)), mode=MAX)
         join.conditions, join.tests = inner.conditions, inner.tests
 
     def _refuse_slanting_edges(self) -> None:
@@ -195,8 +207,14 @@ class Plane:
         for axis, (position, term) in enumerate(terms.items()):
             self._move(axis, targets[position], ONE, ZERO, reals.offset_of(join, term))
         join.dropped = join.dropped.union(self.mixing.pair, self.mixing.noises)
+        level = asm.zeroed()
+        with asm.block():
+            points = [reals.each_node(join, grid) for grid in self.grids]
+            asm.weigh(asm.calculate("+", points[0].exact, points[1].exact), passing=False)
+            asm.merge(level, asm.fetch(self._cell(*(point.node for point in points))), self.doubt, MAX)
         nodes = [asm.each(grid) for grid in self.grids]
-        join.weight = asm.weigh(self._cell(*nodes), join.weight)
+        join.multiply(density := asm.fetch(self._cell(*nodes)))
+        join.values[SUM_DOUBT] = asm.result(doubts.share_below, level, density)
         if len(terms) == 1:
             join.weight = asm.weigh(join.extents.weights(self.grids[1]) + nodes[1], join.weight)
         return dict(zip(terms, nodes, strict=False))

@@ -27,12 +27,16 @@ from sigma.graph.rules import Rule, pattern_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, Term
 from sigma.piecewise import Reals, Region
-from sigma.vm.continuous import grids, tails
+from sigma.vm.continuous import doubts, grids, tails
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX, SUM
 
 # The key in a join's values of how many huge factors have been divided out of its weight. No name has a space.
 DIVIDED = "masses divided"
+# That of the share that is in doubt, of the density of a sum.
+SUM_DOUBT = "the sum's doubt"
+# With this key in its values, a join reads 1 wherever a tail has faded.
+UNFADED = "tails unfaded"
 # An incoming message does not say where its masses are, so a product with one is taken for huge above this.
 HUGE = grids.ATOM_WEIGHT**-0.5
 # An atom that only repeats the density around it weighs less than this.
@@ -132,9 +136,9 @@ def _each_within(join: Join, source: Linear, domain: Reals, region: Region, piec
     return point
 
 
-def last_read(predicate: str) -> str:
-    """The key in a join's values of what it last read of a predicate over reals."""
-    return f"read of {predicate}"
+def doubt_of(predicate: str) -> str:
+    """The key in a join's values of the share that is in doubt, of what it last read of a curved density."""
+    return f"doubt of {predicate}"
 
 
 def read_row(
@@ -143,7 +147,14 @@ def read_row(
     """Loop over the real regions of a condition, and read the row at each place."""
     asm, place = join.asm, _each_place(join, store, pattern, row, known)
     value = asm.calculate("relu", place.value())
-    join.values[last_read(store.name)] = value
+    if store.uses.curved:
+        last = store.reals[-1]
+        along = store.grid(store.grids, last, row), place.points[last].x
+        join.values[doubt_of(store.name)] = asm.result(doubts.share, *along, value)
+        if UNFADED in join.values and len(store.reals) == 1:
+            with asm.block():
+                asm.test(doubts.has_faded, *along, place.start, store.columns.stride(last))
+                asm.merge(value, ONE)
     for position in store.reals if store.predicate.kind == "distribution" else ():
         term = pattern.terms[position]
         if _is_pinned(join.rule, term):  # it reads the mass there if there is one, and otherwise the density

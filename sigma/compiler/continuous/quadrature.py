@@ -6,7 +6,7 @@ wherever `sigma.vm.continuous.refinement` finds too large an error.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import cutting, reals, seeding
 from sigma.compiler.continuous.degrees import ROUGH, SMOOTH_PIECES, degree_of
 from sigma.compiler.rules import gamma
-from sigma.compiler.rules.join import Join, Point
+from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import join_condition
 from sigma.graph.rules import is_noisy, pattern_variables
 from sigma.ir.linear import Linear
@@ -61,7 +61,7 @@ def _can_bind(join: Join, variables: Sequence[str]) -> bool:
     return not (any(map(join.rule.is_real, join.unbound(variables))) or join.dropped.intersection(variables))
 
 
-def _read_conditions(join: Join, names: Set[str]) -> None:
+def _read_conditions(join: Join, names: set[str]) -> None:
     """Multiply in the conditions that can be read now that some reals are bound."""
     for condition in list(join.conditions):
         variables = pattern_variables(condition)
@@ -97,12 +97,12 @@ def support(join: Join, name: str, action: Pattern | None) -> Support:
     return Support(grid, mode)
 
 
-def _each_landmark(join: Join, name: str, action: Pattern | None) -> Point:
-    """Loop over a variable's exact points, and the mode of its density."""
-    asm, (grid, mode) = join.asm, support(join, name, action)
-    point = reals.each_node(join, grid)
-    asm.weigh(asm.calculate("+", point.exact, asm.calculate("=", point.x, mode)))
-    return point
+def pin_at_landmarks(join: Join, names: Sequence[str], action: Pattern | None) -> None:
+    """Loop over the exact points, and the mode, of each of some reals that is not bound."""
+    for name in join.unbound(names):
+        asm, (grid, mode) = join.asm, support(join, name, action)
+        join.points[name] = point = reals.each_node(join, grid)
+        asm.weigh(asm.calculate("+", point.exact, asm.calculate("=", point.x, mode)))
 
 
 def each_term(join: Join, name: str, grid: Linear, action: Pattern | None, inner: Binder | None = None) -> Join:
@@ -166,8 +166,7 @@ def resolved(join: Join, name: str, action: Pattern | None, pieces: int, inner: 
         with asm.block():
             pinned, curved = join.fork(ONE), curves(join, name, action)
             pinned.enumerate(names_in("variable", *curved))
-            for other in pinned.unbound(related(join, name, action)):
-                pinned.points[other] = _each_landmark(pinned, other, action)
+            pin_at_landmarks(pinned, related(join, name, action), action)
             for curve in curved:
                 seeding.cut_around_peaks(pinned, name, curve, partial(cutting.cut_at, join, cutting.Image(grid)))
             if not inner:

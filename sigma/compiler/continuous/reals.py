@@ -102,6 +102,12 @@ def offset_of(join: Join, term: Variable | Affine) -> int:
     return join.value_of(term)
 
 
+def count_visits(join: Join, grid: Linear, nested: bool = False) -> None:
+    """Count the nodes of a grid that is about to be looped over. The outermost loop starts the count."""
+    if sum(map(join.rule.is_real, join.rule.variables)) > 1:
+        join.asm.do(refinement.count_visits, grid, int(nested or bool(join.points)))
+
+
 def bind_to_nodes(
     join: Join, name: str, grid: Linear, pieces: int = 0, carried: bool = False, nested: bool = False
 ) -> None:
@@ -111,8 +117,7 @@ def bind_to_nodes(
     """
     rule, asm = join.rule, join.asm
     asm.do(grids.finish, grid, pieces)
-    if sum(map(rule.is_real, rule.variables)) > 1:
-        asm.do(refinement.count_visits, grid, int(nested or bool(join.points)))
+    count_visits(join, grid, nested)
     join.points[name] = point = each_node(join, grid)
     require_within(join, point, real_domain(join, name), rule.regions.get(name, Region()))
     if name in rule.unique and (carried or not rule.maximises):

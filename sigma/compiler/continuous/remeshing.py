@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from sigma.compiler.continuous import cutting, planes, projection, quadrature, reals, sums
-from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for, without_slivers
+from sigma.compiler.continuous import cutting, peaks, planes, projection, reals, sums
+from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for
+from sigma.compiler.continuous.underflow import is_only_reweighed
 from sigma.compiler.passes import demand, reuse
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join
@@ -22,16 +23,38 @@ from sigma.vm.continuous.projection import project
 from sigma.vm.header import APPROXIMATE, ONE, REFINEMENTS, TOO_COARSE, ZERO
 from sigma.vm.storage.memory import REPLACE
 
+# A peak is passed along so many links at most.
+LONGEST_LINK = 256
+
 
 def make_grids(space: Space, store: RowStore) -> None:
     """Cut each row's grids, and move its percepts and what is stored onto them."""
     space.asm.attribute(store.predicate)
     with space.asm.block():
-        reuse.require_new_grids(space, store)
-        _make_grids(space, store)
+        if not peaks.links_of(space, store):
+            reuse.require_new_grids(space, store)
+            _cut(space, store)
+        _finish(space, store)
 
 
-def _make_grids(space: Space, store: RowStore) -> None:
+def cut_linked(space: Space, stores: Sequence[OpenRows]) -> None:
+    """Cut the grids that curves link, and then pass the places that matter along the links until all have them.
+
+    However wide the types, each grid then shows a trace of each peak, from which refinement goes on.
+    """
+    asm, linked = space.asm, {store: links for store in stores if (links := peaks.links_of(space, store))}
+    for store in linked:
+        asm.attribute(store.predicate)
+        _cut(space, store)
+    if linked:
+        with asm.block():
+            asm.count(min(sum(store.rows.size for store in linked), LONGEST_LINK))
+            for store, links in linked.items():
+                for link in links:
+                    peaks.follow_link(space, store, *link)
+
+
+def _cut(space: Space, store: RowStore) -> None:
     asm = space.asm
     stored = space.stores[store.predicate.twin_of or store.name]
     with asm.block():
@@ -45,10 +68,14 @@ def _make_grids(space: Space, store: RowStore) -> None:
         for condact in rule.condacts:
             if condact.predicate == store.name:
                 _announce(space, store, rule, condact, None)
-    pieces, curved = pieces_for(space.degrees.working[store.name]), list(_curved_terms(space, store))
-    for term in curved:
-        _announce_curve(space, store, *term)
-    if curved and store.predicate.kind == "distribution" and not stored.predicate.select:
+    for term in peaks.curved_terms(space, store):
+        peaks.announce_curve(space, store, *term)
+
+
+def _finish(space: Space, store: RowStore) -> None:
+    asm, pieces = space.asm, pieces_for(space.degrees.working[store.name])
+    stored = space.stores[store.predicate.twin_of or store.name]
+    if any(peaks.curved_terms(space, store)) and store.predicate.kind == "distribution" and not stored.predicate.select:
         pieces = SMOOTH_PIECES  # it has been cut evenly where that matters
     with asm.block():
         row = _each_row(store)
@@ -127,28 +154,6 @@ def weigh_columns(store: RowStore) -> None:
         asm.merge(store.weights(row) + store.columns.index(column), weight)
 
 
-def is_only_reweighed(space: Space, stored: str) -> bool:
-    """Whether each new value is a multiple of the one stored at the same place."""
-    for name in (stored, f"{stored}*Next"):
-        for rule, action in space.writers[name]:
-            if not (action.negated or _copies(rule, action, stored)):
-                return False
-        for rule in space.linkers[name]:
-            reads = any(condition.predicate == stored for condition in rule.conditions)
-            own = [condact for condact in rule.condacts if condact.predicate == name]
-            # Another condition could leave the gate below 1, and so mix in a flat factor.
-            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, stored) for condact in own)):
-                return False
-    return True
-
-
-def _copies(rule: Rule, written: Pattern, stored: str) -> bool:
-    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
-    reads = [condition for condition in rule.conditions if condition.predicate == stored]
-    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
-    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
-
-
 def _begin(space: Space, store: RowStore, stored: object, position: int, row: Linear) -> None:
     asm, domain, grid = store.asm, store.domains[position], store.live(position, row)
     assert isinstance(domain, Reals)
@@ -187,7 +192,7 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
     asm, mixing = space.asm, planes.mixing_of(Join(space, rule), action)
     if mixing:
         with asm.block():
-            join_discrete(join := Join(space, rule))
+            matching.join_discrete(join := Join(space, rule))
             join.conditions = [condition for condition in rule.conditions if rule.has_reals(condition)]
             matching.bind_discrete(join, pattern_variables(pattern, *rule.conditions) + list(rule.function_variables))
             row = reals.row_of(join, store, pattern)
@@ -201,7 +206,7 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             discrete = [name for name in term_variables(term) if not rule.is_real(name)]
             curved_sum = len(rule.reals_in(term)) > 1 and action and names_in("value", action.expression)
             if discrete or curved_sum or any(map(rule.is_real, names_in("variable", *rule.where))):
-                join_discrete(join)
+                matching.join_discrete(join)
             grid = store.live(position, reals.row_of(join, store, pattern))
             if isinstance(term, Region):
                 cutting.cut_region(join, cutting.Image(grid), term)
@@ -211,46 +216,6 @@ def _announce(space: Space, store: RowStore, rule: Rule, pattern: Pattern, actio
             target, domain = cutting.Image(grid, held=grids.HELD if carries else 0), store.domains[position]
             assert isinstance(domain, Reals)
             _announce_term(join, term, target, domain, action)
-
-
-def join_discrete(join: Join) -> None:
-    join.conditions = [condition for condition in join.conditions if not join.rule.has_reals(condition)]
-    matching.join_each(join, matching.discrete_order(join))
-
-
-def _curved_terms(space: Space, store: RowStore) -> Iterator[tuple[Rule, Pattern, Pattern | None, int]]:
-    """The arguments of actions and condacts along which something may have a narrow peak."""
-    senders = [(rule, action, action) for rule, action in space.writers[store.name] if not rule.teaches_only(action)]
-    linking = [(r, c, None) for r in space.linkers[store.name] for c in r.condacts if c.predicate == store.name]
-    for rule, pattern, action in (*senders, *linking):
-        for position in store.reals:
-            names = rule.reals_in(pattern.terms[position])
-            if len(names) == 1 and quadrature.curves(Join(space, rule), names[0], action):
-                yield rule, pattern, action, position
-
-
-def _announce_curve(
-    space: Space, store: RowStore, rule: Rule, pattern: Pattern, action: Pattern | None, position: int
-) -> None:
-    term, join = pattern.terms[position], Join(space, rule)
-    assert not isinstance(term, Region)
-    space.asm.attribute(rule)
-    with space.asm.block():
-        join_discrete(join)
-        target = store.live(position, reals.row_of(join, store, pattern))
-        space.asm.is_zero(store.extents.cut_count(target), passing=False)
-        join.enumerate(term_variables(term))
-        (name,) = rule.reals_in(term)
-        # The size of a row is the product of its grids'.
-        pieces = SMOOTH_PIECES if len(store.reals) > 1 else without_slivers(grids.ROUGH_PIECES)
-        source = quadrature.resolved(join, name, action, pieces).grid
-        image = _image_through(join, term, name, cutting.Image(target))
-        space.asm.do(grids.borrow, target, source, space.asm.constant(image.scale), image.shift, 0)
-    space.asm.attribute(store.predicate)
-
-
-def _image_through(join: Join, term: Variable | Affine, name: str, target: cutting.Image) -> cutting.Image:
-    return replace(target, scale=reals.slope(term, name), shift=join.value_of(term, without=name))
 
 
 def _announce_term(
@@ -267,7 +232,7 @@ def _announce_term(
         sums.announce(join, term, target, action)
     else:
         own = reals.real_domain(join, names[0])
-        image = _image_through(join, term, names[0], target)
+        image = cutting.image_through(join, term, names[0], target)
         cutting.cut_for(join, names[0], image, cutting.multiplied_by(rule, action), action)
         cutting.cut_region(join, image, Region(spans=((own.low, own.high),)))
         if image.scale < 0 and action and rule.kind(action) == "fact":  # a mirrored piece holds its right end

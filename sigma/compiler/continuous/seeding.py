@@ -137,19 +137,28 @@ def _change_within(join: Join, name: str, test: Expression, low: int, step: int)
     return low
 
 
-def cut_around_peaks(join: Join, name: str, expression: Expression, cut: Cut) -> None:
-    """Cut ever closer to each root within an expression, wherever it is neither as far off nor as there."""
+def cut_around_peaks(
+    join: Join, name: str, expression: Expression, cut: Cut, width_at: Callable[[int], int] | None = None
+) -> None:
+    """Cut ever closer to each root within an expression, wherever it is neither as far off nor as there.
+
+    Given the widths of a grid's pieces, leave out the peaks that those already show a trace of.
+    """
     asm, width = join.asm, _width(real_domain(join, name))
+
+    def beside(distance: int) -> int:
+        return join.at(name, asm.calculate("+", root, distance)).evaluate(expression)
+
     with asm.block():
         root = _each_root(join, name, expression)
+        if width_at:
+            asm.require(beside(asm.calculate("*", width_at(root), asm.constant(0.5))), "=", beside(asm.constant(width)))
         summit = join.at(name, root).evaluate(expression)
         allowed = asm.calculate("*", asm.calculate("abs", summit), asm.constant(UNRESOLVED))
         cut(root, 0)
         reach = _each_reach(join, name, root, ZOOM)
-        place = asm.calculate("+", root, reach)
-        value = join.at(name, place).evaluate(expression)
-        far = asm.calculate("+", root, asm.calculate("*", asm.calculate("sign", reach), asm.constant(width)))
-        asm.require(value, "!=", join.at(name, far).evaluate(expression))
+        value = beside(reach)
+        asm.require(value, "!=", beside(asm.calculate("*", asm.calculate("sign", reach), asm.constant(width))))
         drop = asm.calculate("abs", asm.calculate("-", value, summit))
         asm.weigh(asm.calculate("<", drop, allowed), passing=False)  # an undefined summit is never reached
-        cut(place, 0)
+        cut(asm.calculate("+", root, reach), 0)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.continuous.point_masses import place_of_cell
-from sigma.compiler.continuous.remeshing import cell_of, is_only_reweighed, project_row
+from sigma.compiler.continuous.remeshing import cell_of, project_row
+from sigma.compiler.continuous.underflow import is_only_reweighed
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows
 from sigma.graph.rules import pattern_variables

@@ -17,7 +17,7 @@ from sigma.compiler.rules.join import Join, Point, as_affine
 from sigma.ir.linear import Linear
 from sigma.language.checking.expressions import substituted
 from sigma.language.model import Affine, Call, Name, Number, Pattern, Variable, names_in
-from sigma.vm.continuous import convolution, grids, refinement
+from sigma.vm.continuous import convolution, grids
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import MAX
 
@@ -94,8 +94,7 @@ def drive(
     more = join.unbound(name for other, _ in targets for name in rule.reals_in(other))
     outlines = {name: _outline(join, name, action) for name in dict.fromkeys([*names, *more]) if others}
     corners = {name: _corners(join, name, outlines[name]) for name in outlines if name not in (names[0], last)}
-    if others:
-        asm.do(refinement.count_visits, grid, int(bool(join.points)))
+    reals.count_visits(join, grid)
     point, inner = reals.each_node(join, grid), others[-1] if others else None
 
     def solve(bound: Join) -> None:

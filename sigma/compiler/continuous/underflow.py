@@ -1,32 +1,63 @@
 """Stopping a cycle whose result rests on values too faint for floats, as an outlier's does.
 
-What is written from the far tail of a density, or through an `exp` that may have underflowed, is *doubtful*: the truth
-is no greater, and that is all that is known of it. It does no harm while it is a small part of its row.
+Each cell that is written from the tails of a density has a share that is in doubt: see `sigma.vm.continuous.doubts`.
+What may have underflowed altogether is a doubt of the whole row. Neither does harm while it is a small part of the row.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
 
-from sigma.compiler.continuous.point_masses import last_read
-from sigma.compiler.continuous.remeshing import is_only_reweighed
-from sigma.compiler.inference.instances import Instances
+from sigma.compiler.continuous import cutting, quadrature, reals
+from sigma.compiler.continuous.point_masses import SUM_DOUBT, UNFADED, doubt_of
+from sigma.compiler.inference.instances import Instance, Instances
 from sigma.compiler.rules import gamma
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import RowStore
-from sigma.graph.rules import Rule
-from sigma.ir.linear import Linear
-from sigma.language.model import Call, Expression, Number
+from sigma.compiler.storage.stores import OpenRows, RowBuffer, RowStore
+from sigma.graph.rules import Rule, pattern_variables
+from sigma.ir.linear import Linear, held_in
+from sigma.language.model import Call, Expression, Number, Pattern, names_in
+from sigma.piecewise import Region
 from sigma.vm import instructions as op
-from sigma.vm.continuous.tails import UNTRUSTED
-from sigma.vm.header import ONE, TOO_FAINT, ZERO
+from sigma.vm.continuous import doubts, grids
+from sigma.vm.header import APPROXIMATE, ONE, TOO_FAINT, ZERO
 from sigma.vm.storage.memory import MAX, SUM
 
 # Underflow may have taken the digits of a product below the first. A factor's check is rougher, and takes the second.
 FAINTEST_PRODUCT, FAINTEST_FACTOR = 1e-285, 1e-240
 # The share of a row that may be doubtful.
 MOST_DOUBT = 3e-4
+# Over several reals, a level cannot tell in which direction its doubt lies, so no likelihood lowers it. It falls by
+# this factor in each row instead.
+MIXED_AWAY = 8.0
+
+# Takes a join, a cell of a factor, and two registers whose product is added to it.
+Note = Callable[[Join, Sequence[Linear], int, int], None]
+
+
+def is_only_reweighed(space: Space, stored: str) -> bool:
+    """Whether each new value is a multiple of the one stored at the same place."""
+    for name in (stored, f"{stored}*Next"):
+        for rule, action in space.writers[name]:
+            if not (action.negated or _copies(rule, action, stored)):
+                return False
+        for rule in space.linkers[name]:
+            reads = any(condition.predicate == stored for condition in rule.conditions)
+            own = [condact for condact in rule.condacts if condact.predicate == name]
+            # Another condition could leave the gate below 1, and so mix in a flat factor.
+            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, stored) for condact in own)):
+                return False
+    return True
+
+
+def _copies(rule: Rule, written: Pattern, stored: str) -> bool:
+    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
+    reads = [condition for condition in rule.conditions if condition.predicate == stored]
+    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
+    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
 
 
 def _without_decay(expression: Expression) -> Expression:
@@ -40,11 +71,17 @@ def _without_decay(expression: Expression) -> Expression:
     return expression
 
 
-def _tails_read(space: Space, rule: Rule, written: RowStore) -> list[str]:
+def _tails_read(space: Space, rule: Rule, written: str) -> list[str]:
     """The curved densities that a rule reads. One that is only reweighed looks after its own tails."""
-    stored = written.predicate.twin_of or written.name
-    names = [condition.predicate for condition in rule.conditions if space.stores[condition.predicate].uses.curved]
+    stored, degrees = space.model.predicates[written].twin_of or written, space.degrees
+    names = [c.predicate for c in rule.conditions if c.predicate in degrees.stored and degrees.is_curved(c.predicate)]
     return [name for name in names if not (name == stored and is_only_reweighed(space, stored))]
+
+
+def _doubts(join: Join, store: RowStore) -> int | None:
+    """A register with the share of a join's weight that is in doubt."""
+    keys = {*map(doubt_of, _tails_read(join.space, join.rule, store.name)), SUM_DOUBT}.intersection(join.values)
+    return reduce(partial(join.asm.calculate, "+"), map(join.values.get, sorted(keys))) if keys else None  # type: ignore[arg-type]
 
 
 def note_decay(join: Join, store: RowStore, place: Mapping[int, Linear], expression: Expression | None) -> None:
@@ -59,38 +96,113 @@ def note_decay(join: Join, store: RowStore, place: Mapping[int, Linear], express
                 asm.merge(store.rows.index(dict(place)) + store.doubts, asm.constant(FAINTEST_PRODUCT), mode=MAX)
 
 
-def note_tails(join: Join, store: RowStore, place: Mapping[int, Linear], amount: int) -> None:
-    asm, row = join.asm, store.rows.index(dict(place))
-    for key in filter(join.values.__contains__, map(last_read, _tails_read(join.space, join.rule, store))):
+def note_fading(join: Join, store: RowStore, action: Pattern) -> None:
+    """Note if the conditions on a real meet only where their tails have faded. The join has matched all the rest."""
+    asm, rule, read = join.asm, join.rule, _tails_read(join.space, join.rule, store.name)
+    uses = pattern_variables(*rule.conditions) + names_in("variable", *rule.where) + list(rule.function_variables)
+    faint = pattern_variables(*(c for c in rule.conditions if c.predicate in read and not (c.negated or c.named)))
+    for name in (name for name in dict.fromkeys(faint) if rule.is_real(name) and uses.count(name) > 1):
         with asm.block():
-            asm.require(join.values[key], "<", asm.constant(UNTRUSTED))
-            weight = asm.fetch(store.weights(row) + store.columns.index(dict(place)))
-            asm.merge(row + store.doubts, asm.calculate("abs", amount), weight, SUM)
+            asm.do(grids.finish, grid := cutting.own_grid(join, name, None), 0)
+            asm.weigh(_matches(join, name, grid, FAINTEST_PRODUCT / MOST_DOUBT), passing=False)
+            (unfaded := join.fork()).values[UNFADED] = ONE
+            asm.weigh(_matches(unfaded, name, grid, 0))
+            row = reals.row_of(unfaded, store, action)
+            asm.merge(row + store.doubts, asm.constant(FAINTEST_PRODUCT), mode=MAX)
+
+
+def _matches(join: Join, name: str, grid: Linear, least: float) -> int:
+    """A register that is 1 if the weight of a real passes some least one anywhere on a grid."""
+    asm, found = join.asm, join.asm.zeroed()
+    with asm.block():
+        with asm.block(searches=True):
+            asm.require(quadrature.each_term(join, name, grid, None).weight, ">", asm.constant(least))
+        asm.merge(found, ONE)
+    return found
+
+
+def note_tails(join: Join, store: RowStore, place: Mapping[int, Linear], amount: int) -> None:
+    if store.shares and (share := _doubts(join, store)):
+        cell = store.rows.index(dict(place)) * store.columns.size + store.columns.index(dict(place))
+        join.asm.merge(cell + store.errors, join.asm.calculate("abs", amount), share, SUM)
+
+
+@contextmanager
+def noting_factor(instance: Instance) -> Iterator[Note]:
+    """A block in which a factor's terms are noted. A row's share in doubt is that of the factor's sum."""
+    asm, stores = instance.asm, instance.instances.stores
+    sums = {k: (asm.cells(s.columns.size), asm.cells(s.columns.size)) for k, s in enumerate(stores) if s.shares}
+    noted = set()
+
+    def note(join: Join, cell: Sequence[Linear], value: int, weight: int) -> None:
+        for condact, (errors, totals) in sums.items():
+            if share := _doubts(join, stores[condact]):
+                noted.add(condact)
+                asm.merge(
+                    instance.column(condact, cell) + totals, amount := asm.calculate("*", value, weight), mode=SUM
+                )
+                asm.merge(instance.column(condact, cell) + errors, amount, share, SUM)
+
+    with asm.block():
+        yield note
+    for condact in sorted(noted):
+        store, (errors, totals) = stores[condact], map(Linear, sums[condact])
+        shares = instance.rows[condact] * store.columns.size + store.shares
+        asm.do(doubts.divide, shares, errors, totals, Linear(store.columns.size))
+        asm.do(op.fill, totals, store.columns.size, ZERO)
+
+
+def begin(store: RowStore) -> None:
+    for start, size in ((store.doubts, store.rows.size), (store.errors, store.size), (store.shares, store.size)):
+        if start:
+            store.asm.do(op.fill, Linear(start), size, ZERO)
 
 
 def check_actions(store: RowStore) -> None:
-    """Fail if too much of a row's actions is doubtful."""
-    asm = store.asm
+    """Fail if too much of a row's actions is in doubt."""
     if store.doubts and store.actions:
-        asm.attribute(store.predicate)
-        with asm.block():
-            row = store.each_row()
-            doubt, mass = asm.weigh(row + store.doubts), asm.zeroed()
-            with asm.block():
-                column = store.columns.index(store.each_column(row))
-                value = asm.calculate("abs", asm.weigh(store.actions.row(row) + column))
-                asm.merge(mass, value, asm.fetch(store.weights(row) + column), SUM)
-            asm.require(doubt, ">", asm.calculate("*", mass, asm.constant(MOST_DOUBT)))
-            asm.do(op.fail, TOO_FAINT, 0)
+        store.asm.attribute(store.predicate)
+        if store.shares:
+            store.asm.do(doubts.divide, *map(Linear, (store.shares, store.errors, store.actions.data, store.size)))
+        with store.asm.block():
+            _check(store, store.actions, row := store.each_row(), row + store.doubts)
+
+
+def check_beliefs(store: OpenRows) -> None:
+    """Percepts and messages may favour what is in doubt."""
+    if store.shares and store.reals:
+        store.asm.attribute(store.predicate)
+        with store.asm.block():
+            store.asm.is_zero(held_in(APPROXIMATE), passing=False)
+            store.ensure(row := store.each_row())
+            _check(store, store.content, row, Linear(ZERO))
+
+
+def _check(store: RowStore, values: RowBuffer, row: Linear, start: Linear) -> None:
+    """The doubt in a row is added to what is at `start`. A row that passes is given its levels of doubt."""
+    asm, doubt, mass, shares = store.asm, store.asm.cells(), store.asm.zeroed(), row * store.columns.size + store.shares
+    asm.merge(doubt, asm.fetch(start) if store.shares else asm.weigh(start))
+    with asm.block():
+        column = store.columns.index(store.each_column(row))
+        value = asm.calculate("abs", asm.weigh(values.row(row) + column))
+        value = asm.weigh(store.weights(row) + column, value) if store.reals else value
+        asm.merge(mass, value, mode=SUM)
+        if store.shares:
+            asm.merge(doubt, value, asm.weigh(shares + column), SUM)
+    with asm.block():
+        asm.require(doubt, ">", asm.calculate("*", mass, asm.constant(MOST_DOUBT)))
+        asm.do(op.fail, TOO_FAINT, 0)
+    if store.shares and store.reals:
+        grid, blocks = store.live(store.reals[-1], row), store.blocks(store.reals[-1])
+        scale = asm.weigh(mass, asm.constant(MIXED_AWAY if len(store.reals) > 1 else 1.0))
+        asm.do(doubts.set_levels, grid, values.row(row), shares, store.weights(row), scale, *blocks)
 
 
 def check_factors(instances: Instances) -> None:
     """Once its network is solved, fail if a curved factor is too faint wherever the beliefs in its real rows lie."""
     asm, rule, function = instances.asm, instances.rule, instances.function
     checked = {k: store for k, store in enumerate(instances.stores) if store.uses.refined and store.uses.curved}
-    sums = any(len(rule.reals_in(term)) > 1 for condact in rule.condacts for term in condact.terms)
-    tails = sums or any(_tails_read(instances.space, rule, store) for store in checked.values())
-    if not (checked and (tails or (function and gamma.formula_entries(function, rule.function_variables)))):
+    if not (checked and function and gamma.formula_entries(function, rule.function_variables)):
         return
     asm.attribute(rule)
     with asm.block():
@@ -104,7 +216,20 @@ def check_factors(instances: Instances) -> None:
                 for condact, store in checked.items():
                     row, column = instance.rows[condact], instance.column(condact, cell)
                     value = asm.weigh(store.weights(row) + column, asm.weigh(store.content.row(row) + column, value))
-                asm.require(value, ">", asm.constant(UNTRUSTED if tails else FAINTEST_FACTOR))
+                asm.require(value, ">", asm.constant(FAINTEST_FACTOR))
             asm.merge(found, ONE)
         asm.weigh(found, passing=False)
         asm.do(op.fail, TOO_FAINT, 0)
+
+
+def make_room(space: Space) -> None:
+    """Give the rows that may rest on faint values the cells in which that is noted."""
+    for store in (store for store in space.stores.values() if isinstance(store, RowStore)):
+        name, asm = store.name, space.asm
+        if store.predicate.kind != "distribution" or store.is_scored or store.predicate.hidden:
+            continue
+        writers = [rule for rule, _ in space.writers[name] if rule.has_real_variables]
+        senders = writers + [rule for rule in space.linkers[name] if store.reals]
+        store.doubts = asm.cells(store.rows.size) if store.actions and (store.reals or writers) else 0
+        if space.degrees.is_summed(name) or any(_tails_read(space, rule, name) for rule in senders):
+            store.errors, store.shares = (asm.cells(store.size, name) for _ in range(2))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from sigma.compiler.continuous import reals
+from sigma.compiler.continuous import reals, underflow
 from sigma.compiler.inference.instances import Instance, Instances
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
@@ -108,8 +108,8 @@ def build_factors(instances: Instances, reusing: Callable[[Instance], None] | No
             _fill(instance, _flat(instance))
         asm.weigh(gate)
         _fill(instance, ZERO)
-        with asm.block():
-            _add_matches(instance)
+        with underflow.noting_factor(instance) as note:
+            _add_matches(instance, note)
         if any(name in instances.rule.unique for name in instances.rule.regions):
             _fill_outside_regions(instance, gate)
         if instances.is_gated:
@@ -140,7 +140,7 @@ def _flat(instance: Instance) -> int:
     return ONE if breadth == ONE else asm.calculate("/", ONE, breadth)
 
 
-def _add_matches(instance: Instance) -> None:
+def _add_matches(instance: Instance, note: underflow.Note) -> None:
     instances, asm, join = instance.instances, instance.asm, instance.join.fork()
     rule, function = join.rule, instances.function
     join.rule = replace(rule, maximises=False)
@@ -156,14 +156,15 @@ def _add_matches(instance: Instance) -> None:
         signed, join.weight = True, asm.result(op.finite_product, gamma.weighing_value(join), join.weight)
     target = instance.factor + instance.offset(cell)
     if function and function.reals and join.rule.use and not signed:
-        asm.merge(target, *gamma.parts_of_value(join, function, rule.function_variables), SUM)
-        return
-    value = gamma.function_value(join)
+        value, weight = gamma.parts_of_value(join, function, rule.function_variables)
+    else:
+        value, weight = gamma.function_value(join), join.weight
     if signed:
         with asm.block():
-            asm.require(asm.calculate("*", value, join.weight), "<", ZERO)
+            asm.require(asm.calculate("*", value, weight), "<", ZERO)
             asm.do(op.fail, NEGATIVE_FACTOR, 0)
-    asm.merge(target, value, join.weight, SUM)
+    asm.merge(target, value, weight, SUM)
+    note(join, cell, value, weight)
 
 
 def _require_one_place(join: Join, places: Mapping[str, tuple[int, int]]) -> None:

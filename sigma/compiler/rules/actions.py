@@ -97,6 +97,8 @@ class Writing(Action):
         instance = self.instances.each() if self.instances else None
         join = instance.join.fork() if instance else self.start.fork() if self.start else Join(self.space, self.rule)
         self.match(join)
+        if doubted := self._doubted:
+            underflow.note_fading(join, doubted, self.action)
         if self.real_positions:
             return join, self._real_place(join, instance)
         self._finish_match(join, instance)
@@ -188,7 +190,7 @@ class Writing(Action):
                 offset = term.offset + sum(max(scale * real.low, scale * real.high) for scale, real in ranges)
                 term = Affine(tuple(pair for pair in term.coefficients if pair[0] not in scales), offset)
             with self.asm.block():
-                remeshing.join_discrete(join := Join(self.space, rule))
+                matching.join_discrete(join := Join(self.space, rule))
                 join.enumerate(term_variables(term))
                 self._reach(join, term, self.store.domains[position], hold=True)
 

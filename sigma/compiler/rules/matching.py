@@ -232,3 +232,8 @@ def match_variables(join: Join) -> list[str]:
 def match(join: Join) -> None:
     match_discrete(join)
     bind_reals(join, match_variables(join))
+
+
+def join_discrete(join: Join) -> None:
+    join.conditions = [condition for condition in join.conditions if not join.rule.has_reals(condition)]
+    join_each(join, discrete_order(join))

@@ -196,7 +196,7 @@ def cells(
 ) -> Found:
     """Loop over the cells that a pattern covers and that are not 0: their indices, and their values times a weight.
 
-    With `noting`, a join that stays within the loop is told the `last_read` of a row over reals.
+    With `noting`, a join that stays within the loop is told the `doubt_of` a row over reals.
     """
     store, inner = join.space.stores[pattern.predicate], join.fork(weight)
     whole_rows = totals and _reads_whole_rows(join, pattern, summarised_positions(join, pattern)[0])

@@ -187,3 +187,5 @@ def _emit_rows(store: RowStore, row_buffer: RowBuffer) -> None:
         _emit(asm, grid + grids.CUTS, 2)
         _emit(asm, store.extents.cuts(grid), store.extents.cut_count(grid))
         _emit(asm, store.extents.atoms(grid), store.extents.atom_count(grid))
+        if store.keeps_doubts:
+            _emit(asm, grid + grids.MODE, grids.DOUBT_FIELDS)

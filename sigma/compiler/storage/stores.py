@@ -225,11 +225,14 @@ class RowStore(Store):
         self.negations = self.row_buffer() if uses.negations else None
         self.grids = self.work_grids = self._grids()
         self.refinements = {p: extents.cut_lists(self.domains[p], self.rows.size) for p in self.reals if uses.refined}
-        weighed = self.reals and uses.actions and predicate.kind == "distribution" and not self.is_scored
-        self.doubts = self.asm.cells(self.rows.size) if weighed else 0  # see `sigma.compiler.continuous.underflow`
+        self.doubts = self.errors = self.shares = 0  # see `sigma.compiler.continuous.underflow`
         self.measure = 0
         if self.joint and (self.reals or self.growing):
             self.measure = self.asm.cells(self.size if self.reals else self.columns.size, self.name)
+
+    @property
+    def keeps_doubts(self) -> bool:
+        return self.predicate.closed and self.uses.curved
 
     def row_buffer(self, width: int | None = None) -> RowBuffer:
         return RowBuffer(self.asm, self.name, self.rows.size, width or self.columns.size)

@@ -139,15 +139,18 @@ class Tabulator:
         sample = partial(entries.normalised, self.children)
         rows = math.prod(domain.size for domain in self.domains if not isinstance(domain, Reals))
         cuts = {axis: np.union1d(along, entries.landmarks(axis)) for axis, along in cuts.items()}
-        seeds, _ = sampling.fit(sample, sampling.with_summits(entries, cuts), rows, sampling.SEED_TOLERANCE)
+        seeds, missed = sampling.fit(
+            sample, marks := sampling.with_summits(entries, cuts), rows, sampling.SEED_TOLERANCE
+        )
         cuts, error = sampling.fit(sample, seeds, rows, sampling.FIT_TOLERANCE)
         if self.children and sampling.WORST_FIT < error < math.inf:
             message = f"{self.title} has peaks too narrow for its types, so its rows cannot be normalised"
-            raise Fault(self.at, message, "write it with normal(mean, deviation), or give it narrower types")
+            raise Fault(self.at, message, "give it narrower types, or write a normal over the type `real`")
         if sampling.FIT_TOLERANCE < error < math.inf:
             message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"
             self.scope.report.warn(self.at, message, "narrower types would fit better")
-        return cuts, seeds
+        # Pieces that have failed to follow a slanting ridge would only make the engine's tables large.
+        return cuts, marks if len(cuts) > 1 and missed > sampling.SEED_TOLERANCE else seeds
 
     def _from_list(self, body: syntax.Nested | syntax.Array) -> Values:
         for variable, domain in zip(self.variables, self.domains, strict=True):

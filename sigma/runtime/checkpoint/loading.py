@@ -219,4 +219,6 @@ class Loader:
 
 def _grid(grid: Any, domain: Domain, what: str) -> Grid:
     order = whole(grid["order"], what, 1, grids.MAX_ORDER)
-    return Grid(_places(grid["cuts"], domain, what), order, _places(grid["atoms"], domain, what))
+    doubts = tuple(typed(number, float, what) for number in typed(grid.get("doubts", []), list, what))
+    require(len(doubts) in (0, grids.DOUBT_FIELDS) and np.isfinite(doubts).all(), what)
+    return Grid(_places(grid["cuts"], domain, what), order, _places(grid["atoms"], domain, what), doubts)

@@ -58,7 +58,8 @@ def _plain_content(content: Content) -> dict[str, Any]:
 
 
 def _plain_grid(grid: Grid) -> dict[str, Any]:
-    return {"cuts": grid.cuts.tolist(), "order": grid.order, "atoms": grid.atoms.tolist()}
+    doubts = {"doubts": list(grid.doubts)} if any(grid.doubts) else {}
+    return {"cuts": grid.cuts.tolist(), "order": grid.order, "atoms": grid.atoms.tolist(), **doubts}
 
 
 def _plain_call(call: Call, snapshot: Snapshot, vocabulary: Vocabulary) -> list[Any]:

@@ -224,7 +224,8 @@ def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]
         raise NeedsNodes(max(grid.size, len(grid.cuts)))
     for field, count in ((grids.NODES, grid.size), (grids.CUTS, len(grid.cuts)), (grids.ATOMS, len(grid.atoms))):
         yield record(kind, address + field, weight=integer(count))
-    for start, places in ((grids.FIELDS, grid.cuts), (grids.FIELDS + capacity, grid.atoms)):
+    doubts = np.array(grid.doubts or [0.0] * grids.DOUBT_FIELDS * (kind == input_buffer.SET_LASTING))
+    for start, places in ((grids.MODE, doubts), (grids.FIELDS, grid.cuts), (grids.FIELDS + capacity, grid.atoms)):
         yield from (record(kind, address + cell, weight=x) for cell, x in enumerate(places.tolist(), start))
 
 

@@ -15,6 +15,7 @@ from sigma.piecewise import Axis, Domain, Grid, Integers, Piecewise, grows
 from sigma.piecewise.grid import Floats
 from sigma.runtime.machine import Machine
 from sigma.runtime.percepts.painting import RealRow, as_read
+from sigma.vm.continuous.grids import DOUBT_FIELDS
 
 Indices = NDArray[np.int64]
 # Gives a type as it now is, which for a growing one is not as declared.
@@ -218,13 +219,11 @@ class Decoder:
             support, grids = cells[at + 3 : at + 3 + high - low], []
             at += 3 + high - low
             for _ in store.reals:
-                cuts, atoms = words[at : at + 2].tolist()
-                grids.append(
-                    Grid(
-                        cells[at + 2 : at + 2 + cuts], store.extents.order, cells[at + 2 + cuts : at + 2 + cuts + atoms]
-                    )
-                )
-                at += 2 + cuts + atoms
+                cuts, atoms = (at + 2 + words[at : at + 2].cumsum()).tolist()
+                end = atoms + DOUBT_FIELDS * store.keeps_doubts
+                doubts = tuple(cells[atoms:end].tolist())
+                grids.append(Grid(cells[at + 2 : cuts], store.extents.order, cells[cuts:atoms], doubts))
+                at = end
             yield row, low, support, grids
 
     @staticmethod

@@ -13,7 +13,7 @@ from sigma.vm.continuous import grids, tails
 from sigma.vm.continuous.grids import ATOMS, CUTS, NODES, ORDER, cuts_at, pieces, width_of
 from sigma.vm.continuous.profiles import blend, drop, halve, join, mass_of, misfit, profile_at
 from sigma.vm.continuous.refinement import moments
-from sigma.vm.continuous.tails import FAINTEST_DIFFUSING
+from sigma.vm.continuous.tails import FAINTEST_DIFFUSING, FAINTEST_JOINT
 from sigma.vm.header import APPROXIMATE, UNRESOLVED
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
@@ -239,7 +239,8 @@ def coarsen(
     mass, mean, variance = moments(ints, reals, old, profile_at(ints, new, 0), pieces(ints, old) * ints[old + ORDER])
     deviation = np.sqrt(variance) + grids.grain(reals, old, mean)
     _choose_atoms(ints, reals, new, old, kind)
-    _mark_support(ints, reals, new, FAINTEST_DIFFUSING if kind & DIFFUSING != 0 else 0.0)
+    faintest = FAINTEST_JOINT if kind & JOINT != 0 else FAINTEST_DIFFUSING
+    _mark_support(ints, reals, new, faintest if kind & DIFFUSING != 0 else 0.0)
     if kind & DIFFUSING != 0:
         _drop_unmarked(ints, reals, new)
     line = source if (kind & DIFFUSING != 0 or kind & ~MOVING == SMOOTH) and outer * inner == 1 else 0

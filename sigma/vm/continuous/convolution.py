@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm.addressing import Address, Cell, Number, Real
-from sigma.vm.continuous import coarsening, grids, projection, tails
+from sigma.vm.continuous import coarsening, doubts, grids, projection, tails
 from sigma.vm.continuous.grids import ATOMS, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, cuts_at, height, pieces
 from sigma.vm.header import APPROXIMATE, BASIS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -18,14 +18,18 @@ from sigma.vm.storage.memory import copy, fill
 
 # A summand's fields: its slope in the sum; a grid and its values, as given and once coarsened; and the part in hand,
 # which has NODES for its values, and lies from START to END once scaled, so that END may be the lower.
-# STEEPNESS is 1 over the step from one to the other. If the part is held by its LOGS, it has a finite CEILING for them.
-SLOPE, GIVEN_GRID, GIVEN_VALUES, GRID, VALUES, NODES, MASS, START, END, STEEPNESS, CEILING, LOGS = range(12)
+# STEEPNESS is 1 over the step from one to the other. If the part is held by its LOGS, it has a finite CEILING for them,
+# and they FALL by so much in a unit of the sum.
+SLOPE, GIVEN_GRID, GIVEN_VALUES, GRID, VALUES, NODES, MASS, START, END, STEEPNESS, CEILING, FALL, LOGS = range(13)
 FIELDS = LOGS + grids.MAX_ORDER
 
 # A sum is cut at every kink, and so is exact, if it has no more pairs of pieces than this.
 MOST_EXACT_PAIRS = 256
 # Otherwise its pieces may be this many times as wide as the sum of any two parts that falls in them.
 BLUR = 1.5
+# A steep part that meets a gentle one may have all its effect at one end, so it is integrated in panels, each of which
+# falls by the first of these. Two steep parts matter only where their slopes cancel.
+PANEL, MOST_PANELS = 3.0, 32.0
 
 
 @inlined
@@ -104,10 +108,11 @@ def _take_part(ints: Ints, reals: Reals, summand: int, part: int, shift: float) 
         mass += reals[values + node] * reals[grids.weights_at(ints, grid) + node]
     reals[summand + START], reals[summand + END] = start + shift, end + shift
     reals[summand + STEEPNESS], reals[summand + CEILING] = 1.0 / (end - start), np.inf
-    ints[summand + NODES], reals[summand + MASS] = values + first, mass
+    ints[summand + NODES], reals[summand + MASS], reals[summand + FALL] = values + first, mass, 0.0
     if mass > 0.0 and atom < 0 and tails.is_exponential(ints, reals, grid, values + first, 1):
         copy(ints, summand + LOGS, ints[grid + RULE] + grids.RULE_LOGS, order)
         reals[summand + CEILING] = tails.ceiling(ints, reals, grid, values, 1, part, part)
+        reals[summand + FALL] = abs((reals[summand + LOGS + order - 1] - reals[summand + LOGS]) / (end - start))
     return mass > 0.0
 
 
@@ -138,11 +143,15 @@ def _density(ints: Ints, reals: Reals, narrow: int, wide: int, y: float) -> floa
         at = _height(ints, reals, wide, y - reals[narrow + START])
         return reals[narrow + MASS] * max(at, 0.0) / abs(reals[wide + SLOPE])
     low = max(_low(reals, narrow), y - _high(reals, wide))
-    width, mean, i = min(_high(reals, narrow), y - _low(reals, wide)) - low, 0.0, 0
-    while i < ints[grid + ORDER]:
-        x, weight = low + width * reals[ints[grid + RULE] + RULE_NODES + i], reals[ints[grid + RULE] + RULE_WEIGHTS + i]
-        mean, i = mean + weight * _height(ints, reals, narrow, x) * _height(ints, reals, wide, y - x), i + 1
-    return max(mean, 0.0) * max(width, 0.0) / abs(reals[narrow + SLOPE] * reals[wide + SLOPE])
+    width = max(min(_high(reals, narrow), y - _low(reals, wide)) - low, 0.0)
+    gentler, steeper = min(reals[narrow + FALL], reals[wide + FALL]), max(reals[narrow + FALL], reals[wide + FALL])
+    panels, mean = 1 + int(min(steeper * width / PANEL, MOST_PANELS)) if gentler * width < PANEL else 1, 0.0
+    for panel in range(panels):
+        for i in range(ints[grid + ORDER]):
+            x = low + width * (panel + reals[ints[grid + RULE] + RULE_NODES + i]) / panels
+            heights = _height(ints, reals, narrow, x) * _height(ints, reals, wide, y - x)
+            mean += reals[ints[grid + RULE] + RULE_WEIGHTS + i] * heights
+    return max(mean, 0.0) * width / panels / abs(reals[narrow + SLOPE] * reals[wide + SLOPE])
 
 
 @kernel
@@ -209,3 +218,7 @@ def convolve(ints: Ints, reals: Reals, grid: Address, out: Cell, a: Cell, b: Cel
             if _take_part(ints, reals, b, j, 0.0):
                 narrow = a if _high(reals, a) - _low(reals, a) <= _high(reals, b) - _low(reals, b) else b
                 _add_pair(ints, reals, grid, out, narrow, a + b - narrow, how)
+    peak = doubts.find_mode(ints, reals, grid, out, grids.weights_at(ints, grid), 1, 1)
+    reals[grid + grids.DOUBT_BELOW] = reals[grid + grids.DOUBT_ABOVE] = 0.0
+    for term in (a, b):
+        doubts.inherit(ints, reals, grid, peak, ints[term + GRID], ints[term + VALUES], reals[term + SLOPE])

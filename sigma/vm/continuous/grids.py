@@ -33,8 +33,13 @@ from sigma.vm.storage.memory import copy, fail
     CURVED,  # a piece may be the exponential of a polynomial: 1, REWEIGHED or UNSQUEEZED. See `tails`
     MARKED_LOW,
     MARKED_HIGH,
+    MODE,  # this and the next two tell how far the tails on it can be trusted. See `doubts`
+    DOUBT_BELOW,
+    DOUBT_ABOVE,
     FIELDS,
-) = range(15)
+) = range(18)
+
+DOUBT_FIELDS = FIELDS - MODE
 
 # A quadrature rule on [0, 1]: nodes, weights, the scales of the Lagrange polynomials, and what each node adds to the
 # two highest Legendre coefficients. Room to work on two pieces follows.
@@ -235,6 +240,30 @@ def begin(ints: Ints, reals: Reals, grid: Address, blank: Cell, outline: Address
     if ints[grid + CUTS] > 0:
         reals[grid + LOW], reals[grid + HIGH] = reals[cuts_at(grid)], reals[cuts_at(grid) + pieces(ints, grid)]
     ints[grid + OPEN_END] = int(reals[grid + HIGH] < reals[blank + HIGH])
+
+
+@fallible
+@kernel
+def take_landmarks(ints: Ints, reals: Reals, grid: Address, source: Address) -> None:
+    """Put atoms where something may happen on another grid: at its atoms, its ends, and where it is cut most finely."""
+    count = pieces(ints, source)
+    for index in range(ints[source + CUTS]):
+        finest = index in (0, count)
+        for piece in range(max(index - 1, 1), min(index + 1, count - 1)):
+            before, after = width_of(reals, source, piece - 1), width_of(reals, source, piece + 1)
+            width = width_of(reals, source, piece)
+            finest = finest or (width < 1.01 * min(before, after) and width < 0.9 * max(before, after))
+        if finest or count == 2:
+            cut(ints, reals, grid, cut_at(reals, source, index), WITH_ATOMS)
+    for atom in range(ints[source + ATOMS]):
+        cut(ints, reals, grid, reals[atoms_at(ints, source) + atom], WITH_ATOMS)
+
+
+@operation
+def width_at(ints: Ints, reals: Reals, out: Out, grid: Address, x: Real) -> None:
+    """That of the wider of the two pieces beside the last cut that is not above x."""
+    piece = min(max(_piece_at(ints, reals, grid, x, -1), 0), pieces(ints, grid) - 1)
+    reals[out] = max(width_of(reals, grid, piece), width_of(reals, grid, max(piece - 1, 0))) if piece >= 0 else 0.0
 
 
 @operation

@@ -31,8 +31,10 @@ REVIVED = 1e-30
 FAINTEST_DIFFUSING = 1e-125
 # Cutting it off there spoils it up to this share.
 UNTRUSTED = 1e-110
+# The same two for a joint density of two reals, whose tails are polynomials, and so need many more pieces.
+FAINTEST_JOINT, UNTRUSTED_JOINT = 1e-20, 1e-16
 # A tail is normal if its logarithm strays from a parabola by less than the first, down to a depth between the others.
-NORMAL_MISFIT, LEAST_DEPTH, MOST_DEPTH = 5e-3, 10.0, 46.0
+NORMAL_MISFIT, LEAST_DEPTH, MOST_DEPTH = 5e-5, 10.0, 46.0
 # A piece whose logarithms differ by more than this for each degree is too steep for a polynomial. x^3's differ by 7.8.
 STEEP = 3.0
 # Logarithms whose highest Legendre coefficient is above this share of their range would overshoot, and so make
@@ -220,6 +222,7 @@ def _continue_normal(ints: Ints, reals: Reals, grid: int, values: int, top: int,
         return
     edge = mode + reach * (np.sqrt(slope**2 - 4.0 * curve * np.log(FAINTEST_DIFFUSING)) - slope) / (2.0 * curve)
     edge = min(max(edge, reals[grid + grids.LOW]), reals[grid + grids.HIGH])
+    reals[grid + (grids.DOUBT_ABOVE if side > 0 else grids.DOUBT_BELOW)] = 0.0
     for moved in range(cut + side, end + side, side):
         reals[grids.cuts_at(grid) + moved] = start + (edge - start) * (moved - cut) / (end - cut)
     grids.finish(ints, reals, grid, 0)
