@@ -253,6 +253,7 @@ class Tracer:
             premise = plain(grounded(rule, pattern, binding))
             conversion = self.model.predicates[premise.predicate].conversion
             is_repeated = conversion and not conversion.cuts  # a Gaussian on a grid, whose mass is read as well
+            is_repeated = is_repeated or "*" in (pattern.named or "")  # a number by which one is standardised
             if is_repeated or not is_inside(premise, self.replay.domains(premise.predicate)):
                 continue
             if pattern.negated and not self.replay.read(premise):

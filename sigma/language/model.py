@@ -109,7 +109,8 @@ class Normals:
 class Conversion:
     """What a condition reads of a Gaussian: some of its real arguments, each with a region, cuts and perhaps a signal.
 
-    It is `rough` if an expression of it is no polynomial of low degree. One that is put on a grid has no cuts.
+    One that is put on a grid has no cuts. If it is `standardised`, that grid has the standard normal, and a pair has
+    five signals that make its arguments of two of those.
     """
 
     source: str
@@ -117,7 +118,7 @@ class Conversion:
     regions: tuple[Region, ...]
     cuts: tuple[tuple[float, ...], ...] = ()
     signals: tuple[str, ...] = ()
-    rough: bool = False
+    standardised: bool = False
 
 
 @dataclass(frozen=True)

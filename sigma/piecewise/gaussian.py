@@ -23,8 +23,10 @@ VARIANCE, TARGET, COEFFICIENTS = range(3)
 LEAST_DEVIATION, GREATEST_DEVIATION, GREATEST_VALUE = 1e-60, 1e60, 1e60
 # Of a stored mixture.
 MOST_COMPONENTS = 16
-# A converted normal has so many pieces, each two deviations wide, with so many points in each.
-PIECES, POINTS_IN_PIECE = 9, 8
+# A converted normal has up to so many pieces, and so many more for each cut, with so many points in each.
+PIECES, PIECES_AT_CUT, POINTS_IN_PIECE = 9, 5, 8
+# A standard normal is followed for so many deviations.
+STANDARD_REACH = 36.0
 # Of two that are correlated, one is cut in so many places around each where the other's mean crosses an edge.
 CUTS_AT_CROSSING = 5
 
@@ -52,6 +54,10 @@ def normal(mean: float, deviation: float) -> Normal:
 
 def flat_form(size: int) -> Floats:
     return np.column_stack([np.full(size, math.inf), np.zeros(size), np.eye(size)])
+
+
+def most_points(cuts: int) -> int:
+    return POINTS_IN_PIECE * (PIECES + PIECES_AT_CUT * cuts)
 
 
 def spans_of(region: Region) -> list[tuple[float, float]]:

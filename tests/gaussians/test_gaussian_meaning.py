@@ -166,6 +166,53 @@ def test_any_other_use_of_a_gaussian_is_approximated(rule, wanted):
     assert "*" not in str(agent.why("Out")).replace("2*x", "")
 
 
+PAIR = """TYPE b = [-500, 500)  PREDICATE B(value:b%)
+CONDITIONAL Pair Condacts: P(x:x y:y) Function(_x_,_y_): normal(1, 2) normal(.5*x, 1)  CONDITIONAL Read Conditions: """
+
+
+@pytest.mark.parametrize(
+    ("rule", "wanted"),
+    [
+        ("P(x:x) Where: x > 18 Actions: Out()", norm.sf(8.5)),
+        ("P(x:x) Where: x > 61 Actions: Out()", norm.sf(30)),
+        ("P(x:x) Where: x < -39 Actions: Out() = 1 - x", 2 * norm.pdf(20)),
+        ("P(x:x) Where: abs(x - 31) < 2 Actions: Out()", norm.sf(14) - norm.sf(16)),
+        ("P(x:x y:y) Where: x > 25 Actions: Out() = y", norm.sf(12) / 2 + norm.pdf(12)),
+        ("P(x:x y:y) Where: y > 17.5 Actions: Out() = 1 + 0*x", norm.sf(17 / np.sqrt(2))),
+        ("P(x:x) Actions: Out() = exp(6*x)", np.exp(78)),
+        ("P(x:x y:y) Actions: Out() = abs(x - y)", foldnorm(0.5 / np.sqrt(2), scale=np.sqrt(2)).mean()),
+        ("P(x:x y:y) Actions: Out() = exp(-(x - y)^2 / 2e-6)", 1e-3 / np.sqrt(2) * np.exp(-1 / 16)),
+        ("P(x:x y:y) Actions: Out() = exp(3*x + 4*y)", np.exp(63)),
+        ("P(x:x y:y) Where: x > 2 Actions: Out() = exp(y)", np.exp(1.5) * norm.sf(2, 3, 2)),
+        ("P(x:x y:[2, 90)) Actions: Out() = exp(x)", np.exp(3) * norm.sf(2, 2.5, np.sqrt(2))),
+    ],
+)
+def test_far_tails_and_curves_of_a_pair_are_right_for_their_size(rule, wanted):
+    assert float(agent_of(PAIR + rule).query()["Out"]) == pytest.approx(wanted, rel=1e-4, abs=0)
+
+
+def test_a_curve_of_a_mixture_and_of_a_point():
+    agent = agent_of("""CONDITIONAL Pair Condacts: K(value:k) P(x:x y:y)
+      Function(k,_x_,_y_): normal(0, 1) normal(x, 1)<a> normal(1, .5) normal(2, 0)<b>
+    CONDITIONAL Read Conditions: P(x:x y:y) Actions: Out() = exp(x + y)""")
+    assert float(agent.query()["Out"]) == pytest.approx((np.exp(2.5) + np.exp(3.125)) / 2, rel=1e-4)
+    beliefs = agent_of(PAIR + "P(x:x y:y) Actions: Out() = sqrt(x^2 + y^2)").query(P=(3, 4))
+    assert (float(beliefs["Out"]), beliefs.status) == (5, "exact")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "P(x:x y:y) Actions: Out() = sin(2000*x*y)^2",
+        "P(x:x) Where: x > 100 Actions: B(value:clamp(x))",
+        "P(x:x) X(value:x) Actions: B(value:clamp(x))",
+    ],
+)
+def test_what_no_grid_can_hold_is_refused_by_name(rule):
+    with pytest.raises(sigma.CycleError, match="Read"):
+        agent_of(PAIR + rule).query(X=normal(200, 1))
+
+
 @pytest.mark.parametrize("deviation", [0, 0.01, 0.5])
 @pytest.mark.parametrize("read", ["P(x:[.3, 99) y:[-99, .7))", "P(x:x y:y) Where: x > .3, y < .7"])
 def test_a_box_over_arguments_that_are_nearly_equal(deviation, read):

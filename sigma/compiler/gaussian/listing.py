@@ -28,10 +28,10 @@ def approximations(gaussians: Gaussians) -> Iterator[str]:
             yield f"{store.predicate.twin_of} is merged to {store.room} Gaussians, if its mixture grows past that"
     for name, predicate in gaussians.space.model.predicates.items():
         if conversion := predicate.conversion:
-            reads = f"{name.partition('*')[0]} integrates {conversion.source} by quadrature"
-            if not conversion.cuts:
-                yield f"{name.partition('*')[0]} reads {conversion.source} on a grid"
-            if conversion.rough:
-                yield f"{reads}, with an expression that is no polynomial of low degree"
-            if len(conversion.arguments) > 1:
-                yield f"{reads} over two arguments, if they are correlated"
+            conditional = name.partition("*")[0]
+            if conversion.standardised and conversion.cuts:
+                yield f"{conditional} reads two arguments of {conversion.source} on grids"
+            elif len(conversion.arguments) > 1:
+                yield f"{conditional} integrates two arguments of {conversion.source}, if they are correlated"
+            elif not (conversion.cuts or conversion.standardised):
+                yield f"{conditional} reads {conversion.source} on a grid"

@@ -14,9 +14,8 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, RowStore, SignalStore, address_of
 from sigma.ir.linear import Linear
 from sigma.language.model import Conversion, Stratum
-from sigma.piecewise import gauss_legendre
-from sigma.piecewise.domains import FARTHEST
-from sigma.piecewise.gaussian import PIECES, POINTS_IN_PIECE, spans_of
+from sigma.piecewise import Reals, gauss_legendre
+from sigma.piecewise.gaussian import POINTS_IN_PIECE, most_points, spans_of
 from sigma.vm.continuous import grids
 from sigma.vm.gaussian import building, learning, mixtures, quadrature
 from sigma.vm.gaussian.forms import work_size
@@ -55,14 +54,17 @@ class Gaussians:
         asm, source = self.asm, self.stores[conversion.source]
         nodes, weights = gauss_legendre(POINTS_IN_PIECE)
         assert hidden.actions
-        words = [hidden.actions.address, source.width, source.room * any(conversion.signals), int(conversion.rough)]
+        signals = [
+            s.content if isinstance(s := self.space.stores.get(n), SignalStore) else 0 for n in conversion.signals
+        ]
+        words = [hidden.actions.address, source.width, source.room * any(signals)]
+        words += [asm.integers(*signals) if conversion.standardised else 0]
         words += [asm.array(np.concatenate([nodes + 1, weights]) / 2), 0, len(conversion.arguments)]
         words += [*conversion.arguments, 0][:2]
-        for region, cuts, name in zip(conversion.regions, conversion.cuts, conversion.signals, strict=True):
-            spans, signal = np.array(spans_of(region), float), self.space.stores.get(name)
-            points = asm.cells(2 * POINTS_IN_PIECE * (PIECES + 1 + len(spans) + len(cuts)))
+        for region, cuts, signal in zip(conversion.regions, conversion.cuts, signals, strict=False):
+            spans = np.array(spans_of(region), float)
             words += [asm.array(spans), len(spans), asm.array(np.array([*cuts, math.inf])), len(cuts)]
-            words += [signal.content if isinstance(signal, SignalStore) else 0, points]
+            words += [signal, asm.cells(2 * most_points(len(spans) - 1 + len(cuts)))]
         reading = asm.integers(*words, *[0] * quadrature.AXIS_FIELDS)
         asm.attribute(hidden.predicate)
         asm.do(building.begin, self.spare)
@@ -73,16 +75,17 @@ class Gaussians:
     def tabulate(self, hidden: RowStore, conversion: Conversion) -> None:
         """Make the grids of a hidden density, and write on them what actions would."""
         asm, source, (position,) = self.asm, self.stores[conversion.source], hidden.reals
+        domain = hidden.domains[position]
+        assert isinstance(domain, Reals)
         work = asm.integers(*conversion.arguments, *[0] * work_size(source.width))
         asm.attribute(hidden.predicate)
         with asm.block():
             row = source.each_row()
             grid, mixture = hidden.live(position, row), (source.mixture(row), source.width, work)
-            asm.do(grids.begin, grid, hidden.extents.blank(-FARTHEST, FARTHEST), Linear())
-            asm.set(grid + grids.CURVED, 1)
-            asm.do(quadrature.cut_for_mixture, grid, *mixture)
-            asm.do(grids.finish, grid, 1)
-            asm.do(quadrature.tabulate_mixture, address_of(hidden.actions), row, grid, *mixture)
+            asm.do(grids.begin, grid, hidden.extents.blank(domain.low, domain.high), Linear())
+            asm.set(grid + grids.CURVED, grids.UNSQUEEZED)
+            tabulate = quadrature.tabulate_standard if conversion.standardised else quadrature.tabulate_mixture
+            asm.do(tabulate, address_of(hidden.actions), row, grid, *mixture)
 
     def decide(self) -> None:
         for twin in (store for store in self.stores.values() if store.predicate.twin_of):

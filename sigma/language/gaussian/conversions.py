@@ -2,13 +2,13 @@
 
 Where quadrature is exact, that is over weighted points: its value 0 has the mass outside the condition's regions, and
 a hidden signal gives each variable's value at each of the others. For any other use of one real, it is a density on a
-grid.
+grid. For that of two, it is over the mixture's components, and they are lines in two standard normals on grids.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from sigma.language.checking.expressions import as_affine, evaluate, substituted
 from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault
+from sigma.language.gaussian.filters import indicator
 from sigma.language.gaussian.rules import names_one_row
 from sigma.language.model import (
     Argument,
@@ -34,8 +35,8 @@ from sigma.language.model import (
     term_variables,
 )
 from sigma.language.parsing import syntax
-from sigma.piecewise.domains import EVERYTHING, Domain, Integers, Region, bounded
-from sigma.piecewise.gaussian import CUTS_AT_CROSSING, PIECES, POINTS_IN_PIECE, spans_of
+from sigma.piecewise.domains import EVERYTHING, Domain, Integers, Reals, Region, bounded
+from sigma.piecewise.gaussian import CUTS_AT_CROSSING, STANDARD_REACH, most_points, spans_of
 
 _SCALES = np.logspace(-12, 12, 2401)
 # The quadrature is exact to 1e-9 for polynomials up to this degree.
@@ -61,18 +62,6 @@ def _roots_of_lines(expression: Expression, name: str) -> list[float]:
     return [-line.get("", 0.0) / line[name] for line in lines if line and line.get(name)]
 
 
-def _around_peaks(expression: Expression, name: str) -> list[float]:
-    """Each root of a line in an expression, and if it peaks there, a few multiples of the peak's width on each side."""
-    places = {other: [*_roots_of_lines(expression, other), 0.0][0] for other in names_in("any", expression)}
-    cuts = []
-    for root in _roots_of_lines(expression, name):
-        with np.errstate(all="ignore"):
-            summit, *beside = evaluate(expression, {**places, name: root + np.append(0.0, _SCALES)})
-        widths = _SCALES[np.abs(beside) < 0.7 * abs(summit)][:1]
-        cuts += [root, *(root + np.outer(widths, [-8, -4, -2, -1, 1, 2, 4, 8])).ravel().tolist()]
-    return cuts
-
-
 def _thresholds(difference: Expression, name: str) -> list[float]:
     """Where the difference of a test's sides changes sign, found by bisection between probes at every scale."""
 
@@ -90,6 +79,14 @@ def _thresholds(difference: Expression, name: str) -> list[float]:
     return high.tolist()
 
 
+def _line(intercept: str, slopes: Mapping[str, str]) -> Expression:
+    """A named value, plus others that each multiply a variable."""
+    total: Expression = Name(intercept, "value")
+    for slope, variable in slopes.items():
+        total = Call("+", (total, Call("*", (Name(slope, "value"), Name(variable, "variable")))))
+    return total
+
+
 class Converter:
     """Rewrites one conditional, and gathers the `hidden` predicates that it then reads."""
 
@@ -97,8 +94,9 @@ class Converter:
         self.node, self.conditional, self.scope, self.room = node, conditional, scope, room
         self.hidden: list[Predicate] = []
         self.expressions = [action.expression for action in conditional.actions if action.expression]
-        self.points: dict[str, Integers] = {}
-        self.converted: list[str] = []
+        self.variables: dict[str, Domain] = {}
+        self.tests: list[Call] = []
+        self.meanings: dict[str, Expression] = {}
         patterns = (*conditional.conditions, *conditional.condacts, *conditional.actions)
         self.uses = [name for pattern in patterns for term in pattern.terms for name in term_variables(term)]
         self.uses += conditional.use.variables if conditional.use else ()
@@ -112,17 +110,19 @@ class Converter:
                 self._read(pattern, node.at) if self.scope.predicates[pattern.predicate].gaussian else [pattern]
             )
         ]
-        values: dict[str, Expression] = {name: Name(name, "value") for name in self.converted}
-        inside = [Call(">", (Name(point, "variable"), Number(0.0))) for point in self.points]
+        values = self.meanings
         return replace(
             old,
-            variables={name: bounded(d) for name, d in old.variables.items() if name not in values} | self.points,
-            unique=old.unique.difference(values).union(self.points),
+            variables={name: bounded(d) for name, d in old.variables.items() if name not in values} | self.variables,
+            unique=old.unique.difference(values).union(self.variables),
             conditions=tuple(conditions),
             actions=tuple(
                 replace(a, expression=a.expression and substituted(a.expression, values)) for a in old.actions
             ),
-            where=(*(Call(t.operator, tuple(substituted(o, values) for o in t.operands)) for t in old.where), *inside),
+            where=(
+                *(Call(t.operator, tuple(substituted(o, values) for o in t.operands)) for t in old.where),
+                *self.tests,
+            ),
         )
 
     def _read(self, pattern: Pattern, at: int) -> list[Pattern]:
@@ -132,7 +132,10 @@ class Converter:
         rows = {a: term for a, term in zip(arguments, pattern.terms, strict=True) if not a.unique}
         self._check(pattern, rows, list(used.values()), at)
         (k, term), *others = used.items()
-        if others or (self._suits_points(term) and not self._is_rough(term_variables(term))):
+        rough = self._is_rough([name for each in used.values() for name in term_variables(each)])
+        if others and rough:
+            return self._standardised(pattern, rows, used)
+        if others or (self._suits_points(term) and not rough):
             return self._at_points(pattern, rows, dict(sorted(used.items(), key=lambda p: isinstance(p[1], Variable))))
         # A row of which nothing is known would be level on its grid, so its mass is read as well.
         known = self._at_points(pattern, rows, {k: EVERYTHING})
@@ -158,16 +161,51 @@ class Converter:
             edges = [*cuts[0], *filter(math.isfinite, sum(spans_of(regions[0]), ()))]
             cuts[1] += (math.inf,) * CUTS_AT_CROSSING * len(edges)
         signals = tuple(name and f"{title}*{name}" for name in names)
-        count = math.prod(POINTS_IN_PIECE * (PIECES + 1 + len(c)) for name, c in zip(names, cuts, strict=True) if name)
-        points = Integers(f"{title}*point", 0, count * self.room if any(names) else 1)
-        rough = self._is_rough(names)
-        self._hide(rows, points, Conversion(pattern.predicate, tuple(used), regions, tuple(cuts), signals, rough))
+        count = math.prod(most_points(len(c)) for name, c in zip(names, cuts, strict=True) if name)
+        conversion = Conversion(pattern.predicate, tuple(used), regions, tuple(cuts), signals)
         if not any(names):
+            self._hide(rows, Integers(f"{title}*point", 0, 1), conversion)
             return [replace(pattern, predicate=title, terms=(*rows.values(), Region((1,))))]
-        self.points[points.name] = points
-        self.converted += filter(None, names)
-        read = replace(pattern, predicate=title, terms=(*rows.values(), Variable(points.name)))
-        return [read, *(replace(read, predicate=s, named=name) for s, name in zip(signals, names, strict=True) if name)]
+        self.meanings |= {name: Name(name, "value") for name in names if name}
+        return self._each_column(pattern, rows, conversion, count, names)
+
+    def _each_column(
+        self, pattern: Pattern, rows: Mapping[Argument, Term], conversion: Conversion, count: int, names: Sequence[str]
+    ) -> list[Pattern]:
+        """Sum over so many columns for each component, with a name for the value of each signal."""
+        points = Integers(f"{self._title(pattern.predicate)}*point", 0, count * self.room)
+        self.variables[points.name] = points
+        self.tests.append(Call(">", (Name(points.name, "variable"), Number(0.0))))
+        hidden = self._hide(rows, points, conversion)
+        read = replace(pattern, predicate=hidden.name, terms=(*rows.values(), Variable(points.name)))
+        return [
+            read,
+            *(replace(read, predicate=s, named=n) for s, n in zip(conversion.signals, names, strict=True) if n),
+        ]
+
+    def _standardised(self, pattern: Pattern, rows: Mapping[Argument, Term], used: Mapping[int, Term]) -> list[Pattern]:
+        """The second argument is a line in one standard normal, and the first in that and another."""
+        title, source = self._title(pattern.predicate), pattern.predicate
+        names = tuple(f"{title}*{part}" for part in ("first mean", "lean", "first spread", "mean", "spread"))
+        regions = tuple(term if isinstance(term, Region) else EVERYTHING for term in used.values())
+        conditions = self._each_column(
+            pattern, rows, Conversion(source, tuple(used), regions, ((), ()), names, True), 1, names
+        )
+        outer, inner = f"{title}*u", f"{title}*w"
+        for name, argument in zip((outer, inner), reversed([*used]), strict=True):
+            self.variables[name] = domain = Reals(name, -STANDARD_REACH, STANDARD_REACH)
+            standard = self._hide(rows, domain, Conversion(source, (argument,), (EVERYTHING,), standardised=True))
+            conditions.append(replace(pattern, predicate=standard.name, terms=(*rows.values(), Variable(name))))
+        lines = [_line(names[0], {names[1]: outer, names[2]: inner}), _line(names[3], {names[4]: outer})]
+        for term, line in zip(used.values(), lines, strict=True):
+            if isinstance(term, Region) and len(term.spans) == 1 and not term.labels:  # whose edges are quickly found
+                self.tests += [
+                    Call(test, (line, Number(end))) for test, end in zip((">=", "<"), term.spans[0], strict=True)
+                ]
+            elif isinstance(term, Region):
+                self.tests.append(Call(">", (indicator(line, term), Number(0.0))))
+            self.meanings |= dict.fromkeys(term_variables(term), line)
+        return conditions
 
     def _tests(self, name: str) -> list[Call]:
         return [test for test in self.conditional.where if name in names_in("any", test)]
@@ -200,14 +238,11 @@ class Converter:
             raise Fault(at, f"{lead} with a variable, so its {argument.name} must name one row", "use a variable")
 
     def _cuts(self, name: str) -> tuple[float, ...]:
-        """The thresholds of the tests on a variable, and the places where an expression may bend or peak."""
+        """The thresholds of the tests on a variable, and the edges of its filter."""
         numbers: dict[str, Expression] = {name: Number(value) for name, value in self.scope.parameters.items()}
-        tests, curved = self._tests(name), [e for e in self.expressions if _degree(e, name) > _EXACT_DEGREE]
-        self.scope.consumed.update(
-            used for each in (*tests, *curved) for used in names_in("any", each) if used in numbers
-        )
+        tests, cuts = self._tests(name), []
+        self.scope.consumed.update(used for used in names_in("any", *tests) if used in numbers)
         tests += [p for e in self.expressions for p in parts(e) if isinstance(p, Call) and p.operator == ">="]
-        cuts = [cut for each in curved for cut in _around_peaks(substituted(each, numbers), name)]
         for test in (test for test in tests if name in names_in("any", test)):
             cuts += _thresholds(substituted(Call("-", test.operands), numbers), name)
         return tuple(sorted(set(cuts)))

@@ -22,17 +22,19 @@ def filter_expression(node: syntax.Filtered, domain: Domain, scope: Scope) -> Ex
                 entry.value.at, f"a single point of the real type {domain.name} has no width", "write [low, high)"
             )
         value = resolve(entry.value, lambda name: variable if name.text == variable.name else scope.parameter(name))
-        inside = _indicator(variable, region)
+        inside = indicator(variable, region)
         outside = Call("-", (Number(1.0), inside))
         total = Call("+", (Call("*", (inside, value)), Call("*", (outside, total))))
     return total
 
 
-def _indicator(variable: Name, region: Region) -> Expression:
+def indicator(variable: Expression, region: Region) -> Expression:
     def beyond(end: float) -> Call:
         return Call(">=", (Call("-", (variable, Number(end))), Number(0.0)))
 
     total: Expression = Number(float(region.everything))
     for low, high in region.spans:
         total = Call("+", (total, Call("-", (beyond(low), beyond(high)))))
+    for label in region.labels:
+        total = Call("+", (total, Call("=", (variable, Number(float(label))))))
     return total

@@ -2,11 +2,12 @@
 
 Off a grid, the result is a row of a hidden distribution, whose column 0 has all the mass that lies outside the regions,
 and a hidden signal for each variable, with its value at each point. Points are Gauss-Legendre nodes between cuts.
+A pair that is *standardised* has a column for each component, with the numbers that make it of two standard normals.
 """
 
 from __future__ import annotations
 
-from math import erfc, exp, inf, pi, sqrt
+from math import ceil, erfc, exp, inf, pi, sqrt
 
 from sigma.vm.addressing import Address, Cell, Index, Number
 from sigma.vm.continuous import grids
@@ -16,21 +17,31 @@ from sigma.vm.gaussian.mixtures import keep, row_size
 from sigma.vm.gaussian.records import ARENA, NEXT, length_of, take
 from sigma.vm.header import APPROXIMATE, FAULT
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.operation import fallible, operation
+from sigma.vm.operation import fallible
 from sigma.vm.storage import row_buffers
 
-# A condition. It reads the one or two arguments listed at KEPT, and has an axis for each.
-BUFFER, SIZE, ROOM, IS_ROUGH, RULE, NEXT_COLUMN, AXIS_COUNT, KEPT = range(8)
+# A condition. It reads the one or two arguments listed at KEPT, and has an axis for each. If it standardises them,
+# it has a list of the five SIGNALS for that instead.
+BUFFER, SIZE, ROOM, SIGNALS, RULE, NEXT_COLUMN, AXIS_COUNT, KEPT = range(8)
 AXES = KEPT + 2
 # An axis: the spans that it is held to, as ascending ends; further cuts; its signal, if it has a variable; its points.
 SPANS, SPAN_COUNT, CUTS, CUT_COUNT, SIGNAL, POINTS, AXIS_FIELDS = range(7)
 
-# A normal is followed for so many deviations on each side, in pieces of the second many, each with so many nodes.
+# Between two cuts, a normal is followed until it has fallen as far as it does in so many deviations from its mean. Its
+# pieces are of the second many, with so many nodes. Past the first of the next two they shrink, and at the second end.
 REACH, PIECE, ORDER = 9.0, 2.0, 8
-# In deviations of the inner axis, given the outer.
+STEEP, UNDERFLOW = 4.0, 38.0
+# In deviations of the outer axis, given the inner.
 CROSSING = (-6.0, -3.0, 0.0, 3.0, 6.0)
 # A normal's grid is cut at so many deviations on each side: often near its mean, and on until its density underflows.
 GRID_CUTS = tuple(k / 2.0 for k in range(12)) + tuple(float(k) for k in range(6, 38, 2))
+# That of a standard normal is refined by the integral that reads it.
+STANDARD_CUTS = (0.0, 1.0, 2.0, 3.0, 4.5, 7.0, 15.0)
+
+
+@inlined
+def _density(z: float) -> float:
+    return exp(-0.5 * z * z) / sqrt(2.0 * pi)
 
 
 @inlined
@@ -54,34 +65,37 @@ def _place_points(ints: Ints, reals: Reals, rule: int, axis: int, mean: float, v
         if lumps:
             reals[out + 1] += _mass_between(low, high)
             continue
-        low, high = max(low, -REACH), min(high, REACH)
         while low < high:
-            end = min(high, ((low + REACH) // PIECE + 1.0) * PIECE - REACH)
-            end = end if end > low else min(high, low + PIECE)
+            end = high
             for cut in range(ints[axis + CUTS], ints[axis + CUTS] + ints[axis + CUT_COUNT]):
                 at = (reals[cut] - mean) / deviation
                 end = at if low < at < end else end
-            for k in range(ORDER):
-                z = low + (end - low) * reals[rule + k]
+            nearest = abs(min(max(0.0, low), end))
+            reach = sqrt(nearest * nearest + REACH * REACH)
+            first, width = max(low, -reach), min(end, reach) - max(low, -reach)
+            pieces = ceil(width / PIECE * max(nearest / STEEP, 1.0)) if nearest < UNDERFLOW else 0
+            for k in range(pieces * ORDER):
+                z = first + width / pieces * (k // ORDER + reals[rule + k % ORDER])
                 reals[out + 2 * count] = mean + deviation * z
-                reals[out + 2 * count + 1] = (end - low) * reals[rule + ORDER + k] * exp(-0.5 * z * z) / sqrt(2.0 * pi)
+                reals[out + 2 * count + 1] = width / pieces * reals[rule + ORDER + k % ORDER] * _density(z)
                 count += 1
             low = end
     return 1 if variance == 0.0 or lumps else count
 
 
 @kernel
-def _cut_at_crossings(ints: Ints, reals: Reals, inner: int, outer: int, equation: int, slope: float) -> None:
-    """Cut the outer axis around each place where the inner's mean passes an edge, since its mass changes fast there."""
-    out = ints[outer + CUTS] + ints[outer + CUT_COUNT]
+def _cut_at_crossings(ints: Ints, reals: Reals, inner: int, outer: int, first: int, last: int, slope: float) -> None:
+    """Cut the outer axis around where it lies when the inner is at an edge, since much changes there."""
+    out, mean, variance = ints[outer + CUTS] + ints[outer + CUT_COUNT], reals[last + TARGET], reals[last + VARIANCE]
+    share = variance / (reals[first + VARIANCE] + slope * slope * variance) if slope * variance != 0.0 else inf
     for edges, count in (
         (ints[inner + SPANS], 2 * ints[inner + SPAN_COUNT]),
         (ints[inner + CUTS], ints[inner + CUT_COUNT]),
     ):
         for edge in range(edges, edges + count):
             for k in range(len(CROSSING) if abs(reals[edge]) < inf else 0):
-                gap, out = reals[equation + TARGET] - reals[edge], out - 1
-                reals[out] = (gap + CROSSING[k] * sqrt(reals[equation + VARIANCE])) / slope if slope != 0.0 else inf
+                centre, out = mean + slope * share * (reals[first + TARGET] - slope * mean - reals[edge]), out - 1
+                reals[out] = centre + CROSSING[k] * sqrt(share * reals[first + VARIANCE]) if share < inf else inf
 
 
 @inlined
@@ -110,12 +124,21 @@ def _convert_component(ints: Ints, reals: Reals, reading: int, row: int, option:
     if reals[first + VARIANCE] == inf or reals[last + VARIANCE] == inf:
         return 0.0
     slope, outer_count = reals[first + COEFFICIENTS + size - 1] * (count - 1), 1
+    if ints[reading + SIGNALS] != 0:
+        column, mean, deviation = ints[reading + NEXT_COLUMN], reals[last + TARGET], sqrt(reals[last + VARIANCE])
+        shared = reals[first + TARGET] - slope * mean, -slope * deviation
+        numbers = (shared[0], shared[1], sqrt(reals[first + VARIANCE]), mean, deviation)
+        for k in range(len(numbers)):
+            cell = row * ints[ints[reading + BUFFER] + row_buffers.WIDTH] + column
+            reals[ints[ints[reading + SIGNALS] + k] + cell] = numbers[k]
+        reals[row_buffers.reach(ints, ints[reading + BUFFER], row, column)] = reals[option + r.WEIGHT]
+        ints[reading + NEXT_COLUMN] += 1
+        return reals[option + r.WEIGHT]
     if count == 2:
         lumps = ints[outer + SIGNAL] == 0 and slope == 0.0
-        _cut_at_crossings(ints, reals, inner, outer, first, slope)
+        _cut_at_crossings(ints, reals, inner, outer, first, last, slope)
         outer_count = _place_points(ints, reals, rule, outer, reals[last + TARGET], reals[last + VARIANCE], lumps)
         ints[APPROXIMATE] |= slope != 0.0 and reals[last + VARIANCE] > 0.0
-    ints[APPROXIMATE] |= ints[reading + IS_ROUGH] != 0 and reals[first + VARIANCE] + reals[last + VARIANCE] > 0.0
     for k in range(outer_count):
         y, weight = (
             (reals[ints[outer + POINTS] + 2 * k], reals[ints[outer + POINTS] + 2 * k + 1]) if count == 2 else (0.0, 1.0)
@@ -160,9 +183,26 @@ def _is_point(reals: Reals, grid: int, mean: float, deviation: float) -> bool:
     return deviation < grids.SLIVER * grids.grain(reals, grid, mean)
 
 
+@kernel
+def _add_normal(
+    ints: Ints, reals: Reals, row_buffer: int, row: int, grid: int, mean: float, deviation: float, weight: float
+) -> None:
+    is_point = _is_point(reals, grid, mean, deviation)
+    atom = grids.atom_at(ints, reals, grid, mean, 1.0) if is_point else -1
+    if atom >= 0:
+        reals[row_buffers.reach(ints, row_buffer, row, atom)] += weight / grids.ATOM_WEIGHT
+    for node in range(ints[grid + grids.NODES] if deviation < inf and not is_point else 0):
+        z = (reals[grids.positions_at(ints, grid) + node] - mean) / deviation
+        if abs(z) < GRID_CUTS[-1]:
+            reals[row_buffers.reach(ints, row_buffer, row, node)] += weight * _density(z) / deviation
+
+
 @fallible
 @kernel
-def cut_for_mixture(ints: Ints, reals: Reals, grid: Address, head: Address, size: Number, work: Cell) -> None:
+def tabulate_mixture(
+    ints: Ints, reals: Reals, row_buffer: Cell, row: Index, grid: Address, head: Address, size: Number, work: Cell
+) -> None:
+    """Finish a grid that was just begun, and write one argument's density on it."""
     option = ints[head]
     while option != 0:
         mean, deviation = _marginal(ints, reals, option, size, work)
@@ -173,23 +213,27 @@ def cut_for_mixture(ints: Ints, reals: Reals, grid: Address, head: Address, size
                 grids.cut(ints, reals, grid, mean - z * deviation, 0)
                 grids.cut(ints, reals, grid, mean + z * deviation, 0)
         option = ints[option + NEXT]
+    grids.finish(ints, reals, grid, 1)
+    option = ints[head]
+    while option != 0 and ints[FAULT] == 0:
+        mean, deviation = _marginal(ints, reals, option, size, work)
+        _add_normal(ints, reals, row_buffer, row, grid, mean, deviation, reals[option + r.WEIGHT])
+        option = ints[option + NEXT]
 
 
-@operation
+@fallible
 @kernel
-def tabulate_mixture(
+def tabulate_standard(
     ints: Ints, reals: Reals, row_buffer: Cell, row: Index, grid: Address, head: Address, size: Number, work: Cell
 ) -> None:
-    option = ints[head]
+    """As `tabulate_mixture`, for the standard normal. One exact point will do if the argument has no spread."""
+    option, spread = ints[head], 0.0
     while option != 0:
-        (mean, deviation), weight = _marginal(ints, reals, option, size, work), reals[option + r.WEIGHT]
-        is_point = _is_point(reals, grid, mean, deviation)
-        atom = grids.atom_at(ints, reals, grid, mean, 1.0) if is_point else -1
-        if atom >= 0:
-            reals[row_buffers.reach(ints, row_buffer, row, atom)] += weight / grids.ATOM_WEIGHT
-        for node in range(ints[grid + grids.NODES] if deviation < inf and not is_point else 0):
-            z = (reals[grids.positions_at(ints, grid) + node] - mean) / deviation
-            if abs(z) < GRID_CUTS[-1]:
-                density = exp(-0.5 * z * z) / (deviation * sqrt(2.0 * pi))
-                reals[row_buffers.reach(ints, row_buffer, row, node)] += weight * density
+        spread = 1.0 if _marginal(ints, reals, option, size, work)[1] > 0.0 else spread
         option = ints[option + NEXT]
+    for z in STANDARD_CUTS:
+        for side in (-1.0, 1.0):
+            grids.cut(ints, reals, grid, side * z * spread, 0 if spread > 0.0 else grids.WITH_ATOMS)
+    ints[grid + grids.CUTS] *= spread > 0.0
+    grids.finish(ints, reals, grid, 1)
+    _add_normal(ints, reals, row_buffer, row, grid, 0.0, spread, 1.0)
