@@ -41,8 +41,8 @@ def check(belief, means, weights, covariance):
 
 def test_a_filter_from_a_box_is_right_and_can_be_explained():
     agent = sigma.Agent(sigma.parse(FILTER))
-    assert agent.run({"Seen": [0.5, 14]}).status == "approximate"
-    check(agent["X"], *filtered([0.5, 14], np.array([[1, 1], [0, 1]]), [0, 1]))
+    assert agent.run({"Seen": [0.5, 8]}).status == "approximate"
+    check(agent["X"], *filtered([0.5, 8], np.array([[1, 1], [0, 1]]), [0, 1]))
     assert "Move" in str(agent.why("X(p:[0,1) v:[0,1))"))  # whose replay must start from no earlier cycle's cuts
     with pytest.raises(sigma.CycleError, match="See.* too faint"):
         agent.step(Seen=-30)
