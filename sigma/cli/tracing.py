@@ -19,6 +19,7 @@ from sigma.piecewise import Piecewise
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
 from sigma.piecewise.mixtures import Mixture
+from sigma.piecewise.summaries import labels_at
 from sigma.text import some
 from sigma.vm.reflection.records import IMAGINED, SEARCHED_OUT
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from sigma.explain.replay import Replay
 
 _MOST_CHANGES, _MOST_CAUSES, _MOST_INDENTS = 8, 4, 12
+_MOST_COMPARED = 2**20  # cells of a function, as arrays
 
 Labels = tuple[Any, ...]
 Entries = dict[Labels, float]
@@ -151,6 +153,8 @@ def _lessons(before: Piecewise, after: Piecewise) -> Iterator[str]:
     """The entry that moved most. A density's pieces move too, so its rows are compared by their means."""
     if _has_density(after) and sum(axis.unique for axis in after.axes) == 1:
         old, new, prefix = _means(before), _means(after), "mean "
+    elif _are_small_tables(before, after):
+        (old, new), prefix = _differing(before, after), ""
     else:
         old, new, prefix = _entries(before), _entries(after), ""
     moves = {key: move for key in {**new, **old} if abs(move := new.get(key, 0) - old.get(key, 0)) > 1e-12}
@@ -160,6 +164,22 @@ def _lessons(before: Piecewise, after: Piecewise) -> Iterator[str]:
         yield f"{prefix}{_pattern(after, key)} {number(old.get(key, 0))} -> {number(new.get(key, 0))}{others}"
     elif prefix and before != after:
         yield f"{after.name} changed in shape, though not in its means"
+
+
+def _are_small_tables(before: Piecewise, after: Piecewise) -> bool:
+    is_table = not isinstance(after, Mixture) and not any(axis.real for axis in after.axes)
+    return is_table and before.axes == after.axes and math.prod(axis.size for axis in after.axes) <= _MOST_COMPARED
+
+
+def _differing(before: Piecewise, after: Piecewise) -> tuple[Entries, Entries]:
+    """Only the entries that differ are given their labels."""
+    old, new = before.to_numpy(), after.to_numpy()
+    differs = old != new
+    columns = (
+        labels_at(after.axes[p], indices) for p, indices in zip(after.shown, np.argwhere(differs).T, strict=True)
+    )
+    keys = list(zip(*columns, strict=True)) if after.shown else [()] * int(differs)
+    return dict(zip(keys, old[differs].tolist(), strict=True)), dict(zip(keys, new[differs].tolist(), strict=True))
 
 
 def _means(function: Piecewise) -> Entries:

@@ -72,6 +72,8 @@ class Probing:
 
     def written(self) -> tuple[list[Match], int]:
         """What each instance wrote to each place, the largest first, and the count of bindings that were not kept."""
+        if not self.blocks:
+            return [], 0
         stage, rule, instances = self._run(self.witness.amounts)[-1], self.rule, defaultdict(list)
         for match in self.matches(stage):
             instances[*(match.binding.get(name) for name in rule.universal), *match.place.items()].append(match)

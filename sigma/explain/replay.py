@@ -55,6 +55,7 @@ class Replay:
         self._labels, self.cycle = vocabulary.at(machine.sizes()), machine.memory.item(header.CYCLE)
         self._values: dict[tuple[int, str], Piecewise] = {}
         self._contents: dict[str, Content] = {}
+        self._domains: dict[str, list[Domain]] = {}
 
     def naming(self, domain: Domain) -> Domain:
         """A type as it was at quiescence."""
@@ -107,13 +108,15 @@ class Replay:
 
     def domains(self, name: str) -> list[Domain]:
         """Those of a closed predicate reach as far as the decision stored."""
-        store = self.program.stores[name]
-        return [
-            domain.first(self.after.memory.item(store.span(position) + 1))
-            if is_open_ended(domain) and store.predicate.closed
-            else self.naming(domain)
-            for position, domain in enumerate(store.domains)
-        ]
+        if name not in self._domains:
+            store = self.program.stores[name]
+            self._domains[name] = [
+                domain.first(self.after.memory.item(store.span(position) + 1))
+                if is_open_ended(domain) and store.predicate.closed
+                else self.naming(domain)
+                for position, domain in enumerate(store.domains)
+            ]
+        return self._domains[name]
 
     def ranges(self, pattern: Pattern) -> list[Sequence[range]]:
         """The indices that a pattern of regions covers in each argument; a real one has the single index 0."""

@@ -40,7 +40,10 @@ def records(
 ) -> NDArray[np.int64]:
     """Many records at once, as [..., 4] words."""
     head = np.asarray(target, np.int64) * input_buffer.KINDS + np.asarray(kind, np.int64)
-    return np.stack(np.broadcast_arrays(head, row, column, np.asarray(weight, np.float64).view(np.int64)), axis=-1)
+    words = np.empty((*np.broadcast(head, row, column, weight).shape, 4), np.int64)
+    words[..., 0], words[..., 1], words[..., 2] = head, row, column
+    words.view(np.float64)[..., 3] = weight
+    return words
 
 
 def integer(value: int) -> float:

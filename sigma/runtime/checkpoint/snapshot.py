@@ -139,7 +139,8 @@ def restore(program: Program, memory: Memory) -> Machine:
     for name, content in memory.contents.items():
         store = program.stores[name]
         check_content(store, content, memory.sizes)
-        _store(machine, b"".join(reach_record(store, p, content.lengths[p]) for p in store.ends))
+        if store.ends:
+            _store(machine, b"".join(reach_record(store, p, content.lengths[p]) for p in store.ends))
         with _unwatched(machine, store):
             for changes in _encoded(store, content):
                 _store(machine, as_no_use(store, changes))
