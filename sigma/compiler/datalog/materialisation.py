@@ -14,6 +14,8 @@ from sigma.piecewise import varies
 WORTH_KEEPING = 1024
 # Maintenance looks at every writer in every cycle, so with more than this many, only those that can match are run.
 MOST_MAINTAINED = 64
+# It also compiles a join once more for each of its conditions.
+MOST_CONDITIONS = 16
 
 
 def kept_facts(graph: FactorGraph) -> set[str]:
@@ -22,6 +24,7 @@ def kept_facts(graph: FactorGraph) -> set[str]:
     for stratum in graph.model.strata:
         writing = [pair for name in stratum.predicates for pair in graph.writers[name]]
         few = stratum.recursive or len(writing) <= MOST_MAINTAINED
+        few &= all(len(rule.conditions) <= MOST_CONDITIONS for rule, _ in writing)
         costly = (pair for pair in writing if stratum.recursive or not _is_one_pass(*pair, kept))
         worthwhile = few and any(_is_large(rule, p) for rule, action in costly for p in (action, *rule.conditions))
         if writing and graph.passes.runs("materialisation", worthwhile) and all(_is_steady(*pair) for pair in writing):
