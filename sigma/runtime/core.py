@@ -28,8 +28,8 @@ from sigma.runtime.fresh import make_symbols
 from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
 from sigma.runtime.percepts.encoders import Encoders
-from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, as_no_use, encode
-from sigma.runtime.percepts.keywords import histogram_types
+from sigma.runtime.percepts.encoding import NeedsLength, NeedsNodes, NeedsRoom, as_no_use, encode, takes_listings
+from sigma.runtime.percepts.keywords import FEW_CELLS, histogram_types
 from sigma.runtime.percepts.overlaps import in_order
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
@@ -231,11 +231,13 @@ class Core:
             stored = self.model.least_lengths if clearing else self.stored_lengths()
             lengths = reading.lengths_with(self.model, stored, patterns, chain(*by_keyword))
         found: dict[str, list[list[Item]]] = defaultdict(list)
+        negated = {pattern.predicate for pattern in patterns if pattern.negated}
         for call, named in zip(calls, by_keyword, strict=True):
             for name, items in named:
                 found[name].append(items)
             for pattern in () if isinstance(call, Mapping) else call:
-                found[pattern.predicate].append(self._items_in(pattern, lengths, found[pattern.predicate]))
+                earlier = found[pattern.predicate]
+                earlier.append(self._items_in(pattern, lengths, earlier, blocks=pattern.predicate not in negated))
         return {name: in_order(self.model.predicates[name], given) for name, given in found.items()}
 
     def _keyword_items(self, call: Mapping[str, Any], blocks: bool) -> list[tuple[str, list[Item]]]:
@@ -252,7 +254,9 @@ class Core:
         lengths = self.machine.read(self.program.planner.stored_lengths).view(np.int64).tolist()
         return dict(zip(self.model.least_lengths, lengths, strict=True))
 
-    def _items_in(self, pattern: Pattern, lengths: Mapping[str, int], earlier: Sequence[list[Item]]) -> list[Item]:
+    def _items_in(
+        self, pattern: Pattern, lengths: Mapping[str, int], earlier: Sequence[list[Item]], blocks: bool
+    ) -> list[Item]:
         """Only what is stored or given earlier can be removed, so a large region is not walked if that is less."""
         store = self.program.stores[pattern.predicate]
         covered = reading.ranges_in(store.predicate, pattern, self.vocabulary, lengths)
@@ -267,6 +271,8 @@ class Core:
                     index = coordinates[:, position]
                     coordinates = coordinates[np.any([(index >= r.start) & (index < r.stop) for r in ranges], axis=0)]
                 return [Item(tuple(place), reading.weight_of(pattern), True) for place in coordinates.tolist()]
+        if blocks and reading.cell_count(covered) > FEW_CELLS and takes_listings(store):
+            return [reading.block_in(pattern, covered)]
         return reading.items_in(pattern, covered)
 
     def growth(self, before: Mapping[str, int], after: Mapping[str, int]) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 
 from sigma.language.model import Model
 from sigma.piecewise import UNMET, Domain, Symbols, grows, symbol_of
@@ -37,6 +37,13 @@ class Lexicon:
         symbol = ELLIPSIS if symbol == UNMET else symbol
         index = self.indices.get(symbol)
         return self.fresh.setdefault(symbol, len(self.symbols) + len(self.fresh)) if index is None else index
+
+    def meet_all(self, texts: list[str]) -> list[int]:
+        """As `meet` for each of some different texts that are no kept symbols, mostly with no Python code for each."""
+        if UNMET in texts or list(map(str.strip, texts)) != texts:
+            return list(map(self.meet, texts))
+        self.fresh.update(zip(list(filterfalse(self.fresh.__contains__, texts)), count(self.size - 1)))
+        return list(map(self.fresh.__getitem__, texts))
 
     def invent(self) -> int:
         """Meet a symbol such as thing#7, which is named for its position unless that name is taken."""

@@ -1,5 +1,6 @@
 """What an agent remembers of percepts, to save time, changes no result and stays bounded."""
 
+import gc
 import pickle
 import random
 import tracemalloc
@@ -102,6 +103,7 @@ def test_repeating_a_percept_takes_no_more_memory(percepts):
     def held_after(calls):
         for _ in range(calls):
             agent.perceive(percepts)
+        gc.collect()  # which also empties Python's lists of free tuples
         return tracemalloc.get_traced_memory()[0]
 
     agent = sigma.Agent(MODEL, 0)

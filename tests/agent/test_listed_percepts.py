@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sigma
+from sigma.runtime import core
 from sigma.runtime.percepts import keywords
 
 MODEL = sigma.parse("""
@@ -19,6 +20,7 @@ PREDICATE Paint(node:node hue:hue cell:cell) closed
 PREDICATE Heat(a:cell b:cell) signal
 PREDICATE Level(a:cell) closed signal
 PREDICATE Place(value:cell%)
+PREDICATE Held(by:cell value:cell%) closed
 """)
 CHANCE = random.Random(0)
 PAIRS = [(CHANCE.randrange(90), CHANCE.randrange(90)) for _ in range(300)]
@@ -42,11 +44,16 @@ PERCEPTS = [
     ("Near.3", {b for _, b in PAIRS}),
     ("Lit", np.array(PAIRS)),
     ("Lit", PAIRS),
+    ("Lit", [str(b) for _, b in PAIRS]),
+    ("Near", [str(b) for _, b in PAIRS[:100]]),
+    ("Seen", [*(a for a, _ in NAMED), "...", "…"]),
     ("Paint", [(f"n{a}", CHANCE.choice(["red", "blue"]), b) for a, b in PAIRS]),
     ("Heat", {(a, b): a - b for a, b in PAIRS}),
     ("Heat", dict.fromkeys(PAIRS, float("nan"))),
     ("Level", list(range(100))),
     ("Place", dict(PAIRS)),
+    ("Held", {pair: pair[1] % 3 for pair in PAIRS}),
+    ("Held.4", dict(PAIRS)),
 ]
 
 
@@ -66,3 +73,24 @@ def test_a_long_percept_is_read_as_its_cells_would_be(key, value, monkeypatch):
     for way in ("_as_listing", "_as_block"):
         monkeypatch.setattr(keywords.KeywordEncoder, way, lambda *_: None)
     assert at_once == outcome(key, value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Near(a:{1, 5..90} b:*) = .5 Near(a:7 b:3)",
+        "Lit(at:0..9 cell:*)",
+        "Level(a:3) = 5 Level(a:*) = 2 Level(a:4) = 7",
+        "Place(value:0..80) = 2 Place(value:3) = 0",
+        "Held(by:0..70 value:{2, 3}) Held(by:9 value:5) = 6 Held(by:80 value:*) = 0",
+        "Held(by:* value:1..2) -Held(by:9 value:1)",
+    ],
+)
+def test_a_wide_region_is_read_as_its_cells_would_be(text, monkeypatch):
+    def items():
+        (agent := sigma.Agent(MODEL)).step(text)
+        return agent[text.partition("(")[0]].items()
+
+    at_once = items()
+    monkeypatch.setattr(core, "FEW_CELLS", 10**9)
+    assert at_once == items()

@@ -58,11 +58,11 @@ def looked_up(reader: Reader, depth: int, items: list[Any], width: int = 0) -> N
     found, unknown = result
     if unknown:
         if domain.name in reader.vocabulary and set(map(type, unknown)) == {str}:
-            index: Any = reader.vocabulary[domain.name].meet
+            indices: Any = reader.vocabulary[domain.name].meet_all(unknown)
         else:  # True and 1 are equal, but may be two symbols
-            index = lru_cache(None, typed=True)(partial(_index_of_unknown, reader, depth))
+            indices = map(lru_cache(None, typed=True)(partial(_index_of_unknown, reader, depth)), unknown)
         try:
-            found = np.where(found < 0, np.fromiter(map(index, unknown), np.int64).take(~found, mode="clip"), found)
+            found = np.where(found < 0, np.fromiter(indices, np.int64).take(~found, mode="clip"), found)
         except (DataError, TypeError, ValueError):
             return None
     return found

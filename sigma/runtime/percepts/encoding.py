@@ -23,7 +23,7 @@ from sigma.compiler.storage.stores import (
     Store,
 )
 from sigma.errors import DataError
-from sigma.piecewise import Grid
+from sigma.piecewise import Grid, Reals
 from sigma.runtime.gaussian import encoding as gaussian
 from sigma.runtime.machine import END, integer, record, records
 from sigma.runtime.percepts.overlaps import without_overlaps
@@ -74,6 +74,8 @@ def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes
     if is_cellwise(store):
         return b"".join([_cell(store, item) for item in items])
     assert isinstance(store, RowStore)
+    if any(item.block for item in items):
+        return _many_closed_rows(store, items)
     rows: dict[int, list[Item]] = defaultdict(list)
     for item in items:
         rows[offset(store.rows, item.place)].append(item)
@@ -88,6 +90,11 @@ def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes
 def is_cellwise(store: Store) -> bool:
     """Whether each cell of a percept is one record, whatever the others are."""
     return not isinstance(store, RowStore) or (isinstance(store, OpenRows) and not store.reals)
+
+
+def takes_listings(store: Store) -> bool:
+    """Whether its percepts can be blocks that list their cells."""
+    return not any(isinstance(domain, Reals) for domain in store.domains)
 
 
 def adds_to_row(store: Store) -> bool:
@@ -170,12 +177,8 @@ def _block(store: Store, last: Place, block: Block) -> bytes:
     numbers, place = np.frombuffer(block.numbers, block.dtype).reshape(block.shape), list(last)
     weighed = block.positions[-1:] if block.dtype.kind == "f" else ()
     rows = dict(zip(block.positions[: len(block.positions) - len(weighed)], block.shape, strict=False))
-    if block.listed or not (
-        isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])
-    ):
-        listed = np.frombuffer(block.listed, np.int64).reshape(len(block.positions), -1)
-        indices = listed if block.listed else np.indices(block.shape, sparse=True)
-        for position, index in zip(block.positions, indices, strict=True):
+    if not (isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])):
+        for position, index in zip(block.positions, np.indices(block.shape, sparse=True), strict=True):
             place[position] = index
         return joined_records(fields(store, tuple(place)), numbers).tobytes()
     along = max(rows, key=rows.__getitem__)
@@ -193,6 +196,9 @@ def _block(store: Store, last: Place, block: Block) -> bytes:
 
 
 def _cell(store: Store, item: Item) -> bytes:
+    if item.block and item.block.listed:
+        place, weights = _listed_cells(item.place, item.block)
+        return joined_records(fields(store, place), weights).tobytes()
     if item.block:
         return _block(store, item.place, item.block)
     if item.missing and isinstance(store, SignalStore):
@@ -217,6 +223,28 @@ def _closed_row(store: ClosedRows, row: int, items: Sequence[Item]) -> Iterable[
         )
     if len(positive) != 1 or positive[0].weight != 1:
         yield record(input_buffer.NORMALISE, row_buffer, row)
+
+
+def _many_closed_rows(store: RowStore, items: Sequence[Item]) -> bytes:
+    """As `_closed_row`, for items of which none is negated."""
+    address, parts = store.content.address, []
+    for item in items:
+        place, weights = _listed_cells(item.place, item.block) if item.block else (item.place, np.array([item.weight]))
+        parts.append(
+            records(input_buffer.STORE, address, offset(store.rows, place), offset(store.columns, place), weights)
+        )
+    cells = np.concatenate(parts)
+    rows = np.unique(cells[:, 1])
+    before, after = (records(kind, address, rows, 0, 0.0) for kind in (input_buffer.CLEAR_ROW, input_buffer.NORMALISE))
+    return np.concatenate([before, cells, after]).tobytes()
+
+
+def _listed_cells(last: Place, block: Block) -> tuple[Place, NDArray[Any]]:
+    """A place whose indices are arrays, and the weights."""
+    indices = dict(
+        zip(block.positions, np.frombuffer(block.listed, np.int64).reshape(len(block.positions), -1), strict=True)
+    )
+    return tuple(indices.get(position, index) for position, index in enumerate(last)), np.frombuffer(block.numbers)
 
 
 def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]:

@@ -22,7 +22,7 @@ from sigma.errors import DataError
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.runtime.percepts import arrays, blocks, listings
-from sigma.runtime.percepts.encoding import NeedsCare, NeedsRoom, adds_to_row, encode, is_cellwise
+from sigma.runtime.percepts.encoding import NeedsCare, NeedsRoom, adds_to_row, encode, is_cellwise, takes_listings
 from sigma.runtime.percepts.reading import MAX_WEIGHT, Item, Reader
 from sigma.runtime.percepts.sequences import SequenceWriter, takes_sequences
 from sigma.runtime.results.beliefs import unknown_predicate
@@ -105,7 +105,7 @@ class KeywordEncoder:
         return self.reader.items(value, self.row)
 
     def _as_listing(self, value: Any) -> Item | None:
-        if not (length_hint(value) > FEW_CELLS and is_cellwise(self.store) and self.rest):
+        if not (length_hint(value) > FEW_CELLS and self.rest and takes_listings(self.store)):
             return None
         if not (columns := listings.columns_of(self.reader, len(self.row), value)):
             return None

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.piecewise import is_open_ended
+from sigma.graph.rules import lowest
+from sigma.piecewise import Integers, is_open_ended
 from sigma.runtime.percepts.blocks import indices_of
 from sigma.runtime.percepts.reading import Block, Item, Reader
 
@@ -34,8 +35,12 @@ def columns_of(reader: Reader, depth: int, value: Any) -> list[Column] | None:
     if type(value) is np.ndarray and value.shape[1:] == (len(names),) and len(names) > 1:
         is_open = is_open_ended(reader.arguments[depth].domain)
         return list(value.T) if (value.dtype.kind in "iu" if is_open else len(value) != reader.size(depth)) else None
-    if type(value) not in (list, set, frozenset) or reader.is_positional(value, depth):
+    if type(value) not in (list, set, frozenset):
         return None
+    if reader.is_positional(value, depth):  # such as a word for each position
+        first = reader.arguments[depth].domain
+        is_text = len(names) == 2 and isinstance(first, Integers) and set(map(type, value)) == {str}
+        return [list(range(lowest(first), lowest(first) + len(value))), value] if is_text else None
     return _transposed(value if type(value) is list else sorted(value, key=repr), len(names), {tuple, list})
 
 

@@ -175,6 +175,18 @@ def items_in(pattern: Pattern, covered: Sequence[Sequence[Any]]) -> list[Item]:
     return [Item(place, weight, pattern.negated) for place in product(*indices)]
 
 
+def block_in(pattern: Pattern, covered: Sequence[Sequence[range]]) -> Item:
+    """All the cells of a pattern that has no real argument and is not negated."""
+    refuse_if_many(pattern, covered)
+    axes = [np.concatenate([np.arange(span.start, span.stop) for span in ranges]) for ranges in covered]
+    indices, weights = (
+        np.array(np.meshgrid(*axes, indexing="ij")),
+        np.full(cell_count(covered), weight_of(pattern), float),
+    )
+    block = Block(tuple(range(len(axes))), weights.shape, weights.tobytes(), weights.dtype, indices.tobytes())
+    return Item(tuple(int(axis.max()) for axis in axes), 1.0, block=block)
+
+
 _PLAIN = frozenset({bool, int, float, str, tuple, list, set, dict})
 
 
