@@ -9,6 +9,8 @@ import sigma
 
 LOWERED = {
     "WORTH_DROPPING": 2,  # variables are summarised away within a join
+    "WORTH_TRACKING": 0,  # closed signals and weights are updated only where they are written
+    "MOST_SHARE_WRITTEN": 1,
     "WORTH_KEEPING": 0,  # open facts are kept, and mended
     "MOST_CHANGES": 1000,
     "MOST_DENSE_INSTANCES": 1,  # gated conditionals are batched, and list their matches

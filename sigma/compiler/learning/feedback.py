@@ -8,7 +8,7 @@ from dataclasses import replace
 from sigma.compiler.learning.derivatives import UNIT, slope
 from sigma.compiler.learning.missing import clear_if_missing
 from sigma.compiler.learning.routes import Route
-from sigma.compiler.rules import gamma, reading
+from sigma.compiler.rules import gamma, matching, reading
 from sigma.compiler.rules.actions import Writing, product
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore
@@ -16,10 +16,10 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore, Layout, OpenRows, SignalStore, SparseSignalStore, Store
 from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear
-from sigma.language.model import Pattern
+from sigma.language.model import Pattern, names_in
 from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO
-from sigma.vm.learning import teaching
+from sigma.vm.learning import teaching, weights
 from sigma.vm.storage.memory import SUM
 
 
@@ -77,10 +77,29 @@ class Feedback:
             self.asm.attribute(function.function)
             rate = (1.0 if function.totals else learning.rate) * (1 if learning.rule == "maximize" else -1)
             moved = function.totals or function.cells
-            self.asm.do(teaching.ascend, moved, function.slopes, function.size, self.asm.constant(rate), taught)
+            if function.slope_rows:
+                self.asm.do(weights.ascend_rows, moved, function.slope_rows, self.asm.constant(rate))
+            else:
+                self.asm.do(teaching.ascend, moved, function.slopes, function.size, self.asm.constant(rate), taught)
 
     def _open_slopes(self, rule: Rule, function: FunctionStore) -> None:
-        self.asm.do(op.clear_once, self.taught[function.name], function.slopes, function.size)
+        """Note the rows of weights that a rule may use. Only facts and distributions can rule one out."""
+        if not function.slope_rows:
+            self.asm.do(op.clear_once, self.taught[function.name], function.slopes, function.size)
+            return
+        gates = tuple(c for c in rule.conditions if not (rule.kind(c) == "signal" or c.named or rule.has_reals(c)))
+        tests = tuple(t for t in rule.where if not names_in("value", t) and not rule.has_real_variables)
+        with self.asm.block():
+            join = Join(self.space, replace(rule, conditions=gates, where=tests) if function.slope_axes else rule)
+            if function.slope_axes:
+                matching.match_discrete(join)
+            self._use_row(join, function)
+
+    def _use_row(self, join: Join, function: FunctionStore) -> None:
+        names = {position: join.rule.function_variables[position] for position in function.slope_axes}
+        join.enumerate(names.values())
+        row = function.slope_row({position: join.indices[name] for position, name in names.items()})
+        self.asm.do(weights.use_row, function.slope_rows, row)
 
     def _to_actions(self, store: Store) -> None:
         """Turn the slope in a predicate's content into the slope in its merged actions."""

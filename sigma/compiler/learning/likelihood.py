@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from sigma.compiler.inference import factors
 from sigma.compiler.inference.batched.instances import BatchInstances
@@ -24,9 +23,9 @@ from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, Store
-from sigma.graph.rules import Rule, pattern_variables
+from sigma.graph.rules import pattern_variables
 from sigma.ir.linear import Linear
-from sigma.language.model import Stratum, names_in
+from sigma.language.model import Stratum
 from sigma.vm import instructions as op
 from sigma.vm.header import LEARNING, ONE, ZERO
 from sigma.vm.inference.batched import lookups
@@ -135,22 +134,6 @@ class Likelihood(Feedback):
             amount, belief = asm.weigh(cell + store.actions.data), asm.fetch(cell + store.content.data)
             surprise = asm.calculate("-", belief, asm.fetch(cell + self.unperceived[store.name]))
             asm.merge(self._adjoint(store.name, indices), asm.calculate("/", surprise, amount), mode=SUM)
-
-    def _open_slopes(self, rule: Rule, function: FunctionStore) -> None:
-        """Note the rows of weights that a rule may use. Only facts and distributions can rule one out."""
-        gates = tuple(c for c in rule.conditions if not (rule.kind(c) == "signal" or c.named or rule.has_reals(c)))
-        tests = tuple(t for t in rule.where if not names_in("value", t) and not rule.has_real_variables)
-        with self.asm.block():
-            join = Join(self.space, replace(rule, conditions=gates, where=tests) if function.parents else rule)
-            if function.parents:
-                matching.match_discrete(join)
-            self._use_row(join, function)
-
-    def _use_row(self, join: Join, function: FunctionStore) -> None:
-        names = {position: join.rule.function_variables[position] for position in function.parents}
-        join.enumerate(names.values())
-        row = function.row_of({position: join.indices[name] for position, name in names.items()})
-        self.asm.do(weights.use_row, function.slope_rows, row)
 
     # Factors
 

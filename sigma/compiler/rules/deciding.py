@@ -108,6 +108,10 @@ def _decide_signal(space: Space, store: SignalStore) -> None:
     asm = store.asm
     with asm.block():
         _unless_remembering_a_substate(space, store)
+        if store.written:
+            cell = store.written.each_written()
+            _store_cell(store, cell, asm.result(op.finite_product, asm.fetch(cell + store.sums), ONE))
+            return
         asm.test(op.any_nonzero, Linear(store.matched), store.size)
         if store.size > 1 and not (store.applied or store.ends):
             asm.do(stencils.store_matched, store.content, store.sums, store.matched, store.size)
@@ -116,15 +120,19 @@ def _decide_signal(space: Space, store: SignalStore) -> None:
         cell = store.layout.index(indices)
         asm.weigh(cell + store.matched)
         note_stored(store, dict(enumerate(indices)))
-        new = asm.fetch(cell + store.sums)
-        if store.applied:
-            with asm.block():
-                operators = asm.weigh(cell + store.applied)
-                change = asm.calculate("abs", asm.calculate("-", new, asm.fetch(cell + store.content)))
-                asm.require(change, ">", asm.constant(decisions.TIE))
-                asm.do(decisions.make_stale, operators)
-        asm.do(op.log_for_undo, cell + store.content, Linear(1))
-        asm.merge(cell + store.content, new)
+        _store_cell(store, cell, asm.fetch(cell + store.sums))
+
+
+def _store_cell(store: SignalStore, cell: Linear, new: int) -> None:
+    asm = store.asm
+    if store.applied:
+        with asm.block():
+            operators = asm.weigh(cell + store.applied)
+            change = asm.calculate("abs", asm.calculate("-", new, asm.fetch(cell + store.content)))
+            asm.require(change, ">", asm.constant(decisions.TIE))
+            asm.do(decisions.make_stale, operators)
+    asm.do(op.log_for_undo, cell + store.content, Linear(1))
+    asm.merge(cell + store.content, new)
 
 
 def _describe(space: Space, store: ClosedRows, chance: int = 0) -> int:

@@ -88,7 +88,11 @@ def _mark(writing: Writing, store: SignalStore, cell: Linear, weight: int = ONE)
     """A closed signal notes the cells that have matched, and the operators whose actions they were."""
     if store.matched:
         writing.asm.merge(cell + store.matched, weight, mode=SUM)
-    if store.applied and writing.stale:
+    if store.written:
+        store.written.write(cell, Linear(), ZERO, SUM)
+    if store.applications and writing.stale:
+        store.applications.write(cell, Linear(), writing.stale, EITHER)
+    elif store.applied and writing.stale:
         writing.asm.merge(cell + store.applied, writing.stale, mode=EITHER)
 
 

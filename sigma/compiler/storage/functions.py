@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from sigma.compiler.backend.assembler import site
+from sigma.compiler.passes.sparse_updates import WORTH_TRACKING
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.learned_cuts import Examples, cuts_with
@@ -172,14 +173,28 @@ class FunctionStore:
         has_objective = self.rule in ("maximize", "minimize")
         fits_whole = has_objective or (self.rule == "natural" and not (self.has_density or self.mixture))
         self.totals = self.asm.cells(self.size, self.name) if shape.fitting and fits_whole else 0
-        self.slopes = self.asm.cells(self.size) if has_objective and not self.by_likelihood else 0
-        self.slope_rows = self.precisions = self.climbing = 0
+        self.slopes = self.slope_rows = self.precisions = self.climbing = 0
+        self.slope_axes = self.parents if self.by_likelihood else self._picking(keys, shape)
+        if self.by_likelihood or self.slope_axes:
+            count = math.prod(self.axes[position].capacity for position in self.slope_axes)
+            slopes = RowBuffer(self.asm, self.name, count, self.size // count)
+            self.slopes, self.slope_rows, self._slope_width = slopes.data, slopes.address, slopes.width
+        elif has_objective:
+            self.slopes = self.asm.cells(self.size)
         is_free = has_objective and not self.is_logarithmic
         self.signed = bool(is_free or min(function.random or [function.table.values.min()]) < 0)
         if self.by_likelihood:
             self._describe_weights()
         if self.rule in ("natural", "gradient"):
             self._describe()
+
+    def _picking(self, keys: Collection[int], shape: Shape) -> list[int]:
+        """The axes up to the last key, if slopes are worth keeping in a row for each of their values."""
+        is_worthwhile = shape.runs("sparse-updates", self.size >= WORTH_TRACKING)
+        return list(range(max(keys) + 1)) if keys and is_worthwhile and not self.reals else []
+
+    def slope_row(self, indices: dict[int, Linear]) -> Linear:
+        return sum((indices[p] * (self.strides[p] // self._slope_width) for p in self.slope_axes), Linear())
 
     def check_size(self, cells: int) -> None:
         if cells > 2 * MAX_TABLE_CELLS:
@@ -271,8 +286,6 @@ class FunctionStore:
     def _describe_weights(self) -> None:
         asm, learning = self.asm, self.function.learning
         assert learning
-        slopes = RowBuffer(asm, self.name, self.row_count, self.width)
-        self.slopes, self.slope_rows = slopes.data, slopes.address
         self.precisions = asm.array(self.laid_out(self.initial_precisions()), f"the function of {self.name}")
         fields = packed(
             Weights,

@@ -13,6 +13,7 @@ from sigma.compiler.continuous.degrees import Degrees
 from sigma.compiler.datalog.materialisation import kept_facts
 from sigma.compiler.gaussian.stores import GaussianStore, NormalStore
 from sigma.compiler.learning.routes import LikelihoodRoute
+from sigma.compiler.passes.sparse_updates import is_written_sparsely, keys_of
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
@@ -20,12 +21,12 @@ from sigma.compiler.storage.stores import ClosedRows, FactStore, OpenRows, Signa
 from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.operators import Staleness, rules_feeding
 from sigma.graph.relevance import is_implied
-from sigma.graph.rules import Rule, pattern_variables
+from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear
 from sigma.language.gaussian.lowering import room_for_components
 from sigma.language.model import LIKELIHOOD, Function, Predicate, Table
 from sigma.language.parsing.parts import prefixed
-from sigma.piecewise import Reals, grows
+from sigma.piecewise import Reals
 from sigma.vm.storage.relations import MANAGED, PERCEIVED, TRANSIENT
 
 
@@ -59,7 +60,7 @@ class Space:
         joined = {rule.use.function for rule in self.rules if rule.use and (rule.conditions or rule.actions)}
         self.functions = {
             name: FunctionStore(
-                model.functions[name], self.extents, shape, name not in joined, self._keys(model.functions[name])
+                model.functions[name], self.extents, shape, name not in joined, keys_of(graph, model.functions[name])
             )
             for name in sorted(model.functions)
             if not model.functions[name].normals
@@ -71,19 +72,6 @@ class Space:
         for domain in model.types.values():
             if not isinstance(domain, Reals):
                 self.extents.live(domain)
-
-    def _keys(self, function: Function) -> set[int]:
-        """The axes of some weights of which a cycle is likely to use few values, since facts or beliefs pick them."""
-        if not (function.learning and function.learning.by_likelihood):
-            return set()
-        keys = {position for position, domain in enumerate(function.table.domains) if grows(domain)}
-        for rule in (rule for rule in self.rules if rule.use and rule.use.function == function.name):
-            picked = set(pattern_variables(*(c for c in rule.conditions if rule.kind(c) != "signal")))
-            picked -= rule.in_unique_terms(*rule.condacts)
-            keys.update(
-                p for p, name in enumerate(rule.function_variables) if name in picked and not rule.is_real(name)
-            )
-        return keys
 
     def is_contrasted(self, rule: Rule) -> bool:
         """Whether the stratum of a rule's condacts learns by likelihood, and so is also solved without its percepts."""
@@ -147,8 +135,11 @@ class Space:
     def _place_signals(self) -> None:
         """Side by side, so that one instruction clears them all and one checks them."""
         signals = [store for store in self.stores.values() if isinstance(store, SignalStore)]
-        start = self.asm.size
         for store in signals:
+            if is_written_sparsely(self.graph, store):
+                store.place_sparsely()
+        start, dense = self.asm.size, [store for store in signals if not store.written]
+        for store in dense:
             store.place_sums()
         self.signal_sums = range(start, self.asm.size)
         self.any_missing = self.asm.cells() if any(store.uses.feeds_objective for store in signals) else 0

@@ -18,7 +18,7 @@ from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.language.model import Predicate
 from sigma.piecewise import Reals, is_open_ended, varies
 from sigma.vm import instructions as op
-from sigma.vm.addressing import RANGE
+from sigma.vm.addressing import HIGH, RANGE
 from sigma.vm.header import ALWAYS, ONE, READING, RECORDING
 from sigma.vm.inference import networks, rows
 from sigma.vm.inference.batched import solving
@@ -145,6 +145,14 @@ class SignalStore(Store):
         self.sums = self.percepts = self.matched = self.applied = 0
         self.missing = 0  # if an objective depends on it, a flag for each cell that was given as None in this cycle
         self.any_missing = 0  # one more flag, which all signals share
+        # A closed one that is written sparsely has a row of these for each cell, in place of `matched`.
+        self.written: RowBuffer | None = None
+        self.applications: RowBuffer | None = None
+
+    def place_sparsely(self) -> None:
+        self.written = RowBuffer(self.asm, self.name, self.size, 1)
+        self.applications = RowBuffer(self.asm, self.name, self.size, 1) if self.uses.watched else None
+        self.sums, self.applied = self.written.data, self.applications.data if self.applications else 0
 
     def place_sums(self) -> None:
         self.sums = self.asm.cells(self.size, self.name)
@@ -153,10 +161,10 @@ class SignalStore(Store):
     def place_marks(self, any_missing: int) -> None:
         if self.uses.feeds_objective:
             self.missing, self.any_missing = self.asm.cells(self.size, self.name), any_missing
-        if self.predicate.closed:
+        if self.predicate.closed and not self.written:
             self.matched = self.asm.cells(self.size, self.name)
             self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0
-        else:
+        elif not self.predicate.closed:
             self.percepts = self.asm.cells(2 * self.size + 1, self.name)  # the values, a flag for each, and one for all
 
 
@@ -185,6 +193,12 @@ class RowBuffer:
     def rows_written(self) -> Linear:
         """How many rows this solve has written to."""
         return held_in(self.address + row_buffers.COUNT)
+
+    def each_written(self) -> Linear:
+        """Loop over the rows that this solve has written to."""
+        span = self.asm.cells(RANGE)
+        self.asm.set(span + HIGH, self.rows_written)
+        return held_in(self.asm.fetch(self.asm.each(span) + self.touched))
 
     def end(self, row: Linear) -> Linear:
         """Where a row's support ends, which is 0 only if it is empty."""

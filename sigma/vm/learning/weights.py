@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from math import exp, sqrt
 
-from sigma.vm.addressing import Cell, Index, Table
+from sigma.vm.addressing import Cell, Index, Real, Table
 from sigma.vm.header import DIVERGED
+from sigma.vm.learning.teaching import ascend
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.operation import fallible, operation
 from sigma.vm.records import Record, record
@@ -100,6 +101,15 @@ def climb(code: Ints, ints: Ints, reals: Reals, weights: Table) -> None:
             fail(ints, DIVERGED, 0)  # which leaves any earlier fault as it is
             return
         at += count
+
+
+@fallible
+@kernel
+def ascend_rows(ints: Ints, reals: Reals, weights: Cell, slopes: Cell, rate: Real) -> None:
+    """Move the rows that have been used along the slope of a signal."""
+    width, touched = ints[slopes + row_buffers.WIDTH], ints[slopes + row_buffers.TOUCHED]
+    for at in range(touched, touched + ints[slopes + row_buffers.COUNT]):
+        ascend(ints, reals, weights + ints[at] * width, row_buffers.row_at(ints, slopes, ints[at]), width, rate, True)
 
 
 @operation
