@@ -42,11 +42,15 @@ def cells(row: Row, scaling: bool) -> list[str]:
     return [row.name, row.unit, first, sides[1], second, *ending]
 
 
-def table(rows: Sequence[Row], scaling: bool, markdown: bool) -> str:
-    lines = [GROWTH_HEADINGS if scaling else CONTEST_HEADINGS, *(cells(row, scaling) for row in rows)]
+def aligned(lines: list[Sequence[str]], markdown: bool) -> list[str]:
+    """The first line has the headings."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
+    lines = [lines[0], ["-" * width for width in widths], *lines[1:]]
     padded = [[cell.ljust(width) for cell, width in zip(line, widths, strict=True)] for line in lines]
-    text = [f"| {' | '.join(line)} |" if markdown else "  ".join(line).rstrip() for line in padded]
+    return [f"| {' | '.join(line)} |" if markdown else "  ".join(line).rstrip() for line in padded]
+
+
+def table(rows: Sequence[Row], scaling: bool, markdown: bool) -> str:
+    text = aligned([GROWTH_HEADINGS if scaling else CONTEST_HEADINGS, *(cells(row, scaling) for row in rows)], markdown)
     notes = [f"- {row.name}: {row.note}" for row in rows if row.note]
     return "\n".join([*text, "", *notes]).rstrip()
