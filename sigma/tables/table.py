@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sigma.errors import DataError, did_you_mean
 from sigma.tables.columns import Column, Origin
 from sigma.text import loosely, quoted
@@ -57,6 +60,16 @@ class Table:
 
     def whole(self) -> Chunk:
         return self.rows(0, self.length)
+
+    def subset(self, wanted: NDArray[np.bool_]) -> Table:
+        """The wanted rows, which are read only when they are needed."""
+        indices = np.flatnonzero(wanted)
+
+        def rows(start: int, stop: int) -> Chunk:
+            some = indices[start:stop]
+            return self.rows(int(some[0]), int(some[-1]) + 1).take(some - some[0]) if len(some) else self.rows(0, 0)
+
+        return Table(self.names, len(indices), rows)
 
 
 def find_column(name: str, names: Sequence[str], purpose: str) -> str:

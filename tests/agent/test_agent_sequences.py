@@ -338,3 +338,16 @@ def test_a_long_belief_and_its_rows_outlast_later_queries():
 def test_a_pickled_history_keeps_the_length_of_each_cycle():
     history = sigma.Agent(sigma.parse(HMM.format("1..*"))).run({"Word": [["a"], ["b", "c", "a"]]}, record="Tag")["Tag"]
     assert [tags.to_numpy().shape for tags in pickle.loads(pickle.dumps(history))] == [(1, 2), (3, 2)]
+
+
+def test_a_mask_of_integers_is_not_taken_for_positions():
+    agent = sigma.Agent(sigma.parse("TYPE place = 0..*  PREDICATE Marked(at:place)"))
+    assert [key for key, _ in agent.query(Marked=[1.0, 0, 0])["Marked"].items()] == [0]
+    with pytest.raises(sigma.DataError, match="write Booleans or floats"):
+        agent.query(Marked=np.array([0, 0, 1, 1]))
+
+
+def test_blank_rows_between_numbered_sequences_are_no_positions(tmp_path):
+    (tmp_path / "words.csv").write_text("id,Word\n1,a\n1,b\n,\n2,c\n,\n,\n")
+    history = sigma.Agent(sigma.load("pos_hmm")).run(tmp_path / "words.csv", sequence="id", record="Tag")
+    assert [len(tags.to_numpy()) for tags in history["Tag"]] == [2, 1]

@@ -34,6 +34,8 @@ def in_sequences(table: Table, model: Model, keys: Mapping[str, str], sequence: 
             return table
     elif not along:
         raise DataError("no column can be a sequence, which needs a predicate whose first argument is open-ended")
+    elif (empty := np.concatenate([np.zeros(0, bool), *map(_are_empty, table.chunks())])).any():
+        table = table.subset(~empty)
     bounds = _bounds(table, sequence, marks)
 
     def rows(start: int, stop: int) -> Chunk:
@@ -67,11 +69,15 @@ def _along(model: Model, key: str) -> list[Argument]:
     return arguments if arguments and is_open_ended(arguments[0].domain) and not (arguments[0].unique or given) else []
 
 
+def _has_lists(column: Column) -> bool:
+    return column.objects is not None or (column.numbers is not None and column.numbers.ndim > 1)
+
+
 def _has_single_values(table: Table, names: Sequence[str]) -> bool:
     """Whether the first cells that are filled hold one value each, rather than a whole sequence."""
     for chunk in table.chunks(1024):
         columns = [chunk.columns[name] for name in names]
-        if any(c.objects is not None or (c.numbers is not None and c.numbers.ndim > 1) for c in columns):
+        if any(map(_has_lists, columns)):
             return False
         if any(column.as_labels()[0] for column in columns):
             return True
@@ -102,13 +108,16 @@ def _bounds(table: Table, sequence: str | None, marks: bool) -> NDArray[np.int64
     return np.unique([0, *starts, table.length])
 
 
-def _first_empty(chunk: Chunk) -> str:
-    """The place of the first such row of a file. A spreadsheet saves a blank line so."""
+def _are_empty(chunk: Chunk) -> NDArray[np.bool_]:
+    """The rows of a file that have only empty cells. A spreadsheet saves a blank line so."""
     columns = list(chunk.columns.values())
-    if not chunk.origin.source or len(columns) < 2 or any(column.codes is None for column in columns):
-        return ""
-    rows = np.flatnonzero(np.all([column.as_labels()[1] < 0 for column in columns], axis=0))
-    return chunk.where(rows[0]) if len(rows) else ""
+    if not chunk.origin.source or len(columns) < 2 or any(map(_has_lists, columns)):
+        return np.zeros(chunk.length, bool)
+    return np.asarray(np.all([column.as_labels()[1] < 0 for column in columns], axis=0))
+
+
+def _first_empty(chunk: Chunk) -> str:
+    return chunk.where(int(empty.argmax())) if (empty := _are_empty(chunk)).any() else ""
 
 
 def _positions(

@@ -372,8 +372,14 @@ class Reader:
             self._refuse_if_ambiguous(values, depth)
             yield from self._walk_positions(values, place)
             return
+        self._refuse_if_a_mask(values, depth)
         for member in sorted(values, key=repr) if isinstance(values, Set) else values:
             yield from self._walk(tuple(member) if isinstance(member, list) else member, place)
+
+    def _refuse_if_a_mask(self, values: Any, depth: int) -> None:
+        are_bits = self.kind == "fact" and all(type(value) is int and value in (0, 1) for value in values)
+        if are_bits and len(set(values)) < len(values) and is_open_ended(self.arguments[depth].domain):
+            raise DataError("integers name positions, but these repeat as degrees would; write Booleans or floats")
 
     def _walk_positions(self, values: Any, place: Place) -> Iterator[tuple[Place, float | None]]:
         size, argument = self.size(len(place)), self.arguments[len(place)]
@@ -402,7 +408,8 @@ class Reader:
         if self.kind != "fact":
             return not (last and self.arguments[depth].unique and any(isinstance(value, str) for value in values))
         if is_open_ended(self.arguments[depth].domain):  # it has no length to go by, so only the items' types tell
-            listing = tuple | int | np.integer | str if last else tuple
+            are_degrees = any(isinstance(value, float | np.floating) for value in values)
+            listing = tuple | int | np.integer | str if last and not are_degrees else tuple
             return not any(isinstance(value, listing) and type(value) is not bool for value in values)
         if len(values) != self.size(depth) or any(type(value) is tuple for value in values):
             return False
