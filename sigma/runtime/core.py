@@ -188,12 +188,12 @@ class Core:
         return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
 
     def make_room_for_symbols(self) -> None:
-        self._give_room(_room_for_symbols(self.program, self.vocabulary))
+        self.give_room(_room_for_symbols(self.program, self.vocabulary))
 
     def lengthen(self, lengths: Mapping[str, int]) -> None:
-        self._give_room(_room_for_lengths(self.program, lengths))
+        self.give_room(_room_for_lengths(self.program, lengths))
 
-    def _give_room(self, capacities: dict[str, int]) -> None:
+    def give_room(self, capacities: dict[str, int]) -> None:
         if capacities:
             self.replan(capacities=tuple(sorted((dict(self.program.shape.capacities) | capacities).items())))
 

@@ -211,3 +211,23 @@ def test_a_position_is_scored_by_its_joint_density():
     noise = np.sqrt(np.mean(errors**2))
     assert found.values["noise"] == pytest.approx(noise, rel=1e-3) and found.statistics["observations"] == 41
     assert found.statistics["log likelihood"] == pytest.approx(stats.norm.logpdf(errors, 0, noise).sum())
+
+
+LINE = "PARAMETER m = 0  PARAMETER c = 0  PREDICATE X() signal  PREDICATE Y() signal\n"
+LINE += "CONDITIONAL Line  Conditions: X() = x  Actions: Y() = c + m*x"
+
+
+def test_a_trial_whose_predictor_is_missing_is_not_scored():
+    data = {"X": [1, 2, 3, None, 4, 5], "Y": [2.1, 3.9, 6, 7, 8, 10.1]}
+    found = sigma.calibrate(sigma.parse(LINE), {"m": (-9, 9), "c": (-9, 9)}, data=data, intervals=False, workers=1)
+    assert found.values == pytest.approx({"m": 2.01, "c": -0.01}, abs=0.005)
+    assert found.statistics["observations"] == 5
+
+
+@pytest.mark.parametrize(("bound", "centre"), [(10, 2), (1e9, 2), (1e9, 5e7)])
+def test_an_interval_does_not_depend_on_how_wide_the_bounds_are(bound, centre):
+    values = np.random.default_rng(0).normal(centre, 1, 40)
+    found = sigma.calibrate(sigma.parse(LINE), {"c": (-bound, bound)}, data={"Y": values}, workers=1)
+    assert found.intervals["c"] == pytest.approx(
+        stats.t.interval(0.95, 39, values.mean(), stats.sem(values)), abs=0.005
+    )

@@ -20,7 +20,7 @@ from sigma.interop.sweeps.workers import Share
 NOISY_SEEDS = 100
 _SURVEYED = 16  # places for each parameter
 _SEEDS_TO_HEAR_NOISE = 8
-_MOST_PROFILES = 3
+_MOST_PROFILES = _MOST_MAGNIFICATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,9 @@ class Estimator:
 
     def estimates(self, person: str | None, objective: Objective, share: Share) -> Iterator[Estimate]:
         """Each is better or fuller than the last, so that an interrupted fit has something to show."""
+        bounds = {name: each.around(objective.model.parameters[name]) for name, each in self.bounds.items()}
         try:
-            for estimate in self._improving(Search(objective, self.bounds, range(1)), share):
+            for estimate in self._improving(Search(objective, bounds, range(1)), share):
                 # In a group, values that merely solve the equations, as for a row of totals, would skew the mean.
                 if (count := estimate.statistics["observations"]) < len(self.bounds) + (person is not None):
                     raise DataError(f"there are too few observations to fit: {count}")
@@ -57,6 +58,11 @@ class Estimator:
         if not noisy and _is_noisy(search, [best.place]):
             yield from self._improving(search, share, noisy=True)
             return
+        for _ in range(_MOST_MAGNIFICATIONS):
+            if not (finer := search.magnified(best)):
+                break
+            search = finer[0]
+            yield _estimate(search, best := search.descend(finer[1], not noisy))
         # Slopes say nothing of steps and kinks. If a search without them does better, the likelihood has some.
         polished = search.descend(best, smooth=False)
         smooth = not noisy and polished.deviance > best.deviance - NEGLIGIBLE

@@ -19,7 +19,6 @@ from sigma.interop.calibration.objective import (
     Values,
     agreement,
     normal_log_likelihood,
-    run_through,
 )
 from sigma.interop.sweeps.choices import arguments_of
 from sigma.language.model import Predicate
@@ -63,7 +62,7 @@ class Means(Objective):
 
     def _run(self, agent: Agent, record: Sequence[str], percepts: Mapping[str, Any]) -> Sequence[Agent | History]:
         if self.sessions:
-            return [run_through(agent.fork(), session, record, percepts) for session in self.sessions]
+            return [self.run_through(agent, session, record, percepts) for session in self.sessions]
         (agent := agent.fork()).run(cycles=self.cycles, perceive=percepts)
         return [agent]
 

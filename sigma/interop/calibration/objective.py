@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,18 +63,26 @@ class Objective(ABC):
         for seed in seeds:
             agent = Agent(model, seed)
             agent.learning = self.learning
+            if self._capacities:  # or it would be planned again each time that a type outgrew its room
+                agent._core.give_room(self._capacities)
             if in_place and values:
                 agent.run(cycles=0, record=record)  # before `set`, so that this plan is the model's, and is kept
                 agent.set(**values)
             yield agent
 
+    @cached_property
+    def _capacities(self) -> dict[str, int]:
+        """The room that its runs have needed."""
+        return {}
 
-def run_through(agent: Agent, percepts: Chunk, record: Sequence[str], perceive: Any = None) -> History:
-    """A model that stopped early would seem to fit better, for having less to explain."""
-    history = agent.run(in_memory(percepts), record=record, perceive=perceive)
-    if history.cycles < percepts.length:
-        raise CycleError(f"{percepts.where(history.cycles - 1)}: the model halted before the end of the data")
-    return history
+    def run_through(self, agent: Agent, percepts: Chunk, record: Sequence[str], perceive: Any = None) -> History:
+        """With a fork of the agent. A model that stopped early would seem to fit better, for having less to explain."""
+        history = (agent := agent.fork()).run(in_memory(percepts), record=record, perceive=perceive)
+        if history.cycles < percepts.length:
+            raise CycleError(f"{percepts.where(history.cycles - 1)}: the model halted before the end of the data")
+        for name, room in agent._core.shape.capacities:
+            self._capacities[name] = max(room, self._capacities.get(name, 0))
+        return history
 
 
 def written_by(model: Model) -> set[str]:

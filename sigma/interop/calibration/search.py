@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ from sigma.piecewise.grid import Floats
 FAILURES = (CycleError, LimitError, ModelError)
 # Positive bounds in at least this ratio are searched on a logarithmic scale.
 WIDE = 100
+# An even scale is too coarse for what is this many times smaller than its bounds.
+VAST = 1000
+# A change of deviance that shows a step to be about as long as an interval.
+_TELLING = 4.0
 # Deviances this close are the same fit.
 NEGLIGIBLE = 0.02
 # How much worse than the start a failure counts as, for an optimiser that needs finite slopes.
@@ -40,22 +44,38 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Bounds:
+    """With a `width`, the scale is even that near the `centre`, and logarithmic further out."""
+
     low: float
     high: float
+    centre: float = 0.0
+    width: float = 0.0
 
     @property
     def is_wide(self) -> bool:
         return 0 < WIDE * self.low <= self.high
 
+    def _scaled(self, value: float) -> float:
+        if self.width:
+            return math.asinh((value - self.centre) / self.width)
+        return math.log(value) if self.is_wide else value
+
     def value_at(self, share: float) -> float:
         if not 0 < share < 1:
             return self.low if share <= 0 else self.high
-        return self.low * (self.high / self.low) ** share if self.is_wide else self.low + (self.high - self.low) * share
+        scaled = self._scaled(self.low) + (self._scaled(self.high) - self._scaled(self.low)) * share
+        if self.width:
+            return min(max(self.centre + self.width * math.sinh(scaled), self.low), self.high)
+        return math.exp(scaled) if self.is_wide else scaled
 
     def share_at(self, value: float) -> float:
-        scale = np.log if self.is_wide else np.asarray
-        low, held, high = scale([self.low, min(max(value, self.low), self.high), self.high])
-        return float((held - low) / (high - low))
+        low, held, high = map(self._scaled, [self.low, min(max(value, self.low), self.high), self.high])
+        return (held - low) / (high - low)
+
+    def around(self, value: float) -> Bounds:
+        """Bounds that are far wider than a model's own value is large are searched most closely near that."""
+        is_vast = not self.is_wide and self.high - self.low > VAST * (abs(value) or 1.0)
+        return replace(self, centre=value, width=abs(value) or 1.0) if is_vast else self
 
 
 @dataclass(frozen=True)
@@ -103,6 +123,27 @@ class Search:
             shares = np.array(start.place)[free]
             _by_slopes(deviance, shares) if smooth else _by_simplex(deviance, shares, held is None)
         return min(tried.values(), key=lambda point: point.deviance)
+
+    def magnified(self, best: Point) -> tuple[Search, Point] | None:
+        """The same search on finer scales around a point, if the likelihood changes there too fast for these."""
+        values, bounds = self.values_at(best.place), dict(self.bounds)
+        for position, (name, each) in enumerate(self.bounds.items()):
+            step = 1 / VAST
+            while step > 1e-15 and self._change(best, position, step) > _TELLING:
+                step /= 8
+            ends = [each.value_at(best.place[position] + side * step) for side in (-1, 1)]
+            if step < 1 / VAST and ends[0] < ends[1]:
+                bounds[name] = replace(each, centre=values[name], width=4 * (ends[1] - ends[0]))
+        if bounds == self.bounds:
+            return None
+        finer = replace(self, bounds=bounds)
+        return finer, finer.point(tuple(each.share_at(values[name]) for name, each in bounds.items()))
+
+    def _change(self, centre: Point, position: int, step: float) -> float:
+        """The greater of those in the deviance, a step to each side. Where the model fails, it is no guide."""
+        places = (np.array(centre.place) + side * step * (np.arange(len(centre.place)) == position) for side in (-1, 1))
+        changes = (abs(self.point(place.clip(0, 1)).deviance - centre.deviance) for place in places)
+        return max((change for change in changes if change < math.inf), default=0.0)
 
     def at_bounds(self, best: Point) -> Point:
         """A simplex only nears a bound. An estimate is put on one that it is close to, if that fits no worse."""

@@ -11,6 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from sigma.errors import CycleError, DataError
+from sigma.graph.operators import sources_of_open
+from sigma.graph.rules import Rule
 from sigma.interop.calibration.objective import (
     Goodness,
     Objective,
@@ -19,9 +21,9 @@ from sigma.interop.calibration.objective import (
     agreement,
     normal_log_likelihood,
     numbers_in,
-    run_through,
     written_by,
 )
+from sigma.interop.classifiers.layouts import is_missing
 from sigma.interop.sweeps.choices import (
     arguments_of,
     check_choice,
@@ -32,12 +34,13 @@ from sigma.interop.sweeps.choices import (
     with_choices_stored,
 )
 from sigma.language import Model
+from sigma.language.checking.strata import reach
 from sigma.language.model import Predicate
 from sigma.piecewise import Reals
 from sigma.piecewise.grid import Floats
 from sigma.runtime.results.beliefs import History
 from sigma.tables import Chunk
-from sigma.text import some
+from sigma.text import some, split_name
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,18 @@ class Trials(Objective):
         return {each.name: [each.observed(session) for session in self.sessions] for each in self.responses}
 
     @cached_property
+    def _scored(self) -> dict[str, Floats]:
+        """Each response, or NaN if it is missing, or if a signal is from which its own cycle predicts it."""
+        scored = {name: np.concatenate(sessions) for name, sessions in self._observed.items()}
+        for name, numbers in scored.items():
+            inputs = _signals_behind(self.model, name)
+            for column in (
+                key for key in self.sessions[0].columns if split_name(key, self.model.predicates)[0] in inputs
+            ):
+                numbers[np.concatenate([is_missing(session.columns[column]) for session in self.sessions])] = np.nan
+        return scored
+
+    @cached_property
     def _percepts(self) -> list[Chunk]:
         """A closed fact or signal is recorded as its cycle leaves it, and a percept there would give it away."""
         predicates = [response.predicate for response in self.responses]
@@ -159,7 +174,7 @@ class Trials(Objective):
         record = [predictor_of(response.predicate) for response in self.responses]
         totals: Predictions = {}
         for agent in self.agents(values, seeds, record):
-            histories = [run_through(agent.fork(), percepts, record) for percepts in self._percepts]
+            histories = [self.run_through(agent, percepts, record) for percepts in self._percepts]
             for response in self.responses:
                 new, old = self._predicted(response, histories), totals.get(response.name)
                 with np.errstate(invalid="ignore"):
@@ -177,7 +192,7 @@ class Trials(Objective):
         total, count, deviations = 0.0, 0, 0
         statistics: dict[str, float] = {}
         for response in self.responses:
-            observed = np.concatenate(self._observed[response.name])
+            observed = self._scored[response.name]
             if not (made := ~np.isnan(observed)).any():
                 raise DataError(f"no trial has a value of {response.name}")
             predicted = np.where(made | (response.name in self._joint), predictions[response.name], 0)
@@ -202,6 +217,15 @@ class Trials(Objective):
             place = replace(self.sessions[0].origin, rows=rows).where(int(np.isfinite(predicted).argmin()))
             cause = "is not above 0" if response.is_signal else "gives no chance to what was observed"
             raise CycleError(f"{place}: the model's {response.name} {cause}")
+
+
+def _signals_behind(model: Model, response: str) -> set[str]:
+    """The open signals that nothing writes, and from which a response is worked out within a cycle."""
+    rules = [Rule.of(model, conditional) for conditional in model.conditionals.values()]
+    writers = (rule for rule in rules if any(action.predicate == response for action in rule.actions))
+    starts = [response, f"{response}*Next", *(c.predicate for rule in writers for c in rule.conditions)]
+    behind = (model.predicates.get(name) for name in reach(sources_of_open(model, rules), starts))
+    return {each.name for each in behind if each and each.kind == "signal" and not each.closed} - written_by(model)
 
 
 def _averaged(response: Response, total: Floats, seeds: int) -> Floats:
