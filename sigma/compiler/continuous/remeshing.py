@@ -13,6 +13,7 @@ from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows, OpenRows, RowBuffer, RowStore
+from sigma.errors import LimitError
 from sigma.graph.rules import Rule, pattern_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Affine, Pattern, Term, Variable, names_in, term_variables
@@ -25,6 +26,8 @@ from sigma.vm.storage.memory import REPLACE
 
 # A peak is passed along so many links at most.
 LONGEST_LINK = 256
+# The factor of a link has the square of this many cells at most.
+MOST_LINKED_NODES = 2**13
 
 
 def make_grids(space: Space, store: RowStore) -> None:
@@ -43,7 +46,12 @@ def cut_linked(space: Space, stores: Sequence[OpenRows]) -> None:
     However wide the types, each grid then shows a trace of each peak, from which refinement goes on.
     """
     asm, linked = space.asm, {store: links for store in stores if (links := peaks.links_of(space, store))}
-    for store in linked:
+    for store, ((rule, *_), *_) in linked.items():
+        if store.extents.nodes > MOST_LINKED_NODES:
+            raise LimitError(
+                f"{rule.name} cannot be held on a grid to within 1e-3, since its peak is too narrow for the beliefs that"
+                " it links; write it with normal(mean, deviation) over the type `real`, which needs no grid"
+            )
         asm.attribute(store.predicate)
         _cut(space, store)
     if linked:
