@@ -71,3 +71,14 @@ def test_unknown_labels_are_listed_once_unless_only_python_can_compare_them():
 @pytest.mark.parametrize("item", [("a",), ["a", "b", "c"], "ab", {"a": 1, "b": 2}, None])
 def test_an_item_of_another_shape_is_not_looked_up(item):
     assert look_up([("a", "b"), item], 2, {"a": 0}) is None
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("states", [3, 17])
+def test_pooled_statistics_teach_as_those_of_each_instance_do(states, order):
+    longer = CHAIN.replace("b)  Function(a,_b_)", "b) State(at:i+2 value:c)  Function(a,b,_c_)")
+    model, rows = sigma.parse((CHAIN if order == 1 else longer).format(states=states)), chain_and_rows(states)[1]
+    rows["Seen"][3][-4:] = [None] * 4  # which leaves the last instances nothing to learn
+    pooled, single = (sigma.Agent(model, seed=0, passes={"vectorisation": on}) for on in (True, False))
+    np.testing.assert_allclose(pooled.run(rows, passes=2).log_evidence, single.run(rows, passes=2).log_evidence)
+    np.testing.assert_allclose(pooled.function("Follow"), single.function("Follow"), rtol=1e-9)

@@ -146,6 +146,7 @@ def _solve_unperceived(code: Ints, ints: Ints, reals: Reals, network: int, compo
 def _count_factor(ints: Ints, reals: Reals, network: int, component: int, factor: int, sign: float) -> None:
     batch = ints[factor + Factor.BATCH]
     joint, cells = ints[batch + Batch.COPY], ints[batch + Batch.CELLS] + ints[factor + Factor.CELLS]
+    ints[batch + Batch.COPIED] = 0
     left_range()
     while True:
         arithmetic, total = ints[component + Component.ARITHMETIC], 0.0

@@ -13,7 +13,7 @@ from sigma.vm.inference import networks, rows
 from sigma.vm.inference.batched import batches, graphs, solving
 from sigma.vm.inference.batched.batches import Batch, Condact, Member, Network
 from sigma.vm.inference.batched.graphs import Component, Edge, Factor, Node
-from sigma.vm.learning import evidence, teaching
+from sigma.vm.learning import evidence, pooling, teaching
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
@@ -183,6 +183,10 @@ def _teach_factor(code: Ints, ints: Ints, reals: Reals, network: int, factor: in
         if arithmetic & LOG_DOMAIN != 0 or not left_range():
             break
         ints[component + Component.ARITHMETIC] |= LOG_DOMAIN
+    gate, plain = reals[batches.gate_at(ints, batch, ints[factor + Factor.NUMBER])], arithmetic & LOG_DOMAIN == 0
+    if plain and pooling.suits(code, ints, reals, batch, factor) and not rows.is_target(code, ints, reals, child, row):
+        pooling.add(ints, reals, batch, factor, message, gate)
+        return
     ints[at + View.FUNCTION], ints[at + View.MESSAGE] = ints[batch + Batch.FUNCTION], message
     ints[at + View.CELLS], ints[at + View.AXES] = ints[batch + Batch.CELLS] + ints[factor + Factor.CELLS], View.SIZE
     ints[at + View.IS_SCALED], ints[at + View.CHILD], ints[at + View.ROW] = ints[batch + Batch.SCALES], child, row
@@ -192,8 +196,7 @@ def _teach_factor(code: Ints, ints: Ints, reals: Reals, network: int, factor: in
         ints[axis + Axis.OUT] = ints[axis + Axis.A] = ints[edge + Edge.STRIDE]
         ints[axis + Axis.B] = graphs.distribution_of(ints, node) == child and ints[node + Node.ROW] == row
         axis += Axis.SIZE
-    gate = reals[batches.gate_at(ints, batch, ints[factor + Factor.NUMBER])]
-    _teach_from_message(code, ints, ints, reals, at, gate, arithmetic & LOG_DOMAIN != 0)
+    _teach_from_message(code, ints, ints, reals, at, gate, not plain)
 
 
 @inlined
@@ -218,9 +221,8 @@ def _teach_batch(code: Ints, ints: Ints, reals: Reals, network: int, batch: int,
             _teach_instance(code, ints, reals, network, batch, number)
 
 
-@fallible
-@kernel
-def teach_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
+@inlined
+def _teach_solved_instances(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     """A component that has not been solved has no evidence to learn from."""
     if ints[network + Network.SOLVED] == ints[STAMP]:
         for batch in batches.batches_of(ints, network):
@@ -232,3 +234,13 @@ def teach_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
             number = ints[ints[at] + Factor.NUMBER]
             _teach_batch(code, ints, reals, network, ints[ints[at] + Factor.BATCH], number, number + 1)
         component = ints[component + Component.NEXT_SOLVED]
+
+
+@fallible
+@kernel
+def teach_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
+    _teach_solved_instances(code, ints, reals, network)
+    for batch in batches.batches_of(ints, network):
+        if ints[batch + Batch.IS_POOLING] != 0:
+            pooling.give_all(code, ints, reals, batch)
+        ints[batch + Batch.IS_POOLING] = 0

@@ -57,6 +57,18 @@ def scaled_copy(reals: Reals, out: int, cells: int, count: int, weight: float) -
 
 
 @inlined
+def dot(reals: Reals, a: int, b: int, count: int) -> float:
+    zero, i = simd.zeros(MIDDLING), 0
+    sums = zero
+    while i + MIDDLING <= count:
+        sums, i = simd.multiply_add(simd.load(reals, a + i, zero), simd.load(reals, b + i, zero), sums), i + MIDDLING
+    total = simd.sum_of(sums)
+    while i < count:
+        total, i = total + reals[a + i] * reals[b + i], i + 1
+    return total
+
+
+@inlined
 def add_product(reals: Reals, out: int, a: int, b: int, count: int, weight: float) -> None:
     zero, i = simd.zeros(MIDDLING), 0
     while i + MIDDLING <= count:

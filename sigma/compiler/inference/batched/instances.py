@@ -31,6 +31,9 @@ from sigma.vm.records import packed
 from sigma.vm.storage import relations
 from sigma.vm.storage.memory import MAX, START, USED
 
+# A pool is cleared and read whole in each cycle, which pays only for a function with no more cells than this.
+MOST_POOLED = 2**14
+
 
 @dataclass(frozen=True)
 class Shift:
@@ -195,6 +198,15 @@ class BatchInstances(Instances):
             Lookup, BATCH=self.record, DISTRIBUTION=self.read.table, CELLS=self.function.cells, STRIDE=stride
         )
         return self.asm.table(words)
+
+    @property
+    def pools(self) -> bool:
+        """Whether each instance teaches the whole of one small function, whose child is a row."""
+        function, rule = self.function, self.rule
+        if not (function and self.viewed and rule.teaches and self.counts_observed and self.most > 1):
+            return False
+        by_rows = self.child is not None and self.stores[self.child].columns.size == function.width
+        return by_rows and self.span == function.size <= MOST_POOLED and self.space.shape.runs("vectorisation")
 
     @property
     def is_injective(self) -> bool:

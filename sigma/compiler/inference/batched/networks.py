@@ -237,6 +237,7 @@ class BatchedNetworks:
                 INCOMING=asm.cells(batch.span * bool(batch.needs), purpose),
                 FUNCTION=function.table * batch.rule.teaches,
                 COUNTS_OBSERVED=batch.counts_observed,
+                POOL=asm.cells(2 * batch.span, purpose) if batch.pools else 0,
                 SCALES=(function.rows + teaching.SCALE) * function.scaled,
                 SCALE_STEP=teaching.ROW_FIELDS,
                 ROW_WIDTH=function.width,

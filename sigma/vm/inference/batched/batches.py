@@ -115,9 +115,13 @@ class Batch(Record):
     ENTRY_SIZE: int  # that of an entry of the list, or 0 for a box
     STAGED: int  # the entry that is about to be listed
     BUILDS_COUNTS: int  # whether each built factor has expected counts of its own
+    POOL: int  # two tables in which the instances add up what they teach, or 0
     # The rest changes at run time.
     COUNTS: int  # where the expected counts go, which lie as the factors do, or 0
     COUNT: int
+    IS_POOLING: int
+    COPIED: int  # the solve in which COPY was given the whole of a scaled factor, if it still has that
+    COPIED_FROM: int
     LIST: int = BUFFER
     BUILT: int = BUFFER
     LOGARITHMS: int  # for each built factor that teaches, a flag and the logarithms of its incoming message

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sigma.vm.addressing import ITEMS
-from sigma.vm.header import RECORDING
+from sigma.vm.header import RECORDING, STAMP
 from sigma.vm.inference import rows
 from sigma.vm.inference.batched import batches, graphs
 from sigma.vm.inference.batched.batches import Batch, Member
@@ -44,7 +44,7 @@ def copy_scaled(ints: Ints, reals: Reals, factor: int, weight: float, floor: flo
     batch, start = ints[factor + Factor.BATCH], ints[factor + Factor.CELLS]
     cells, out, width = ints[batch + Batch.CELLS] + start, ints[batch + Batch.COPY], ints[batch + Batch.ROW_WIDTH]
     scales, scale_step = ints[batch + Batch.SCALES], ints[batch + Batch.SCALE_STEP]
-    last = edges_of(ints, factor).stop - Edge.SIZE
+    last, ints[batch + Batch.COPIED] = edges_of(ints, factor).stop - Edge.SIZE, 0
     node, stride = ints[last + Edge.NODE], ints[last + Edge.STRIDE]
     length, offset = ints[node + Node.HIGH] - ints[node + Node.LOW], first_cell(ints, factor)
     low, high, scale, mass, count = 0, 0 if scales != 0 else 1 << 62, weight, 0.0, 0
@@ -80,6 +80,15 @@ def in_place(ints: Ints, reals: Reals, factor: int, perceiving: bool) -> int:
     return ints[batch + Batch.CELLS] + ints[factor + Factor.CELLS]
 
 
+@inlined
+def _is_whole(code: Ints, ints: Ints, factor: int) -> bool:
+    for edge in edges_of(ints, factor):
+        node = ints[edge + Edge.NODE]
+        if ints[node + Node.HIGH] - ints[node + Node.LOW] != batches.breadth(code, ints, ints[node + Node.MEMBER]):
+            return False
+    return graphs.arity_of(ints, factor) == ints[ints[factor + Factor.BATCH] + Batch.ARITY]
+
+
 @kernel
 def cells_of(code: Ints, ints: Ints, reals: Reals, factor: int, perceiving: bool) -> int:
     """The address of a factor's cells, which are good until those of another in its batch are asked for."""
@@ -88,9 +97,12 @@ def cells_of(code: Ints, ints: Ints, reals: Reals, factor: int, perceiving: bool
         return cells
     if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
         copy_scaled(ints, reals, factor, 0.0, batches.flat_weight(code, ints, batch))
-    else:
-        floor = reals[factor + Factor.FLOOR] if is_mixed(ints, reals, factor) else 0.0
-        copy_scaled(ints, reals, factor, gate_of(ints, reals, factor), floor)
+    elif is_mixed(ints, reals, factor):
+        copy_scaled(ints, reals, factor, gate_of(ints, reals, factor), reals[factor + Factor.FLOOR])
+    elif ints[batch + Batch.COPIED] != ints[STAMP] or ints[batch + Batch.COPIED_FROM] != ints[factor + Factor.CELLS]:
+        copy_scaled(ints, reals, factor, 1.0, 0.0)
+        if _is_whole(code, ints, factor):  # then it serves the other instances too
+            ints[batch + Batch.COPIED], ints[batch + Batch.COPIED_FROM] = ints[STAMP], ints[factor + Factor.CELLS]
     return ints[batch + Batch.COPY]
 
 

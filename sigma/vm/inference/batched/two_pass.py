@@ -287,7 +287,7 @@ def _collect(code: Ints, ints: Ints, reals: Reals, network: int, run: int, perce
     work, count, batch = ints[network + Network.WORK], ints[run + Run.COUNT], ints[run + Run.BATCH]
     leaves, parents, matrices = rows_of(code, ints, run, False), rows_of(code, ints, run, True), matrices_of(ints, run)
     if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
-        reals[ints[batch + Batch.COPY]] = batches.flat_weight(code, ints, batch)
+        reals[ints[batch + Batch.COPY]], ints[batch + Batch.COPIED] = batches.flat_weight(code, ints, batch), 0
         matrices = Matrices(ints[batch + Batch.COPY], 0, (0, 0), 0, 0, (0, 0))
     elif arithmetic & LOG_DOMAIN == 0:
         matrices = _packed(reals, ints[network + Network.PACKED], matrices, leaves, parents, count, True)
