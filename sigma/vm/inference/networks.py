@@ -135,35 +135,11 @@ def normaliser_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, ro
     return total(reals, local + ints[live + LOW], ints[live + HIGH] - ints[live + LOW])
 
 
-@inlined
-def is_solved_alone(code: Ints, ints: Ints, distribution: int, row: int) -> bool:
-    """Whether a row of a distribution that has no condacts has its belief."""
-    unlinked = code[distribution + rows.NETWORKS] == code[distribution + rows.MEMBER] == 0
-    return unlinked and ints[code[distribution + rows.STAMPS] + row] == ints[STAMP]
-
-
-@kernel
-def _believe_labels(code: Ints, ints: Ints, reals: Reals, distribution: int) -> bool:
-    """Solve the unlinked rows in which one value was perceived. Gives whether those were all that were perceived."""
-    percepts, beliefs = code[distribution + rows.PERCEPTS], code[distribution + rows.BELIEF]
-    first, done, weighing = ints[percepts + row_buffers.TOUCHED], 0, ints[MODE] & header.WEIGHING != 0
-    for at in range(first, first + ints[percepts + row_buffers.COUNT]):
-        row = ints[at]
-        low, high = row_buffers.support(ints, percepts, row)
-        weight = row_buffers.cell(ints, reals, percepts, row, low)
-        if high == low + 1 and weight > 0.0 and not is_solved_alone(code, ints, distribution, row):
-            row_buffers.overwrite(ints, reals, beliefs, row, low, high)
-            reals[row_buffers.row_at(ints, beliefs, row) + low], done = 1.0, done + 1
-            rows.note_solved(code, ints, distribution, row)
-            if weighing:
-                accumulate(reals, EVIDENCE, weight / rows.whole(code, ints, distribution, row))
-    return done == ints[percepts + row_buffers.COUNT]
-
-
 @kernel
 def _solve_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: int) -> None:
     """A row that no instance names believes its local evidence."""
-    if ints[code[distribution + rows.STAMPS] + row] == ints[STAMP]:
+    stamp = ints[code[distribution + rows.STAMPS] + row]
+    if stamp == ints[STAMP]:
         return
     live, local = rows.work_range(code, distribution), rows.work_cells(code, distribution)
     sources = rows.gather(code, ints, reals, distribution, row, local, live, True, True)
@@ -171,10 +147,33 @@ def _solve_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: i
     mass = rows.believe(code, ints, reals, distribution, row, rows.BELIEF, local, live, 0, PLAIN)
     if not mass > 0.0:
         rows.fail_as_impossible(ints, distribution, row)
-    elif ints[MODE] & header.WEIGHING != 0 and sources & header.PERCEIVED != 0:
+    elif ints[MODE] & header.WEIGHING != 0 and sources & header.PERCEIVED != 0 and stamp != -ints[STAMP]:
         accumulate(reals, EVIDENCE, mass / normaliser_alone(code, ints, reals, distribution, row, sources))
     if code[distribution + rows.PREDICTION] != 0:
         rows.predict(code, ints, reals, distribution, row, 0, PLAIN)
+
+
+@inlined
+def has_labels(code: Ints, ints: Ints, distribution: int) -> bool:
+    """Whether a row in which one value was perceived is sure to have that value, and to bear on no other row."""
+    unlinked = code[distribution + rows.NETWORKS] == code[distribution + rows.MEMBER] == 0
+    return unlinked and rows.only_sees(code, ints, distribution)
+
+
+@kernel
+def _weigh_labels(code: Ints, ints: Ints, reals: Reals, distribution: int) -> None:
+    """Such a row's belief can wait until it is read. A negated stamp says that its evidence has been counted."""
+    percepts, stamps = code[distribution + rows.PERCEPTS], code[distribution + rows.STAMPS]
+    first, weighing = ints[percepts + row_buffers.TOUCHED], ints[MODE] & header.WEIGHING != 0
+    for at in range(first, first + ints[percepts + row_buffers.COUNT]):
+        row = ints[at]
+        low, high = row_buffers.support(ints, percepts, row)
+        weight = row_buffers.cell(ints, reals, percepts, row, low)
+        if high != low + 1 or not weight > 0.0:
+            _solve_alone(code, ints, reals, distribution, row)
+        elif weighing and abs(ints[stamps + row]) != ints[STAMP]:
+            ints[stamps + row] = -ints[STAMP]
+            accumulate(reals, EVIDENCE, weight / rows.whole(code, ints, distribution, row))
 
 
 @fallible
@@ -196,10 +195,9 @@ def ensure_touched(code: Ints, ints: Ints, reals: Reals, distribution: Table) ->
         return
     if code[distribution + rows.MEMBER] != 0 and solving.is_all_solved(ints, code[distribution + rows.MEMBER]):
         return
-    unlinked = code[distribution + rows.NETWORKS] == code[distribution + rows.MEMBER] == 0
-    labelled = (
-        unlinked and rows.only_sees(code, ints, distribution) and _believe_labels(code, ints, reals, distribution)
-    )
+    labelled = has_labels(code, ints, distribution)
+    if labelled:
+        _weigh_labels(code, ints, reals, distribution)
     for field in range(rows.PERCEPTS + labelled, rows.BACKUP_NEGATIONS + 1):
         buffer = code[distribution + field]
         if buffer != 0:

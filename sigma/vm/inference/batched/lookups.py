@@ -6,6 +6,7 @@ Each is the mean of some slices of the function, weighed by one row's belief. Mo
 from __future__ import annotations
 
 from sigma.vm.addressing import Cell, Table
+from sigma.vm.header import ONE
 from sigma.vm.inference import networks, rows
 from sigma.vm.inference.batched import batches
 from sigma.vm.inference.batched.batches import OFFSET, ROWS, Batch, Column, value_in
@@ -40,11 +41,22 @@ def _places(ints: Ints, batch: int, first: int) -> tuple[Column, Column]:
 
 
 @inlined
-def _support(code: Ints, ints: Ints, distribution: int, row: int) -> tuple[int, int]:
-    beliefs = code[distribution + rows.BELIEF]
+def _label(code: Ints, ints: Ints, distribution: int, row: int) -> int:
+    """The one value that a row was perceived to have, if that is sure to be its belief. Otherwise -1."""
+    low, high = row_buffers.support(ints, code[distribution + rows.PERCEPTS], row)
+    return low if high == low + 1 and networks.has_labels(code, ints, distribution) else -1
+
+
+@inlined
+def _belief(code: Ints, ints: Ints, distribution: int, row: int) -> tuple[int, int, int]:
+    """The range of a row's possible values, and the address that their weights are counted from."""
+    beliefs, label = code[distribution + rows.BELIEF], _label(code, ints, distribution, row)
+    if label >= 0:
+        return label, label + 1, ONE - label
+    low, high = row_buffers.support(ints, beliefs, row)
     if ints[beliefs + row_buffers.IS_DENSE] != 0:
-        return 0, ints[beliefs + row_buffers.WIDTH]
-    return row_buffers.support(ints, beliefs, row)
+        low, high = 0, ints[beliefs + row_buffers.WIDTH]
+    return low, high, row_buffers.row_at(ints, beliefs, row)
 
 
 @inlined
@@ -62,25 +74,28 @@ def _solve_rows_read(code: Ints, ints: Ints, reals: Reals, lookup: int) -> None:
         read, offsets = _places(ints, batch, first)
         for number in range(first, first + batches.line_length(ints, batch)):
             row = value_in(ints, read, number)
-            if not networks.is_solved_alone(code, ints, distribution, row):
+            label, cells = (
+                _label(code, ints, distribution, row),
+                code[lookup + Lookup.CELLS] + value_in(ints, offsets, number),
+            )
+            if label < 0:
                 networks.ensure(code, ints, reals, distribution, row)
-            cells = code[lookup + Lookup.CELLS] + value_in(ints, offsets, number)
-            low, _ = _support(code, ints, distribution, row)
-            _prefetch(reals, cells + low * code[lookup + Lookup.STRIDE], ints[batch + Batch.SPAN])
+            else:
+                _prefetch(reals, cells + label * code[lookup + Lookup.STRIDE], ints[batch + Batch.SPAN])
 
 
 @fallible
 @kernel
 def build(code: Ints, ints: Ints, reals: Reals, lookup: Table, matched: Cell) -> None:
     batch, distribution = code[lookup + Lookup.BATCH], code[lookup + Lookup.DISTRIBUTION]
-    span, stride, beliefs = ints[batch + Batch.SPAN], code[lookup + Lookup.STRIDE], code[distribution + rows.BELIEF]
+    span, stride = ints[batch + Batch.SPAN], code[lookup + Lookup.STRIDE]
     _solve_rows_read(code, ints, reals, lookup)
     for first in batches.lines_of(ints, batch):
         read, offsets = _places(ints, batch, first)
         ints[matched] = 1
         for number in range(first, first + batches.line_length(ints, batch)):
             row, out = value_in(ints, read, number), ints[batch + Batch.CELLS] + number * span
-            (low, high), weights = _support(code, ints, distribution, row), row_buffers.row_at(ints, beliefs, row)
+            low, high, weights = _belief(code, ints, distribution, row)
             cells = code[lookup + Lookup.CELLS] + value_in(ints, offsets, number)
             lines.scaled_copy(reals, out, cells + low * stride, span, reals[weights + low])
             for column in range(low + 1, high):
@@ -94,14 +109,14 @@ def build(code: Ints, ints: Ints, reals: Reals, lookup: Table, matched: Cell) ->
 def pass_back(code: Ints, ints: Ints, reals: Reals, lookup: Table, slopes: Cell) -> None:
     """From the slopes in the factors' cells to those in the logarithms of the function's, which lie in a row buffer."""
     batch, distribution = code[lookup + Lookup.BATCH], code[lookup + Lookup.DISTRIBUTION]
-    span, width, beliefs = ints[batch + Batch.SPAN], ints[slopes + row_buffers.WIDTH], code[distribution + rows.BELIEF]
+    span, width = ints[batch + Batch.SPAN], ints[slopes + row_buffers.WIDTH]
     for first in batches.lines_of(ints, batch):
         read, offsets = _places(ints, batch, first)
         for number in range(first, first + batches.line_length(ints, batch)):
             row, above = value_in(ints, read, number), ints[batch + Batch.COUNTS] + number * span
-            low, high = _support(code, ints, distribution, row)
+            low, high, weights = _belief(code, ints, distribution, row)
             for column in range(low, high):
-                weight = row_buffers.cell(ints, reals, beliefs, row, column)
+                weight = reals[weights + column]
                 offset = value_in(ints, offsets, number) + column * code[lookup + Lookup.STRIDE]
                 if weight != 0.0:
                     for used in range(offset // width, (offset + span - 1) // width + 1):
