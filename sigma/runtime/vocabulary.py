@@ -9,6 +9,7 @@ from itertools import count, filterfalse, islice
 
 from sigma.language.model import Model
 from sigma.piecewise import UNMET, Domain, Symbols, grows, symbol_of
+from sigma.piecewise.grid import Indices
 
 # How a word of three dots is spelt, since that label is the unmet symbol's.
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
@@ -21,11 +22,13 @@ class Lexicon:
         self.name, self.symbols = name, list(symbols)
         self.indices = {symbol: index for index, symbol in enumerate(symbols)}
         self.fresh: dict[str, int] = {}
+        self.cache: Indices | None = None  # of `indices`, for `vm.labels`
         self._domain: Symbols | None = None
 
     def copy(self) -> Lexicon:
         twin = copy.copy(self)
         twin.symbols, twin.indices, twin.fresh = self.symbols.copy(), self.indices.copy(), self.fresh.copy()
+        twin.cache = None
         return twin
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
-from sigma.vm.labels import look_up
+from sigma.vm.labels import cache_for, look_up
 
 CHAIN = """
 TYPE position = 0..*  TYPE hidden = 1..{states}  TYPE symbol = 1..5
@@ -63,14 +63,14 @@ def test_each_recorded_sequence_reads_as_its_query_does():
 
 
 def test_unknown_labels_are_listed_once_unless_only_python_can_compare_them():
-    found, unknown = look_up([("b", "new", 1), ["a", 1, "new"], (None, True, 1.0)], 3, {"a": 0, "b": 1})
+    found, unknown = look_up([("b", "new", 1), ["a", 1, "new"], (None, True, 1.0)], 3, {"a": 0, "b": 1}, cache_for(2))
     assert found.tolist() == [1, ~0, ~1, 0, ~1, ~0, ~2, ~3, ~4]
     assert repr(unknown) == "['new', 1, None, True, 1.0]"
 
 
 @pytest.mark.parametrize("item", [("a",), ["a", "b", "c"], "ab", {"a": 1, "b": 2}, None])
 def test_an_item_of_another_shape_is_not_looked_up(item):
-    assert look_up([("a", "b"), item], 2, {"a": 0}) is None
+    assert look_up([("a", "b"), item], 2, {"a": 0}, cache_for(1)) is None
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -82,3 +82,20 @@ def test_pooled_statistics_teach_as_those_of_each_instance_do(states, order):
     pooled, single = (sigma.Agent(model, seed=0, passes={"vectorisation": on}) for on in (True, False))
     np.testing.assert_allclose(pooled.run(rows, passes=2).log_evidence, single.run(rows, passes=2).log_evidence)
     np.testing.assert_allclose(pooled.function("Follow"), single.function("Follow"), rtol=1e-9)
+
+
+@pytest.mark.parametrize("room", [0, 1000])
+def test_the_cache_tells_apart_texts_that_are_nearly_alike(room):
+    texts = [stem * count + end for stem in ("a", "\0", "é") for count in range(1, 19) for end in ("", "b", "\ud800")]
+    known, cache = {text: index for index, text in enumerate(["", *texts])}, cache_for(room)
+    for _ in range(2):
+        found, unknown = look_up([text for text in known for _ in range(2)], 0, known, cache)
+        assert found.tolist() == np.repeat(range(len(known)), 2).tolist() and not unknown
+
+
+def test_forks_keep_their_own_words_apart():
+    agent = sigma.Agent(sigma.load("pos_hmm"))
+    agent.run({"Word": [["a", "b"]] * 2}, passes=2)
+    for each, words in ((agent.fork(), ["c", "d"]), (agent, ["d", "c"])):
+        each.run({"Word": [words] * 2})
+        assert each.run({"Word": [["c", "d"]] * 2}, mpe="Word").mpe["Word"] == [["c", "d"]] * 2

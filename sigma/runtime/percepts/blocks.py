@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sigma.errors import DataError
 from sigma.piecewise import Integers, Reals, is_open_ended
 from sigma.runtime.percepts.reading import Block, Item, Reader
-from sigma.vm.labels import look_up
+from sigma.vm.labels import cache_for, look_up
 
 # Integer labels that span fewer values than this are looked up through a table of them all.
 LONGEST_TABLE = 2**16
@@ -53,12 +53,18 @@ def _index_of_unknown(reader: Reader, depth: int, label: Any) -> int:
 def looked_up(reader: Reader, depth: int, items: list[Any], width: int = 0) -> NDArray[np.int64] | None:
     """With a `width`, each item is a list or a tuple of so many labels."""
     domain = reader.arguments[depth].domain
-    if isinstance(domain, Reals) or (result := look_up(items, width, reader.symbols(depth))) is None:
+    if isinstance(domain, Reals):
+        return None
+    known, lexicon = reader.symbols(depth), reader.vocabulary.get(domain.name)
+    cache = cache_for(min(len(known), len(items) * max(width, 1)), lexicon.cache if lexicon else None)
+    if lexicon:
+        lexicon.cache = cache
+    if (result := look_up(items, width, known, cache)) is None:
         return None
     found, unknown = result
     if unknown:
-        if domain.name in reader.vocabulary and set(map(type, unknown)) == {str}:
-            indices: Any = reader.vocabulary[domain.name].meet_all(unknown)
+        if lexicon and set(map(type, unknown)) == {str}:
+            indices: Any = lexicon.meet_all(unknown)
         else:  # True and 1 are equal, but may be two symbols
             indices = map(lru_cache(None, typed=True)(partial(_index_of_unknown, reader, depth)), unknown)
         try:

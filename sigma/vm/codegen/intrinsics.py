@@ -73,8 +73,8 @@ def _call_python(_context: Any, name: Any, *words: Any) -> Any:
     return types.int64(name, types.StarArgTuple.from_types([types.int64] * len(words))), generate
 
 
-def _read_type(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-    return builder.load(builder.inttoptr(builder.add(values[0], WORD(python_api.TYPE_OFFSET)), WORD.as_pointer()))
+def _read_word(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    return builder.load(builder.inttoptr(values[0], WORD.as_pointer()))
 
 
 def _prefetch_object(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -94,6 +94,6 @@ INTRINSICS: dict[Any, Any] = {
     keep_branch: lambda _context: (types.none(), _empty_assembly),
     as_reals: _as_reals,
     python_api.call: _call_python,
-    python_api.type_of: lambda _context, _address: (types.int64(types.int64), _read_type),
+    python_api.word_at: lambda _context, _address: (types.int64(types.int64), _read_word),
     python_api.prefetch: lambda _context, _address: (types.none(types.int64), _prefetch_object),
 }

@@ -7,6 +7,8 @@ finds the *normaliser*: the total without the percepts. Steps run on floats, and
 
 from __future__ import annotations
 
+import numpy as np
+
 from sigma.vm import header
 from sigma.vm.addressing import HIGH, LOW, Index, Number, Table
 from sigma.vm.header import ALWAYS, EVIDENCE, FAULT, LOG_EVIDENCE, LOG_TOTAL, MODE, ON_DEMAND, SOURCES, STAMP, TOTAL
@@ -165,15 +167,19 @@ def _weigh_labels(code: Ints, ints: Ints, reals: Reals, distribution: int) -> No
     """Such a row's belief can wait until it is read. A negated stamp says that its evidence has been counted."""
     percepts, stamps = code[distribution + rows.PERCEPTS], code[distribution + rows.STAMPS]
     first, weighing = ints[percepts + row_buffers.TOUCHED], ints[MODE] & header.WEIGHING != 0
+    count, stamp = 0, ints[STAMP]
     for at in range(first, first + ints[percepts + row_buffers.COUNT]):
         row = ints[at]
         low, high = row_buffers.support(ints, percepts, row)
         weight = row_buffers.cell(ints, reals, percepts, row, low)
         if high != low + 1 or not weight > 0.0:
             _solve_alone(code, ints, reals, distribution, row)
-        elif weighing and abs(ints[stamps + row]) != ints[STAMP]:
-            ints[stamps + row] = -ints[STAMP]
-            accumulate(reals, EVIDENCE, weight / rows.whole(code, ints, distribution, row))
+        elif weighing and abs(ints[stamps + row]) != stamp:
+            ints[stamps + row], count = -stamp, count + 1
+            if weight != 1.0:
+                accumulate(reals, EVIDENCE, weight)
+    if count != 0:
+        reals[LOG_EVIDENCE] -= count * np.log(rows.whole(code, ints, distribution, 0))
 
 
 @fallible

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sigma.vm.numba_support.jit import inlined
+
 TYPE_OFFSET = object.__basicsize__ - 8
 
 
@@ -12,10 +14,15 @@ def call(name: str, *words: int) -> int:
     return int(PYFUNCTYPE(c_int64, *[c_int64] * len(words))((name, pythonapi))(*map(int, words)))
 
 
-def type_of(address: int) -> int:
+def word_at(address: int) -> int:
     from ctypes import c_int64
 
-    return c_int64.from_address(int(address) + TYPE_OFFSET).value
+    return c_int64.from_address(int(address)).value
+
+
+@inlined
+def type_of(address: int) -> int:
+    return word_at(address + TYPE_OFFSET)
 
 
 def prefetch(address: int) -> None:

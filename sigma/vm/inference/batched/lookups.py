@@ -5,7 +5,7 @@ Each is the mean of some slices of the function, weighed by one row's belief. Mo
 
 from __future__ import annotations
 
-from sigma.vm.addressing import Cell, Table
+from sigma.vm.addressing import HIGH, LOW, RANGE, Cell, Table
 from sigma.vm.header import ONE
 from sigma.vm.inference import networks, rows
 from sigma.vm.inference.batched import batches
@@ -41,16 +41,23 @@ def _places(ints: Ints, batch: int, first: int) -> tuple[Column, Column]:
 
 
 @inlined
-def _label(code: Ints, ints: Ints, distribution: int, row: int) -> int:
-    """The one value that a row was perceived to have, if that is sure to be its belief. Otherwise -1."""
-    low, high = row_buffers.support(ints, code[distribution + rows.PERCEPTS], row)
-    return low if high == low + 1 and networks.has_labels(code, ints, distribution) else -1
+def _labels_of(code: Ints, ints: Ints, distribution: int) -> int:
+    """The supports of the percepts, if a row with just one is sure to have that value. Otherwise 0."""
+    supports = ints[code[distribution + rows.PERCEPTS] + row_buffers.SUPPORTS]
+    return supports if networks.has_labels(code, ints, distribution) else 0
 
 
 @inlined
-def _belief(code: Ints, ints: Ints, distribution: int, row: int) -> tuple[int, int, int]:
+def _label(ints: Ints, labels: int, row: int) -> int:
+    """That value, or -1."""
+    support = labels + row * RANGE
+    return ints[support + LOW] if labels != 0 and ints[support + HIGH] == ints[support + LOW] + 1 else -1
+
+
+@inlined
+def _belief(ints: Ints, beliefs: int, labels: int, row: int) -> tuple[int, int, int]:
     """The range of a row's possible values, and the address that their weights are counted from."""
-    beliefs, label = code[distribution + rows.BELIEF], _label(code, ints, distribution, row)
+    label = _label(ints, labels, row)
     if label >= 0:
         return label, label + 1, ONE - label
     low, high = row_buffers.support(ints, beliefs, row)
@@ -61,47 +68,53 @@ def _belief(code: Ints, ints: Ints, distribution: int, row: int) -> tuple[int, i
 
 @inlined
 def _prefetch(reals: Reals, cells: int, count: int) -> None:
-    for cell in range(0, min(count, MOST_PREFETCHED), TAIL):
-        simd.prefetch(reals, cells + cell)
-    simd.prefetch(reals, cells + count - 1)
+    for cell in range(0, MOST_PREFETCHED, TAIL):  # a fixed count, so that the loop is unrolled
+        simd.prefetch(reals, cells + min(cell, count - 1))
 
 
 @inlined
 def _solve_rows_read(code: Ints, ints: Ints, reals: Reals, lookup: int) -> None:
     """The slices are scattered over a large table, so they are all asked for before any is waited on."""
     batch, distribution = code[lookup + Lookup.BATCH], code[lookup + Lookup.DISTRIBUTION]
+    function, stride, span = code[lookup + Lookup.CELLS], code[lookup + Lookup.STRIDE], ints[batch + Batch.SPAN]
+    labels = _labels_of(code, ints, distribution)
     for first in batches.lines_of(ints, batch):
         read, offsets = _places(ints, batch, first)
         for number in range(first, first + batches.line_length(ints, batch)):
-            row = value_in(ints, read, number)
-            label, cells = (
-                _label(code, ints, distribution, row),
-                code[lookup + Lookup.CELLS] + value_in(ints, offsets, number),
-            )
-            if label < 0:
-                networks.ensure(code, ints, reals, distribution, row)
+            label = _label(ints, labels, value_in(ints, read, number))
+            if label >= 0:
+                _prefetch(reals, function + value_in(ints, offsets, number) + label * stride, span)
             else:
-                _prefetch(reals, cells + label * code[lookup + Lookup.STRIDE], ints[batch + Batch.SPAN])
+                networks.ensure(code, ints, reals, distribution, value_in(ints, read, number))
 
 
 @fallible
 @kernel
 def build(code: Ints, ints: Ints, reals: Reals, lookup: Table, matched: Cell) -> None:
-    batch, distribution = code[lookup + Lookup.BATCH], code[lookup + Lookup.DISTRIBUTION]
-    span, stride = ints[batch + Batch.SPAN], code[lookup + Lookup.STRIDE]
     _solve_rows_read(code, ints, reals, lookup)
+    batch, distribution = code[lookup + Lookup.BATCH], code[lookup + Lookup.DISTRIBUTION]
+    function, stride, span = code[lookup + Lookup.CELLS], code[lookup + Lookup.STRIDE], ints[batch + Batch.SPAN]
+    beliefs, labels, factors = (
+        code[distribution + rows.BELIEF],
+        _labels_of(code, ints, distribution),
+        ints[batch + Batch.CELLS],
+    )
     for first in batches.lines_of(ints, batch):
-        read, offsets = _places(ints, batch, first)
-        ints[matched] = 1
+        (read, offsets), ints[matched] = _places(ints, batch, first), 1
         for number in range(first, first + batches.line_length(ints, batch)):
-            row, out = value_in(ints, read, number), ints[batch + Batch.CELLS] + number * span
-            low, high, weights = _belief(code, ints, distribution, row)
-            cells = code[lookup + Lookup.CELLS] + value_in(ints, offsets, number)
+            low, high, weights = _belief(ints, beliefs, labels, value_in(ints, read, number))
+            cells, out = function + value_in(ints, offsets, number), factors + number * span
             lines.scaled_copy(reals, out, cells + low * stride, span, reals[weights + low])
-            for column in range(low + 1, high):
-                weight, start = reals[weights + column], cells + column * stride
-                for i in range(span if weight != 0.0 else 0):
-                    reals[out + i] += weight * reals[start + i]
+            if high > low + 1:
+                _add_slices(reals, out, cells, stride, span, weights, low + 1, high)
+
+
+@kernel
+def _add_slices(reals: Reals, out: int, cells: int, stride: int, span: int, weights: int, low: int, high: int) -> None:
+    for column in range(low, high):
+        weight, start = reals[weights + column], cells + column * stride
+        for i in range(span if weight != 0.0 else 0):
+            reals[out + i] += weight * reals[start + i]
 
 
 @operation
@@ -109,17 +122,17 @@ def build(code: Ints, ints: Ints, reals: Reals, lookup: Table, matched: Cell) ->
 def pass_back(code: Ints, ints: Ints, reals: Reals, lookup: Table, slopes: Cell) -> None:
     """From the slopes in the factors' cells to those in the logarithms of the function's, which lie in a row buffer."""
     batch, distribution = code[lookup + Lookup.BATCH], code[lookup + Lookup.DISTRIBUTION]
-    span, width = ints[batch + Batch.SPAN], ints[slopes + row_buffers.WIDTH]
+    function, stride, span = code[lookup + Lookup.CELLS], code[lookup + Lookup.STRIDE], ints[batch + Batch.SPAN]
+    beliefs, labels = code[distribution + rows.BELIEF], _labels_of(code, ints, distribution)
+    width, out = ints[slopes + row_buffers.WIDTH], ints[slopes + row_buffers.DATA]
     for first in batches.lines_of(ints, batch):
         read, offsets = _places(ints, batch, first)
         for number in range(first, first + batches.line_length(ints, batch)):
-            row, above = value_in(ints, read, number), ints[batch + Batch.COUNTS] + number * span
-            low, high, weights = _belief(code, ints, distribution, row)
+            low, high, weights = _belief(ints, beliefs, labels, value_in(ints, read, number))
+            above = ints[batch + Batch.COUNTS] + number * span
             for column in range(low, high):
-                weight = reals[weights + column]
-                offset = value_in(ints, offsets, number) + column * code[lookup + Lookup.STRIDE]
+                offset, weight = value_in(ints, offsets, number) + column * stride, reals[weights + column]
                 if weight != 0.0:
                     for used in range(offset // width, (offset + span - 1) // width + 1):
                         use_row(ints, slopes, used)
-                    out, cells = ints[slopes + row_buffers.DATA] + offset, code[lookup + Lookup.CELLS] + offset
-                    lines.add_product(reals, out, above, cells, span, weight)
+                    lines.add_product(reals, out + offset, above, function + offset, span, weight)

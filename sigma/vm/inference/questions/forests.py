@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from sigma.vm.addressing import HIGH, LOW
 from sigma.vm.header import ASKING, FAULT, MODE, ONE, STAMP, TOTAL
 from sigma.vm.inference import networks, rows
@@ -52,18 +54,19 @@ def write_values(code: Ints, words: Ints, ints: Ints, reals: Reals, distribution
     """Write each row's value, and multiply the probability of those with no factor into TOTAL. Fails if that is 0."""
     table = words[distribution + Distribution.TABLE]
     member, percepts = code[table + rows.MEMBER], code[table + rows.PERCEPTS]
-    only_sees = rows.only_sees(code, ints, table)
+    only_sees, labels = rows.only_sees(code, ints, table), 0
     for row in range(graphs.row_count(words, ints, distribution)):
         (low, high), column = row_buffers.support(ints, percepts, row), 0
         weight = row_buffers.cell(ints, reals, percepts, row, low)
         if member != 0 and ints[viterbi.choice_at(ints, member, row) + Choice.STAMP] == ints[STAMP]:
             column = ints[viterbi.choice_at(ints, member, row) + Choice.COLUMN]
-        elif only_sees and high == low + 1 and weight > 0.0:
-            accumulate(reals, TOTAL, weight / rows.whole(code, ints, table, row))
-            column = low
+        elif only_sees and high == low + 1 and weight == 1.0:
+            column, labels = low, labels + 1
         elif graphs.exists(words, ints, distribution, row):
             column = _choose_alone(code, ints, reals, table, row)
         if column < 0:
             return False
         ints[out + row] = column
+    if labels != 0:
+        reals[TOTAL + SPILT] -= labels * np.log(rows.whole(code, ints, table, 0))
     return ints[FAULT] == 0
