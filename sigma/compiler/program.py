@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import mmap
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,7 @@ FIRST_HEAP = 1024
 # Up to this many cells, a new agent copies a ready image of memory.
 LARGEST_IMAGE = 2**15
 MANY_ROW_CELLS = 2**21
+HUGE_PAGE_CELLS = 2**18
 PROGRAMS_KEPT = 4
 # Python times its collections by objects, not bytes, so dropped models with this many entries would pile up.
 WORTH_COLLECTING = 2**20
@@ -65,7 +66,7 @@ class Program:
         return memory
 
     def zeros(self, size: int) -> NDArray[np.int64]:
-        return zeroed_cells(size, self.is_sparse)
+        return zeroed_cells(size, self.is_sparse, (index for index, _ in self._initial if isinstance(index, slice)))
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -93,11 +94,16 @@ class Program:
         return node.owner if (node := self.node_at(instruction)) else ""
 
 
-def zeroed_cells(size: int, sparse: bool) -> NDArray[np.int64]:
-    """Memory that starts on a cache line, and costs nothing until it is written."""
+def zeroed_cells(size: int, sparse: bool, tables: Iterable[slice] = ()) -> NDArray[np.int64]:
+    """Memory that starts on a cache line, and costs nothing until it is written. All of its `tables` will be."""
     if sparse:  # NumPy would ask for huge pages, in which one cell costs 2 MB
         with suppress(OSError):
-            return np.frombuffer(mmap.mmap(-1, 8 * size, access=mmap.ACCESS_COPY), np.int64)
+            pages = mmap.mmap(-1, 8 * size, access=mmap.ACCESS_COPY)
+            for table in (table for table in tables if table.stop - table.start >= HUGE_PAGE_CELLS):
+                with suppress(AttributeError, OSError):  # only Linux has them
+                    start = 8 * table.start // mmap.PAGESIZE * mmap.PAGESIZE
+                    pages.madvise(mmap.MADV_HUGEPAGE, start, 8 * table.stop - start)
+            return np.frombuffer(pages, np.int64)
     cells = np.zeros(size + CACHE_LINE, np.int64)
     return cells[-(cells.__array_interface__["data"][0] // 8) % CACHE_LINE :][:size]
 
