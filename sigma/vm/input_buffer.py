@@ -8,12 +8,15 @@ from __future__ import annotations
 from sigma.vm.gaussian.records import EXACTLY
 from sigma.vm.header import FAULT, INPUT_AT, MODE, REPEATING
 from sigma.vm.interpreter import execute
+from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import relations, row_buffers
 from sigma.vm.storage.memory import DENY, REPLACE, SCALE, USED, extend, log_for_undo, merged
 
 RECORD = 4
 KINDS = 32
+# Rows that are wider than a page are far apart in memory, so the cells of this many are asked for ahead.
+PAGE, MOST_PREFETCHED = 512, 256
 (
     END,
     SEE,  # a row buffer that is emptied before each solve
@@ -50,6 +53,11 @@ def is_lasting(ints: Ints, head: int) -> bool:
     return SET_LASTING <= kind <= CALL or kind == RESERVE
 
 
+@inlined
+def _column(words: Ints, at: int, bits: int, k: int) -> int:
+    return words[at + (bits * k >> 6)] >> (bits * k & 63) & (1 << bits) - 1
+
+
 @kernel
 def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) -> int:
     """Read a run of rows, and give its end. A second record has a size, and the count of the records that then follow.
@@ -58,6 +66,9 @@ def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) ->
     """
     row_buffer, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
     size, following, at = words[at + RECORD], words[at + RECORD + 1], at + 2 * RECORD
+    for k in range(min(count, MOST_PREFETCHED) if size < 0 and ints[row_buffer + row_buffers.WIDTH] > PAGE else 0):
+        column = min(_column(words, at, -size, k), ints[row_buffer + row_buffers.WIDTH] - 1)
+        simd.prefetch(reals, row_buffers.row_at(ints, row_buffer, row + k * stride) + column)
     for k in range(count):
         if size > 0:
             row_buffers.reach(ints, row_buffer, row + k * stride, size - 1)
@@ -65,9 +76,8 @@ def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) ->
             for column in range(size):
                 reals[address + column] = weights[at + k * size + column]
         else:
-            bit, ones = -size * k, (1 << -size) - 1
-            column = words[at + (bit >> 6)] >> (bit & 63) & ones
-            if column != ones:
+            column = _column(words, at, -size, k)
+            if column != (1 << -size) - 1:
                 reals[row_buffers.reach(ints, row_buffer, row + k * stride, column)] = 1.0
     return at + following * RECORD
 

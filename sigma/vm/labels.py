@@ -6,12 +6,13 @@ and keeps the short texts that it has found in a cache, where each takes one rea
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from sigma.vm.native.loading import loaded
+from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, exposed, inlined
 from sigma.vm.numba_support.python_api import call, prefetch, type_of, word_at
 from sigma.vm.records import Record, packed, record
@@ -27,7 +28,7 @@ LONGEST_CACHED, SCATTER = 15, 0x2545F4914F6CDD1D
 class Objects(Record):
     """The `id` of each."""
 
-    ITEMS: int
+    LISTS: int
     KNOWN: int
     UNKNOWN: int  # a list
     NUMBERS: int  # a dictionary, with the number of each text or integer in that list
@@ -38,6 +39,7 @@ class Objects(Record):
     LENGTH_AT: int  # the address of the next cell, into which Python writes a text's length
     LENGTH: int
     CACHE_BITS: int
+    KEYS: int = 2 * AHEAD  # the HEAD and TAIL of the labels whose slots are on their way
 
 
 @record
@@ -55,14 +57,17 @@ def cache_for(count: int, old: Indices | None = None) -> Indices:
     return old if old is not None and len(old) >= size else np.zeros(size, np.int64)
 
 
-def look_up(items: list[Any], width: int, known: Mapping[str, int], cache: Indices) -> tuple[Indices, list[Any]] | None:
+def look_up(
+    lists: Sequence[Any], count: int, width: int, known: Mapping[str, int], cache: Indices
+) -> tuple[Indices, list[Any]] | None:
     """The index of each label, or else the complement of its place in a list of those that are unknown.
 
-    With a `width`, each item must be a list or a tuple of so many labels, or there is no result.
+    The lists, or tuples, have `count` items in all. Each item is a label or, given a `width`, a list of so many. If
+    they are not as described, there is no result.
     """
-    assert type(items) is list and type(known) is dict
-    unknown, numbers, count = list[Any](), dict[Any, int](), len(items)
-    objects = np.array(packed(Objects, ITEMS=id(items), KNOWN=id(known), UNKNOWN=id(unknown), NUMBERS=id(numbers)))
+    assert type(known) is dict
+    unknown, numbers = list[Any](), dict[Any, int]()
+    objects = np.array(packed(Objects, LISTS=id(lists), KNOWN=id(known), UNKNOWN=id(unknown), NUMBERS=id(numbers)))
     objects[Objects.LIST : Objects.INT + 1] = id(list), id(tuple), id(str), id(int)
     objects[Objects.LENGTH_AT] = objects[Objects.LENGTH :].ctypes.data
     objects[Objects.CACHE_BITS] = (len(cache) // Slot.SIZE).bit_length() - 1
@@ -71,20 +76,47 @@ def look_up(items: list[Any], width: int, known: Mapping[str, int], cache: Indic
 
 
 @inlined
+def _length(objects: Ints, items: int) -> int:
+    """That of a list or a tuple, and otherwise -1."""
+    if type_of(items) == objects[Objects.TUPLE]:
+        return call("PyTuple_Size", items)
+    return call("PyList_Size", items) if type_of(items) == objects[Objects.LIST] else -1
+
+
+@inlined
+def _item(objects: Ints, items: int, index: int) -> int:
+    is_tuple = type_of(items) == objects[Objects.TUPLE]
+    return call("PyTuple_GetItem", items, index) if is_tuple else call("PyList_GetItem", items, index)
+
+
+@inlined
+def _list_items(objects: Ints, found: Ints, at: int, end: int) -> bool:
+    """Gives whether they just fill their room."""
+    lists = objects[Objects.LISTS]
+    count = _length(objects, lists)
+    for index in range(count):
+        prefetch(_item(objects, lists, min(index + AHEAD // 4, count - 1)))
+        items = _item(objects, lists, index)
+        length = _length(objects, items)
+        if not 0 <= length <= end - at:
+            return False
+        for k in range(length):
+            found[at + k] = _item(objects, items, k)
+        at += length
+    return at == end
+
+
+@inlined
 def _unpack(objects: Ints, count: int, width: int, found: Ints) -> bool:
     """Replace the items, which lie at the end, by their labels."""
     first = count * (width - 1)
     for index in range(count):
-        item = found[first + index]
         prefetch(found[first + min(index + AHEAD, count - 1)])
-        if type_of(item) == objects[Objects.TUPLE] and call("PyTuple_Size", item) == width:
-            for k in range(width):
-                found[index * width + k] = call("PyTuple_GetItem", item, k)
-        elif type_of(item) == objects[Objects.LIST] and call("PyList_Size", item) == width:
-            for k in range(width):
-                found[index * width + k] = call("PyList_GetItem", item, k)
-        else:
+        item = found[first + index]
+        if _length(objects, item) != width:
             return False
+        for k in range(width):
+            found[index * width + k] = _item(objects, item, k)
     return True
 
 
@@ -111,37 +143,50 @@ def _first_bytes(word: int, count: int) -> int:
 
 
 @inlined
-def _cached_index(objects: Ints, cache: Ints, label: int) -> int:
+def _key_of(objects: Ints, label: int) -> tuple[int, int]:
+    """The HEAD and TAIL of a label's slot. A TAIL of 0 is for one that cannot be cached."""
     text = 0
     if type_of(label) == objects[Objects.STR]:
         text = call("PyUnicode_AsUTF8AndSize", label, objects[Objects.LENGTH_AT])
         if text == 0:  # it has a lone surrogate
             call("PyErr_Clear")
-    length, bits = objects[Objects.LENGTH], objects[Objects.CACHE_BITS]
+    length = objects[Objects.LENGTH]
     if text == 0 or length > LONGEST_CACHED:
-        return _index(objects, label)
+        return 0, 0
     # A text starts on a word and ends in a 0, so the words that are read each hold some of it.
-    head, tail = _first_bytes(word_at(text), length), _first_bytes(word_at(text + length // 8 * 8), max(length - 8, 0))
-    tail |= length + 1 << 56
-    slot = ((head * SCATTER + tail) * SCATTER >> 64 - bits & (1 << bits) - 1) * Slot.SIZE
-    if cache[slot + Slot.HEAD] == head and cache[slot + Slot.TAIL] == tail:
+    tail = _first_bytes(word_at(text + length // 8 * 8), max(length - 8, 0))
+    return _first_bytes(word_at(text), length), tail | length + 1 << 56
+
+
+@inlined
+def _slot_of(objects: Ints, head: int, tail: int) -> int:
+    bits = objects[Objects.CACHE_BITS]
+    return ((head * SCATTER + tail) * SCATTER >> 64 - bits & (1 << bits) - 1) * Slot.SIZE
+
+
+@inlined
+def _cached_index(objects: Ints, cache: Ints, label: int, head: int, tail: int) -> int:
+    slot = _slot_of(objects, head, tail)
+    if tail != 0 and cache[slot + Slot.HEAD] == head and cache[slot + Slot.TAIL] == tail:
         return cache[slot + Slot.INDEX]
     index = _index(objects, label)
-    if index >= 0:
+    if tail != 0 and index >= 0:
         cache[slot + Slot.HEAD], cache[slot + Slot.TAIL], cache[slot + Slot.INDEX] = head, tail, index
     return index
 
 
 @exposed
 def look_up_labels(objects: Ints, cache: Ints, count: int, width: int, found: Ints) -> int:
-    """`found` first holds the `id` of each label. Gives whether the items had the right shape."""
+    """`found` first holds the `id` of each label. Gives whether the lists had the right shape."""
     lock, total = call("PyGILState_Ensure"), count * max(width, 1)
-    fits = call("PyList_Size", objects[Objects.ITEMS]) == count
-    for index in range(count * fits):
-        found[total - count + index] = call("PyList_GetItem", objects[Objects.ITEMS], index)
-    fits = fits and (width == 0 or _unpack(objects, count, width, found))
-    for index in range(total * fits):
-        prefetch(found[min(index + AHEAD, total - 1)])
-        found[index] = _cached_index(objects, cache, found[index])
+    fits = _list_items(objects, found, total - count, total) and (width == 0 or _unpack(objects, count, width, found))
+    for index in range((total + AHEAD) * fits):
+        key, behind = Objects.KEYS + index % AHEAD * 2, index - AHEAD
+        if behind >= 0:
+            found[behind] = _cached_index(objects, cache, found[behind], objects[key], objects[key + 1])
+        if index < total:
+            prefetch(found[min(index + AHEAD, total - 1)])
+            objects[key], objects[key + 1] = _key_of(objects, found[index])
+            simd.prefetch(cache, _slot_of(objects, objects[key], objects[key + 1]))
     call("PyGILState_Release", lock)
     return int(fits)

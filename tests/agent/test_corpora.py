@@ -63,14 +63,16 @@ def test_each_recorded_sequence_reads_as_its_query_does():
 
 
 def test_unknown_labels_are_listed_once_unless_only_python_can_compare_them():
-    found, unknown = look_up([("b", "new", 1), ["a", 1, "new"], (None, True, 1.0)], 3, {"a": 0, "b": 1}, cache_for(2))
+    found, unknown = look_up(
+        [[("b", "new", 1), ["a", 1, "new"]], [], [(None, True, 1.0)]], 3, 3, {"a": 0, "b": 1}, cache_for(2)
+    )
     assert found.tolist() == [1, ~0, ~1, 0, ~1, ~0, ~2, ~3, ~4]
     assert repr(unknown) == "['new', 1, None, True, 1.0]"
 
 
 @pytest.mark.parametrize("item", [("a",), ["a", "b", "c"], "ab", {"a": 1, "b": 2}, None])
 def test_an_item_of_another_shape_is_not_looked_up(item):
-    assert look_up([("a", "b"), item], 2, {"a": 0}, cache_for(1)) is None
+    assert look_up([[("a", "b"), item]], 2, 2, {"a": 0}, cache_for(1)) is None
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -89,7 +91,7 @@ def test_the_cache_tells_apart_texts_that_are_nearly_alike(room):
     texts = [stem * count + end for stem in ("a", "\0", "é") for count in range(1, 19) for end in ("", "b", "\ud800")]
     known, cache = {text: index for index, text in enumerate(["", *texts])}, cache_for(room)
     for _ in range(2):
-        found, unknown = look_up([text for text in known for _ in range(2)], 0, known, cache)
+        found, unknown = look_up([(text, text) for text in known], 2 * len(known), 0, known, cache)
         assert found.tolist() == np.repeat(range(len(known)), 2).tolist() and not unknown
 
 

@@ -25,7 +25,7 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
     """The index of each label of an argument, or -1 for None. New symbols are met in order."""
     domain = reader.arguments[depth].domain
     if not isinstance(labels, np.ndarray):
-        return looked_up(reader, depth, labels if type(labels) is list else list(labels))
+        return looked_up(reader, depth, [labels if type(labels) in (list, tuple) else list(labels)])
     if isinstance(domain, Reals) or labels.dtype.kind not in "biufUO" or not labels.size:
         return None
     if labels.dtype.kind in "biu" and domain.name not in reader.vocabulary:
@@ -38,9 +38,9 @@ def indices_of(reader: Reader, depth: int, labels: Sequence[Any] | NDArray[Any])
         if abs(low) + abs(high) < LONGEST_TABLE:
             codes = labels.astype(np.int64) - low
             present = np.bincount(codes.ravel()) > 0
-            table = looked_up(reader, depth, (np.flatnonzero(present) + low).astype(labels.dtype).tolist())
+            table = looked_up(reader, depth, [(np.flatnonzero(present) + low).astype(labels.dtype).tolist()])
             return None if table is None else table[np.cumsum(present) - 1][codes]
-    indices = looked_up(reader, depth, labels.ravel().tolist())
+    indices = looked_up(reader, depth, [labels.ravel().tolist()])
     return None if indices is None else indices.reshape(labels.shape)
 
 
@@ -50,16 +50,17 @@ def _index_of_unknown(reader: Reader, depth: int, label: Any) -> int:
     return -1 if label is None else reader.index(label, depth)
 
 
-def looked_up(reader: Reader, depth: int, items: list[Any], width: int = 0) -> NDArray[np.int64] | None:
-    """With a `width`, each item is a list or a tuple of so many labels."""
+def looked_up(reader: Reader, depth: int, lists: list[Any], width: int = 0) -> NDArray[np.int64] | None:
+    """For the items of some lists or tuples, end to end. With a `width`, each item is a list of so many labels."""
     domain = reader.arguments[depth].domain
     if isinstance(domain, Reals):
         return None
     known, lexicon = reader.symbols(depth), reader.vocabulary.get(domain.name)
-    cache = cache_for(min(len(known), len(items) * max(width, 1)), lexicon.cache if lexicon else None)
+    count = sum(map(len, lists))
+    cache = cache_for(min(len(known), count * max(width, 1)), lexicon.cache if lexicon else None)
     if lexicon:
         lexicon.cache = cache
-    if (result := look_up(items, width, known, cache)) is None:
+    if (result := look_up(lists, count, width, known, cache)) is None:
         return None
     found, unknown = result
     if unknown:

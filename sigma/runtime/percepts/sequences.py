@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Sequence
-from functools import reduce
 from itertools import chain
-from operator import iadd, itemgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,9 +101,8 @@ class SequenceColumn:
         depth = len(reader.arguments) - 1
         inner = tuple(map(reader.size, range(1, depth)))
         if kinds <= {list, tuple, type(None)}:
-            items: list[Any] = reduce(iadd, cells, [])  # twice as quick as `chain`
-            indices = looked_up(reader, depth, items, *inner)
-            if indices is None and inner and (labels := flattened(reader, items)) is not None:
+            indices = looked_up(reader, depth, list(cells), *inner)
+            if indices is None and inner and (labels := flattened(reader, list(chain(*cells)))) is not None:
                 indices = indices_of(reader, depth, labels)
         elif kinds == {np.ndarray} and {(c.shape[1:], c.ndim, c.dtype.kind) for c in cells} == {
             (inner, depth, cells[0].dtype.kind)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -164,5 +164,5 @@ def labels_in(domain: Domain, indices: Indices, vocabulary: Vocabulary) -> list[
         return [known[k] if k < count else later[k - count] for k in indices.tolist()]
     symbols = domain.symbols
     if len(indices) > FEW_LABELS + len(symbols):
-        return list(np.array(symbols, object)[indices].tolist())
+        return cast(list[Any], np.array(symbols, object).take(indices).tolist())
     return [symbols[k] for k in indices.tolist()]

@@ -11,7 +11,10 @@ def call(name: str, *words: int) -> int:
     """A function of the C API whose arguments and result each fit a word. The name must be a constant."""
     from ctypes import PYFUNCTYPE, c_int64, pythonapi
 
-    return int(PYFUNCTYPE(c_int64, *[c_int64] * len(words))((name, pythonapi))(*map(int, words)))
+    try:
+        return int(PYFUNCTYPE(c_int64, *[c_int64] * len(words))((name, pythonapi))(*map(int, words)))
+    except UnicodeError:  # ctypes raises what compiled code sees as a null result
+        return 0
 
 
 def word_at(address: int) -> int:
