@@ -53,7 +53,7 @@ def test_each_row_has_the_assignment_that_mpe_gives_before_its_step(case, watch)
     history = agent_of(model).run(data, mpe=True, record=name, watch=watch)
     assert history.mpe == {name: [each[name] for each in expected] for name in expected[0]}
     assert history.mpe.log_probability == pytest.approx([each.log_probability for each in expected])
-    np.testing.assert_allclose(history[name], agent_of(model).run(data, record=name)[name], atol=1e-12)
+    np.testing.assert_allclose(history[name], agent_of(model).run(data, record=name, watch=watch)[name], atol=1e-12)
 
 
 @pytest.mark.parametrize("tags", [3, 8, 17, 30, 40])
