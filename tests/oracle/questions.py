@@ -46,6 +46,15 @@ class Joints:
         indices = list(map(index_of, domains, labels if len(domains) > 1 else [labels]))
         return np.ravel_multi_index(indices, [domain.size for domain in domains])
 
+    def drawn_column(self, row, labels):
+        """If a unique argument comes before a universal one, a draw has a whole tuple for each row."""
+        kinds = [a.unique for a in self.model.predicates[row[0]].arguments if a.domain.name != "state"]
+        if kinds == sorted(kinds):
+            return self.column(row, labels)
+        domains = self.domains(row[0], True)
+        indices = list(map(index_of, domains, itertools.compress(labels[row[1]], kinds)))
+        return np.ravel_multi_index(indices, [domain.size for domain in domains])
+
     def weight(self, rows, assignment):
         return self.tables[rows][tuple(self.column(row, assignment[row[0]]) for row in rows)]
 
@@ -116,12 +125,13 @@ def check_posteriors(agent, given, joints, random):
 def check_samples(agent, given, joints, random):
     samples = agent.sample(DRAWS, given, seed=random.randrange(1000))
     for draw in range(10):
-        if not all(joints.weight(rows, {name: samples[name][draw] for name in samples}) for rows in joints.tables):
+        columns = {row: joints.drawn_column(row, samples[row[0]][draw]) for row in joints.rows}
+        if not all(table[tuple(map(columns.get, rows))] for rows, table in joints.tables.items()):
             yield f"draw {draw} is impossible"
     rows = joints.chosen_rows(random, min(len(joints.rows), 2))
     expected = joints.marginal(rows) * DRAWS
     counts = np.zeros(expected.shape)
-    np.add.at(counts, tuple([joints.column(row, labels) for labels in samples[row[0]]] for row in rows), 1)
+    np.add.at(counts, tuple([joints.drawn_column(row, labels) for labels in samples[row[0]]] for row in rows), 1)
     if (abs(counts - expected) > DEVIATIONS * np.sqrt(expected + 1)).any() or counts[expected == 0].any():
         yield f"the draws of {rows} are {counts.tolist()}, and not about {expected.tolist()}"
 
