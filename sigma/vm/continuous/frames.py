@@ -28,18 +28,18 @@ def _sliver(reals: Reals, grid: int, first: float, last: float) -> float:
 
 
 @kernel
-def fit(ints: Ints, reals: Reals, frame: int, grid: int, low: float, high: float, least: float, lone: bool) -> bool:
+def fit(ints: Ints, reals: Reals, frame: int, grid: int, low: float, high: float, least: float, lone: float) -> bool:
     """Tell whether the frame has moved. Its scale is that of the `least` range of a row, rounded to move seldom.
 
-    A `lone` example has no scale but its own size. Several that are all alike have shown that they have no spread.
+    One example by itself takes the range `lone`. Several that are all alike have shown that they have no spread.
     """
     if not low <= high:
         return False
     scale = TAIL_SCALE * (high - low)
     while TAIL_SCALE * least < scale / 4.001:  # not 4, at which rounded data would tie
         scale /= 4.0
-    if low == high and lone:
-        scale = TAIL_SCALE * min(abs(low) if low != 0.0 else 1.0, reals[grid + grids.HIGH] - reals[grid + grids.LOW])
+    if low == high:
+        scale = TAIL_SCALE * lone
     scale = max(scale, _sliver(reals, grid, low, high))
     moved = (low, high, scale) != (reals[frame + LOW], reals[frame + HIGH], reals[frame + SCALE])
     if moved and log_for_undo(ints, frame, SIZE):

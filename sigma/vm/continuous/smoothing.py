@@ -68,7 +68,7 @@ def fit_frames(code: Ints, ints: Ints, reals: Reals, mixture: Table) -> bool:
                     min(least, last - first if first < last else np.inf),
                 )
         grid = frame + frames.SIZE
-        if frames.fit(ints, reals, frame, grid, low, high, least, False) and log_for_undo(ints, grid, GRID_SIZE):
+        if frames.fit(ints, reals, frame, grid, low, high, least, 0.0) and log_for_undo(ints, grid, GRID_SIZE):
             _begin_grid(ints, reals, grid)
             frames.cut_beyond(ints, reals, frame, grid)
             moved = True
