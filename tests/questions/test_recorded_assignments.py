@@ -68,6 +68,14 @@ def test_a_path_is_that_of_the_textbook_algorithm(tags):
     assert found.log_probability[0] == pytest.approx(scores.max()) == weights - np.log(tags)
 
 
+def test_a_factor_that_is_built_learns_as_it_does_in_any_run():
+    text = HMM.format(tags=3).replace("{...}", "{a, b, c, d, e}").replace("Function(t,", "Where: t > 1 Function(t,")
+    plain, decoding = agent_of(text), agent_of(text)
+    for agent in (plain, decoding):
+        agent.run(SENTENCES, mpe=agent is decoding)
+    np.testing.assert_allclose(decoding.function("Emit"), plain.function("Emit"), rtol=1e-9)
+
+
 def test_odds_past_the_range_of_floats_can_be_overturned():
     found = agent_of(STICKY).run({"Seen": [["left"] * 200 + ["right"] * 201]}, mpe="Side").mpe
     assert found == {"Side": [["right"] * 401]}

@@ -6,7 +6,7 @@ On a chain this is the Viterbi algorithm. It overwrites the rows' beliefs, so a 
 from __future__ import annotations
 
 from sigma.vm.addressing import Cell
-from sigma.vm.header import ALWAYS, ASKING, FAULT, IMPOSSIBLE, MODE, ONE, STAMP
+from sigma.vm.header import ASKING, FAULT, IMPOSSIBLE, MODE, ONE, STAMP
 from sigma.vm.inference.batched import batches, solving, two_pass
 from sigma.vm.inference.batched.batches import Batch, Member, Network
 from sigma.vm.inference.batched.forests import Run, runs_in
@@ -107,7 +107,8 @@ def _choose(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
 @kernel
 def decode(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     """Choose the rows' values and find the normaliser, or leave that to bucket elimination if this is no forest."""
-    is_plain = ints[network + Network.ARITHMETIC] == PLAIN and ints[network + Network.DETAILED_MODES] & ALWAYS == 0
+    # Instructions that read a factor's message also read its rows' live ranges, which the passes here overwrite.
+    is_plain = ints[network + Network.ARITHMETIC] == PLAIN and ints[network + Network.DETAILED_MODES] & ints[MODE] == 0
     if not (is_plain and ints[network + Network.BEGUN] == ints[STAMP] and solving.has_runs(ints, reals, network)):
         return
     batches.note_cover(ints, network)
