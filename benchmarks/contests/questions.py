@@ -86,17 +86,28 @@ def agrum_asks(name: str, observed: int) -> Trial:
 
 def sigma_decodes() -> Trial:
     agent, sentences = smoothing.tagger(), smoothing.corpus("test")["Word"]
-    return Trial(lambda: [agent.mpe({"Word": words})["Tag"] for words in sentences], len(sentences), _spelt)
+    return Trial(lambda: [agent.mpe({"Word": words})["Tag"] for words in sentences], len(sentences), _weights)
 
 
 def sigma_decodes_together() -> Trial:
     """As in `smoothing.sigma_tags`, the first run takes in the new words."""
     agent, sentences = smoothing.tagger(), smoothing.corpus("test")["Word"]
-    return Trial(lambda: agent.run({"Word": sentences}, mpe="Tag").mpe, len(sentences), lambda mpe: _spelt(mpe["Tag"]))
+    return Trial(
+        lambda: agent.run({"Word": sentences}, mpe="Tag").mpe, len(sentences), lambda mpe: _weights(mpe["Tag"])
+    )
 
 
-def _spelt(paths: list[list[str]]) -> list[int]:
-    return list(" ".join(tag for path in paths for tag in path).encode())
+def _weights(paths: list[list[str]]) -> Any:
+    """The log probability of each sentence's path. Paths through new words can tie, and so may themselves differ."""
+    agent, sentences = smoothing.tagger(), smoothing.corpus("test")["Word"]
+    start, follow, emit = (np.log(agent.function(name).to_numpy()) for name in ("Start", "Follow", "Emit"))
+    (indices, unmet), labels = smoothing.word_indices(agent), agent.function("Start").labels()
+    tags = np.array([labels.index(tag) for path in paths for tag in path])
+    words = np.array([indices.get(word, unmet) for sentence in sentences for word in sentence])
+    firsts = np.cumsum([0, *map(len, sentences[:-1])])
+    steps = follow[np.roll(tags, 1), tags]
+    steps[firsts] = start[tags[firsts]]
+    return np.add.reduceat(steps + emit[tags, words], firsts)
 
 
 def hmmlearn_decodes(together: bool) -> Trial:
@@ -110,7 +121,7 @@ def hmmlearn_decodes(together: bool) -> Trial:
         return list(tags[model.decode(words[:, None], list(map(len, some)))[1]])
 
     batches = [sentences] if together else [[sentence] for sentence in sentences]
-    return Trial(lambda: list(map(decode, batches)), len(sentences), _spelt)
+    return Trial(lambda: list(map(decode, batches)), len(sentences), _weights)
 
 
 def sigma_samples() -> Trial:

@@ -56,12 +56,16 @@ def sigma_tags_singly() -> Trial:
     )
 
 
-def hmmlearn_tagger(agent: sigma.Agent) -> tuple[Any, dict[str, int], int]:
-    """A model with Sigma's tables, the index of each word, and that of the last, which stands for all that are new."""
-    model = peer(*(agent.function(name).to_numpy() for name in ("Start", "Follow", "Emit")))
+def word_indices(agent: sigma.Agent) -> tuple[dict[str, int], int]:
+    """The index of each word, and that of the last, which stands for all that are new."""
     indices = {word: index for index, word in enumerate(agent.function("Emit").labels("w"))}
     unmet, indices[UNMET] = indices[UNMET], indices[ELLIPSIS]
-    return model, indices, unmet
+    return indices, unmet
+
+
+def hmmlearn_tagger(agent: sigma.Agent) -> tuple[Any, dict[str, int], int]:
+    """A model with Sigma's tables, and its `word_indices`."""
+    return peer(*(agent.function(name).to_numpy() for name in ("Start", "Follow", "Emit"))), *word_indices(agent)
 
 
 def hmmlearn_tags() -> Trial:
