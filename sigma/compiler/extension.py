@@ -17,16 +17,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.compiler.datalog.fixpoint import write_fact, write_from
 from sigma.compiler.program import Program
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.alpha import key_of
-from sigma.compiler.rules.writing import write, write_tuples
+from sigma.compiler.rules.writing import write
 from sigma.compiler.storage.relations import NeedsIndex
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import FactStore
 from sigma.graph.discrimination import constant_tests
 from sigma.graph.operators import operators_applied
-from sigma.graph.rules import Rule
+from sigma.graph.rules import Rule, constants_of
 from sigma.language.extending import Appended
 from sigma.language.model import Conditional, Model
 from sigma.vm import agenda
@@ -67,8 +68,8 @@ def _fits(program: Program, rule: Rule) -> bool:
     for action in rule.actions:
         store = space.stores[action.predicate]
         # The writers of these are also compiled elsewhere, or in another way.
-        special = store.uses.recorded or store.predicate.kind == "signal" or store.name in space.graph.loops
-        has_site = (store.name, action.negated) in space.agenda.sites
+        special = store.uses.recorded or store.name in space.on_demand or store.name in space.kept
+        has_site = (store.name, action.negated) in space.agenda.sites or space.graph.is_on_loop(rule, action)
         if store.ends or (special and not store.predicate.closed) or not has_site:
             return False
     return program.shared["links"].issuperset(_links(rule))
@@ -96,24 +97,39 @@ def extension_of(program: Program, model: Model, conditionals: Sequence[Conditio
 
 
 def _compile(space: Space, rule: Rule) -> bool:
-    """A task for each action, and the instructions that link them. Fails if no index of the program can find them."""
-    asm, indexes = space.asm, space.agenda.indexes
-    tests = constant_tests(rule)
+    """Tasks for each action, and the instructions that link them. Fails if no index of the program can find them."""
+    writings = (Writing(space, rule, action) for action in rule.actions)
+    return all((_link_to_rounds if space.graph.is_on_loop(rule, w.action) else _link_to_probe)(w) for w in writings)
+
+
+def _link_to_probe(writing: Writing) -> bool:
+    space, asm, action, store = writing.space, writing.asm, writing.action, writing.store
+    tests, indexes = constant_tests(writing.rule, space.graph.sparse_inputs), space.agenda.indexes
     usable = [(probe, test) for probe, test in tests if probe in indexes]
     if tests and not usable:
         return False
-    for action in rule.actions:
-        writing = Writing(space, rule, action)
-        with space.agenda.added_task(action.predicate, action.negated) as task:
-            if isinstance(store := writing.store, FactStore) and not (store.predicate.closed or action.negated):
-                write_tuples(writing, store.content)
-            else:
-                write(writing)
-        if not usable:
-            asm.do(agenda.wake, task)
-            continue
-        probe, test = max(usable, key=lambda pair: (bool(pair[1]), indexes[pair[0]].keys))
-        for indices in product(*test):
-            asm.do(agenda.insert, indexes[probe].address, key_of(indices), asm.integers(task, 0))
-        asm.do(agenda.wake, indexes[probe].waker)
+    with space.agenda.compiling(task := space.agenda.new_task(), space.agenda.sites[store.name, action.negated]):
+        is_open_fact = isinstance(store, FactStore) and store.predicate.kind == "fact" and not store.predicate.closed
+        (write_fact if is_open_fact and not action.negated else write)(writing)
+    if not usable:
+        asm.do(agenda.wake, task)
+        return True
+    probe, test = max(usable, key=lambda pair: (bool(pair[1].indices), indexes[pair[0]].keys))
+    for indices in product(*test.indices):
+        asm.do(agenda.insert, indexes[probe].address, key_of(indices), asm.integers(task, 0))
+    if least := indexes[probe].least:
+        asm.merge(least, asm.calculate("min", least, asm.constant(test.least)))
+    asm.do(agenda.wake, indexes[probe].waker)
+    return True
+
+
+def _link_to_rounds(writing: Writing) -> bool:
+    space, asm, rule = writing.space, writing.asm, writing.rule
+    for condition in (c for c in rule.conditions if c.predicate in space.graph.loops[writing.store.name].predicates):
+        constants = constants_of(rule, condition)
+        if writing.sums_unique or not (found := space.agenda.rounds.get((condition.predicate, tuple(constants)))):
+            return False
+        with space.agenda.compiling(task := space.agenda.new_task()):
+            write_from(writing, condition, found.indices, found.value)
+        asm.do(agenda.insert, found.address, key_of(constants.values()), asm.integers(task, 0))
     return True

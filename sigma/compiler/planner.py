@@ -145,11 +145,11 @@ class Planner:
                         self._solve_rows(stratum, rows)
             probes.solved(stratum.predicates)
         self._require_finite_signals()
-        for store in self.stores.values():
-            if isinstance(store, FactStore) and store.content.changes:
-                asm.attribute(store.predicate)
-                store.content.changes.empty()
-        if space.kept:
+        watched = [store for store in self.stores.values() if isinstance(store, FactStore) and store.content.changes]
+        for store in watched:
+            asm.attribute(store.predicate)
+            store.content.watched().empty()
+        if space.kept or watched:
             asm.attribute(None)
             asm.set(header.UNSOLVED, 0)
         if space.shape.decoding:
@@ -205,7 +205,11 @@ class Planner:
         asm.attribute(store.predicate)
         if store.prediction:
             asm.do(op.copy, Linear(store.prediction), Linear(store.content), Linear(store.size))
-        if store.name != "Cycle":
+        if store.seen and store.written:
+            with self.space.agenda.on_writing(store.seen.listener), asm.block():
+                cell = store.seen.each_written()
+                store.written.write(cell, Linear(), asm.fetch(store.seen.row(cell)), REPLACE)
+        elif store.name != "Cycle":
             asm.do(op.override, store.content, store.percepts, store.size)
 
     def _write(self, stores: Sequence[Store], teaching: bool = False) -> None:

@@ -13,15 +13,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sigma.graph.actions import Action
-from sigma.graph.discrimination import Branch, discriminate
+from sigma.graph.discrimination import LEAST_DISPATCHED, Branch, discriminate, sparse_inputs, tests_of
 from sigma.graph.joins import aggregation_stages, can_generate, join_sequence
 from sigma.graph.passes import Passes
 from sigma.graph.rules import Rule, is_noisy, names_of, pattern_variables, renamed
 from sigma.language.model import Call, Function, Model, Pattern, Predicate
 from sigma.text import some
-
-# With fewer conditionals than this that test more than signals, trying all is quicker than finding those that match.
-LEAST_DISPATCHED = 16
 
 Part = Pattern | Call
 
@@ -74,10 +71,12 @@ class FactorGraph:
         self._nodes: MutableMapping[tuple[str, int], Node] = {}
         self.root, self.branches = Branch(), dict[Rule, Branch]()
         guarded = [r for r in self.rules if r.conditions and r.actions and not (r.condacts or r.gaussian)]
-        selective = sum(any(rule.kind(condition) != "signal" for condition in rule.conditions) for rule in guarded)
+        self.sparse_inputs = sparse_inputs(model, self.rules)
+        tests = tests_of(guarded, self.sparse_inputs)
+        selective = sum(bool(tests[r]) or any(r.kind(c) != "signal" for c in r.conditions) for r in guarded)
         self.dispatches = passes.runs("dispatch", selective >= LEAST_DISPATCHED)
         if self.dispatches:
-            self.root, self.branches = discriminate(guarded)
+            self.root, self.branches = discriminate(tests)
         sites = {rule: (site, self.branches.get(rule)) for rule in self.rules if (site := self._site(rule))}
         crowds = Counter(sites.values())
         for rule in self.rules:

@@ -21,7 +21,7 @@ WORTH_DROPPING = 16
 WORTH_ANOTHER_START, MOST_STARTS = 1.1, 12
 MOST_LOG_MATCHES = 700.0
 
-_MIRRORED = str.maketrans("<>", "><")
+MIRRORED = str.maketrans("<>", "><")
 
 
 def can_generate(rule: Rule, condition: Pattern) -> bool:
@@ -96,13 +96,13 @@ def solved_for(name: str, test: Call) -> Call | None:
         return None
     operator, (left, right) = test.operator, test.operands
     if name in names_in("variable", right):
-        operator, left, right = operator.translate(_MIRRORED), right, left
+        operator, left, right = operator.translate(MIRRORED), right, left
     while isinstance(left, Call):
         if left.operator not in ("+", "-") or names_in("value", left):  # which might swamp the variable
             return None
         inner, other = left.operands if name in names_in("variable", left.operands[0]) else left.operands[::-1]
         if left.operator == "-" and inner is left.operands[1]:
-            operator, right = operator.translate(_MIRRORED), Call("-", (other, right))
+            operator, right = operator.translate(MIRRORED), Call("-", (other, right))
         else:
             right = Call("-" if left.operator == "+" else "+", (right, other))
         left = inner

@@ -17,7 +17,7 @@ PASSES = {
     "batching": "plans a conditional with condacts once, instead of once for each instance",
     "trimming": "narrows a network's rows past the values that the zeros of fixed functions rule out",
     "demand": "works out networks, grids and expectations only when something reads them",
-    "sparse-updates": "visits only the written cells of a large closed signal, and the used rows of large weights",
+    "sparse-updates": "visits only the written cells of large closed signals and inputs, and the used rows of weights",
     "vectorisation": "turns loops over dense arrays into contractions and vector operations",
     "strip-mining": "goes through a joint distribution a line at a time, so that its last argument is a plain loop",
     "subexpressions": "has feedback use the values that an action's expression has already worked out",

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm import header
-from sigma.vm.addressing import RETURN, Cell, Index, Number
+from sigma.vm.addressing import RETURN, Cell, Index, Number, Out
 from sigma.vm.header import AGENDA, BUFFERS_NOTICED, RELATIONS_NOTICED
 from sigma.vm.numba_support.jit import Ints, inlined, kernel
 from sigma.vm.operation import fallible, operation
@@ -53,6 +53,23 @@ def activate(ints: Ints, index: Cell, key: Index) -> bool:
     first = ints[slot_of(ints, index, key) + WAITING]
     _schedule_all(ints, first)
     return first != 0
+
+
+@operation
+def is_awaited(ints: Ints, first: Out, index: Cell, key: Index) -> bool:
+    """Whether any task waits for a key. `first` gets the link of one that does."""
+    ints[first] = ints[slot_of(ints, index, key) + WAITING]
+    return ints[first] != 0
+
+
+@operation
+def call_each(ints: Ints, cursor: Cell) -> int:
+    """Call the tasks of a list at once, from the link in `cursor` on, whether or not they have run in this solve."""
+    link = ints[cursor]
+    if link == 0:
+        return RETURN
+    ints[cursor] = ints[link + NEXT]
+    return ints[ints[link + TASK] + tasks.ENTRY]
 
 
 @operation

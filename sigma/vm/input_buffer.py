@@ -41,7 +41,8 @@ PAGE, MOST_PREFETCHED = 512, 256
     REACH,  # the length of an open-ended type, which is raised to the column
     SEE_ROWS,  # a run of rows of a row buffer: the first, their count and their stride
     WORDS,  # a buffer, which is to hold the words that follow; the row counts those, and the column their records
-) = range(23)
+    ADD_TO_ROW,  # a row buffer that is emptied before each solve
+) = range(24)
 
 
 @inlined
@@ -136,6 +137,8 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
                 ints[target] = column
         elif kind == SEE_ROWS:
             at = _see_rows(ints, reals, words, weights, at - RECORD)
+        elif kind == ADD_TO_ROW:
+            reals[row_buffers.reach(ints, target, row, column)] += weight
         elif kind == WORDS:
             ints[target + USED] = 0
             start = extend(ints, target, row)

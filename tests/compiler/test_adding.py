@@ -4,7 +4,7 @@ import pickle
 from random import Random
 
 import pytest
-from test_dispatch import DECLARATIONS, percepts, rule
+from test_dispatch import DECLARATIONS, KINDS, percepts, rule
 
 import sigma
 
@@ -27,8 +27,8 @@ def ring(hops=0):
     return agent
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_added_rules_act_as_written_ones(seed):
+@pytest.mark.parametrize(("seed", "rule"), list(enumerate([rule] * 3 + KINDS)))
+def test_added_rules_act_as_written_ones(seed, rule):
     chance = Random(seed)
     agent = sigma.Agent(sigma.parse("\n".join([DECLARATIONS, *(rule(chance, n) for n in range(150))])), seed=0)
     linked = 0
@@ -52,6 +52,20 @@ def test_the_model_is_planned_again_only_when_it_has_doubled():
         plans.add(agent._core.program.planner)
     agent.run(cycles=2000)
     assert agent["At"].best() == 900 and len(plans) == 3
+
+
+@pytest.mark.parametrize(
+    ("body", "name", "total"),
+    [("Conditions: On(v:{0}) Actions: Sum() = {0}", "Sum", 30), ("Conditions: On(v:{1}) Actions: On(v:{0})", "On", 31)],
+)
+def test_signals_and_loops_take_more_rules_without_a_new_plan(body, name, total):
+    rules = [f"CONDITIONAL R{n} {body.format(n, n - 1)}" for n in range(1, 31)]
+    agent = sigma.Agent(sigma.parse("TYPE n = 0..99 PREDICATE On(v:n) PREDICATE Sum() signal " + " ".join(rules[:20])))
+    planner = agent._core.program.planner
+    for text in rules[20:]:
+        agent.add(text)
+    agent.step("On(v:0) On(v:30)")
+    assert agent._core.program.planner is planner and agent[name].to_numpy().sum() == total
 
 
 def test_forks_keep_their_own_conditionals():

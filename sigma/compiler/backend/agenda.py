@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.graph.discrimination import Branch, Probe
+from sigma.ir.linear import Linear
 from sigma.ir.loops import Instruction
 from sigma.vm import agenda
 from sigma.vm.storage import tasks
@@ -22,6 +23,15 @@ class AlphaIndex(NamedTuple):
     address: int
     keys: int
     waker: int
+    least: int  # the register of its lowest threshold, or 0
+
+
+class Round(NamedTuple):
+    """An index of the tasks that a recursion calls with each new tuple, and the registers in which they find it."""
+
+    address: int
+    indices: Sequence[Linear]
+    value: int
 
 
 class Agenda:
@@ -33,6 +43,7 @@ class Agenda:
         self._first: dict[int, int] = {}
         # For conditionals that are added later: where to wait, and the priority of an action by its predicate and sign.
         self.indexes: dict[Probe, AlphaIndex] = {}
+        self.rounds: dict[tuple[str, tuple[int, ...]], Round] = {}  # by a fact, and the positions of its constants
         self.sites: dict[tuple[str, bool], int] = {}
 
     def begin(self) -> None:
@@ -59,7 +70,8 @@ class Agenda:
         return self.asm.cells(tasks.FIELDS)
 
     @contextmanager
-    def _compiling(self, task: int, priority: int) -> Iterator[None]:
+    def compiling(self, task: int, priority: int = 0) -> Iterator[None]:
+        """A task that is only ever called from a `Round` needs no priority."""
         with self.asm.apart(f"task {priority}") as entry:
             yield
         self.asm.preset(task + tasks.PRIORITY, priority)
@@ -77,7 +89,7 @@ class Agenda:
     def task(self, task: int) -> Iterator[None]:
         """Compile a task, and have it called at this point if it is scheduled by then."""
         self.count += 1
-        with self._compiling(task, self.count):
+        with self.compiling(task, self.count):
             yield
         self._run_scheduled()
 
@@ -89,22 +101,21 @@ class Agenda:
             self._run_scheduled()
 
     @contextmanager
-    def added_task(self, predicate: str, negated: bool) -> Iterator[int]:
-        with self._compiling(task := self.new_task(), self.sites[predicate, negated]):
-            yield task
-
-    @contextmanager
     def on_branch(self, branch: Branch | None) -> Iterator[None]:
         """Code that matters only if the tests that lead to a branch pass. The root has none."""
         if branch not in self._slots:
             yield
             return
+        with self.task(self.task_on(branch)):
+            yield
+
+    def task_on(self, branch: Branch) -> int:
+        """A new task, which waits in the slots of a branch."""
         task = self.new_task()
         for slot in self._slots[branch]:
             self._first[slot] = self.asm.integers(task, self._first.get(slot, 0))
             self.asm.preset(slot, self._first[slot])
-        with self.task(task):
-            yield
+        return task
 
     @contextmanager
     def on_writing(self, *listeners: int, task: int = 0) -> Iterator[None]:

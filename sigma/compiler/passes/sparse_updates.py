@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from sigma.compiler.shape import Shape
 from sigma.compiler.storage.stores import SignalStore
 from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.joins import can_generate
@@ -13,6 +14,8 @@ from sigma.piecewise import grows
 
 # An array of fewer cells is quicker to go through whole, and so is one of which over an eighth is written.
 WORTH_TRACKING, MOST_SHARE_WRITTEN = 1024, 1 / 8
+# An input is tracked sooner, since a probe of its values goes through them one by one.
+WORTH_TRACKING_PERCEPTS = 64
 
 
 def is_written_sparsely(graph: FactorGraph, store: SignalStore) -> bool:
@@ -21,6 +24,12 @@ def is_written_sparsely(graph: FactorGraph, store: SignalStore) -> bool:
         return False
     few = all(_cells_for_a_match(store, *writer) <= MOST_SHARE_WRITTEN * store.size for writer in writers)
     return graph.passes.runs("sparse-updates", few and store.size >= WORTH_TRACKING)
+
+
+def is_perceived_sparsely(graph: FactorGraph, store: SignalStore, shape: Shape) -> bool:
+    is_plain = not (store.uses.feeds_objective or store.prediction or store.growing or shape.explaining)
+    is_input = store.name in graph.sparse_inputs and store.name != "Cycle"
+    return is_input and is_plain and graph.passes.runs("sparse-updates", store.size >= WORTH_TRACKING_PERCEPTS)
 
 
 def _cells_for_a_match(store: SignalStore, rule: Rule, action: Pattern) -> int:

@@ -13,7 +13,7 @@ from sigma.compiler.continuous.degrees import Degrees
 from sigma.compiler.datalog.materialisation import kept_facts
 from sigma.compiler.gaussian.stores import GaussianStore, NormalStore
 from sigma.compiler.learning.routes import LikelihoodRoute
-from sigma.compiler.passes.sparse_updates import is_written_sparsely, keys_of
+from sigma.compiler.passes.sparse_updates import is_perceived_sparsely, is_written_sparsely, keys_of
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
@@ -136,7 +136,7 @@ class Space:
         """Side by side, so that one instruction clears them all and one checks them."""
         signals = [store for store in self.stores.values() if isinstance(store, SignalStore)]
         for store in signals:
-            if is_written_sparsely(self.graph, store):
+            if is_written_sparsely(self.graph, store) or is_perceived_sparsely(self.graph, store, self.shape):
                 store.place_sparsely()
         start, dense = self.asm.size, [store for store in signals if not store.written]
         for store in dense:

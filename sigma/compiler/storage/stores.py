@@ -148,11 +148,14 @@ class SignalStore(Store):
         # A closed one that is written sparsely has a row of these for each cell, in place of `matched`.
         self.written: RowBuffer | None = None
         self.applications: RowBuffer | None = None
+        self.seen: RowBuffer | None = None  # and a sparse input has `written` and this, in place of `percepts`
 
     def place_sparsely(self) -> None:
         self.written = RowBuffer(self.asm, self.name, self.size, 1)
         self.applications = RowBuffer(self.asm, self.name, self.size, 1) if self.uses.watched else None
         self.sums, self.applied = self.written.data, self.applications.data if self.applications else 0
+        if not self.predicate.closed:
+            self.content, self.seen = self.sums, RowBuffer(self.asm, self.name, self.size, 1)
 
     def place_sums(self) -> None:
         self.sums = self.asm.cells(self.size, self.name)
@@ -164,7 +167,7 @@ class SignalStore(Store):
         if self.predicate.closed and not self.written:
             self.matched = self.asm.cells(self.size, self.name)
             self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0
-        elif not self.predicate.closed:
+        elif not self.written:
             self.percepts = self.asm.cells(2 * self.size + 1, self.name)  # the values, a flag for each, and one for all
 
 

@@ -149,6 +149,9 @@ def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
     cell = offset(store.layout, place)
     if closed:
         return input_buffer.SCALE_LASTING if negated else input_buffer.SET_LASTING, store.content + cell, 0, 0
+    if store.seen and store.written:
+        kind, row_buffer = (input_buffer.ADD_TO_ROW, store.written) if negated else (input_buffer.SEE, store.seen)
+        return kind, row_buffer.address, cell, 0
     return (
         (input_buffer.ADD, store.sums, 0, cell) if negated else (input_buffer.SIGNAL, store.percepts, store.size, cell)
     )
@@ -204,7 +207,8 @@ def _cell(store: Store, item: Item) -> bytes:
     if item.missing and isinstance(store, SignalStore):
         return _missing(store, item.place)
     *tail, (kind, target, row, column) = fields(store, item.place, item.negated)
-    weight = -item.weight if kind == input_buffer.ADD else min(item.weight, 1.0) if item.negated else item.weight
+    subtracts = kind in (input_buffer.ADD, input_buffer.ADD_TO_ROW)
+    weight = -item.weight if subtracts else min(item.weight, 1.0) if item.negated else item.weight
     last = record(kind, target, row, column, weight)
     return b"".join([record(*word) for word in tail]) + last if tail else last
 
