@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 from sigma.errors import DataError, LimitError
@@ -105,6 +105,8 @@ def _batches(rows: Iterator[list[Any]], start: int, positions: list[int], source
 
     while batch := list(islice(rows, _BATCH)):
         numbers: Sequence[int] = range(start, start := start + len(batch))
+        if not all(batch):  # empty lines, as between sentences, need not send the others row by row
+            numbers, batch = list(compress(numbers, batch)), list(filter(None, batch))
         lengths, columns = set(map(len, batch)), list(zip(*batch, strict=False))
         unnamed = {cell for position, cells in enumerate(columns) if position not in named for cell in cells}
         has_blanks = lengths == {1} and any(_is_blank([cell], width) for cell in set(columns[0]))

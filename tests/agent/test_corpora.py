@@ -101,3 +101,12 @@ def test_forks_keep_their_own_words_apart():
     for each, words in ((agent.fork(), ["c", "d"]), (agent, ["d", "c"])):
         each.run({"Word": [words] * 2})
         assert each.run({"Word": [["c", "d"]] * 2}, mpe="Word").mpe["Word"] == [["c", "d"]] * 2
+
+
+def test_a_table_with_a_column_for_each_kind_reads_as_mappings_do():
+    kinds = ["after", "word", "before", "suffix", "shape"]
+    words = [dict(zip(kinds, row, strict=True)) for row in (["a", "b", None, "d", "e"], [*"bcaed"], [*"fbcda"])]
+    tags, (tabled, mapped) = ["DET", "NOUN", "VERB"], (sigma.Agent(sigma.load("pos_crf")) for _ in range(2))
+    tabled.run({f"Feature.{kind}": [word[kind] for word in words] for kind in kinds} | {"Tag": tags})
+    mapped.step(Feature=words, Tag=tags)
+    np.testing.assert_allclose(tabled.query(Feature=words)["Tag"], mapped.query(Feature=words)["Tag"])

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from sigma.errors import DataError
 from sigma.language.model import Argument, Model
-from sigma.piecewise import STATE, Integers, Reals, is_open_ended
+from sigma.piecewise import STATE, Integers, Reals, Symbols, is_open_ended
 from sigma.tables import Chunk, Column, Table
 from sigma.text import parse_number, quoted, split_name
 
 # What the column of `sequence` is for, as a message says it.
 TO_JOIN = "join rows by"
+# A larger table is read twice: for where its sequences end, and for their cells.
+MOST_HELD_CELLS = 2**21
 
 
 def in_sequences(table: Table, model: Model, keys: Mapping[str, str], sequence: str | None, marks: bool) -> Table:
@@ -36,6 +38,9 @@ def in_sequences(table: Table, model: Model, keys: Mapping[str, str], sequence: 
         raise DataError("no column can be a sequence, which needs a predicate whose first argument is open-ended")
     elif (empty := np.concatenate([np.zeros(0, bool), *map(_are_empty, table.chunks())])).any():
         table = table.subset(~empty)
+    if 0 < table.length * len(table.names) <= MOST_HELD_CELLS:
+        whole = table.whole()
+        table = replace(table, rows=lambda start, stop: whole.take(slice(start, stop)))
     bounds = _bounds(table, sequence, marks)
 
     def rows(start: int, stop: int) -> Chunk:
@@ -131,12 +136,21 @@ def _positions(
         cells[split_name(key, model.predicates)[2]] = read.cells()
     if "" in cells and len(cells) > 1:
         raise DataError(f"the columns {', '.join(map(quoted, columns))} give the same predicate twice")
-    values = cells.get("") or [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    values = cells.get("") or _by_position(cells, arguments)
     sequences = [values[start:stop] for start, stop in pairwise(edges.tolist())]
     assert isinstance(domain := arguments[0].domain, Integers)
     if len(arguments) == 1:  # a list of 0s and 1s would name positions
         return [dict(enumerate(each, domain.low)) for each in sequences]
     return sequences
+
+
+def _by_position(cells: Mapping[str, list[Any]], arguments: Sequence[Argument]) -> list[Any]:
+    """A mapping for each position or, which is far quicker to make and to read, a tuple with a symbol for every row."""
+    if [argument.unique for argument in arguments] == [False, False, True] and isinstance(arguments[2].domain, Symbols):
+        rows = arguments[1].domain
+        if isinstance(rows, Symbols) and not rows.growing and len(cells) > 1 and cells.keys() == set(rows.symbols):
+            return list(zip(*map(cells.__getitem__, rows.symbols), strict=True))
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
 
 def _one_each(column: Column, edges: NDArray[np.int64]) -> Column:
