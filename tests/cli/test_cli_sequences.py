@@ -60,3 +60,16 @@ def test_other_rows_of_an_assignment_are_columns(cli):
     assert cli("run hmm_smoothing --mpe Weather").out.startswith("cycle,Weather.1,Weather.2,")
     assert cli("run pos_crf --data features.csv --mpe Feature").out.startswith("cycle,at,Feature.word,Feature.suffix,")
     assert "no open distribution Halt" in cli("run pos_hmm --mpe Halt").err
+
+
+def test_empty_rows_below_the_data_do_not_lengthen_the_last_sentence(cli):
+    Path("padded.tsv").write_text(conll() + "\t\n\t\n")
+    assert "has only empty cells" in cli("run pos_hmm --data padded.tsv --no-header").err
+
+
+def test_the_columns_of_rows_may_be_in_another_case(cli):
+    text = "Feature.word,Feature.suffix,Tag\nthe,he,DET\ncan,an,NOUN\n"
+    Path("plain.csv").write_text(text)
+    Path("upper.csv").write_text(text.replace("Feature.word,Feature.suffix", "FEATURE.WORD,FEATURE.SUFFIX"))
+    plain, upper = (cli(f"run pos_crf --data {name}.csv --json").json for name in ("plain", "upper"))
+    assert upper["log_evidence"] == plain["log_evidence"]

@@ -19,6 +19,7 @@ from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_form
 from sigma.language import Model, quote
 from sigma.language.parsing.spelling import STRING, read_string
 from sigma.piecewise import STATE, UNMET, Integers, Reals, Symbols, index_of, label_of
+from sigma.runtime.percepts.batches import keys_for
 from sigma.runtime.percepts.grouping import TO_JOIN, in_sequences
 from sigma.tables import Chunk, Column, Table, read_table
 from sigma.tables.numbers import AMBIGUOUS
@@ -153,6 +154,8 @@ class Layout:
         try:
             return self.predicate_of(column)
         except DataError:  # It may be a row, as `Bit.x` is. If not, the agent will say so.
+            with suppress(DataError):
+                return keys_for([column], self.model.predicates, ())[column]
             return column
 
     def _fitted(self, column: Column, key: str, is_scored: bool) -> Column:

@@ -105,7 +105,9 @@ def _bounds(table: Table, sequence: str | None, marks: bool) -> NDArray[np.int64
                     starts.append(row)
                     last = cell
         done += chunk.length
-    if empty and not (starts or marks):
+    if starts and sequence is None:  # among blank lines such a row is a position, unless it only pads the file
+        empty = _first_empty(chunk.take(slice(chunk.length - 1, chunk.length)))
+    if empty and not marks:
         raise DataError(
             f"{empty} has only empty cells, so it could end a sequence or be a part of one. To end one, leave the line"
             " blank, or number the sequences in a column and name it with --sequence; to keep it, use --missing"
