@@ -14,8 +14,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from sigma.graph.joins import MIRRORED
-from sigma.graph.rules import Rule, constants_of, is_single, lowest
+from sigma.graph.rules import MIRRORED, Rule, constants_of, is_single, lowest
 from sigma.language.model import Affine, Model, Name, Number, Pattern, Term, Variable
 from sigma.piecewise import Domain, Reals, Region, is_open_ended, ranges_of, varies
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Sequence, Set
 
-from sigma.graph.rules import Rule, is_noisy, is_single, names_of, pattern_variables
+from sigma.graph.rules import Rule, is_noisy, is_single, names_of, pattern_variables, solved_for
 from sigma.language.model import Call, Expression, Pattern, names_in
 from sigma.piecewise.domains import Domain, Reals, varies
 
@@ -20,8 +20,6 @@ WORTH_DROPPING = 16
 # Estimates are rough, so another start must promise this gain. Each is tried in a join of up to so many conditions.
 WORTH_ANOTHER_START, MOST_STARTS = 1.1, 12
 MOST_LOG_MATCHES = 700.0
-
-MIRRORED = str.maketrans("<>", "><")
 
 
 def can_generate(rule: Rule, condition: Pattern) -> bool:
@@ -88,25 +86,6 @@ def definition(rule: Rule, test: Call, lacking: Collection[str]) -> Expression |
         return None
     solved = solved_for(name, test)
     return solved.operands[1] if solved else None
-
-
-def solved_for(name: str, test: Call) -> Call | None:
-    """The test with a variable alone on its left, if that takes only moving terms across, as `i + 1 < j` does."""
-    if is_noisy(test) or names_in("variable", test).count(name) != 1:
-        return None
-    operator, (left, right) = test.operator, test.operands
-    if name in names_in("variable", right):
-        operator, left, right = operator.translate(MIRRORED), right, left
-    while isinstance(left, Call):
-        if left.operator not in ("+", "-") or names_in("value", left):  # which might swamp the variable
-            return None
-        inner, other = left.operands if name in names_in("variable", left.operands[0]) else left.operands[::-1]
-        if left.operator == "-" and inner is left.operands[1]:
-            operator, right = operator.translate(MIRRORED), Call("-", (other, right))
-        else:
-            right = Call("-" if left.operator == "+" else "+", (right, other))
-        left = inner
-    return Call(operator, (left, right))
 
 
 def _is_ready(rule: Rule, test: Call, known: set[str]) -> bool:

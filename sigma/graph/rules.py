@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -23,13 +23,15 @@ from sigma.language.model import (
     Term,
     Use,
     Variable,
+    names_in,
     parts,
     term_variables,
 )
-from sigma.piecewise.domains import Domain, Integers, Reals, Region, varies
+from sigma.piecewise.domains import Domain, Integers, Reals, Region, is_open_ended, varies
 from sigma.piecewise.regions import ranges_of
 
 NOISE = ("normal", "uniform")
+MIRRORED = str.maketrans("<>", "><")
 
 
 def pattern_variables(*patterns: Pattern) -> list[str]:
@@ -78,6 +80,25 @@ def is_noisy(*expressions: Expression | None) -> bool:
     return any(isinstance(part, Call) and part.operator in NOISE for part in found)
 
 
+def solved_for(name: str, test: Call) -> Call | None:
+    """The test with a variable alone on its left, if that takes only moving terms across, as `i + 1 < j` does."""
+    if is_noisy(test) or names_in("variable", test).count(name) != 1:
+        return None
+    operator, (left, right) = test.operator, test.operands
+    if name in names_in("variable", right):
+        operator, left, right = operator.translate(MIRRORED), right, left
+    while isinstance(left, Call):
+        if left.operator not in ("+", "-") or names_in("value", left):  # which might swamp the variable
+            return None
+        inner, other = left.operands if name in names_in("variable", left.operands[0]) else left.operands[::-1]
+        if left.operator == "-" and inner is left.operands[1]:
+            operator, right = operator.translate(MIRRORED), Call("-", (other, right))
+        else:
+            right = Call("-" if left.operator == "+" else "+", (right, other))
+        left = inner
+    return Call(operator, (left, right))
+
+
 def is_single(domain: Domain) -> bool:
     """Whether a type has one value, as `state` has, and always will."""
     return not isinstance(domain, Reals) and domain.size == 1 and not varies(domain)
@@ -102,6 +123,27 @@ def _sorted(term: Affine | Region) -> Affine | Region:
     return replace(term, coefficients=tuple(sorted(term.coefficients))) if isinstance(term, Affine) else term
 
 
+def _reaching(rule: Rule, actions: Iterable[Pattern]) -> tuple[str, ...]:
+    """The open-ended variables at which an action stores, and which only an equation ties to the conditions."""
+    equations = [test for test in rule.where if test.operator == "="]
+    if not equations or rule.condacts or any(map(rule.has_reals, (*rule.conditions, *rule.actions))):
+        return ()
+    matched = set(pattern_variables(*rule.conditions))
+    stored = pattern_variables(*(a for a in actions if rule.model.predicates[a.predicate].closed and not a.negated))
+    return tuple(
+        name
+        for name in sorted(set(stored))
+        if is_open_ended(rule.variables[name])
+        and any(set(names_in("variable", test)) - matched == {name} and solved_for(name, test) for test in equations)
+    )
+
+
+def _as_affines(action: Pattern, names: Collection[str]) -> Pattern:
+    """Unlike a variable, an affine may lie outside its type."""
+    terms = (Affine(((t.name, 1.0),), 0.0) if isinstance(t, Variable) and t.name in names else t for t in action.terms)
+    return replace(action, terms=tuple(terms))
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
     """A conditional whose patterns are in an order of their own, so that the order written changes nothing.
@@ -123,6 +165,7 @@ class Rule:
     minimises: bool
     backup: bool
     gaussian: bool
+    reaching: tuple[str, ...] = ()  # the variables that may lie past the end of an open-ended type
 
     @property
     def takes_extreme(self) -> bool:
@@ -151,6 +194,8 @@ class Rule:
             conditional.backup,
             conditional.gaussian,
         )
+        if reaching := _reaching(rule, conditional.actions):
+            rule = replace(rule, reaching=reaching, actions=tuple(_as_affines(a, reaching) for a in rule.actions))
         for position, condact in enumerate(rule.condacts):
             if any(isinstance(term, Region) for term in condact.terms):
                 rule = rule.with_regions_named("condacts", position, unique_only=False)

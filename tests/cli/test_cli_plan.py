@@ -22,6 +22,15 @@ def test_the_schedule_says_what_is_approximate(cli):
     assert "approximate" in reasons
 
 
+def test_an_open_ended_grid_is_approximate_once_it_is_large(cli, tmp_path):
+    (tmp_path / "grid.sigma").write_text("""
+        TYPE p = 0..*  PREDICATE X(x:p y:p v:boolean%)
+        CONDITIONAL H Condacts: X(x:i y:j v:a) X(x:i+1 y:j v:b) Function(a,b): [[2 1] [1 2]]
+        CONDITIONAL V Condacts: X(x:i y:j v:a) X(x:i y:j+1 v:b) Function(a,b): [[2 1] [1 2]]""")
+    assert "approximate once p grows" in cli(f"plan {tmp_path}/grid.sigma").out.partition("Approximate\n")[2]
+    assert "Approximate\n  nothing" in cli("plan pos_hmm").out
+
+
 def test_the_ir_and_the_code_name_the_nodes_of_the_graph(cli):
     ids = {node["id"] for node in cli("graph pets.sigma --json").json["nodes"] if "Idle" in node["conditionals"]}
     for stage, shape in (("--ir", r"\s+if compare"), ("--asm", r"\s+\d+  compare .* -> \d+ else \d+")):

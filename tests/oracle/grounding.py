@@ -94,7 +94,7 @@ def variables_in(patterns):
 def position(term, domain, names, hold=False):
     """The index that a variable or affine gives, which may be a fraction or lie outside the type."""
     if isinstance(term, Variable):
-        return names[term.name] - first(domain)
+        return min(names[term.name] - first(domain), domain.size - 1 if hold else math.inf)
     index = round(term.offset + sum(weight * names[name] for name, weight in term.coefficients) - first(domain), 12)
     return min(max(index, 0), domain.size - 1) if term.clamp or hold else index
 

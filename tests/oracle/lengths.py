@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from oracle.grounding import arguments, cells, members
-from sigma.language.model import Affine, Variable
+from oracle.grounding import arguments, cells, members, variables_in
+from sigma.language.model import Affine, Call, Name, Variable, names_in
 from sigma.piecewise.domains import Integers, Region, is_open_ended
 
 # The end of `3..*` is no less than this.
@@ -26,11 +26,40 @@ def cut_predicate(predicate, lengths):
     return replace(predicate, arguments=tuple(replace(a, domain=cut(a.domain, lengths)) for a in predicate.arguments))
 
 
+def room_for(declared, lengths):
+    bounded = [d.high for d in declared.types.values() if isinstance(d, Integers) and not d.open_ended]
+    return {name: 2 * max([length, *bounded]) + 6 for name, length in lengths.items()}
+
+
+def is_added(expression, name):
+    if isinstance(expression, Call) and expression.operator in "+-" and not names_in("value", expression):
+        return any(is_added(operand, name) for operand in expression.operands)
+    return expression == Name(name, "variable")
+
+
+def reaches(model, conditional, name):
+    """Whether a variable may lie past the end: an action stores at it, and an equation gives it from the match."""
+    storing = [a for a in conditional.actions if model.predicates[a.predicate].closed and not a.negated]
+    return (
+        name in variables_in(storing)
+        and not conditional.condacts
+        and any(
+            test.operator == "="
+            and [n for n in names_in("variable", test) if n not in variables_in(conditional.conditions)] == [name]
+            and any(is_added(side, name) for side in test.operands)
+            for test in conditional.where
+        )
+    )
+
+
 def cut_model(model, lengths):
     if not lengths:
         return model
+    room = room_for(model, lengths)
     conditionals = {
-        name: replace(c, variables={variable: cut(domain, lengths) for variable, domain in c.variables.items()})
+        name: replace(
+            c, variables={v: cut(d, room if reaches(model, c, v) else lengths) for v, d in c.variables.items()}
+        )
         for name, c in model.conditionals.items()
     }
     predicates = {name: cut_predicate(predicate, lengths) for name, predicate in model.predicates.items()}
@@ -73,8 +102,10 @@ def value_of(affine, names):
 
 def passes_the_end(term, domain, names):
     """Whether a positive action's term asks for more than the live values."""
-    if not is_open_ended(domain) or isinstance(term, Variable):
+    if not is_open_ended(domain):
         return False
+    if isinstance(term, Variable):
+        return names[term.name] > domain.high
     if isinstance(term, Region):
         return domain.high < max(ends_of(term)) < ENDLESS
     return not term.clamp and value_of(term, names) > domain.high
@@ -94,8 +125,7 @@ def pinned(term, domain, names):
 
 def lengthened(solved, declared, lengths, refit):
     """A quiescence as the decision sees it: closed predicates with no twin have room for what actions store."""
-    bounded = [d.high for d in declared.types.values() if isinstance(d, Integers) and not d.open_ended]
-    room = {name: 2 * max(length, *bounded) + 6 for name, length in lengths.items()}
+    room = room_for(declared, lengths)
     twinned = {predicate.twin_of for predicate in declared.predicates.values()}
     roomy = {
         n: cut_predicate(p, room) for n, p in declared.predicates.items() if room and p.closed and n not in twinned

@@ -102,6 +102,8 @@ class Writing(Action):
         if self.real_positions:
             return join, self._real_place(join, instance)
         self._finish_match(join, instance)
+        for name in self.rule.reaching:  # so that it fits in the key of a summary
+            self.space.extents.lengthen(self.rule.variables[name], join.indices[name])
         return join, {
             position: self.locate(join, position)
             for position in range(len(self.action.terms))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 
 from sigma.compiler.continuous import quadrature, reals
 from sigma.compiler.continuous.degrees import pieces_for
@@ -15,10 +16,9 @@ from sigma.graph.joins import (
     aggregation_stages,
     definition,
     join_order,
-    solved_for,
     variables_of_test,
 )
-from sigma.graph.rules import is_noisy, is_single, lowest, pattern_variables
+from sigma.graph.rules import is_noisy, is_single, lowest, pattern_variables, solved_for
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Call, Expression, Name, Pattern, names_in, term_variables
 from sigma.piecewise import varies
@@ -56,8 +56,10 @@ def take_step(join: Join, part: Pattern | Call) -> None:
         join.tests.remove(part)
         lacking = join.unbound(variables_of_test(rule, part))
         if value := definition(rule, part, lacking):
-            low = asm.constant(lowest(rule.variables[lacking[0]]))
-            join.bind_value(lacking[0], asm.calculate("-", join.evaluate(value), low))
+            domain = rule.variables[name := lacking[0]]
+            index = asm.calculate("-", join.evaluate(value), asm.constant(lowest(domain)))
+            with join.extents.unbounded(domain) if name in rule.reaching else nullcontext():
+                join.bind_value(name, index)
         drawn = join.with_draws(part, repr(part))
         assert isinstance(drawn, Call)
         _require(join, drawn)
@@ -202,7 +204,8 @@ def _join_dropping(join: Join, order: Sequence[Pattern], stages: Sequence[tuple[
 def bind_discrete(join: Join, variables: Iterable[str]) -> None:
     """Loop over variables. One that a test can work out from the others waits for them, and may need no loop."""
     rule = join.rule
-    for name in sorted(variables, key=lambda name: any(definition(rule, test, [name]) for test in join.tests)):
+    waits = {name: (name in rule.reaching, any(definition(rule, t, [name]) for t in join.tests)) for name in variables}
+    for name in sorted(waits, key=waits.__getitem__):
         if join.unbound([name]) and not rule.is_real(name):
             _enumerate_within_tests(join, name)
         apply_ready(join)

@@ -15,6 +15,7 @@ from sigma.ir.steps import cost_text
 from sigma.piecewise import is_open_ended
 from sigma.text import counted, some
 from sigma.vm.header import ALWAYS
+from sigma.vm.inference.batched.batches import MAX_INSTANCES
 
 MOST_NAMED = 6
 
@@ -29,6 +30,7 @@ class Forecast:
         self.batches, self.stores = batches, list(dict.fromkeys(store for batch in batches for store in batch.stores))
         self.lags: dict[str, dict[OpenRows, int]] = defaultdict(dict)
         self.axes = batch_axes([batch.rule for batch in batches])
+        self.open_ended = sorted({d.name for store in self.stores for d in store.domains if is_open_ended(d)})
         self.crossed: list[BatchInstances] = []
         for batch in batches:
             self._note(batch)
@@ -95,7 +97,7 @@ def needs_graph(step: Solve) -> bool:
 def describe(step: Solve, maximises: bool) -> str:
     batches, forecast = step.batches, Forecast(step.batches)
     count = "up to " * any(batch.is_gated for batch in batches) + counted(sum(b.most for b in batches), "factor")
-    if any(is_open_ended(domain) for store in forecast.stores for domain in store.domains):
+    if forecast.open_ended:
         count += " at its first length"
     names, semiring = some([batch.rule.name for batch in batches], MOST_NAMED), "max" if maximises else "sum"
     return f"a batched {forecast.kind} of {count} ({names}): {semiring}-product {'; '.join(_outlook(step, forecast))}"
@@ -116,6 +118,11 @@ def _outlook(step: Solve, forecast: Forecast) -> tuple[str, str, str]:
         )
     if log_table + math.log2(slices) <= math.log2(step.budget + 1):
         tables = 2**log_table * slices
+        widens = forecast.kind not in ("plate", "chain") or 2**log_table * MAX_INSTANCES > step.budget
+        if widens and forecast.open_ended:
+            budget += (
+                f" at that length, and approximate once {' or '.join(forecast.open_ended)} grows enough to pass it"
+            )
         return (
             "by variable elimination",
             f"about {cost_text(cells + tables, products + 3 * tables)}",
