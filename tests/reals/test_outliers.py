@@ -182,3 +182,14 @@ def test_conditions_that_truly_never_meet():
     gamma = "CONDITIONAL Prior Condacts: A(v:x) Function(x): x*exp(-9*x)<[0,200)>"
     agent = agent_of(f"{gamma} CONDITIONAL Look Conditions: A(v:x) B(v:x) Actions: Y(v:x)")
     assert agent.query("B(v:[-9,-1))")["Y"][0:200] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("glitch", ["", ".01+"])
+def test_narrow_noise_on_a_wide_prior_makes_no_exact_points(glitch):
+    agent = agent_of(
+        f"""EVIDENCE X(v:[-50,50)) CONDITIONAL Noise Condacts: N(v:n) Function(n): exp(-(n/.1)^2/2)<*>
+        CONDITIONAL Move Conditions: X(v:x) N(v:n) Actions: A(v:x+n)
+        CONDITIONAL Look Conditions: A(v:x) B(v:z) Actions: X(v:x) = {glitch}{BELL}"""
+    )
+    agent.run({"B": np.random.default_rng(0).normal(0, 1, 25)})
+    assert len(agent["X"].axes[0].grid.atoms) == 0 and agent["X"].pieces < 300

@@ -132,3 +132,20 @@ def test_the_mean_of_readings_that_shift(clauses):
     agent, readings = sigma.Agent(model), np.random.default_rng(0).normal(np.repeat([30, 36], 300), 2)
     agent.run({"Seen": readings})
     assert agent["Mean"].mean() == pytest.approx(readings.mean(), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "drift"),
+    [
+        ("Conditions: Mean(x:x) Seen(x:s) Actions: Mean(x:x+.01)=exp(-(x-s)^2/2)", 0.01),
+        ("Conditions: Copy(x:x) Seen(x:s) Actions: Mean(x:x)=exp(-(x-s)^2/2)", 0),
+    ],
+)
+def test_the_same_for_a_mean_that_drifts_or_is_copied(clauses, drift):
+    model = sigma.parse(
+        f"""TYPE real = [-50, 50) PREDICATE Mean(x:real%) closed PREDICATE Seen(x:real%) PREDICATE Copy(x:real%)
+        EVIDENCE Mean(x:*) CONDITIONAL Keep Conditions: Mean(x:x) Actions: Copy(x:x) CONDITIONAL Read {clauses}"""
+    )
+    agent = sigma.Agent(model)
+    agent.run({"Seen": np.repeat([0.0, 3.0], 60) + drift * np.arange(120)})
+    assert (agent["Mean"].mean(), agent["Mean"].std()) == pytest.approx((1.5 + 120 * drift, 120**-0.5), abs=9e-5)

@@ -81,12 +81,6 @@ def without_slivers(pieces: int) -> int:
     return ROUGH_WITHOUT_SLIVERS if pieces == ROUGH_PIECES else pieces
 
 
-def _integrates_into(rule: Rule, pattern: Pattern) -> bool:
-    """Whether a pattern has a real of its own, and one that the conditions read is integrated out."""
-    read, written = ({*filter(rule.is_real, pattern_variables(*each))} for each in (rule.conditions, [pattern]))
-    return bool(written - read and (read - written) & rule.unique)
-
-
 class Degrees:
     """`stored` is the degree of each predicate's content, and `working` that of what is written to it."""
 
@@ -108,12 +102,6 @@ class Degrees:
             for rule in self._rules
             for pattern in rule.actions + rule.condacts
             if any(len(rule.reals_in(term)) > 1 for term in pattern.terms) and pattern.predicate in self.stored
-        }
-        self._spread = self._summed | {
-            pattern.predicate
-            for rule in self._rules
-            for pattern in rule.actions + rule.condacts
-            if _integrates_into(rule, pattern)
         }
         while self._raise():
             pass
@@ -220,16 +208,6 @@ class Degrees:
 
     def is_summed(self, name: str) -> bool:
         return name in self._summed
-
-    def diffuses(self, name: str) -> bool:
-        """Whether a density that is no polynomial comes, by any route, from a sum of reals or a transition density."""
-        found: set[str] = set()
-        waiting = [name]
-        while waiting:
-            found.update(names := {(current := waiting.pop()), f"{current}*Next"})
-            rules = [r for r in self._rules if names.intersection(p.predicate for p in r.actions + r.condacts)]
-            waiting += {c.predicate for rule in rules for c in rule.conditions + rule.condacts} - found
-        return self.is_curved(name) and not found.isdisjoint(self._spread)
 
     def is_refined(self, name: str) -> bool:
         """Whether a predicate's grids are checked against its values. Noise is drawn anew on any new grid."""

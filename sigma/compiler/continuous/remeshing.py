@@ -49,8 +49,8 @@ def cut_linked(space: Space, stores: Sequence[OpenRows]) -> None:
     for store, ((rule, *_), *_) in linked.items():
         if store.extents.nodes > MOST_LINKED_NODES:
             raise LimitError(
-                f"{rule.name} cannot be held on a grid to within 1e-3, since its peak is too narrow for the beliefs that"
-                " it links; write it with normal(mean, deviation) over the type `real`, which needs no grid"
+                f"{rule.name} cannot be held on a grid to within 1e-3, since its peak is too narrow for the beliefs"
+                " that it links; write it with normal(mean, deviation) over the type `real`, which needs no grid"
             )
         asm.attribute(store.predicate)
         _cut(space, store)
@@ -168,9 +168,8 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(grids.begin, grid, blank, Linear())
     if store.uses.curved:
-        squeezed = isinstance(stored, ClosedRows) and not space.degrees.diffuses(stored.name)
         reweighed = isinstance(stored, ClosedRows) and is_only_reweighed(space, stored.name)
-        asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else 1 if squeezed else grids.UNSQUEEZED)
+        asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else grids.UNSQUEEZED)
     projection.allow_for_signs(space, store, grid, domain)
     if isinstance(stored, ClosedRows):
         with asm.block():

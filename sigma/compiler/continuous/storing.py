@@ -37,7 +37,7 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
 
 
 def _diffuses(space: Space, store: ClosedRows) -> bool:
-    return space.degrees.diffuses(store.name) and not is_only_reweighed(space, store.name)
+    return store.uses.curved and not is_only_reweighed(space, store.name)
 
 
 def _mixes(space: Space, store: ClosedRows) -> bool:

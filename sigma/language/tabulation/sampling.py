@@ -36,6 +36,8 @@ _NARROWEST = 64
 _STEEPEST, _FAINTEST = 1e-6, 1e-150
 # The distances from a landmark at which a summit is sought.
 _LADDER = np.outer([-1, 1], 4.0 ** np.arange(-25, 50)).ravel()
+# A summit must be higher than every cut by this share.
+_LEVEL = 1e-3
 _ENDS = np.array([0.0, 1.0])
 
 
@@ -205,6 +207,7 @@ def with_summits(entries: Entries, cuts: Cuts) -> Cuts:
     if others or len(places) * math.prod(getattr(d, "size", 2) for d in entries.domains) > _PROBE_CELLS:
         return cuts
     heights = np.nan_to_num(abs(entries.sample({axis: places}, {axis: np.zeros(1)})))
+    heights *= along_axis(1 + _LEVEL * np.isin(places[:-1], along), axis, heights.ndim)  # a cut beside one is no use
     return {axis: np.union1d(along, places[heights.argmax(axis=axis)])}
 
 

@@ -51,7 +51,7 @@ LITTLE = 1e-3
 # the support, width counts for more as an end nears, down to the second.
 MARGIN, EDGE = 0.05, 1e-3
 # A row may be SMOOTH, so no polynomial on its pieces; a FACT; or one whose mass is MOVING. That may be MIXING, so that
-# one place goes to several, and even DIFFUSING, since reals are added to it.
+# one place goes to several. A smooth one that moves at all is DIFFUSING, so that its faintest tails are cut off.
 # The lines of a JOINT density of reals count by their mass.
 SMOOTH, FACT, MOVING, MIXING, DIFFUSING, JOINT = 1, 2, 4, 8, 16, 32
 # Moving squeezes crumbs of a density into points. Those that have less than this share of its mass are dropped.
@@ -243,7 +243,7 @@ def coarsen(
     _mark_support(ints, reals, new, faintest if kind & DIFFUSING != 0 else 0.0)
     if kind & DIFFUSING != 0:
         _drop_unmarked(ints, reals, new)
-    line = source if (kind & DIFFUSING != 0 or kind & ~MOVING == SMOOTH) and outer * inner == 1 else 0
+    line = source if (kind & DIFFUSING != 0 or kind == SMOOTH) and outer * inner == 1 else 0
     most, done, rounds = max(fewest, STORED_PIECES), False, 0
     while not done and rounds < ROUNDS:
         done, rounds = True, rounds + 1

@@ -214,7 +214,9 @@ def borrow(ints: Ints, reals: Reals, grid: Address, source: Address, scale: Real
     for i in range(ints[source + CUTS]):
         x = scale * reals[cuts_at(source) + i] + shift
         cut(ints, reals, grid, x, options & HELD)
-        squeezed = options & HELD != 0 and abs(x - before) < COLLAPSED * grain(reals, grid, x)
+        gap, own = abs(x - before) / grain(reals, grid, x), reals[cuts_at(source) + i]
+        was_so = abs(scale) >= 1.0 and gap > 2.0 and abs(x - before) < COLLAPSED * grain(reals, source, own)
+        squeezed = options & HELD != 0 and gap < COLLAPSED and not was_so
         if squeezed or options & MIRRORED != 0:
             cut(ints, reals, grid, x, WITH_ATOMS)
         before = x
