@@ -37,8 +37,8 @@ HEAVY = 0.15
 # The most times that a steep piece's mass counts.
 STEEPEST = 30.0
 # What width alone costs, in heavy pieces. It keeps the far tails evenly cut, for evidence that comes to favour them.
-# It costs more in a smooth row, whose tails are kept as logarithms.
-WIDTH_COST, TAIL_WIDTH_COST = 1e-4, 3e-2
+# It costs more in a smooth row, whose tails are kept as logarithms, unless it is joint and they are short.
+WIDTH_COST, TAIL_WIDTH_COST, JOINT_WIDTH_COST = 1e-4, 3e-2, 3e-3
 # In one that does not move, errors in the tails are never washed out, so no join makes a piece coarser than this.
 COARSEST = 3.0 / STORED_PIECES
 # What it costs to spread mass past an end of the support.
@@ -181,7 +181,7 @@ def _price(ints: Ints, reals: Reals, grid: int, piece: int, heavy: float, deviat
     if cost * HEAVY > MOST_MISFIT * heavy or (kind == SMOOTH and (at_edge or coarseness > COARSEST)):
         cost = np.inf
     width_cost = TAIL_WIDTH_COST if kind & (SMOOTH | FACT) == SMOOTH else WIDTH_COST
-    cost += width_cost * heavy * coarseness
+    cost += (JOINT_WIDTH_COST if kind & JOINT != 0 else width_cost) * heavy * coarseness
     if grids.cut_at(reals, grid, piece + 1) in (reals[grid + grids.MARKED_LOW], reals[grid + grids.MARKED_HIGH]):
         cost += EDGE_COST * heavy
     reals[grids.weights_at(ints, grid) + piece] = cost + (burden if burden > heavy else 0.0)
