@@ -78,7 +78,8 @@ class Program:
         return self._lay_out()
 
     def _lay_out(self) -> NDArray[np.int64]:
-        memory = self.zeros(self.size + FIRST_HEAP + self.size // 8 + self.space.asm.heap)
+        spare = self.size // (2 if self.is_sparse else 8)  # a sparse heap costs nothing until it is used
+        memory = self.zeros(self.size + FIRST_HEAP + spare + self.space.asm.heap)
         for index, bits in self._initial:
             memory[index] = bits
         memory[[header.HEAP_TOP, header.HEAP_END]] = self.size, len(memory)

@@ -173,8 +173,10 @@ class Tracer:
             return False
         cell = np.array([spans[0].start for spans in ranges], np.int64)
         if isinstance(store, SignalStore):
-            flags = store.percepts + store.size
-            return bool(machine.reals[flags + int(cell[store.layout.positions] @ store.layout.strides)])
+            offset = int(cell[store.layout.positions] @ store.layout.strides)
+            if store.seen:
+                return row_in(machine, store.seen, offset) is not None
+            return bool(machine.reals[store.percepts + store.size + offset])
         if isinstance(store, FactStore):
             return tuple(cell.tolist()) in self._order(store.percepts)
         assert isinstance(store, OpenRows)

@@ -5,6 +5,7 @@ A head is an address times KINDS, plus a kind. The input buffer is trusted: what
 
 from __future__ import annotations
 
+from sigma.vm.columnar import tuples
 from sigma.vm.gaussian.records import EXACTLY
 from sigma.vm.header import FAULT, INPUT_AT, MODE, REPEATING
 from sigma.vm.interpreter import execute
@@ -59,18 +60,38 @@ def _column(words: Ints, at: int, bits: int, k: int) -> int:
     return words[at + (bits * k >> 6)] >> (bits * k & 63) & (1 << bits) - 1
 
 
+@inlined
+def _put_run(
+    ints: Ints, reals: Reals, relation: int, key: int, count: int, stride: int, weights: Reals, at: int
+) -> None:
+    """In an empty relation the keys are all new, so they need not be hashed until one is sought."""
+    if ints[relation + relations.COUNT] != 0 or not tuples.is_plain(ints, relation):
+        for k in range(count):
+            relations.put(ints, reals, relation, key + k * stride, weights[at + k], REPLACE)
+    elif relations.make_room(ints, relation, count):
+        live = 0
+        for k in range(count):
+            entry = relations.entry_at(ints, relation, k + 1)
+            ints[entry + relations.KEY], reals[entry + relations.VALUE] = key + k * stride, weights[at + k]
+            live += int(weights[at + k] != 0.0)
+        tuples.note_written(ints, relation, count, live)
+
+
 @kernel
 def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) -> int:
     """Read a run of rows, and give its end. A second record has a size, and the count of the records that then follow.
 
     Those hold that many weights for each row or, if the size is negative, a column of that many bits. All ones is none.
+    A size of 0 means that the target is an open fact, whose rows are keys with one weight each.
     """
     row_buffer, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
     size, following, at = words[at + RECORD], words[at + RECORD + 1], at + 2 * RECORD
     for k in range(min(count, MOST_PREFETCHED) if size < 0 and ints[row_buffer + row_buffers.WIDTH] > PAGE else 0):
         column = min(_column(words, at, -size, k), ints[row_buffer + row_buffers.WIDTH] - 1)
         simd.prefetch(reals, row_buffers.row_at(ints, row_buffer, row + k * stride) + column)
-    for k in range(count):
+    if size == 0:
+        _put_run(ints, reals, row_buffer, row, count, stride, weights, at)
+    for k in range(count if size != 0 else 0):
         if size > 0:
             row_buffers.reach(ints, row_buffer, row + k * stride, size - 1)
             address = row_buffers.reach(ints, row_buffer, row + k * stride, 0)

@@ -94,3 +94,17 @@ def test_a_wide_region_is_read_as_its_cells_would_be(text, monkeypatch):
     at_once = items()
     monkeypatch.setattr(core, "FEW_CELLS", 10**9)
     assert at_once == items()
+
+
+@pytest.mark.parametrize("arguments", ["at:long of:few", "of:few at:long"])
+def test_a_long_array_for_a_fact_is_sent_as_runs(arguments):
+    model = sigma.parse(f"""
+        TYPE long = 0..4999  TYPE few = 0..2  PREDICATE Gate({arguments})  PREDICATE Both(at:long)
+        CONDITIONAL Meet Conditions: Gate(at:i of:0) Gate(at:i of:2) Actions: Both(at:i)""")
+    agent, degrees = sigma.Agent(model), np.random.default_rng(0).choice([0, 0.5, 1], (5000, 3))
+    given = degrees if arguments.startswith("at") else degrees.T
+    assert len(agent._core.encoders["Gate"].write(given)) < 9 * degrees.size
+    agent.step(Gate=given)
+    assert (agent["Gate"].to_numpy() == given).all()
+    assert (agent["Both"].to_numpy() == degrees[:, 0] * degrees[:, 2]).all()
+    assert "Meet" in str(agent.why(f"Both(at:{degrees.prod(axis=1).argmax()})"))

@@ -114,6 +114,7 @@ def test_a_large_input_costs_only_the_cells_that_are_perceived():
     agent.step("Dial(i:7) = 2  -Dial(i:7..8) = .5")
     assert agent["Dial"].to_numpy()[6:10].tolist() == [0, 1.5, -0.5, 0]
     agent.step("Dial(i:9) = 1")
+    assert "1, perceived" in str(agent.why("Dial(i:9)")) and "not perceived" in str(agent.why("Dial(i:7)"))
     assert agent["Dial"].to_numpy()[6:10].tolist() == [0, 0, 0, 1]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from sigma.compiler.shape import Shape
 from sigma.compiler.storage.stores import SignalStore
 from sigma.graph.factor_graph import FactorGraph
 from sigma.graph.joins import can_generate
@@ -26,8 +25,8 @@ def is_written_sparsely(graph: FactorGraph, store: SignalStore) -> bool:
     return graph.passes.runs("sparse-updates", few and store.size >= WORTH_TRACKING)
 
 
-def is_perceived_sparsely(graph: FactorGraph, store: SignalStore, shape: Shape) -> bool:
-    is_plain = not (store.uses.feeds_objective or store.prediction or store.growing or shape.explaining)
+def is_perceived_sparsely(graph: FactorGraph, store: SignalStore) -> bool:
+    is_plain = not (store.uses.feeds_objective or store.prediction or store.growing)
     is_input = store.name in graph.sparse_inputs and store.name != "Cycle"
     return is_input and is_plain and graph.passes.runs("sparse-updates", store.size >= WORTH_TRACKING_PERCEPTS)
 

@@ -136,7 +136,7 @@ class Space:
         """Side by side, so that one instruction clears them all and one checks them."""
         signals = [store for store in self.stores.values() if isinstance(store, SignalStore)]
         for store in signals:
-            if is_written_sparsely(self.graph, store) or is_perceived_sparsely(self.graph, store, self.shape):
+            if is_written_sparsely(self.graph, store) or is_perceived_sparsely(self.graph, store):
                 store.place_sparsely()
         start, dense = self.asm.size, [store for store in signals if not store.written]
         for store in dense:

@@ -165,35 +165,46 @@ def _missing(store: SignalStore, place: Place) -> bytes:
 
 
 def around_rows(
-    store: OpenRows, first: int, count: int, stride: int, dtype: np.dtype[Any], width: int = 1
+    store: OpenRows | FactStore, first: int, count: int, stride: int, dtype: np.dtype[Any], width: int = 1
 ) -> tuple[bytes, bytes]:
     """What goes before and after the numbers of a run of rows: `width` floats for each, or an integer column."""
     size, length = width if dtype.kind == "f" else -8 * dtype.itemsize, count * width * dtype.itemsize
+    target, size = (store.percepts.address, 0) if isinstance(store, FactStore) else (store.seen.address, size)
     sizes = struct.pack("qq16x", size, -(-length // len(END)))
-    return record(input_buffer.SEE_ROWS, store.seen.address, first, count, integer(stride)) + sizes, bytes(
-        -length % len(END)
-    )
+    return record(input_buffer.SEE_ROWS, target, first, count, integer(stride)) + sizes, bytes(-length % len(END))
+
+
+def takes_runs(store: Store) -> bool:
+    """Whether it is a fact whose arrays are long enough to be sent as runs of keys."""
+    if not isinstance(store, FactStore) or store.predicate.kind != "fact" or store.predicate.closed:
+        return False
+    return max(store.capacities, default=0) >= LEAST_RUN and store.percepts.packing.words == 1
+
+
+def _row_at(store: OpenRows | FactStore, place: Place) -> int:
+    return int(store.percepts.packing.pack(place)[0] if isinstance(store, FactStore) else offset(store.rows, place))
 
 
 def _block(store: Store, last: Place, block: Block) -> bytes:
-    """Rows of a distribution are written in runs along their longest axis, and any other cells one by one."""
+    """Rows of a distribution or an open fact are written in runs along their longest axis, and other cells singly."""
     numbers, place = np.frombuffer(block.numbers, block.dtype).reshape(block.shape), list(last)
-    weighed = block.positions[-1:] if block.dtype.kind == "f" else ()
+    weighed = block.positions[-1:] if block.dtype.kind == "f" and isinstance(store, OpenRows) else ()
     rows = dict(zip(block.positions[: len(block.positions) - len(weighed)], block.shape, strict=False))
-    if not (isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])):
+    has_rows = isinstance(store, OpenRows) and rows and (not weighed or store.columns.positions == [*weighed])
+    if not (has_rows or takes_runs(store)):
         for position, index in zip(block.positions, np.indices(block.shape, sparse=True), strict=True):
             place[position] = index
         return joined_records(fields(store, tuple(place)), numbers).tobytes()
+    assert isinstance(store, OpenRows | FactStore)
     along = max(rows, key=rows.__getitem__)
     numbers = np.moveaxis(numbers, block.positions.index(along), len(rows) - 1)
     count, place[along], width = rows.pop(along), 0, block.shape[-1] if weighed else 1
+    stride = _row_at(store, tuple(int(position == along) for position in range(len(place))))
     parts: list[bytes | memoryview] = []
     for outer in np.ndindex(*rows.values()):
         for position, index in zip(rows, outer, strict=True):
             place[position] = index
-        before, after = around_rows(
-            store, offset(store.rows, tuple(place)), count, store.rows.stride(along), block.dtype, width
-        )
+        before, after = around_rows(store, _row_at(store, tuple(place)), count, stride, block.dtype, width)
         parts += [before, np.ascontiguousarray(numbers[outer]).data, after]
     return b"".join(parts)
 
@@ -259,6 +270,10 @@ def _grid(kind: int, address: int, grid: Grid, capacity: int) -> Iterable[bytes]
     doubts = np.array(grid.doubts or [0.0] * grids.DOUBT_FIELDS * (kind == input_buffer.SET_LASTING))
     for start, places in ((grids.MODE, doubts), (grids.FIELDS, grid.cuts), (grids.FIELDS + capacity, grid.atoms)):
         yield from (record(kind, address + cell, weight=x) for cell, x in enumerate(places.tolist(), start))
+
+
+# With an argument of this many values, an array for an open fact is sent as runs of keys.
+LEAST_RUN = 4096
 
 
 class NeedsCare(Exception):

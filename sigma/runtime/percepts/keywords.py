@@ -22,7 +22,15 @@ from sigma.errors import DataError
 from sigma.piecewise import STATE, Piecewise, Reals, Region, Symbols
 from sigma.piecewise.domains import BOOLEAN
 from sigma.runtime.percepts import arrays, blocks, listings
-from sigma.runtime.percepts.encoding import NeedsCare, NeedsRoom, adds_to_row, encode, is_cellwise, takes_listings
+from sigma.runtime.percepts.encoding import (
+    NeedsCare,
+    NeedsRoom,
+    adds_to_row,
+    encode,
+    is_cellwise,
+    takes_listings,
+    takes_runs,
+)
 from sigma.runtime.percepts.reading import MAX_WEIGHT, Item, Reader
 from sigma.runtime.percepts.sequences import SequenceWriter, takes_sequences
 from sigma.runtime.results.beliefs import unknown_predicate
@@ -185,7 +193,8 @@ class KeywordEncoder:
     def _weights(self, value: Any) -> bytes | None:
         """A float for each cell."""
         value = _as_array(value)
-        template = self.array_template() if type(value) is np.ndarray and value.dtype.kind == "f" else None
+        fits = type(value) is np.ndarray and value.dtype.kind == "f" and not takes_runs(self.store)
+        template = self.array_template() if fits else None
         if template is None or value.shape != template.shape[:-1] or not self._are_weights(value):
             return None
         words = template.copy()
