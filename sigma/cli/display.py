@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from rich.text import Text
 
-from sigma.cli.terminal import console, print_table, say
+from sigma.cli.terminal import console, print_table, say, styled
 from sigma.piecewise import Axis, Piecewise, Reals, Span
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
 from sigma.piecewise.mixtures import Mixture
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 Entry = tuple[tuple[Any, ...], float]
 
@@ -88,7 +90,7 @@ def _blocks() -> bool:
 def _bar(share: float) -> Text:
     eighths = round(8 * _BAR * min(abs(share), 1))
     drawn = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip() if _blocks() else "#" * round(eighths / 8)
-    return Text(drawn, "red" if share < 0 else "cyan")
+    return styled(drawn, "red" if share < 0 else "cyan")
 
 
 def _names(value: Piecewise, without: int | None = None) -> list[str]:
@@ -150,7 +152,7 @@ def _print_grid(value: Piecewise, entries: list[Entry], most_rows: int) -> int:
 def _cell(row: dict[Any, float], label: Any) -> Text:
     weight = row.get(label, 0.0)
     text = f"{weight:.3f}" if abs(weight) < 1e6 and max(map(abs, row.values())) >= 0.01 else number(weight)
-    return Text(text if weight else "0", "bold cyan" if weight == max(row.values()) else "")
+    return styled(text if weight else "0", "bold cyan" if weight == max(row.values()) else "")
 
 
 def _likeliest(row: dict[Any, float]) -> str:
@@ -209,6 +211,6 @@ def _print_densities(value: Piecewise, entries: list[Entry], column: int, most_r
         density = value.at(**dict(zip(names, key, strict=True)))
         bins = _histogram(density, edges)
         sketch = "".join(levels[round(8 * mass / (max(bins) or 1))] for mass in bins)
-        lines.append([*map(label_text, key), number(density.mean()), Text(sketch, "cyan")])
+        lines.append([*map(label_text, key), number(density.mean()), styled(sketch, "cyan")])
     print_table([*names, "mean", f"{low:<{_BAR // 2}.4g}{high:>{_BAR // 2}.4g}"], lines, [len(names)])
     return len(rows) - len(lines)

@@ -13,6 +13,7 @@ from sigma.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
 Progress = Callable[[int, int | None], object]
 
@@ -53,6 +54,13 @@ def warn(text: object) -> None:
 def complain(error: object) -> None:
     """Print an error. A model's diagnostics say for themselves what they are."""
     note(error if hasattr(error, "diagnostics") else f"error: {error}", "red")
+
+
+def styled(text: str, style: str) -> Text:
+    """A cell for `print_table`."""
+    from rich.text import Text
+
+    return Text(text, style)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], numeric: Collection[int] = ()) -> None:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from sigma.errors import DataError
 from sigma.garbage import uncollected
 from sigma.language.checking.checker import Script, implied_by
 from sigma.language.checking.percepts import check_percepts, check_reading
 from sigma.language.checking.scope import Scope
-from sigma.language.diagnostics import Report, Sources
+from sigma.language.diagnostics import Report, Source, Sources
 from sigma.language.model import Model, Pattern
 from sigma.language.parsing.files import Reader
+from sigma.language.parsing.plain import plain_patterns
 
 
 @uncollected()
@@ -62,26 +63,28 @@ def script_of(reader: Reader) -> Script:
 
 def parse_percepts(text: str, model: Model) -> tuple[Pattern, ...]:
     """Percepts as they follow `Perceive:`. Each has a region for every argument, and a Number as its weight."""
-    from sigma.language.parsing.parser import parse_fragment
-
     scope = _scope(model)
     with scope.report:
         source = scope.report.sources.add("<percepts>", _text(text))
-        percepts = check_percepts(parse_fragment(source, "patterns", "PERCEIVE"), scope)
+        percepts = check_percepts(plain_patterns(source) or _fragment(source, "patterns", "PERCEIVE"), scope)
     scope.report.raise_errors()
     return percepts
 
 
 def parse_reading(text: str, model: Model) -> tuple[Literal["value", "mean", "function"], Pattern]:
     """What `Concept(value:dog)`, `mean Weight()` or `Function Prior<dog>` reads, as in an `Expect`."""
-    from sigma.language.parsing.parser import parse_fragment
-
     scope = _scope(model)
     with scope.report:
         source = scope.report.sources.add("<reading>", _text(text))
-        reading = check_reading(parse_fragment(source, "reading", "EXPECT"), model.conditionals, scope)
+        reading = check_reading(_fragment(source, "reading", "EXPECT"), model.conditionals, scope)
     scope.report.raise_errors()
     return reading
+
+
+def _fragment(source: Source, start: str, clause: str) -> Any:
+    from sigma.language.parsing.parser import parse_fragment
+
+    return parse_fragment(source, start, clause)
 
 
 def _scope(model: Model) -> Scope:

@@ -6,7 +6,6 @@ import os
 import stat
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from importlib.resources import files
 from itertools import count
 from pathlib import Path
 
@@ -117,6 +116,8 @@ class Reader:
 
 
 def bundled_folder() -> Path:
+    from importlib.resources import files
+
     return Path(str(files("sigma.models")))
 
 
