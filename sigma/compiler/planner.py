@@ -81,6 +81,7 @@ class Planner:
         self.exported = sorted(shown, key=lambda store: not is_fixed(store))
         code = self.asm.code
         code[header.SIGNALS], code[header.SIGNAL_CELLS] = space.signal_cells.start, len(space.signal_cells)
+        code[header.LARGE_PERCEPTS] = space.large_percepts
         code[header.SOLVE_PART] = self.routine(self._solve)
         code[header.CONCLUDE_PART] = self.routine(self._conclude)
         code[header.EXPORT_PART] = self.routine(self._export_all)

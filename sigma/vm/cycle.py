@@ -61,6 +61,15 @@ def _summarise(ints: Ints, reals: Reals) -> bool:
 
 
 @kernel
+def _clear_large_percepts(code: Ints, reals: Reals, at: int) -> None:
+    """The last cell of each says whether any has been written. The list ends in 0."""
+    while code[at] != 0:
+        if reals[code[at] + code[at + 1] - 1] != 0.0:
+            fill(reals, code[at], code[at + 1], 0.0)
+        at += 2
+
+
+@kernel
 def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) -> bool:
     if not log_for_undo(ints, CYCLE, 1):
         return False
@@ -72,6 +81,8 @@ def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
     row_buffers.empty_dirty(ints, reals)
     relations.empty_transient(ints, reals)
     fill(reals, code[header.SIGNALS], code[header.SIGNAL_CELLS], 0.0)
+    if code[header.LARGE_PERCEPTS] != 0:
+        _clear_large_percepts(code, reals, code[header.LARGE_PERCEPTS])
     if code[header.REFLECTION] != 0:
         perceived = percepts.attend(code, ints, reals, words, weights, code[header.REFLECTION])
     else:

@@ -79,6 +79,7 @@ PERCEIVED = SEEN | DENIED
     END_OF_ROUTINE,  # an instruction, which stops the interpreter
     SIGNALS,  # the cells that each solve clears, and their count
     SIGNAL_CELLS,
+    LARGE_PERCEPTS,  # a list of the percepts of large signals, each an address and a count, which are cleared if used
     SOLVE_PART,
     CONCLUDE_PART,
     EXPORT_PART,
@@ -86,4 +87,4 @@ PERCEIVED = SEEN | DENIED
     SELECTED_BUFFER,
     REFLECTION,  # the address of its record, or 0
     PARTS,
-) = range(10)
+) = range(11)

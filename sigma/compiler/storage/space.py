@@ -13,7 +13,7 @@ from sigma.compiler.continuous.degrees import Degrees
 from sigma.compiler.datalog.materialisation import kept_facts
 from sigma.compiler.gaussian.stores import GaussianStore, NormalStore
 from sigma.compiler.learning.routes import LikelihoodRoute
-from sigma.compiler.passes.sparse_updates import is_perceived_sparsely, is_written_sparsely, keys_of
+from sigma.compiler.passes.sparse_updates import WORTH_TRACKING, is_perceived_sparsely, is_written_sparsely, keys_of
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.functions import FunctionStore
@@ -138,6 +138,9 @@ class Space:
         for store in signals:
             if is_written_sparsely(self.graph, store) or is_perceived_sparsely(self.graph, store):
                 store.place_sparsely()
+        perceived = (store for store in signals if not (store.predicate.closed or store.written))
+        large = [store for store in perceived if self.shape.runs("sparse-updates", store.size >= WORTH_TRACKING)]
+        self.large_percepts = self.asm.table([*(n for s in large for n in s.place_percepts()), 0]) if large else 0
         start, dense = self.asm.size, [store for store in signals if not store.written]
         for store in dense:
             store.place_sums()

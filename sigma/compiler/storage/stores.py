@@ -167,8 +167,13 @@ class SignalStore(Store):
         if self.predicate.closed and not self.written:
             self.matched = self.asm.cells(self.size, self.name)
             self.applied = self.asm.cells(self.size, self.name) if self.uses.watched else 0
-        elif not self.written:
-            self.percepts = self.asm.cells(2 * self.size + 1, self.name)  # the values, a flag for each, and one for all
+        elif not (self.written or self.percepts):
+            self.place_percepts()
+
+    def place_percepts(self) -> tuple[int, int]:
+        """The values, a flag for each, and one for all. Gives their address and their count."""
+        self.percepts = self.asm.cells(count := 2 * self.size + 1, self.name)
+        return self.percepts, count
 
 
 class RowBuffer:
