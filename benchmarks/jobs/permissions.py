@@ -53,5 +53,7 @@ def with_sqlite3():
     groups = "with recursive up(g) as (select g from m where who = ? union select m.g from m, up where who = up.g)"
     for who, file, *grant in read_rows("events.csv", int, int, int, int):
         base.execute("insert or ignore into grants values (?, ?)", grant)
-        count += bool(base.execute(f"{groups} select 1 from up join grants using (g) where f = ?", (who, file)).fetchone())
+        count += bool(
+            base.execute(f"{groups} select 1 from up join grants using (g) where f = ?", (who, file)).fetchone()
+        )
     return [count]

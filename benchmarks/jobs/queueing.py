@@ -1,7 +1,9 @@
 """The mean length of a queue with room for 2,000, after 20,000 steps of its Markov chain."""
 
 QUEUE = "TYPE length = 0..2000  PREDICATE Queue(n:length%) closed  EVIDENCE Queue(n:0)"
-BY_ACTIONS = "CONDITIONAL Step  Conditions: Queue(n:n)  Actions: Queue(n:n+1) = .3  Queue(n:n-1) = .29  Queue(n:n) = .41"
+BY_ACTIONS = (
+    "CONDITIONAL Step  Conditions: Queue(n:n)  Actions: Queue(n:n+1) = .3  Queue(n:n-1) = .29  Queue(n:n) = .41"
+)
 BY_CHANGES = """
 TYPE change = -1..1  PREDICATE Change(by:change%)
 CONDITIONAL Odds  Condacts: Change(by:d)  Function(d): [.29 .41 .3]

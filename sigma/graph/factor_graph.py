@@ -14,11 +14,13 @@ from typing import NamedTuple
 
 from sigma.graph.actions import Action
 from sigma.graph.discrimination import LEAST_DISPATCHED, Branch, discriminate, sparse_inputs, tests_of
-from sigma.graph.joins import aggregation_stages, can_generate, join_sequence
+from sigma.graph.joins import aggregation_stages, can_generate, expected_size, join_sequence
 from sigma.graph.passes import Passes
 from sigma.graph.rules import Rule, is_noisy, names_of, pattern_variables, renamed
 from sigma.language.model import Call, Function, Model, Pattern, Predicate
 from sigma.text import some
+
+LONG_ROW = 64
 
 Part = Pattern | Call
 
@@ -110,7 +112,7 @@ class FactorGraph:
         parts = self.sequences[rule]
         # The loops over a signal's cells are vectorised instead.
         vectorised = action.to_signal and pattern_variables(*(c for c in rule.conditions if rule.kind(c) == "signal"))
-        if vectorised or not self.passes.runs("join-sharing"):
+        if vectorised or _shifts_a_long_row(action) or not self.passes.runs("join-sharing"):
             return 0
         # An aggregate must see all the bindings of the variables that it merges, so their loops are its own.
         order = [part for part in parts if isinstance(part, Pattern)]
@@ -186,3 +188,11 @@ def _up_to_names(rule: Rule, part: Part, numbers: dict[str, str]) -> Hashable:
 def names_along(steps: Sequence[Step]) -> list[str]:
     """The variables and named values of some steps, in an order that is the same for all who share them."""
     return list(dict.fromkeys(name for _, part in steps if part for name in names_of(part)))
+
+
+def _shifts_a_long_row(action: Action) -> bool:
+    """Such an action can be one vector instruction, if it has its loop to itself."""
+    rule, moved = action.rule, action.rule.in_unique_terms(action.action)
+    kinds = {rule.kind(pattern) for pattern in (*rule.conditions, action.action)}
+    is_plain = kinds == {"distribution"} and not (rule.where or rule.use or action.action.negated)
+    return is_plain and any(expected_size(rule.variables[name]) >= LONG_ROW for name in moved & rule.unique)

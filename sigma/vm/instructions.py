@@ -408,6 +408,12 @@ def _add_scaled(ints: Ints, reals: Reals, out: int, source: int, count: int, wei
         memory.fail(ints, NOT_FINITE, 0)
 
 
+@inlined
+def _mark_nonzero(reals: Reals, marks: int, source: int, count: int, weight: float) -> None:
+    for i in range(count):
+        reals[marks + i] = 1.0 if reals[source + i] * weight != 0.0 else reals[marks + i]
+
+
 @fallible
 @kernel
 def write_shifted(
@@ -426,9 +432,12 @@ def write_shifted(
             if not memory.finite(value * factor):
                 memory.fail(ints, NOT_FINITE, 0)
             write(ints, reals, buffer, row, column + place, value * factor, mode, marks)
-            if mode == memory.SUM and marks == 0 and place == index + shift and index < last:
+            if mode == memory.SUM and place == index + shift and index < last:
                 out = row_buffers.reach(ints, buffer, row, column + last + shift) - (last - index)
                 _add_scaled(ints, reals, out + 1, start + index + 1, last - index, weight, factor)
+                if marks != 0:
+                    out = row_buffers.reach(ints, marks, row, column + last + shift) - (last - index)
+                    _mark_nonzero(reals, out + 1, start + index + 1, last - index, weight)
                 index = last
         index += 1
 

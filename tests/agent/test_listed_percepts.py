@@ -30,6 +30,8 @@ PERCEPTS = [
     ("Link", NAMED),
     ("Link", set(NAMED)),
     ("Link", PAIRS),
+    ("Link", {a: [b, "n3"] for a, b in NAMED}),
+    ("Link", {a: [b] * (a != "n7") for a, b in NAMED}),
     ("Link", [[a, b, CHANCE.random()] for a, b in NAMED]),
     ("Link", pd.DataFrame(NAMED, columns=["to", "from"])),
     ("Link", [*NAMED, ("n1", None)]),

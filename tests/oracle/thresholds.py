@@ -30,6 +30,7 @@ LOWERED = {
     "MOST_UNROLLED": 1,
     "WORTH_COLUMNS": 0,  # joins take their tuples many at a time
     "LEAST_TURNS": 2,
+    "LONG_ROW": 3,
     "WORTH_A_LINE": 2,  # joint rows are read a line at a time
 }
 

@@ -154,6 +154,9 @@ class _Rewriter:
         elif handler is op.calculate:
             a, b = (self._multiplied(self._product(instruction, name)) for name in "ab")
             self.products[instruction.number("out")] = [self._map(instruction.number("operator"), a, b)]
+        elif handler in (op.affine, op.draw) and self.products.keys().isdisjoint(list(instruction.addresses())[1:]):
+            make = self._affine if handler is op.affine else self._draw
+            self.products[instruction.number("out")] = [make(instruction, self._line(varying))]
         elif handler is op.inside and instruction.passing:
             self._narrow(instruction, varying)
         elif handler is op.clamp:
@@ -168,6 +171,29 @@ class _Rewriter:
         if len(axes) > 1 or axes[0].capacity is None:
             raise _Obstacle(axes)
         return axes[0]
+
+    def _made(self, axis: Axis, handler: Handler, *operands: int | Linear) -> Factor:
+        """The line that an instruction writes to new cells."""
+        self._emit(handler, out := self.memory.cells(axis.capacity or 0), *operands)
+        return Factor(held_in(axis.counter) - axis.start + out)
+
+    def _affine(self, affine: Instruction, axis: Axis) -> Factor:
+        total, counts = (
+            Factor(Linear(affine.number("offset"))),
+            self._made(axis, stencils.count_along, axis.start, axis.span),
+        )
+        for coefficient, register in affine.items:
+            if register == axis.counter:
+                term = counts if coefficient == ONE else self._multiplied([counts, Factor(Linear(coefficient))])
+            else:
+                self._emit(op.affine, out := self.memory.cells(), ZERO, 1, coefficient, register)
+                term = Factor(Linear(out))
+            total = self._map(operators.ADD, total, term)
+        return total
+
+    def _draw(self, draw: Instruction, axis: Axis) -> Factor:
+        keys = [word for (key,) in draw.items for word in axis.line(Linear() + key)]
+        return self._made(axis, stencils.draw_along, draw["site"], draw["normal"], axis.span, len(draw.items), *keys)
 
     def _shifted(self, index: Linear, varying: Sequence[Axis]) -> tuple[Axis, Linear]:
         """An index as one axis's counter plus what does not vary."""
@@ -195,9 +221,7 @@ class _Rewriter:
         axis, shift = self._shifted(clamp.form("value"), varying)
         if any(other in self.products or other in self.axes for other, _ in line.terms):
             raise _Obstacle(varying)
-        out = self.memory.cells(axis.capacity or 0)
-        self._emit(stencils.fetch_clamped, out, line, stride, axis.start + shift, clamp["span"], axis.span)
-        return [Factor(held_in(axis.counter) - axis.start + out)]
+        return [self._made(axis, stencils.fetch_clamped, line, stride, axis.start + shift, clamp["span"], axis.span)]
 
     def _keep_greatest(self, instruction: Instruction) -> None:
         axis, target = self._line(list(self.axes.values())), instruction.form("address")
@@ -259,10 +283,7 @@ class _Rewriter:
             return Factor(Linear(out), bound)
         axis = self._line(axes)
         (first, da), (second, db) = axis.line(a.address), axis.line(b.address)
-        self._emit(
-            op.map_along, out := self.memory.cells(axis.capacity or 0), operator, first, second, da, db, axis.span
-        )
-        return Factor(held_in(axis.counter) - axis.start + out, bound)
+        return replace(self._made(axis, op.map_along, operator, first, second, da, db, axis.span), bound=bound)
 
     def _register(self, scalar: Factor) -> int:
         if not scalar.address.terms:

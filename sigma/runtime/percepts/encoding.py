@@ -72,7 +72,7 @@ def _encode(store: Store, items: Sequence[Item], stored_row: StoredRow) -> bytes
     if any(item.negated for item in items) and not (isinstance(store, RowStore) and store.reals):
         items = without_overlaps(store.predicate, items)
     if is_cellwise(store):
-        return b"".join([_cell(store, item) for item in items])
+        return b"".join([cell_records(store, item) for item in items])
     assert isinstance(store, RowStore)
     if any(item.block for item in items):
         return _many_closed_rows(store, items)
@@ -209,7 +209,7 @@ def _block(store: Store, last: Place, block: Block) -> bytes:
     return b"".join(parts)
 
 
-def _cell(store: Store, item: Item) -> bytes:
+def cell_records(store: Store, item: Item) -> bytes:
     if item.block and item.block.listed:
         place, weights = _listed_cells(item.place, item.block)
         return joined_records(fields(store, place), weights).tobytes()

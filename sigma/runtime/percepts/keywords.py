@@ -26,6 +26,7 @@ from sigma.runtime.percepts.encoding import (
     NeedsCare,
     NeedsRoom,
     adds_to_row,
+    cell_records,
     encode,
     is_cellwise,
     takes_listings,
@@ -48,6 +49,7 @@ FEW_CELLS = 64
 # What a value that cannot be a key raises: a list the first, and a NumPy timedelta with no unit the second.
 UNHASHABLE = (TypeError, ValueError)
 
+_PLAIN_LABELS = frozenset({int, str})
 _WEIGHT = struct.Struct("d")
 
 
@@ -99,6 +101,8 @@ class KeywordEncoder:
         self.writes_whole_rows = by_rows and any(not argument.unique for argument in self.rest)
         # True and 1 are one key, but may be two symbols.
         self._any_key = not any(isinstance(a.domain, Symbols) and a.domain != BOOLEAN for a in self.rest)
+        is_fixed = store.predicate.kind == "fact" and is_cellwise(store) and not (store.growing or store.ends or row)
+        self._arity = len(self.rest) if is_fixed and self.rest else None
         self.known: dict[Any, bytes] = {}
         self._rows: dict[Any, KeywordEncoder] = {}
         self._number: tuple[bytes, bytes, float, float] | None = None
@@ -148,11 +152,19 @@ class KeywordEncoder:
         except UNHASHABLE:
             return self._collection(value)
         if known is None:
-            known = self._encode(value)
+            known = self._tuple(value) or self._encode(value)
             if isinstance(value, float):
                 self._number = self._number or self.number_template()
             self._remember(value, known)
         return known
+
+    def _tuple(self, value: Any) -> bytes | None:
+        """One tuple of a fact over fixed types."""
+        if type(value) is not tuple or len(value) != self._arity or not _PLAIN_LABELS.issuperset(map(type, value)):
+            return None
+        with suppress(DataError):
+            return cell_records(self.store, Item(self.reader.whole_place(self.reader.place_of(value)), 1.0))
+        return None
 
     def label(self, label: Any) -> bytes:
         """The records for a cell of a table, whose new symbols have been given room, but may never be kept."""

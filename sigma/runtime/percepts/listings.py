@@ -6,8 +6,8 @@ What does not fit gives None, and is then read cell by cell, where any fault get
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Collection, Sequence
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -25,7 +25,10 @@ Column = list[Any] | NDArray[Any]
 def columns_of(reader: Reader, depth: int, value: Any) -> list[Column] | None:
     """The labels of each argument from `depth` on, and then the weights, if there are any."""
     names = [argument.name for argument in reader.arguments[depth:]]
-    if type(value) is dict:
+    if isinstance(value, dict) and reader.kind == "fact" and len(names) == 2 and _are_lists_of_text(value.values()):
+        firsts = chain.from_iterable(map(repeat, value, map(len, value.values())))
+        return [list(firsts), list(chain.from_iterable(value.values()))] if all(value.values()) else None
+    if isinstance(value, dict):
         keys = _transposed(list(value), len(names), {tuple})
         return [*keys, list(value.values())] if keys and len(keys) == len(names) else None
     if reader.kind != "fact":
@@ -42,6 +45,11 @@ def columns_of(reader: Reader, depth: int, value: Any) -> list[Column] | None:
         is_text = len(names) == 2 and isinstance(first, Integers) and set(map(type, value)) == {str}
         return [list(range(lowest(first), lowest(first) + len(value))), value] if is_text else None
     return _transposed(value if type(value) is list else sorted(value, key=repr), len(names), {tuple, list})
+
+
+def _are_lists_of_text(values: Collection[Any]) -> bool:
+    """A list of numbers might hold degrees."""
+    return set(map(type, values)) == {list} and set(map(type, chain.from_iterable(values))) == {str}
 
 
 def _transposed(members: list[Any], arity: int, sequences: set[type]) -> list[Column] | None:

@@ -1,16 +1,38 @@
-"""Operations on the lines of signals, for shifted reads, for extremes, and for storing."""
+"""Operations on the lines of signals, for shifted reads, indices as numbers, noise, extremes, and storing."""
 
 from __future__ import annotations
 
+from typing import Annotated, TypeAlias
+
 import numpy as np
 
-from sigma.vm.addressing import HIGH, LOW, RANGE, Address, Cell, Index, Number, Out, Real
+from sigma.vm import prng
+from sigma.vm.addressing import (
+    HIGH,
+    INDEX,
+    ITEMS,
+    LENGTH,
+    LOW,
+    NUMBER,
+    RANGE,
+    Address,
+    Cell,
+    Flag,
+    Index,
+    Number,
+    Out,
+    Real,
+    form,
+    list_of,
+)
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.storage.memory import copy, fill, log_for_undo
 
 # A part of a range is itself a range from 0, followed by where it starts in the whole.
 START, PART = RANGE, RANGE + 1
+# Each is a first value and a step.
+Runs: TypeAlias = Annotated[int, list_of(INDEX, NUMBER)]
 
 
 @operation
@@ -37,6 +59,30 @@ def fetch_clamped(
         for i in range(before, after):
             reals[out + i] = reals[line + (first + i) * stride]
     fill(reals, out + after, count - after, reals[line + (high - 1) * stride])
+
+
+@operation
+def count_along(ints: Ints, reals: Reals, out: Out, first: Index, span: Cell) -> None:
+    for i in range(ints[span + HIGH]):
+        reals[out + i] = first + i
+
+
+@operation
+@kernel
+def draw_along(
+    code: Ints, ints: Ints, reals: Reals, out: Out, site: Number, normal: Flag, span: Cell, keys: Runs
+) -> None:
+    count, state = ints[span + HIGH], prng.begin_draw(ints, site)
+    for i in range(count):
+        ints[out + i] = state
+    for key in range(keys + ITEMS, keys + ITEMS + 2 * code[keys + LENGTH], 2):
+        first, step = form(code, ints, reals, key), code[key + 1]
+        for i in range(count):
+            ints[out + i] = prng.mix(ints[out + i], first + i * step)
+    for i in range(count if normal else 0):
+        reals[out + i] = prng.normal(ints[out + i])
+    for i in range(0 if normal else count):
+        reals[out + i] = prng.uniform(ints[out + i])
 
 
 @inlined
