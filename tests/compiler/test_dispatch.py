@@ -142,3 +142,13 @@ def test_queries_failures_and_resets_leave_the_right_rules_awake(seed):
                 getattr(agent, call)(*[given] * (call != "reset"))
         for name in model.predicates:
             assert agents[0][name].to_numpy() == pytest.approx(agents[1][name].to_numpy()), (call, name)
+
+
+def test_a_threshold_on_a_sparsely_written_closed_signal_reads_what_is_stored():
+    model = sigma.parse("""
+        PREDICATE Level() signal closed  PREDICATE High()
+        CONDITIONAL Drain  Conditions: Level() = v  Actions: Level() = v/2
+        CONDITIONAL Watch  Conditions: Level() = v  Where: v > .4  Actions: High()""")
+    agent = sigma.Agent(model, passes={"dispatch": True, "sparse-updates": True})
+    agent.step(Level=0.5)
+    assert float(agent["High"]) == 1

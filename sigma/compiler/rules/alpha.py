@@ -160,7 +160,8 @@ def _each_value(store: Store, probe: Probe) -> Found:
 
 def _each_cell(store: SignalStore) -> Found:
     asm, layout = store.asm, store.layout
-    cell = store.written.each_written() if store.written else asm.count(store.size)
+    written = None if store.predicate.closed else store.written  # which a closed one has only for its next values
+    cell = written.each_written() if written else asm.count(store.size)
     value = asm.weigh(cell + store.content)
     axes = zip(layout.positions, layout.strides, layout.sizes, strict=True)
     return {p: held_in(asm.result(op.digit, cell, stride, size)) for p, stride, size in axes}, value
