@@ -9,6 +9,7 @@ from dataclasses import replace
 from sigma.graph.rules import Rule
 from sigma.language import write_expression, write_pattern, write_symbol
 from sigma.language.checking.fresh import FRESH
+from sigma.language.diagnostics import EXPANSION
 from sigma.language.gaussian.lowering import OTHER_ACTIONS
 from sigma.language.model import Call, Model, Name, Number, Pattern, Term, Variable, term_variables
 from sigma.piecewise import EVERYTHING, STATE, Domain, Integers, Label, Reals, Region, Symbols
@@ -46,7 +47,7 @@ def binding_text(binding: Binding, digits: int = 4) -> str:
 
 def conditional_text(model: Model, name: str) -> str:
     place = model.conditionals[name := name.removesuffix(OTHER_ACTIONS)].place
-    return f"{name} (line {place.line})" if place else name
+    return f"{name} (line {place.line})" if place and place.file != EXPANSION else name
 
 
 def source_of(model: Model, pattern: Pattern) -> Pattern:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from types import TracebackType
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sigma.errors import SigmaError, did_you_mean
 from sigma.language.limits import MAX_ERRORS
@@ -38,6 +38,14 @@ class Place:
     def is_implied(self) -> bool:
         """Whether it is in what an option expands into."""
         return self.file == EXPANSION
+
+
+class ImpliedPlace(Place):
+    """That of the declaration whose option has been expanded."""
+
+    @property
+    def is_implied(self) -> bool:
+        return True
 
 
 Severity = Literal["error", "warning"]
@@ -91,13 +99,26 @@ def suggest(name: str, known: Iterable[object], otherwise: str = "") -> str:
     return did_you_mean(name[:_CONTEXT], islice(known, _CANDIDATES)).removeprefix("; ") or otherwise
 
 
+class Origin(NamedTuple):
+    """From `start` on, a generated text stands for that at the offset `at`, and repeats `length` characters of it."""
+
+    start: int
+    at: int
+    length: int
+
+
 @dataclass(frozen=True)
 class Source:
-    """A file's text. Its first character has the offset `base`."""
+    """A file's text. Its first character has the offset `base`. A generated text has `origins`, in order."""
 
     name: str
     text: str
     base: int
+    origins: Sequence[Origin] = ()
+
+    def origin_of(self, at: int) -> int:
+        origin = self.origins[bisect_right(self.origins, at - self.base, key=lambda each: each.start) - 1]
+        return origin.at + min(at - self.base - origin.start, origin.length)
 
     @cached_property
     def line_starts(self) -> Sequence[int]:
@@ -112,8 +133,9 @@ class Sources:
         self.bases: list[int] = []
         self.size = 0
 
-    def add(self, name: str, text: str) -> Source:
-        source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), self.size)
+    def add(self, name: str, text: str, origins: Sequence[Origin] = ()) -> Source:
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        source = Source(name, text, self.size, origins)
         self.files.append(source)
         self.bases.append(source.base)
         self.size += len(source.text) + 1
@@ -126,13 +148,21 @@ class Sources:
         source = self.holding(start)
         return source.text[start - source.base : end - source.base]
 
+    def written(self, at: int) -> int:
+        """The offset in a file that one in a generated text stands for."""
+        while (source := self.holding(at)).origins:
+            at = source.origin_of(at)
+        return at
+
     def place(self, at: int) -> Place:
-        source = self.holding(at)
+        kind = ImpliedPlace if self.holding(at).name == EXPANSION else Place
+        source = self.holding(at := self.written(at))
         line = bisect_right(source.line_starts, at - source.base)
-        return Place(source.name, line, at - source.base - source.line_starts[line - 1] + 1)
+        return kind(source.name, line, at - source.base - source.line_starts[line - 1] + 1)
 
     def excerpt(self, at: int) -> str:
         """The line that holds an offset, and under it a caret."""
+        at = self.written(at)
         before = self.text(max(at - _CONTEXT, self.holding(at).base), at).rpartition("\n")[2].replace("\t", " ")
         after = self.text(at, at + _CONTEXT).partition("\n")[0].replace("\t", " ")
         return f"{before}{after}\n{' ' * sum(map(_width, before))}^"

@@ -76,7 +76,7 @@ class Extended:
     def _read(self) -> tuple[Script, Report]:
         reader = Reader()
         for source in self.base.sources.files:
-            reader.report.sources.add(source.name, source.text)
+            reader.report.sources.add(source.name, source.text, source.origins)
         for text in self.texts.values():
             reader.read_text(text, ADDED, None)
         for node in reader.declarations:

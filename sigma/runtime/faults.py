@@ -14,6 +14,7 @@ from sigma.compiler.storage.stores import Layout, OpenRows, SignalStore
 from sigma.errors import CycleError, LimitError
 from sigma.graph.operators import sources_of_open
 from sigma.language.authoring.writing import write_domain, write_term
+from sigma.language.checking.declarative import TOO_EARLY
 from sigma.language.checking.fresh import WANTED
 from sigma.language.checking.strata import reach
 from sigma.piecewise import Reals, label_of
@@ -55,6 +56,11 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         cause = _impossible(machine, detail, naming)
     elif fault == header.UNSETTLED:
         cause = _unsettled(machine, detail, origin, naming)
+    elif fault == header.NOT_FINITE and origin.endswith(TOO_EARLY):
+        cause = (
+            f"Time has been set back to before the latest use of a memory of {origin.removesuffix(TOO_EARLY)} that fits"
+            " the cue, so it has no age; give a later Time, or remove the memory first"
+        )
     elif fault == header.NOT_FINITE:
         cause = _not_finite(machine, origin)
     elif fault == header.NEGATIVE_SCORE:

@@ -1,4 +1,6 @@
+import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -55,6 +57,34 @@ def test_activation_follows_every_kind_of_use(seed, decay, tmp_path):
                 assert expected[top] >= max(expected.values()) - 0.02
                 uses[top].append(now)
             assert list(recalled(agent).values()) == [1] * bool(expected)
+
+
+@pytest.mark.parametrize("decay", [0, 0.3, 0.5, 2])
+@pytest.mark.parametrize("start", [0, -7, 1.7e9])
+def test_uses_may_be_crowded_or_out_of_order(decay, start):
+    random, agent, uses = np.random.default_rng(0), agent_with(f"declarative(decay={decay})"), []
+    for _ in range(300):
+        if random.random() < 0.02:
+            agent.step(Drop="bank")
+            uses = []
+        gap = random.choice([0, 0.001, 0.05, -0.03, -5, 0.03 * random.random(), 0.1 * random.random()])
+        uses.append(max(uses, default=start) + gap)
+        agent.step({"Time": uses[-1], random.choice(["Study", "Pair"]): ("bank", 1)})
+        now = max(uses) + random.choice([0, 0.05 * random.random(), 10 ** random.uniform(-1, 9.8)])
+        expected = np.log((np.maximum(now - np.array(uses), 0.05) ** -decay).sum())
+        assert activations(agent.query(Time=now, CuePair_digit=1)) == pytest.approx({("bank", 1): expected}, abs=0.01)
+
+
+@pytest.mark.parametrize("others", [0, 1000])
+def test_a_memory_cannot_be_sought_before_its_latest_use(others):
+    agent = agent_with()
+    agent.step(Time=1, Pair=[("card", 2), *((f"w{n}", 1) for n in range(others))])
+    agent.step(Time=100, Pair=("bank", 1))
+    with pytest.raises(sigma.CycleError, match="Time has been set back to before the latest use of a memory of Pair"):
+        agent.step(Time=5, CuePair_digit=1)
+    assert activations(agent.query(Time=5, CuePair_digit=2)) == pytest.approx({("card", 2): math.log(0.5)})
+    agent.step(Drop="bank")
+    assert recalled(agent.query(Time=5, Pair=("bank", 1), CuePair_digit=1)) == {("bank", 1): 1}
 
 
 def test_evidence_was_used_once_at_time_zero():
@@ -126,6 +156,30 @@ def test_spreading_and_mismatch():
     assert activations(beliefs) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_memory_is_held_to_the_nearest_request():
+    text = "TYPE t = {...} PREDICATE M(x:t y:t z:t) closed declarative(decay=0 mismatch=2)"
+    random, agent = np.random.default_rng(0), sigma.Agent(sigma.parse(text))
+    memories = list(itertools.product("abc", repeat=3))
+    agent.step(M=memories)
+    for _ in range(60):
+        whole = [memories[k] for k in random.choice(27, random.integers(4), replace=False)]
+        parts = {k: random.choice(["a", "b", "c"], 2).tolist() for k in range(3) if random.random() < 0.3}
+        requests = [dict(enumerate(cue)) for cue in whole] + [parts] * bool(parts)
+        beliefs = agent.query({"CueM": whole} | {f"CueM_{'xyz'[k]}": list(set(values)) for k, values in parts.items()})
+        for memory in memories if requests else ():
+            misses = min(sum(memory[k] not in values for k, values in request.items()) for request in requests)
+            assert beliefs["ActivationM"][memory] == pytest.approx(-2 * misses, abs=1e-6)
+
+
+def test_a_value_excites_a_memory_once():
+    text = "TYPE n = 0..9 PREDICATE Sum(a:n b:n c:n) closed declarative(decay=0 spread=4 mismatch=0)"
+    agent = sigma.Agent(sigma.parse(text))
+    agent.step(Sum=[(3, 3, 3), (3, 4, 3), (5, 4, 4)])
+    three, four = (4 - math.log(6)) / 2, (4 - math.log(4)) / 2
+    found = dict(agent.query("CueSum(a:3 b:4)")["ActivationSum"].items())
+    assert found == pytest.approx({(3, 3, 3): three, (3, 4, 3): three + four, (5, 4, 4): four}, abs=1e-6)
+
+
 def test_settings_are_live_parameters_and_parts_have_their_own(tmp_path):
     (tmp_path / "part.sigma").write_text(
         "PARAMETER d = .5 TYPE t = {x} PREDICATE M(v:t) closed declarative(decay=d) EVIDENCE M(v:x)"
@@ -147,6 +201,16 @@ def test_why_and_the_builder():
     agent.step(CueFact=7)
     assert "Fact-Recall" in str(agent.why("RecalledFact(n:7)"))
     assert "Fact-Base-Level" in str(agent.why("ActivationFact(n:7)"))
+
+
+def test_why_cites_the_line_that_declares_a_memory():
+    agent = agent_with(more="PREDICATE Here(digit:digit) closed episodic")
+    agent.step(Pair=("bank", 1), Here=1, CuePair_digit=1)
+    agent.step(CueHere=1)
+    assert set(re.findall(r"line (\d+)", str(agent.why("RecalledHere(digit:1)")))) == {"9"}
+    assert "Clock-Tick (line" not in (told := str(agent.why("Time()"))) and "Clock-Tick" in told
+    agent.step(CuePair_digit=1)
+    assert set(re.findall(r"line (\d+)", str(agent.why("ActivationPair(word:bank digit:1)")))) == {"4"}
 
 
 def test_the_clock():

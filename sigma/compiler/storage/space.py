@@ -25,7 +25,7 @@ from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear
 from sigma.language.gaussian.lowering import room_for_components
 from sigma.language.model import LIKELIHOOD, Function, Predicate, Table
-from sigma.language.parsing.parts import prefixed
+from sigma.language.parsing.names import prefixed
 from sigma.piecewise import Reals
 from sigma.vm.storage.relations import MANAGED, PERCEIVED, TRANSIENT
 

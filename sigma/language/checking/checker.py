@@ -21,7 +21,6 @@ from sigma.language.checking.declarations import (
     check_parameters,
     check_types,
     parameter_sources,
-    without_overridden,
 )
 from sigma.language.checking.declarative import expand_declarative
 from sigma.language.checking.episodic import expand_episodic
@@ -39,6 +38,7 @@ from sigma.language.gaussian.family import gaussian_names
 from sigma.language.gaussian.lowering import lower_gaussians
 from sigma.language.model import Chunk, Conditional, Model, Table, Test
 from sigma.language.parsing import syntax
+from sigma.language.parsing.names import without_overridden
 from sigma.text import some
 
 

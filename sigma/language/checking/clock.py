@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from sigma.language.authoring.writing import identifier
-from sigma.language.checking.expansions import constants, option, read_expansion, with_option
+from sigma.language.checking.expansions import read_expansion, with_option
 from sigma.language.diagnostics import Report
 from sigma.language.parsing import syntax
+from sigma.language.parsing.names import constants, option
 
 # Seconds, as in ACT-R.
 CYCLE_TIME = 0.05
@@ -30,7 +31,7 @@ def expand_clock(declarations: Sequence[syntax.Declaration], report: Report) -> 
     taken = constants(declarations)
     lasting = "lasting" * any(option(node, "lasting") for node in memories)  # or their uses would lie in the future
     text = _CLOCK.format(lasting=lasting, tick=CYCLE_TIME, t=identifier("t", taken), d=identifier("d", taken))
-    return read_expansion(text, "the clock", declarations, report)
+    return read_expansion([(text, None)], "the clock", declarations, report)
 
 
 def _mentioned(declarations: Sequence[syntax.Declaration]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
@@ -39,14 +39,6 @@ def by_name(
                 node.name.at, f"the {what} {name} is declared twice", f"the first is at {first.file}:{first.line}"
             )
     return found
-
-
-def without_overridden(declarations: Sequence[syntax.Declaration]) -> list[syntax.Declaration]:
-    """A type or parameter marked `default` gives way to one of the same name that is not."""
-    settings = [node for node in declarations if isinstance(node, syntax.Type | syntax.Parameter)]
-    firm = {(type(node), node.name.text) for node in settings if not node.default}
-    overridden = {id(node) for node in settings if node.default and (type(node), node.name.text) in firm}
-    return [node for node in declarations if id(node) not in overridden]
 
 
 def check_parameters(nodes: Mapping[str, syntax.Parameter], given: Mapping[str, float], scope: Scope) -> None:

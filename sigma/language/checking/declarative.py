@@ -2,26 +2,36 @@
 
 A memory keeps the time of its latest use. Earlier uses are summed in traces that decay exponentially, at the rates
 e^k a second, since age^-d is the integral over k of exp(d k - e^k age) / Γ(d). Whole values of k give that to .5%,
-so memory is bounded, and the traces do not depend on d.
+so memory is bounded, and the traces do not depend on d. The slowest trace stands for all the slower ones too.
+
+No sum of exponentials can hold an age at its floor of one cycle. So uses that are crowded within a cycle's time of the
+latest, as setting Time allows, are also counted by the tick, and their terms are corrected while they are that young.
 """
 
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import takewhile
 
 from sigma.language.authoring.writing import identifier, write_expression
 from sigma.language.checking.clock import CYCLE_TIME
-from sigma.language.checking.expansions import constants, filled, listed, option, read_expansion, with_option
+from sigma.language.checking.expansions import filled, listed, read_expansion, with_option
 from sigma.language.checking.expressions import resolve
 from sigma.language.diagnostics import Report
 from sigma.language.model import Name
 from sigma.language.parsing import syntax
+from sigma.language.parsing.names import constants, option
 
 SETTINGS = {"decay": ".5", "noise": "", "threshold": "", "latency": "1", "spread": "", "mismatch": ""}
-# The exponents of the traces' rates, which cover ages from a cycle to thirty years, and the decays that they fit.
-SLOWEST, FASTEST, GREATEST_DECAY = -24, 5, 2
+# The exponents of the traces' rates, which cover ages from a cycle to two centuries, and the decays that they fit.
+SLOWEST, FASTEST, GREATEST_DECAY = -26, 5, 2
+# Earlier uses are timed to a tick. The count of ticks wraps round at twice the length of a cycle.
+TICKS_A_SECOND = 10_000
+TICKS_A_CYCLE = round(CYCLE_TIME * TICKS_A_SECOND)
+# Ends the name of the conditional that stops a cycle in which a memory is sought before its latest use.
+TOO_EARLY = "-Too-Early"
 
-_SHARED = "TYPE {o}memory_rate = {slowest}..{fastest}\n"
+_SHARED = "TYPE {o}memory_rate = {slowest}..{fastest}\nTYPE {o}memory_tick = 0..{wrap} - 1\n"
 
 _DECLARATIONS = """
 PREDICATE Cue{P}({bare})
@@ -34,6 +44,8 @@ PREDICATE MemoryPerceived{P}({bare}) closed {lasting} internal
 PREDICATE MemoryUsed{P}({bare}) internal
 PREDICATE MemoryLastUse{P}({bare}) closed signal {lasting} internal
 PREDICATE MemoryTrace{P}({bare} {rate}:{o}memory_rate) closed signal {lasting} internal
+PREDICATE MemoryCrowd{P}({bare} {slot}:{o}memory_tick) closed signal {lasting} internal
+PREDICATE MemoryLatest{P}() closed signal {lasting} internal
 PREDICATE MemoryEarlier{P}({bare}) signal internal
 PREDICATE MemoryScale{P}() signal internal
 PREDICATE MemoryPeak{P}() signal internal
@@ -55,8 +67,10 @@ CONDITIONAL {P}-Percept-Counted
   Actions: -MemoryPerceived{now} = 2/{p}
 
 CONDITIONAL {P}-Used
-  Conditions: MemoryUsed{now} MemoryUsed{now} = {c}  Time() = {t}
-  Actions: MemoryLastUse{now} = {t}/{c}
+  Conditions: MemoryUsed{now} MemoryUsed{now} = {c}  Time() = {t}  MemoryReused{now} = {v}  MemoryLastUse{now} = {l}
+              MemoryLatest{P}() = {w}
+  Actions: MemoryLastUse{now} = ({t} + {v} * max({l} - {t}, 0))/{c}  MemoryLatest{P}() = max({t}, {w})/{c}
+  Summary: max
 
 CONDITIONAL {P}-Reused
   Conditions: MemoryUsed{now} MemoryUsed{now} = {c}  {now} = {v}  MemoryPerceived{now} = {p}
@@ -65,12 +79,23 @@ CONDITIONAL {P}-Reused
 
 CONDITIONAL {P}-Trace
   Conditions: MemoryReused{now} MemoryLastUse{now} = {l}  Time() = {t}  MemoryTrace{traced} = {w}
-  Actions: MemoryTrace{traced} = ({w} + 1) * exp(-exp({k}) * max({t} - {l}, 0))
+  Actions: MemoryTrace{traced} = {w} * exp(-{speed} * max({t} - {l}, 0))
+                                 + exp(-{speed} * (max({t}, {l}) - {earlier}/{ticks}))
 
 CONDITIONAL {P}-Trace-Anew
   Conditions: MemoryUsed{now} MemoryReused{now} = {c}  MemoryTrace{traced}
   Where: {c} = 0
   Actions: MemoryTrace{traced} = 0
+
+CONDITIONAL {P}-Crowded
+  Conditions: MemoryReused{now} MemoryLastUse{now} = {l}  Time() = {t}  MemoryCrowd{ticked} = {w}
+  Where: abs({t} - {l}) < {tick} - 1/{ticks}, {i} = mod({earlier}, {wrap})
+  Actions: MemoryCrowd{ticked} = {w} + 1
+
+CONDITIONAL {P}-Uncrowded
+  Conditions: MemoryUsed{now} MemoryCrowd{ticked} MemoryLastUse{now} = {l}  Time() = {t}  MemoryReused{now} = {c}
+  Where: {c} * ({tick} + .5/{ticks} - max({t}, {l}) + {crowded}) <= 0
+  Actions: MemoryCrowd{ticked} = 0
 """
 
 _REQUEST = """
@@ -101,11 +126,22 @@ CONDITIONAL {P}-Match{suffix}
 """
 
 # A power is written with exp and log, which vectorise.
-# The slowest trace stands for all the slower ones too, whose weights are a geometric series.
 _RETRIEVAL = """
 CONDITIONAL {P}-Earlier-Uses
   Conditions: Candidate{now} MemoryTrace{traced} MemoryLastUse{now} = {l}  Time() = {t}
-  Actions: MemoryEarlier{now} = exp({d}*{k} - exp({k})*{age}) * (1 + max({slowest} + 1 - {k}, 0)/(exp({d}) - 1))
+  Actions: MemoryEarlier{now} = exp({d}*{k} - {speed} * max({t} - {l}, 0)) * {slower}
+
+CONDITIONAL {P}-Young-Uses
+  Conditions: MemoryAsked{P}() MemoryLatest{P}() = {a}  Time() = {t}  MemoryScale{P}() = {s}
+              MemoryCrowd{ticked} Candidate{now} MemoryLastUse{now} = {l}  MemoryTrace{traced} = {w}
+  Where: {t} < {a} + {tick} - 1/{ticks}, {t} < {crowded} + {tick}, {w} > 0
+  Actions: MemoryEarlier{now} = {tick}^-{d}/({rates}*{s})
+                                - exp({d}*{k} - {speed} * (max({t}, {l}) - {crowded})) * {slower}
+
+CONDITIONAL {P}{too_early}
+  Conditions: MemoryLatest{P}() = {a}  Time() = {t}  Candidate{now} MemoryLastUse{now} = {l}  MemoryPerceived{now} = {p}
+  Where: {t} < {a} - 1/{ticks}, {t} < {l} - 1/{ticks}, {p} != .5
+  Actions: MemoryEarlier{now} = log({t} - {l})
 
 CONDITIONAL {P}-Base-Level
   Conditions: Candidate{now} MemoryLastUse{now} = {l}  Time() = {t}  MemoryPerceived{now} = {p}
@@ -139,8 +175,32 @@ CONDITIONAL {P}-Latency
 _MISMATCH = """
 CONDITIONAL {P}-Mismatch-{argument}
   Conditions: Candidate{now} MemoryGiven{P}_{argument}() = {w}  MemoryGiven{P}_{argument}({argument}:{x}) = {c}
-  Where: {w} > 0, {c} < {w}
+              MemoryRequests{P}() = {s}
+  Where: {s} < 1.5, {w} > 0, {c} < {w}
   Actions: Activation{now} = -{mismatch}
+
+PREDICATE MemorySame{P}_{argument}(cue:{type} memory:{type}) internal
+
+CONDITIONAL {P}-Same-{argument}
+  Conditions: Cue{now} Cue{now} = {c}
+  Actions: MemorySame{P}_{argument}(cue:{x} memory:{x}) = 2/{c}
+"""
+
+# Each whole cue is a request, and the partial cues make one more. Of several, a memory is held to the nearest.
+_NEAREST = """
+PREDICATE MemoryRequests{P}() signal internal
+
+CONDITIONAL {P}-Requests
+  Conditions: Cue{now} Cue{now} = {c}  Cue{P}() = {w}  {peaks}
+  Where: {c} >= {w}
+  Actions: MemoryRequests{P}() = (1 + {any_partial})/{c}
+
+CONDITIONAL {P}-Mismatch
+  Conditions: Cue{sought} Cue{sought} = {c}  Cue{P}() = {w}  MemoryRequests{P}() = {s}
+              Candidate{now} {peaks} {conditions}
+  Where: {s} > 1.5, {c} >= {w}
+  Actions: Activation{now} = -{mismatch} * min({whole}, {partial} + {arity} * (1 - {any_partial}))/{c}
+  Summary: max
 """
 
 # One for each type. A value is a source of activation wherever it stands, and its fan counts all those places.
@@ -168,6 +228,7 @@ CONDITIONAL {P}-Fan-{argument}
 CONDITIONAL {P}-Spread-{argument}
   Conditions: Candidate{now} MemorySource{P}_{number}(value:{x}) MemoryFan{P}_{number}(value:{x}) = {w}
               MemorySources{P}() = {s}
+  {unless_repeated}
   Actions: Activation{now} = ({spread} - log(1 + {w}))/{s}
 """
 
@@ -176,10 +237,12 @@ def expand_declarative(declarations: Sequence[syntax.Declaration], report: Repor
     parts, texts = with_option(declarations, "declarative"), []
     taken = constants(declarations) if parts else set()
     for owner, nodes in parts.items():
-        texts += [filled(_SHARED, owner, {"slowest": SLOWEST, "fastest": FASTEST})]
+        texts += [
+            (filled(_SHARED, owner, {"slowest": SLOWEST, "fastest": FASTEST, "wrap": 2 * TICKS_A_CYCLE}), nodes[0])
+        ]
         for node in (node for node in nodes if not option(node, "episodic")):
-            texts += _Memory(node, owner, taken, _settings(node, report)).texts()
-    return read_expansion("".join(texts), "declarative memory", declarations, report)
+            texts += [("".join(_Memory(node, owner, taken, _settings(node, report)).texts()), node)]
+    return read_expansion(texts, "declarative memory", declarations, report)
 
 
 def _settings(node: syntax.Predicate, report: Report) -> dict[str, str]:
@@ -200,8 +263,9 @@ class _Memory:
         self.types = {argument: kind for argument, kind in types.items() if kind != "state"}
         self.x = {argument: identifier(f"x{n}", taken) for n, argument in enumerate(self.types, 1)}
         self.taken, self.settings = taken, settings
-        v = {name: identifier(name, taken) for name in "acklpstvwy"}
+        v = {name: identifier(name, taken) for name in "aciklpstvwy"}
         rate, d = identifier("rate", types), f"max({settings['decay']}, 1e-9)"
+        slot, t, last = identifier("tick", types), v["t"], f"round({v['l']}*{TICKS_A_SECOND})"
         parts = (f"{owner}MemoryGiven{self.name}_{argument}({argument}:{x})" for argument, x in self.x.items())
         self.fields: dict[str, object] = {**settings, **v}
         self.fields |= {
@@ -212,7 +276,17 @@ class _Memory:
             "given": " ".join(parts),
             "lasting": "lasting" * bool(option(node, "lasting")),
             "rate": rate,
-            "slowest": SLOWEST,
+            "slot": slot,
+            "ticked": f"{self.name}({listed(self.x | {slot: v['i']})})",
+            "ticks": TICKS_A_SECOND,
+            "wrap": 2 * TICKS_A_CYCLE,
+            "earlier": f"round(min({t}, {v['l']})*{TICKS_A_SECOND})",
+            "crowded": f"({last} - mod({last} - {v['i']}, {2 * TICKS_A_CYCLE}))/{TICKS_A_SECOND}",
+            "too_early": TOO_EARLY,
+            "rates": FASTEST - SLOWEST + 1,
+            # The slowest trace does not decay, and its weight is the sum of a geometric series.
+            "speed": f"exp({v['k']}) * min({v['k']} - {SLOWEST}, 1)",
+            "slower": f"(1 + max({SLOWEST + 1} - {v['k']}, 0)/(exp({d}) - 1))",
             "tick": CYCLE_TIME,
             "d": d,
             "age": f"max({v['t']} - {v['l']}, {CYCLE_TIME})",
@@ -233,13 +307,43 @@ class _Memory:
         if self.settings["mismatch"]:
             yield self._filled(_MATCH, suffix="", conditions="", tests="", degree=1)
             yield from (self._filled(_MISMATCH, argument) for argument in self.types)
+            yield from [self._nearest()] if self.types else []
         else:
             yield from self._matches()
         if self.settings["spread"]:
             numbers: Mapping[str, int] = {kind: n for n, kind in enumerate(dict.fromkeys(self.types.values()), 1)}
             yield self._filled("\nPREDICATE MemorySources{P}() signal internal\n")
             yield from (self._filled(_SOURCES, type=kind, number=number) for kind, number in numbers.items())
-            yield from (self._filled(_SPREAD, argument, number=numbers[kind]) for argument, kind in self.types.items())
+            for argument, kind in self.types.items():
+                yield self._filled(_SPREAD, argument, number=numbers[kind], unless_repeated=self._first_place(argument))
+
+    def _first_place(self, argument: str) -> str:
+        """A value excites a memory once, however many of its arguments hold it."""
+        earlier = (
+            other for other in takewhile(argument.__ne__, self.types) if self.types[other] == self.types[argument]
+        )
+        tests = ", ".join(f"{self.x[other]} != {self.x[argument]}" for other in earlier)
+        return tests and f"Where: {tests}"
+
+    def _nearest(self) -> str:
+        y, same, most, own = (
+            {argument: identifier(f"{word}{n}", self.taken) for n, argument in enumerate(self.x, 1)}
+            for word in ("y", "same", "most", "own")
+        )
+        cue, alike = f"{self.owner}Cue{self.name}", f"{self.owner}MemorySame{self.name}"
+        reads = (
+            f"{alike}_{a}(cue:{y[a]} memory:{x}) = {same[a]}  {cue}_{a}({a}:{x}) = {own[a]}" for a, x in self.x.items()
+        )
+        return self._filled(
+            _NEAREST,
+            sought=f"{self.name}({listed(y)})",
+            peaks="  ".join(f"{cue}_{a}() = {most[a]}" for a in self.x),
+            conditions="  ".join(reads),
+            whole=" + ".join(f"1 - {same[a]}" for a in self.x),
+            partial=" + ".join(f"sign({most[a]} - {own[a]})" for a in self.x),
+            any_partial=f"sign({' + '.join(most.values())})",
+            arity=len(self.x),
+        )
 
     def _matches(self) -> Iterator[str]:
         """A whole cue is looked up. Otherwise the first argument given finds memories, and the rest test them."""

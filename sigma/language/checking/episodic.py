@@ -10,9 +10,10 @@ from collections.abc import Container, Sequence
 
 from sigma.language.authoring.writing import identifier
 from sigma.language.checking import nearest_episodes
-from sigma.language.checking.expansions import constants, filled, listed, option, read_expansion, with_option
+from sigma.language.checking.expansions import filled, listed, read_expansion, with_option
 from sigma.language.diagnostics import Report
 from sigma.language.parsing import syntax
+from sigma.language.parsing.names import constants, option
 
 # Actions on a fact merge by max, so the degree `episode / MAX_EPISODES` finds the latest episode in one pass.
 MAX_EPISODES = 2**30
@@ -143,9 +144,9 @@ def expand_episodic(declarations: Sequence[syntax.Declaration], report: Report) 
     names["last_era"] = str(MAX_EPISODES // 1024 - 1)
     for owner, nodes in parts.items():
         nearest = any(getattr(option(node, "episodic"), "called", False) for node in nodes)
-        texts += [filled(_SHARED + nearest_episodes.SHARED * nearest, owner, names)]
-        texts += [_each(node, owner, names, taken, nearest) for node in nodes]
-    return read_expansion("".join(texts), "episodic memory", declarations, report)
+        texts += [(filled(_SHARED + nearest_episodes.SHARED * nearest, owner, names), nodes[0])]
+        texts += [(_each(node, owner, names, taken, nearest), node) for node in nodes]
+    return read_expansion(texts, "episodic memory", declarations, report)
 
 
 def _each(node: syntax.Predicate, owner: str, names: dict[str, str], taken: Container[str], nearest: bool) -> str:

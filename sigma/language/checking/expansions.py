@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from sigma.language.diagnostics import EXPANSION, Report
+from sigma.language.diagnostics import EXPANSION, Origin, Report
 from sigma.language.parsing import syntax
-from sigma.language.parsing.parts import owner_of, symbols_of
+from sigma.language.parsing.names import option, owner_of
 
 # In a template, the start of a predicate's or a conditional's name, or of a field that holds one.
 _OWN_NAME = re.compile(r"(?:(?<=\s)|(?<=\s-))(?!Time\(|Duration\()(?=[A-Z][a-z]\w*[({-]|\{(?:P|now|past)\})")
@@ -28,29 +28,26 @@ def with_option(declarations: Sequence[syntax.Declaration], name: str) -> dict[s
     return parts
 
 
-def option(node: syntax.Predicate, name: str) -> syntax.Option | None:
-    return next((option for option in node.options if option.name.text.lower() == name), None)
-
-
 def read_expansion(
-    text: str, what: str, declarations: Sequence[syntax.Declaration], report: Report
+    texts: Sequence[tuple[str, syntax.Predicate | None]],
+    what: str,
+    declarations: Sequence[syntax.Declaration],
+    report: Report,
 ) -> list[syntax.Declaration]:
-    if not text:
+    """Each text comes with the predicate that errors and `why` cite for it."""
+    if not texts:
         return []
     from sigma.language.parsing.parser import parse_file
 
-    implied = parse_file(report.sources.add(EXPANSION, text), report)
+    sources = [
+        report.sources.add(EXPANSION, text, [Origin(0, node.name.at, 0)] if node else ()) for text, node in texts
+    ]
+    implied = [node for source in sources for node in parse_file(source, report)]
     declared = {(type(node), node.name.text) for node in implied if isinstance(node, syntax.Named)}
     for node in declarations:
         if isinstance(node, syntax.Named) and (type(node), node.name.text) in declared:
             report.error(node.name.at, f"{what} declares {node.name.text} itself", "choose another name")
     return implied
-
-
-def constants(declarations: Sequence[syntax.Declaration]) -> set[str]:
-    """The names that a variable cannot have."""
-    parameters = {node.name.text for node in declarations if isinstance(node, syntax.Parameter)}
-    return parameters.union(*symbols_of(declarations).values())
 
 
 def listed(terms: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import Fault
 from sigma.language.model import Pattern, Predicate
 from sigma.language.parsing import syntax
-from sigma.language.parsing.parts import prefixed
+from sigma.language.parsing.names import prefixed
 from sigma.language.parsing.syntax import Token
 from sigma.piecewise.domains import STATE, Reals, is_open_ended
 

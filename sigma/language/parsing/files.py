@@ -14,7 +14,9 @@ from sigma.files import decode_text
 from sigma.language.diagnostics import Diagnostic, Fault, ModelError, Place, Report, Sources, suggest
 from sigma.language.limits import MAX_FILE_SIZE, MAX_IMPORT_DEPTH, MAX_PARTS
 from sigma.language.parsing import syntax
-from sigma.language.parsing.parts import Part, with_copies
+from sigma.language.parsing.bindings import with_copies
+from sigma.language.parsing.parts import Part, flattened
+from sigma.language.parsing.rewriting import Importer
 
 _TOO_LARGE = f"a model and its imports may not be larger than {MAX_FILE_SIZE // 2**20} MiB"
 
@@ -29,7 +31,9 @@ class Reader:
         self.unsaved: Mapping[str, str] = importer.unsaved if importer else unsaved
         self.report: Report = importer.report if importer else Report(Sources())
         self.found: list[syntax.Declaration | Part] = []
-        self.seen: set[str] = set()
+        # By real path, what each file declares, and the files that it imports plainly.
+        self.written: dict[str, list[syntax.Declaration | Part]] = {}
+        self.imports: dict[str, set[str]] = {}
         self.chain: dict[str, str] = dict(importer.chain) if importer else {}
         self.copies: Iterator[int] = importer.copies if importer else count(1)
         self.imports_failed = False
@@ -39,10 +43,27 @@ class Reader:
         """Parts are copied once all is read, since they must keep clear of the importer's names."""
         if self.imports_failed or (self.report.errors and any(isinstance(node, Part) for node in self.found)):
             self.report.raise_errors()  # whatever is missing would be reported as unknown
-        failures, declarations = self.report.failures, with_copies(self.found, self.report)
+        failures, declarations = self.report.failures, self._without_capture(with_copies(self.found, self.report))
         if self.report.failures > failures:
             self.report.raise_errors()
         return declarations
+
+    def _without_capture(self, model: list[syntax.Declaration]) -> list[syntax.Declaration]:
+        if self.report.errors or not any(isinstance(node, syntax.Import) for node in self.found):
+            return model
+        importer, new = Importer(model, self.report), dict[int, syntax.Declaration]()
+        for identity, written in self.written.items():
+            visible = flattened(
+                node for file in {identity, *self.imports[identity]} for node in self.written.get(file, ())
+            )
+            if len(visible) < len(model):
+                nodes = [node for node in written if not isinstance(node, Part)]
+                new.update(zip(map(id, nodes), importer.without_capture(nodes, visible), strict=True))
+        return [new.get(id(node), node) for node in model]
+
+    def _add(self, node: syntax.Declaration | Part) -> None:
+        self.found.append(node)
+        self.written.get(next(reversed(self.chain), ""), []).append(node)
 
     def read_path(self, path: Path) -> None:
         try:
@@ -63,7 +84,7 @@ class Reader:
             raise _unreadable(name, "this file is too large for the memory") from None
         for declaration in declarations:
             if not (imported and isinstance(declaration, syntax.Test)):
-                self.found.append(declaration)
+                self._add(declaration)
             if isinstance(declaration, syntax.Import):
                 self._import(declaration, folder)
 
@@ -78,7 +99,7 @@ class Reader:
                 raise Fault(name.at, f"this model has more than {MAX_PARTS:,} parts, which is the limit")
             elif not self.imports_failed:
                 (reader := Reader(self))._read_file(located(name.text, folder), name.at)
-                self.found.append(Part(node, reader.declarations))
+                self._add(Part(node, reader.declarations))
         except Fault as fault:
             self.imports_failed = True
             self.report.error(fault.at, fault.message, fault.fix)
@@ -90,7 +111,9 @@ class Reader:
                 names = list(self.chain.values())[list(self.chain).index(identity) :]
                 cycle = " -> ".join([*names, path.name])
                 raise Fault(at, f"these files import one another: {cycle}", "move what they share to another file")
-            if identity in self.seen:
+            for importer in self.chain.keys() & self.imports.keys():
+                self.imports[importer] |= {identity, *self.imports.get(identity, ())}
+            if identity in self.written:
                 return
             text = self.unsaved[identity] if identity in self.unsaved else self._text(path, at)
         except FileNotFoundError:
@@ -99,7 +122,7 @@ class Reader:
             raise Fault(at, str(error), "save it as UTF-8") from None
         except (OSError, ValueError) as error:
             raise Fault(at, f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-        self.seen.add(identity)
+        self.written[identity], self.imports[identity] = [], set()
         self.chain[identity] = path.name
         self.read_text(text, str(path), path.parent)
         del self.chain[identity]
