@@ -35,6 +35,7 @@ _BINARY: dict[str, Callable[..., Any]] = {
 _EXTREMES: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maximum}
 _ARITHMETIC: dict[str, Callable[..., Any]] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _OPERATORS = _UNARY | _BINARY | _EXTREMES | _ARITHMETIC | {"^": np.power, "neg": np.negative}
+ENDS = ("first", "last")
 _NOISE = ("normal", "uniform")
 FUNCTIONS = (*_UNARY, *_BINARY, *_EXTREMES, *_NOISE)
 
@@ -64,6 +65,10 @@ def _operator(node: syntax.Operation, noisy: bool) -> str:
         return "neg" if count == 1 else operator
     if operator == "clamp":
         raise Fault(node.at, "clamp can only enclose the whole of an argument", "use min and max here")
+    if operator in ENDS:
+        raise Fault(
+            node.at, f"{operator}() takes no arguments, and can only stand in an argument whose integers end there"
+        )
     if operator == "fresh":
         raise Fault(node.at, "fresh() takes no arguments, and can only bind a variable", "write Where: i = fresh()")
     if operator not in FUNCTIONS:

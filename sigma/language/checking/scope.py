@@ -7,11 +7,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from sigma.language.authoring.writing import write_domain, write_number, write_symbol
-from sigma.language.checking.expressions import resolve
+from sigma.language.checking.expressions import ENDS, resolve
 from sigma.language.diagnostics import AlreadyReported, Fault, Report, suggest
 from sigma.language.limits import MAX_INTEGER
 from sigma.language.model import Number, Predicate
@@ -133,7 +133,7 @@ class Scope:
             fix = suggest(node.text, self.parameters, "write a number")
             if node.text not in self.broken:
                 raise Fault(node.at, f"{node.text} is not a value of {describe(domain)}", fix)
-        return numeric_label(self.number(node), domain, node.at)
+        return numeric_label(self.number(with_ends(node, domain)), domain, node.at)
 
     def symbol(self, node: syntax.Value, domain: Symbols) -> str:
         if not isinstance(node, Token):
@@ -159,7 +159,8 @@ class Scope:
             raise Fault(node.at, f"{domain.name} is a type of symbols, which has no ranges", "list them in { }")
         if node.open_ended and isinstance(domain, Reals):
             raise Fault(node.at, f"{domain.name} is a type of reals, and ..* is for integers", "write [low, high)")
-        low, high = self.number(node.low), domain.high if node.open_ended else self.number(node.high)
+        low = self.number(with_ends(node.low, domain))
+        high = domain.high if node.open_ended else self.number(with_ends(node.high, domain))
         top = "*" if node.open_ended else write_number(high)
         shown = ("[{}, {})" if node.half_open else "{}..{}").format(write_number(low), top)
         if isinstance(domain, Integers) and node.half_open:
@@ -171,6 +172,16 @@ class Scope:
         if low < domain.low or high > domain.high:
             raise Fault(node.at, f"{shown} reaches outside {describe(domain)}")
         return low, high
+
+
+def with_ends(node: syntax.Value, domain: Domain) -> syntax.Value:
+    """An expression with numbers in place of first() and last(), if a type has those ends."""
+    if isinstance(node, Token) or not isinstance(domain, Integers):
+        return node
+    ends = dict(zip(ENDS, (domain.low,) if domain.open_ended else (domain.low, domain.high), strict=False))
+    if node.operator.lower() in ends and not node.operands:
+        return Token("NUMBER", str(ends[node.operator.lower()]), node.at)
+    return replace(node, operands=[with_ends(operand, domain) for operand in node.operands])
 
 
 def describe(domain: Domain) -> str:

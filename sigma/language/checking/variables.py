@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from sigma.language.authoring.writing import identifier, write_symbol
 from sigma.language.checking.expressions import as_affine, resolve
-from sigma.language.checking.scope import Scope, check_numeric, numeric_label
+from sigma.language.checking.scope import Scope, check_numeric, numeric_label, with_ends
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.gaussian.filters import filter_expression
 from sigma.language.model import Affine, Argument, Expression, Name, Predicate, Term, Variable
@@ -110,7 +110,7 @@ class Variables:
         domain = slot.argument.domain
         assert not isinstance(domain, Symbols)
         clamp = node.operator.lower() == "clamp" and len(node.operands) == 1
-        inner = node.operands[0] if clamp else node
+        inner = with_ends(node.operands[0] if clamp else node, domain)
         words = [word for word in words_in(inner) if not self._is_parameter(word)]
         parts = as_affine(resolve(inner, self._in_affine))
         if parts is None or not all(map(math.isfinite, parts.values())):
