@@ -14,7 +14,7 @@ from sigma.compiler.storage.stores import Layout, OpenRows, SignalStore
 from sigma.errors import CycleError, LimitError
 from sigma.graph.operators import sources_of_open
 from sigma.language.authoring.writing import write_domain, write_term
-from sigma.language.checking.declarative import TOO_EARLY
+from sigma.language.checking.declarative import REFUSALS
 from sigma.language.checking.fresh import WANTED
 from sigma.language.checking.strata import reach
 from sigma.piecewise import Reals, label_of
@@ -56,11 +56,6 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         cause = _impossible(machine, detail, naming)
     elif fault == header.UNSETTLED:
         cause = _unsettled(machine, detail, origin, naming)
-    elif fault == header.NOT_FINITE and origin.endswith(TOO_EARLY):
-        cause = (
-            f"Time has been set back to before the latest use of a memory of {origin.removesuffix(TOO_EARLY)} that fits"
-            " the cue, so it has no age; give a later Time, or remove the memory first"
-        )
     elif fault == header.NOT_FINITE:
         cause = _not_finite(machine, origin)
     elif fault == header.NEGATIVE_SCORE:
@@ -227,6 +222,9 @@ def _outside_type(machine: Machine, detail: int, origin: str) -> str:
 
 def _not_finite(machine: Machine, origin: str) -> str:
     program, model = machine.program, machine.program.model
+    for ending, refusal in REFUSALS.items():
+        if origin.endswith(ending) and getattr(model.predicates.get(origin.removesuffix(ending)), "declarative", False):
+            return refusal.format(origin.removesuffix(ending))
     ordered = [name for stratum in model.strata for name in stratum.predicates] + sorted(model.predicates)
     signals = [store for name in ordered if isinstance(store := program.stores[name], SignalStore)]
     peaks = {store.name: np.abs(machine.reals[store.sums : store.sums + store.size]).max() for store in signals}

@@ -87,6 +87,16 @@ def test_a_memory_cannot_be_sought_before_its_latest_use(others):
     assert recalled(agent.query(Time=5, Pair=("bank", 1), CuePair_digit=1)) == {("bank", 1): 1}
 
 
+def test_uses_that_are_too_old_to_summarise_are_refused():
+    agent = agent_with()
+    agent.step(Time=0, Pair=[("bank", 1), ("card", 2)])
+    agent.step(Time=1, Pair=("bank", 1))
+    assert activations(agent.query(Time=1e16, CuePair_digit=2)) == pytest.approx({("card", 2): math.log(1e-8)})
+    for now in (7e9, 1e16):
+        with pytest.raises(sigma.CycleError, match="over two centuries old"):
+            agent.query(Time=now, CuePair_digit=1)
+
+
 def test_evidence_was_used_once_at_time_zero():
     agent = agent_with("declarative(latency=.4)", "EVIDENCE Pair(word:bank digit:3)")
     for _ in range(2):

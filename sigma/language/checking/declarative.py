@@ -28,8 +28,13 @@ SLOWEST, FASTEST, GREATEST_DECAY = -26, 5, 2
 # Earlier uses are timed to a tick. The count of ticks wraps round at twice the length of a cycle.
 TICKS_A_SECOND = 10_000
 TICKS_A_CYCLE = round(CYCLE_TIME * TICKS_A_SECOND)
-# Ends the name of the conditional that stops a cycle in which a memory is sought before its latest use.
-TOO_EARLY = "-Too-Early"
+GREATEST_AGE = 6.4e9
+# By how its name ends, why a conditional stops a cycle. It does so by writing an undefined value.
+REFUSALS = {
+    "-Too-Early": "Time has been set back to before the latest use of a memory of {} that fits the cue, so it has no"
+    " age; give a later Time, or remove the memory first",
+    "-Too-Late": "a memory of {} that fits the cue has uses that are over two centuries old; give Time in seconds",
+}
 
 _SHARED = "TYPE {o}memory_rate = {slowest}..{fastest}\nTYPE {o}memory_tick = 0..{wrap} - 1\n"
 
@@ -125,6 +130,7 @@ CONDITIONAL {P}-Match{suffix}
   Actions: Candidate{now} = 2/({v} * {degree})
 """
 
+# The slowest trace counts a memory's earlier uses, and so the next tells how old they are on average.
 # A power is written with exp and log, which vectorise.
 _RETRIEVAL = """
 CONDITIONAL {P}-Earlier-Uses
@@ -138,10 +144,16 @@ CONDITIONAL {P}-Young-Uses
   Actions: MemoryEarlier{now} = {tick}^-{d}/({rates}*{s})
                                 - exp({d}*{k} - {speed} * (max({t}, {l}) - {crowded})) * {slower}
 
-CONDITIONAL {P}{too_early}
+CONDITIONAL {P}-Too-Early
   Conditions: MemoryLatest{P}() = {a}  Time() = {t}  Candidate{now} MemoryLastUse{now} = {l}  MemoryPerceived{now} = {p}
   Where: {t} < {a} - 1/{ticks}, {t} < {l} - 1/{ticks}, {p} != .5
   Actions: MemoryEarlier{now} = log({t} - {l})
+
+CONDITIONAL {P}-Too-Late
+  Conditions: Time() = {t}  Candidate{now} MemoryLastUse{now} = {l}  MemoryTrace{count} = {c}
+              MemoryTrace{next_slowest} = {w}
+  Where: abs({t}) > {oldest}/2, {w} < {c} * exp(exp({slowest} + 1) * min({t} - {l} - {oldest}, {oldest}))
+  Actions: MemoryEarlier{now} = log(-{c})
 
 CONDITIONAL {P}-Base-Level
   Conditions: Candidate{now} MemoryLastUse{now} = {l}  Time() = {t}  MemoryPerceived{now} = {p}
@@ -282,7 +294,10 @@ class _Memory:
             "wrap": 2 * TICKS_A_CYCLE,
             "earlier": f"round(min({t}, {v['l']})*{TICKS_A_SECOND})",
             "crowded": f"({last} - mod({last} - {v['i']}, {2 * TICKS_A_CYCLE}))/{TICKS_A_SECOND}",
-            "too_early": TOO_EARLY,
+            "oldest": GREATEST_AGE,
+            "slowest": SLOWEST,
+            "count": f"{self.name}({listed(self.x | {rate: str(SLOWEST)})})",
+            "next_slowest": f"{self.name}({listed(self.x | {rate: str(SLOWEST + 1)})})",
             "rates": FASTEST - SLOWEST + 1,
             # The slowest trace does not decay, and its weight is the sum of a geometric series.
             "speed": f"exp({v['k']}) * min({v['k']} - {SLOWEST}, 1)",
