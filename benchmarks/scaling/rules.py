@@ -17,7 +17,8 @@ CONDITIONAL Triangles Conditions: Edge(from:a to:b) Edge(from:b to:c) Edge(from:
 """
 TESTED = """
 TYPE k = 0..{last}  PREDICATE Seen(v:k)  PREDICATE Known(v:k) closed  PREDICATE Fired(v:k)
-PREDICATE Dial(v:k) signal  PREDICATE Level() signal  EVIDENCE Known(v:0..6) Known(v:8..{last})
+PREDICATE Dial(v:k) signal  PREDICATE Level() signal  PREDICATE Coin(v:boolean%)
+EVIDENCE Known(v:0..6) Known(v:8..{last})
 """
 # The conditions of rule i, and percepts that only rule 7 matches.
 SHAPES = {
@@ -26,6 +27,7 @@ SHAPES = {
     "interval": ("Level()=x Where: x >= {i}, x < {i} + 1", "Level() = 7.5"),
     "negation": ("-Known(v:{i})", None),
     "recursion": ("Fired(v:{i}) Seen(v:{i})", "Fired(v:7) Seen(v:7)"),
+    "factor": ("Seen(v:{i}) Condacts: Coin(v:c) Function(c): [3 7]", "Seen(v:7)"),
 }
 
 

@@ -206,10 +206,10 @@ class Planner:
         asm.attribute(store.predicate)
         if store.prediction:
             asm.do(op.copy, Linear(store.prediction), Linear(store.content), Linear(store.size))
-        if store.seen and store.written:
-            with self.space.agenda.on_writing(store.seen.listener), asm.block():
-                cell = store.seen.each_written()
-                store.written.write(cell, Linear(), asm.fetch(store.seen.row(cell)), REPLACE)
+        if store.denied and store.written:
+            with self.space.agenda.on_writing(store.denied.listener), asm.block():
+                asm.is_zero(store.written.end(cell := store.denied.each_written()))
+                store.written.write(cell, Linear(), asm.fetch(store.denied.row(cell)), REPLACE)
         elif store.name != "Cycle":
             asm.do(op.override, store.content, store.percepts, store.size)
 

@@ -174,8 +174,9 @@ class Tracer:
         cell = np.array([spans[0].start for spans in ranges], np.int64)
         if isinstance(store, SignalStore):
             offset = int(cell[store.layout.positions] @ store.layout.strides)
-            if store.seen:
-                return row_in(machine, store.seen, offset) is not None
+            if store.written and store.denied:  # what is only denied is the same in both
+                seen, denied = (row_in(machine, rows, offset) for rows in (store.written, store.denied))
+                return seen is not None and bool(denied is None or seen != denied)
             return bool(machine.reals[store.percepts + store.size + offset])
         if isinstance(store, FactStore):
             return tuple(cell.tolist()) in self._order(store.percepts)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sigma.graph.actions import Action
-from sigma.graph.discrimination import LEAST_DISPATCHED, Branch, discriminate, sparse_inputs, tests_of
+from sigma.graph.discrimination import LEAST_DISPATCHED, Branch, Probe, Test, discriminate, sparse_inputs, tests_of
 from sigma.graph.joins import aggregation_stages, can_generate, expected_size, join_sequence
 from sigma.graph.passes import Passes
 from sigma.graph.rules import Rule, is_noisy, names_of, pattern_variables, renamed
@@ -21,6 +21,8 @@ from sigma.language.model import Call, Function, Model, Pattern, Predicate
 from sigma.text import some
 
 LONG_ROW = 64
+# With fewer gated factors than this, a ground network of them all is as quick as a batched one of those that match.
+LEAST_GATES = 64
 
 Part = Pattern | Call
 
@@ -74,8 +76,8 @@ class FactorGraph:
         self.root, self.branches = Branch(), dict[Rule, Branch]()
         guarded = [r for r in self.rules if r.conditions and r.actions and not (r.condacts or r.gaussian)]
         self.sparse_inputs = sparse_inputs(model, self.rules)
-        tests = tests_of(guarded, self.sparse_inputs)
-        selective = sum(bool(tests[r]) or any(r.kind(c) != "signal" for c in r.conditions) for r in guarded)
+        tests = tests_of(guarded, self.sparse_inputs) | self._gate_tests()
+        selective = sum(bool(tests[r]) or any(r.kind(c) != "signal" for c in r.conditions) for r in tests)
         self.dispatches = passes.runs("dispatch", selective >= LEAST_DISPATCHED)
         if self.dispatches:
             self.root, self.branches = discriminate(tests)
@@ -84,6 +86,21 @@ class FactorGraph:
         for rule in self.rules:
             self._add_path(rule, sites[rule] if crowds[sites.get(rule, (None, None))] > 1 else None)
             self._add_uses(rule)
+
+    def _gate_tests(self) -> dict[Rule, set[tuple[Probe, Test]]]:
+        """Those of the rules with condacts, where they are many, and are most of their stratum."""
+        strata = {name: stratum for stratum in self.model.strata for name in stratum.predicates}
+        gated = [r for r in self.rules if r.conditions and r.condacts and not (r.gaussian or r.has_real_variables)]
+        tests = {r: own for r, own in tests_of(gated, self.sparse_inputs).items() if any(map(self._is_selective, own))}
+        crowds = Counter(strata[rule.condacts[0].predicate] for rule in tests)
+        sizes = Counter(strata[rule.condacts[0].predicate] for rule in self.rules if rule.condacts)
+        many = {s for s in crowds if self.passes.runs("dispatch", crowds[s] >= max(LEAST_GATES, sizes[s] / 2))}
+        return {rule: own for rule, own in tests.items() if strata[rule.condacts[0].predicate] in many}
+
+    def _is_selective(self, test: tuple[Probe, Test]) -> bool:
+        """An open distribution leaves most of its values possible."""
+        predicate = self.model.predicates[test[0].predicate]
+        return predicate.kind != "distribution" or predicate.closed or test[0].sign != 0
 
     def of_more(self, rules: Sequence[Rule]) -> FactorGraph:
         """The paths of some added rules, over the same working memory."""

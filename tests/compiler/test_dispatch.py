@@ -10,10 +10,10 @@ from test_passes import count, printed
 import sigma
 
 DECLARATIONS = """
-TYPE n = 0..3  TYPE operator = {o0, o1, o2, o3}
+TYPE n = 0..3  TYPE bit = 0..1  TYPE operator = {o0, o1, o2, o3}
 PREDICATE Goal(v:n!) closed  PREDICATE Slot(i:n v:n%) closed  PREDICATE Edge(a:n b:n) closed
 PREDICATE Flag() closed  PREDICATE Sum() closed signal  PREDICATE Level() signal  PREDICATE Dial(i:n) signal
-PREDICATE Reach(a:n b:n)  PREDICATE Total() signal
+PREDICATE Reach(a:n b:n)  PREDICATE Total() signal  PREDICATE Head(v:bit%)  PREDICATE Tail(v:bit%)
 PREDICATE Seen(v:n%)  PREDICATE Heard(a:n)  PREDICATE Near(a:n b:n)  PREDICATE Guess(v:n%)  PREDICATE Far(a:n)
 EVIDENCE Goal(v:0) Edge(a:0 b:1) Edge(a:1 b:2) = .5
 """
@@ -73,18 +73,33 @@ def recursion(chance, number):
     return f"CONDITIONAL R{number} Conditions: {conditions} Actions: {action} = {chance.choice([0.5, 0.9])} {start}"
 
 
+def gated(chance, number):
+    gate = filled(chance, chance.choice([*OPEN[1:3], *CLOSED]), [])
+    factor = chance.choice(
+        [
+            "Function(a): [1 2]",
+            "Function(_a_): [.2 .8]",
+            "Tail(v:b) Function(a,_b_): [[.9 .1] [.4 .6]]",
+            "Tail(v:1) Function(a): [3 1]",
+        ]
+    )
+    return f"CONDITIONAL R{number} Conditions: {gate} Condacts: Head(v:a) {factor}"
+
+
 KINDS = [rule, threshold, negation, recursion]
 
 
 def percepts(chance):
-    patterns = chance.sample([*OPEN[:3], *CLOSED, "-Edge(a:{} b:{})", "-Flag()", "-Goal(v:*)"], chance.randint(0, 3))
+    patterns = chance.sample(
+        [*OPEN[:3], *CLOSED, "Tail(v:1)", "-Edge(a:{} b:{})", "-Flag()", "-Goal(v:*)"], chance.randint(0, 3)
+    )
     cells = chance.sample(SIGNALS, chance.randint(0, 3))
     patterns += [chance.choice([f"-{cell}", *[f"{cell} = {chance.choice(NUMBERS)}"] * 3]) for cell in cells]
     return "  ".join(filled(chance, pattern, []) for pattern in patterns)
 
 
 def model_text(chance):
-    kinds = chance.choices([rule, *KINDS], k=chance.choice([5, 20, 60]))
+    kinds = chance.choices([rule, gated, *KINDS], k=chance.choice([5, 20, 60]))
     return "\n".join([DECLARATIONS, *(kind(chance, number) for number, kind in enumerate(kinds))])
 
 
@@ -104,6 +119,19 @@ def test_a_solve_has_no_instruction_for_each_rule(conditions):
         return printed(DECLARATIONS.replace("n = 0..3", "n = 0..99") + text)
 
     assert len(solve(20)) == len(solve(80))
+
+
+def test_a_network_holds_only_the_gated_factors_that_match():
+    def text(rules):
+        rule = "CONDITIONAL R{0} Conditions: Heard(a:{0}) Condacts: Head(v:a) Function(a): [1 {0}]\n"
+        return DECLARATIONS.replace("n = 0..3", "n = 0..99") + "".join(map(rule.format, range(rules)))
+
+    assert len(printed(text(70))) == len(printed(text(100)))
+    agent = sigma.Agent(sigma.parse(text(100)))
+    for heard, odds in (([3], 3), ([90, 2], 180), ([], 1), ([2, 5, 90], 900), ([5], 5)):
+        agent.step(Heard=[(value,) for value in heard])
+        assert agent["Head"][1] == pytest.approx(odds / (1 + odds))
+    assert "R5" in str(agent.why("Head(v:1)"))
 
 
 def test_a_large_input_costs_only_the_cells_that_are_perceived():

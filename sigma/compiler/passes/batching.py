@@ -35,7 +35,7 @@ LEAST_UNCOPIED, MOST_IRREGULAR = 512, 32
 
 def networks_of(space: Space, rules: Sequence[Rule]) -> Networks:
     """`rules` are all the conditionals that link one stratum's rows."""
-    worthwhile = any(is_sparse(space, rule) for rule in rules) or _is_worthwhile(space, rules)
+    worthwhile = any(is_sparse(space, r) or r in space.graph.branches for r in rules) or _is_worthwhile(space, rules)
     if space.shape.runs("batching", worthwhile) and _has_one_summary(space, rules):
         return BatchedNetworks(space, rules)
     return GroundNetworks(space, rules)

@@ -148,14 +148,15 @@ class SignalStore(Store):
         # A closed one that is written sparsely has a row of these for each cell, in place of `matched`.
         self.written: RowBuffer | None = None
         self.applications: RowBuffer | None = None
-        self.seen: RowBuffer | None = None  # and a sparse input has `written` and this, in place of `percepts`
+        # A sparse input is perceived straight into `written`, and has this for negated percepts.
+        self.denied: RowBuffer | None = None
 
     def place_sparsely(self) -> None:
         self.written = RowBuffer(self.asm, self.name, self.size, 1)
         self.applications = RowBuffer(self.asm, self.name, self.size, 1) if self.uses.watched else None
         self.sums, self.applied = self.written.data, self.applications.data if self.applications else 0
         if not self.predicate.closed:
-            self.content, self.seen = self.sums, RowBuffer(self.asm, self.name, self.size, 1)
+            self.content, self.denied = self.sums, RowBuffer(self.asm, self.name, self.size, 1)
 
     def place_sums(self) -> None:
         self.sums = self.asm.cells(self.size, self.name)

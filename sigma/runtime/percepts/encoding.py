@@ -149,8 +149,8 @@ def _dense_fields(store: Store, place: Place, negated: bool) -> Fields:
     cell = offset(store.layout, place)
     if closed:
         return input_buffer.SCALE_LASTING if negated else input_buffer.SET_LASTING, store.content + cell, 0, 0
-    if store.seen and store.written:
-        kind, row_buffer = (input_buffer.ADD_TO_ROW, store.written) if negated else (input_buffer.SEE, store.seen)
+    if store.denied and store.written:
+        kind, row_buffer = (input_buffer.ADD_TO_ROW, store.denied) if negated else (input_buffer.SEE, store.written)
         return kind, row_buffer.address, cell, 0
     return (
         (input_buffer.ADD, store.sums, 0, cell) if negated else (input_buffer.SIGNAL, store.percepts, store.size, cell)

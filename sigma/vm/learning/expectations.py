@@ -181,7 +181,8 @@ def _count_component(code: Ints, ints: Ints, reals: Reals, network: int, compone
 def _count(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool) -> None:
     if _count_on_forest(code, ints, reals, network, perceiving) or not graphs.build(ints, network):
         return
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         for number in range(ints[batch + Batch.COUNT]):
             factor = graphs.factor_at(ints, batch, number)
             component = graphs.component_of(ints, factor)
@@ -207,7 +208,8 @@ def _divide(reals: Reals, counts: int, cells: int, size: int) -> None:
 @kernel
 def subtract_unperceived(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     """This comes before the network is solved, and leaves its rows with their beliefs without the percepts."""
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         fill(reals, ints[batch + Batch.COUNTS], _built_counts(ints, batch), 0.0)
     _count(code, ints, reals, network, False)
 
@@ -217,7 +219,8 @@ def subtract_unperceived(code: Ints, ints: Ints, reals: Reals, network: Cell) ->
 def add_perceived(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     """A built factor is left with the slope in each of its cells, rather than in their logarithms."""
     _count(code, ints, reals, network, True)
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         _divide(reals, ints[batch + Batch.COUNTS], ints[batch + Batch.CELLS], _built_counts(ints, batch))
 
 

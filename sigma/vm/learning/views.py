@@ -225,7 +225,8 @@ def _teach_batch(code: Ints, ints: Ints, reals: Reals, network: int, batch: int,
 def _teach_solved_instances(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     """A component that has not been solved has no evidence to learn from."""
     if ints[network + Network.SOLVED] == ints[STAMP]:
-        for batch in batches.batches_of(ints, network):
+        for slot in batches.batches_of(ints, network):
+            batch = ints[slot]
             _teach_batch(code, ints, reals, network, batch, 0, ints[batch + Batch.COUNT])
         return
     component = ints[network + Network.SOLVED_COMPONENTS]
@@ -240,7 +241,8 @@ def _teach_solved_instances(code: Ints, ints: Ints, reals: Reals, network: int) 
 @kernel
 def teach_batched(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     _teach_solved_instances(code, ints, reals, network)
-    for batch in batches.batches_of(ints, network):
+    for slot in batches.batches_of(ints, network):
+        batch = ints[slot]
         if ints[batch + Batch.IS_POOLING] != 0:
             pooling.give_all(code, ints, reals, batch)
         ints[batch + Batch.IS_POOLING] = 0

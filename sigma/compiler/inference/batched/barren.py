@@ -51,7 +51,7 @@ def _readers(batches: Sequence[BatchInstances]) -> dict[BatchInstances, list[tup
             condacts[store].append((batch, condact, _footprint(batch, condact)))
     found = {}
     for batch in batches:
-        if batch.child is not None:
+        if batch.child is not None and not batch.branch:  # those may be thousands, of which few match
             own = _footprint(batch, batch.child)
             found[batch] = [
                 (other, condact)

@@ -54,6 +54,7 @@ class BatchInstances(Instances):
         self.key = self.key if self.key and self._fills_box and all(self._shifts_read) else None
         self.is_gated &= not self.key
         self.is_listed = bool(self.is_gated or is_twin or not (self.viewed or self.key) or self.box is None)
+        self.branch = space.graph.branches.get(rule) if self.is_listed else None
         self._listed_variables = self.variables if space.shape.explaining or not self.viewed else []
         self.dimensions: dict[str, int] = {}  # the records of a box, outermost first
         self.entry_size = COORDINATES + ROWS + len(self.stores) + len(self._listed_variables)
@@ -220,6 +221,12 @@ class BatchInstances(Instances):
         asm, rule = self.asm, self.rule
         if not self.is_listed:
             asm.preset(self.space.matched[rule.name], int(self.most > 0 and not self.key))
+            return
+        if self.branch:
+            with self.space.agenda.on_branch(self.branch):
+                with asm.block():
+                    self._enlist(*self._each_match())
+                asm.do(batches.admit, self.record)
             return
         inputs = self._inputs() if self.space.shape.runs("memoisation") else None
         record = asm.cells(memo.INPUTS + len(inputs or ()))

@@ -22,7 +22,7 @@ from sigma.vm import instructions as op
 from sigma.vm.addressing import ITEMS
 from sigma.vm.header import ALWAYS, DECODING, LEARNING, ONE, READING
 from sigma.vm.inference import explaining, rows
-from sigma.vm.inference.batched import lookups, solving, viterbi
+from sigma.vm.inference.batched import batches, lookups, solving, viterbi
 from sigma.vm.inference.batched.batches import ROWS, Batch, Bound, Condact, Dimension, Member, Network
 from sigma.vm.inference.batched.graphs import Whereabouts
 from sigma.vm.inference.batched.ordering import MOST_AXES
@@ -78,6 +78,7 @@ class BatchedNetworks:
         self._unit = asm.fields(asm.cells(Member.SIZE), Member, BELIEFS=ONE, SUPPORTS=asm.span(0, 1))
         for batch in self.linking:
             self._write_batch(batch)
+        always = [batch.record for batch in self.linking if not batch.branch]
         believing = reduce(or_, (store.belief_modes for store in self.stores))
         width, arity = max(store.columns.size for store in self.stores), max(len(rule.condacts) for rule in rules)
         asm.fields(
@@ -85,8 +86,8 @@ class BatchedNetworks:
             Network,
             MEMBERS=members,
             MEMBERS_END=members + len(self.stores) * Member.SIZE,
-            BATCHES=first,
-            BATCHES_END=first + len(rules) * Batch.SIZE,
+            BATCHES=(slots := asm.integers(*always, *[0] * (len(rules) - len(always)))),
+            BATCHES_END=slots + len(always),
             ARITHMETIC=MAXIMISING if self.maximises else PLAIN,
             BUDGET=self._solving.budget,
             ARITY=arity,
@@ -225,6 +226,7 @@ class BatchedNetworks:
             ROLE=batch.role,
             ENTRY_SIZE=batch.entry_size * batch.is_listed,
             STAGED=batch.staged,
+            IS_DISPATCHED=batch.branch is not None,
             BUILDS_COUNTS=batch.is_contrasted and not batch.viewed,
         )
         if batch.box is not None and not batch.is_listed:
@@ -261,12 +263,16 @@ class BatchedNetworks:
 
     def build(self) -> None:
         """Encode the steps. The instances are counted once they are all there, before any factor is built."""
+        if any(batch.branch for batch in self.linking):
+            self.asm.attribute(self.linking[0].rule)
+            self.asm.do(batches.empty_lists, self.address)
         for step in (step for step in self.steps if not isinstance(step, Solve)):
             self.asm.attribute(step.batch.rule)
             if isinstance(step, Build) and step.batch.key:
                 self.asm.do(lookups.build, step.batch.lookup, self.space.matched[step.batch.rule.name])
             elif isinstance(step, Build):
-                factors.build_factors(step.batch)
+                with self.space.agenda.on_branch(step.batch.branch):
+                    factors.build_factors(step.batch)
             else:
                 step.batch.write_list()
                 if step.batch is self.linking[-1]:

@@ -12,7 +12,7 @@ from sigma.vm.addressing import HIGH, Cell, Real
 from sigma.vm.header import ONE, TOO_MANY_INSTANCES
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.operation import fallible
+from sigma.vm.operation import fallible, operation
 from sigma.vm.records import Record, record
 from sigma.vm.storage.arenas import Arena
 from sigma.vm.storage.memory import BUFFER, START, USED, extend, fail
@@ -29,7 +29,7 @@ class Network(Record):
 
     MEMBERS: int  # the first of their records, which lie together
     MEMBERS_END: int
-    BATCHES: int
+    BATCHES: int  # the addresses of their records, in order; one that is dispatched is here only while it has instances
     BATCHES_END: int
     ARITHMETIC: int
     BUDGET: int
@@ -116,6 +116,7 @@ class Batch(Record):
     STAGED: int  # the entry that is about to be listed
     BUILDS_COUNTS: int  # whether each built factor has expected counts of its own
     POOL: int  # two tables in which the instances add up what they teach, or 0
+    IS_DISPATCHED: int  # whether its list is written only if an alpha index finds its constants
     # The rest changes at run time.
     COUNTS: int  # where the expected counts go, which lie as the factors do, or 0
     COUNT: int
@@ -164,7 +165,8 @@ GATE, COORDINATES = range(2)
 
 @inlined
 def batches_of(ints: Ints, network: int) -> range:
-    return range(ints[network + Network.BATCHES], ints[network + Network.BATCHES_END], Batch.SIZE)
+    """The cells that hold their addresses."""
+    return range(ints[network + Network.BATCHES], ints[network + Network.BATCHES_END])
 
 
 @inlined
@@ -328,6 +330,32 @@ def enlist(ints: Ints, reals: Reals, batch: Cell, gate: Real, matched: Cell) -> 
         ints[entry + field] = ints[staged + field]
     if not same:
         _note_change(ints, batch)
+
+
+@operation
+@kernel
+def empty_lists(ints: Ints, network: Cell) -> None:
+    """Those of the dispatched batches, which this solve may not write. Any that was empty already is dropped."""
+    end = ints[network + Network.BATCHES]
+    for slot in batches_of(ints, network):
+        ints[end] = batch = ints[slot]
+        if ints[batch + Batch.IS_DISPATCHED] != 0:
+            ints[batch + Batch.LIST + USED] = 0
+        end += int(ints[batch + Batch.IS_DISPATCHED] == 0 or ints[batch + Batch.COUNT] != 0)
+    ints[network + Network.BATCHES_END] = end
+
+
+@operation
+@kernel
+def admit(ints: Ints, batch: Cell) -> None:
+    """Give a dispatched batch its place in its network, unless it has kept one by having instances."""
+    network = ints[batch + Batch.NETWORK]
+    if ints[batch + Batch.COUNT] == 0 and ints[batch + Batch.LIST + USED] != 0:
+        slot = ints[network + Network.BATCHES_END]
+        ints[network + Network.BATCHES_END] += 1
+        while slot > ints[network + Network.BATCHES] and ints[slot - 1] > batch:
+            ints[slot], slot = ints[slot - 1], slot - 1
+        ints[slot] = batch
 
 
 @inlined

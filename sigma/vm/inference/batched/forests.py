@@ -109,7 +109,8 @@ def _count_of(ints: Ints, batch: int, arity: int) -> int:
 
 @kernel
 def _set_tallies(ints: Ints, network: int, value: int) -> None:
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         for which in range(ints[batch + Batch.ARITY]):
             for first in batches.lines_of(ints, batch):
                 side = _along_line(ints, _side(ints, batch, which), first)
@@ -120,7 +121,8 @@ def _set_tallies(ints: Ints, network: int, value: int) -> None:
 @kernel
 def _count_pairs(ints: Ints, network: int) -> int:
     serial = 0
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         first, second = _side(ints, batch, 0), _side(ints, batch, 1)
         for number in range(_count_of(ints, batch, 2)):
             for at in (_tally_at(ints, first, number), _tally_at(ints, second, number)):
@@ -153,9 +155,10 @@ def _peel_upward(ints: Ints, network: int, at: int) -> int:
     peeled = 0
     while ints[at] & COUNT_MASK == LEAF:
         number = serial = ints[at] >> COUNT_BITS
-        batch = ints[network + Network.BATCHES]
-        while number >= _count_of(ints, batch, 2):
-            number, batch = number - _count_of(ints, batch, 2), batch + Batch.SIZE
+        slot = ints[network + Network.BATCHES]
+        while number >= _count_of(ints, ints[slot], 2):
+            number, slot = number - _count_of(ints, ints[slot], 2), slot + 1
+        batch = ints[slot]
         which = int(_tally_at(ints, _side(ints, batch, 0), number) != at)
         leaf, parent = _side(ints, batch, which), _side(ints, batch, 1 - which)
         at, peeled = _peel(ints, network, leaf, parent, column_of(ints, batch, OFFSET), number, serial), peeled + 1
@@ -166,7 +169,8 @@ def _peel_upward(ints: Ints, network: int, at: int) -> int:
 def _peel_in_order(ints: Ints, network: int, climbing: bool) -> int:
     """Without `climbing`, each batch is done before the next, which keeps the runs long. Gives the count peeled."""
     serial = peeled = 0
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         leaf, parent, offsets = _side(ints, batch, 0), _side(ints, batch, 1), column_of(ints, batch, OFFSET)
         for number in range(_count_of(ints, batch, 2)):
             sought = (serial << COUNT_BITS) + LEAF
@@ -206,7 +210,8 @@ def _add_lone_roots(ints: Ints, network: int, batch: int) -> None:
 
 @inlined
 def _has_mixed_factor(ints: Ints, reals: Reals, network: int) -> bool:
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         for number in range(ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0):
             if batches.is_mixed(ints, reals, batch, number):
                 return True
@@ -230,14 +235,16 @@ def schedule(ints: Ints, reals: Reals, network: int) -> bool:
     if _has_mixed_factor(ints, reals, network):
         return False
     _set_tallies(ints, network, ALONE)
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         if ints[batch + Batch.ARITY] == 1:
             _add_unary(ints, network, batch)
     left = _count_pairs(ints, network) - _peel_in_order(ints, network, False)
     if left != 0 and left != _peel_in_order(ints, network, True):
         _set_tallies(ints, network, FINISHED)
         return False
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         if ints[batch + Batch.ARITY] == 1:
             _add_lone_roots(ints, network, batch)
     _count_rows(ints, network)

@@ -249,7 +249,8 @@ def _sort_into_components(ints: Ints, network: int, node_count: int, factor_coun
     """Each lists its nodes and factors in the order in which they lie in memory."""
     nodes = claim(ints, network + Network.ARENA, node_count + factor_count)
     factors = nodes + node_count
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         for number in range(ints[batch + Batch.COUNT] if ints[FAULT] == 0 else 0):
             factor = factor_at(ints, batch, number)
             component = component_of(ints, factor)
@@ -278,11 +279,13 @@ def build(ints: Ints, network: int) -> bool:
     nodes = factors = 0
     for member in batches.members_of(ints, network):
         ints[member + Member.LINKED_ROWS] = 0
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         factors += ints[batch + Batch.COUNT]
         if not _add_factors(ints, network, batch):
             return False
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         if not _index_edges(ints, network, batch):
             return False
     for member in batches.members_of(ints, network):

@@ -31,7 +31,8 @@ SPARSE = 16
 @kernel
 def begin(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     """Count the instances, and narrow the rows of the factors that are about to be built."""
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         if not batches.measure(ints, batch):
             return
         for condact in batches.condacts_of(ints, batch):
@@ -79,7 +80,8 @@ def _weigh_barren(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
         barren &= ints[member + Member.IS_BARREN] != 0
         log += ints[member + Member.LINKED_ROWS] * np.log(batches.breadth(code, ints, member))
     if barren:
-        for batch in batches_of(ints, network):
+        for slot in batches_of(ints, network):
+            batch = ints[slot]
             log += ints[batch + Batch.COUNT] * np.log(batches.flat_weight(code, ints, batch))
         reals[network + Network.LOG_NORMALISER] = log
     return barren
@@ -223,7 +225,8 @@ def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, componen
 @kernel
 def _solve_components(code: Ints, ints: Ints, reals: Reals, network: int, only_listed: bool) -> None:
     if graphs.build(ints, network):
-        for batch in batches_of(ints, network):
+        for slot in batches_of(ints, network):
+            batch = ints[slot]
             for number in range(
                 0 if only_listed and ints[batch + Batch.ENTRY_SIZE] == 0 else ints[batch + Batch.COUNT]
             ):
@@ -288,7 +291,8 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     if ints[MODE] & ON_DEMAND != 0:
         return
     touched, instances = _rows_written(code, ints, network, rows.BACKUP_NEGATIONS), 0
-    for batch in batches_of(ints, network):
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
         instances += ints[batch + Batch.COUNT]
         touched += ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0
     sparse = ints[network + Network.IS_PLATE] != 0 and touched * SPARSE < instances

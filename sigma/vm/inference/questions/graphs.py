@@ -304,7 +304,8 @@ def _add_terms(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, inv
     """There is room for one more."""
     count, at = words[inventory + Inventory.FACTORS], inventory + words[inventory + Inventory.NETWORKS_AT]
     for _ in range(words[inventory + Inventory.NETWORKS]):
-        for batch in batches.batches_of(ints, words[at]):
+        for slot in batches.batches_of(ints, words[at]):
+            batch = ints[slot]
             count += ints[batch + Batch.COUNT]
         at = after_network(words, ints, at)
     ints[work + Workspace.TERMS] = ints[work + Workspace.TERMS_END] = claim(ints, work, (count + 1) * Term.SIZE)
@@ -313,7 +314,8 @@ def _add_terms(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, inv
     _add_ground(words, ints, work, ground, words[inventory + Inventory.FACTORS])
     at = inventory + words[inventory + Inventory.NETWORKS_AT]
     for _ in range(words[inventory + Inventory.NETWORKS]):
-        for batch in batches.batches_of(ints, words[at]):
+        for slot in batches.batches_of(ints, words[at]):
+            batch = ints[slot]
             _add_batch(code, words, ints, reals, work, batch, at + 1)
         at = after_network(words, ints, at)
 
