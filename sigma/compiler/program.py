@@ -23,6 +23,7 @@ from sigma.garbage import uncollected
 from sigma.graph.factor_graph import FactorGraph, Node
 from sigma.language.model import Model
 from sigma.vm import header
+from sigma.vm.entry import DENSITIES
 
 # Cells of heap that an agent starts with. It grows when a cycle needs more.
 FIRST_HEAP = 1024
@@ -49,6 +50,8 @@ class Program:
         self.exports, self.exported, self.growths = planner.exports, planner.exported, planner.growths
         self.clear_closed, self.redraw = planner.clear_closed, planner.redraw
         self.code, self.modules = space.asm.encoder.words(), space.asm.encoder.modules()
+        if any(function.reals for function in space.functions.values()):
+            self.modules |= DENSITIES
         self.matched: Mapping[str, int] = self.space.matched  # where each conditional notes that it has matched
         self.size = self.space.asm.size
         self._initial = self.space.asm.initial_memory()

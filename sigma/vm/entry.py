@@ -17,14 +17,16 @@ from sigma.vm.operation import OPERATIONS
 
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
 
-# What a question uses, though it is no operation.
+# What a question uses, and a function over reals, though these are no operations.
 QUESTIONS = frozenset(["sigma.vm.inference.questions.answers"])
-# These modules call into these packages only for a program that uses an operation of the package.
+DENSITIES = frozenset(["sigma.vm.continuous.densities"])
+# These modules call into these packages only for a program that uses some of the package.
 _OPTIONAL_CALLS = {
     ("sigma.vm.cycle", "sigma.vm.reflection"),
     ("sigma.vm.cycle", "sigma.vm.inference.questions"),
     ("sigma.vm.inference.networks", "sigma.vm.inference.batched"),
     ("sigma.vm.inference.questions.forests", "sigma.vm.inference.batched"),
+    ("sigma.vm.learning.teaching", "sigma.vm.continuous"),
     ("sigma.vm.learning.views", "sigma.vm.inference.batched"),
 }
 

@@ -211,7 +211,7 @@ def only_those_needed(root, may_call):
     return [cache.read(keys[kernel]) for kernel in needed], [kernel.symbol for kernel in keys.keys() - needed]
 
 building.object_files, loading._key = only_those_needed, lambda _: None
-for name in "eight_puzzle rl_corridor blocks_planner landmark_slam pos_hmm concepts".split():
+for name in "eight_puzzle rl_corridor blocks_planner landmark_slam pos_hmm semantic_memory concepts".split():
     entry._LOADER = loading.Loader(entry.enter, entry._may_call)
     entry.entry.cache_clear()
     agent = sigma.Agent(sigma.load(name), 1)
