@@ -81,3 +81,13 @@ def test_a_loop_that_reads_a_whole_distribution_is_not_raised_by_rounding(size):
 def test_reading_the_twin_brings_no_warning_to_proposals():
     proposal = " TYPE operator = {go} CONDITIONAL Propose Conditions: Pick(c:a) Actions: Selected(operator:go)"
     assert sigma.parse(PICK + READ + proposal).predicates["Pick*Next"].preview
+
+
+def test_a_loop_through_a_sum_reaches_certainty():
+    text = """
+    PREDICATE Won(at:boolean)  PREDICATE Next(at:boolean to:boolean%)
+    CONDITIONAL Back   Conditions: Next(at:a to:b) Won(at:b)  Actions: Won(at:a)
+    CONDITIONAL Worry  Conditions: -Won(at:false)             Actions: Selected(operator:retry)
+    TYPE operator = {retry}
+    """
+    assert sigma.Agent(sigma.parse(text)).step("Won(at:true)") is None

@@ -36,6 +36,8 @@ from sigma.vm.storage.memory import RAISE, REPLACE, SCALE
 RAISES_EACH, RAISES_IN_ALL = 256, 2**20
 # A loop through a sum only nears its limit, so it may take many more.
 MAX_SUMS_RAISED = 2**27
+# If that limit is 1, it would stop just short, and leave its negation a degree that could propose an operator.
+NEARLY_CERTAIN = 1 - 1e-11
 
 # A writing, and a condition of it that reads its own stratum.
 Loop = tuple[Writing, Pattern]
@@ -60,6 +62,7 @@ def write_fact(writing: Writing) -> None:
         degree = asm.weigh(rest, amount)
         if _may_round_up(writing):  # weights that sum to just over 1 would raise it without end
             least = asm.calculate("*", store.content.value(indices), asm.constant(1 + SUM_ROUNDING))
+            degree = asm.calculate("max", degree, asm.calculate(">", degree, asm.constant(NEARLY_CERTAIN)))
             asm.require(degree, ">", least)
         store.content.put(indices, degree, RAISE)
 
