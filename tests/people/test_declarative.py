@@ -185,7 +185,7 @@ def test_a_value_excites_a_memory_once():
     text = "TYPE n = 0..9 PREDICATE Sum(a:n b:n c:n) closed declarative(decay=0 spread=4 mismatch=0)"
     agent = sigma.Agent(sigma.parse(text))
     agent.step(Sum=[(3, 3, 3), (3, 4, 3), (5, 4, 4)])
-    three, four = (4 - math.log(6)) / 2, (4 - math.log(4)) / 2
+    three, four = [(4 - math.log(1 + 2)) / 2] * 2  # two memories hold each
     found = dict(agent.query("CueSum(a:3 b:4)")["ActivationSum"].items())
     assert found == pytest.approx({(3, 3, 3): three, (3, 4, 3): three + four, (5, 4, 4): four}, abs=1e-6)
 

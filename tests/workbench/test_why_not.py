@@ -105,6 +105,6 @@ def test_a_test_against_a_symbol_or_on_a_gaussian_is_shown_as_written():
     text = "TYPE c = {a, b} PREDICATE P(x:c) CONDITIONAL R Conditions: P(x:x) Where: x != a Actions: Out()"
     assert failure(text, "P(x:a)").text.endswith("fails at Where x != a with x=a")
     agent = sigma.Agent(sigma.load("kalman"))
-    agent.step(Sensor=3)
+    agent.step(Sensor=-30)  # so far off that no float holds the chance
     (found,) = agent.why("Near()").reasons
     assert found.text.endswith("fails at Where x > wall - 5") and "Cart*Next" in found.reasons[0].text

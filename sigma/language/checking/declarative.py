@@ -235,6 +235,7 @@ CONDITIONAL {P}-Source-{argument}
 CONDITIONAL {P}-Fan-{argument}
   Conditions: MemorySource{P}_{number}(value:{x}) {now} {now} = {v}
   Where: {v} > .5
+  {unless_repeated}
   Actions: MemoryFan{P}_{number}(value:{x}) = 1/{v}
 
 CONDITIONAL {P}-Spread-{argument}
