@@ -24,7 +24,7 @@ from sigma.runtime.deciding import Decider
 from sigma.runtime.driving import Driver
 from sigma.runtime.families import family_of
 from sigma.runtime.guarding import exclusive, require, whole_number
-from sigma.runtime.last_cycle import nothing_said
+from sigma.runtime.last_cycle import before_any_cycle
 from sigma.runtime.machine import with_mode
 from sigma.runtime.percepts.calls import Percepts, calls_of, divided, parsed
 from sigma.runtime.questions.asking import Asker
@@ -241,7 +241,7 @@ class Agent(Decider, Asker):
         if name == "Cycle":
             return Piecewise.dense(name, (), np.array(float(self.cycle)), "signal")
         contents, sizes = self._saved or ({}, core.vocabulary.sizes())
-        content = contents.get(name) or nothing_said(store, {**sizes, **core.stored_lengths()})
+        content = contents.get(name) or before_any_cycle(store, {**sizes, **core.stored_lengths()})
         return decoder.labelled(content, decoder.named_axes(core.vocabulary.at(sizes), content.lengths))
 
     @exclusive

@@ -261,8 +261,8 @@ class Planner:
         solved = networks.eager_rows if networks else 0
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
             asm.attribute(store.predicate)
-            told = store.percepts, store.denials, store.actions, store.negations
-            with self.space.agenda.on_writing(*(row_buffer.listener for row_buffer in told if row_buffer)):
+            evidence = store.percepts, store.denials, store.actions, store.negations
+            with self.space.agenda.on_writing(*(row_buffer.listener for row_buffer in evidence if row_buffer)):
                 asm.do(ensure_touched, store.table)
         for store in stores:
             remeshing.check_grids(store, store.content)

@@ -33,8 +33,8 @@ class Action:
     @cached_property
     def merged(self) -> list[str]:
         """The variables that a place does not tell, so that several of their bindings may write to it."""
-        told = {term.name for term in self.action.terms if isinstance(term, Variable)}
-        return [name for name in self.variables if name not in told and not is_single(self.rule.variables[name])]
+        pinned = {term.name for term in self.action.terms if isinstance(term, Variable)}
+        return [name for name in self.variables if name not in pinned and not is_single(self.rule.variables[name])]
 
     @cached_property
     def sums(self) -> bool:

@@ -103,7 +103,7 @@ class LastCycle:
         return content_of(self.machine, store).within(store, sizes)
 
 
-def nothing_said(store: Store, sizes: Mapping[str, int]) -> Content:
+def before_any_cycle(store: Store, sizes: Mapping[str, int]) -> Content:
     """An open predicate before any cycle: 0, or uniform. `sizes` has those of the types that vary."""
     return replace(_blank(store, sizes), lengths={p: sizes[store.domains[p].name] for p in store.ends})
 

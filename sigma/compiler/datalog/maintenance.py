@@ -28,10 +28,10 @@ def _pinned(source: Source, with_partners: bool) -> list[int]:
     """The arguments of the action that a tuple tells, alone or when joined with the other positive conditions."""
     writing = source.writing
     join = Join(writing.space, writing.rule)
-    told = {name for term in source.condition.terms if pins(join, term) for name in term_variables(term)}
-    told.update(pattern_variables(*partners(writing, source.condition)) if with_partners else ())
+    pinned = {name for term in source.condition.terms if pins(join, term) for name in term_variables(term)}
+    pinned.update(pattern_variables(*partners(writing, source.condition)) if with_partners else ())
     terms = writing.action.terms
-    return [p for p, term in enumerate(terms) if pins(join, term) and told.issuperset(term_variables(term))]
+    return [p for p, term in enumerate(terms) if pins(join, term) and pinned.issuperset(term_variables(term))]
 
 
 class ViewMaintenance:

@@ -56,8 +56,8 @@ class Likelihood(Feedback):
     def _if_perceived(self, stratum: Stratum) -> Iterator[None]:
         """With no percept, the two expectations are the same."""
         with self.asm.block():
-            told = (buffer.rows_written for store in self._rows(stratum) for buffer in (store.seen, store.denied))
-            self.asm.is_zero(sum(told, Linear()), passing=False)
+            evidence = (buffer.rows_written for store in self._rows(stratum) for buffer in (store.seen, store.denied))
+            self.asm.is_zero(sum(evidence, Linear()), passing=False)
             yield
 
     def _each_acted_row(self, store: OpenRows) -> Linear:

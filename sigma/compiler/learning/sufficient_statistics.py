@@ -43,7 +43,7 @@ class SufficientStatistics:
         self.rule = rule
         in_condacts = set(pattern_variables(*rule.condacts))
         # The conditions that have a child which no condact has.
-        self.witnesses = [
+        self.child_conditions = [
             position
             for position, condition in enumerate(rule.conditions)
             if has_child(space, rule, condition)
@@ -54,7 +54,7 @@ class SufficientStatistics:
 
     def _aimed_condition(self) -> Pattern | None:
         """The condition on whose row actions may set a target. Its regions become variables, to name the cells."""
-        for position in self.witnesses:
+        for position in self.child_conditions:
             condition = self.rule.conditions[position]
             if self._names_one_row(condition) and targeted_pattern(self.space, self.rule, [condition]) is not None:
                 if not condition.named:
@@ -73,10 +73,10 @@ class SufficientStatistics:
             instance = self.instances.each() if self.instances else None
             start = self._each_instance(instance)
             gate = asm.weigh(instance.gate if instance else mass_of_match(start))
-            for position in filter(self._has_uncertain_row, self.witnesses):
+            for position in filter(self._has_uncertain_row, self.child_conditions):
                 with asm.block(searches=True):
                     matching.match_discrete(join := start.fork())
-                    self._require_told(join, self.rule.conditions[position])
+                    self._require_observed(join, self.rule.conditions[position])
             if instance:
                 self._require_evidence(instance)
                 self._rescale_log_message(start, instance)
@@ -86,7 +86,7 @@ class SufficientStatistics:
             asm.do(teaching.teach, self.function.table, gate, child.table if child else 0, row)
 
     def _has_uncertain_row(self, position: int) -> bool:
-        """Whether a unique variable picks a condition's row. One told row then gets only its share of the example."""
+        """Whether a unique variable picks a condition's row. An observed row then gets only its share."""
         rows = (term for argument, term in self.rule.arguments(self.rule.conditions[position]) if not argument.unique)
         return any(self.rule.unique.intersection(term_variables(term)) for term in rows)
 
@@ -170,7 +170,7 @@ class SufficientStatistics:
         asm, function = self.asm, self.function
         with asm.block():
             if function.mixture:
-                self._hear_example(*self._message(start, instance, child))
+                self._add_example(*self._message(start, instance, child))
                 return
             if function.has_density:
                 self._send_density(*self._message(start, instance, child))
@@ -209,7 +209,7 @@ class SufficientStatistics:
         arriving = asm.calculate("/", join.weight, point.weight)
         asm.do(teaching.add_to_message, function.row_of(indices), point.x, value, arriving, point.weight, column)
 
-    def _hear_example(self, join: Join, column: Linear) -> None:
+    def _add_example(self, join: Join, column: Linear) -> None:
         asm, function, variables, span = self.asm, self.function, self.rule.function_variables, ONE
         assert function.mixture
         for child in set(function.reals).intersection(function.function.children):
@@ -236,9 +236,9 @@ class SufficientStatistics:
         matching.match_discrete(join)
         if not instance:
             self.asm.set(self.space.matched[rule.name], 1)
-        for position in self.witnesses:
+        for position in self.child_conditions:
             if not self._has_uncertain_row(position):
-                self._require_told(join, rule.conditions[position])
+                self._require_observed(join, rule.conditions[position])
         cell = instance.multiply_incoming(join) if instance else []
         matching.bind_discrete(join, rule.function_variables)
         matching.bind_reals(join, [*matching.match_variables(join), *rule.function_variables])
@@ -262,7 +262,7 @@ class SufficientStatistics:
             column = child.columns.index({p: join.locate(terms[p], child.domains[p]) for p in child.columns.positions})
         return join, column
 
-    def _require_told(self, join: Join, condition: Pattern) -> None:
+    def _require_observed(self, join: Join, condition: Pattern) -> None:
         """A belief that no percept or action has touched is only the model's own guess, and teaches nothing."""
         store = self.space.stores[condition.predicate]
         if isinstance(store, OpenRows):

@@ -193,7 +193,7 @@ class RowBuffer:
     def support(self, row: Linear) -> Linear:
         return Linear(self.asm.span(0, self.width)) if self.is_dense else row * RANGE + self.supports
 
-    def drop_hulls(self) -> None:
+    def drop_supports(self) -> None:
         """Take every row to be whole. Its rows must only ever be overwritten."""
         self.is_dense = True
         self.asm.preset(self.address + row_buffers.IS_DENSE, 1)

@@ -13,7 +13,7 @@ MOST_CASES = 2**16
 
 
 @inlined
-def needs_baseline(ints: Ints, network: int) -> bool:
+def needs_normaliser(ints: Ints, network: int) -> bool:
     return ints[network + r.UNDIRECTED] != 0 and ints[MODE] & WEIGHING != 0
 
 
@@ -44,7 +44,7 @@ def _add_percepts(ints: Ints, network: int) -> None:
         node = ints[ints[network + r.ORDER] + k]
         if ints[node + r.PERCEPT] == 0:
             continue
-        if ints[node + r.POINT] != 0 and not (needs_baseline(ints, network) or is_recorded(ints, node)):
+        if ints[node + r.POINT] != 0 and not (needs_normaliser(ints, network) or is_recorded(ints, node)):
             ints[node + r.VALUES] = ints[node + r.POINT]
             continue
         factor = add_mixture(ints, network, node, ints[node + r.PERCEPT])

@@ -76,7 +76,7 @@ EXACTLY = -1.0
 ROW_KEY, RANGE, FUNCTION_STRIDE, JOINT_STRIDE, LIKELIHOOD, VALUE, PLACE, SWITCH_FIELDS = range(8)
 
 # A cluster. Its HOST is the instance through whose joint row it speaks to the discrete network.
-FACTORS, NODES, LAST_NODE, HOST, SWITCH_CASES, OPTION_CASES, SHARES, BASELINES = range(1, 9)
+FACTORS, NODES, LAST_NODE, HOST, SWITCH_CASES, OPTION_CASES, SHARES, NORMALISERS = range(1, 9)
 OBSERVED, IS_MERGED, CLUSTER_FIELDS = range(9, 12)  # whether it has a percept, and whether its case has a merged option
 
 # What is fixed about a conditional's instances. JOINT_* are row buffers of the hidden distribution over its switches.

@@ -18,7 +18,7 @@ from sigma.vm.gaussian.clusters import (
     choose,
     find_clusters,
     is_recorded,
-    needs_baseline,
+    needs_normaliser,
     rule_of,
 )
 from sigma.vm.gaussian.elimination import EVERY_NODE, NO_NODE, copy_belief, eliminate, lay_out, pass_back
@@ -97,7 +97,7 @@ def _varies(reals: Reals, start: int, count: int) -> bool:
 
 
 @kernel
-def _tell_host(ints: Ints, reals: Reals, cluster: int, field: int, logarithms: int) -> float:
+def _send_to_host(ints: Ints, reals: Reals, cluster: int, field: int, logarithms: int) -> float:
     """Write a weight for each case of the switches on a row buffer of the joint row.
 
     Gives the logarithm of their scale.
@@ -119,14 +119,14 @@ def _weigh_cluster(ints: Ints, reals: Reals, network: int, cluster: int) -> None
     count, switches = _case_count(ints, cluster), ints[cluster + r.SWITCH_CASES]
     informed = ints[cluster + r.OBSERVED] != 0 or ints[network + r.UNDIRECTED] != 0
     shares = ints[cluster + r.SHARES] = _weigh_cases(ints, reals, network, cluster, NO_NODE, informed)
-    if shares != 0 and needs_baseline(ints, network):
-        baseline = ints[cluster + r.BASELINES] = _weigh_cases(ints, reals, network, cluster, EVERY_NODE, True)
-        if baseline != 0:
+    if shares != 0 and needs_normaliser(ints, network):
+        normaliser = ints[cluster + r.NORMALISERS] = _weigh_cases(ints, reals, network, cluster, EVERY_NODE, True)
+        if normaliser != 0:
             for k in range(count, count + switches):
-                reals[shares + k] -= reals[baseline + k] if reals[baseline + k] > -inf else 0.0
-            _tell_host(ints, reals, cluster, r.JOINT_ACTIONS, baseline + count)
+                reals[shares + k] -= reals[normaliser + k] if reals[normaliser + k] > -inf else 0.0
+            _send_to_host(ints, reals, cluster, r.JOINT_ACTIONS, normaliser + count)
     if ints[FAULT] == 0:
-        scale = _tell_host(ints, reals, cluster, r.JOINT_PERCEPTS, shares + count)
+        scale = _send_to_host(ints, reals, cluster, r.JOINT_PERCEPTS, shares + count)
         reals[LOG_EVIDENCE] += scale
         if not scale > -inf:
             refuse(ints, r.CONTRADICTION, rule_of(ints, cluster))
@@ -140,13 +140,13 @@ def weigh(ints: Ints, reals: Reals, network: Cell) -> None:
     find_clusters(ints, network)
     cluster = ints[network + r.CLUSTERS]
     while cluster != 0 and ints[FAULT] == 0:
-        if _case_count(ints, cluster) > 1 or needs_baseline(ints, network):
+        if _case_count(ints, cluster) > 1 or needs_normaliser(ints, network):
             _weigh_cluster(ints, reals, network, cluster)
         cluster = ints[cluster + NEXT]
 
 
 @inlined
-def _hear_host(ints: Ints, reals: Reals, cluster: int, field: int, out: int) -> None:
+def _receive_from_host(ints: Ints, reals: Reals, cluster: int, field: int, out: int) -> None:
     """The probability of each case of the switches, from a row buffer of the joint row."""
     host = ints[cluster + r.HOST]
     fill(reals, out, ints[cluster + r.SWITCH_CASES], (1.0 if host == 0 else 0.0))
@@ -205,7 +205,7 @@ def _believe_mixture(ints: Ints, reals: Reals, network: int, cluster: int) -> No
     chances = take(ints, network + ARENA, count // options)
     if chances == 0:
         return
-    _hear_host(ints, reals, cluster, r.JOINT_BELIEFS, chances)
+    _receive_from_host(ints, reals, cluster, r.JOINT_BELIEFS, chances)
     so_far, faintest = 0.0, _peak(reals, shares + count, count // options) + np.log(LEAST_LIKELIHOOD)
     for case in range(count):
         switches = case // options
@@ -233,15 +233,19 @@ def _believe_lone_case(ints: Ints, reals: Reals, network: int, cluster: int) -> 
 @kernel
 def _predict(ints: Ints, reals: Reals, network: int, cluster: int, node: int) -> None:
     """A row's belief apart from its own percept. What the discrete network knew without the cluster is reweighed."""
-    count, options, baseline = _case_count(ints, cluster), ints[cluster + r.OPTION_CASES], ints[cluster + r.BASELINES]
+    count, options, normaliser = (
+        _case_count(ints, cluster),
+        ints[cluster + r.OPTION_CASES],
+        ints[cluster + r.NORMALISERS],
+    )
     shares = _weigh_cases(ints, reals, network, cluster, node, True)
     chances = take(ints, network + ARENA, count // options)
     if ints[FAULT] != 0:
         return
-    _hear_host(ints, reals, cluster, r.JOINT_PREDICTIONS, chances)
+    _receive_from_host(ints, reals, cluster, r.JOINT_PREDICTIONS, chances)
     for k in range(count // options):
-        told = reals[baseline + count + k] if baseline != 0 and reals[baseline + count + k] > -inf else 0.0
-        reals[chances + k] = np.log(reals[chances + k]) + reals[shares + count + k] - told
+        sent = reals[normaliser + count + k] if normaliser != 0 and reals[normaliser + count + k] > -inf else 0.0
+        reals[chances + k] = np.log(reals[chances + k]) + reals[shares + count + k] - sent
     _normalise_logarithms(reals, chances, count // options)
     for case in range(count):
         weight = reals[chances + case // options] * reals[shares + case]

@@ -106,7 +106,7 @@ def score_row(ints: Ints, reals: Reals, row_buffer: int, negations: int, row: in
 
 
 @kernel
-def _anything_said(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) -> bool:
+def _has_evidence(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) -> bool:
     for field in (rows.PRIOR, rows.PERCEPTS, rows.DENIALS, rows.NEGATIONS, rows.SENDERS):
         if row_buffers.written(ints, code[twin + field], row):
             return True
@@ -125,7 +125,7 @@ def score(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) -> tupl
     twin = code[decision + TWIN]
     if not _follows_twin(code, ints, decision, row):
         return score_actions(code, ints, reals, decision, row)
-    if not _anything_said(code, ints, reals, twin, row):
+    if not _has_evidence(code, ints, reals, twin, row):
         return 0, 0
     return score_row(ints, reals, code[twin + rows.BELIEF], 0, row, code[decision + WORK])
 
@@ -237,7 +237,7 @@ def decide_row(code: Ints, ints: Ints, reals: Reals, decision: Table, row: Index
     low = high = 0
     if ints[STALE] & code[decision + STALE_BIT] == 0:
         as_it_is = how == KEEP and code[decision + MEASURE] == 0 and _follows_twin(code, ints, decision, row)
-        if as_it_is and _anything_said(code, ints, reals, twin, row):  # the belief is what is to be stored
+        if as_it_is and _has_evidence(code, ints, reals, twin, row):  # the belief is what is to be stored
             belief = code[twin + rows.BELIEF]
             low, high = row_buffers.support(ints, belief, row)
             _store(code, ints, reals, decision, row, row_buffers.row_at(ints, belief, row), low, high)

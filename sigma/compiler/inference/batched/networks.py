@@ -133,7 +133,7 @@ class BatchedNetworks:
         asm, lengths = self.asm, [store.extents.live(store.domains[position]) for position in store.rows.positions]
         only_barren = all(batch.barren for batch in self.linking if store in batch.stores)
         if store.columns.size <= LONGEST_DENSE_ROW and not (store.reals or store.growing_columns or store.prior):
-            store.content.drop_hulls()
+            store.content.drop_supports()
         store.member = asm.code[store.table + rows.MEMBER] = self.members[store]
         asm.fields(
             self.members[store],
