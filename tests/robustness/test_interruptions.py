@@ -58,7 +58,7 @@ def test_ctrl_c_undoes_a_cycle_that_would_take_hours(call):
 
 
 def test_a_cycle_goes_on_if_the_handler_of_ctrl_c_raises_nothing():
-    agent, heard = sigma.Agent(sigma.parse(PAIRS, size=7000), 0), []
+    agent, heard = sigma.Agent(sigma.parse(PAIRS, size=20_000), 0), []
     with ctrl_c_soon(lambda *_: heard.append(True)):
         agent.step(Go=1)
     assert (heard, agent.cycle, agent.read("Found()")) == ([True], 1, 1)
