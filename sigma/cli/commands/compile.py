@@ -9,9 +9,9 @@ def command() -> None:
     """Compile the kernels and the grammars into the installation, so that it can be made read-only."""
     from sigma.interop.networks.bif import bif_parser
     from sigma.language.parsing.parser import model_parser
+    from sigma.vm.bdeu import score_families
     from sigma.vm.entry import entry
     from sigma.vm.factorise import number_cells
-    from sigma.vm.families import score_families
     from sigma.vm.labels import look_up_labels
     from sigma.vm.native.loading import loaded
     from sigma.vm.spans import copy_spans, find_edges

@@ -11,7 +11,7 @@ import numpy as np
 
 from sigma.interop.structure.samples import MOST_CELLS, MOST_PARENTS, NORMAL_PRIOR, Parents, Sample
 from sigma.piecewise.grid import Floats, Indices
-from sigma.vm.families import score_families
+from sigma.vm.bdeu import score_families
 from sigma.vm.native.loading import loaded
 
 # The examples that BDeu's prior is worth, in a whole table.
