@@ -1,6 +1,7 @@
 """Every public name has a docstring, and the manual mentions it."""
 
 import inspect
+import pkgutil
 import re
 from functools import cached_property
 
@@ -32,3 +33,18 @@ def test_it_and_its_members_have_docstrings(name):
 
 def test_the_manual_mentions_every_name():
     assert [name for name in PUBLIC if not re.search(rf"(`|sigma\.|sklearn\.){name}\b", MANUAL)] == []
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "sigma.graph.network:factor_graph",
+        "sigma.interop.classifiers:Classifier",
+        "sigma.interop.classifiers:learn",
+        "sigma.interop.pictures:save_plots",
+        "sigma.interop.reports:Reporter",
+        "sigma.interop.sweeps:sweep",
+    ],
+)
+def test_a_name_can_be_imported_from_its_own_package_too(path):
+    assert pkgutil.resolve_name(path) is PUBLIC[path.partition(":")[2]]
