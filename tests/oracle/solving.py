@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from copy import copy
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -26,6 +26,17 @@ class Written:
     amount: np.ndarray
     reached: np.ndarray
     keep: np.ndarray
+
+
+def relative_change(new, old):
+    return np.max(abs(new - old) / np.where(new == old, 1, np.maximum(new, old)), initial=0)
+
+
+def is_slow_to_settle(changes):
+    """Whether a loop has used up its rounds, or has fallen steadily for twenty at a rate that will do so."""
+    last, left = changes[-21:], MOST_ROUNDS - len(changes)
+    is_steady = len(last) == 21 and last[-1] < 0.01 and all(new < old for old, new in pairwise(last))
+    return not left or (is_steady and last[-1] * (last[-1] / last[0]) ** (left / 20) > ROUNDING)
 
 
 class Quiescence:
@@ -194,11 +205,13 @@ class Quiescence:
 
     def solve_values(self, predicates, recursive):
         self.memory |= {predicate.name: filled(predicate, 0.0) for predicate in predicates}
-        for _ in range(MOST_ROUNDS):
+        changes = []
+        while not is_slow_to_settle(changes):
             values = {predicate.name: self.value_of(predicate) for predicate in predicates}
-            settled = all(np.allclose(value, self.memory[name], ROUNDING, 0) for name, value in values.items())
+            if recursive:
+                changes.append(max(relative_change(value, self.memory[name]) for name, value in values.items()))
             self.memory |= values
-            if settled or not recursive:
+            if not recursive or changes[-1] <= ROUNDING:
                 return
         self.doubts.add("a loop that is slow to settle")
 

@@ -30,7 +30,8 @@ from sigma.language.model import Pattern, Stratum
 from sigma.vm import agenda, instructions as op
 from sigma.vm.header import ONE, RECORDING, UNSETTLED
 from sigma.vm.operators import SUM_ROUNDING
-from sigma.vm.storage.memory import RAISE, REPLACE, SCALE
+from sigma.vm.storage.memory import MAX, RAISE, REPLACE, SCALE
+from sigma.vm.storage.relations import TRANSIENT
 
 # A loop does not settle if its degrees are raised this many times each, and this many more in all.
 RAISES_EACH, RAISES_IN_ALL = 256, 2**20
@@ -56,6 +57,9 @@ def write_fact(writing: Writing) -> None:
     assert isinstance(store, FactStore)
 
     def sink(place: dict[int, Linear], amount: int) -> None:
+        if writing.regions and store.name not in writing.space.kept:  # only a greater amount can raise any of them
+            corner = [place.get(position, Linear()) for position in range(len(store.domains))]
+            Relation(asm, store.name, store.capacities, TRANSIENT).put(corner, amount, MAX, moving=0.0)
         indices = writing.spread(place)
         store.percepts.value(indices, present=False)
         rest = asm.calculate("-", ONE, store.negations.value(indices))
