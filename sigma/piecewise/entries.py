@@ -60,8 +60,17 @@ class Part:
         return Part(coordinates, blocks, self.grids)
 
 
+def _ascend(rows: Indices) -> bool:
+    rising = np.zeros(max(len(rows) - 1, 0), bool)
+    for column in rows.T[::-1]:
+        rising = (column[1:] > column[:-1]) | ((column[1:] == column[:-1]) & rising)
+    return bool(rising.all())
+
+
 def distinct_rows(rows: Indices) -> tuple[Indices, Indices]:
     """The distinct rows in order, and each row's place among them; many times faster than `np.unique(axis=0)`."""
+    if _ascend(rows):
+        return rows, np.arange(len(rows))
     order = np.lexsort(rows.T[::-1]) if rows.shape[1] else np.arange(len(rows))
     ordered = rows[order]
     first = np.ones(len(rows), bool)

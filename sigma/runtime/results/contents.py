@@ -54,7 +54,12 @@ def words_of(output: Floats) -> memoryview:
 
 
 def digits(numbers: Indices, strides: Sequence[int], sizes: Sequence[int]) -> Indices:
-    return numbers[:, None] // np.array(strides, np.int64) % np.array(sizes, np.int64)
+    """By columns, and with no remainder, since NumPy vectorises only a division by one number."""
+    columns = np.empty((len(sizes), len(numbers)), np.int64)
+    for column, stride, size in zip(columns, strides, sizes, strict=True):
+        column[:] = numbers // stride
+        column -= column // size * size
+    return columns.T
 
 
 def row_key(layout: Layout, row: int) -> tuple[int, ...]:
