@@ -64,12 +64,14 @@ class Block:
     """A block that `searches` is a guard, which passes, just once, if any binding reaches its end.
 
     One that `reuses` a node reaches it only with bindings and values that the block which `evaluates` it has just had.
+    One that `excludes` starts with a guard, and if that passes, is done in place of the rest of the outer block.
     """
 
     body: list[Statement] = field(default_factory=list)
     searches: bool = False
     evaluates: Node | None = None
     reuses: Node | None = None
+    excludes: bool = False
 
 
 Statement: TypeAlias = Instruction | Block
@@ -111,7 +113,8 @@ def lines_of(block: Block, write: Callable[[Instruction], str], depth: int = 0) 
     """Each statement as indented text, with its node."""
     for statement in block.body:
         if isinstance(statement, Block):
-            yield "  " * depth + ("if any:" if statement.searches else "do:"), None
+            heading = "if any:" if statement.searches else "instead:" if statement.excludes else "do:"
+            yield "  " * depth + heading, None
             yield from lines_of(statement, write, depth + 1)
         elif statement.is_loop:
             yield f"{'  ' * depth}for {write(statement).replace(' = ', ' in ', 1)}:", statement.node

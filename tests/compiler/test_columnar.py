@@ -24,6 +24,9 @@ RULES = [
     "Asks(kind:k) Likes(kind:k item:i)  Where: i > 40  Actions: Total(kind:k+1) = sqrt(i - 40)  Found(item:i-1)",
     "Is(item:i kind:k) Likes(item:i) -Asks(kind:k)  Actions: Total(kind:k) = i - 6000  Summary: max",
     "Asks(kind:k) Asks(kind:j) Is(item:i kind:k)  Where: i < 99*j  Actions: Total(kind:j)",
+    "Asks(kind:k) -Is(item:i kind:k)  Where: mod(i, 9) = k  Actions: Pair(item:i kind:k) = 1/(1 + i)",
+    "Gain(kind:k) = g  Likes(kind:k item:i) = v  Where: g < i  Actions: Total(kind:k) = exp(-i/999) * (g - v)",
+    "Is(item:i kind:k) -Asks(kind:j)  Where: j > k  Actions: Pair(item:i kind:j) Best() = j * i",
 ]
 
 

@@ -37,7 +37,7 @@ def count(lines, words):
 
 
 def test_a_layer_is_one_contraction():
-    assert count(printed(SIGNALS + LAYER, vectorisation=False), "in each") == 2
+    assert count(printed(SIGNALS + LAYER, vectorisation=False, columnar=False), "in each") == 2
     lines = printed(SIGNALS + LAYER)
     assert "contract out=Out a=Layer.cells b=In scale=1 axes=[(0..39 0 5 1), (0..4 1 1 0)]" in lines
     assert count(lines, "for ") == 0
@@ -202,7 +202,7 @@ PAIRS = "TYPE n = -3..76  PREDICATE Pair(i:n j:n)  CONDITIONAL Pairs  Actions: P
 
 @pytest.mark.parametrize("test", ["j = i + 1", "i + 1 = j", "j - i = 1", "3 - j = i", "j = 2*i", "i = j*j"])
 def test_an_equation_takes_the_place_of_a_loop(test):
-    assert count(printed(PAIRS + test), "in each") == 1
+    assert count(printed(PAIRS + test, columnar=False), "in each") == 1
 
 
 def test_inequalities_narrow_a_loop():
@@ -235,7 +235,7 @@ def test_a_large_join_has_a_form_that_takes_many_tuples_at_a_time():
     text = LOG + "CONDITIONAL Add Conditions: Asks(v:v) Log(t:t v:v) Where: t > 5 Actions: Sum() = log(t)"
     assert count(printed(text, "", columnar=False), "scans.") == 0
     lines = printed(text, "", memoisation=False)
-    columnar = lines[lines.index("if r = scans.are_many relation=Asks index=-1 key=0 least=6 inner=Log") :]
+    columnar = lines[lines.index("if scans.are_many relation=Asks index=-1 key=0 least=6 inner=Log") :]
     names = [word for line in columnar for word in line.split() if re.fullmatch(r"(scans|lanes)\.\w+", word)]
     assert names[1] == "scans.scan"
     assert names.index("scans.join") < names.index("lanes.compare") < names.index("lanes.merge")
@@ -261,3 +261,11 @@ def test_the_joins_that_go_through_all_of_a_memory_are_columnar(option, rules):
     lines = ir_lines(Program(model, Shape(listing=True)))
     writing = {line.split()[-1] for line in lines if re.match(r" *(\w+\.put|lanes\.keep_greatest) ", line)}
     assert writing >= set(rules.split())
+
+
+def test_a_long_range_is_taken_many_values_at_a_time_and_needs_no_other_form():
+    text = "TYPE n = 0..99  PREDICATE Seen(v:n)  PREDICATE New(v:n) "
+    text += "CONDITIONAL Lack Conditions: -Seen(v:v) Where: mod(v, 3) = 1 Actions: New(v:v)"
+    lines = printed(text)
+    assert (count(lines, "scans.each"), count(lines, "tuples.look_up"), count(lines, " in each ")) == (1, 1, 0)
+    assert count(printed(text.replace("99", "9")), "scans.") == 0

@@ -29,6 +29,7 @@ LOWERED = {
     "MOST_PROMPT_CELLS": 2,
     "MOST_UNROLLED": 1,
     "WORTH_COLUMNS": 0,  # joins take their tuples many at a time
+    "WORTH_RANGES": 2,
     "LEAST_TURNS": 2,
     "LONG_ROW": 3,
     "WORTH_A_LINE": 2,  # joint rows are read a line at a time

@@ -66,6 +66,12 @@ class Encoder:
         failures: list[int] = []
         loops: list[tuple[Instruction, int, list[int]]] = []  # each with its address, and the failures outside it
         for statement in block.body:
+            if isinstance(statement, Block) and statement.excludes:
+                guard, *rest = statement.body
+                assert isinstance(guard, Instruction)
+                here = self._emit(guard.operation, guard, exits)
+                failures, exits = failures + self._block(Block(rest), [here + THEN])[0], [here + OTHERWISE]
+                continue
             if isinstance(statement, Block):
                 exits, found = self._block(statement, exits)
                 if statement.searches:

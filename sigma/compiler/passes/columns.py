@@ -1,4 +1,4 @@
-"""Writing the columnar form of a nest of scans. See `sigma.vm.columnar`.
+"""Writing the columnar form of a nest of loops. See `sigma.vm.columnar`.
 
 An instruction that does not depend on the tuples stays as it is, and so is done once for all the lanes. A column is
 made only when it is first needed, so a key that is unpacked and packed again costs nothing.
@@ -21,10 +21,12 @@ from sigma.vm.operation import Handler
 from sigma.vm.storage import clusters
 from sigma.vm.storage.relations import COUNT
 
+_WRITES = (op.put, op.merge)
+
 
 @dataclass(frozen=True)
 class _Loop:
-    """The address of a scan's span, and its columns. `parents` has the lanes of the loop outside it."""
+    """The address of a loop's span, and its columns. `parents` has the lanes of the loop outside it."""
 
     span: int
     active: int
@@ -63,7 +65,7 @@ class ColumnarForm:
         for one in statements:
             if isinstance(one, Block):
                 body.append(Block(self._block(one.body)))
-            elif one.handler in (op.scan, op.put, op.merge) or not self.varying.keys().isdisjoint(one.addresses()):
+            elif one.is_loop or one.handler in _WRITES or not self.varying.keys().isdisjoint(one.addresses()):
                 self.node = one.node
                 getattr(self, f"_{one.handler.__name__}")(one)
             else:
@@ -144,19 +146,32 @@ class ColumnarForm:
 
     # The columnar form of each instruction
 
+    def _outer(self) -> tuple[int, int]:
+        """The span and the active lanes of the loop that is open. The outermost is as if in a loop of one lane."""
+        self.loops = self.loops or [_Loop(self.memory.span(0, 1), self.memory.span(1, 1))]
+        return self.loops[-1].span, self.loops[-1].active
+
+    def _new_loop(self) -> _Loop:
+        return _Loop(self.memory.cells(scans.Span.SIZE), *(self._new() for _ in range(3)))
+
+    def _each(self, one: Instruction) -> None:
+        loop = self._new_loop()
+        self._emit(scans.each, loop.span, loop.active, loop.keys, loop.parents, one.form("span").offset, *self._outer())
+        self.loops.append(loop)
+        self._define(one.number("counter"), loop.keys)
+
     def _scan(self, one: Instruction) -> None:
         cursor, key, index = one.number("cursor"), one.form("key"), one["index"]
-        loop, values = _Loop(self.memory.cells(scans.Span.SIZE), *(self._new() for _ in range(3))), self._new()
+        loop, values = self._new_loop(), self._new()
         outs, source = (loop.span, loop.active, loop.keys, values), (one["relation"], one["zeros"])
         if not self.loops and index == op.NO_INDEX:
             self._emit(scans.scan, *outs, *source, key)
         else:
-            if not self.loops:  # as if in a loop of one lane
-                self.loops.append(_Loop(self.memory.span(0, 1), self.memory.span(1, 1)))
+            outer = self._outer()
             if index != op.NO_INDEX:
                 self.before.append(Instruction(clusters.renew, (one["relation"], index), self.node))
-            outer = self._column(key), self.loops[-1].span, self.loops[-1].active
-            self._emit(scans.join, *outs, loop.parents, self._new(), self._new(), *source, index, *outer)
+            sought = self._column(key)
+            self._emit(scans.join, *outs, loop.parents, self._new(), self._new(), *source, index, sought, *outer)
         self.loops.append(loop)
         packed = key if index != op.NO_INDEX else Linear()
         for register, bit, mask in one.items:

@@ -1,8 +1,8 @@
-"""Scans that fill columns, in the order in which the scalar ones go. A relation's keys must fit in one word."""
+"""Loops that fill columns, in the order in which the scalar ones go. A relation's keys must fit in one word."""
 
 from __future__ import annotations
 
-from sigma.vm.addressing import HIGH, Cell, Flag, Index, Number, Out
+from sigma.vm.addressing import HIGH, LOW, Cell, Flag, Index, Number, Out
 from sigma.vm.columnar.tuples import find_each
 from sigma.vm.instructions import NO_INDEX
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -26,7 +26,7 @@ class Span(Record):
     LISTS: int  # the count of the outer loop's lanes that find anything
     LIST: int  # which of those it is going through
     ENTRY: int  # the next one, or 0
-    POSITION: int  # the next in the relation's clustered copy
+    POSITION: int  # the next in the relation's clustered copy, or in a range
     END: int
 
 
@@ -39,16 +39,15 @@ def _has_as_many(ints: Ints, relation: int, index: int, key: int, least: int) ->
 
 
 @operation
-def are_many(ints: Ints, out: Out, relation: Cell, index: Number, key: Index, least: Number, inner: Cell) -> bool:
-    """Whether a scan would visit at least so many entries. Two will do if it has an inner scan of a large relation."""
+def are_many(ints: Ints, relation: Cell, index: Number, key: Index, least: Number, inner: Cell) -> bool:
+    """Whether a scan would find at least so many tuples. Two will do if it has an inner scan of a large relation."""
     if inner != 0 and ints[inner + COUNT] >= clusters.LEAST_CLUSTERED:
         least = min(least, 2)
+    if ints[relation + relations.LIVE] < least:
+        return False
     if index == NO_INDEX:
-        many = ints[relation + COUNT] - key >= least
-    else:
-        many = ints[relation + COUNT] >= least and _has_as_many(ints, relation, index, key, least)
-    ints[out] = int(many)
-    return many
+        return ints[relation + COUNT] - key >= least
+    return _has_as_many(ints, relation, index, key, least)
 
 
 @inlined
@@ -191,3 +190,32 @@ def join_next(
         if _activate(ints, reals, span, active, values, zeros):
             return True
     return False
+
+
+@fallible
+@kernel
+def each(
+    ints: Ints, span: Out, active: Out, counts: Out, parents: Out, bounds: Cell, outer_span: Cell, outer_active: Cell
+) -> bool:
+    """For each lane of an outer loop, the integers of a range. `parents` gets those lanes."""
+    ints[span + Span.LIST], ints[span + Span.POSITION] = 0, ints[bounds + LOW]
+    return each_next(ints, span, active, counts, parents, bounds, outer_span, outer_active)
+
+
+@repeats(each)
+@kernel
+def each_next(
+    ints: Ints, span: Out, active: Out, counts: Out, parents: Out, bounds: Cell, outer_span: Cell, outer_active: Cell
+) -> bool:
+    lane, parent, first = 0, ints[span + Span.LIST], ints[span + Span.POSITION]
+    while lane < LANES and parent < ints[outer_span + HIGH]:
+        left = max(ints[bounds + HIGH] - first, 0) * ints[outer_active + parent]
+        count = min(left, LANES - lane)
+        for i in range(count):
+            ints[active + lane + i], ints[counts + lane + i], ints[parents + lane + i] = 1, first + i, parent
+        lane, first = lane + count, first + count
+        if count == left:
+            parent, first = parent + 1, ints[bounds + LOW]
+    ints[span + HIGH], ints[span + Span.LIST], ints[span + Span.POSITION] = lane, parent, first
+    count_work(ints, lane)
+    return lane != 0
