@@ -6,6 +6,7 @@ import sys
 from types import ModuleType
 from unittest import mock
 
+import numpy as np
 import pytest
 
 from sigma import cache
@@ -65,6 +66,13 @@ def fingerprint(old="", new="", kernel=KERNEL):
     user["library"] = library
     with mock.patch.dict(KERNELS, {function: Kernel(function) for function in (user["kernel"], library.linked)}):
         return fingerprints(user["kernel"])[Kernel(user["kernel"])]
+
+
+def test_numpys_print_options_change_no_fingerprint():
+    constant = "= 10,", "= __import__('numpy').uint64(10),"
+    with np.printoptions(legacy="1.21"):
+        legacy = fingerprint(*constant)
+    assert legacy == fingerprint(*constant) != fingerprint()
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ import numpy as np
 
 from sigma.vm.numba_support.jit import KERNELS, Kernel
 
-_LITERALS = (type(None), type(...), int, float, str, bytes, slice, np.generic)
+_LITERALS = (type(None), type(...), int, float, str, bytes, slice)
 # What these define changes only with their versions.
 _LIBRARIES = ("builtins", "math", "numpy")
 
@@ -58,6 +58,8 @@ class _Hasher:
         return hashlib.sha256(self.describe(value).encode()).hexdigest()[:32]
 
     def describe(self, value: Any) -> str:
+        if isinstance(value, np.generic):  # whose own repr follows NumPy's print options
+            return f"np.{type(value).__name__}({value.item()!r})"
         if isinstance(value, _LITERALS):
             return repr(value)
         if not isinstance(value, FunctionType):
