@@ -60,7 +60,7 @@ class Table:
     domains: tuple[Domain, ...]
     cuts: tuple[tuple[float, ...], ...]
     values: NDArray[np.float64]
-    fitted: bool = False
+    fitted: Formula | None = None  # what the pieces only approximate
     formula: Formula | None = None
 
 

@@ -41,6 +41,13 @@ def test_the_spread_about_a_line_and_an_outlier():
     assert -1000 < agent.query(X=500.0, Y=-900.0).log_evidence < -20
 
 
+def test_a_parent_whose_examples_crowd_at_one_end():
+    agent, random, places = agent_of(REGRESSION), np.random.default_rng(0), np.array([0.3, 1, 3, 8])
+    x = np.minimum(random.lognormal(0, 2, 3000), 999)
+    agent.run({"X": x, "Y": np.log(x) + random.normal(0, 0.2, 3000)})
+    assert [agent.query(X=x)["Y"].mean() for x in places] == pytest.approx(np.log(places), abs=0.1)
+
+
 def test_two_parents():
     agent = agent_of("Conditions: X(v:x) Z(v:z) Condacts: Y(v:y) Function(x,z,_y_): uniform")
     x, z, noise = np.random.default_rng(0).normal(0, [[1], [100], [0.1]], (3, 2000))
@@ -106,6 +113,12 @@ def test_curved_starts_that_the_first_release_saved():
     beliefs = agent.query(X=3.0)
     found = [beliefs["K"][True], beliefs["Y"].mean(), float(beliefs["Out"])]
     assert found == pytest.approx([0.1588518, 4.0937339, 1.9648157], rel=1e-5)
+
+
+def test_a_curved_start_over_a_growing_type_that_the_first_release_saved():
+    agent = sigma.Agent.load(Path(__file__).parents[1] / "workbench/version_1/curved_and_growing.agent")
+    found = [agent.query(f"W(v:gale) X(v:{x})")["K"][True] for x in (".25", "[5,10)")]
+    assert found == pytest.approx([0.0065439606, 0.1966236975])
 
 
 @pytest.mark.parametrize("start", ["uniform", ".6<* true> .4<* false>", "uniform Learning: rate=.02"])

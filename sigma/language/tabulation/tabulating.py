@@ -77,7 +77,7 @@ class Tabulator:
             self.informative = has_unequal_entries(values, cuts)
             self._normalise(values, cuts, body is not None and _is_plain(body))
         values.flags.writeable = False
-        edges, fitted = _edges(cuts, range(values.ndim)), formula is not None
+        edges, fitted = _edges(cuts, range(values.ndim)), formula
         if any(map(grows, self.domains)):  # the table changes as the type grows, and so must stand by itself
             formula = None
         return Table(tuple(self.domains), edges, values, fitted, formula)

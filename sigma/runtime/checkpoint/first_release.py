@@ -26,7 +26,7 @@ def saved_as_table(function: Function, parts: Collection[str]) -> bool:
 def cuts_of(function: Function) -> dict[int, tuple[float, ...]]:
     table = function.table
     cuts = {position: np.array(own) for position, own in enumerate(table.cuts) if own}
-    if formula := table.formula:
+    if formula := table.fitted:
         indexes = {d.name: {s: k for k, s in enumerate(d.symbols)} for d in table.domains if isinstance(d, Symbols)}
         entries = sampling.Entries(formula.variables, table.domains, formula.entries, indexes)
         rows = math.prod(getattr(domain, "size", 1) for domain in table.domains)

@@ -79,10 +79,8 @@ def absorb(code: Ints, ints: Ints, reals: Reals, density: int, row: int, x: floa
 
 @inlined
 def _lone_range(code: Ints, ints: Ints, reals: Reals, density: int, x: float) -> float:
-    """What stands for the range of a first example: the written piece that it lies in, or else its own size."""
+    """What stands for the range of a first example: the written piece that it lies in."""
     grid, piece = code[density + INITIAL_GRID], 0
-    if code[density + FORGETTING] != 0:
-        return min(abs(x) if x != 0.0 else 1.0, reals[grid + grids.HIGH] - reals[grid + grids.LOW])
     while piece < grids.pieces(ints, grid) - 1 and grids.cut_at(reals, grid, piece + 1) <= x:
         piece += 1
     return grids.width_of(reals, grid, piece)
@@ -97,7 +95,8 @@ def fit_frame(code: Ints, ints: Ints, reals: Reals, density: Table) -> bool:
         if reals[_sketch(code, density, row) + USED] > 0.0:
             first, last = sketches.extremes(reals, _sketch(code, density, row))
             low, high, least = min(low, first), max(high, last), min(least, last - first if first < last else np.inf)
-    lone = _lone_range(code, ints, reals, density, low) if reals[code[density + TIES] + ties.HITS] < 2.0 else 0.0
+    written = code[density + FORGETTING] == 0 and reals[code[density + TIES] + ties.HITS] < 2.0
+    lone = _lone_range(code, ints, reals, density, low) if written else 0.0
     points = int(reals[code[density + TIES] + ties.PROMOTED])
     moved = frames.fit(ints, reals, frame, code[density + INITIAL_GRID], low, high, least, lone)
     if points != ints[frame + POINTS] and log_for_undo(ints, frame + POINTS, 1):

@@ -42,6 +42,9 @@ from sigma.vm.storage.memory import copy, fill, log_for_undo, total
 BANDWIDTH = 0.5
 # No kernel is narrower than this share of a dimension's deviation, so that a grid cannot miss it.
 NARROWEST = 0.01
+# Where examples crowd along a parent, a kernel is narrowed in so many steps. It then covers this share of those that it
+# would at the peak of a normal, or a few if that is more.
+NARROWING_STEPS, COVERED, FEW_EXAMPLES = 5, 0.8, 4.0
 
 
 @inlined
@@ -129,18 +132,65 @@ def _pool(code: Ints, ints: Ints, reals: Reals, mixture: int, start: int) -> int
 
 
 @inlined
-def _widen(code: Ints, reals: Reals, mixture: int, start: int, component: int, along: float, across: float) -> None:
-    """Add a kernel, which has a share of the examples' variance `along` their trend, and another `across` it."""
+def _shape_kernel(
+    code: Ints, reals: Reals, mixture: int, start: int, component: int, along: float, across: float
+) -> None:
+    """Give a component the covariance of its kernel: a share of the examples' `along` their trend, and one `across`."""
     pooled, dimensions, deviations = start + code[mixture + POOLED], code[mixture + DIMENSIONS], code[mixture + WORK]
     for i in range(dimensions):
         reals[deviations + i] = deviation_near(code, reals, mixture, start, i, reals[component + MEAN + i])
-        reals[matrix_at(component, dimensions, i, i)] += (along + across) * reals[deviations + i] ** 2
+        reals[matrix_at(component, dimensions, i, i)] = (along + across) * reals[deviations + i] ** 2
         for j in range(i):
             variances = reals[matrix_at(pooled, dimensions, i, i)] * reals[matrix_at(pooled, dimensions, j, j)]
             correlation = reals[matrix_at(pooled, dimensions, i, j)] / np.sqrt(max(variances, 1e-300))
-            reals[matrix_at(component, dimensions, i, j)] += (
+            reals[matrix_at(component, dimensions, i, j)] = reals[matrix_at(component, dimensions, j, i)] = (
                 along * correlation * reals[deviations + i] * reals[deviations + j]
             )
+
+
+@kernel
+def _narrowing(reals: Reals, dimensions: int, sketch: int, i: int, x: float, variance: float, most: float) -> float:
+    """The share of its variance at which a kernel at x covers a weight of about `most`. Ties with x do not count."""
+    share = 1.0
+    for _ in range(NARROWING_STEPS):
+        covered, reach = 0.0, 3.0 * share * variance
+        for index in range(int(reals[sketch + USED])):
+            other = component_at(sketch, dimensions, index)
+            square = (reals[other + MEAN + i] - x) ** 2 + reals[matrix_at(other, dimensions, i, i)]
+            covered += reals[other + WEIGHT] * (reach / (reach + square)) ** 2 if square > 0.0 else 0.0
+        if covered <= most:
+            break
+        share *= (most / covered) ** 2
+    return share
+
+
+@inlined
+def _narrow(reals: Reals, dimensions: int, component: int, i: int, share: float) -> None:
+    """Keep a share of the variance along one dimension. The others keep their slopes on it, and their residuals."""
+    taken = (1.0 - share) / reals[matrix_at(component, dimensions, i, i)]
+    for j in range(dimensions):
+        for k in range(dimensions):
+            if i not in (j, k):
+                both = (
+                    reals[matrix_at(component, dimensions, i, j)]
+                    * taken
+                    * reals[matrix_at(component, dimensions, i, k)]
+                )
+                reals[matrix_at(component, dimensions, j, k)] -= both
+    for j in range(dimensions):
+        reals[matrix_at(component, dimensions, i, j)] *= share
+        reals[matrix_at(component, dimensions, j, i)] = reals[matrix_at(component, dimensions, i, j)]
+
+
+@inlined
+def _widen(code: Ints, reals: Reals, mixture: int, kept: int, own: int, component: int, most: float) -> None:
+    """Narrow the kernel that a component holds along each parent, and add the covariance that it has of its `own`."""
+    dimensions = code[mixture + DIMENSIONS]
+    for i in range(code[mixture + PARENTS]):
+        x, variance = reals[own + MEAN + i], reals[matrix_at(component, dimensions, i, i)]
+        _narrow(reals, dimensions, component, i, _narrowing(reals, dimensions, kept, i, x, variance, most))
+    for cell in range(matrix_at(0, dimensions, 0, 0), component_size(dimensions)):
+        reals[component + cell] += reals[own + cell]
 
 
 @fallible
@@ -154,9 +204,14 @@ def smooth(code: Ints, ints: Ints, reals: Reals, mixture: Table, row: Index) -> 
     for outcome in range(code[mixture + OUTCOMES]):
         kept, sketch = sketch_at(code, mixture, start, outcome), smoothed_at(code, mixture, start, outcome)
         copy(ints, sketch, kept, component_at(0, dimensions, int(reals[kept + USED])))
+        weight = 0.0
+        for index in range(int(reals[kept + USED])):
+            weight += reals[component_at(kept, dimensions, index) + WEIGHT]
+        most = max(COVERED * np.sqrt(along) * weight, FEW_EXAMPLES * reals[pooled + WEIGHT] / examples)
         for index in range(int(reals[sketch + USED])):
             component = component_at(sketch, dimensions, index)
-            _widen(code, reals, mixture, start, component, along, across)
+            _shape_kernel(code, reals, mixture, start, component, along, across)
+            _widen(code, reals, mixture, kept, component_at(kept, dimensions, index), component, most)
             components.factorise(reals, dimensions, component)
             reals[component + WEIGHT] = np.log(max(reals[component + WEIGHT], 1e-300))
             for i in range(code[mixture + PARENTS]):
