@@ -237,7 +237,7 @@ class Planner:
                 for row_buffer in () if teaching else (store.actions, store.negations):
                     remeshing.check_grids(store, row_buffer)
             if not teaching:
-                underflow.check_actions(store)
+                underflow.check_actions(self.space, store)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, networks = self.asm, self.networks[stratum]
@@ -267,7 +267,7 @@ class Planner:
         for store in stores:
             remeshing.check_grids(store, store.content)
         for store in stores:
-            underflow.check_beliefs(store)
+            underflow.check_beliefs(self.space, store)
         for instances in networks.linking if networks else ():
             underflow.check_factors(instances)
 

@@ -246,3 +246,17 @@ def test_the_best_place_in_a_wide_type():
     agent = World(0, widening=1e6).agent("PREDICATE Best(v:r!) closed CONDITIONAL C Actions: Best(v:x) = 0-(x-3.3)^2")
     agent.step()
     assert agent["Best"].mean() == pytest.approx(3.3, abs=1e-3)
+
+
+@pytest.mark.parametrize("clauses", ["Conditions: A(v:x) Actions: Y(v:x) = {}", "Condacts: Y(v:x) Function(x): {}<*>"])
+@pytest.mark.parametrize(
+    ("curve", "mean"),
+    [
+        ("exp(-(x-100)^2) + exp(-1e6*(x^2-600*x+90000))", 100 + 200 / 1001),
+        ("max(0, 1-1e8*(x/300+300/x-2))", 300),
+        ("exp(1e6*(cos(x/10)-1))", 160 * np.pi),
+    ],
+)
+def test_narrow_peaks_where_a_part_turns(clauses, curve, mean):
+    model = sigma.parse(f"TYPE r = [10, 1000) {DECLARED} CONDITIONAL C {clauses.format(curve)}")
+    assert sigma.Agent(model).query()["Y"].mean() == pytest.approx(mean, abs=1e-4)

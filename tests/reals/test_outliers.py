@@ -62,6 +62,26 @@ def test_points_that_an_outlier_has_taken_are_missed():
         agent.run({"B": [45.0] + [0.0] * 20})
 
 
+DRIFTING = STORED[0].replace("X(v:x) =", "X(v:x+.001) =")
+
+
+@pytest.mark.parametrize("near", ["0", "[-1,1)"])
+@pytest.mark.parametrize("clauses", [*STORED[:2], DRIFTING])
+def test_a_lone_point_that_has_underflowed_is_missed_once_readings_favour_it(clauses, near):
+    agent = agent_of(f"EVIDENCE X(v:{near}) X(v:42) CONDITIONAL Look {clauses}")
+    agent.run({"B": np.random.default_rng(0).normal(0, 1, 3)})
+    assert abs(agent["X"].mean()) < 1
+    with pytest.raises(sigma.CycleError, match=TOO_FAINT):
+        agent.run({"B": [24.0] * 30})
+
+
+@pytest.mark.parametrize("near", ["0", "[-1,1)"])
+def test_a_faint_point_that_moves_comes_back(near):
+    agent = agent_of(f"EVIDENCE X(v:{near}) X(v:10) CONDITIONAL Look {DRIFTING}")
+    agent.run({"B": [0.0, 10, 10]})
+    assert agent["X"].mean() == pytest.approx(10.003)
+
+
 def test_an_outlier_that_another_action_explains():
     agent = agent_of(
         f"""EVIDENCE X(v:[0,10)) CONDITIONAL Look {STORED[0]}

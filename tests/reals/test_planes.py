@@ -59,3 +59,35 @@ def test_slanting_edges_that_no_noise_smooths_are_refused_by_name():
     agent = sigma.Agent(sigma.parse(FILTER.replace("Noise(value:w) Actions: P(p:a+b v:b+w)", "Actions: P(p:a+b v:b)")))
     with pytest.raises(sigma.SigmaError, match="Move.* cannot be held on a grid"):
         agent.run({"Seen": [0.5] * 5})
+
+
+# For each kind of term: its prior, its percept, its mean and its variance.
+TERMS = {
+    "point": ("", "{}(v:1)", 1, 0),
+    "box": ("", "{}(v:[0,2))", 1, 1 / 3),
+    "narrow": ("", "{}(v:[0,.3))", 0.15, 0.0075),
+    "bell": ("CONDITIONAL Bell-{0} Condacts: {0}(v:x) Function(x): exp(-(x-1)^2/2)<*>", "", 1, 1),
+}
+APART = "CONDITIONAL Turn Conditions: X(v:x) Y(v:y)"
+JOINT = "CONDITIONAL Pair Conditions: X(v:x) Y(v:y) Actions: P(a:x b:y) CONDITIONAL Turn Conditions: P(a:x b:y)"
+
+
+def turned(clauses, first, second):
+    priors, percepts = (f"{TERMS[first][k].format('X')} {TERMS[second][k].format('Y')}" for k in range(2))
+    declared = "TYPE r = [-20, 20) PREDICATE X(v:r%) PREDICATE Y(v:r%) PREDICATE P(a:r% b:r%) PREDICATE J(a:r% b:r%)"
+    return sigma.Agent(sigma.parse(f"{declared} {priors} {clauses} Actions: J(a:x+y b:y-x)")).query(percepts)["J"]
+
+
+@pytest.mark.parametrize(
+    ("clauses", "first", "second"),
+    [(APART, "point", "bell"), (APART, "point", "box"), (APART, "narrow", "box"), (JOINT, "point", "box")],
+)
+def test_a_slanting_line_or_edge_is_not_blurred(clauses, first, second):
+    (*_, x, s), (*_, y, t), belief = TERMS[first], TERMS[second], turned(clauses, first, second)
+    found = [belief.mean("a"), belief.mean("b"), belief.std("a"), belief.std("b")]
+    assert found == pytest.approx([x + y, y - x, (s + t) ** 0.5, (s + t) ** 0.5], abs=1e-3 * (s + t) ** 0.5)
+
+
+def test_one_that_would_be_is_refused_by_name():
+    with pytest.raises(sigma.CycleError, match="Turn.* cannot be held on a grid"):
+        turned(JOINT, "point", "bell")

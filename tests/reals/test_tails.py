@@ -11,6 +11,9 @@ CLAUSES = [
     "Conditions: Bias(x:p) Condacts: Bias*Next(x:p) Heads(v:h)",
     "Conditions: Bias(x:p) Heads(v:h) Actions: Bias(x:p)",
 ]
+KEEP = " CONDITIONAL Keep Conditions: Bias(x:p) Actions: Copy(x:p)"
+BACK = " CONDITIONAL Back Conditions: Copy(x:p) Actions: Bias(x:p)"
+FORGET = " PREDICATE Reset() CONDITIONAL Forget Conditions: Reset() Bias(x:*) Actions: Bias(x:*)"
 PLACES = (np.arange(100_000) + 0.5) / 100_000
 
 
@@ -44,6 +47,22 @@ def test_the_coin(clauses, heads, tails, order):
     assert bias.mean() == pytest.approx(truth.mean(), abs=1e-6)
     assert [bias[0 : truth.ppf(share)] for share in (0.1, 0.6)] == pytest.approx([0.1, 0.6], abs=1e-3)
     assert min(bias[x] for x in np.linspace(0.6, 0.8, 200)) > -1e-4
+
+
+@pytest.mark.parametrize(("heads", "tails"), [(700, 300), (3000, 1000)])
+@pytest.mark.parametrize(
+    ("clauses", "others"),
+    [
+        ("Conditions: Copy(x:p) Heads(v:h) Actions: Bias(x:p)", KEEP),
+        ("Conditions: Bias(x:p) Heads(v:h) Actions: Copy(x:p)", BACK),
+        ("Condacts: Copy(x:p) Heads(v:h)", KEEP + BACK),
+        (CLAUSES[2], FORGET),
+    ],
+)
+def test_a_coin_that_is_copied_or_may_be_reset(clauses, others, heads, tails):
+    bias = tossed(coin(clauses, start=f"Bias(x:[0,1)) PREDICATE Copy(x:chance%) {others}"), heads, tails)
+    truth = beta(heads + 1, tails + 1)
+    assert (bias.mean(), bias.std()) == pytest.approx((truth.mean(), truth.std()), abs=1e-6)
 
 
 @pytest.mark.parametrize("clauses", CLAUSES)
@@ -108,10 +127,7 @@ def test_a_thousand_points_are_kept_exactly():
 
 
 def test_mass_that_is_written_over_a_faint_tail_is_kept():
-    agent = coin(
-        "Conditions: Bias(x:p) Heads(v:h) -Reset() Actions: Bias(x:p)",
-        start="Bias(x:[0,1)) PREDICATE Reset() CONDITIONAL Forget Conditions: Reset() Bias(x:*) Actions: Bias(x:*)",
-    )
+    agent = coin("Conditions: Bias(x:p) Heads(v:h) -Reset() Actions: Bias(x:p)", start=f"Bias(x:[0,1)) {FORGET}")
     tossed(agent, 3000, 0)
     agent.step("Reset()")
     assert agent["Bias"].mean() == pytest.approx(0.5)

@@ -6,6 +6,7 @@ The two are tabulated together. Their affine map is factored into shears, and ea
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -15,13 +16,14 @@ from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.continuous.point_masses import SUM_DOUBT, doubt_of
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join, as_affine
+from sigma.compiler.storage.stores import RowStore
 from sigma.graph.rules import pattern_variables
 from sigma.ir.linear import Linear
 from sigma.language.model import Affine, Pattern, names_in
 from sigma.piecewise import Reals, Region
 from sigma.vm import instructions as op
 from sigma.vm.continuous import doubts, grids, planes, tails
-from sigma.vm.header import ONE, UNRESOLVED, ZERO
+from sigma.vm.header import ONE, TOO_COARSE, UNRESOLVED, ZERO
 from sigma.vm.storage.memory import MAX
 
 # The least pieces of an axis as it is read.
@@ -63,7 +65,7 @@ def mixing_of(join: Join, action: Pattern | None) -> Mixing | None:
     names = [*filter(rule.is_real, dict.fromkeys([*pattern_variables(*rule.conditions), *used]))]
     read = [{*filter(rule.is_real, pattern_variables(condition))} for condition in rule.conditions]
     joint = set().union(*(each for each in read if len(each) > 1))
-    if not (joint or len(set(used)) < len(used)) or not pieces_for(join.space.degrees.working[action.predicate]):
+    if not (joint or 2 < len(set(used)) < len(used)) or not pieces_for(join.space.degrees.working[action.predicate]):
         return None
     curved = [rule.function_variables, names_in("variable", action.expression)]
     parts = [*curved, *(names_in("variable", test) for test in rule.where)]
@@ -156,10 +158,21 @@ class Plane:
         """Take up the table that has just been written to the spare room."""
         self.grids[axis], self.values, self.spare = grid, self.spare, self.values
 
-    def _move(self, axis: int, grid: Linear, *line: int) -> None:
-        """`line` has the registers of a slope, a lean and a shift."""
+    def _move(self, axis: int, grid: Linear, *line: int, finer: Linear | None = None) -> None:
+        """`line` has the registers of a slope, a lean and a shift.
+
+        A grid that blurs a ridge is cut further. If it is a row's, `finer` takes the cuts, and the cycle begins again.
+        """
         self._turn_to(axis)
-        self.asm.do(planes.shear, grid, self.spare, self.grids[axis], self.values, self.grids[1 - axis], *line)
+        asm, along, across = self.asm, self.grids[axis], self.grids[1 - axis]
+        shear = partial(asm.test, planes.shear, grid, self.spare, along, self.values, across, *line)
+        with asm.block():
+            shear(grid if finer is None else finer)
+            if finer is None:
+                asm.do(grids.finish, grid, 0)
+                shear(Linear())
+            else:
+                asm.do(op.fail, TOO_COARSE, 0)
         self._replace(axis, grid)
 
     def _grid_for_sum(self, axis: int, slope: float, other: Linear, lean: float) -> Linear:
@@ -201,11 +214,12 @@ class Plane:
             asm.do(planes.coarsen_plane, coarse, self.grids[axis], self.values, lines)
             asm.do(grids.borrow, targets[position], coarse, ONE, reals.offset_of(self.join, term), options)
 
-    def write(self, targets: dict[int, Linear]) -> dict[int, Linear]:
-        """Loop over the nodes of those grids, multiplying in the density. The reals are left summed out."""
+    def write(self, store: RowStore, row: Linear) -> dict[int, Linear]:
+        """Loop over the nodes of a row's grids, multiplying in the density. The reals are left summed out."""
         join, asm, terms = self.join, self.asm, self.mixing.terms
         for axis, (position, term) in enumerate(terms.items()):
-            self._move(axis, targets[position], ONE, ZERO, reals.offset_of(join, term))
+            finer = store.refinements_of(position, row) if store.refinements else Linear()
+            self._move(axis, store.live(position, row), ONE, ZERO, reals.offset_of(join, term), finer=finer)
         join.dropped = join.dropped.union(self.mixing.pair, self.mixing.noises)
         level = asm.zeroed()
         with asm.block():

@@ -9,14 +9,14 @@ from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import OpenRows, RowStore
+from sigma.compiler.storage.stores import OpenRows, RowBuffer, RowStore
 from sigma.graph.rules import Rule
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Pattern, Variable
 from sigma.piecewise import Reals
 from sigma.vm import instructions as op
-from sigma.vm.continuous import densities, grids, projection
-from sigma.vm.header import ONE, ZERO
+from sigma.vm.continuous import densities, grids, projection, ridges
+from sigma.vm.header import ONE, TOO_COARSE, ZERO
 from sigma.vm.storage.memory import MAX
 
 
@@ -66,10 +66,32 @@ def repair_rows(space: Space, store: RowStore, backups: bool) -> None:
             row = store.each_row()
             asm.is_zero(row_buffer.end(row), passing=False)
             asm.do(op.copy, row_buffer.support(row), store.whole(row), Linear(2))
+            if store.refinements and not (store.is_scored or backups) and _has_ridges(space, store):
+                _flatten_ridges(store, row_buffer, row)
             for position in store.reals:
                 asm.do(projection.repair_row, store.live(position, row), row_buffer.row(row), *store.blocks(position))
     if isinstance(store, OpenRows) and store.predicate.kind == "distribution" and not backups:
         _meet_masses(space, store)
+
+
+def _has_ridges(space: Space, store: RowStore) -> bool:
+    """A sum that shares a real with another argument has slanting edges, or is a line if its other terms are points."""
+    written = ([rule.reals_in(action.terms[p]) for p in store.reals] for rule, action in space.writers[store.name])
+    return any(max(map(len, terms)) > 1 and len(set().union(*terms)) < sum(map(len, terms)) for terms in written)
+
+
+def _flatten_ridges(store: RowStore, row_buffer: RowBuffer, row: Linear) -> None:
+    """Begin the cycle again, with more cuts, if that would blur them less."""
+    asm, failed = store.asm, store.asm.zeroed()
+    for position in store.reals:
+        outer, inner = store.blocks(position)
+        lines = row_buffer.row(row), store.weights(row), store.extents.nodes * inner, outer, inner
+        with asm.block():
+            asm.test(ridges.flatten, store.live(position, row), store.refinements_of(position, row), *lines)
+            asm.merge(failed, ONE)
+    with asm.block():
+        asm.weigh(failed)
+        asm.do(op.fail, TOO_COARSE, 0)
 
 
 def _learned_masses(space: Space, store: OpenRows) -> Iterator[tuple[FunctionStore, int]]:

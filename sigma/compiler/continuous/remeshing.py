@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sigma.compiler.continuous import cutting, peaks, planes, projection, reals, sums
 from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for
-from sigma.compiler.continuous.underflow import is_only_reweighed
+from sigma.compiler.continuous.motion import stays_in_place
 from sigma.compiler.passes import demand, reuse
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.join import Join
@@ -168,8 +168,7 @@ def _begin(space: Space, store: RowStore, stored: object, position: int, row: Li
     blank = store.extents.blank(domain.low, domain.high)
     asm.do(grids.begin, grid, blank, Linear())
     if store.uses.curved:
-        reweighed = isinstance(stored, ClosedRows) and is_only_reweighed(space, stored.name)
-        asm.set(grid + grids.CURVED, grids.REWEIGHED if reweighed else grids.UNSQUEEZED)
+        asm.set(grid + grids.CURVED, grids.REWEIGHED if stays_in_place(space, store.name) else grids.UNSQUEEZED)
     projection.allow_for_signs(space, store, grid, domain)
     if isinstance(stored, ClosedRows):
         with asm.block():

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from sigma.compiler.continuous.degrees import degree_of, may_be_negative
 from sigma.compiler.continuous.reals import each_node, new_grid, real_domain
 from sigma.compiler.rules.join import Join
-from sigma.language.model import Call, Expression, Number, names_in
+from sigma.language.checking.expressions import substituted
+from sigma.language.model import Call, Expression, Name, Number, names_in, parts
+from sigma.language.tabulation.peaks import inner_parts
 from sigma.piecewise import Reals
 from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
 from sigma.vm.continuous import grids
@@ -20,6 +22,11 @@ TRIALS, HALVINGS = 1024, 44
 ZOOM, SCAN = 0.25, 0.9
 # An expression that moves by more than this share of itself is not resolved.
 UNRESOLVED = 0.1
+# A slope is taken over the first share of a step, and a rise of less than the second share of the value is none.
+ASIDE, LEVEL = 1e-3, 1e-12
+# The key in a join's values of that step. No name has a space.
+STEP = "the step"
+WAVES = ("sin", "cos")
 
 # Takes the register that holds a place, and the options of a cut there.
 Cut = Callable[[int, int], None]
@@ -79,17 +86,41 @@ def _sums(expression: Expression, name: str) -> Iterator[Expression]:
                 yield operand
 
 
+def _may_turn(part: Expression, name: str) -> bool:
+    """Whether a part may have a summit or a trough that is at no root of its own parts."""
+    if not isinstance(part, Call):
+        return False
+    varying = [operand for operand in part.operands if degree_of(operand, {name: 1})]
+    if len(varying) > 1 or (varying and part.operator in WAVES):
+        return degree_of(part, {name: 1}) > 1
+    return any(_may_turn(operand, name) for operand in varying)
+
+
+def _rises(part: Expression, name: str) -> Expression:
+    """A test of a part's slope, by more than rounding, over a small share of a scan's step."""
+    x, aside = Name(name, "variable"), Call("*", (Number(ASIDE), Call("abs", (Name(STEP, "value"),))))
+    after, before = (substituted(part, {name: Call(sign, (x, aside))}) for sign in "+-")
+    return Call(">", (Call("-", (after, before)), Call("*", (Number(LEVEL), Call("abs", (part,))))))
+
+
 def _each_root(join: Join, name: str, expression: Expression) -> int:
-    """Loop over the places where a line or a sum in an expression is 0. Those of a sum are sought around the rest."""
+    """Loop over the places where a line or a sum in an expression is 0, or an inner part turns.
+
+    All but those of the lines are sought around the rest.
+    """
     asm, domain = join.asm, real_domain(join, name)
     roots = new_grid(join, domain)
     asm.set(roots + grids.CUTS, 0)
     for line in dict.fromkeys(_lines(expression, name)):
         asm.do(grids.cut, roots, _root(join, name, line), grids.WITH_ATOMS | grids.HELD)
     asm.do(grids.finish, roots, 0)
-    for part in dict.fromkeys(_sums(expression, name)):
+    tests = [_rises(part, name) for part in inner_parts(expression, name) if _may_turn(part, name)]
+    for test in dict.fromkeys([*(Call(">", (part, Number(0.0))) for part in _sums(expression, name)), *tests]):
+        if any(isinstance(part, Call) and part.operator in WAVES for part in parts(test)):
+            with asm.block():
+                asm.do(grids.cut, roots, _each_change_anywhere(join, name, test), grids.WITH_ATOMS)
         with asm.block():
-            change = _each_change_around(join, name, Call(">", (part, Number(0.0))), each_node(join, roots).x)
+            change = _each_change_around(join, name, test, each_node(join, roots).x)
             asm.do(grids.cut, roots, change, grids.WITH_ATOMS)
         asm.do(grids.finish, roots, 0)
     return each_node(join, roots).x
@@ -112,19 +143,23 @@ def _each_change_around(join: Join, name: str, test: Expression, centre: int) ->
     return _change_within(join, name, test, asm.calculate("+", centre, reach), step)
 
 
-def _cut_at_changes(join: Join, name: str, test: Expression, cut: Cut) -> None:
+def _each_change_anywhere(join: Join, name: str, test: Expression) -> int:
     asm, domain = join.asm, real_domain(join, name)
     step = _width(domain) / TRIALS
-    with asm.block():
-        cut(_change_within(join, name, test, asm.number(asm.count(TRIALS), step, domain.low), asm.constant(step)), 0)
-    with asm.block():
+    return _change_within(join, name, test, asm.number(asm.count(TRIALS), step, domain.low), asm.constant(step))
+
+
+def _cut_at_changes(join: Join, name: str, test: Expression, cut: Cut) -> None:
+    with join.asm.block():
+        cut(_each_change_anywhere(join, name, test), 0)
+    with join.asm.block():
         cut(_each_change_around(join, name, test, _each_root(join, name, test)), 0)
 
 
 def _change_within(join: Join, name: str, test: Expression, low: int, step: int) -> int:
     """Go on if a test starts or stops holding within a step of `low`, and move that register to the place."""
-    asm = join.asm
-    gap = asm.cells()
+    asm, join = join.asm, join.fork()
+    gap, join.values[STEP] = asm.cells(), step
     asm.merge(gap, step)
     before = join.at(name, low).evaluate(test)
     asm.require(before, "!=", join.at(name, asm.calculate("+", low, gap)).evaluate(test))

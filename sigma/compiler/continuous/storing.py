@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.continuous.degrees import pieces_for
+from sigma.compiler.continuous.motion import held_in_place, is_only_reweighed
 from sigma.compiler.continuous.point_masses import place_of_cell
 from sigma.compiler.continuous.remeshing import cell_of, project_row
-from sigma.compiler.continuous.underflow import is_only_reweighed
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import ClosedRows
 from sigma.graph.rules import pattern_variables
@@ -37,7 +37,7 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
 
 
 def _diffuses(space: Space, store: ClosedRows) -> bool:
-    return store.uses.curved and not is_only_reweighed(space, store.name)
+    return store.uses.curved and not held_in_place(space, store.name)
 
 
 def _mixes(space: Space, store: ClosedRows) -> bool:
@@ -61,8 +61,9 @@ def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: 
     asm.do(decisions.decide_row, decision, row)
     reweighed, new, weights = is_only_reweighed(space, store.name), store.held.row(row), store.weights(row)
     axes = [(store.live(p, row), store.blocks(p)) for p in store.reals if reweighed and store.uses.curved]
+    actions = (store.twin or store).actions
     for grid, blocks in axes:
-        asm.do(tails.mark_lost, grid, new, before, weights, *blocks)
+        asm.do(tails.mark_lost, grid, new, before, actions.row(row) if actions else Linear(), weights, *blocks)
     asm.do(tails.squeeze, new, before, weights, count, int(reweighed))
     for grid, blocks in axes:
         asm.do(tails.refuse_lost, grid, new, weights, *blocks)

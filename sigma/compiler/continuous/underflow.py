@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import partial, reduce
 
 from sigma.compiler.continuous import cutting, quadrature, reals
+from sigma.compiler.continuous.motion import is_only_reweighed, stays_in_place
 from sigma.compiler.continuous.point_masses import SUM_DOUBT, UNFADED, doubt_of
 from sigma.compiler.inference.instances import Instance, Instances
 from sigma.compiler.rules import gamma
@@ -20,9 +21,8 @@ from sigma.compiler.storage.stores import OpenRows, RowBuffer, RowStore
 from sigma.graph.rules import Rule, pattern_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Call, Expression, Number, Pattern, names_in
-from sigma.piecewise import Region
 from sigma.vm import instructions as op
-from sigma.vm.continuous import doubts, grids
+from sigma.vm.continuous import doubts, grids, tails
 from sigma.vm.header import APPROXIMATE, ONE, TOO_FAINT, ZERO
 from sigma.vm.storage.memory import MAX, SUM
 
@@ -36,28 +36,6 @@ MIXED_AWAY = 8.0
 
 # Takes a join, a cell of a factor, and two registers whose product is added to it.
 Note = Callable[[Join, Sequence[Linear], int, int], None]
-
-
-def is_only_reweighed(space: Space, stored: str) -> bool:
-    """Whether each new value is a multiple of the one stored at the same place."""
-    for name in (stored, f"{stored}*Next"):
-        for rule, action in space.writers[name]:
-            if not (action.negated or _copies(rule, action, stored)):
-                return False
-        for rule in space.linkers[name]:
-            reads = any(condition.predicate == stored for condition in rule.conditions)
-            own = [condact for condact in rule.condacts if condact.predicate == name]
-            # Another condition could leave the gate below 1, and so mix in a flat factor.
-            if reads and not (len(rule.conditions) == 1 and all(_copies(rule, condact, stored) for condact in own)):
-                return False
-    return True
-
-
-def _copies(rule: Rule, written: Pattern, stored: str) -> bool:
-    """Whether a rule reads the stored value of each cell that a pattern writes, and no other."""
-    reads = [condition for condition in rule.conditions if condition.predicate == stored]
-    cellwise = not any(isinstance(term, Region) for term in rule.unique_terms(written))
-    return cellwise and [(read.terms, bool(read.negated or read.named)) for read in reads] == [(written.terms, False)]
 
 
 def _without_decay(expression: Expression) -> Expression:
@@ -94,6 +72,19 @@ def note_decay(join: Join, store: RowStore, place: Mapping[int, Linear], express
                 gamma.require_entry(inner := join.fork(ONE), regions, variables)
                 asm.require(inner.evaluate(level), ">", ZERO)
                 asm.merge(store.rows.index(dict(place)) + store.doubts, asm.constant(FAINTEST_PRODUCT), mode=MAX)
+                if len(store.reals) == 1:
+                    _keep_point(join, store, store.rows.index(dict(place)), store.columns.index(dict(place)))
+
+
+def _keep_point(join: Join, store: RowStore, row: Linear, column: Linear) -> None:
+    """An exact point has no neighbours to show that it has faded. So it gets a trace of mass, all of it in doubt."""
+    asm, floor = join.asm, join.asm.constant(tails.POINT_FLOOR)
+    assert store.actions
+    asm.require(asm.fetch(store.weights(row) + column), "=", asm.constant(grids.ATOM_WEIGHT))
+    asm.require(join.weight, ">", ZERO)
+    store.actions.write(row, column, floor, MAX)
+    if store.shares:
+        asm.merge(row * store.columns.size + column + store.errors, floor, mode=MAX)
 
 
 def note_fading(join: Join, store: RowStore, action: Pattern) -> None:
@@ -158,27 +149,27 @@ def begin(store: RowStore) -> None:
             store.asm.do(op.fill, Linear(start), size, ZERO)
 
 
-def check_actions(store: RowStore) -> None:
+def check_actions(space: Space, store: RowStore) -> None:
     """Fail if too much of a row's actions is in doubt."""
     if store.doubts and store.actions:
         store.asm.attribute(store.predicate)
         if store.shares:
             store.asm.do(doubts.divide, *map(Linear, (store.shares, store.errors, store.actions.data, store.size)))
         with store.asm.block():
-            _check(store, store.actions, row := store.each_row(), row + store.doubts)
+            _check(space, store, store.actions, row := store.each_row(), row + store.doubts)
 
 
-def check_beliefs(store: OpenRows) -> None:
+def check_beliefs(space: Space, store: OpenRows) -> None:
     """Percepts and messages may favour what is in doubt."""
     if store.shares and store.reals:
         store.asm.attribute(store.predicate)
         with store.asm.block():
             store.asm.is_zero(held_in(APPROXIMATE), passing=False)
             store.ensure(row := store.each_row())
-            _check(store, store.content, row, Linear(ZERO))
+            _check(space, store, store.content, row, Linear(ZERO))
 
 
-def _check(store: RowStore, values: RowBuffer, row: Linear, start: Linear) -> None:
+def _check(space: Space, store: RowStore, values: RowBuffer, row: Linear, start: Linear) -> None:
     """The doubt in a row is added to what is at `start`. A row that passes is given its levels of doubt."""
     asm, doubt, mass, shares = store.asm, store.asm.cells(), store.asm.zeroed(), row * store.columns.size + store.shares
     asm.merge(doubt, asm.fetch(start) if store.shares else asm.weigh(start))
@@ -192,7 +183,7 @@ def _check(store: RowStore, values: RowBuffer, row: Linear, start: Linear) -> No
     with asm.block():
         asm.require(doubt, ">", asm.calculate("*", mass, asm.constant(MOST_DOUBT)))
         asm.do(op.fail, TOO_FAINT, 0)
-    if store.shares and store.reals:
+    if store.shares and store.reals and not stays_in_place(space, store.name):  # or else its tails are not cut off
         grid, blocks = store.live(store.reals[-1], row), store.blocks(store.reals[-1])
         scale = asm.weigh(mass, asm.constant(MIXED_AWAY if len(store.reals) > 1 else 1.0))
         asm.do(doubts.set_levels, grid, values.row(row), shares, store.weights(row), scale, *blocks)

@@ -217,7 +217,7 @@ class Writing(Action):
         place = {position: self.locate(join, position) for position in store.rows.positions}
         row, targets = store.rows.index(place), dict[int, reals.Target]()
         if not self.beyond and (mixing := planes.mixing_of(join, self.action)):
-            place |= planes.Plane(join, mixing, self.action).write({p: store.live(p, row) for p in mixing.terms})
+            place |= planes.Plane(join, mixing, self.action).write(store, row)
         for position in (position for position in self.real_positions if position not in place):
             term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
             lacking = join.unbound(join.rule.reals_in(term))

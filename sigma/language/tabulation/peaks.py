@@ -41,7 +41,7 @@ def roots(expression: Expression, name: str) -> Iterator[float]:
 def hidden(expression: Expression, name: str, span: tuple[float, float], others: Mapping[str, Values]) -> list[float]:
     """The narrow peaks that are not at `roots`. `others` has each combination of the other variables."""
     found, aside = [], _ASIDE * (span[1] - span[0])
-    for part in dict.fromkeys(_inner_parts(expression, name)):
+    for part in dict.fromkeys(inner_parts(expression, name)):
         x, rows = _turns(part, name, span, others, sorted({*roots(expression, name)})[:_MOST_ROOTS])
         here, *sides = (evaluate(expression, {**rows, name: np.clip(x + step, *span)}) for step in (0, -aside, aside))
         peak = np.max([abs(evaluate(expression, {**rows, name: even})) for even in np.linspace(*span, 9)], axis=0)
@@ -52,14 +52,14 @@ def hidden(expression: Expression, name: str, span: tuple[float, float], others:
     ].tolist()
 
 
-def _inner_parts(expression: Expression, name: str) -> Iterator[Expression]:
+def inner_parts(expression: Expression, name: str) -> Iterator[Expression]:
     """The operands of all but sums, less the lines that `roots` has."""
     if isinstance(expression, Call) and not is_linear(expression, name):
         for operand in expression.operands:
             plain = as_affine(operand) is not None and set(names_in("any", operand)) == {name}
             if expression.operator not in ("+", "-", "neg", "*") and name in names_in("any", operand) and not plain:
                 yield operand
-            yield from _inner_parts(operand, name)
+            yield from inner_parts(operand, name)
 
 
 def _turns(

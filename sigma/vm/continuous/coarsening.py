@@ -54,8 +54,9 @@ MARGIN, EDGE = 0.05, 1e-3
 # one place goes to several. A smooth one that moves at all is DIFFUSING, so that its faintest tails are cut off.
 # The lines of a JOINT density of reals count by their mass.
 SMOOTH, FACT, MOVING, MIXING, DIFFUSING, JOINT = 1, 2, 4, 8, 16, 32
-# Moving squeezes crumbs of a density into points. Those that have less than this share of its mass are dropped.
-CRUMB = 1e-15
+# Moving squeezes crumbs of a density into points. Those that have less than the first share of the row's mass are
+# dropped, unless they have the second share of what the density there puts in a deviation: evidence may lead to them.
+CRUMB, LOCAL_CRUMB = 1e-15, 1e-9
 # Values that differ by less than this share are the same.
 ALIKE = 1e-11
 
@@ -116,7 +117,8 @@ def _choose_atoms(ints: Ints, reals: Reals, new: int, old: int, kind: int) -> No
     for node in range(first, ints[old + NODES]):
         x, value = reals[grids.positions_at(ints, old) + node], reals[profile + node]
         around = tails.read(ints, reals, old, x, False, profile, 1)
-        least = max(grids.MASSIVE * abs(around), CRUMB * mass / grids.ATOM_WEIGHT) if kind & MOVING != 0 else 0.0
+        crumb = min(CRUMB * mass, LOCAL_CRUMB * abs(around) * np.sqrt(variance))
+        least = max(grids.MASSIVE * abs(around), crumb / grids.ATOM_WEIGHT) if kind & MOVING != 0 else 0.0
         if abs(value - around) > ALIKE if kind & FACT != 0 else value > least:
             # The atom before this one is struck out, if the run that it would join can bear that.
             if thinning and kept > 1 and run < LIGHTEST_RUN * mass and x - reals[atoms + kept - 2] < reach:
@@ -243,7 +245,7 @@ def coarsen(
     _mark_support(ints, reals, new, faintest if kind & DIFFUSING != 0 else 0.0)
     if kind & DIFFUSING != 0:
         _drop_unmarked(ints, reals, new)
-    line = source if (kind & DIFFUSING != 0 or kind == SMOOTH) and outer * inner == 1 else 0
+    line = source if (kind & DIFFUSING != 0 or kind & ~(MOVING | MIXING) == SMOOTH) and outer * inner == 1 else 0
     most, done, rounds = max(fewest, STORED_PIECES), False, 0
     while not done and rounds < ROUNDS:
         done, rounds = True, rounds + 1

@@ -10,7 +10,7 @@ from __future__ import annotations
 from sigma.vm.addressing import Address, Index, Number, Out, Real
 from sigma.vm.continuous import grids
 from sigma.vm.continuous.grids import DOUBT_ABOVE, DOUBT_BELOW, MODE, NODES, ORDER, pieces
-from sigma.vm.continuous.tails import UNTRUSTED
+from sigma.vm.continuous.tails import UNTRUSTED, read
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import operation
 
@@ -64,14 +64,19 @@ def set_levels(
     ints: Ints, reals: Reals, grid: Address, values: Address, shares: Address, weights: Address, mass: Real,
     outer: Number, inner: Number,
 ) -> None:  # fmt: skip
-    """Each side's level is its greatest error, once the values have been divided by a mass."""
+    """Each side's level is its greatest error, once the values have been divided by a mass.
+
+    Only an atom that has no density around it counts, since the huge value of any other would put that in doubt.
+    """
     find_mode(ints, reals, grid, values, weights, outer, inner)
     reals[grid + DOUBT_BELOW] = reals[grid + DOUBT_ABOVE] = 0.0
     for line in range(outer * inner):
-        for node in range(pieces(ints, grid) * ints[grid + ORDER]):
-            at = grids.line_at(ints, grid, line, inner) + node * inner
-            if reals[weights + at] > 0.0 and reals[shares + at] > 0.0:
-                side = DOUBT_ABOVE if reals[grids.positions_at(ints, grid) + node] > reals[grid + MODE] else DOUBT_BELOW
+        start, first_atom = grids.line_at(ints, grid, line, inner), pieces(ints, grid) * ints[grid + ORDER]
+        for node in range(ints[grid + NODES]):
+            at, x = start + node * inner, reals[grids.positions_at(ints, grid) + node]
+            counts = reals[weights + at] > 0.0 and reals[shares + at] > 0.0
+            if counts and (node < first_atom or read(ints, reals, grid, x, False, values + start, inner) == 0.0):
+                side = DOUBT_ABOVE if x > reals[grid + MODE] else DOUBT_BELOW
                 reals[grid + side] = max(reals[grid + side], reals[values + at] * min(reals[shares + at], 1.0) / mass)
 
 

@@ -30,7 +30,7 @@ from sigma.vm.storage.memory import copy, fail
     HIGH,
     OPEN_END,  # HIGH is not the type's bound, and so is left out
     SIGNED,  # scores on it may be negative: 1, or CHECKED
-    CURVED,  # a piece may be the exponential of a polynomial: 1, REWEIGHED or UNSQUEEZED. See `tails`
+    CURVED,  # a piece may be the exponential of a polynomial: SQUEEZED, REWEIGHED or UNSQUEEZED. See `tails`
     MARKED_LOW,
     MARKED_HIGH,
     MODE,  # this and the next two tell how far the tails on it can be trusted. See `doubts`

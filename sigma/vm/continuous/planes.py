@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm.addressing import Address, Cell, Real
-from sigma.vm.continuous import coarsening, grids, projection, refinement, tails
+from sigma.vm.continuous import coarsening, grids, refinement, ridges, tails
 from sigma.vm.continuous.convolution import add_mass, cut_for_sum
 from sigma.vm.continuous.grids import ATOMS, CAPACITY, NODES, ORDER, RULE, RULE_NODES, RULE_WEIGHTS, height, pieces
 from sigma.vm.header import BASIS
@@ -44,7 +44,10 @@ def _pieces_between(ints: Ints, reals: Reals, grid: int, low: float, high: float
 
 
 @kernel
-def _mass_between(ints: Ints, reals: Reals, grid: int, line: int, a: float, b: float) -> float:
+def _mass_between(
+    ints: Ints, reals: Reals, grid: int, line: int, a: float, b: float, new: int, out: int, slope: float, shift: float
+) -> float:
+    """Given a `new` grid, it also deposits that mass on a line of it, at `slope * x + shift`."""
     order, rule, mass = ints[grid + ORDER], ints[grid + RULE], 0.0
     first, end = _pieces_between(ints, reals, grid, min(a, b), max(a, b))
     for piece in range(first, end):
@@ -52,8 +55,14 @@ def _mass_between(ints: Ints, reals: Reals, grid: int, line: int, a: float, b: f
         start = max(left, min(a, b))
         width = min(right, max(a, b)) - start
         for i in range(order if width > 0.0 else 0):
-            along = (start - left + width * reals[rule + RULE_NODES + i]) / (right - left)
-            mass += width * reals[rule + RULE_WEIGHTS + i] * height(ints, reals, grid, line + piece * order, 1, along)
+            x = start + width * reals[rule + RULE_NODES + i]
+            density = height(ints, reals, grid, line + piece * order, 1, (x - left) / (right - left))
+            own = width * reals[rule + RULE_WEIGHTS + i] * density
+            mass += own
+            if new != 0 and grids.near(ints, reals, new, slope * x + shift, False, grids.DEPOSIT, BASIS):
+                node, last = grids.range_of(ints, BASIS)
+                for k in range(last - node):
+                    reals[out + node + k] += own * grids.share_of(reals, BASIS, k)
     return max(mass, 0.0)
 
 
@@ -61,7 +70,7 @@ def _mass_between(ints: Ints, reals: Reals, grid: int, line: int, a: float, b: f
 def _move_density(
     ints: Ints, reals: Reals, new: int, out: int, old: int, line: int, slope: float, shift: float
 ) -> None:
-    """Sample a line's image at the new nodes, and give a piece its true mass where the samples miss it."""
+    """Sample a line's image at the new nodes, and project it on a piece whose mass the samples miss."""
     order, total = ints[new + ORDER], _dot(reals, line, grids.weights_at(ints, old), _first_atom(ints, old))
     for piece in range(pieces(ints, new) if total > 0.0 else 0):
         first, (left, right) = piece * order, grids.bounds_of(reals, new, piece)
@@ -69,22 +78,26 @@ def _move_density(
             x = (reals[grids.positions_at(ints, new) + node] - shift) / slope
             reals[out + node] = max(tails.read(ints, reals, old, x, False, line, 1), 0.0) / abs(slope)
         sampled = _dot(reals, out + first, grids.weights_at(ints, new) + first, order)
-        mass = _mass_between(ints, reals, old, line, (left - shift) / slope, (right - shift) / slope)
-        for node in range(first, first + order if abs(mass - sampled) > MISSED * total else 0):
-            reals[out + node] = reals[out + node] / sampled * mass if sampled > 0.0 else mass / (right - left)
+        a, b = (left - shift) / slope, (right - shift) / slope
+        if abs(_mass_between(ints, reals, old, line, a, b, 0, 0, slope, shift) - sampled) > MISSED * total:
+            fill(reals, out + first, order, 0.0)
+            _mass_between(ints, reals, old, line, a, b, new, out, slope, shift)
     for side in (-np.inf, np.inf):
         bound = reals[new + (grids.LOW if side < 0.0 else grids.HIGH)]
-        beyond = _mass_between(ints, reals, old, line, (bound - shift) / slope, side / slope)
+        beyond = _mass_between(ints, reals, old, line, (bound - shift) / slope, side / slope, 0, 0, slope, shift)
         add_mass(ints, reals, new, out, bound, beyond, grids.HOLD)
 
 
-@operation
+@fallible
 @kernel
 def shear(
     ints: Ints, reals: Reals, new: Address, target: Cell, old: Address, source: Cell, across: Address, slope: Real,
-    lean: Real, shift: Real,
-) -> None:  # fmt: skip
-    """Move the mass at x to `slope * x + lean * y + shift`, where y is its line's place, or to the bound it passes."""
+    lean: Real, shift: Real, finer: Address,
+) -> bool:  # fmt: skip
+    """Move the mass at x to `slope * x + lean * y + shift`, where y is its line's place, or to the bound it passes.
+
+    Tell whether that has to be done again on a `finer` grid, as `ridges.flatten` does.
+    """
     for node in range(ints[across + NODES]):
         out, line = target + node * ints[new + CAPACITY], source + node * ints[new + CAPACITY]
         offset = shift + lean * reals[grids.positions_at(ints, across) + node]
@@ -93,8 +106,9 @@ def shear(
         for atom in range(_first_atom(ints, old), ints[old + NODES]):
             place = slope * reals[grids.positions_at(ints, old) + atom] + offset
             add_mass(ints, reals, new, out, place, reals[line + atom] * grids.ATOM_WEIGHT, grids.HOLD)
-        projection.flatten_dips(ints, reals, new, out, 1, 1, False)
         count_work(ints, ints[new + NODES])
+    weights, lines = grids.weights_at(ints, across), ints[across + NODES]
+    return ridges.flatten(ints, reals, new, finer, target, weights, 1, lines, 1)
 
 
 @kernel

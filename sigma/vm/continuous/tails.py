@@ -22,6 +22,12 @@ FAINT, FAINTEST = 1e-150, 1e-200
 SQUEEZE = 2.0**20
 # A value below this is lost, allowing for rounding.
 LOST = 2 * FAINTEST
+# What is written to an exact point is never below the first, so that underflow can be told from a true 0, and counts as
+# underflow below the second.
+POINT_FLOOR, UNDERFLOWED = 1e-250, 1e-245
+# A point that underflows by itself has *vanished*, and is held at the first. It is squeezed like any other from there,
+# and the cycle fails if evidence raises it to the second, which is by a factor of e^50.
+VANISHED, RETURNED = 2 * LOST, 2 * LOST * float(np.exp(50.0 / SQUEEZE))
 # Zeros that begin beside a node with less mass than the first are underflow. A belief has come up against lost pieces
 # if it is above the second share of its peak beside them.
 FADED, AT_RISK = 1e-30, 1e-6
@@ -134,6 +140,11 @@ def is_lost(value: float) -> bool:
 
 
 @inlined
+def _has_vanished(value: float) -> bool:
+    return VANISHED <= value < RETURNED
+
+
+@inlined
 def _run(ints: Ints, grid: int, run: int, inner: int) -> tuple[int, int, int]:
     """Each line has two runs of nodes that are in order, its pieces and its atoms: their start, count and grouping."""
     line, nodes = grids.line_at(ints, grid, run // 2, inner), pieces(ints, grid) * ints[grid + ORDER]
@@ -143,20 +154,27 @@ def _run(ints: Ints, grid: int, run: int, inner: int) -> tuple[int, int, int]:
 @operation
 @kernel
 def mark_lost(
-    ints: Ints, reals: Reals, grid: Address, new: Address, old: Cell, weights: Address, outer: Number, inner: Number
-) -> None:
-    """Mark in a copy of the `old` row each piece or atom where the new one has faded to 0, from either side."""
+    ints: Ints, reals: Reals, grid: Address, new: Address, old: Cell, written: Address, weights: Address, outer: Number,
+    inner: Number,
+) -> None:  # fmt: skip
+    """Mark in a copy of the `old` row each piece or atom where the new one has faded to 0, from either side.
+
+    `written` has the sums of the row's actions, or is 0 if there are none.
+    """
     for sweep in range(4 * outer * inner):
         (start, count, order), fading = _run(ints, grid, sweep // 2, inner), False
         for step in range(count):
             node = count - 1 - step if sweep % 2 else step
             at = start + node * inner
-            if reals[new + at] > 0.0 or reals[old + at] == 0.0:
+            underflowed = sweep % 4 > 1 and written != 0 and 0.0 < reals[written + at] < UNDERFLOWED
+            if (reals[new + at] > 0.0 and not underflowed) or reals[old + at] == 0.0:
                 fading = reals[old + at] > 0.0 and reals[new + at] * reals[weights + at] < FADED
             elif fading or is_lost(reals[old + at]):
                 fading = True
                 for other in range(node - node % order, node - node % order + order):
                     reals[old + start + other * inner] = FAINTEST
+            elif underflowed and not _has_vanished(reals[old + at]):
+                reals[old + at] = VANISHED
 
 
 @fallible
@@ -196,6 +214,10 @@ def squeeze(
             reals[new + i] = FAINTEST
         elif reals[new + i] > 0.0 and (swayed or reals[new + i] < FAINT or 0.0 < reals[old + i] < FAINT):
             reals[new + i] = exponential(_true_level(reals[new + i], reals[old + i], revived) - shift, SQUEEZE)
+        if reals[weights + i] == grids.ATOM_WEIGHT and _has_vanished(reals[old + i]):
+            reals[new + i] = max(reals[new + i], VANISHED)
+            if reals[new + i] >= RETURNED:
+                fail(ints, TOO_FAINT, 0)
 
 
 @inlined
