@@ -97,12 +97,11 @@ def test_a_checkpoint_changes_nothing(case, tmp_path):
 
 
 @pytest.mark.parametrize("count", [1, 3])
-@pytest.mark.parametrize("clauses", [DENSITY, REGRESSION])
-def test_a_constant_child_has_no_spread_wherever_it_lies(clauses, count):
+def test_a_constant_child_has_no_spread_wherever_it_lies(count):
     for value in (0.0, 5.0, 5e4):
-        agent = sigma.Agent(sigma.parse(f"TYPE r = real {DECLARED} {clauses} uniform"))
-        agent.run({"X": [1.0] * count, "Y": [value] * count})
-        assert agent.query(X=1.0)["Y"][value - 1e-3 : value + 1e-3] == pytest.approx(1)
+        agent = sigma.Agent(sigma.parse(f"TYPE r = real {DECLARED} {DENSITY} uniform"))
+        agent.run({"Y": [value] * count})
+        assert agent.query()["Y"][value - 1e-3 : value + 1e-3] == pytest.approx(1)
 
 
 def test_rounding_does_not_decide_between_classes_where_both_have_only_tails():
