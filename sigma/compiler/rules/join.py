@@ -40,6 +40,7 @@ class Join:
         self.points: dict[str, Point] = {}
         self.values: dict[str, int] = {}
         self.dropped: frozenset[str] = frozenset()  # variables that have been summarised away
+        self.may_repeat = False  # whether a binding may come more than once, as only the greatest counts
         self.weight = ONE
         self.signals: list[tuple[Pattern, int]] = []
         self.conditions, self.tests = list(rule.conditions), list(rule.where)  # those still to be joined

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import chain
 
 from sigma.compiler.continuous import quadrature, reals
 from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import is_bound, join_condition
-from sigma.compiler.storage.relations import summarised
+from sigma.compiler.storage.relations import Relation, summarised
 from sigma.graph.joins import (
     WORTH_DROPPING,
     aggregation_stages,
+    can_generate,
     definition,
     join_order,
     variables_of_test,
@@ -25,7 +27,8 @@ from sigma.piecewise import varies
 from sigma.vm import instructions as op
 from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import ONE
-from sigma.vm.storage.memory import MAX
+from sigma.vm.storage.memory import MAX, REPLACE
+from sigma.vm.storage.relations import MANAGED
 
 # With this many values, a variable's loop is worth narrowing by its tests, or stopping early if it need only exist.
 WORTH_SEEKING = 64
@@ -108,39 +111,97 @@ def match_discrete(join: Join, droppable: Collection[str] = (), mode: int = 0) -
 
 
 def _existential(join: Join, droppable: Collection[str], mode: int) -> list[str]:
-    """The variables of large types that only negated facts and tests use, so that one value that fits is enough."""
+    """Variables of large types of which one value that fits is enough, and can be found without trying them all."""
     rule = join.rule
     if not droppable or mode != MAX or rule.condacts or rule.has_real_variables or any(map(is_noisy, rule.where)):
         return []
-    negations = [c for c in join.conditions if c.negated and not c.named and rule.kind(c) == "fact"]
+    for names in chain([_only_negated(join)], (_only_compared(join, c) for c in reversed(join.conditions))):
+        sought = [name for name in names if name in droppable]
+        if sought and join.space.shape.runs("aggregation", _size(join, sought) >= WORTH_SEEKING):
+            return sought
+    return []
+
+
+def _only_negated(join: Join) -> list[str]:
+    """The variables that only negated facts and tests use."""
+    negations = [c for c in join.conditions if c.negated and not c.named and join.rule.kind(c) == "fact"]
     needed = pattern_variables(*(c for c in join.conditions if c not in negations))
     needed += names_in("variable", *(test for test in join.tests if test.operator == "="))  # which may bind them
-    sought = [n for n in join.unbound(pattern_variables(*negations)) if n in droppable and n not in needed]
-    return sought if join.space.shape.runs("aggregation", _size(join, sought) >= WORTH_SEEKING) else []
+    return [name for name in join.unbound(pattern_variables(*negations)) if name not in needed]
+
+
+def _only_compared(join: Join, fact: Pattern) -> list[str]:
+    """A fact's one variable that no other condition has, if its only test is one such as `y > x`: a semi-join."""
+    rule, others = join.rule, [c for c in join.conditions if c is not fact]
+    own = [name for name in join.unbound(pattern_variables(fact)) if name not in pattern_variables(*others)]
+    tests = [test for test in join.tests if set(own).intersection(names_in("variable", test))]
+    if len(own) != 1 or len(tests) != 1 or rule.kind(fact) != "fact" or not can_generate(rule, fact):
+        return []
+    offered = {*pattern_variables(*(c for c in others if can_generate(rule, c))), *join.indices, *own}
+    compares = tests[0].operator != "=" and len({side for side in tests[0].operands if isinstance(side, Name)}) == 2
+    return own if compares and offered.issuperset(pattern_variables(fact) + names_in("variable", *tests)) else []
 
 
 def _match_some(join: Join, sought: Sequence[str], droppable: Collection[str]) -> None:
-    """Join the rest, and then seek the best values of some variables, stopping at any that match in full."""
+    """Join the rest, and then seek the best values of some variables, unless some are known to match in full."""
     asm = join.asm
     conditions = [c for c in join.conditions if set(pattern_variables(c)).intersection(sought)]
     tests = [test for test in join.tests if set(names_in("variable", test)).intersection(sought)]
     shared = [n for n in pattern_variables(*conditions) + names_in("variable", *tests) if n not in sought]
     join.conditions = [c for c in join.conditions if c not in conditions]
     join.tests = [test for test in join.tests if test not in tests]
+    are_negated = all(condition.negated for condition in conditions)
+    inequality = None if are_negated or tests[0].operator == "!=" else solved_for(sought[0], tests[0])
+    extremes = inequality and _Extremes(join, conditions[0], inequality)
     match_discrete(join, set(droppable).difference(shared), MAX)
     bind_discrete(join, shared)
-    best = asm.zeroed()
-    with asm.block(), asm.block(searches=True):
-        search = join.fork(ONE)
-        search.conditions, search.tests = conditions, tests
-        for name in sought:
+    best = extremes.passes() if extremes else asm.zeroed()
+    with asm.block(), asm.block(searches=not extremes):
+        if extremes:
+            asm.require(best, "<", ONE)
+        search = _search(join, conditions, tests)
+        for name in sought if are_negated else ():
             _enumerate_within_tests(search, name)
             apply_ready(search)
         match_discrete(search)
         asm.merge(best, search.weight, mode=MAX)
-        asm.require(search.weight, "=", ONE)
+        if not extremes:
+            asm.require(search.weight, "=", ONE)
     join.dropped = join.dropped.union(sought)
     join.multiply(best)
+
+
+def _search(join: Join, conditions: list[Pattern], tests: list[Call]) -> Join:
+    search = join.fork(ONE)
+    search.conditions, search.tests, search.may_repeat = conditions, tests, True
+    return search
+
+
+class _Extremes:
+    """Some y of a fact has `y > x` if its greatest does. That is found once for each value of its other variables."""
+
+    def __init__(self, join: Join, fact: Pattern, inequality: Call) -> None:
+        self.join, self.fact, self.inequality = join, fact, inequality
+        self.keys = sorted({*pattern_variables(fact)} - {*names_in("variable", inequality.operands[0])})
+        capacities = [join.extents.capacity(join.rule.variables[name]) for name in self.keys]
+        self.found = Relation(join.asm, f"a join in {join.rule.name}", capacities, MANAGED)
+        self.found.empty()
+
+    def passes(self) -> int:
+        """A register that holds 1 if a certain tuple passes the test, and otherwise 0."""
+        join, asm, (variable, limit) = self.join, self.join.asm, self.inequality.operands
+        key = [join.indices[name] for name in self.keys]
+        sign = asm.constant(1.0 if ">" in self.inequality.operator else -1.0)
+        with asm.block():
+            self.found.value(key, present=False)
+            asm.merge(extreme := asm.cells(), asm.constant(-math.inf))
+            with asm.block():
+                match_discrete(search := _search(join, [self.fact], []))
+                asm.require(search.weight, "=", ONE)
+                asm.merge(extreme, search.evaluate(variable), sign, MAX)
+            self.found.put(key, extreme, REPLACE)
+        value = asm.calculate("*", self.found.value(key), sign)
+        return asm.calculate(self.inequality.operator, value, join.evaluate(limit))
 
 
 def _enumerate_within_tests(join: Join, name: str) -> None:

@@ -46,7 +46,8 @@ def join_condition(join: Join, pattern: Pattern) -> None:
     if not free and _only_leaves_out(join, pattern):
         join.weight = join.asm.weigh(read_value(join, pattern), join.weight)
         return
-    if any(summarised_positions(join, pattern)):
+    sums, maxes = summarised_positions(join, pattern)
+    if sums or (maxes and not join.may_repeat):
         indices, value = _summary(join, pattern, free)()
         join.weight = join.asm.calculate("*", value, join.weight)
     else:

@@ -1,4 +1,4 @@
-"""A negation whose variable need only exist is not tried at every value of a large type."""
+"""A variable that need only exist, in a negation or a comparison, is not tried at every value of a large type."""
 
 import pytest
 
@@ -49,3 +49,34 @@ def test_it_agrees_with_the_interpreter(rule, monkeypatch):
 def test_so_do_random_models(seed, monkeypatch):
     monkeypatch.setattr(matching, "WORTH_SEEKING", 1)
     assert disagreement(draw("rules", seed)) is None
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Has(who:a v:x) Has(v:y) Where: y > x Actions: After(v:a)",
+        "Has(who:a v:x) Has(who:a v:y) Where: x != y Actions: After(v:a) = .5  B()",
+        "Has(who:a v:x) Has(who:{0, 2} v:y+1) Mark(v:a) = m Where: m <= y Actions: -Mark(v:x)",
+        "Mark(v:x) A(v:y) -A(v:z) Where: x < y, z > x Actions: After(v:x)",
+        "A(v:x) A(v:y) Where: x < y Actions: B()",
+        "After(v:y) Has(who:x v:x) Where: y >= x Actions: After(v:x-1) CONDITIONAL D Actions: After(v:2)",
+    ],
+)
+def test_a_fact_that_is_only_compared_is_sought_too(rule, monkeypatch):
+    monkeypatch.setattr(matching, "WORTH_SEEKING", 1)
+    has = "PREDICATE Has(who:k v:k) closed"
+    cycles = [
+        "Has(who:0..2 v:1..2) = .5  Has(who:2 v:4) = .75  Mark(v:{-1, 2}) = .75  A(v:{0, 3}) = .4",
+        "Has(who:* v:3) A(v:1..2) Mark(v:1)",
+        "-Has(v:3..4) = .5  Has(who:0 v:0)",
+    ]
+    draft = Draft(["TYPE k = -2..4", DECLARATIONS, has, f"CONDITIONAL C Conditions: {rule}"], [], cycles)
+    assert disagreement(draft) is None
+
+
+@pytest.mark.parametrize(("test", "unbeaten"), [("y > x", 50_000), ("y < x", 1)])
+def test_the_best_of_many_is_found_without_trying_each_pair(test, unbeaten):
+    rule = f"CONDITIONAL C Conditions: A(v:x) A(v:y) Where: {test} Actions: After(v:x)"
+    agent = sigma.Agent(sigma.parse(f"TYPE k = 1..4000000000 {DECLARATIONS} {rule}"))
+    beaten = agent.query("A(v:1..50000)")["After"]
+    assert (len(beaten.items()), beaten[unbeaten]) == (49_999, 0)
