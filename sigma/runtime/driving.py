@@ -162,7 +162,8 @@ class Driver:
 
     def step(self, percepts: Percepts = None, /, **named: Any) -> Any:
         """Run one cycle, and give the selected operator, or None."""
-        with self._lock:
+        try:
+            self._lock.acquire()  # `with` would cost a tenth of a small step
             if self._lent is not None:
                 self._call_in_loans()
             pending, core, column = self._pending, self._core, _FAILED
@@ -196,6 +197,11 @@ class Driver:
                 return core.operators[column]
             except KeyError:
                 return core.operator(column)
+        finally:
+            try:  # noqa: SIM105
+                self._lock.release()
+            except RuntimeError:  # Ctrl-C came while it waited for another thread
+                pass
 
     def _reflect_on(self, pending: Pending, percepts: Percepts, named: Mapping[str, Any]) -> None:
         """This is apart from `step`, where a closure would cost every call a cell for each of its variables."""

@@ -43,6 +43,8 @@ class _Torn:
     def __exit__(self, *_: object) -> None:
         pass
 
+    acquire, release = __enter__, __exit__
+
 
 def _living() -> list[Any]:
     """Other threads may be making agents, so this works from a copy."""
