@@ -41,8 +41,9 @@ def test_the_ir_and_the_code_name_the_nodes_of_the_graph(cli):
 def test_passes_are_switched_off_and_forced(cli):
     out = cli("plan pets.sigma --without fusion --force dispatch").out
     assert "fusion (off)" in out and "dispatch (forced on)" in out
-    assert "map_along" in cli("plan munro --ir").out
-    assert "map_along" not in cli("plan munro --ir --without vectorisation").out
+    assert "add_along" in cli("plan munro --ir").out
+    assert "add_along" not in cli("plan munro --ir --without vectorisation").out
+    assert "map_along" not in cli("plan munro --ir --without vectorisation --without columnar").out
 
 
 def test_a_pass_that_does_not_exist_is_refused(cli):
