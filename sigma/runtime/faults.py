@@ -103,8 +103,8 @@ def _unresolved(machine: Machine, origin: str, faint: bool) -> str:
     if faint:
         return (
             f"{f'{origin}, which comes from {sources},' if rules else origin} rests on tails that are too faint for a"
-            " grid, as after a reading some 20 deviations or more from what was believed; check the reading, give its"
-            " likelihood heavier tails, or write it with normal(mean, deviation), which is exact however far out"
+            " grid, as after readings some 20 deviations or more from what was believed; check them, allow for more"
+            " noise or for outliers, or write it with normal(mean, deviation), which is exact however far out"
         )
     what = f"{origin}, which comes from {sources}," if rules else f"what {origin} integrates"
     return (

@@ -102,13 +102,50 @@ def test_a_likelihood_that_is_switched_off():
     assert agent["X"].mean() == pytest.approx(5)
 
 
+def random_walk(start, noise, likelihood):
+    return agent_of(
+        f"""EVIDENCE X(v:{start}) CONDITIONAL Noise Condacts: N(v:n) Function(n): exp(-(n/{noise})^2/2)<*>
+        CONDITIONAL Move Conditions: X(v:x) N(v:n) Actions: A(v:x+n)
+        CONDITIONAL Look Conditions: A(v:x) B(v:z) Actions: X(v:x) = {likelihood}"""
+    )
+
+
+HEAVY_TAILED = {
+    "cauchy": ("1/(1+(x-z)^2)", lambda miss: 1 / (1 + miss**2)),
+    "glitches": (f".01+{BELL}", lambda miss: 0.01 + np.exp(-(miss**2) / 2)),
+    "rare glitches": (f"1e-9+{BELL}", lambda miss: 1e-9 + np.exp(-(miss**2) / 2)),
+}
+
+
+def errors_after_a_step(kind, noise, step, count):
+    """Of a random walk's mean, in deviations, from a filter that works on the logarithms of a lattice."""
+    text, likelihood = HEAVY_TAILED[kind]
+    agent, spacing = random_walk(0, noise, text), noise / 1.5
+    places = np.arange(-round(20 / spacing), round((step + 15) / spacing)) * spacing
+    logs, moves = np.where(places == 0, 0, -1e9), -(((places[:, None] - places) / noise) ** 2) / 2
+    for reading in np.repeat([0.0, step], [10, count]):
+        agent.step(B=reading)
+        logs = logsumexp(moves + logs, axis=1) + np.log(likelihood(places - reading))
+        mean = (masses := softmax(logs)) @ places
+        yield (agent["X"].mean() - mean) / np.sqrt(masses @ (places - mean) ** 2), mean
+
+
+@pytest.mark.parametrize(("kind", "step", "count"), [("cauchy", 40, 35), ("glitches", 15, 20)])
+def test_a_filter_with_heavy_tails_leaps_when_it_should(kind, step, count):
+    errors, means = zip(*errors_after_a_step(kind, 0.5, step, count), strict=True)
+    assert errors == pytest.approx([0] * len(errors), abs=1e-3) and means[-1] == pytest.approx(step, abs=0.5)
+
+
+@pytest.mark.parametrize(("kind", "noise", "step"), [("rare glitches", 0.1, 25), ("glitches", 0.2, 40)])
+def test_it_stops_before_it_would_leap_to_a_tail_that_it_cannot_hold(kind, noise, step):
+    with pytest.raises(sigma.CycleError, match=TOO_FAINT):
+        for error, _ in errors_after_a_step(kind, noise, step, 100):
+            assert abs(error) < 1e-3
+
+
 @pytest.mark.parametrize(("noise", "step", "count"), [(0.1, 25, 15), (0.05, 12, 25)])
 def test_a_filter_follows_a_step_far_beyond_its_tails(noise, step, count):
-    agent = agent_of(
-        f"""EVIDENCE X(v:*) CONDITIONAL Noise Condacts: N(v:n) Function(n): exp(-(n/{noise})^2/2)<*>
-        CONDITIONAL Move Conditions: X(v:x) N(v:n) Actions: A(v:x+n)
-        CONDITIONAL Look Conditions: A(v:x) B(v:z) Actions: X(v:x) = {BELL}"""
-    )
+    agent = random_walk("*", noise, BELL)
     mean, variance, readings = 0, 1e12, np.repeat([0.0, step], [2 * count, count])
     agent.run({"B": readings})
     for reading in readings:
@@ -206,10 +243,6 @@ def test_conditions_that_truly_never_meet():
 
 @pytest.mark.parametrize("glitch", ["", ".01+"])
 def test_narrow_noise_on_a_wide_prior_makes_no_exact_points(glitch):
-    agent = agent_of(
-        f"""EVIDENCE X(v:[-50,50)) CONDITIONAL Noise Condacts: N(v:n) Function(n): exp(-(n/.1)^2/2)<*>
-        CONDITIONAL Move Conditions: X(v:x) N(v:n) Actions: A(v:x+n)
-        CONDITIONAL Look Conditions: A(v:x) B(v:z) Actions: X(v:x) = {glitch}{BELL}"""
-    )
+    agent = random_walk("[-50,50)", 0.1, glitch + BELL)
     agent.run({"B": np.random.default_rng(0).normal(0, 1, 25)})
     assert len(agent["X"].axes[0].grid.atoms) == 0 and agent["X"].pieces < 300

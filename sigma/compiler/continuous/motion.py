@@ -1,11 +1,12 @@
-"""Whether the mass of a stored real stays in place from one cycle to the next, which decides how its tails are kept."""
+"""What happens to the mass of a stored real from one cycle to the next, which decides how its tails are kept."""
 
 from __future__ import annotations
 
-from sigma.compiler.continuous.degrees import degree_of
+from sigma.compiler.continuous.degrees import ROUGH, degree_of
 from sigma.compiler.storage.space import Space
+from sigma.compiler.storage.stores import RowStore
 from sigma.graph.rules import Rule, pattern_variables
-from sigma.language.model import Pattern, names_in
+from sigma.language.model import Call, Expression, Pattern, names_in
 from sigma.piecewise import Region
 from sigma.vm.continuous.grids import MAX_ORDER
 
@@ -80,3 +81,36 @@ def stays_in_place(space: Space, name: str) -> bool:
     """Whether a predicate is among those that some stored density is held in place by."""
     closed = [stored for stored in space.degrees.stored if space.model.predicates[stored].closed]
     return any(name in held_in_place(space, stored) for stored in closed if space.degrees.is_curved(stored))
+
+
+def _falls_steadily(expression: Expression) -> bool:
+    """Whether an expression has an exponential factor, which is taken to fall ever faster away from its peak."""
+    if not isinstance(expression, Call):
+        return False
+    factors = {"*": expression.operands, "/": expression.operands[:1], "^": expression.operands[:1]}
+    return expression.operator == "exp" or any(map(_falls_steadily, factors.get(expression.operator, ())))
+
+
+def _meets_heavy_tails(space: Space, stored: str) -> bool:
+    """Whether a likelihood may favour a far tail of a stored density, and not all that lies on the way there."""
+    names = [stored, f"{stored}*Next"]
+    for name in names:
+        for rule, written in _senders(space, name):
+            function, reals = space.function_of(rule), dict.fromkeys(filter(rule.is_real, rule.variables), 1.0)
+            formula = function.function.table.formula if function else None
+            curves = [written.expression, *(value for value, _ in (formula.entries if formula else ()))]
+            if any(curve and degree_of(curve, reals) == ROUGH and not _falls_steadily(curve) for curve in curves):
+                return True
+            read = {condition.predicate for condition in filter(rule.has_reals, rule.conditions)}
+            names += sorted(other for other in read.difference(names) if not space.model.predicates[other].closed)
+    return False
+
+
+def diffuses(space: Space, store: RowStore) -> bool:
+    return store.uses.curved and not held_in_place(space, store.name)
+
+
+def has_floor(space: Space, store: RowStore) -> bool:
+    """Whether a stored density's faint tails are raised to a floor, since it could never leap to them if cut off."""
+    summed = store.predicate.closed and not store.predicate.select and len(store.reals) == 1
+    return summed and diffuses(space, store) and _meets_heavy_tails(space, store.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.continuous.degrees import pieces_for
-from sigma.compiler.continuous.motion import held_in_place, is_only_reweighed
+from sigma.compiler.continuous.motion import diffuses, has_floor, is_only_reweighed
 from sigma.compiler.continuous.point_masses import place_of_cell
 from sigma.compiler.continuous.remeshing import cell_of, project_row
 from sigma.compiler.storage.space import Space
@@ -36,10 +36,6 @@ def decide_fact(store: ClosedRows, row: Linear, changed: int) -> None:
         asm.merge(cell + store.held.data, new)
 
 
-def _diffuses(space: Space, store: ClosedRows) -> bool:
-    return store.uses.curved and not held_in_place(space, store.name)
-
-
 def _mixes(space: Space, store: ClosedRows) -> bool:
     """Whether a stored place may go to several, so that pieces multiply. It cannot if one action maps it alone."""
     if store.twin or len(space.writers[store.name]) != 1:
@@ -50,13 +46,14 @@ def _mixes(space: Space, store: ClosedRows) -> bool:
 
 
 def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: int) -> None:
-    asm = store.asm
-    if store.predicate.select or _diffuses(space, store):
+    asm, count = store.asm, held_in(store.asm.fetch(store.whole(row) + 1))
+    if store.predicate.select or diffuses(space, store):
         weigh_points(store, row)
         asm.do(decisions.decide_row, decision, row)
+        if has_floor(space, store):
+            asm.do(tails.raise_to_floor, store.held.row(row), store.weights(row), count)
         return
     before = asm.cells(store.columns.size, store.name)
-    count = held_in(asm.fetch(store.whole(row) + 1))
     asm.do(op.copy, Linear(before), store.held.row(row), count)
     asm.do(decisions.decide_row, decision, row)
     reweighed, new, weights = is_only_reweighed(space, store.name), store.held.row(row), store.weights(row)
@@ -76,7 +73,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     moving = not is_only_reweighed(space, store.name)
     pieces = FINE_PIECES if fact else STORED_PIECES
     kind = SMOOTH * smooth | FACT * fact | MOVING * moving | MIXING * (moving and _mixes(space, store))
-    kind |= DIFFUSING * _diffuses(space, store)
+    kind |= DIFFUSING * diffuses(space, store)
     kind |= JOINT if kind & DIFFUSING and len(store.reals) > 1 else 0
     new = [store.grid(store.grids, position, row) for position in store.reals]
     for position, grid in zip(store.reals, new, strict=True):
@@ -89,7 +86,7 @@ def store_row(space: Space, store: ClosedRows, row: Linear) -> None:
     with asm.block():
         asm.is_zero(held_in(APPROXIMATE), passing=False)
         note_inexact(space, 1)
-    if kind & DIFFUSING and not store.joint:
+    if kind & DIFFUSING and not store.joint and not has_floor(space, store):
         asm.do(tails.continue_normal_tails, new[0], store.content.row(row))
 
 

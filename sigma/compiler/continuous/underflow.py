@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial, reduce
 
 from sigma.compiler.continuous import cutting, quadrature, reals
-from sigma.compiler.continuous.motion import is_only_reweighed, stays_in_place
+from sigma.compiler.continuous.motion import has_floor, is_only_reweighed, stays_in_place
 from sigma.compiler.continuous.point_masses import SUM_DOUBT, UNFADED, doubt_of
 from sigma.compiler.inference.instances import Instance, Instances
 from sigma.compiler.rules import gamma
@@ -30,6 +30,8 @@ from sigma.vm.storage.memory import MAX, SUM
 FAINTEST_PRODUCT, FAINTEST_FACTOR = 1e-285, 1e-240
 # The share of a row that may be doubtful.
 MOST_DOUBT = 3e-4
+# The same above a floor, where the doubt may lie a hundred deviations out, and so weighs far more in a mean.
+MOST_FAR_DOUBT = 1e-8
 # Over several reals, a level cannot tell in which direction its doubt lies, so no likelihood lowers it. It falls by
 # this factor in each row instead.
 MIXED_AWAY = 8.0
@@ -181,7 +183,8 @@ def _check(space: Space, store: RowStore, values: RowBuffer, row: Linear, start:
         if store.shares:
             asm.merge(doubt, value, asm.weigh(shares + column), SUM)
     with asm.block():
-        asm.require(doubt, ">", asm.calculate("*", mass, asm.constant(MOST_DOUBT)))
+        most = MOST_FAR_DOUBT if has_floor(space, store) else MOST_DOUBT
+        asm.require(doubt, ">", asm.calculate("*", mass, asm.constant(most)))
         asm.do(op.fail, TOO_FAINT, 0)
     if store.shares and store.reals and not stays_in_place(space, store.name):  # or else its tails are not cut off
         grid, blocks = store.live(store.reals[-1], row), store.blocks(store.reals[-1])

@@ -12,6 +12,7 @@ from sigma.vm.addressing import Address, Number
 from sigma.vm.continuous import grids, tails
 from sigma.vm.continuous.grids import ATOMS, CUTS, NODES, ORDER, cuts_at, pieces, width_of
 from sigma.vm.continuous.profiles import blend, drop, halve, join, mass_of, misfit, profile_at
+from sigma.vm.continuous.projection import allowed_slack
 from sigma.vm.continuous.refinement import moments
 from sigma.vm.continuous.tails import FAINTEST_DIFFUSING, FAINTEST_JOINT
 from sigma.vm.header import APPROXIMATE, UNRESOLVED
@@ -26,12 +27,11 @@ STORED_PIECES, MOST_PIECES = 64, 2**14
 FEW_ATOMS, LIGHTEST_RUN, NARROWEST_RUN = 256, 3e-4, 0.05
 # Two pieces are never joined if their misfit is above this share of the mass. Joining moves far less than the misfit.
 MOST_MISFIT = 2e-4
-# Nor are they where mass diffuses, if a logarithm would move by more than this, plus that share of its depth.
-MOST_LOG_MISFIT, DEPTH_SHARE = 0.05, 0.03
-# Where it does not, nothing washes an error out, so both are this many times as strict.
-STRICTER = 20.0
+# Nor are they if a logarithm would move by more than the first, plus the square of its depth in units of the second.
+# Under a likelihood with heavy tails, the belief may leap to any depth before noise has washed an error out.
+MOST_LOG_MISFIT, DEEP = 1e-4, 2e4
 # Tails alone never give a row more pieces than this.
-MOST_FOR_TAILS = 256
+MOST_FOR_TAILS = 512
 # Where a row is no polynomial, a piece whose burden is more than this share of the mass is split.
 HEAVY = 0.15
 # The most times that a steep piece's mass counts.
@@ -155,19 +155,35 @@ def _refine(ints: Ints, reals: Reals, grid: int, heavy: float) -> bool:
     return False
 
 
+@inlined
+def _depth(ints: Ints, grid: int, peak: float, value: float) -> float:
+    """By how many powers of e a value lies below the peak, as far down as the grid keeps its tails."""
+    squeezed = tails.squeezing(ints, grid)
+    floor = tails.FAINTEST if squeezed > 1.0 else FAINTEST_DIFFUSING * peak
+    return tails.logarithm(peak, squeezed) - tails.logarithm(max(value, floor), squeezed)
+
+
 @kernel
-def _spoils_tail(ints: Ints, reals: Reals, old: int, line: int, peak: float, left: float, right: float) -> bool:
-    """Whether the logarithms of a line, as it lies on the old grid, stray from one polynomial between two places."""
-    rule, floor = ints[old + grids.RULE], FAINTEST_DIFFUSING * peak
-    strictness = 1.0 if ints[old + grids.CURVED] == grids.UNSQUEEZED else STRICTER
+def _spoils_tail(
+    ints: Ints, reals: Reals, grid: int, piece: int, old: int, line: int, peak: float, total: float
+) -> bool:
+    """Whether a line of the old grid cannot be held by its logarithms over this piece and the next together.
+
+    They may stray from one polynomial, or be so steep that the nodes miss some mass, and would be raised for it.
+    """
+    rule, left, right = ints[old + grids.RULE], grids.cut_at(reals, grid, piece), grids.cut_at(reals, grid, piece + 2)
+    missed = total * (mass_of(ints, reals, grid, piece) + mass_of(ints, reals, grid, piece + 1))
     for i in range(ints[old + ORDER]):
         value = tails.read(ints, reals, old, left + (right - left) * reals[rule + grids.RULE_NODES + i], False, line, 1)
-        reals[rule + grids.RULE_WORK + i] = np.log(peak / max(value, floor))
+        reals[rule + grids.RULE_WORK + i] = _depth(ints, old, peak, value)
+        missed -= value * (right - left) * reals[rule + grids.RULE_WEIGHTS + i]
+    if abs(missed) > allowed_slack(ints, old, total):
+        return True
     places, count = grids.positions_at(ints, old), pieces(ints, old) * ints[old + ORDER]
     for node in range(grids.search(reals, places, count, left), grids.search(reals, places, count, right)):
-        depth, along = np.log(peak / max(reals[line + node], floor)), (reals[places + node] - left) / (right - left)
+        depth, along = _depth(ints, old, peak, reals[line + node]), (reals[places + node] - left) / (right - left)
         error = abs(grids.height(ints, reals, old, rule + grids.RULE_WORK, 1, along) - depth)
-        if error * strictness > MOST_LOG_MISFIT + DEPTH_SHARE * depth:
+        if error > MOST_LOG_MISFIT + (depth / DEEP) ** 2:
             return True
     return False
 
@@ -198,9 +214,11 @@ def _join_cheapest(
 
     `line` is the row on the `old` grid, if its tails are to be kept, and otherwise 0.
     """
-    costs, peak = grids.weights_at(ints, grid), 0.0
-    for node in range(pieces(ints, old) * ints[old + ORDER] if line != 0 else 0):
-        peak = max(peak, reals[line + node])
+    costs, peak, total = grids.weights_at(ints, grid), 0.0, 0.0
+    for node in range(ints[old + NODES] if line != 0 else 0):
+        total += reals[line + node] * reals[grids.weights_at(ints, old) + node]
+        if node < pieces(ints, old) * ints[old + ORDER]:
+            peak = max(peak, reals[line + node])
     for piece in range(pieces(ints, grid) - 1):
         _price(ints, reals, grid, piece, heavy, deviation, kind)
     while pieces(ints, grid) > fewest:
@@ -210,10 +228,8 @@ def _join_cheapest(
                 at, least = piece, reals[costs + piece]
         if least == np.inf or (pieces(ints, grid) <= most and least > LITTLE * heavy):
             return
-        if peak > 0.0 and _spoils_tail(
-            ints, reals, old, line, peak, grids.cut_at(reals, grid, at), grids.cut_at(reals, grid, at + 2)
-        ):
-            reals[costs + at] = np.inf
+        if peak > 0.0 and _spoils_tail(ints, reals, grid, at, old, line, peak, total):
+            reals[costs + at], most = np.inf, most + 1  # or the bulk would be made coarser for it
             continue
         drop(reals, costs, at, pieces(ints, grid) - 1, 1)
         join(ints, reals, grid, at)

@@ -14,15 +14,20 @@ from sigma.vm.continuous.tails import UNTRUSTED, read
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import operation
 
-# Above its level of doubt, the relative error of a value falls as this power, and is 0 past the second ratio.
-FALL, NEGLIGIBLE = 1.25, 1e-40
+# A value's error is its level of doubt up to this many times that level. Or else a doubtful peak that outgrew its level
+# ever so little would shed more of its doubt in each cycle.
+MARGIN = 1e3
+# Beyond that, the error falls as this power of the value, and is 0 past the second ratio.
+FALL, NEGLIGIBLE = 0.25, 1e-40
 # Zeros that lie beside a value below this are taken for a tail that has underflowed or been cut off.
 FADING = 1e-100
 
 
 @inlined
 def _share(level: float, value: float) -> float:
-    return 1.0 if value <= level else (level / value) ** FALL if level > NEGLIGIBLE * value else 0.0
+    if value <= level:
+        return 1.0
+    return level / value * min(MARGIN * level / value, 1.0) ** FALL if level > NEGLIGIBLE * value else 0.0
 
 
 @operation

@@ -184,11 +184,16 @@ def _mass_of_pieces(ints: Ints, reals: Reals, grid: int, line: int, stride: int)
     return mass
 
 
+@inlined
+def allowed_slack(ints: Ints, grid: int, mass: float) -> float:
+    return np.inf if ints[grid + grids.CURVED] == grids.REWEIGHED else SLACK * mass
+
+
 @kernel
 def _keep_tails(ints: Ints, reals: Reals, new: int, target: int, old: int, source: int, stride: int) -> None:
     """Redo the pieces of one line that have changed. It keeps its mass."""
     cuts, count, mass, first = cuts_at(old), pieces(ints, old), _mass_of_pieces(ints, reals, new, target, stride), 0
-    slack = np.inf if ints[old + grids.CURVED] == grids.REWEIGHED else SLACK * mass
+    slack = allowed_slack(ints, old, mass)
     for piece in range(pieces(ints, new) if mass > 0.0 else 0):
         left, right = grids.bounds_of(reals, new, piece)
         while first < count and grids.cut_at(reals, old, first + 1) <= left:

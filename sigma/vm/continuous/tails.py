@@ -56,7 +56,7 @@ def squeezing(ints: Ints, grid: int) -> float:
 
 
 @inlined
-def _logarithm(value: float, squeezed: float) -> float:
+def logarithm(value: float, squeezed: float) -> float:
     """Of what a stored value stands for, in units of FAINT."""
     level = np.log(value / FAINT) if value < 1.0 else np.log(value) - np.log(FAINT)
     return min(level, level * squeezed)
@@ -74,7 +74,7 @@ def take_logs(ints: Ints, reals: Reals, grid: int, values: int, stride: int) -> 
     for i in range(ints[grid + ORDER]):
         if not reals[values + i * stride] > 0.0:
             return False
-        reals[ints[grid + RULE] + RULE_LOGS + i] = _logarithm(reals[values + i * stride], squeezing(ints, grid))
+        reals[ints[grid + RULE] + RULE_LOGS + i] = logarithm(reals[values + i * stride], squeezing(ints, grid))
     return True
 
 
@@ -107,7 +107,7 @@ def ceiling(ints: Ints, reals: Reals, grid: int, line: int, stride: int, first: 
     order, most = ints[grid + ORDER], 0.0
     for node in range(max(first * order - 1, 0), min((last + 1) * order + 1, pieces(ints, grid) * order)):
         most = max(most, reals[line + node * stride])
-    return _logarithm(most, squeezing(ints, grid)) + 1.0
+    return logarithm(most, squeezing(ints, grid)) + 1.0
 
 
 @kernel
@@ -218,6 +218,19 @@ def squeeze(
             reals[new + i] = max(reals[new + i], VANISHED)
             if reals[new + i] >= RETURNED:
                 fail(ints, TOO_FAINT, 0)
+
+
+@operation
+@kernel
+def raise_to_floor(ints: Ints, reals: Reals, values: Address, weights: Address, count: Index) -> None:
+    """Keep a diffusing row's tails from being cut off. They are too high instead, but so faint as to be in doubt."""
+    floor = 0.0
+    for i in range(count):
+        if reals[weights + i] > grids.ATOM_WEIGHT:
+            floor = max(floor, 2.0 * FAINTEST_DIFFUSING * reals[values + i])
+    for i in range(count):
+        if 0.0 < reals[values + i] < floor:
+            reals[values + i] = floor
 
 
 @inlined
