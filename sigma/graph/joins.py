@@ -68,11 +68,17 @@ def _greedy_sequence(
         else:
             choices = [first] if first and first in waiting else waiting
             _, gain, place = min((rule.has_reals(c), fan_out(rule, c, known), k) for k, c in enumerate(choices))
-            matches += gain
+            # A test of a dense predicate goes early, but cannot be counted on to turn matches away.
+            matches += max(gain, 0.0) if _is_dense(rule, choices[place]) else gain
             cost += math.exp(min(matches, MOST_LOG_MATCHES))
             sequence.append(waiting.pop(waiting.index(choices[place])))
         known.update(names_of(sequence[-1]))
     return sequence, cost
+
+
+def _is_dense(rule: Rule, condition: Pattern) -> bool:
+    predicate = rule.model.predicates[condition.predicate]
+    return predicate.kind != "fact" and predicate.select is None
 
 
 def variables_of_test(rule: Rule, test: Call) -> list[str]:

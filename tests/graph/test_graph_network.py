@@ -59,6 +59,14 @@ def test_joins_are_in_join_order_with_their_costs():
     assert graph.nodes["g1"]["cells"] == 16
 
 
+def test_a_join_does_not_count_on_a_distribution_to_turn_matches_away():
+    backup = """PREDICATE At(x:cell!) closed PREDICATE Goes(x:cell%)
+    PREDICATE Pays(x:cell n:cell%) PREDICATE Worth(x:cell n:cell%)
+    CONDITIONAL C Conditions: Worth(x:y n:w) Pays(x:y n:p) Goes(x:y) At(x:x) Actions: Edge(from:x to:p+w)"""
+    graph = factor_graph(model_of(backup))
+    assert [graph.nodes[name]["label"] for name in nodes(graph, network="beta")][:2] == ["At(x:x)", "Goes(x:y)"]
+
+
 def test_a_test_comes_as_soon_as_its_variables_are_bound():
     graph = factor_graph(
         model_of("CONDITIONAL C Conditions: Edge(from:x to:y) Here(x:x) Where: x < 3 Actions: Out(x:y)")
