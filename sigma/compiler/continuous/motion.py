@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sigma.compiler.continuous.degrees import ROUGH, degree_of
+from sigma.compiler.rules.gamma import formula_entries
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import RowStore
 from sigma.graph.rules import Rule, pattern_variables
@@ -91,15 +92,20 @@ def _falls_steadily(expression: Expression) -> bool:
     return expression.operator == "exp" or any(map(_falls_steadily, factors.get(expression.operator, ())))
 
 
+def _curves(space: Space, rule: Rule, written: Pattern) -> list[Expression]:
+    """What a rule multiplies by that is no polynomial in its reals."""
+    function, reals = space.function_of(rule), dict.fromkeys(filter(rule.is_real, rule.variables), 1.0)
+    entries = formula_entries(function, rule.function_variables) if function else []
+    factors = [written.expression, *(value for value, _ in entries)]
+    return [factor for factor in factors if factor and degree_of(factor, reals) == ROUGH]
+
+
 def _meets_heavy_tails(space: Space, stored: str) -> bool:
     """Whether a likelihood may favour a far tail of a stored density, and not all that lies on the way there."""
     names = [stored, f"{stored}*Next"]
     for name in names:
         for rule, written in _senders(space, name):
-            function, reals = space.function_of(rule), dict.fromkeys(filter(rule.is_real, rule.variables), 1.0)
-            formula = function.function.table.formula if function else None
-            curves = [written.expression, *(value for value, _ in (formula.entries if formula else ()))]
-            if any(curve and degree_of(curve, reals) == ROUGH and not _falls_steadily(curve) for curve in curves):
+            if not all(map(_falls_steadily, _curves(space, rule, written))):
                 return True
             read = {condition.predicate for condition in filter(rule.has_reals, rule.conditions)}
             names += sorted(other for other in read.difference(names) if not space.model.predicates[other].closed)

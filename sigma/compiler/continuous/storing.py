@@ -45,15 +45,20 @@ def _mixes(space: Space, store: ClosedRows) -> bool:
     return len(read) != 1 or pattern_variables(*read) != pattern_variables(action)
 
 
+def _cells_in(store: ClosedRows, row: Linear) -> Linear:
+    return held_in(store.asm.fetch(store.whole(row) + 1))
+
+
 def decide_distribution(space: Space, store: ClosedRows, row: Linear, decision: int) -> None:
-    asm, count = store.asm, held_in(store.asm.fetch(store.whole(row) + 1))
+    asm = store.asm
     if store.predicate.select or diffuses(space, store):
         weigh_points(store, row)
         asm.do(decisions.decide_row, decision, row)
         if has_floor(space, store):
-            asm.do(tails.raise_to_floor, store.held.row(row), store.weights(row), count)
+            asm.do(tails.raise_to_floor, store.held.row(row), store.weights(row), _cells_in(store, row))
         return
     before = asm.cells(store.columns.size, store.name)
+    count = _cells_in(store, row)
     asm.do(op.copy, Linear(before), store.held.row(row), count)
     asm.do(decisions.decide_row, decision, row)
     reweighed, new, weights = is_only_reweighed(space, store.name), store.held.row(row), store.weights(row)

@@ -214,11 +214,10 @@ def _join_cheapest(
 
     `line` is the row on the `old` grid, if its tails are to be kept, and otherwise 0.
     """
-    costs, peak, total = grids.weights_at(ints, grid), 0.0, 0.0
-    for node in range(ints[old + NODES] if line != 0 else 0):
-        total += reals[line + node] * reals[grids.weights_at(ints, old) + node]
-        if node < pieces(ints, old) * ints[old + ORDER]:
-            peak = max(peak, reals[line + node])
+    costs, peak = grids.weights_at(ints, grid), 0.0
+    total = moments(ints, reals, old, line, ints[old + NODES])[0] if line != 0 else 0.0
+    for node in range(pieces(ints, old) * ints[old + ORDER] if line != 0 else 0):
+        peak = max(peak, reals[line + node])
     for piece in range(pieces(ints, grid) - 1):
         _price(ints, reals, grid, piece, heavy, deviation, kind)
     while pieces(ints, grid) > fewest:
