@@ -114,6 +114,10 @@ HEAVY_TAILED = {
     "cauchy": ("1/(1+(x-z)^2)", lambda miss: 1 / (1 + miss**2)),
     "glitches": (f".01+{BELL}", lambda miss: 0.01 + np.exp(-(miss**2) / 2)),
     "rare glitches": (f"1e-9+{BELL}", lambda miss: 1e-9 + np.exp(-(miss**2) / 2)),
+    "a second action": (
+        f"{BELL} CONDITIONAL Glitch Conditions: A(v:x) Actions: X(v:x) = 1e-9",
+        lambda miss: 1e-9 + np.exp(-(miss**2) / 2),
+    ),
 }
 
 
@@ -136,7 +140,9 @@ def test_a_filter_with_heavy_tails_leaps_when_it_should(kind, step, count):
     assert errors == pytest.approx([0] * len(errors), abs=1e-3) and means[-1] == pytest.approx(step, abs=0.5)
 
 
-@pytest.mark.parametrize(("kind", "noise", "step"), [("rare glitches", 0.1, 25), ("glitches", 0.2, 40)])
+@pytest.mark.parametrize(
+    ("kind", "noise", "step"), [("rare glitches", 0.1, 25), ("a second action", 0.1, 25), ("glitches", 0.2, 40)]
+)
 def test_it_stops_before_it_would_leap_to_a_tail_that_it_cannot_hold(kind, noise, step):
     with pytest.raises(sigma.CycleError, match=TOO_FAINT):
         for error, _ in errors_after_a_step(kind, noise, step, 100):

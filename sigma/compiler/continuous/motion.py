@@ -104,8 +104,9 @@ def _meets_heavy_tails(space: Space, stored: str) -> bool:
     """Whether a likelihood may favour a far tail of a stored density, and not all that lies on the way there."""
     names = [stored, f"{stored}*Next"]
     for name in names:
+        added = sum(not action.negated for _, action in space.writers[name]) > 1  # a sum, however each term falls
         for rule, written in _senders(space, name):
-            if not all(map(_falls_steadily, _curves(space, rule, written))):
+            if any(added or not _falls_steadily(curve) for curve in _curves(space, rule, written)):
                 return True
             read = {condition.predicate for condition in filter(rule.has_reals, rule.conditions)}
             names += sorted(other for other in read.difference(names) if not space.model.predicates[other].closed)
