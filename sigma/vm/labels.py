@@ -160,17 +160,21 @@ def _key_of(objects: Ints, label: int) -> tuple[int, int]:
 
 @inlined
 def _slot_of(objects: Ints, head: int, tail: int) -> int:
+    """The first of a pair. With only one, two common texts that shared it would keep evicting each other."""
     bits = objects[Objects.CACHE_BITS]
-    return ((head * SCATTER + tail) * SCATTER >> 64 - bits & (1 << bits) - 1) * Slot.SIZE
+    return ((head * SCATTER + tail) * SCATTER >> 64 - bits & (1 << bits) - 2) * Slot.SIZE
 
 
 @inlined
 def _cached_index(objects: Ints, cache: Ints, label: int, head: int, tail: int) -> int:
     slot = _slot_of(objects, head, tail)
-    if tail != 0 and cache[slot + Slot.HEAD] == head and cache[slot + Slot.TAIL] == tail:
-        return cache[slot + Slot.INDEX]
+    for at in (slot, slot + Slot.SIZE):
+        if tail != 0 and cache[at + Slot.HEAD] == head and cache[at + Slot.TAIL] == tail:
+            return cache[at + Slot.INDEX]
     index = _index(objects, label)
     if tail != 0 and index >= 0:
+        for field in range(slot, slot + Slot.SIZE):
+            cache[field + Slot.SIZE] = cache[field]
         cache[slot + Slot.HEAD], cache[slot + Slot.TAIL], cache[slot + Slot.INDEX] = head, tail, index
     return index
 

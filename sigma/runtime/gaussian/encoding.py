@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.errors import DataError
@@ -12,13 +14,15 @@ from sigma.piecewise import Region
 from sigma.piecewise.gaussian import TARGET, VARIANCE, flat_form, is_perceivable
 from sigma.piecewise.grid import Floats
 from sigma.runtime.machine import record, records
-from sigma.runtime.percepts.reading import Item
+from sigma.runtime.percepts.reading import Block, Item, Place
 from sigma.vm import input_buffer
 from sigma.vm.gaussian import mixtures, records as r
 
 
 def encode(store: GaussianStore, items: Sequence[Item]) -> bytes:
     """Percepts of one row that are given together each set the arguments that they name."""
+    if any(item.block for item in items):  # then none is negated, so each can be written by itself
+        return b"".join([_block(store, i.place, i.block) if i.block else encode(store, [i]) for i in items])
     rows: dict[int, dict[int, Region]] = {}
     for item in items:
         regions = [item.place[position] for position in store.reals]
@@ -29,6 +33,19 @@ def encode(store: GaussianStore, items: Sequence[Item]) -> bytes:
         rows[row] = {} if item.negated else rows.get(row, {}) | given
     write = _stored if store.predicate.closed else _seen
     return b"".join(part for row, given in rows.items() for part in write(store, row, given))
+
+
+def point_records(store: GaussianStore, indices: Mapping[int, Any], numbers: ArrayLike) -> NDArray[np.int64]:
+    """Those of some rows, whose indices by position may be arrays, with an axis for the real arguments."""
+    assert store.seen
+    row = np.asarray(sum(indices[position] * store.rows.stride(position) for position in store.rows.positions))
+    return records(input_buffer.SEE_POINT, store.seen.address, row[..., None], 2 * np.arange(store.width), numbers)
+
+
+def _block(store: GaussianStore, last: Place, block: Block) -> bytes:
+    numbers = np.frombuffer(block.numbers).reshape(block.shape)
+    indices = dict(zip(block.positions, np.indices(block.shape[:-1], sparse=True), strict=True))
+    return point_records(store, dict(enumerate(last)) | indices, numbers)[~np.isnan(numbers)].tobytes()
 
 
 def _variance(region: Region) -> float:

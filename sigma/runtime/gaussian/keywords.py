@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.program import Program
+from sigma.piecewise import EVERYTHING
 from sigma.piecewise.gaussian import GREATEST_VALUE
+from sigma.runtime.gaussian.encoding import point_records
 from sigma.runtime.gaussian.reading import GaussianReader
-from sigma.runtime.machine import record, records
-from sigma.runtime.percepts.encoding import NeedsRoom, reach_record
-from sigma.runtime.percepts.keywords import MOST_TEMPLATE_CELLS, KeywordEncoder, NeedsCare
+from sigma.runtime.percepts import blocks
+from sigma.runtime.percepts.keywords import MOST_TEMPLATE_CELLS, KeywordEncoder
 from sigma.runtime.percepts.reading import Item
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import input_buffer
@@ -42,7 +43,7 @@ class GaussianEncoder(KeywordEncoder):
         self._pack = struct.Struct("24sd" * len(heads)).pack
 
     def items(self, value: Any) -> list[Item]:
-        return self.reader.items(value, self.row)
+        return [item] if (item := self._as_block(value)) else self.reader.items(value, self.row)
 
     def write(self, value: Any) -> bytes:
         kind = type(value)
@@ -54,51 +55,39 @@ class GaussianEncoder(KeywordEncoder):
                 return self._pack(*fields)
         except (TypeError, OverflowError):
             pass
-        return self._in_bulk(value) or self._encode(value)
+        return self._encode(value)
 
     def label(self, label: Any) -> bytes:
         return self._encode(label)
 
-    def _in_bulk(self, value: Any) -> bytes | None:
+    def _as_block(self, value: Any) -> Item | None:
         """An array with a number for each argument of each row, in which NaN is a missing one."""
+        reader, depths = self.reader, range(len(self.row), self.reader.depth)
+        if type(value) not in (list, np.ndarray) or not depths or self.store.seen is None:
+            return None
         try:
-            numbers = np.asarray(value) if type(value) in (list, np.ndarray) else np.zeros(0)
+            numbers = np.asarray(value)
         except ValueError:
             return None
-        rows = self.reader.depth - len(self.row)
-        if numbers.dtype.kind not in "iuf" or not numbers.size or numbers.ndim < rows or rows <= 0:
+        shape, inner = numbers.shape[: len(depths)], (self.store.width,) * (self.store.width > 1)
+        fits = len(shape) == len(depths) and numbers.shape == shape + inner and blocks.fits(reader, depths, shape)
+        if not fits or numbers.dtype.kind not in "iuf" or (abs(numbers) > GREATEST_VALUE).any():
             return None
-        ends = {
-            p: numbers.shape[k]
-            for k, p in enumerate(self.reader.positions[len(self.row) :][:rows])
-            if p in self.store.ends
-        }
-        try:
-            reaches = b"".join(reach_record(self.store, *end) for end in ends.items())
-        except NeedsRoom:
-            raise NeedsCare from None
-        words = self._template_for(ends) if len(ends) == len(self.store.ends) else None
-        if words is None or words.shape[:-1] != numbers.shape or (abs(numbers) > GREATEST_VALUE).any():
-            return None
-        words.view(np.float64)[..., -1] = numbers
-        return reaches + words[~np.isnan(numbers)].tobytes() + record(input_buffer.NOTHING)
-
-    def _template_for(self, lengths: dict[int, int]) -> NDArray[np.int64] | None:
-        """A record for each real argument of each row that the keyword leaves open, lacking only its number."""
-        store, reader, given = self.store, self.reader, self.row[: self.reader.depth]
-        sizes = [lengths.get(p, store.capacities[p]) for p in reader.positions[len(given) : reader.depth]]
-        if store.seen is None or (not lengths and np.prod(sizes) * store.width > MOST_TEMPLATE_CELLS):
-            return None
-        place = zip(reader.positions, (*reader.place_of(given), *np.indices(sizes, sparse=True)), strict=False)
-        row = np.asarray(sum(index * store.rows.stride(position) for position, index in place))
-        if len(self.row) > reader.depth or store.width == 1:
-            argument = reader.names.index(self.row[-1]) if len(self.row) > reader.depth else 0
-            return records(input_buffer.SEE_POINT, store.seen.address, row, 2 * argument, 0.0)
-        return records(input_buffer.SEE_POINT, store.seen.address, row[..., None], 2 * np.arange(store.width), 0.0)
+        last = *reader.place_of(self.row), *(size - 1 for size in shape), *[EVERYTHING] * self.store.width
+        return blocks.item_of(reader, last, depths, numbers.astype(float).reshape(*shape, -1))
 
     @cached_property
     def _whole_template(self) -> NDArray[np.int64] | None:
-        return None if self.store.ends else self._template_for({})
+        """A record for each real argument of each row that the keyword leaves open, lacking only its number."""
+        store, reader, given = self.store, self.reader, self.row[: self.reader.depth]
+        sizes = [store.capacities[p] for p in reader.positions[len(given) : reader.depth]]
+        if store.ends or store.seen is None or np.prod(sizes) * store.width > MOST_TEMPLATE_CELLS:
+            return None
+        indices = *reader.place_of(given), *np.indices(sizes, sparse=True)
+        words = point_records(store, dict(zip(reader.positions, indices, strict=False)), 0.0)
+        if len(self.row) > reader.depth:
+            return words[..., reader.names.index(self.row[-1]), :]
+        return words[..., 0, :] if store.width == 1 else words
 
     def array_template(self) -> NDArray[np.int64] | None:
         return self._whole_template

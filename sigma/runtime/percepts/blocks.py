@@ -69,7 +69,8 @@ def looked_up(reader: Reader, depth: int, lists: list[Any], width: int = 0) -> N
         else:  # True and 1 are equal, but may be two symbols
             indices = map(lru_cache(None, typed=True)(partial(_index_of_unknown, reader, depth)), unknown)
         try:
-            found = np.where(found < 0, np.fromiter(indices, np.int64).take(~found, mode="clip"), found)
+            places = np.flatnonzero(found < 0)
+            found[places] = np.fromiter(indices, np.int64)[~found[places]]
         except (DataError, TypeError, ValueError):
             return None
     return found
@@ -79,7 +80,7 @@ def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:
     """One value for each row of a distribution."""
     *outer, last = range(len(row), len(reader.arguments))
     shape = value.shape if type(value) is np.ndarray else (len(value),)
-    if len(shape) != len(outer) or not outer or not _fits(reader, outer, shape):
+    if len(shape) != len(outer) or not outer or not fits(reader, outer, shape):
         return None
     if [p for p, argument in enumerate(reader.arguments) if argument.unique] != [last]:
         return None
@@ -88,15 +89,15 @@ def of_labels(reader: Reader, row: Sequence[Any], value: Any) -> Item | None:
         return None
     highest = int(indices.max())
     narrow = indices.astype(np.min_scalar_type(-min(highest + 2, 2**31)))  # a larger one will be refused
-    return _item(reader, (*start, *(size - 1 for size in shape), highest), outer, narrow)
+    return item_of(reader, (*start, *(size - 1 for size in shape), highest), outer, narrow)
 
 
 def of_weights(reader: Reader, row: Sequence[Any], weights: NDArray[Any]) -> Item | None:
     """A number for each cell. They must be weights that the predicate can take."""
     depths = range(len(row), len(reader.arguments))
-    if weights.ndim != len(depths) or not _fits(reader, depths, weights.shape):
+    if weights.ndim != len(depths) or not fits(reader, depths, weights.shape):
         return None
-    return _item(
+    return item_of(
         reader,
         (*reader.place_of(row), *(size - 1 for size in weights.shape)),
         depths,
@@ -104,13 +105,13 @@ def of_weights(reader: Reader, row: Sequence[Any], weights: NDArray[Any]) -> Ite
     )
 
 
-def _fits(reader: Reader, depths: Sequence[int], shape: Sequence[int]) -> bool:
+def fits(reader: Reader, depths: Sequence[int], shape: Sequence[int]) -> bool:
     return all(
         size > 0 and (is_open_ended(reader.arguments[depth].domain) or size == reader.size(depth))
         for depth, size in zip(depths, shape, strict=True)
     )
 
 
-def _item(reader: Reader, last: tuple[int, ...], depths: Sequence[int], values: NDArray[Any]) -> Item:
+def item_of(reader: Reader, last: tuple[int, ...], depths: Sequence[int], values: NDArray[Any]) -> Item:
     positions = tuple(reader.positions[depth] for depth in depths)
     return Item(reader.whole_place(last), 1.0, block=Block(positions, values.shape, values.tobytes(), values.dtype))

@@ -266,6 +266,15 @@ def lines_of(ints: Ints, batch: int) -> range:
 
 
 @inlined
+def varies_only_along_lines(ints: Ints, batch: int, which: int) -> bool:
+    """Whether a coordinate of a box is the same in all of its lines."""
+    size, moves = _dimension_size(ints, batch), False
+    for dimension in range(ints[batch + Batch.DIMENSIONS], ints[batch + Batch.DIMENSIONS_END] - size, size):
+        moves |= ints[dimension + Dimension.SIZE + which] != 0
+    return not moves
+
+
+@inlined
 def line_of_box(ints: Ints, batch: int, which: int, first: int) -> Column:
     step = ints[ints[batch + Batch.DIMENSIONS_END] - _dimension_size(ints, batch) + Dimension.SIZE + which]
     return Column(batch, which, LINEAR, _coordinate_in_box(ints, batch, first, which) - first * step, step)

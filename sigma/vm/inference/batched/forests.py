@@ -107,12 +107,22 @@ def _count_of(ints: Ints, batch: int, arity: int) -> int:
     return ints[batch + Batch.COUNT] if ints[batch + Batch.ARITY] == arity else 0
 
 
+@inlined
+def _distinct_lines(ints: Ints, batch: int, which: int) -> range:
+    """The lines that name all of a condact's rows. The first does, if the others only add factors on the same ones."""
+    every = batches.lines_of(ints, batch)
+    is_box = ints[batch + Batch.ENTRY_SIZE] == 0
+    if is_box and batches.varies_only_along_lines(ints, batch, _side(ints, batch, which).rows.which):
+        return range(0, min(every.stop, 1), 1)
+    return every
+
+
 @kernel
 def _set_tallies(ints: Ints, network: int, value: int) -> None:
     for slot in batches_of(ints, network):
         batch = ints[slot]
         for which in range(ints[batch + Batch.ARITY]):
-            for first in batches.lines_of(ints, batch):
+            for first in _distinct_lines(ints, batch, which):
                 side = _along_line(ints, _side(ints, batch, which), first)
                 for number in range(first, first + batches.line_length(ints, batch)):
                     ints[_tally_at(ints, side, number)] = value
@@ -200,7 +210,7 @@ def _add_unary(ints: Ints, network: int, batch: int) -> None:
 
 @kernel
 def _add_lone_roots(ints: Ints, network: int, batch: int) -> None:
-    for first in batches.lines_of(ints, batch):
+    for first in _distinct_lines(ints, batch, 0):
         side = _along_line(ints, _side(ints, batch, 0), first)
         for number in range(first, first + batches.line_length(ints, batch)):
             at = _tally_at(ints, side, number)

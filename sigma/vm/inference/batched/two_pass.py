@@ -239,12 +239,33 @@ def _absorb(
 
 
 @inlined
+def _multiply_in(reals: Reals, cells: int, length: int, message: Vector) -> bool:
+    """Multiply a message into a whole row, unless that would leave it no value."""
+    belief = simd.product(load_line(reals, cells, length, message), message)
+    mass = simd.sum_of(belief)
+    if not lines.is_moderate(mass):
+        if mass == 0.0:
+            return False
+        accumulate(reals, TOTAL, mass)
+        belief = simd.product(belief, simd.spread(1.0 / mass, message))
+    store_line(reals, cells, length, belief)
+    return True
+
+
+@inlined
 def _collect_in_registers(
     ints: Ints, reals: Reals, leaves: Rows, parents: Rows, matrices: Matrices, count: int, kept: tuple[int, int],
     maximising: bool, zero: Vector,
 ) -> int:  # fmt: skip
     """As `_absorb`, for as long as each parent is whole and stays possible. Gives the count of instances done."""
     length = parents.breadth
+    if leaves.step == 0 and leaves.breadth == 1 and reals[leaves.cells] == 1.0:  # each factor is its own message
+        for index in range(count):
+            message = load_line(reals, matrices.cells + index * matrices.step, length, zero)
+            is_whole = live_range(ints, parents, index)[1] == length
+            if not (is_whole and _multiply_in(reals, parents.cells + index * parents.step, length, message)):
+                return index
+        return count
     for index in range(count):
         leaf, parent, factor, _ = instance_of(ints, leaves, parents, matrices, index)
         if parent.width != length:
@@ -252,14 +273,8 @@ def _collect_in_registers(
         message = lines.across_rows(
             reals, factor, leaf.cells, length, Loop(leaf.width, 0, leaf.stride, 1), maximising, zero
         )
-        belief = simd.product(load_line(reals, parent.cells, length, zero), message)
-        mass = simd.sum_of(belief)
-        if not lines.is_moderate(mass):
-            if mass == 0.0:
-                return index
-            accumulate(reals, TOTAL, mass)
-            belief = simd.product(belief, simd.spread(1.0 / mass, zero))
-        store_line(reals, parent.cells, length, belief)
+        if not _multiply_in(reals, parent.cells, length, message):
+            return index
         if leaf.width != 1:
             store_line(reals, kept[0] + index * kept[1], length, message)
     return count
