@@ -26,6 +26,7 @@ from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, input_buffer
 from sigma.vm.reflection.records import Reflection
+from sigma.vm.storage import row_buffers
 
 
 class Replay:
@@ -138,8 +139,8 @@ def row_in(machine: Machine, row_buffer: RowBuffer | None, row: int) -> Floats |
     low, high = machine.memory[row_buffer.support(Linear(row)).offset :][:2] if row_buffer else (0, 0)
     if not (row_buffer and high):
         return None
-    values = np.zeros(row_buffer.width)
-    values[low:high] = machine.reals[row_buffer.data + row * row_buffer.width :][low:high]
+    values, step = np.zeros(row_buffer.width), machine.words[row_buffer.address + row_buffers.WIDTH]
+    values[low:high] = machine.reals[row_buffer.data + row * step :][low:high]
     return values
 
 

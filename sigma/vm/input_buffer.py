@@ -9,15 +9,12 @@ from sigma.vm.columnar import tuples
 from sigma.vm.gaussian.records import EXACTLY
 from sigma.vm.header import FAULT, INPUT_AT, MODE, REPEATING
 from sigma.vm.interpreter import execute
-from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage import relations, row_buffers
 from sigma.vm.storage.memory import DENY, REPLACE, SCALE, USED, extend, log_for_undo, merged
 
 RECORD = 4
 KINDS = 32
-# Rows that are wider than a page are far apart in memory, so the cells of this many are asked for ahead.
-PAGE, MOST_PREFETCHED = 512, 256
 (
     END,
     SEE,  # a row buffer that is emptied before each solve
@@ -86,11 +83,12 @@ def _see_rows(ints: Ints, reals: Reals, words: Ints, weights: Reals, at: int) ->
     """
     row_buffer, row, count, stride = words[at] // KINDS, words[at + 1], words[at + 2], words[at + 3]
     size, following, at = words[at + RECORD], words[at + RECORD + 1], at + 2 * RECORD
-    for k in range(min(count, MOST_PREFETCHED) if size < 0 and ints[row_buffer + row_buffers.WIDTH] > PAGE else 0):
-        column = min(_column(words, at, -size, k), ints[row_buffer + row_buffers.WIDTH] - 1)
-        simd.prefetch(reals, row_buffers.row_at(ints, row_buffer, row + k * stride) + column)
     if size == 0:
         _put_run(ints, reals, row_buffer, row, count, stride, weights, at)
+    else:
+        row_buffers.separate_rows(ints, reals, row_buffer)
+    if size < 0:
+        row_buffers.overlay_rows(ints, row_buffer)
     for k in range(count if size != 0 else 0):
         if size > 0:
             row_buffers.reach(ints, row_buffer, row + k * stride, size - 1)
@@ -115,6 +113,7 @@ def perceive(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) 
         if repeating and is_lasting(ints, words[at - RECORD]):
             continue
         if kind == SEE:
+            row_buffers.separate_rows(ints, reals, target)
             reals[row_buffers.reach(ints, target, row, column)] = weight
         elif kind == SEE_NOT:
             address = row_buffers.reach(ints, target, row, column)

@@ -351,3 +351,36 @@ def test_blank_rows_between_numbered_sequences_are_no_positions(tmp_path):
     (tmp_path / "words.csv").write_text("id,Word\n1,a\n1,b\n,\n2,c\n,\n,\n")
     history = sigma.Agent(sigma.load("pos_hmm")).run(tmp_path / "words.csv", sequence="id", record="Tag")
     assert [len(tags.to_numpy()) for tags in history["Tag"]] == [2, 1]
+
+
+LIKED = """
+TYPE time = 0..*  TYPE word = {a, b, c}  TYPE mood = {up, down}
+PREDICATE Word(at:time value:word%)  PREDICATE Mood(at:time value:mood%)
+CONDITIONAL Say  Condacts: Mood(at:t value:m) Word(at:t value:w)  Function(m,_w_): [[.6, .3, .1], [.1, .2, .7]]
+CONDITIONAL Last  Condacts: Mood(at:t value:a) Mood(at:t+1 value:b)  Function(a,_b_): [[.8, .2], [.3, .7]]
+"""
+
+
+@pytest.mark.parametrize("later", [{"Word.1": "c"}, {"Word.3": [0.5, 0.0, 0.25]}, {"Word.0": [0.0, 0.5, 0.0]}])
+def test_a_sequence_of_labels_can_be_followed_by_other_percepts_on_its_rows(later):
+    agent, words = sigma.Agent(sigma.parse(LIKED)), ["c", "a", "b"]
+    agent.learning = False
+    by_rows = {f"Word.{at}": word for at, word in enumerate(words)}
+    for _ in range(2):
+        agent.perceive(by_rows)
+        agent.step(later)
+        expected = agent["Mood"].to_numpy(), agent["Word"].to_numpy(), agent.log_evidence({"Word": words})
+        agent.perceive(Word=words)
+        agent.step(later)
+        assert agent["Mood"].to_numpy() == pytest.approx(expected[0])
+        assert agent["Word"].to_numpy() == pytest.approx(expected[1])
+        assert agent.query({"Word": words} | later)["Mood"].to_numpy() == pytest.approx(expected[0])
+        assert agent.log_evidence(by_rows) == pytest.approx(expected[2])
+
+
+def test_why_shows_only_its_own_label_for_a_row_of_a_sequence():
+    agents = sigma.Agent(sigma.parse(LIKED)), sigma.Agent(sigma.parse(LIKED))
+    agents[0].step(Word=["c", "a", "b"])
+    agents[1].step({"Word.0": "c", "Word.1": "a", "Word.2": "b"})
+    for statement in "Word(at:1 value:a)", "Word(at:1 value:c)", "Mood(at:2 value:up)":
+        assert str(agents[0].why(statement)) == str(agents[1].why(statement))

@@ -96,3 +96,17 @@ def test_the_command_line_writes_all_its_outputs(tmp_path):
     assert "Target is merged to 16 Gaussians" in sigma_says("plan switching_tracker", tmp_path)
     found = json.loads(sigma_says("run run.agent --cycles 1 --json", tmp_path))
     assert np.shape(found["predicates"]["Target"]["entries"][0]["covariance"]) == (2, 2)
+
+
+@pytest.mark.parametrize("arguments", ["at:time x:metres% y:metres%", "x:metres% at:time y:metres%"])
+def test_an_array_longer_than_any_before_is_read_as_its_cells_would_be(arguments):
+    model = sigma.parse(f"""
+        TYPE time = 0..*  TYPE metres = real  PREDICATE Place({arguments})
+        CONDITIONAL Walk  Condacts: Place(at:t x:a y:b) Place(at:t+1 x:c y:d)  Function(a,b,_c_,_d_): normal
+    """)
+    places = np.random.default_rng(0).normal(size=(300, 2)).cumsum(axis=0)
+    places[[5, 299], 1] = places[7] = np.nan
+    whole, by_cells = sigma.Agent(model), sigma.Agent(model)
+    whole.step({"Place": places, "Place.2": [1.0, 2.0]})
+    by_cells.step(Place=dict(enumerate(places.tolist())) | {2: [1.0, 2.0]})
+    assert whole["Place"] == by_cells["Place"] and whole.function("Walk") == by_cells.function("Walk")

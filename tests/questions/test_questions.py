@@ -9,6 +9,7 @@ import pytest
 
 import sigma
 from sigma.runtime.core import Core
+from sigma.runtime.questions import plain
 
 ALTERNATING = """
 TYPE day = 1..DAYS  TYPE sky = {rain, sun}  PREDICATE Sky(day:day value:sky%)
@@ -39,6 +40,11 @@ def random_network(seed, count=7):
     return builder.build(), joint / joint.sum()
 
 
+def find_all_marginals_early(monkeypatch):
+    for name in "LEAST_REPAID", "ORDERING_WORK":
+        monkeypatch.setattr(plain, name, 0)
+
+
 def grid(side, **options):
     text = f"""TYPE n = 1..{side}  PREDICATE Spin(x:n y:n value:boolean%)
         CONDITIONAL Across Condacts: Spin(x:x y:y value:a) Spin(x:x+1 y:y value:b) Function(a,b): [[1.1 1] [1 1.1]]
@@ -47,7 +53,10 @@ def grid(side, **options):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_plain_networks_agree_with_enumeration(seed):
+@pytest.mark.parametrize("all_at_once", [False, True])
+def test_plain_networks_agree_with_enumeration(seed, all_at_once, monkeypatch):
+    if all_at_once:
+        find_all_marginals_early(monkeypatch)
     (model, joint), random = random_network(seed), np.random.default_rng(seed)
     agent, given = sigma.Agent(model), {}
     for k in random.permutation(joint.ndim)[: seed % 4]:
@@ -172,3 +181,22 @@ def test_draws_go_back_in_as_percepts_when_the_value_is_declared_first():
     draws = agent.sample(2, "Bit(at:0 value:1) Bit(at:1 value:0)", seed=0)
     assert draws["Bit"] == [[(1, 0), (0, 1)]] * 2
     assert agent.run(draws).log_evidence == pytest.approx([np.log(0.25)] * 2)
+
+
+@pytest.mark.parametrize("leak", [0.2, 1e-40])
+def test_many_targets_on_the_same_evidence_come_from_one_pass(leak, monkeypatch):
+    """With the smaller leak, the evidence is too unlikely for floats."""
+    builder, (a, b) = sigma.ModelBuilder(), sigma.variables("a b")
+    nodes = [builder.predicate(f"V{k}", {"v": builder.type(f"t{k}", range(2))}, unique="v") for k in range(60)]
+    for k in range(1, 60):
+        condacts, values = [nodes[k // 3](v=a), nodes[k](v=b)], [[1 - leak, leak], [2 * leak, 1 - 2 * leak]]
+        builder.conditional(f"F{k}", condacts=condacts, given=[a], children=[b], values=values, learning=False)
+    agent, asked, ask = sigma.Agent(builder.build()), [], plain.PlainSolver.ask
+    find_all_marginals_early(monkeypatch)
+    monkeypatch.setattr(plain.PlainSolver, "ask", lambda *given, **named: asked.append(1) or ask(*given, **named))
+    given = {f"V{k}": k % 2 for k in range(20, 60)}
+    for given["V59"] in 0, 1:
+        beliefs = agent.query(given)
+        for name in (f"V{k}" for k in range(60)):
+            assert agent.posterior(name, given=given).to_numpy() == pytest.approx(beliefs[name].to_numpy(), 1e-9, 0)
+    assert len(asked) == 4

@@ -198,6 +198,10 @@ class RowBuffer:
         self.is_dense = True
         self.asm.preset(self.address + row_buffers.IS_DENSE, 1)
 
+    def allow_overlay(self) -> None:
+        """Let rows that each hold a single 1 share their cells. None may be read outside its support."""
+        self.asm.preset(self.address + row_buffers.OWN_WIDTH, self.width)
+
     @property
     def rows_written(self) -> Linear:
         """How many rows this solve has written to."""
@@ -351,13 +355,16 @@ class OpenRows(RowStore):
     def describe(self) -> None:
         """Fill in `table`, in the order of the fields in `sigma.vm.inference.rows`."""
         buffers_of = (self.percepts, self.denials, self.actions, self.negations, self.backups, self.backup_negations)
+        only_sees = not (self.joint or self.reals or self.actions or self.negations or self.prior or self.prediction)
+        if only_sees and not (self.predicate.hidden or self.predicate.twin_of):
+            self.percepts.allow_overlay()
         words = [
             *map(address_of, (*buffers_of, self.prior, self.senders, self.content, self.prediction)),
             *start_and_step(self.whole),
             *start_and_step(self.weights),
             int(not self.joint and not self.reals),
             int(bool(self.reals)),
-            int(not (self.joint or self.reals or self.actions or self.negations or self.prior or self.prediction)),
+            int(only_sees),
             0,  # its ground networks, and its place in a batched one, which are planned later
             0,
             self.asm.cells(self.rows.size),

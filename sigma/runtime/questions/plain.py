@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import accumulate
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -25,15 +28,19 @@ from sigma.runtime.core import Core
 from sigma.runtime.machine import END, Machine
 from sigma.runtime.percepts.calls import Percepts, parsed
 from sigma.runtime.questions.results import Arrangement
-from sigma.runtime.questions.solvers import ASK, BODY, OUTCOME, Solver, pack
+from sigma.runtime.questions.solvers import ASK, BODY, OUTCOME, WORK, Solver, pack
 from sigma.vm import cycle, header
-from sigma.vm.inference.questions.answers import ANSWERED, JOINT
+from sigma.vm.inference.questions.answers import ANSWERED, JOINT, MARGINALS, OVER_BUDGET
 
 # A heap starts at so many times the size of the tables, since to grow takes longer than most questions do. One that
 # has passed the second size is not kept for the next question.
 HEAP_SHARE, MOST_KEPT = 256, 2**24
 # Answers are remembered until they and their observations come to about so many values.
 MOST_REMEMBERED = 2**13
+# Marginals that have not been asked for wait until so much work has been done, and so much more for each variable.
+LEAST_REPAID, ORDERING_WORK = 2.0**22, 2**14
+# The work of finding them, for each cell of the budget.
+PASSES = 4
 
 _BUDGET = struct.Struct("q")
 _LABELS = (int, bool, np.str_, np.int64)
@@ -69,6 +76,18 @@ def _empty_program() -> Program:
     return program_for(empty_model(), Shape())
 
 
+@dataclass(slots=True)
+class _Inquiry:
+    """The latest run of questions with the same observations, and the cells of work that they have taken."""
+
+    budget: int
+    observed: list[bytes]
+    enough: float
+    work: float = 0.0
+    count: int = 0
+    marginals: Floats | None = None
+
+
 class PlainSolver(Solver):
     """Its machines run an empty program, with the tables on their heaps. Each thread takes one that is idle."""
 
@@ -90,6 +109,8 @@ class PlainSolver(Solver):
         self._after_budget = self.inventory[_BUDGET.size :]
         self._idle: list[Machine] = []
         self._answers: dict[tuple[Any, ...], Piecewise] = {}
+        self._inquiry = _Inquiry(0, [], 0)
+        self._last_observed: tuple[list[Any], list[bytes]] = [], []
 
     @staticmethod
     def of(model: Model) -> PlainSolver | None:
@@ -105,6 +126,9 @@ class PlainSolver(Solver):
             given = _as_labels(given, self._model)
             if given is None:
                 return None
+        parts, (last_parts, mentions) = [*given, *given.values()], self._last_observed
+        if len(parts) == len(last_parts) and all(map(is_, parts, last_parts)):
+            return mentions
         mentions = []
         try:
             for name, label in given.items():
@@ -114,9 +138,10 @@ class PlainSolver(Solver):
                     return None
         except (KeyError, DataError):
             return None
+        self._last_observed = parts, mentions
         return mentions
 
-    def ask(self, budget: int, question: list[bytes], large: bool = False) -> Floats:
+    def ask(self, budget: int, question: list[bytes], large: bool = False, may_grow: bool = True) -> Floats:
         records = b"".join([END, _BUDGET.pack(min(budget, MOST_CELLS)), self._after_budget, *question])
         try:
             machine = self._idle.pop()
@@ -125,6 +150,9 @@ class PlainSolver(Solver):
         # It fails only for want of room, or for a Ctrl-C whose handler wants it to go on.
         while machine.enter(machine.code, machine.memory, records, ASK, 1) == cycle.FAILED:
             if machine.fault == header.NO_ROOM:
+                if not may_grow:
+                    self._idle.append(machine)
+                    return np.full(BODY, float(OVER_BUDGET))
                 wanted = machine.words[header.HEAP_TOP] + machine.words[header.FAULT_DETAIL]
                 machine = self._new_machine(wanted + min(wanted, MOST_KEPT // 2))
         output = machine.large_output() if large else machine.output()
@@ -150,18 +178,38 @@ class PlainSolver(Solver):
             return None
         if (belief := self._answers.get(key := (name, budget, *observed))) is not None:
             return belief
-        size = self._domains[name].size
-        output = self.ask(
-            budget, [pack(JOINT, size, 0, 1 + len(observed)), pack(self.numbers[name], 0, 1, 0), *observed]
-        )
-        if output.item(OUTCOME) != ANSWERED:
-            return None
-        belief = vector(name, self.arrangements[name].axes, "distribution", output, slice(BODY, BODY + size))
+        size, start, inquiry = self._domains[name].size, BODY, self._inquiry_into(budget, observed)
+        if (output := inquiry.marginals) is not None:
+            start += self._starts[name]
+        else:
+            mentions = pack(self.numbers[name], 0, 1, 0), *observed
+            output = self.ask(budget, [pack(JOINT, size, 0, len(mentions)), *mentions])
+            if output.item(OUTCOME) != ANSWERED:
+                return None
+            inquiry.work, inquiry.count = inquiry.work + output.item(WORK), inquiry.count + 1
+        belief = vector(name, self.arrangements[name].axes, "distribution", output, slice(start, start + size))
         belief.status = "exact"
         if len(self._answers) * (size + len(observed)) > MOST_REMEMBERED:
             self._answers.clear()
         self._answers[key] = belief
         return belief
+
+    def _inquiry_into(self, budget: int, observed: list[bytes]) -> _Inquiry:
+        """Once the questions on some observations have cost as much as all the marginals would, those are found."""
+        if (inquiry := self._inquiry).observed != observed or inquiry.budget != budget:
+            inquiry = self._inquiry = _Inquiry(budget, observed, LEAST_REPAID + ORDERING_WORK * len(self.numbers))
+        elif inquiry.work > inquiry.enough:
+            to_come = inquiry.work * (len(self.numbers) / inquiry.count - 1)
+            affordable, inquiry.enough = min(budget, int(min(inquiry.work, to_come)) // PASSES), 2 * inquiry.work
+            cells = sum(domain.size for domain in self._domains.values())
+            output = self.ask(affordable, [pack(MARGINALS, cells, 0, len(observed)), *observed], may_grow=False)
+            if output.item(OUTCOME) == ANSWERED:
+                inquiry.marginals = output
+        return inquiry
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        return dict(zip(self._domains, accumulate((d.size for d in self._domains.values()), initial=0), strict=False))
 
 
 def _as_labels(given: Percepts, model: Model) -> dict[str, Any] | None:

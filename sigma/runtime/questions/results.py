@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.language.model import Predicate
 from sigma.piecewise import STATE, UNMET, Axis, Domain, Integers, Piecewise, Reals, Symbols, grows
@@ -135,16 +136,22 @@ class Arrangement:
             labels = [labels[k * size : (k + 1) * size] for k in range(math.prod(shape))]
         return labels
 
+    @cached_property
+    def is_one_symbol(self) -> bool:
+        return not self.named_rows and len(self.columns) == 1 and isinstance(self.domain(self.columns[0]), Symbols)
+
     def column(self, values: Indices, lengths: Sequence[int], count: int, vocabulary: Vocabulary) -> Any:
-        """As `labelled`, but an array if each draw is one label."""
-        domain = self.domain(self.columns[0])
+        """As `labelled`, but an array if each draw is one integer."""
         if self.named_rows or len(self.columns) > 1:
             return self.labelled(values, lengths, count, vocabulary)
-        if isinstance(domain, Integers):
-            return values + domain.low
-        if isinstance(domain, Symbols) and not grows(domain):
-            return np.array(domain.symbols, object)[values]
-        return np.array(labels_in(domain, values, vocabulary), object)
+        return values + cast(Integers, self.domain(self.columns[0])).low
+
+    def write_symbols(self, values: Indices, vocabulary: Vocabulary, out: NDArray[np.object_]) -> None:
+        domain = cast(Symbols, self.domain(self.columns[0]))
+        if grows(domain):
+            out[:] = labels_in(domain, values, vocabulary)
+        else:
+            np.array(domain.symbols, object).take(values, out=out, mode="clip")
 
     def labels(self, columns: Indices, vocabulary: Vocabulary) -> list[Any]:
         if len(self.columns) == 1:

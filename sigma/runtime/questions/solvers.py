@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from sigma.vm.inference.questions.answers import DRAWS, JOINT, Answer
 ASK = request(cycle.QUERY, header.READING | header.ASKING) | INTERRUPTIBLE
 # Where an answer's parts are in the output.
 OUTCOME, LOG_PROBABILITY = cycle.SUMMARY + Answer.OUTCOME, cycle.SUMMARY + Answer.LOG_PROBABILITY
-BODY = cycle.SUMMARY + Answer.SIZE
+WORK, BODY = cycle.SUMMARY + Answer.WORK, cycle.SUMMARY + Answer.SIZE
 
 # A Question, or a Mention.
 pack = struct.Struct("4q").pack
@@ -90,15 +91,26 @@ class Solver:
 
     def columns(self, output: Floats, question: Question, vocabulary: Vocabulary) -> dict[str, Any]:
         """The values chosen for each discrete distribution. Those for a real one are only places on its grid."""
-        words, columns, at, first = output[BODY:].view(np.int64), {}, self._arguments, 0
+        words, columns, at, first = output[BODY:].view(np.int64), dict[str, Any](), self._arguments, 0
         lengths, count = words[:at].tolist(), question.count
-        label = Arrangement.column if question.kind == DRAWS else Arrangement.labelled
+        draws = question.kind == DRAWS
+        label = Arrangement.column if draws else Arrangement.labelled
+        # The columns of symbols share one block, since to map new pages for each takes longer than to draw them.
+        block = iter(np.empty((self._symbol_columns, count), object) if draws else ())
         for name, arrangement in self.arrangements.items():
             own = lengths[first : (first := first + len(arrangement.rows))]
             values = words[at : (at := at + count * (own[0] * arrangement.inner_rows if own else 1))]
-            if not (arrangement.has_reals or arrangement.predicate.hidden):
+            if arrangement.has_reals or arrangement.predicate.hidden:
+                continue
+            if draws and arrangement.is_one_symbol:
+                arrangement.write_symbols(values, vocabulary, columns.setdefault(name, next(block)))
+            else:
                 columns[name] = label(arrangement, values, own, count, vocabulary)
         return columns
+
+    @cached_property
+    def _symbol_columns(self) -> int:
+        return sum(each.is_one_symbol and not each.predicate.hidden for each in self.arrangements.values())
 
 
 def no_such_row(targets: Sequence[Target]) -> UnknownNameError:

@@ -167,9 +167,10 @@ def _bind_switches(ints: Ints, rule: int, factor: int) -> None:
     for k in range(ints[rule + r.SWITCH_COUNT]):
         given, switch = ints[rule + r.RULE_SWITCHES] + k * r.RULE_SWITCH_FIELDS, ints[factor + r.SWITCHES]
         switch += k * r.SWITCH_FIELDS
-        low, high = row_buffers.support(ints, ints[given + r.BUFFER], ints[given + r.ROW])
-        ints[switch + r.ROW_KEY] = row_buffers.row_at(ints, ints[given + r.BUFFER], ints[given + r.ROW])
-        ints[switch + r.LIKELIHOOD] = ints[switch + r.ROW_KEY] if high > low + 1 else 0
+        percepts, row = ints[given + r.BUFFER], ints[given + r.ROW]
+        low, high = row_buffers.support(ints, percepts, row)
+        ints[switch + r.ROW_KEY] = row_buffers.support_at(ints, percepts, row)
+        ints[switch + r.LIKELIHOOD] = row_buffers.row_at(ints, percepts, row) if high > low + 1 else 0
         ints[switch + r.VALUE], ints[switch + r.PLACE] = low if high == low + 1 else -1, 0
         ints[switch + r.RANGE] = ints[given + r.SWITCH_RANGE]
         ints[switch + r.FUNCTION_STRIDE] = ints[given + r.SWITCH_FUNCTION_STRIDE]

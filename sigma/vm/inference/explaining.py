@@ -9,6 +9,7 @@ from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
 from sigma.vm.records import Record, record
+from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import extend, fill
 from sigma.vm.tensor.log_domain import MAXIMISING, merge
 
@@ -126,4 +127,7 @@ def emit_local_evidence(code: Ints, ints: Ints, reals: Reals, distribution: Inde
             elif source & (header.DENIED | header.NEGATED) != 0:
                 rows.negate(ints, reals, code[distribution + field], row, out, 0, width)
             else:
-                rows.multiply(ints, reals, code[distribution + field], row, out, 0, width, 1.0)
+                low, high = row_buffers.support(ints, code[distribution + field], row)
+                rows.multiply(ints, reals, code[distribution + field], row, out, low, min(high, width), 1.0)
+                fill(reals, out, low, 0.0)
+                fill(reals, out + high, max(width - high, 0), 0.0)

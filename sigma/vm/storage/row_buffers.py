@@ -14,7 +14,8 @@ from sigma.vm.storage.tasks import wake
 # TOUCHED lists the COUNT rows written in this solve. A support is a range, and is (0, 0) for an empty row.
 # LISTENER is a task to schedule or wake when it is written, or 0.
 # A buffer of short rows that are only ever overwritten may be IS_DENSE, and then keeps no supports.
-WIDTH, DATA, SUPPORTS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, IS_DENSE, FIELDS = range(9)
+# One whose cells are only read within the supports may have an OWN_WIDTH, which lets its rows be overlaid.
+WIDTH, DATA, SUPPORTS, TOUCHED, COUNT, NEXT_DIRTY, LISTENER, IS_DENSE, OWN_WIDTH, FIELDS = range(10)
 
 
 @inlined
@@ -23,7 +24,7 @@ def row_at(ints: Ints, row_buffer: int, row: int) -> int:
 
 
 @inlined
-def _support_at(ints: Ints, row_buffer: int, row: int) -> int:
+def support_at(ints: Ints, row_buffer: int, row: int) -> int:
     return ints[row_buffer + SUPPORTS] + RANGE * row
 
 
@@ -32,7 +33,7 @@ def support(ints: Ints, row_buffer: int, row: int) -> tuple[int, int]:
     """A row buffer that does not exist has only empty rows."""
     if row_buffer == 0:
         return 0, 0
-    at = _support_at(ints, row_buffer, row)
+    at = support_at(ints, row_buffer, row)
     return ints[at + LOW], ints[at + HIGH]
 
 
@@ -55,7 +56,7 @@ def _widen(ints: Ints, at: int, column: int) -> None:
 @inlined
 def reach(ints: Ints, row_buffer: int, row: int, column: int) -> int:
     """The address of a cell that is about to be written, in a row buffer that is emptied before each solve."""
-    at = _support_at(ints, row_buffer, row)
+    at = support_at(ints, row_buffer, row)
     if ints[at + HIGH] == 0:
         count = ints[row_buffer + COUNT]
         if count == 0:
@@ -70,7 +71,7 @@ def reach(ints: Ints, row_buffer: int, row: int, column: int) -> int:
 @inlined
 def reshape(ints: Ints, reals: Reals, row_buffer: int, row: int, low: int, high: int) -> None:
     """Zero a row, and give it a new support."""
-    at = _support_at(ints, row_buffer, row)
+    at = support_at(ints, row_buffer, row)
     fill(reals, row_at(ints, row_buffer, row) + ints[at + LOW], ints[at + HIGH] - ints[at + LOW], 0.0)
     ints[at + LOW], ints[at + HIGH] = low, high
 
@@ -82,6 +83,28 @@ def overwrite(ints: Ints, reals: Reals, row_buffer: int, row: int, low: int, hig
         fill(reals, row_at(ints, row_buffer, row), ints[row_buffer + WIDTH], 0.0)
     elif support(ints, row_buffer, row) != (low, high):
         reshape(ints, reals, row_buffer, row, low, high)
+
+
+@inlined
+def overlay_rows(ints: Ints, row_buffer: int) -> None:
+    """Lay an empty buffer's rows on the same cells, before each gets a single 1. Wide rows then cost no page each."""
+    if ints[row_buffer + OWN_WIDTH] != 0 and ints[row_buffer + COUNT] == 0:
+        ints[row_buffer + WIDTH] = 0
+
+
+@inlined
+def separate_rows(ints: Ints, reals: Reals, row_buffer: int) -> None:
+    """Give any overlaid rows their own cells again."""
+    if ints[row_buffer + WIDTH] == 0:
+        _set_first_cells(ints, reals, row_buffer, 0.0)
+        ints[row_buffer + WIDTH] = ints[row_buffer + OWN_WIDTH]
+        _set_first_cells(ints, reals, row_buffer, 1.0)
+
+
+@kernel
+def _set_first_cells(ints: Ints, reals: Reals, row_buffer: int, value: float) -> None:
+    for at in range(ints[row_buffer + TOUCHED], ints[row_buffer + TOUCHED] + ints[row_buffer + COUNT]):
+        reals[row_at(ints, row_buffer, ints[at]) + support(ints, row_buffer, ints[at])[LOW]] = value
 
 
 @inlined
@@ -101,7 +124,7 @@ def reshape_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int, low: in
     start = row_at(ints, row_buffer, row)
     old_low, old_high = support(ints, row_buffer, row)
     if not (
-        log_for_undo(ints, _support_at(ints, row_buffer, row), RANGE)
+        log_for_undo(ints, support_at(ints, row_buffer, row), RANGE)
         and log_for_undo(ints, start + old_low, old_high - old_low)
     ):
         return False
@@ -114,7 +137,7 @@ def reshape_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int, low: in
 @kernel
 def store(ints: Ints, reals: Reals, row_buffer: int, row: int, column: int, value: float) -> None:
     """Set one cell of a lasting row buffer."""
-    at, address = _support_at(ints, row_buffer, row), row_at(ints, row_buffer, row) + column
+    at, address = support_at(ints, row_buffer, row), row_at(ints, row_buffer, row) + column
     if reals[address] != value and log_for_undo(ints, at, RANGE) and log_for_undo(ints, address, 1):
         wake(ints, ints[row_buffer + LISTENER])
         _widen(ints, at, column)
@@ -126,7 +149,7 @@ def normalise_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int) -> No
     """Make a row sum to 1, or be empty, with its support drawn tight."""
     start = row_at(ints, row_buffer, row)
     low, high = support(ints, row_buffer, row)
-    at = _support_at(ints, row_buffer, row)
+    at = support_at(ints, row_buffer, row)
     if not (log_for_undo(ints, at, RANGE) and log_for_undo(ints, start + low, high - low)):
         return
     peak = mass = 0.0

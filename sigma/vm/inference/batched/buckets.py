@@ -146,7 +146,7 @@ def _sum_out(ints: Ints, network: int, component: int, node: int) -> bool:
 
 
 @inlined
-def _contractions(ints: Ints, component: int) -> range:
+def contractions(ints: Ints, component: int) -> range:
     return range(ints[component + Component.PLAN], ints[component + Component.PLAN_END])
 
 
@@ -171,7 +171,7 @@ def plan(ints: Ints, network: int, component: int, order: int) -> None:
         if not _sum_out(ints, network, component, ints[order + rank]):
             return
     cells = claim(ints, network + Network.ARENA, ints[component + Component.WORK])
-    for at in _contractions(ints, component):
+    for at in contractions(ints, component):
         ints[ints[at] + Contraction.CELLS] += cells
 
 
@@ -198,7 +198,7 @@ def _back_of(ints: Ints, contraction: int) -> int:
 @kernel
 def forward(code: Ints, ints: Ints, reals: Reals, component: int, perceiving: bool, arithmetic: int) -> bool:
     """Multiply the component's total into TOTAL."""
-    for at in _contractions(ints, component):
+    for at in contractions(ints, component):
         step = ints[at]
         axes, out, right = (
             step + Contraction.SIZE,
@@ -232,6 +232,12 @@ def _send_back(
     contract_afresh(ints, ints, reals, axes, out, _back_of(ints, step), other, how, arithmetic)
 
 
+@inlined
+def send_left(code: Ints, ints: Ints, reals: Reals, network: int, step: int, out: int, arithmetic: int) -> None:
+    """The message back to a contraction's left operand, which for the first in a bucket is the row itself."""
+    _send_back(ints, reals, network, step, Axis.A, out, right_cells(code, ints, reals, step, True), FRESH, arithmetic)
+
+
 @kernel
 def backward(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int, arithmetic: int) -> None:
     """Give each result its message back, and each row its belief if the mode wants that."""
@@ -246,8 +252,7 @@ def backward(code: Ints, ints: Ints, reals: Reals, network: int, component: int,
                 ints, reals, network, step, Axis.B, _back_of(ints, right), left_cells(ints, step), FRESH, arithmetic
             )
         if left != 0 or factors.wants_belief(ints, ints[step + Contraction.NODE], mode):
-            out, other = _back_of(ints, left) if left != 0 else work, right_cells(code, ints, reals, step, True)
-            _send_back(ints, reals, network, step, Axis.A, out, other, FRESH, arithmetic)
+            send_left(code, ints, reals, network, step, _back_of(ints, left) if left != 0 else work, arithmetic)
             if left == 0:
                 factors.believe(code, ints, reals, ints[step + Contraction.NODE], work, mode, arithmetic)
 

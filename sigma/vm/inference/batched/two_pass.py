@@ -108,18 +108,15 @@ def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perce
     supports = ints[member + Member.SUPPORTS] = (
         ints[percepts + row_buffers.SUPPORTS] if simple else ints[member + Member.NARROWED]
     )
-    cells, seen, marking = (
-        ints[member + Member.BELIEFS],
-        ints[percepts + row_buffers.DATA],
-        ints[member + Member.IS_COVERED] == 0,
-    )
+    cells, marking = ints[member + Member.BELIEFS], ints[member + Member.IS_COVERED] == 0
+    seen, seen_step = ints[percepts + row_buffers.DATA], ints[percepts + row_buffers.WIDTH]
     for _ in range(ints[run + Run.COUNT]):
         if not simple:
             batches.gather(code, ints, reals, member, row, work, supports + row * RANGE, perceiving)
         low, high = ints[supports + row * RANGE + LOW], ints[supports + row * RANGE + HIGH]
         row_buffers.overwrite(ints, reals, beliefs, row, low, high if high != 0 else breadth)
         if high != 0:
-            copy(ints, cells + row * width + low, (seen + row * width if simple else work) + low, high - low)
+            copy(ints, cells + row * width + low, (seen + row * seen_step if simple else work) + low, high - low)
         else:
             lines.set_to_one(reals, cells + row * width, breadth)
         if marking:

@@ -12,23 +12,30 @@ from sigma.vm.addressing import HIGH, Table
 from sigma.vm.header import FAULT, IMPOSSIBLE, LOG_TOTAL, OUTPUT, TOTAL, UNANSWERED
 from sigma.vm.inference import rows
 from sigma.vm.inference.batched import buckets
-from sigma.vm.inference.batched.graphs import Factor
+from sigma.vm.inference.batched.batches import Network
+from sigma.vm.inference.batched.buckets import Contraction
+from sigma.vm.inference.batched.graphs import Component, Factor, Node, nodes_of
 from sigma.vm.inference.questions import choosing, forests, graphs, pruning
-from sigma.vm.inference.questions.graphs import Argument, Inventory, Term, Variable, Workspace
+from sigma.vm.inference.questions.graphs import Argument, Distribution, Inventory, Term, Variable, Workspace
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
 from sigma.vm.records import Record, record
 from sigma.vm.storage.memory import START, USED, extend, fail, fill
-from sigma.vm.tensor import live
+from sigma.vm.tensor import lines, live
 from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN
+from sigma.vm.tensor.products import narrow_product
 
 # Kinds of question. The likeliest assignment is weighed against the total without the percepts, or with them.
-JOINT, LIKELIEST, LIKELIEST_GIVEN, DRAWS, EVIDENCE = range(5)
+JOINT, LIKELIEST, LIKELIEST_GIVEN, DRAWS, EVIDENCE, MARGINALS = range(6)
 # Outcomes.
 ANSWERED, OVER_BUDGET, CONTRADICTED, NO_SUCH_ROW = range(4)
 # What `eliminate` gives in place of an arithmetic.
 FAILED = -1
+# In place of a joint's factor.
+EVERY_ROW = -1
+# To list a row, and to plan for one, take about as long as to work out so many cells.
+LISTING_WORK, PLANNING_WORK = 40, 800
 
 
 @record
@@ -51,10 +58,11 @@ class Mention(Record):
 
 @record
 class Answer(Record):
-    """It goes on with a joint, or else with the length of every universal argument and the values of every row."""
+    """It goes on with a joint, or each row's marginal, or the length of each universal argument and the rows' values."""
 
     OUTCOME: int
     LOG_PROBABILITY: int
+    WORK: int  # for a joint, in cells
 
 
 @inlined
@@ -88,12 +96,32 @@ def _graph(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory: int, pe
 
 
 @kernel
+def _write_marginals(code: Ints, ints: Ints, reals: Reals, work: int, arithmetic: int) -> None:
+    component, message = work + Workspace.COMPONENT, ints[work + Network.WORK]
+    buckets.backward(code, ints, reals, work, component, 0, arithmetic)
+    for at in buckets.contractions(ints, component):
+        step, variable = ints[at], ints[ints[at] + Contraction.NODE]
+        if ints[step + Contraction.LEFT] == 0:
+            buckets.send_left(code, ints, reals, work, step, message, arithmetic)
+            low, count = ints[variable + Node.LOW], ints[variable + Node.HIGH] - ints[variable + Node.LOW]
+            out, local = ints[variable + Variable.VALUES] + low, ints[variable + Node.LOCAL] + low
+            if arithmetic & LOG_DOMAIN != 0:
+                narrow_product(reals, out, local, message + low, count, arithmetic)
+            else:
+                lines.product(reals, out, local, message + low, 1, count, PLAIN)
+            lines.scale(reals, out, count, 1.0 / lines.summary(reals, out, count, PLAIN), PLAIN)
+
+
+@kernel
 def eliminate(code: Ints, ints: Ints, reals: Reals, work: int, joint: int, out: int, arithmetic: int) -> int:
     """Find the total, and any message to a `joint` factor. Gives the arithmetic that this took, or FAILED."""
     left_range()
     while True:
         reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
-        if buckets.forward(code, ints, reals, work + Workspace.COMPONENT, True, arithmetic) and joint != 0:
+        possible = buckets.forward(code, ints, reals, work + Workspace.COMPONENT, True, arithmetic)
+        if possible and joint == EVERY_ROW:
+            _write_marginals(code, ints, reals, work, arithmetic)
+        elif possible and joint != 0:
             buckets.pass_back_to(code, ints, reals, work, joint, arithmetic)
             buckets.incoming(ints, reals, work, joint, out, arithmetic)
             live.rescale(ints, ints, reals, joint + Factor.SIZE, out, live.NORMALISED, arithmetic)
@@ -118,6 +146,30 @@ def _joint(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, questio
             graphs.add_edge(ints, factor, _mentioned(words, ints, work, mention), words[mention + Mention.STRIDE])
     graphs.add_term(ints, work, term)
     return pruning.plan(words, ints, reals, work, term) and eliminate(code, ints, reals, work, factor, out, PLAIN) >= 0
+
+
+@kernel
+def _marginals(code: Ints, words: Ints, ints: Ints, reals: Reals, work: int, inventory: int) -> bool:
+    """For distributions of one row each. The question counts the cells of them all."""
+    count, distribution = (
+        words[inventory + words[inventory + Inventory.END] + Question.COUNT],
+        inventory + Inventory.SIZE,
+    )
+    out = extend(ints, OUTPUT, count)
+    if out == 0:
+        return False
+    fill(reals, out, count, 0.0)
+    for variable in graphs.variables_of(ints, work):
+        ints[variable + Variable.VALUES] = out
+        out, distribution = out + words[distribution + Distribution.WIDTH], distribution + Distribution.SIZE
+    return pruning.plan(words, ints, reals, work, 0) and eliminate(code, ints, reals, work, EVERY_ROW, 0, PLAIN) >= 0
+
+
+@inlined
+def _work_done(ints: Ints, work: int) -> int:
+    component = work + Workspace.COMPONENT
+    listed, planned = len(graphs.variables_of(ints, work)), len(nodes_of(ints, component))
+    return ints[component + Component.WORK] + LISTING_WORK * listed + PLANNING_WORK * planned
 
 
 @inlined
@@ -194,6 +246,8 @@ def answer(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory: int) ->
         if ints[FAULT] == 0:
             log_probability -= _log_normaliser(code, words, ints, reals, inventory, False)
         answered = not np.isnan(log_probability)
+    elif work != 0 and kind == MARGINALS:
+        answered = _marginals(code, words, ints, reals, work, inventory)
     elif work != 0 and maximising:
         answered = _assign(code, words, ints, reals, work, inventory, MAXIMISING)
         if answered:
@@ -210,6 +264,7 @@ def answer(code: Ints, words: Ints, ints: Ints, reals: Reals, inventory: int) ->
         outcome, ints[FAULT] = CONTRADICTED, 0
     at = ints[OUTPUT + START] + offset
     reals[at + Answer.OUTCOME], reals[at + Answer.LOG_PROBABILITY] = outcome, log_probability
+    reals[at + Answer.WORK] = _work_done(ints, work) if kind == JOINT and answered else 0
 
 
 @fallible
