@@ -9,11 +9,12 @@ from __future__ import annotations
 from sigma.vm.addressing import HIGH, Cell, Merging
 from sigma.vm.columnar.lanes import sum_or_max
 from sigma.vm.columnar.tuples import is_plain, note_written
+from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.records import Record, record
 from sigma.vm.storage import relations
-from sigma.vm.storage.memory import SUM, allocate, copy
+from sigma.vm.storage.memory import MAX, SUM, allocate, copy
 
 # Keys from this on go straight to the relation.
 MOST_KEYS = 2**22
@@ -49,6 +50,34 @@ def _enlarge(ints: Ints, accumulator: int, room: int) -> bool:
     return True
 
 
+@inlined
+def _merge(
+    ints: Ints,
+    reals: Reals,
+    relation: int,
+    accumulator: int,
+    lanes: int,
+    active: int,
+    keys: int,
+    values: int,
+    mode: int,
+) -> None:
+    sums, used = ints[accumulator + Accumulator.VALUES], ints[accumulator + Accumulator.KEYS]
+    count = ints[accumulator + Accumulator.COUNT]
+    for lane in range(lanes):
+        simd.prefetch(reals, sums + (ints[keys + lane] & MOST_KEYS - 1))
+    for lane in range(lanes):
+        key, value = ints[keys + lane], reals[values + lane]
+        if ints[active + lane] != 0 and key < MOST_KEYS:
+            is_new, old = ints[sums + key] == 0, reals[sums + key]
+            value = value if is_new and mode != SUM else sum_or_max(old, value, mode)
+            reals[sums + key], ints[used + count] = value if value != 0.0 else -0.0, key
+            count += int(is_new)
+        elif ints[active + lane] != 0:
+            relations.put(ints, reals, relation, key, value, mode)
+    ints[accumulator + Accumulator.COUNT] = count
+
+
 @fallible
 @kernel
 def put(
@@ -60,18 +89,10 @@ def put(
         top = max(top, ints[keys + lane] * (ints[active + lane] & int(ints[keys + lane] < MOST_KEYS)))
     if top >= ints[accumulator + Accumulator.ROOM] and not _enlarge(ints, accumulator, min(2 * top + 2, MOST_KEYS)):
         return
-    sums, used = ints[accumulator + Accumulator.VALUES], ints[accumulator + Accumulator.KEYS]
-    count = ints[accumulator + Accumulator.COUNT]
-    for lane in range(lanes):
-        key, value = ints[keys + lane], reals[values + lane]
-        if ints[active + lane] != 0 and key < MOST_KEYS:
-            is_new, old = ints[sums + key] == 0, reals[sums + key]
-            value = value if is_new and mode != SUM else sum_or_max(old, value, mode)
-            reals[sums + key], ints[used + count] = value if value != 0.0 else -0.0, key
-            count += int(is_new)
-        elif ints[active + lane] != 0:
-            relations.put(ints, reals, relation, key, value, mode)
-    ints[accumulator + Accumulator.COUNT] = count
+    if mode == SUM:  # as a constant, it leaves the loop no test of it
+        _merge(ints, reals, relation, accumulator, lanes, active, keys, values, SUM)
+    else:
+        _merge(ints, reals, relation, accumulator, lanes, active, keys, values, MAX)
 
 
 @fallible

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sigma.vm.addressing import HIGH, LOW, Cell, Flag, Index, Number, Out
 from sigma.vm.columnar.tuples import find_each
 from sigma.vm.instructions import NO_INDEX
+from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation, repeats
 from sigma.vm.records import Record, record
@@ -106,6 +107,19 @@ def _take_copied(ints: Ints, span: int, keys: int, values: int, lane: int, relat
     return lane
 
 
+@inlined
+def _prefetch_lists(ints: Ints, reals: Reals, span: int, firsts: int, relation: int, index: int) -> None:
+    """Ask for the copies of the next list, and the place of the one after, since each lies far from the last."""
+    copied, kept, last = clusters.clustered(ints, relation, index), ints[relation + COPY], ints[span + Span.LISTS] - 1
+    if copied != 0:
+        places, now = ints[kept + Copy.PLACES], ints[span + Span.LIST]
+        simd.prefetch(reals, places + min(ints[firsts + min(now + 3, last)], copied))
+        count, first = divmod(ints[places + min(ints[firsts + min(now + 1, last)], copied)], clusters.ONE_COPY)
+        for position in range(first, first + min(count, LANES), simd.TAIL):
+            simd.prefetch(reals, ints[kept + Copy.KEYS] + position)
+            simd.prefetch(reals, ints[kept + Copy.VALUES] + position)
+
+
 @kernel
 def _scan_on(
     ints: Ints, reals: Reals, span: int, active: int, keys: int, values: int, relation: int, zeros: bool
@@ -136,8 +150,8 @@ def scan_next(
 
 @kernel
 def _fill(
-    ints: Ints, span: int, keys: int, values: int, parents: int, finders: int, firsts: int, relation: int, index: int,
-    sought: int,
+    ints: Ints, reals: Reals, span: int, keys: int, values: int, parents: int, finders: int, firsts: int, relation: int,
+    index: int, sought: int,
 ) -> int:  # fmt: skip
     lane = 0
     while lane < LANES and ints[span + Span.LIST] < ints[span + Span.LISTS]:
@@ -153,6 +167,7 @@ def _fill(
         if ints[span + Span.ENTRY] == 0 and ints[span + Span.POSITION] == ints[span + Span.END]:
             ints[span + Span.LIST] += 1
             ints[span + Span.ENTRY] = ints[firsts + min(ints[span + Span.LIST], LANES - 1)]
+            _prefetch_lists(ints, reals, span, firsts, relation, index)
     return lane
 
 
@@ -186,7 +201,7 @@ def join_next(
     relation: Cell, zeros: Flag, index: Number, sought: Cell, outer_span: Cell, outer_active: Cell,
 ) -> bool:  # fmt: skip
     while ints[span + Span.LIST] < ints[span + Span.LISTS]:
-        ints[span + HIGH] = _fill(ints, span, keys, values, parents, finders, firsts, relation, index, sought)
+        ints[span + HIGH] = _fill(ints, reals, span, keys, values, parents, finders, firsts, relation, index, sought)
         if _activate(ints, reals, span, active, values, zeros):
             return True
     return False

@@ -15,6 +15,9 @@ from sigma.vm.storage import relations
 from sigma.vm.storage.memory import fill
 from sigma.vm.storage.relations import COUNT, ENTRY_BITS, KEY, LIVE, VALUE, WIDTH, entry_at
 
+# To compare a column with so many keys is as quick as to hash it.
+MOST_COMPARED = 12
+
 
 @kernel
 def find_each(ints: Ints, out: int, found: int, lanes: int, active: int, relation: int, index: int, keys: int) -> int:
@@ -26,10 +29,12 @@ def find_each(ints: Ints, out: int, found: int, lanes: int, active: int, relatio
     shift, buckets, tagged = ints[relation + relations.SHIFT], relations.buckets_at(ints, relation, index), 0
     for lane in range(lanes):
         ints[out + lane] = relations.hash_of(ints[keys + lane], shift)
+    links = 0
     for lane in range(lanes):
         bucket, tag = relations.bucket_and_tag(buckets, ints[out + lane])
-        ints[out + lane] = ints[bucket] & (tag | ENTRY_BITS) & -ints[active + lane]
-    for lane in range(lanes):
+        ints[out + lane] = link = ints[bucket] & (tag | ENTRY_BITS) & -ints[active + lane]
+        links |= link
+    for lane in range(lanes if links > ENTRY_BITS else 0):
         ints[found + tagged] = lane
         tagged += int(ints[out + lane] > ENTRY_BITS)
     count, mask = 0, relations.mask_of(ints, relation, index)
@@ -67,6 +72,16 @@ def _run_of(ints: Ints, relation: int, row: int, lanes: int, keys: int) -> int:
     return at if at != 0 else _run_at(ints, relation, relations.find(ints, relation, 0, ints[keys]), lanes, keys)
 
 
+@inlined
+def _compare_with_each(ints: Ints, reals: Reals, out: int, lanes: int, relation: int, keys: int) -> None:
+    fill(reals, out, lanes, 0.0)
+    for entry in range(1, ints[relation + COUNT] + 1 if ints[relation + LIVE] != 0 else 0):
+        key, value = ints[entry_at(ints, relation, entry) + KEY], ints[entry_at(ints, relation, entry) + VALUE]
+        for lane in range(lanes):
+            if ints[keys + lane] == key:
+                ints[out + lane] = value
+
+
 @operation
 @kernel
 def look_up(
@@ -75,8 +90,8 @@ def look_up(
 ) -> None:  # fmt: skip
     """It overwrites `found` and `entries`."""
     lanes, width = ints[span + HIGH], ints[relation + WIDTH]
-    if ints[relation + LIVE] == 0:
-        fill(reals, out, lanes, 0.0)
+    if ints[relation + LIVE] == 0 or ints[relation + COUNT] <= MOST_COMPARED:
+        _compare_with_each(ints, reals, out, lanes, relation, keys)
         return
     at = _run_of(ints, relation, row, lanes, keys)
     if at != 0:

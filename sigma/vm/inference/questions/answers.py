@@ -58,7 +58,7 @@ class Mention(Record):
 
 @record
 class Answer(Record):
-    """It goes on with a joint, or each row's marginal, or the length of each universal argument and the rows' values."""
+    """It goes on with a joint, each row's marginal, or the universal arguments' lengths and the rows' values."""
 
     OUTCOME: int
     LOG_PROBABILITY: int
