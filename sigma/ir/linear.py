@@ -8,13 +8,16 @@ from dataclasses import dataclass
 # The end of a range that has none.
 ENDLESS = 2**62
 
+# Registers, each with its coefficient.
+Terms = tuple[tuple[int, int], ...]
+
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
 class Linear:
     """`offset`, plus each register's content times its coefficient."""
 
     offset: int = 0
-    terms: tuple[tuple[int, int], ...] = ()
+    terms: Terms = ()
 
     def stride(self, register: int) -> int:
         """A register's coefficient."""

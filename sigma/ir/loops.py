@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from sigma.graph.factor_graph import Node
@@ -50,11 +51,11 @@ class Instruction:
         words, size = self.operands[len(self.operation.operands) :], len(self.operation.items)
         return [words[start : start + size] for start in range(0, len(words), size)]
 
-    def addresses(self) -> Iterator[int]:
+    def addresses(self, array_of: Callable[[Linear], int] = attrgetter("offset")) -> Iterator[int]:
         """The arrays and registers that its operands name, in order."""
         for operand, mode in zip(self.operands, self.operation.modes(), strict=False):
             if mode.points_to == "memory":
-                yield operand.offset if isinstance(operand, Linear) else operand
+                yield array_of(operand) if isinstance(operand, Linear) else operand
             if isinstance(operand, Linear):
                 yield from (register for register, _ in operand.terms)
 

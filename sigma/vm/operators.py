@@ -42,6 +42,17 @@ def as_whole(x: float) -> tuple[bool, int]:
 
 
 @inlined
+def are_small_integers(a: float, b: float) -> bool:
+    return bool((a == np.floor(a)) & (b == np.floor(b)) & (abs(a) + abs(b) < 2.0**52) & (b != 0.0))
+
+
+@inlined
+def integer_mod(a: float, b: float) -> float:
+    """For small integers this is exact, and unlike the library's it vectorises."""
+    return a - np.floor(a / b) * b
+
+
+@inlined
 def compare(operator: int, a: float, b: float) -> bool:
     """Numbers that a grid takes for one place are equal, so that .7 + .1 >= .8. No two integers are."""
     if abs(a - b) <= GRAIN * abs(b) < 0.5:
@@ -99,6 +110,8 @@ def calculate(operator: int, a: float, b: float) -> float:
     if operator == ROUND:
         return np.floor(a + (0.5 + ROUNDING))
     if operator == MOD:
+        if are_small_integers(a, b):
+            return integer_mod(a, b)
         rest = np.mod(a, b)
         return 0.0 if abs(b - rest) < ROUNDING * min(abs(b), 1.0) else rest
     if operator == SIN:

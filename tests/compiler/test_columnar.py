@@ -27,6 +27,8 @@ RULES = [
     "Asks(kind:k) -Is(item:i kind:k)  Where: mod(i, 9) = k  Actions: Pair(item:i kind:k) = 1/(1 + i)",
     "Gain(kind:k) = g  Likes(kind:k item:i) = v  Where: g < i  Actions: Total(kind:k) = exp(-i/999) * (g - v)",
     "Is(item:i kind:k) -Asks(kind:j)  Where: j > k  Actions: Pair(item:i kind:j) Best() = j * i",
+    "Asks(kind:k)  Where: i >= k*k, mod(i, k + 2) = 0  Actions: Found(item:i) Total(kind:k) = mod(7 - i, k/2 - 9.25)",
+    "Asks(kind:k)  Where: i < 9*k - 20, mod(40 - i, 7) != 3  Actions: Pair(item:i kind:k) = mod(-i, k + 1)/50",
 ]
 
 
@@ -112,3 +114,14 @@ def test_exp_and_log_are_as_good_as_the_library_and_the_same_in_both_forms(funct
     for lane in np.flatnonzero(~finite[: len(edges)]).tolist():
         with pytest.raises(CycleError):
             agents[1].query(X=x, Given={lane + 1, 2})
+
+
+@pytest.mark.parametrize("divisor", [7, -7, 1, 2**51 + 1, 2.5, 1e18])
+@pytest.mark.parametrize("scale", [1, -3, 2**44 + 1, 0.375, 2**60])
+def test_a_remainder_is_that_of_python(scale, divisor):
+    text = f"""TYPE n = -99..99  PREDICATE Rest(n:n) signal
+        CONDITIONAL Divide  Actions: Rest(n:n) = mod(n * {scale}, {divisor})"""
+    for passes in {}, {"columnar": False, "vectorisation": False}:
+        rests = sigma.Agent(sigma.parse(text), passes=passes).query()["Rest"].to_numpy().tolist()
+        expected = [n * float(scale) % divisor for n in range(-99, 100)]
+        assert rests == [0 if rest == divisor else rest for rest in expected]

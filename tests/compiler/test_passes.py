@@ -36,6 +36,15 @@ def count(lines, words):
     return sum(words in line for line in lines)
 
 
+def test_an_action_that_shifts_back_is_vectorised():
+    text = """TYPE n = 0..99  PREDICATE In(x:n y:n) signal  PREDICATE Out(x:n y:n) signal
+        CONDITIONAL Move  Conditions: In(x:x y:y) = v  Actions: Out(x:x-2 y:y-1) = v/3"""
+    assert count(printed(text, columnar=False), "map_along") == 1
+    picture = np.random.default_rng(0).random((100, 100))
+    moved = sigma.Agent(sigma.parse(text)).query(In=picture)["Out"].to_numpy()
+    assert moved == pytest.approx(np.pad(picture[2:, 1:] / 3, ((0, 2), (0, 1))))
+
+
 def test_a_layer_is_one_contraction():
     assert count(printed(SIGNALS + LAYER, vectorisation=False, columnar=False), "in each") == 2
     lines = printed(SIGNALS + LAYER)

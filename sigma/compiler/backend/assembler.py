@@ -68,7 +68,7 @@ class Assembler(Memory):
         self.size, self.graph, self.is_appending = start, graph, True
         self._ints, self._reals, self.purposes, self._arrays, self._blocks = {}, {}, {}, [], []
         self.constants, self.capacities = ChainMap({}, self.constants), ChainMap({}, self.capacities)
-        self.relations = ChainMap({}, self.relations)
+        self.relations, self.narrowed = ChainMap({}, self.relations), ChainMap({}, self.narrowed)
         self.encoder.reopen()
         try:
             yield

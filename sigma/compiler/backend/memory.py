@@ -29,6 +29,7 @@ class Memory:
         self.allocations: list[int] = []
         self.purposes: dict[int, str] = {}
         self.capacities: MutableMapping[int, int] = {}
+        self.narrowed: MutableMapping[int, int] = {}  # the same for each that tests have cut short
         self.relations: MutableMapping[int, Sequence[int]] = {}  # the capacities of each whose keys fit in a word
         self.constants: MutableMapping[object, int] = {0.0: ZERO, 1.0: ONE}
         self._scratch: tuple[int, ...] = ()

@@ -11,6 +11,7 @@ The two may round a sum differently, so the choice depends only on counts of tup
 from __future__ import annotations
 
 import math
+from collections import ChainMap
 from typing import cast
 
 from sigma.compiler.backend.memory import Memory
@@ -19,7 +20,7 @@ from sigma.compiler.passes.vectorisation import carries_values
 from sigma.ir.linear import ENDLESS, Linear, held_in
 from sigma.ir.loops import Block, Instruction, Statement, instructions_in
 from sigma.vm import instructions as op, memo
-from sigma.vm.addressing import HIGH
+from sigma.vm.addressing import HIGH, LOW
 from sigma.vm.columnar import scans
 from sigma.vm.storage.memory import MAX, SUM
 from sigma.vm.tensor import stencils
@@ -60,7 +61,8 @@ def _both_forms(loop: Instruction, body: list[Statement], memory: Memory, is_for
     elif memory.is_constant_span(span := loop.form("span").offset):
         return columnar
     else:
-        test = Instruction(op.inside, (held_in(span + HIGH), Linear(memory.span(least, ENDLESS))), loop.node, True)
+        turns = held_in(span + HIGH) - (held_in(span + LOW) if span in memory.narrowed else 0)
+        test = Instruction(op.inside, (turns, Linear(memory.span(least, ENDLESS))), loop.node, True)
     add_columnar_forms(plain := Block(body), memory, is_forced)
     return [Block([test, *columnar], excludes=True), loop, *plain.body]
 
@@ -70,12 +72,12 @@ def _suits(nest: list[Statement], memory: Memory, is_forced: bool) -> bool:
         return False
     instructions, first = list(instructions_in(Block(nest))), cast(Instruction, nest[0])
     scanned = [math.prod(memory.relations[one.number("relation")]) for one in instructions if one.handler is op.scan]
-    ranges = [memory.capacities.get(one.form("span").offset, 1) for one in instructions if one.handler is op.each]
+    lengths = ChainMap(memory.capacities, memory.narrowed)
+    ranges = [lengths.get(one.form("span").offset, 1) for one in instructions if one.handler is op.each]
     if first.handler is op.scan:
         is_worthwhile = is_forced or max(scanned) >= WORTH_COLUMNS
     else:
-        starts_at_zero = first.form("span").offset in memory.capacities
-        is_worthwhile = starts_at_zero and (is_forced or math.prod(ranges) >= WORTH_RANGES)
+        is_worthwhile = first.form("span").offset in lengths and (is_forced or math.prod(ranges) >= WORTH_RANGES)
     return is_worthwhile and len(scanned) + len(ranges) <= MOST_LOOPS and not carries_values(instructions, memory)
 
 

@@ -20,6 +20,7 @@ class Subexpressions:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self._values: dict[Node, dict[Hashable, int]] = {}
+        self._registers: set[int] = set()  # of the removed instructions, those that are no arrays
 
     def eliminate(self, routine: Block) -> None:
         for block in blocks_in(routine):
@@ -42,9 +43,13 @@ class Subexpressions:
             if _computes(statement, node) and (register := self._values[node].get(_value(statement))):
                 earlier[statement.number("out")] = register
                 block.body.remove(statement)
+                if statement.handler is op.calculate:
+                    self._registers.add(statement.number("out"))
 
     def _renamed(self, address: Operand, earlier: dict[int, int]) -> Operand:
         start = self.memory.allocation_of(address.offset if isinstance(address, Linear) else address)
+        if isinstance(address, Linear) and address.terms and start in self._registers:
+            return address  # it is a later array's, with an index such as x - 1
         return address + (earlier.get(start, start) - start)
 
 

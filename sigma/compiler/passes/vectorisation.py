@@ -15,9 +15,9 @@ Where an axis stands in the way, the nest is tried again with that loop left sca
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 from math import inf
 
@@ -25,7 +25,7 @@ from sigma.compiler.backend.memory import Memory
 from sigma.compiler.passes.contractions import Axis, add_products
 from sigma.compiler.rules.bounds import FINITE, bound_of
 from sigma.graph.factor_graph import Node
-from sigma.ir.linear import Linear, held_in
+from sigma.ir.linear import Linear, Terms, held_in
 from sigma.ir.loops import Block, Instruction, Statement, instructions_in
 from sigma.vm import instructions as op, operators
 from sigma.vm.header import ONE, ZERO
@@ -100,12 +100,25 @@ def carries_values(instructions: Sequence[Instruction], memory: Memory) -> bool:
     """Whether one turn may read or replace what another wrote, so that their order matters."""
     touched: dict[Handler | None, set[int]] = {None: set()}
     touched.update({writer: set() for writer in (op.merge, op.put, op.assign, stencils.keep_greatest)})
+    shifts: dict[Terms, int] = {}
     for instruction in (one for one in instructions if one.handler is not op.clear_once):  # which comes before all
-        addresses = [memory.allocation_of(address) for address in instruction.addresses()]
+        if instruction.handler is op.inside and instruction.passing and (index := instruction.form("index")).terms:
+            shifts[index.terms] = min(shifts.get(index.terms, 0), index.offset)
+        addresses = [memory.allocation_of(at) for at in instruction.addresses(partial(_first_cell, shifts))]
         if instruction.handler in touched:
             touched[instruction.handler].add(addresses.pop(0))
         touched[None].update(addresses)
     return sum(map(len, touched.values())) > len(set().union(*touched.values()))
+
+
+def _first_cell(shifts: Mapping[Terms, int], address: Linear) -> int:
+    """An index such as x - 1 puts an address's offset before its array, but has been tested not to be negative."""
+    cell = address.offset
+    for terms, shift in shifts.items():
+        stride = address.stride(terms[0][0]) // terms[0][1]
+        if stride > 0 and all(address.stride(register) == stride * scale for register, scale in terms):
+            cell -= stride * shift
+    return cell
 
 
 class _Rewriter:

@@ -213,6 +213,7 @@ def _enumerate_within_tests(join: Join, name: str) -> None:
     if not (limits and join.space.shape.runs("ranges", large)):
         return join.enumerate([name])
     live, span, around = join.extents.live(domain), asm.cells(RANGE), asm.cells(4)
+    asm.narrowed[span] = join.extents.capacity(domain)
     asm.do(op.copy, Linear(span), Linear(live), Linear(RANGE))
     for test in limits:
         end = HIGH if test.operator[0] == "<" else LOW

@@ -48,6 +48,17 @@ def _map_binary(reals: Reals, operator: int, out: int, a: int, da: int, b: int, 
         _map_line(reals, operator, out, a, 1, b, 1, count)
 
 
+@inlined
+def _map_mod(reals: Reals, out: int, a: int, b: int, db: int, count: int) -> None:
+    are_small = True
+    for i in range(count):
+        are_small &= operators.are_small_integers(reals[a + i], reals[b + i * db])
+    for i in range(count if are_small else 0):
+        reals[out + i] = operators.integer_mod(reals[a + i], reals[b + i * db])
+    if not are_small:
+        _map_line(reals, operators.MOD, out, a, 1, b, db, count)
+
+
 @kernel
 def map_along(reals: Reals, out: int, operator: int, a: int, b: int, da: int, db: int, count: int) -> None:
     """With its operator and its strides as constants, a loop vectorises."""
@@ -81,6 +92,10 @@ def map_along(reals: Reals, out: int, operator: int, a: int, b: int, da: int, db
         _map_line(reals, operators.EXP, out, a, 1, b, 0, count)
     elif operator == operators.LOG:
         _map_line(reals, operators.LOG, out, a, 1, b, 0, count)
+    elif operator == operators.MOD and da == 1 and db == 0:
+        _map_mod(reals, out, a, b, 0, count)
+    elif operator == operators.MOD and da == 1:
+        _map_mod(reals, out, a, b, 1, count)
     elif operator == operators.POWER and db == 0 and reals[b] == 2.0:
         _map_line(reals, operators.MULTIPLY, out, a, 1, a, 1, count)
     else:
