@@ -31,6 +31,7 @@ FIRST_HEAP = 1024
 LARGEST_IMAGE = 2**15
 MANY_ROW_CELLS = 2**21
 HUGE_PAGE_CELLS = 2**18
+RESERVED_HEAP = 2**26
 PROGRAMS_KEPT = 4
 # Python times its collections by objects, not bytes, so dropped models with this many entries would pile up.
 WORTH_COLLECTING = 2**20
@@ -69,6 +70,8 @@ class Program:
         return memory
 
     def zeros(self, size: int) -> NDArray[np.int64]:
+        if size - self.size >= RESERVED_HEAP and not self.is_sparse:  # NumPy would report it all as in use
+            return zeroed_cells(size, True, [slice(0, size)])
         return zeroed_cells(size, self.is_sparse, (index for index, _ in self._initial if isinstance(index, slice)))
 
     @cached_property

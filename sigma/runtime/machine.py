@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 import weakref
 from contextlib import suppress
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sigma.compiler.backend.memory import MAX_MEMORY
 from sigma.compiler.extension import Extension
-from sigma.compiler.program import Program
+from sigma.compiler.program import RESERVED_HEAP, Program
 from sigma.errors import LimitError
 from sigma.piecewise.value import Cells
 from sigma.vm import cycle, header, input_buffer
@@ -21,6 +22,8 @@ from sigma.vm.storage.memory import ROOM, START, USED
 
 # A heap that is too small becomes this many times what is wanted: the first for which there is memory.
 HEAP_GROWTHS = 4, 2, 1.25
+# A task that outgrows its heap is begun again. So from this size on it gets far more, where unused pages cost nothing.
+LEAST_RESERVING = 2**21 if os.name == "posix" else RESERVED_HEAP
 # Memory of more cells than the first is copied only where its pages, of the second, have been written.
 COPIED_WHOLE, PAGE_CELLS = 2**16, 512
 
@@ -117,9 +120,10 @@ class Machine:
         origin = self.program.origin_of(self.memory.item(header.FAULT_AT)) or "this cycle"
         if wanted > MAX_MEMORY // 2:
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
-        for growth in HEAP_GROWTHS:
+        heaps = [int(growth * (wanted - self.program.size)) for growth in HEAP_GROWTHS]
+        for heap in [RESERVED_HEAP] * (LEAST_RESERVING <= heaps[0] < RESERVED_HEAP) + heaps:
             with suppress(MemoryError):
-                self.resize(min(self.program.size + int(growth * (wanted - self.program.size)), MAX_MEMORY))
+                self.resize(min(self.program.size + heap, MAX_MEMORY))
                 return True
         raise LimitError(f"{origin} makes more tuples than there is memory for: over {wanted >> 17:,} MB")
 

@@ -11,6 +11,7 @@ from sigma.cli.repl.games import Position, RewindableGame
 from sigma.errors import DataError
 from sigma.language.model import Pattern
 from sigma.text import counted
+from sigma.vm import header
 
 # The oldest copies go once there are more than this many, or they hold more than this. The newest always stays.
 MOST_MARKS, MOST_BYTES = 1000, 2**28
@@ -26,7 +27,7 @@ class Mark:
 
     @property
     def size(self) -> int:
-        return self.agent._core.machine.memory.nbytes
+        return 8 * self.agent._core.machine.words[header.HEAP_TOP]
 
 
 class Timeline:
