@@ -68,14 +68,14 @@ class Table:
 class Formula:
     """The entries that a table was fitted to, which the engine evaluates, so that tails are right however faint.
 
-    `cuts` are those that its grids start from. `totals` is what the rows of a distribution are divided by, and has
-    an axis for each variable that is no child.
+    `cuts` are those that its grids start from. `log_totals` has the logarithm of what each row of a distribution is
+    divided by, with an axis for each variable that is no child.
     """
 
     variables: tuple[str, ...]
     entries: tuple[tuple[Expression, tuple[Region, ...]], ...]
     cuts: tuple[tuple[float, ...], ...]
-    totals: Table | None
+    log_totals: Table | None
 
 
 @dataclass(frozen=True, eq=False)

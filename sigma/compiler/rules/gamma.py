@@ -178,9 +178,9 @@ def require_entry(join: Join, regions: Sequence[Region], variables: Sequence[str
 def _evaluated(join: Join, table: FunctionStore, variables: Sequence[str], fitted: int) -> int:
     """The value of the last entry that covers the variables. Where that is 0/0, the table has its limit."""
     asm, value, total = join.asm, join.asm.zeroed(), ONE
-    if (formula := table.function.table.formula) and formula.totals:
+    if (formula := table.function.table.formula) and formula.log_totals:
         parents = [variables[position] for position in table.parents]
-        total = table_value(join, join.space.filter(table.name, formula.totals), parents)
+        total = asm.calculate("exp", table_value(join, join.space.filter(table.name, formula.log_totals), parents))
     for expression, regions in formula_entries(table, variables):
         with asm.block():
             require_entry(inner := join.fork(ONE), regions, variables)

@@ -243,10 +243,10 @@ def _errors(values: Values, axis: int, cuts: Values, fractions: Values) -> Value
     """How far each piece of an axis is from the line between its ends."""
     pieces = np.moveaxis(values, axis, 0).reshape(len(cuts) - 1, len(fractions), -1)
     lines = pieces[:, :1] + (pieces[:, -1:] - pieces[:, :1]) * fractions[:, None]
-    return np.abs(pieces - lines).max(axis=(1, 2)) * _can_halve(cuts)
+    return np.abs(pieces - lines).max(axis=(1, 2)) * can_halve(cuts)
 
 
-def _can_halve(cuts: Values) -> NDArray[np.bool_]:
+def can_halve(cuts: Values) -> NDArray[np.bool_]:
     floor = min(max(-cuts[0], cuts[-1]), GRAIN_FLOOR)
     return np.diff(cuts) > _NARROWEST * GRAIN * np.maximum(abs(cuts[1:]), floor)
 
@@ -261,7 +261,7 @@ def _urges(values: Values, axis: int, cuts: Values, errors: Values, tolerance: f
     masses = widths @ pieces.mean(axis=1)
     breadth = masses.min(where=masses > 0, initial=np.inf)
     ends = np.maximum(pieces[:, 0], pieces[:, -1])
-    steep = ((pieces[:, pieces.shape[1] // 2] < _STEEPEST * ends) & (ends > _FAINTEST)).any(axis=1) & _can_halve(cuts)
+    steep = ((pieces[:, pieces.shape[1] // 2] < _STEEPEST * ends) & (ends > _FAINTEST)).any(axis=1) & can_halve(cuts)
     return np.maximum(np.minimum(errors * np.maximum(widths / breadth, 1) ** 2, 1), steep * tolerance)
 
 

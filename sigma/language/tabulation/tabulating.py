@@ -17,13 +17,15 @@ from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
 from sigma.language.model import Expression, Formula, Name, Table
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token
-from sigma.language.tabulation import sampling
+from sigma.language.tabulation import normalising, sampling
 from sigma.language.tabulation.sampling import Cuts, Values
 from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows, is_open_ended
 from sigma.text import counted
 
 # How far from 1 a row of plain numbers may sum without a warning.
 _ROW_TOLERANCE = 0.001 + 1e-12
+# The greatest error in a row's total that is accepted: along one real parent, and along several.
+_WORST_TOTAL, _WORST_JOINT_TOTAL = 1e-3, 1e-2
 
 
 @dataclass
@@ -83,13 +85,23 @@ class Tabulator:
         return Table(tuple(self.domains), edges, values, fitted, formula)
 
     def _formula(self, entries: sampling.Entries, cuts: Cuts, seeds: Cuts) -> Formula:
-        axes, totals = range(len(self.domains)), None
-        if self.children:
-            parents = [axis for axis in axes if axis not in self.children]
-            values = entries.totals(cuts, self.children).squeeze(tuple(self.children))
-            totals = Table(tuple(self.domains[p] for p in parents), _edges(cuts, parents), values)
+        axes, totals = range(len(self.domains)), self._log_totals(entries, cuts) if self.children else None
         written = tuple((value, tuple(regions)) for value, regions in entries.entries)
         return Formula(tuple(self.variables), written, _edges(seeds, axes), totals)
+
+    def _log_totals(self, entries: sampling.Entries, cuts: Cuts) -> Table:
+        parents = [axis for axis in range(len(self.domains)) if axis not in self.children]
+        if not (reals := cuts.keys() & parents):
+            logs = np.log(entries.totals(cuts, self.children).squeeze(tuple(self.children)))
+        else:
+            cuts, logs, error = normalising.log_totals(entries, cuts, self.children)
+            if error > (_WORST_TOTAL if len(reals) == 1 else _WORST_JOINT_TOTAL) and np.isfinite(logs).all():
+                raise self._too_narrow()
+        return Table(tuple(self.domains[p] for p in parents), _edges(cuts, parents), logs)
+
+    def _too_narrow(self) -> Fault:
+        message = f"{self.title} has peaks too narrow for its types, so its rows cannot be normalised"
+        return Fault(self.at, message, "give it narrower types, or write a normal over the type `real`")
 
     def _from_entries(self, body: syntax.Entries) -> tuple[Values, Cuts, Formula | None]:
         written = []
@@ -144,8 +156,7 @@ class Tabulator:
         )
         cuts, error = sampling.fit(sample, seeds, rows, sampling.FIT_TOLERANCE)
         if self.children and sampling.WORST_FIT < error < math.inf:
-            message = f"{self.title} has peaks too narrow for its types, so its rows cannot be normalised"
-            raise Fault(self.at, message, "give it narrower types, or write a normal over the type `real`")
+            raise self._too_narrow()
         if sampling.FIT_TOLERANCE < error < math.inf:
             message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"
             self.scope.report.warn(self.at, message, "narrower types would fit better")

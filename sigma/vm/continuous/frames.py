@@ -18,7 +18,7 @@ LOW, HIGH, SCALE, SIZE = range(4)
 # Within the frame, a row's tails fall by a factor of e over this share of its range: half a deviation, for a normal.
 TAIL_SCALE = 0.1
 # A tail is cut at these multiples of its scale. Past the last it is level, and too faint to move any moment.
-TAIL_CUTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 48.0, 256.0)
+TAIL_CUTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 48.0, 300.0)
 TAIL_DEPTH = TAIL_CUTS[-1]
 
 
