@@ -18,7 +18,7 @@ from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.space import Space
-from sigma.compiler.storage.stores import OpenRows
+from sigma.compiler.storage.stores import FactStore, OpenRows
 from sigma.garbage import uncollected
 from sigma.graph.factor_graph import FactorGraph, Node
 from sigma.language.model import Model
@@ -73,6 +73,10 @@ class Program:
         if size - self.size >= RESERVED_HEAP and not self.is_sparse:  # NumPy would report it all as in use
             return zeroed_cells(size, True, [slice(0, size)])
         return zeroed_cells(size, self.is_sparse, (index for index, _ in self._initial if isinstance(index, slice)))
+
+    @cached_property
+    def memories(self) -> list[FactStore]:
+        return [store for store in self.stores.values() if isinstance(store, FactStore) and store.predicate.declarative]
 
     @cached_property
     def is_sparse(self) -> bool:

@@ -30,6 +30,7 @@ from sigma.runtime.percepts.calls import (
     divided,
     parsed,
     postpone,
+    predicates_in,
 )
 from sigma.runtime.percepts.encoding import NeedsCare
 from sigma.runtime.percepts.keywords import UNHASHABLE, has_part_among
@@ -42,6 +43,7 @@ from sigma.text import listed
 from sigma.vm import cycle, header, input_buffer
 from sigma.vm.numba_support.interrupts import uninterrupted
 from sigma.vm.reflection.records import Reflection
+from sigma.vm.storage import relations
 
 _QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
 _QUICK_QUERY = _QUERY | INTERRUPTIBLE
@@ -296,8 +298,19 @@ class Driver:
         """Store percepts on closed predicates now, and keep those on open ones for the next cycle."""
         closed, later = divided(calls_of(percepts, named, self.model), self._core)
         if closed:
+            self._keep_time_of_uses(closed)
             self._store(closed)
         postpone(self._pending, later)
+
+    def _keep_time_of_uses(self, calls: Sequence[Call]) -> None:
+        """A memory is used in the next cycle, so a history that is given in several calls would come to one use."""
+        core = self._core
+        for store in core.program.memories:
+            if core.machine.words[store.perceived.address + relations.LIVE] and "Time" in predicates_in(calls):
+                raise DataError(
+                    f"Time cannot be set, since memories of {store.name} wait to be used in the next cycle;"
+                    f" give each time with its memories in a cycle of its own, as in step(Time=5, {store.name}=...)"
+                )
 
     def _store(self, calls: Sequence[Call]) -> None:
         core, labels = self._core, self._core.vocabulary.now()

@@ -79,6 +79,16 @@ def cycle_error(machine: Machine, naming: Naming, where: str = "") -> CycleError
         )
     elif fault in (header.UNRESOLVED, header.TOO_FAINT):
         cause = _unresolved(machine, origin, fault == header.TOO_FAINT)
+    elif fault == header.TOO_FINE:
+        name = next(
+            f.name
+            for f in machine.program.functions.values()
+            if detail in (f.mixture.frames if f.mixture else [f.frame])
+        )
+        cause = (
+            f"the examples of {name} lie closer together than so wide a type can tell apart; give it a type of about"
+            " their size, or write them in smaller units"
+        )
     elif fault == header.OUTSIDE_TYPE:
         cause = _outside_type(machine, detail, origin)
     elif fault == header.NEGATIVE_FACTOR and machine.program.model.conditionals[origin].condacts:

@@ -17,7 +17,7 @@ from sigma.tables.memory import memory_table
 from sigma.tables.numbers import AMBIGUOUS, decimal_marks
 from sigma.tables.table import Chunk, Table
 from sigma.tables.totals import ends_in_a_label, without_totals
-from sigma.text import listed, printable
+from sigma.text import listed, loosely, printable
 
 
 def read_table(
@@ -33,7 +33,7 @@ def read_table(
     `columns` names the columns of a file that has no header. `missing` lists cells that mean "no value", beside empty
     ones, None and NaN. A file's header must have one of the `expected` names, in any letter case, and may have `likely`
     ones. Blank lines, any title and any last totals are passed over, and leave gaps in the rows' numbers. Every other
-    row is read, or is the subject of a DataError raised here.
+    row is read, or is the subject of a DataError raised here. A frame's index is a column if it has such a name.
     """
     if isinstance(source, Table):
         return source
@@ -47,6 +47,10 @@ def read_table(
         return without_totals(_with_marks(table)) if ends_in_a_label(table) else _with_marks(table)
     if hasattr(source, "get_columns"):  # Polars
         source = {series.name: series for series in source.get_columns()}
+    if hasattr(source, "reset_index") and hasattr(source, "columns") and columns is None:  # pandas
+        wanted = set(map(loosely, [*expected, *likely])) - {loosely(str(name)) for name in source.columns}
+        levels = [name for name in source.index.names if name is not None and loosely(str(name)) in wanted]
+        source = source.reset_index(levels) if levels else source
     if not hasattr(source, "items"):
         raise DataError(f"a table is a path, a DataFrame or a mapping of columns, not a {type(source).__name__}")
     return _with_marks(memory_table(source, columns, markers))

@@ -72,7 +72,8 @@ PERCEIVED = SEEN | DENIED
     NO_CUT,
     NO_SYMBOLS,
     UNANSWERED,
-) = range(1, 24)
+    TOO_FINE,
+) = range(1, 25)
 
 # The cells at the start of every program, most of which say where one of its parts begins.
 (

@@ -258,3 +258,51 @@ def test_a_conditional_that_is_added_later_uses_memories():
     agent.add("CONDITIONAL Rehearse Conditions: Drop(word:w) Actions: Pair(word:w digit:1)")
     agent.step(Time=5, Drop="bank")
     assert activations(agent.query(Time=9, CuePair_digit=1)) == pytest.approx({("bank", 1): math.log(0.5)})
+
+
+SUMS = """
+TYPE n = 0..5  PREDICATE Goal(v:n)  PREDICATE Guess(v:n%)
+PREDICATE Sum(a:n b:n total:n) closed declarative(decay=0 {options})  EVIDENCE Sum(a:1 b:2 total:3)
+CONDITIONAL Ask  Conditions: Goal(v:x)  Actions: {cue}
+"""
+
+
+@pytest.mark.parametrize("cue", ["CueSum(a:x+1 b:2)", "CueSum(a:x+1)", "CueSum(a:x+1 b:2 total:3)"])
+def test_a_cue_whose_value_leaves_its_type_fits_no_memory(cue):
+    agent = sigma.Agent(sigma.parse(SUMS.format(options="", cue=cue)))
+    for goals, found in ({5}, 0), ({0}, 1), ({0, 5}, 1), ({4}, 0):
+        assert agent.query(Goal=goals)["RecalledSum"][1, 2, 3] == found
+
+
+def test_a_value_that_leaves_its_type_is_a_mismatch():
+    agent = sigma.Agent(sigma.parse(SUMS.format(options="mismatch=2", cue="CueSum(a:x+1 b:2)")))
+    assert [agent.query(Goal={goal})["ActivationSum"][1, 2, 3] for goal in (0, 4, 5)] == pytest.approx(
+        [0, -2, -2], abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("degree", [0, 0.001, 0.3, 0.6])
+def test_a_faint_part_of_a_perceived_cue_does_not_cancel_the_rest(degree):
+    agent = sigma.Agent(sigma.parse(SUMS.format(options="", cue="CueSum(a:x)")))
+    assert agent.query(f"CueSum(a:1) CueSum(b:2) = {degree}")["RecalledSum"].best() == (1, 2, 3)
+
+
+@pytest.mark.parametrize("arguments", ["a:n", "a:n b:boolean"])
+def test_a_cue_from_a_belief_seeks_its_likeliest_value(arguments):
+    text = f"""TYPE n = 0..2  PREDICATE Guess(v:n%)  PREDICATE Known({arguments}) closed declarative  EVIDENCE Known()
+        CONDITIONAL Ask  Conditions: Guess(v:x)  Actions: CueKnown(a:x)"""
+    (agent := sigma.Agent(sigma.parse(text))).step(Guess=[0.3, 0.4, 0.3])
+    assert [agent.read(f"RecalledKnown(a:{value})") for value in range(3)] == [0, 1, 0]
+
+
+def test_a_history_of_uses_is_not_silently_made_one_use():
+    agent = agent_with()
+    agent.perceive(Time=1, Pair=("a", 1))
+    for later in {"Time": 50, "Pair": ("a", 1)}, "Time() = 50":
+        with pytest.raises(sigma.DataError, match=r"memories of Pair wait to be used.*step\(Time=5, Pair="):
+            agent.perceive(later)
+    agent.step()
+    agent.perceive(Time=50, Pair=("a", 1))
+    agent.step()
+    activation = agent.query(Time=101, CuePair_word="a")["ActivationPair"]["a", 1]
+    assert activation == pytest.approx(math.log(100**-0.5 + 51**-0.5), abs=0.01)

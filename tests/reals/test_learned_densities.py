@@ -85,9 +85,9 @@ def test_a_hidden_parent():
         assert total_variation(agent.function("Density")[value], normals((mean, 10))) < 0.11
 
 
-def test_one_example_generalises_and_rules_nothing_out():
+def test_one_example_has_no_spread_but_rules_nothing_out():
     density = taught([100.0]).function("Density")
-    assert density[100.0] > density[110.0] > density[400.0] > 0
+    assert density[100.0] > density[110.0] == pytest.approx(density[400.0], abs=0, rel=1e-9) and density[400.0] > 0
 
 
 def test_ties_sharpen():
@@ -227,3 +227,44 @@ def test_a_classifier_keeps_its_classes_in_order_out_of_range():
     temperatures = np.where(ill, random.normal(39.5, 0.7, 1000), random.normal(36.8, 0.4, 1000)).round(1)
     classifier = sigma.learn({"Temp": temperatures, "Y": np.where(ill, "fever", "well")}, "Y")
     assert list(classifier.predict({"Temp": [-5, 30, 35, 42, 50, 900]})["Y"]) == ["well"] * 3 + ["fever"] * 3
+
+
+CLASSES = "TYPE number = [0, 1000)  TYPE class = {a, b}  PREDICATE X(v:number%)  PREDICATE K(v:class%)"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_broad_class_does_not_overtake_past_the_last_example_of_a_narrow_one(seed):
+    random = np.random.default_rng(seed)
+    ill = random.random(200) < 0.1
+    readings = np.where(ill, random.normal(39, 0.8, 200), random.normal(36.8, 0.3, 200))
+    rules = "CONDITIONAL Share  Condacts: K(v:k)  Function(_k_): uniform"
+    rules += " CONDITIONAL Read  Condacts: K(v:k) X(v:x)  Function(k,_x_): uniform"
+    agent = sigma.Agent(sigma.parse(f"{CLASSES} {rules}"))
+    agent.run({"X": readings, "K": np.where(ill, "b", "a")})
+    chances = [agent.query(X=readings.min() - beyond)["K"]["b"] for beyond in (0, 0.1, 0.2, 0.4, 0.6, 1, 1.5, 3, 20)]
+    assert max(chances) < 1.2 * max(chances[0], chances[-1]) and chances[-2] == pytest.approx(chances[-1])
+
+
+def test_a_classifier_tells_a_point_mass_of_its_parent_from_the_values_beside_it():
+    random = np.random.default_rng(0)
+    second = random.random(5000) < 0.5
+    amounts = np.where(random.random(5000) < np.where(second, 0.1, 0.6), 0, random.exponential(10, 5000))
+    rule = "CONDITIONAL Tell  Conditions: X(v:x)  Condacts: K(v:k)  Function(x,_k_): uniform"
+    agent = sigma.Agent(sigma.parse(f"{CLASSES} {rule}"))
+    agent.run({"X": amounts, "K": np.where(second, "b", "a")})
+    assert agent.query(X=0)["K"]["b"] == pytest.approx(second[amounts == 0].mean(), abs=0.005)
+    assert agent.query(X=0.1)["K"]["b"] == pytest.approx(0.9 / 1.3, abs=0.1)
+
+
+@pytest.mark.parametrize("function", ["Condacts: X(v:x) Function(_x_)", "Condacts: X(v:x) Y(v:y) Function(y,_x_)"])
+def test_tiny_examples_in_a_vast_type_are_learned_or_refused(function):
+    def spread(kind, scale):
+        text = f"TYPE r = {kind}  PREDICATE X(v:r%)  PREDICATE Y(v:r%)  CONDITIONAL Size  {function}: uniform"
+        agent, examples = sigma.Agent(sigma.parse(text)), np.random.default_rng(1).normal(50, 3, (2, 100)) * scale
+        agent.run(dict(zip("XY", examples, strict=True)))
+        return agent.query(Y=50 * scale)["X"].std() / scale
+
+    assert spread("real", 1e-8) == pytest.approx(spread("real", 1), rel=1e-3)
+    assert spread("[0, 1e-9)", 1e-12) == pytest.approx(spread("real", 1), rel=1e-3)
+    with pytest.raises(sigma.CycleError, match="the examples of Size lie closer together than so wide a type"):
+        spread("real", 1e-12)

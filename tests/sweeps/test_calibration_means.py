@@ -115,3 +115,28 @@ def test_each_person_has_their_own_means():
 def test_a_mistake_is_named(means, options, message):
     with pytest.raises(sigma.SigmaError, match=message):
         calibrate(means, BOUNDS, **options)
+
+
+def test_the_index_of_a_frame_can_set_the_conditions():
+    pd = pytest.importorskip("pandas")
+    trials, line = pd.DataFrame({"Size": SIZES, "Latency": TIMES}), stats.linregress(SIZES, TIMES)
+    means, options = trials.groupby("Size").mean(), {"intervals": False, "starts": 1}
+    for found in (
+        calibrate(means, BOUNDS, **options),
+        calibrate(None, BOUNDS, data=trials.set_index("Size"), **options),
+        calibrate(means, BOUNDS, data=trials, **options),
+    ):
+        assert found.values == pytest.approx({"base": line.intercept, "slope": line.slope}, abs=1e-4)
+    with pytest.raises(sigma.DataError, match='column "kind_of_trial" of the means names no predicate'):
+        calibrate(means.rename_axis("kind_of_trial"), BOUNDS)
+
+
+def test_a_column_of_times_is_not_taken_for_a_second_measure():
+    model = sigma.parse(
+        "PARAMETER k = 1 PREDICATE RT() signal CONDITIONAL A Conditions: Time() = t Actions: RT() = k*t"
+    )
+    means = {"Time": [1, 4, 9], "RT": [0.3, 1.2, 2.7]}
+    with pytest.raises(sigma.DataError, match="name the measures to fit: the model predicts Time, RT"):
+        calibrate(means, {"k": (0, 5)}, model)
+    found = calibrate(means, {"k": (0, 5)}, model, measures=["RT"], intervals=False, starts=1)
+    assert found.values["k"] == pytest.approx(0.3, abs=1e-4)

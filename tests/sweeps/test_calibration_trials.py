@@ -231,3 +231,13 @@ def test_an_interval_does_not_depend_on_how_wide_the_bounds_are(bound, centre):
     assert found.intervals["c"] == pytest.approx(
         stats.t.interval(0.95, 39, values.mean(), stats.sem(values)), abs=0.005
     )
+
+
+def test_a_response_that_some_runs_rule_out_has_the_share_of_the_others():
+    model = sigma.parse("""
+        TYPE side = {left, right}  PREDICATE Say(side:side%)
+        CONDITIONAL Toss  Actions: Say(side:left) = 1e-9  Say(side:right) = 1e-9
+        CONDITIONAL Veto  Where: uniform() < .3  Actions: -Say(side:left)
+    """)
+    found = sigma.calibrate(model, {}, data={"Say": ["left"]}, seeds=1000, workers=1)
+    assert np.exp(found.statistics["log likelihood"]) == pytest.approx(0.35, abs=0.03)

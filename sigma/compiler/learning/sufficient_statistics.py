@@ -194,9 +194,9 @@ class SufficientStatistics:
             asm.do(teaching.add_entry_to_message, row, address, scale, arriving, found[COLUMN])
 
     def _count_ties(self, join: Join) -> None:
-        for child in self.function.pointed:
+        for position in self.function.tied:
             with self.asm.block():
-                point = join.points[self.rule.function_variables[child]]
+                point = join.points[self.rule.function_variables[position]]
                 self.asm.weigh(point.exact)
                 self.asm.require(join.weight, ">", self.asm.constant(point_masses.LEAST_MASS))
                 self.asm.do(ties.count, self.function.ties, point.x)

@@ -167,6 +167,7 @@ class FunctionStore:
         real_children = [position for position in function.children if position in self.reals]
         sketched = self.has_density or self._mixes
         self.pointed = real_children if sketched and len(real_children) == 1 else []  # the axis that has point masses
+        self.tied = [p for p in self.order if p in self.reals][-1:] if sketched and len(real_children) < 2 else []
         self.frame, self.ties = (self.asm.cells(size) if sketched else 0 for size in (densities.FRAME_SIZE, ties.ROOM))
         self.mixture = Mixture(self, [axis.cuts for axis in self.axes], not keeps_start) if self._mixes else None
         self.table = self.rows = self.density = self.widths = self.updates = self.breadth = 0

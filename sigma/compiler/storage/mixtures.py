@@ -115,7 +115,11 @@ class Mixture:
 
     def outer_grid(self, position: int) -> int:
         """The one that is cut beyond the examples of all rows."""
-        return self._frames + self.dimensions.index(position) * joint_densities.FRAME_SIZE + frames.SIZE
+        return self.frames[self.dimensions.index(position)] + frames.SIZE
+
+    @property
+    def frames(self) -> list[int]:
+        return [self._frames + k * joint_densities.FRAME_SIZE for k in range(len(self.dimensions))]
 
     def point(self, places: Mapping[int, int]) -> int:
         """The address of a point that has the places in some registers."""

@@ -55,7 +55,9 @@ def means_in(table: Chunk, model: Model, texts: Sequence[str], others: Collectio
     if not texts:
         written = {column: each for column, each in predicates.items() if each.name in written_by(model)}
         taken = set(map(loosely, [*others, *(a.name for each in written.values() for a in each.arguments)]))
-        texts = [keys[column] for column in written if loosely(column) not in taken]
+        texts = [keys[column] for column in written if loosely(column) not in taken or len(written) == 1]
+        if written and (not texts or ("Time" in texts and len(texts) > 1)):  # the clock may set a condition
+            raise DataError(f"name the measures to fit: the model predicts {some([keys[c] for c in written])}")
     if not texts:
         raise DataError(
             f"none of the means' columns, {some(list(table.columns))}, is a predicate that the model writes"

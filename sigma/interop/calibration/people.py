@@ -74,7 +74,12 @@ class Study:
 
     def _read(self, source: Any, columns: Sequence[str] | None, blanks: bool = True) -> Chunk:
         """A row of empty cells is a missed trial, unless rows must name their person, session or condition."""
-        likely = [*self.model.predicates, *filter(None, [self.person, self.session]), *self.ignore]
+        conditions = () if blanks else getattr(getattr(source, "index", None), "names", ())  # as groupby leaves them
+        likely = [
+            *self.model.predicates,
+            *map(str, filter(None, [self.person, self.session, *conditions])),
+            *self.ignore,
+        ]
         table = read_table(source, columns=columns, missing=self.missing, likely=likely).whole()
         if table.length and (self.person or self.session or not blanks):
             table = table.take(~np.all([is_missing(column) for column in table.columns.values()], axis=0))

@@ -154,9 +154,14 @@ class Trials(Objective):
 
     @cached_property
     def _percepts(self) -> list[Chunk]:
-        """A closed fact or signal is recorded as its cycle leaves it, and a percept there would give it away."""
+        """A closed fact or signal is recorded as its cycle leaves it, and a percept there would give it away.
+
+        A response that nothing reads is left out too, so that a run which happens to rule it out can go on.
+        """
         predicates = [response.predicate for response in self.responses]
+        read = {p.predicate for each in self.model.conditionals.values() for p in (*each.conditions, *each.condacts)}
         withheld = {each.name for each in predicates if each.closed and not each.select}
+        withheld |= {each.name for each in predicates if not each.closed} - read.union(self._joint)
         stored = (with_choices_stored(self.model, session, self._observed) for session in self.sessions)
         return [replace(s, columns={k: c for k, c in s.columns.items() if k not in withheld}) for s in stored]
 

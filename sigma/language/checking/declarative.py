@@ -44,6 +44,7 @@ PREDICATE Candidate{P}({bare})
 PREDICATE Activation{P}({bare}) signal
 PREDICATE Recalled{P}({bare})
 PREDICATE MemoryCued{P}() internal
+PREDICATE MemoryUnmet{P}() internal
 PREDICATE MemoryAsked{P}() signal internal
 PREDICATE MemoryPerceived{P}({bare}) closed {lasting} internal
 PREDICATE MemoryUsed{P}({bare}) internal
@@ -114,13 +115,20 @@ CONDITIONAL {P}-Asked
   Actions: MemoryAsked{P}()  MemoryScale{P}() = {inverse_gamma}
 """
 
+# An action that works out a value for a cue also says that it is wanted, since one outside the type is not written.
 _ARGUMENT = """
+PREDICATE MemoryWanted{P}_{argument}() internal
 PREDICATE Cue{P}_{argument}({argument}:{type})
 PREDICATE MemoryGiven{P}_{argument}({argument}:{type}) internal
 
 CONDITIONAL {P}-Cued-{argument}
   Conditions: Cue{P}_{argument}({argument}:{x})
   Actions: MemoryCued{P}() MemoryGiven{P}_{argument}({argument}:{x})
+
+CONDITIONAL {P}-Outside-{argument}
+  Conditions: MemoryWanted{P}_{argument}() Cue{P}_{argument}() = {w}
+  Where: {w} = 0
+  Actions: MemoryUnmet{P}()
 """
 
 _MATCH = """
@@ -190,6 +198,12 @@ CONDITIONAL {P}-Mismatch-{argument}
               MemoryRequests{P}() = {s}
   Where: {s} < 1.5, {w} > 0, {c} < {w}
   Actions: Activation{now} = -{mismatch}
+
+CONDITIONAL {P}-Mismatch-Outside-{argument}
+  Conditions: MemoryWanted{P}_{argument}() MemoryWanted{P}_{argument}() = {c}  MemoryGiven{P}_{argument}() = {w}
+              MemoryRequests{P}() = {s}  Candidate{now}
+  Where: {s} < 1.5, {w} = 0
+  Actions: Activation{now} = -{mismatch}/{c}
 
 PREDICATE MemorySame{P}_{argument}(cue:{type} memory:{type}) internal
 
@@ -368,7 +382,8 @@ class _Memory:
         conditions = f"{whole} {whole} = {c}  {cue}() = {self.fields['w']}"
         yield self._filled(_MATCH, suffix="", conditions=conditions, tests=f", {c} >= {self.fields['w']}", degree=c)
         for first in range(len(self.x) + 1):
-            conditions, tests, degree = "", "", "1"
+            unmet = self.fields["a"]
+            conditions, tests, degree = f"{self.owner}MemoryUnmet{self.name}() = {unmet}  ", f", {unmet} = 0", "1"
             for position, (argument, x) in enumerate(self.x.items()):
                 most, own = identifier(f"most{position}", self.taken), identifier(f"own{position}", self.taken)
                 part = f"{cue}_{argument}({argument}:{x})"

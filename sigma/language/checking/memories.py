@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Literal
 
 from sigma.language.checking.declarative import GREATEST_DECAY, SETTINGS
 from sigma.language.checking.options import named_options
@@ -14,6 +15,8 @@ from sigma.language.parsing import syntax
 from sigma.language.parsing.names import prefixed
 from sigma.language.parsing.syntax import Token
 from sigma.piecewise.domains import STATE, Reals, is_open_ended
+
+Role = Literal["condition", "action", "percept"]
 
 
 def as_memory(predicate: Predicate, options: Mapping[str, syntax.Option], scope: Scope) -> Predicate:
@@ -54,20 +57,21 @@ def with_cues_split(node: syntax.Conditional, scope: Scope) -> syntax.Conditiona
     patterns = (scope.predicates.get(pattern.predicate.text) for pattern in node.conditions + node.actions)
     if not any(predicate and predicate.cue_of for predicate in patterns) or scope.report.is_implied(node.at):
         return node
-    return replace(node, conditions=split_cues(node.conditions, scope, True), actions=split_cues(node.actions, scope))
+    conditions, actions = split_cues(node.conditions, scope, "condition"), split_cues(node.actions, scope, "action")
+    return replace(node, conditions=conditions, actions=actions)
 
 
-def split_cues(nodes: Iterable[syntax.Pattern], scope: Scope, reading: bool = False) -> list[syntax.Pattern]:
+def split_cues(nodes: Iterable[syntax.Pattern], scope: Scope, role: Role = "percept") -> list[syntax.Pattern]:
     """A cue that leaves arguments out becomes one for each that it gives, so that the others are never spelt out."""
     found = []
     for node in nodes:
         with scope.report:
-            found += _split(node, scope, reading)
+            found += _split(node, scope, role)
     return found
 
 
-def _split(node: syntax.Pattern, scope: Scope, reading: bool) -> list[syntax.Pattern]:
-    cue = scope.predicates.get(node.predicate.text)
+def _split(node: syntax.Pattern, scope: Scope, role: Role) -> list[syntax.Pattern]:
+    cue, reading = scope.predicates.get(node.predicate.text), role == "condition"
     if not (cue and cue.cue_of):
         return [node]
     if node.negated and not reading:
@@ -75,16 +79,20 @@ def _split(node: syntax.Pattern, scope: Scope, reading: bool) -> list[syntax.Pat
     wanted = {argument.name for argument in cue.arguments if argument.domain != STATE}
     given = [(name, term) for name, term in node.bindings if not (isinstance(term, Token) and term.type == "ALL")]
     names = [name.text for name, _ in given]
-    if len(wanted.intersection(names)) < len(names) or (len(names) == len(wanted) and not reading):
+    if len(wanted.intersection(names)) < len(names):
         return [node]
 
     def part(word: str, suffix: str, *bindings: tuple[Token, syntax.Region | syntax.Filtered]) -> syntax.Pattern:
         name = replace(node.predicate, text=prefixed(word, str(cue.cue_of)) + suffix)
         return replace(node, predicate=name, bindings=list(bindings))
 
+    # An action's MemoryCued sums over the values of a belief, none of which need be over .5.
+    worked_out = [name.text for name, term in given if not isinstance(term, Token)]
+    if len(names) == len(wanted) and not reading:
+        return [node, *[part("MemoryCued", "")] * (role == "action" and not worked_out)]
     parts = [part("MemoryGiven" if reading else "Cue", f"_{name.text}", (name, term)) for name, term in given]
-    if not reading:
-        return [*parts, part("MemoryCued", "")]
+    if role == "action":
+        return [*parts, *(part("MemoryWanted", f"_{name}") for name in worked_out), part("MemoryCued", "")]
     if len(parts) > 1 and (node.negated or node.value):
         raise Fault(node.at, f"the cue {cue.name} can be negated or named only for one argument at a time")
     return parts or [part("MemoryCued", "")]

@@ -77,7 +77,9 @@ def _refined(cuts: Cuts, errors: dict[int, Values], cells: int) -> Cuts:
     """Split the pieces that are too coarse or, if those are too many, the worst of them."""
     allowed = TOLERANCE
     while True:
-        parts = {axis: np.ceil(np.sqrt(each / allowed)).clip(1, MOST_PARTS).astype(int) for axis, each in errors.items()}
+        parts = {
+            axis: np.ceil(np.sqrt(each / allowed)).clip(1, MOST_PARTS).astype(int) for axis, each in errors.items()
+        }
         growth = math.prod(float(each.mean()) for each in parts.values())
         if growth == 1 or (cells * growth <= MOST_CELLS and max(map(np.sum, parts.values())) <= MOST_PIECES):
             return {axis: _split(cuts[axis], parts[axis]) for axis in cuts}

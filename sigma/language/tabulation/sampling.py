@@ -116,7 +116,8 @@ class Entries:
         values = self._sample(cuts, fractions)
         if cuts and (undefined := np.isnan(values)).any():
             inside = {axis: np.clip(along, 1e-9, 1 - 1e-9) for axis, along in fractions.items()}
-            values[undefined] = self._sample(cuts, inside)[undefined]
+            # Wider floats also settle a power that overflows where an exponential underflows.
+            values[undefined] = self._sample(cuts, {a: x.astype(np.longdouble) for a, x in inside.items()})[undefined]
         return values
 
     def _sample(self, cuts: Cuts, fractions: Cuts) -> Values:

@@ -212,7 +212,9 @@ class Tabulator:
         if totals.min() == 0 or totals.max() == math.inf:
             problem = "has only zeros in" if totals.min() == 0 else "has too large a sum in"
             row = self._row(np.argwhere((totals == 0) | np.isinf(totals))[0], cuts)
-            raise Fault(self.at, f"{self.title} {problem} {row}", "each row must be a distribution over the children")
+            missed = "; if it has a narrow peak, give it narrower types" * (len(cuts) > 1)
+            fix = f"each row must be a distribution over the children{missed}"
+            raise Fault(self.at, f"{self.title} {problem} {row}", fix)
         if plain and (missing := np.abs(totals - 1) > _ROW_TOLERANCE).any():
             cell = np.argwhere(missing)[0]
             message = f"in {self.title}, {self._row(cell, cuts)} sums to {totals[tuple(cell)]:.6g}, and is scaled to 1"

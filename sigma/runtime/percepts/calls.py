@@ -52,6 +52,11 @@ def divided(calls: Sequence[Call], core: Core) -> tuple[list[Call], Pending]:
     return closed, {_gist(call, core): copy.deepcopy(call) if isinstance(call, dict) else call for call in later}
 
 
+def predicates_in(calls: Sequence[Call]) -> set[str]:
+    """A keyword that names a row is left as it is."""
+    return {part if isinstance(part, str) else part.predicate for call in calls for part in call}
+
+
 def parts_of(calls: Sequence[Call], core: Core, closed: bool) -> list[Call]:
     return [part for call in calls if (part := _part(call, core, closed))]
 

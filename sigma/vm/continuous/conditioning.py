@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from sigma.vm.addressing import Cell, Index, Number, Out, Real, RealFlag, Table
-from sigma.vm.continuous import frames, grids
+from sigma.vm.continuous import frames, grids, ties
 from sigma.vm.continuous.components import MEAN, USED, WEIGHT, component_at, matrix_at
 from sigma.vm.continuous.joint_densities import (
     ASKED,
@@ -26,6 +26,7 @@ from sigma.vm.continuous.joint_densities import (
     PARENTS,
     POOLED,
     SHARING,
+    TIES,
     TOTAL,
     WEIGHING,
     WORK,
@@ -61,14 +62,30 @@ def _standardise(reals: Reals, dimensions: int, component: int, i: int, x: float
 
 
 @inlined
+def _tie_of(code: Ints, reals: Reals, mixture: int, smoothed: int) -> int:
+    """As `point_mass_of`, for a component that has been given its kernel."""
+    kept = smoothed - smoothed_at(code, mixture, 0, 0) + sketch_at(code, mixture, 0, 0)
+    return point_mass_of(code, reals, mixture, kept)
+
+
+@inlined
 def _log_weight(code: Ints, reals: Reals, mixture: int, start: int, component: int, point: int) -> float:
     """A component's weight times its density at the parents, but for a constant factor."""
-    level = reals[component + WEIGHT]
+    level, dimensions, term = reals[component + WEIGHT], code[mixture + DIMENSIONS], 0.0
     for i in range(code[mixture + PARENTS]):
         first, last = extremes(reals, start, i)
         x = min(max(reals[point + i], first), last)
-        level -= 0.5 * _standardise(reals, code[mixture + DIMENSIONS], component, i, x, code[mixture + WORK]) ** 2
-    return level
+        term = 0.5 * _standardise(reals, dimensions, component, i, x, code[mixture + WORK]) ** 2
+        level -= term
+    slot = _tie_of(code, reals, mixture, component) if code[mixture + PARENTS] == dimensions else -1
+    if slot < 0:
+        return level
+    # A parent's point mass outweighs any density at its place, and says little about its neighbours.
+    i, watched = dimensions - 1, code[mixture + TIES]
+    if reals[point + i] != reals[component + MEAN + i]:
+        return level + np.log(min(ties.FEWEST_HITS / 2.0 / reals[watched + ties.HITS + slot], 1.0))
+    breadth = deviation_near(code, reals, mixture, start, i, reals[point + i])
+    return level + term + np.log(reals[matrix_at(component, dimensions, i, i)] / breadth / LEAST_SHARE)
 
 
 @kernel
@@ -200,10 +217,10 @@ def evaluate(
         known = known and reals[weighing + ASKED + i] == reals[point + i]
     if not known:
         _weigh_parents(code, reals, mixture, start, point)
-    kept, sketch, value = sketch_at(code, mixture, start, outcome), smoothed_at(code, mixture, start, outcome), 0.0
+    sketch, value = smoothed_at(code, mixture, start, outcome), 0.0
     for index in range(int(reals[sketch + USED])):
         component = component_at(sketch, last + 1, index)
-        tied = point_mass_of(code, reals, mixture, component - sketch + kept) >= 0
+        tied = last >= code[mixture + PARENTS] and _tie_of(code, reals, mixture, component) >= 0
         if tied == mass and not (mass and reals[component + MEAN + last] != reals[point + last]):
             weight = np.exp(_log_weight(code, reals, mixture, start, component, point) - reals[weighing + TOTAL])
             value += weight if mass else weight * _children_given(code, reals, mixture, outcome, component, point)

@@ -49,7 +49,9 @@ WORK_SIZE = 2 * CENTROIDS + grids.TERMS
 LEAST_STEP = 1e-290
 # A row has this share of its tails' weight at a point mass among its examples, even if none of them lay there.
 UNSEEN_POINT = 0.25
-MOST_CUTS = 3 * CENTROIDS + 4 * len(frames.TAIL_CUTS)
+# Beyond an end of the frame that a row's examples do not reach, its triangles end within this share of the scale.
+FADE = 0.25
+MOST_CUTS = 3 * CENTROIDS + 4 * len(frames.TAIL_CUTS) + 2
 
 
 @inlined
@@ -131,7 +133,7 @@ def _lay_triangles(ints: Ints, reals: Reals, sketch: int, frame: int, grid: int,
 @inlined
 def _tail(reals: Reals, frame: int, first: float, last: float, scale: float, x: float) -> float:
     within, beyond = frames.depths(reals, frame, first, last, scale, x)
-    return frames.height(within, beyond) if within + beyond > 0.0 else 1.0
+    return frames.drawn_height(within, beyond) if within + beyond > 0.0 else 1.0
 
 
 @inlined
@@ -174,7 +176,11 @@ def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> No
         sketches.extremes(reals, sketch) if used > 0 else (reals[frame + frames.LOW], reals[frame + frames.HIGH])
     )
     scale, level = frames.scale_within(reals, frame, grid, first, last), reals[sketch + TAIL_SHARE]
+    fade = FADE * reals[frame + frames.SCALE]
     if level > 0.0:
+        for end, bound, side in ((first, frames.LOW, -1.0), (last, frames.HIGH, 1.0)):
+            if end != reals[frame + bound]:
+                grids.cut(ints, reals, grid, reals[frame + bound] + side * fade, 0)
         frames.cut_within(ints, reals, frame, grid, first, last, 0.0)
         frames.cut_beyond(ints, reals, frame, grid)
         level /= last - first + 2.0 * scale
@@ -183,6 +189,11 @@ def draw(code: Ints, ints: Ints, reals: Reals, density: Table, row: Index) -> No
     for cut in range(ints[grid + grids.CUTS]):
         x = grids.cut_at(reals, grid, cut)
         value = _triangles(reals, sketch + MEANS, steepness, heights, used, x, 2.0 * grids.grain(reals, grid, x))
+        edge = min(max(x, reals[frame + frames.LOW]), reals[frame + frames.HIGH])
+        if level > 0.0 and value > 0.0 and x != edge and not first <= edge <= last:
+            # Past the examples of all rows, a broad row must not overtake the one that reaches furthest.
+            fading = max(1.0 - abs(x - edge) / fade - 8.0 / grids.SLIVER, 0.0)
+            value = min(value, fading * _triangles(reals, sketch + MEANS, steepness, heights, used, edge, 0.0))
         value += level * _tail(reals, frame, first, last, scale, x) if level > 0.0 else 0.0
         reals[values + grids.ENDS * cut + grids.LEFT] = value
         reals[values + (grids.ENDS * (cut - 1) + grids.RIGHT if cut > 0 else grids.LEFT)] = value
@@ -239,3 +250,5 @@ def redraw(code: Ints, ints: Ints, reals: Reals, density: int, row: int) -> None
         smoothing.redraw(code, ints, reals, code[density + MIXTURE], row)
     else:
         draw(code, ints, reals, density, row)
+        concentration = reals[_sketch(code, density, row) + sketches.CONCENTRATION]
+        frames.check_resolution(ints, reals, code[density + FRAME], code[density + INITIAL_GRID], concentration)

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from sigma.piecewise.grid import GRAIN
 from sigma.vm.continuous import grids
+from sigma.vm.header import TOO_FINE
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.storage.memory import log_for_undo
+from sigma.vm.storage.memory import fail, log_for_undo
 
 # A frame's ends, and the distance over which tails fall by a factor of e beyond them: 0 before any example.
 LOW, HIGH, SCALE, SIZE = range(4)
@@ -20,6 +22,8 @@ TAIL_SCALE = 0.1
 # A tail is cut at these multiples of its scale. Past the last it is level, and too faint to move any moment.
 TAIL_CUTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 48.0, 300.0)
 TAIL_DEPTH = TAIL_CUTS[-1]
+# So many examples show their range, and a range of so many slivers can be drawn.
+ENOUGH = 8.0
 
 
 @inlined
@@ -48,6 +52,15 @@ def fit(ints: Ints, reals: Reals, frame: int, grid: int, low: float, high: float
 
 
 @inlined
+def check_resolution(ints: Ints, reals: Reals, frame: int, grid: int, concentration: float) -> None:
+    """Near 0 a wide type has a coarser grain than floats have, and examples that differ could not be told apart."""
+    low, high = reals[frame + LOW], reals[frame + HIGH]
+    is_varied = 0.0 < concentration <= 1.0 / ENOUGH and high - low > ENOUGH * grids.SLIVER * GRAIN * max(-low, high)
+    if is_varied and high - low < ENOUGH * _sliver(reals, grid, low, high):
+        fail(ints, TOO_FINE, frame)
+
+
+@inlined
 def scale_within(reals: Reals, frame: int, grid: int, first: float, last: float) -> float:
     """That of a row whose extremes are `first` and `last`."""
     return max(TAIL_SCALE * (last - first), _sliver(reals, grid, first, last)) if first < last else reals[frame + SCALE]
@@ -66,6 +79,16 @@ def depths(reals: Reals, frame: int, first: float, last: float, scale: float, x:
 def height(within: float, beyond: float) -> float:
     """As a share of the level part."""
     return np.exp(-min(within, TAIL_DEPTH) - min(beyond, TAIL_DEPTH))
+
+
+@inlined
+def drawn_height(within: float, beyond: float) -> float:
+    """As `height`, but straight between the cuts beyond the frame, so that a row's further cuts do not lower it."""
+    start = end = 0.0
+    for cut in TAIL_CUTS:
+        start, end = (end, cut) if end <= beyond else (start, end)
+    along = (beyond - start) / (end - start) if end - beyond > 8.0 / grids.SLIVER else 1.0  # a cut's place is rounded
+    return height(within, start) * (1.0 - along) + height(within, end) * along
 
 
 @inlined

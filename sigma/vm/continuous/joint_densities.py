@@ -40,7 +40,7 @@ from sigma.vm.storage.memory import copy, extend, log_for_undo
     SHARING,  # whether it then does so in all rows
     FRAMES,  # for each dimension a frame, and a grid that is cut beyond it
     EXAMPLES,  # a buffer of this cycle's, each an outcome and a point, followed by the STAMP of that cycle
-    TIES,  # the point masses of the last dimension, if that is the only real child
+    TIES,  # the point masses of the last dimension, if that is the only real child or there is none
     WORK,
     FIELDS,
 ) = range(20)

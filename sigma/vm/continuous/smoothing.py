@@ -28,6 +28,7 @@ from sigma.vm.continuous.joint_densities import (
     extremes,
     frame_at,
     grid_at,
+    point_mass_of,
     row_at,
     sketch_at,
     smoothed_at,
@@ -149,15 +150,18 @@ def _shape_kernel(
 
 
 @kernel
-def _narrowing(reals: Reals, dimensions: int, sketch: int, i: int, x: float, variance: float, most: float) -> float:
-    """The share of its variance at which a kernel at x covers a weight of about `most`. Ties with x do not count."""
-    share = 1.0
+def _narrowing(
+    code: Ints, reals: Reals, mixture: int, sketch: int, i: int, x: float, variance: float, most: float
+) -> float:
+    """The share of its variance at which a kernel at x covers a weight of about `most`. Ties do not count."""
+    share, dimensions = 1.0, code[mixture + DIMENSIONS]
     for _ in range(NARROWING_STEPS):
         covered, reach = 0.0, 3.0 * share * variance
         for index in range(int(reals[sketch + USED])):
             other = component_at(sketch, dimensions, index)
             square = (reals[other + MEAN + i] - x) ** 2 + reals[matrix_at(other, dimensions, i, i)]
-            covered += reals[other + WEIGHT] * (reach / (reach + square)) ** 2 if square > 0.0 else 0.0
+            if square > 0.0 and (i < dimensions - 1 or point_mass_of(code, reals, mixture, other) < 0):
+                covered += reals[other + WEIGHT] * (reach / (reach + square)) ** 2
         if covered <= most:
             break
         share *= (most / covered) ** 2
@@ -188,7 +192,7 @@ def _widen(code: Ints, reals: Reals, mixture: int, kept: int, own: int, componen
     dimensions = code[mixture + DIMENSIONS]
     for i in range(code[mixture + PARENTS]):
         x, variance = reals[own + MEAN + i], reals[matrix_at(component, dimensions, i, i)]
-        _narrow(reals, dimensions, component, i, _narrowing(reals, dimensions, kept, i, x, variance, most))
+        _narrow(reals, dimensions, component, i, _narrowing(code, reals, mixture, kept, i, x, variance, most))
     for cell in range(matrix_at(0, dimensions, 0, 0), component_size(dimensions)):
         reals[component + cell] += reals[own + cell]
 
@@ -243,3 +247,6 @@ def redraw(code: Ints, ints: Ints, reals: Reals, mixture: int, row: int) -> None
         if _leans_on_frames(code, reals, mixture, start) and log_for_undo(ints, start, code[mixture + ROW_SIZE]):
             smooth(code, ints, reals, mixture, other)
     smooth(code, ints, reals, mixture, row)
+    for i in range(code[mixture + DIMENSIONS]):
+        frame, concentration = frame_at(code, mixture, i), reals[row_at(code, mixture, row) + CONCENTRATION]
+        frames.check_resolution(ints, reals, frame, frame + frames.SIZE, concentration)
