@@ -9,7 +9,7 @@ from functools import cached_property
 from sigma.garbage import uncollected
 from sigma.interop.networks.diagrams import decisions_text
 from sigma.interop.networks.network import Factor, Network
-from sigma.interop.networks.writing import conditional_name, predicate_names, tables_text, variable_names
+from sigma.interop.networks.writing import BUILT_IN, conditional_name, predicate_names, tables_text, variable_names
 from sigma.language import parse_standalone, write_symbol
 from sigma.language.checking.checker import check_parameter_name
 from sigma.language.checking.declarations import BUILT_IN_PREDICATES, BUILT_IN_TYPES
@@ -68,6 +68,9 @@ class Imported:
 @uncollected()
 def model_of(network: Network) -> Model:
     """Its places and warnings point into the network's file."""
+    for name in sorted(BUILT_IN.intersection(network.states)):
+        message = f"{name} is a built-in predicate, so this variable is called {predicate_names(network)[name]}"
+        network.warn(network.lines[name], message, "use that name for it")
     if network.is_a_diagram:
         return replace(parse_standalone(model_text(network), network.file), warnings=tuple(network.warnings))
     names = predicate_names(network)
