@@ -19,6 +19,7 @@ from sigma.interop.classifiers.layouts import Layout
 from sigma.interop.classifiers.predicting import columns_for, predict
 from sigma.language import Model
 from sigma.piecewise import Reals
+from sigma.runtime.questions.asking import BudgetError
 from sigma.runtime.results.beliefs import History
 from sigma.tables import Table
 from sigma.text import split_name
@@ -42,7 +43,10 @@ def ask(
     if joint or are_few or any(names_a_row(agent.model, name) for name in names):
         groups = [names] if joint else [[name] for name in dict.fromkeys(names)]
         values = [agent.posterior(*group, given=percepts) for group in groups]
-        status, log_evidence = min(value.status for value in values), agent.log_evidence(percepts)
+        try:
+            status, log_evidence = min(value.status for value in values), agent.log_evidence(percepts)
+        except BudgetError:
+            status, log_evidence = "approximate", agent.query(percepts).log_evidence
     else:
         beliefs = agent.query(percepts)
         values = [beliefs[n] if n in beliefs else agent.function(n) for n in _wanted(agent.model, names, as_json)]

@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -143,7 +144,8 @@ def test_past_the_budget_one_target_is_approximate_and_the_rest_refuse():
     agent = grid(8, budget=64)
     assert agent.posterior("Spin.1.1", given={"Spin.1.2": True}).status == "approximate"
     assert grid(8).posterior("Spin.1.1").status == "exact"
-    for ask in (agent.mpe, lambda: agent.sample(1), lambda: agent.posterior("Spin.1.1", "Spin.2.2")):
+    weigh = partial(agent.log_evidence, {"Spin.1.2": True})
+    for ask in (agent.mpe, lambda: agent.sample(1), lambda: agent.posterior("Spin.1.1", "Spin.2.2"), weigh):
         with pytest.raises(sigma.LimitError, match="budget of 64 cells, since the rows of Spin"):
             ask()
 

@@ -95,13 +95,17 @@ class Asker(Driver):
 
     @exclusive
     def log_evidence(self, given: Percepts = None) -> float:
-        """That of a query, solving only what it depends on."""
-        if PlainSolver.of(self.model) or ProgramSolver.of(self._core.program).gives_beliefs:
-            with suppress(BudgetError):
-                _, output, vocabulary = self._ask(Question(answers.EVIDENCE), given, "the evidence")
-                vocabulary.forget_fresh()
-                return float(output.item(LOG_PROBABILITY))
-        return self.query(given).log_evidence
+        """That of a query, solving only what it depends on. Past the budget it refuses, as a number has no status."""
+        if not (PlainSolver.of(self.model) or ProgramSolver.of(self._core.program).gives_beliefs):
+            return self.query(given).log_evidence
+        try:
+            _, output, vocabulary = self._ask(Question(answers.EVIDENCE), given, "the evidence")
+        except BudgetError as error:
+            if (beliefs := self.query(given)).status == "exact":
+                return beliefs.log_evidence
+            raise BudgetError(f"{error}; query(...).log_evidence is an estimate") from None
+        vocabulary.forget_fresh()
+        return float(output.item(LOG_PROBABILITY))
 
     # Asking the machine
 
