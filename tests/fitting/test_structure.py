@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sigma
+from sigma.interop.structure import regressions, samples
 from sigma.interop.structure.samples import Sample
 from sigma.interop.structure.scores import PRIOR_EXAMPLES, Scores
 
@@ -106,6 +107,49 @@ def test_a_real_target_is_a_regression_on_what_helps():
     learned = sigma.learn(garden(missing=0.05), "Depth")
     assert {("Rain", "Depth"), ("Hours", "Depth")} <= set(learned.arcs) and ("Dice", "Depth") not in learned.arcs
     assert learned.score(garden()).error == pytest.approx(math.sqrt(2 / math.pi), abs=0.05)
+
+
+def shops(rows, seed, missing=0.0):
+    """Sales that add an amount for each of six words, and for one of 300 towns. `Day` does nothing."""
+    effects, chance = np.random.default_rng(0).normal(size=(7, 300)), np.random.default_rng(seed)
+    codes = [*chance.integers(4, size=(6, rows)), chance.integers(300, size=rows)]
+    table = {f"Word{k}": np.array(list("vpe_"))[own].astype(object) for k, own in enumerate(codes[:-1])}
+    table |= {"Town": np.char.add("t", codes[-1].astype(str)), "Day": chance.choice(["mon", "tue", "wed"], rows)}
+    table["Word0"][chance.random(rows) < missing] = None
+    return table | {"Sales": chance.normal(sum(effect[own] for effect, own in zip(effects, codes, strict=True)), 0.1)}
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_words_that_each_add_to_a_real_target(missing, tmp_path):
+    learned = sigma.learn(shops(5000, 1, missing), "Sales")
+    assert set(learned.arcs) == {(name, "Sales") for name in [*(f"Word{k}" for k in range(6)), "Town"]}
+    learned.save(tmp_path / "shops.agent")
+    assert type(learned).load(tmp_path / "shops.agent").score(shops(500, 2)).error < 0.1
+    unknown = learned.agent.query()["Sales"]
+    assert unknown.std() == pytest.approx(shops(5000, 3)["Sales"].std(), rel=0.1)
+
+
+def test_words_that_matter_only_together_still_get_a_regression_for_each_value():
+    chance = np.random.default_rng(0)
+    (first, second), means = chance.integers(3, size=(2, 1000)), 2 * np.eye(3) + [0, 1, 2]
+    table = {"A": np.array(["x", "y", "z"])[first], "B": np.array(["x", "y", "z"])[second]}
+    assert sigma.learn(table | {"Y": chance.normal(means[first, second], 0.1)}, "Y").held_out.error < 0.1
+
+
+def test_more_helpful_columns_than_a_normal_can_have_leave_the_best(monkeypatch):
+    for module in regressions, samples:
+        monkeypatch.setattr(module, "MOST_PARENTS", 40)
+    columns = np.random.default_rng(0).normal(size=(50, 600))
+    table = {f"x{k}": column for k, column in enumerate(columns)} | {"y": np.repeat([0.1, 1], [10, 40]) @ columns}
+    assert {parent for parent, _ in sigma.learn(table, "y").arcs} == {f"x{k}" for k in range(10, 50)}
+
+
+def test_letter_case_counts_where_it_is_all_that_differs_or_the_column_is_said_to_be_symbols():
+    table = {"Gene": ["AA", "Aa", "aa"] * 20, "Pair": ["Bb", "bb", "CC"] * 20, "Ill": [False, False, True] * 20}
+    learned = sigma.learn(table, "Ill")
+    assert [feature.domain.size for feature in learned.features] == [3, 2, 2]
+    assert 'in column "Pair", "bb" counts as "Bb"' in learned.notes[0]
+    assert sigma.learn(table, "Ill", types={"Pair": "symbols"}).features[1].domain.size == 3
 
 
 def test_ctrl_c_keeps_the_best_so_far():

@@ -14,10 +14,11 @@ from sigma.errors import DataError, LimitError
 from sigma.interop.classifiers.layouts import is_missing
 from sigma.interop.classifiers.predicting import Progress, predict
 from sigma.interop.classifiers.rows import in_memory
-from sigma.interop.classifiers.writing import Feature, Outline
+from sigma.interop.classifiers.writing import Feature, Outline, arcs_of
 from sigma.interop.structure import predictors
 from sigma.interop.structure.arcs import Constraints, Structure
 from sigma.interop.structure.networks import networks
+from sigma.interop.structure.regressions import regressions
 from sigma.interop.structure.samples import Sample
 from sigma.piecewise import Reals, index_of
 from sigma.piecewise.grid import Floats
@@ -85,7 +86,7 @@ def structures(
             raise LimitError(f"a network can have {MOST_NETWORK_COLUMNS:,} columns, and this table has {len(sizes):,}")
         yield from networks(sample, constraints, chance)
     elif not sizes[target]:
-        yield from predictors.regressions(sample, target, constraints)
+        yield from regressions(sample, target, constraints)
     else:
         yield (naive := predictors.naive(constraints, target))
         yield from (search := predictors.ClassifierSearch(sample, target, constraints)).run()
@@ -123,7 +124,7 @@ def _held_out(outline: Outline, structure: Structure, rows: Chunk, classes: Any)
 
 def train(agent: Agent, rows: Chunk, in_one_pass: bool = False, progress: Progress = None) -> None:
     """One pass is exact, unless a parent has missing cells."""
-    parents = {parent.predicate for c in agent.model.conditionals.values() for parent in c.condacts[:-1]}
+    parents = {parent for parent, _ in arcs_of(agent.model)}
     if not in_one_pass and any(is_missing(column).any() for name, column in rows.columns.items() if name in parents):
         agent.fit(in_memory(rows), restarts=0, progress=progress)
     else:

@@ -193,13 +193,21 @@ class Guess:
         return _generous_range(self.name, low, high)
 
     def _symbols(self, is_certain: bool) -> Symbols:
-        """Words that differ only in letter case are one, spelt as is commonest. Single letters stay apart."""
+        """Words that differ only in letter case are one, spelt as is commonest.
+
+        Single letters stay apart. So do all, if they are certain to be symbols, or if case is all that they differ in.
+        """
         spellings: Counter[str] = Counter()
         for label, count in zip(self.labels, self.counts.tolist(), strict=True):
             with suppress(DataError):  # such as infinity, which then counts as missing
                 spellings[unicodedata.normalize("NFC", symbol_of(label))] += count
         del spellings[UNMET]  # No symbol can be spelt so.
         symbols = {(loosely(s) if len(s) > 1 else s): s for s, _ in reversed(spellings.most_common())}
+        kept = set(symbols.values())
+        if is_certain or len(symbols) == 1:
+            symbols = {s: s for s in spellings}
+        elif merged := next((s for s in spellings if s not in kept), None):
+            self._note(f"{quoted(merged)} counts as {quoted(symbols[loosely(merged)])}, and others likewise", "symbols")
         if not symbols:
             raise Useless("it holds neither words nor finite numbers")
         share = 0.9 if self.classes or len(symbols) <= _MANY else 0.5

@@ -21,7 +21,7 @@ from sigma.interop.classifiers.layouts import Layout, Notation, is_missing
 from sigma.interop.classifiers.predicting import Progress, as_columns, predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.scoring import Score, score
-from sigma.interop.classifiers.writing import CLUSTER, Feature, Outline, predicate_names
+from sigma.interop.classifiers.writing import CLUSTER, Feature, Outline, arcs_of, predicate_names
 from sigma.interop.structure.predictors import naive
 from sigma.language import Model
 from sigma.piecewise import Reals
@@ -50,9 +50,8 @@ class Classifier:
     @property
     def arcs(self) -> list[tuple[str, str]]:
         """Each parent and its child, by their columns' names."""
-        layout, families = Layout.of(self.model), (c.condacts for c in self.model.conditionals.values() if c.use)
-        columns = [[layout.column_of(condact.predicate) for condact in family] for family in families]
-        return [(parent, family[-1]) for family in columns for parent in family[:-1]]
+        layout = Layout.of(self.model)
+        return [(layout.column_of(parent), layout.column_of(child)) for parent, child in arcs_of(self.model)]
 
     @property
     def accuracy(self) -> float | None:

@@ -20,8 +20,9 @@ from sigma.interop.structure.samples import NORMAL_PRIOR
 from sigma.language import Model, identifier, parse_standalone, quote, write_domain, write_symbol
 from sigma.language.authoring.writing import write_number
 from sigma.language.checking.declarations import BUILT_IN_PREDICATES
-from sigma.piecewise import Domain, Integers, Reals, Symbols
+from sigma.piecewise import Domain, Integers, Reals, Symbols, index_of
 from sigma.piecewise.domains import is_unbounded
+from sigma.piecewise.grid import Floats
 from sigma.tables import Chunk
 
 CLUSTER = "Cluster"
@@ -96,8 +97,15 @@ class Outline:
         is_naive = target is not None and all(p == (target,) * (c != target) for c, p in enumerate(structure.parents))
         parts = [self._heading("Naive Bayes" if is_naive else "A network"), *map(self._declaration, features)]
         parts.append(_ON_PRIORS if structure.priors or structure.normal else _ON_LAPLACE)
+        effects, taken = dict[int, Feature](), {name for f in kept for name in (f.predicate, f"{f.predicate}_values")}
+        for column, numbers in structure.effects.items():
+            name = next(n for n in (f"{kept[column].predicate}{'_' * k}effect" for k in count(1)) if n not in taken)
+            effects[column] = Feature(name, name, Reals(f"{name}_amounts", -math.inf, math.inf))
+            scale = float(np.nanstd(rows.columns[str(self.target)].as_numbers()))
+            parts.append(_effect(kept[column], effects[column], numbers * scale, rows))
         for child in TopologicalSorter(dict(enumerate(structure.parents))).static_order():
-            feature, parents = kept[child], [kept[parent] for parent in structure.parents[child]]
+            own = effects if child == target else {}
+            feature, parents = kept[child], [own.get(parent, kept[parent]) for parent in structure.parents[child]]
             parts.append(
                 _conditional([*parents, feature], is_naive, *self._start(feature, structure.priors.get(child), rows))
             )
@@ -130,6 +138,36 @@ class Outline:
         if (domain := feature.domain) is None:
             return f"{comment} is left out: {feature.left_out}."
         return f"{_type(domain)}\nPREDICATE {feature.predicate}(value:{domain.name}%)  {comment}"
+
+
+def arcs_of(model: Model) -> list[tuple[str, str]]:
+    """Each parent and its child, as predicates. An effect stands for the column that it is worked out from."""
+    conditionals = [conditional for conditional in model.conditionals.values() if conditional.use]
+    sources = {
+        action.predicate: c.conditions[0].predicate for c in conditionals if c.conditions for action in c.actions
+    }
+    pairs = ((parent.predicate, c.condacts[-1].predicate) for c in conditionals for parent in c.condacts[:-1])
+    return [(sources.get(parent, parent), child) for parent, child in pairs]
+
+
+def _effect(source: Feature, effect: Feature, amounts: Floats, rows: Chunk) -> str:
+    """What each value of a column adds to the target. If the value is not known, the effect is a normal."""
+    assert isinstance(domain := source.domain, Symbols | Integers) and effect.domain
+    labels, codes = rows.columns[source.predicate].as_labels()
+    met = amounts[[index_of(domain, label) for label in labels]][codes[codes >= 0]]
+    value, degree, amount = (identifier(stem, getattr(domain, "symbols", ())) for stem in "vpe")
+    spelt = map(write_symbol, domain.symbols) if isinstance(domain, Symbols) else range(domain.low, domain.high + 1)
+    entries = (f"    normal({each:.6g}, 0)<{label}>" for each, label in zip(amounts, spelt, strict=True))
+    known, name = f"{source.predicate}(value:{value})", effect.predicate
+    lines = [
+        f"{_type(effect.domain)}\nPREDICATE {name}(value:{effect.domain.name}%)  # what {source.predicate} adds\n",
+        f"CONDITIONAL {name}-If-Known\n  Conditions: {known} {known} = {degree}\n  Where: {degree} = 1",
+        f"  Actions: {name}(value:{amount})\n  Function({value},_{amount}_):",
+        *entries,
+        "  Learning: off\n",
+        _conditional([effect], False, f"normal({met.mean():.6g}, {met.std() or 1:.6g})") + "\n  Learning: off",
+    ]
+    return "\n".join(lines)
 
 
 def _parsed(parts: Sequence[str]) -> Model:

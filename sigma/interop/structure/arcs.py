@@ -6,16 +6,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sigma.interop.structure.samples import Parents
+from sigma.piecewise.grid import Floats
 
 
 @dataclass(frozen=True)
 class Structure:
     """Each column's parents, and the examples that each row of a discrete one's prior is worth. By default that is
-    one for each value, which is Laplace smoothing. Real columns are `normal`, or else learn densities of any shape."""
+    one for each value, which is Laplace smoothing. Real columns are `normal`, or else learn densities of any shape.
+
+    A real target's discrete parent may have `effects`: what each of its values adds, in the target's deviations.
+    """
 
     parents: Sequence[Parents]
     priors: Mapping[int, float] = field(default_factory=dict)
     normal: bool = True
+    effects: Mapping[int, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""A network that predicts one column, chosen by how well it predicts each row when that row is left out.
+"""A network that predicts a column of classes, chosen by how well it predicts each row that is left out.
 
 Counts and least squares both give that in closed form. A change must gain clearly more than chance would, so a small
-table keeps the structure that the search starts from: naive Bayes, or for a real target its mean.
+table keeps the structure that the search starts from: naive Bayes.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from itertools import islice
 import numpy as np
 
 from sigma.interop.structure.arcs import Constraints, Structure, descends
-from sigma.interop.structure.networks import MOST_SWITCH_VALUES
 from sigma.interop.structure.samples import Parents, Regressions, Sample, log_normal
 from sigma.interop.structure.scores import Scores
 from sigma.piecewise.grid import Floats
@@ -41,7 +40,7 @@ def brier_scores(probabilities: Floats, classes: np.ndarray) -> Floats:
     return 2 * probabilities[classes, np.arange(len(classes))] - (probabilities**2).sum(axis=0)
 
 
-def _left_out_normals(sample: Sample, child: int, parents: Parents, lines: Regressions) -> Floats:
+def left_out_normals(sample: Sample, child: int, parents: Parents, lines: Regressions) -> Floats:
     """The log density of each row, by the regression on the others of its cell."""
     keys, design = sample.keys(parents), sample.design(parents)
     residuals = sample.columns[child] - (design * lines.coefficients[keys]).sum(axis=1)
@@ -50,60 +49,6 @@ def _left_out_normals(sample: Sample, child: int, parents: Parents, lines: Regre
         leverages[rows] = ((design[rows] @ inverse) * design[rows]).sum(axis=1)
     variances = (lines.squares[keys] - residuals**2 / (1 - leverages)) / (lines.counts[keys] - 1)
     return log_normal(residuals / (1 - leverages), variances)
-
-
-def regressions(sample: Sample, target: int, constraints: Constraints) -> Iterator[Structure]:
-    """Stepwise selection of a real target's parents. Yields the best so far.
-
-    Columns may tell much together and nothing apart, so one first step is to what backward elimination leaves.
-    """
-    sample = sample.take(slice(MOST_ROWS))
-    parents, scores, required = list(constraints.required), Scores(sample), constraints.required[target]
-    usable = [c for c in range(len(parents)) if constraints.allows(c, target) and not descends(parents, c, target)]
-    toll = np.log(len(parents))  # what the best of so many useless columns gains by chance
-
-    def merit(own: Parents) -> float:
-        return float(_left_out_normals(sample, target, own, Regressions.of(sample, target, own)).sum()) - toll * len(
-            own
-        )
-
-    def neighbours(own: Parents) -> list[Parents]:
-        free = [c for c in usable if c not in own and sample.fits([*own, c, target])]
-        free = [c for c in free if sample.cells([*own, c]) <= 16 * MOST_SWITCH_VALUES]
-        more = [(*own, free[k]) for k in np.argsort(-scores.with_each(target, own, free))[:CANDIDATES]]
-        return more + _without_weakest(sample, target, own, required)
-
-    own, now = required, merit(required)
-    every = (*required, *(c for c in sample.reals(usable) if c not in required))
-    options = [_significant(sample, target, every, required, toll)] if sample.fits([*every, target]) else []
-    while True:
-        yield Structure([own if child == target else each for child, each in enumerate(parents)])
-        tried = {option: merit(option) for option in (*options, *neighbours(own))}
-        if not tried or tried[best := max(tried, key=tried.__getitem__)] <= now:
-            return
-        own, now, options = best, tried[best], []
-
-
-def _losses(sample: Sample, target: int, parents: Parents) -> dict[int, float]:
-    """What the likelihood would lose without each real parent, by Wald's statistic."""
-    lines = Regressions.of(sample, target, parents)
-    variances = lines.inverses.diagonal(0, 1, 2) * (lines.squares / lines.counts)[:, None]
-    return dict(zip(sample.reals(parents), ((lines.coefficients**2 / variances).sum(axis=0)[1:] / 2), strict=True))
-
-
-def _significant(sample: Sample, target: int, parents: Parents, required: Parents, toll: float) -> Parents:
-    """Backward elimination, of the real parents that are not worth the toll."""
-    while losses := {p: loss for p, loss in _losses(sample, target, parents).items() if p not in required}:
-        if losses[weakest := min(losses, key=losses.__getitem__)] > toll:
-            break
-        parents = tuple(p for p in parents if p != weakest)
-    return parents
-
-
-def _without_weakest(sample: Sample, target: int, parents: Parents, required: Parents) -> list[Parents]:
-    losses = _losses(sample, target, parents)
-    dropped = sorted((p for p in parents if p not in required), key=lambda p: losses.get(p, 0.0))[: 2 * CANDIDATES]
-    return [tuple(p for p in parents if p != each) for each in dropped]
 
 
 @dataclass(frozen=True)
@@ -140,7 +85,7 @@ class ClassifierSearch:
             cells, design = keys + np.arange(classes)[:, None], sample.design(others)
             means = np.array([(design * lines.coefficients[own]).sum(axis=1) for own in cells])
             terms = log_normal(sample.columns[child] - means, (lines.squares / lines.counts)[cells])
-            terms[self.classes, self.rows] = _left_out_normals(sample, child, (*others, target), lines)
+            terms[self.classes, self.rows] = left_out_normals(sample, child, (*others, target), lines)
             return terms * ~sample.missing[child]
         family = [target, *others, *[child] * (child != target)]
         counts = np.bincount(sample.keys(family), minlength=sample.cells(family)).reshape(classes, -1) + smoothing

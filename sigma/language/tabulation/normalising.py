@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.language.tabulation.sampling import Cuts, Entries, Values, can_halve
 from sigma.piecewise.grid import along_axis
@@ -86,6 +87,6 @@ def _refined(cuts: Cuts, errors: dict[int, Values], cells: int) -> Cuts:
         allowed *= 2
 
 
-def _split(cuts: Values, parts: Values) -> Values:
+def _split(cuts: Values, parts: NDArray[np.int64]) -> Values:
     within = np.arange(parts.sum()) - (parts.cumsum() - parts).repeat(parts)
     return np.union1d(cuts, cuts[:-1].repeat(parts) + within * (np.diff(cuts) / parts).repeat(parts))

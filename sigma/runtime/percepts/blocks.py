@@ -112,6 +112,6 @@ def fits(reader: Reader, depths: Sequence[int], shape: Sequence[int]) -> bool:
     )
 
 
-def item_of(reader: Reader, last: tuple[int, ...], depths: Sequence[int], values: NDArray[Any]) -> Item:
+def item_of(reader: Reader, last: tuple[Any, ...], depths: Sequence[int], values: NDArray[Any]) -> Item:
     positions = tuple(reader.positions[depth] for depth in depths)
     return Item(reader.whole_place(last), 1.0, block=Block(positions, values.shape, values.tobytes(), values.dtype))
