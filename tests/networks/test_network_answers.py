@@ -67,7 +67,7 @@ def test_odd_states_are_evidence(tmp_path):
 
 
 def test_a_variable_with_a_built_in_name_is_told_its_new_one(tmp_path):
-    model = sigma.load(saved(tmp_path, "garden.bif", BIF.replace("Hours", "Time")))
+    model = sigma.load(saved(tmp_path, "garden.bif", BIF.replace("Hours", "Cycle")))
     [renamed] = set(model.predicates) - set(sigma.load(saved(tmp_path, "plain.bif", BIF)).predicates)
     assert any(f"this variable is called {renamed}" in str(warning) for warning in model.warnings)
     assert sigma.Agent(model).query({renamed: "<5"}).log_evidence == pytest.approx(math.log(0.5))
