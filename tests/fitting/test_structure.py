@@ -109,6 +109,16 @@ def test_a_real_target_is_a_regression_on_what_helps():
     assert learned.score(garden()).error == pytest.approx(math.sqrt(2 / math.pi), abs=0.05)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_strong_link_is_found_though_most_cells_are_missing(seed):
+    chance = np.random.default_rng(seed)
+    causes = chance.integers(3, size=1000)
+    effects = np.where(chance.random(1000) < 0.75, causes, chance.integers(3, size=1000))
+    table = {"Cause": np.array([*"abc"])[causes], "Effect": np.array([*"xyz"])[effects]}
+    learned = sigma.learn({name: np.where(chance.random(1000) < 0.7, None, cells) for name, cells in table.items()})
+    assert learned.agent.query(Cause="a")["Effect"]["x"] > 0.65
+
+
 def shops(rows, seed, missing=0.0):
     """Sales that add an amount for each of six words, and for one of 300 towns. `Day` does nothing."""
     effects, chance = np.random.default_rng(0).normal(size=(7, 300)), np.random.default_rng(seed)

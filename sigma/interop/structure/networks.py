@@ -37,7 +37,8 @@ def networks(sample: Sample, constraints: Constraints, chance: np.random.Generat
     orders = [list(TopologicalSorter(dict(enumerate(constraints.required))).static_order())]
     starts, best = min(MOST_STARTS, PLACINGS // len(sample.sizes)), Structure(constraints.required)
     for left in reversed(range(ROUNDS_OF_GUESSING if sample.missing.any() else 1)):
-        families, searches = _families(Scores(sample), constraints), list[OrderSearch]()
+        scores = Scores(_emboldened(sample) if left >= ROUNDS_OF_GUESSING // 2 else sample)
+        families, searches = _families(scores, constraints), list[OrderSearch]()
         orders += [] if left else [chance.permutation(orders[0]).tolist() for _ in range(starts - 1)]
         for order in orders:
             search = OrderSearch(families, order)
@@ -52,6 +53,14 @@ def networks(sample: Sample, constraints: Constraints, chance: np.random.Generat
             yield best
     priors = {c: likeliest_prior(sample.counts(c, own)) for c, own in enumerate(best.parents) if sample.sizes[c]}
     yield Structure(best.parents, priors)
+
+
+def _emboldened(sample: Sample) -> Sample:
+    """Guesses weaken each arc that their network lacks, so that it would never be found. But counts that average
+    several guesses are less noisy than those of real rows, so the early searches may take them as that many more.
+    """
+    complete_pairs = (1 - sample.missing.mean()) ** 2
+    return replace(sample, copies=round(complete_pairs * sample.copies + 1 - complete_pairs))
 
 
 def _families(scores: Scores, constraints: Constraints) -> list[Family]:
