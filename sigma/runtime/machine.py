@@ -92,6 +92,11 @@ class Machine:
     def fault(self) -> int:
         return self.memory.item(header.FAULT)
 
+    @property
+    def bytes_held(self) -> int:
+        """Of a large memory, what lies past the top of the heap costs nothing."""
+        return self.memory.itemsize * max(self.words[header.HEAP_TOP], min(len(self.memory), COPIED_WHOLE))
+
     def copy(self) -> Machine:
         return Machine(self.program, self._copied(len(self.memory)))
 

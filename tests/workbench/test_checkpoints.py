@@ -1,5 +1,6 @@
 import io
 import json
+import math
 import signal
 import subprocess
 import sys
@@ -245,7 +246,9 @@ def test_the_only_failure_of_a_mutated_file_is_a_sigma_error(name, saved, tmp_pa
     assert fuzz(saved[name], name, range(40), tmp_path) > 10
 
 
-def test_loading_takes_less_memory_than_running_and_saving_did(tmp_path):
+def test_loading_takes_less_memory_than_running_and_saving_did(tmp_path, monkeypatch):
+    monkeypatch.setattr("sigma.runtime.machine.LEAST_RESERVING", math.inf)  # tracemalloc cannot see a reserved heap
+
     def peak_of(work):
         tracemalloc.start()
         try:

@@ -11,7 +11,6 @@ from sigma.cli.repl.games import Position, RewindableGame
 from sigma.errors import DataError
 from sigma.language.model import Pattern
 from sigma.text import counted
-from sigma.vm import header
 
 # The oldest copies go once there are more than this many, or they hold more than this. The newest always stays.
 MOST_MARKS, MOST_BYTES = 1000, 2**28
@@ -27,7 +26,7 @@ class Mark:
 
     @property
     def size(self) -> int:
-        return 8 * self.agent._core.machine.words[header.HEAP_TOP]
+        return self.agent._core.machine.bytes_held
 
 
 class Timeline:
