@@ -109,7 +109,7 @@ def compare_cycle(agent, interpreter, text, percepts):
 
 
 def comparisons(draft):
-    """For each cycle, what differs and why rounding may be to blame. Nothing can follow either."""
+    """For each cycle, what differs, why rounding may be to blame (nothing can follow either), and whether it failed."""
     model = parsed(draft.text())
     agent, interpreter = sigma.Agent(model, seed=0, passes=draft.passes), Interpreter(model)
     for text, percepts in zip(draft.cycles, percepts_by_cycle(model), strict=True):
@@ -117,7 +117,7 @@ def comparisons(draft):
             return
         before = agent.fork(), copy.copy(interpreter)
         found, failed = compare_cycle(agent, interpreter, text, percepts)
-        yield found, interpreter.doubts
+        yield found, interpreter.doubts, failed
         if failed:  # The next run starts without the percepts that failed.
             agent, interpreter = before
 
@@ -126,11 +126,12 @@ def disagreement(draft, tally=None):
     """What differs in the first cycle where anything does, or None. A doubtful cycle ends the comparison."""
     tally = Counter() if tally is None else tally
     with lowered_thresholds() if draft.optimised else nullcontext():
-        for run, (found, doubts) in enumerate(comparisons(draft), 1):
+        for run, (found, doubts, failed) in enumerate(comparisons(draft), 1):
             if doubts:
                 tally[f"models cut short by {min(doubts)}"] += 1
                 return None
             tally["cycles compared"] += 1
+            tally["cycles that ran"] += not failed
             if found:
                 return "\n".join([f"In run {run}:", *found])
     return None

@@ -7,7 +7,7 @@ from oracle.drafts import INTEGER_TYPES, TYPES, Draft, Pattern, Predicate, size_
 from oracle.random_conditionals import KINKED, POSITIVE, SMOOTH, WEIGHTS, Writer, region
 
 BY_LIKELIHOOD = ["maximize Likelihood", "maximize Likelihood rate=.3", "maximize Likelihood prior=2"]
-CYCLES = 5
+CYCLES, SEEDS = 5, range(20)
 LARGEST_JOINT, LARGEST_PREDICATE = 3000, 1200
 LAST = 99  # The level of closed predicates, whose actions may read anything.
 DOMAINS = ["boolean", "hue", "slot", "cell", "cell"]

@@ -1,5 +1,6 @@
 """The engine agrees with the interpreter on random models, in whatever order they are written."""
 
+from collections import Counter
 from dataclasses import replace
 from random import Random
 
@@ -11,17 +12,19 @@ from oracle.agreement import TOLERANCE, disagreement, parsed, results, step
 from oracle.drafts import Draft
 from oracle.gaussians import Trial
 from oracle.questions import wrong_answers
-from oracle.random_models import FAMILIES, draw, draw_with_reader
+from oracle.random_models import CYCLES, FAMILIES, SEEDS, draw, draw_with_reader
 from sigma.errors import CycleError
 from sigma.graph.passes import PASSES
 
 
-@pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("family", FAMILIES)
-def test_engine_agrees_with_the_interpreter(family, seed):
-    draft = draw(family, seed)
-    found = disagreement(draft)
-    assert found is None, f"{draft.text()}\n{found}\nTo cut it down: python -m oracle.hunt {seed} {seed} {family}"
+def test_engine_agrees_with_the_interpreter_on_cycles_that_mostly_run(family):
+    tally = Counter()
+    for seed in SEEDS:
+        draft = draw(family, seed)
+        found = disagreement(draft, tally)
+        assert found is None, f"{draft.text()}\n{found}\nTo cut it down: python -m oracle.hunt {seed} {seed} {family}"
+    assert tally["cycles that ran"] >= 0.6 * CYCLES * len(SEEDS)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
