@@ -9,8 +9,8 @@ from sigma.language.model import Conditional, Model, Predicate, Variable
 from sigma.piecewise import Reals, varies
 from sigma.piecewise.grid import Floats
 
-# A network of so many tables is not planned until something needs that.
-LEAST_DEFERRED = 16
+# A network with more values than this is planned at once, since that may refuse it.
+MOST_DEFERRED_VALUES = 2**20
 
 
 class PlainTable(NamedTuple):
@@ -33,7 +33,13 @@ def is_fixed_network(model: Model) -> bool:
 
 
 def is_deferred(model: Model) -> bool:
-    return len(model.conditionals) >= LEAST_DEFERRED and is_fixed_network(model)
+    """Whether it can go unplanned until something needs a plan."""
+    known = vars(model)
+    if "_is_deferred" not in known:
+        domains = (argument.domain for predicate in plain_variables(model) for argument in predicate.arguments)
+        sizes = (domain.size for domain in domains if not isinstance(domain, Reals))
+        known["_is_deferred"] = is_fixed_network(model) and 0 < sum(sizes) <= MOST_DEFERRED_VALUES
+    return bool(known["_is_deferred"])
 
 
 def obstacle(model: Model) -> str | None:

@@ -130,7 +130,7 @@ def test_percepts_that_wait_for_the_next_cycle_count():
     assert agent.posterior("V6").to_numpy().max() == 1
 
 
-def test_a_large_network_is_not_planned_until_it_must_be(monkeypatch):
+def test_a_plain_network_is_not_planned_until_it_must_be(monkeypatch):
     model, joint = random_network(1, count=16)
     with monkeypatch.context() as patch:
         patch.setattr(Core, "new", None)
@@ -138,6 +138,15 @@ def test_a_large_network_is_not_planned_until_it_must_be(monkeypatch):
         belief = agent.posterior("V15", given="V0(v:0)")
         assert agent.mpe().log_probability == pytest.approx(math.log(joint.max())) and agent.seed == 3
     assert agent.query(V0=0)["V15"].to_numpy() == pytest.approx(belief.to_numpy()) and agent.seed == 3
+
+
+def test_a_plain_network_that_cannot_be_held_is_refused_at_once():
+    model = sigma.parse("""
+        TYPE big = 0..2000000000  PREDICATE A(v:boolean%)  PREDICATE B(v:big%)
+        CONDITIONAL C Condacts: A(v:a) Function(_a_): [.3 .7] Learning: off
+    """)
+    with pytest.raises(sigma.LimitError, match="B is too large to hold"):
+        sigma.Agent(model)
 
 
 def test_past_the_budget_one_target_is_approximate_and_the_rest_refuse():
