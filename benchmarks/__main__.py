@@ -19,6 +19,7 @@ from benchmarks.contests import CONTESTS
 from benchmarks.judging import FAILED, WRONG, judge
 from benchmarks.scaling import GROWTHS
 from benchmarks.timing import Effort
+from benchmarks.trials import cache_bytecode
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -47,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.list:
         print("\n".join(each.name for each in chosen))
         return 0
+    cache_bytecode()
     rows = []
     for each in chosen:
         rows.append(row := judge(each, Effort(options.repeats, options.patience)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import sys
 import time
@@ -14,6 +15,11 @@ import sigma
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("SIGMA_DATA", CHECKOUT.parent / "shared" / "data"))
+
+
+def cache_bytecode() -> None:
+    """As an installation has it. A checkout may have none, and then each start would compile the source."""
+    compileall.compile_dir(Path(sigma.__file__).parent, quiet=1)
 
 
 class Skipped(Exception):

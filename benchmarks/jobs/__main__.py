@@ -18,7 +18,7 @@ from benchmarks import display, jobs
 from benchmarks.judging import MET, SHORT, SKIPPED, WRONG, disagreement
 from benchmarks.scaling.commands import children_seconds
 from benchmarks.timing import ONE_THREAD
-from benchmarks.trials import CHECKOUT
+from benchmarks.trials import CHECKOUT, cache_bytecode
 
 NAMES = [module.name for module in pkgutil.iter_modules(jobs.__path__) if not module.name.startswith("_")]
 HEADINGS = ("Job", "Peer", "Peer's time", "One phrasing", "Over peer", "Another", "Over peer", "Result")
@@ -58,6 +58,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.repeats < 1 or not set(options.names) <= set(NAMES):
         parser.error("--repeats must be at least 1, and each name a job's; --help lists them")
+    cache_bytecode()
     rows = []
     for name in options.names or NAMES:
         rows.append(row_of(name, options.repeats))
