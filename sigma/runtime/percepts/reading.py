@@ -408,9 +408,10 @@ class Reader:
         if self.kind != "fact":
             return not (last and self.arguments[depth].unique and any(isinstance(value, str) for value in values))
         if is_open_ended(self.arguments[depth].domain):  # it has no length to go by, so only the items' types tell
-            are_degrees = any(isinstance(value, float | np.floating) for value in values)
+            types = set(map(type, values)) - {bool}
+            are_degrees = any(issubclass(each, float | np.floating) for each in types)
             listing = tuple | int | np.integer | str if last and not are_degrees else tuple
-            return not any(isinstance(value, listing) and type(value) is not bool for value in values)
+            return not any(issubclass(each, listing) for each in types)
         if len(values) != self.size(depth) or any(type(value) is tuple for value in values):
             return False
         if last:
