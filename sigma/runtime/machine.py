@@ -23,7 +23,7 @@ from sigma.vm.storage.memory import ROOM, START, USED
 # A heap that is too small becomes this many times what is wanted: the first for which there is memory.
 HEAP_GROWTHS = 4, 2, 1.25
 # A task that outgrows its heap is begun again. So from this size on it gets far more, where unused pages cost nothing.
-LEAST_RESERVING = 2**21 if os.name == "posix" else RESERVED_HEAP
+LEAST_RESERVING = 2**21
 # Memory of more cells than the first is copied only where its pages, of the second, have been written.
 COPIED_WHOLE, PAGE_CELLS = 2**16, 512
 
@@ -76,6 +76,15 @@ def _written(cells: NDArray[np.int64]) -> list[list[int]]:
     return edges.clip(max=len(cells)).reshape(-1, 2).tolist()
 
 
+def _may_reserve() -> bool:
+    """Unused pages do count on Windows, and against `ulimit -v`, which clusters often set."""
+    if os.name != "posix":
+        return False
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
+
+
 class Machine:
     __slots__ = ("_spare", "code", "enter", "memory", "program", "reals", "words")
 
@@ -126,7 +135,7 @@ class Machine:
         if wanted > MAX_MEMORY // 2:
             raise LimitError(f"{origin} makes more tuples than can be held: it needs over {wanted * 8 >> 30} GB")
         heaps = [int(growth * (wanted - self.program.size)) for growth in HEAP_GROWTHS]
-        for heap in [RESERVED_HEAP] * (LEAST_RESERVING <= heaps[0] < RESERVED_HEAP) + heaps:
+        for heap in [RESERVED_HEAP] * (LEAST_RESERVING <= heaps[0] < RESERVED_HEAP and _may_reserve()) + heaps:
             with suppress(MemoryError):
                 self.resize(min(self.program.size + heap, MAX_MEMORY))
                 return True

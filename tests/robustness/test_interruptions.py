@@ -64,11 +64,13 @@ def test_a_cycle_goes_on_if_the_handler_of_ctrl_c_raises_nothing():
     assert (heard, agent.cycle, agent.read("Found()")) == ([True], 1, 1)
 
 
-HUNGRY = """
+LIMITED = """
 import resource, sigma
 small = sigma.Agent(sigma.parse("PREDICATE A()"))
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**29,) * 2)
+"""
+HUNGRY = """
 for text in (
     "TYPE n = 1..100000000  PREDICATE A(v:n%)",
     "TYPE n = 1..1000000000  PREDICATE A(v:n)  CONDITIONAL Star Actions: A(v:*)",
@@ -83,10 +85,22 @@ for text in (
 
 
 def test_want_of_memory_is_a_limit_error_that_names_the_cause():
-    finished = subprocess.run([sys.executable, "-c", HUNGRY], capture_output=True, text=True)
+    finished = subprocess.run([sys.executable, "-c", LIMITED + HUNGRY], capture_output=True, text=True)
     model, star, closure = finished.stdout.splitlines()
     assert "not enough memory for this model" in model
     assert star.startswith("Star makes more tuples") and closure.startswith("On makes more tuples")
+
+
+FORKING = """
+agent = sigma.Agent(sigma.parse("TYPE n = 1..150000  PREDICATE A(v:n) closed"))
+agent.step(A=set(range(1, 150000)))
+print(len([agent.fork() for _ in range(3)]))
+"""
+
+
+def test_agents_take_no_more_of_a_limited_address_space_than_they_need():
+    script = LIMITED.replace("2**29", "2**30") + FORKING
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "3\n"
 
 
 LOST = """
