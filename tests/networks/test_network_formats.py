@@ -149,6 +149,18 @@ def test_the_oil_wildcatter_has_the_policy_and_value_that_pyagrum_gives(source):
     assert agent.step(Oil="dry") == ("Testing", "no") and float(agent["Utility"]) == 0
 
 
+def test_evidence_on_the_effects_of_a_later_decision_leaves_each_choice_its_own_worth(tmp_path):
+    (path := tmp_path / "outing.net").write_text("""net {}
+        decision First { states = ("stay" "go"); }  decision Coat { states = ("take" "leave"); }
+        node Wet { states = ("y" "n"); }  utility U {}  potential (First) {}  potential (Coat | First) {}
+        potential (Wet | First Coat) { data = (.3 .7 .3 .7 .03 .97 .3 .7); }
+        potential (U | First Coat) { data = (-5 -5 -11 -10); }
+    """)
+    agent = sigma.Agent(sigma.load(path))
+    assert agent.step(Wet="y") == ("First", "stay")
+    assert (float(agent["Utility"]), agent["ExpectedUtility"]["First", "go"]) == pytest.approx((-5, -10))
+
+
 def random_diagram(random):
     network, names = Network("a"), [f"{kind}{k}" for k, kind in enumerate(random.choice(["c", "c", "d"], 6))]
     for k, name in enumerate(names):

@@ -49,7 +49,7 @@ class _Writer:
         self.variables = dict(
             zip(
                 network.states,
-                variable_names(network, list(network.states), self.names, [*"cgkpq", *self.names.values()]),
+                variable_names(network, list(network.states), self.names, [*"cgkpqu", *self.names.values()]),
                 strict=True,
             )
         )
@@ -66,7 +66,8 @@ class _Writer:
         self.scale = f" * 1e{-math.floor(math.log10(spread))}" if 1e-300 < spread < 0.1 else ""
         # Whatever is named as a state would be read as one.
         symbols = {*self.names.values(), *(state for states in network.states.values() for state in states)}
-        self.c, self.g, self.k, self.p, self.q = (identifier(v, {*symbols, *self.variables.values()}) for v in "cgkpq")
+        taken = {*symbols, *self.variables.values()}
+        self.c, self.g, self.k, self.p, self.q, self.u = (identifier(letter, taken) for letter in "cgkpqu")
 
     def fresh(self, name: str) -> str:
         self.taken.add(name := identifier(name, self.taken))
@@ -125,22 +126,30 @@ class _Writer:
         return "\n".join(lines)
 
     def fold(self, number: int) -> str:
-        """The best of the choices that are possible, summed over what is seen just before."""
+        """The best of the choices that are possible, summed over what is seen just before.
+
+        Evidence on a choice's effects makes the choices unequally likely, so the chance is that of the best one.
+        """
         decision, seen = self.order[number - 1], self.cases[number][:-1]
-        chance, gain = (self.fresh(f"{self.names[decision]}Best{word}") for word in ("Chance", "Gain"))
-        best = f"{self.pattern(chance, seen)} = {self.p}\n    {self.pattern(gain, seen)} = {self.g}"
+        name, p, g, u = self.names[decision], self.p, self.g, self.u
+        value, chance = (self.fresh(f"{name}Best{word}") for word in ("Value", "Chance"))
+        before = (self.pattern(names[number - 1], self.cases[number - 1]) for names in (self.chances, self.gains))
+        choices = f"  Conditions: {self.belief(decision)} = {self.q}\n    {self.stage(number)}"
         return "\n".join(
             [
+                self.signal(value, seen),
                 self.signal(chance, seen),
-                self.signal(gain, seen),
-                f"CONDITIONAL {self.names[decision]}-Best",
-                f"  Conditions: {self.belief(decision)} = {self.q}\n    {self.stage(number)}",
-                f"  Where: {self.q} > 0, {self.p} > 0",
-                f"  Actions: {best}",
+                f"CONDITIONAL {name}-Best\n{choices}",
+                f"  Where: {self.q} > 0, {p} > 0",
+                f"  Actions: {self.pattern(value, seen)} = {g} / {p}",
                 "  Summary: max\n",
-                f"CONDITIONAL {self.names[decision]}-Expected",
-                f"  Conditions: {best}",
-                f"  Actions: {self.stage(number - 1)}",
+                f"CONDITIONAL {name}-Taken\n{choices}\n    {self.pattern(value, seen)} = {u}",
+                f"  Where: {self.q} > 0, {p} > 0, {g} >= {p} * ({u} - 1e-12 * abs({u}))",
+                f"  Actions: {self.pattern(chance, seen)} = {p}",
+                "  Summary: max\n",
+                f"CONDITIONAL {name}-Expected",
+                f"  Conditions: {self.pattern(chance, seen)} = {p}\n    {self.pattern(value, seen)} = {u}",
+                f"  Actions: {next(before)} = {p}\n    {next(before)} = {p} * {u}",
             ]
         )
 
