@@ -38,7 +38,7 @@ Rows = dict[tuple[str, ...], Any]
 
 def values_in(text: str, model: Model) -> dict[str, Any]:
     """Percepts that each give one value, as keywords."""
-    values = {}
+    values: dict[str, Any] = {}
     for pattern in parse_percepts(text, model):
         predicate = model.predicates[pattern.predicate]
         terms = [pair for pair in zip(predicate.arguments, pattern.terms, strict=True) if pair[0].domain != STATE]
@@ -47,7 +47,11 @@ def values_in(text: str, model: Model) -> dict[str, Any]:
             raise DataError(f"do takes one value for each argument, and not {write_pattern(pattern, predicate)}")
         key = ".".join([predicate.name, *(str(labels[a.name]) for a in _row_arguments(predicate))])
         weight = pattern.expression.value if isinstance(pattern.expression, Number) else 1
-        values[key] = tuple(labels[a.name] for a in predicate.arguments if a.unique) or weight
+        value = tuple(labels[a.name] for a in predicate.arguments if a.unique) or weight
+        if isinstance(value, tuple) and weight != 1:
+            raise DataError(f"do makes a value certain, so it takes no weight on {predicate.name}")
+        if values.setdefault(key, value) != value:
+            raise DataError(f"do takes one value for each row, and {key} has two")
     return values
 
 
@@ -60,7 +64,7 @@ def intervene(model: Model, values: Mapping[str, Any] | str | None, named: Mappi
         name, dot, rest = split_name(str(key), model.predicates)
         arguments = _row_arguments(_predicate(model, name))
         labels = rest.split(".", max(len(arguments) - 1, 0)) if dot else []
-        settings.setdefault(name, {}).update(_rows(name, arguments, labels, value))
+        settings.setdefault(name, {}).update(_rows(model.predicates[name], labels, value))
         if any(row[:end] in settings[name] for row in settings[name] for end in range(len(row))):
             raise DataError(f"some rows of {name} are set twice")
     origin = model.origin
@@ -96,15 +100,18 @@ def _label(name: str, argument: Argument, value: object) -> str:
     return quote(label) if isinstance(label, str) else str(label)
 
 
-def _rows(name: str, arguments: Sequence[Argument], labels: Sequence[Any], value: Any) -> Iterator[tuple[Any, Any]]:
+def _rows(predicate: Predicate, labels: Sequence[Any], value: Any) -> Iterator[tuple[Any, Any]]:
     """As in a percept, rows nest in mappings and lists, and None says nothing."""
+    name, kind, arguments = predicate.name, predicate.kind, _row_arguments(predicate)
     if len(labels) > len(arguments):
         raise DataError(f"{name} has no row {quoted(labels[-1])}, since it has no universal argument")
     if len(labels) < len(arguments) and isinstance(value, Mapping | list | np.ndarray):
         domain: Any = arguments[len(labels)].domain
+        if kind == "fact" and not isinstance(value, Mapping) and (varies(domain) or len(value) != domain.size):
+            raise DataError(f"a list sets {name} for every {arguments[len(labels)].name}; to set some, give a mapping")
         own = value.items() if isinstance(value, Mapping) else ((label_of(domain, k), v) for k, v in enumerate(value))
         for label, each in own:
-            yield from _rows(name, arguments, [*labels, label], each)
+            yield from _rows(predicate, [*labels, label], each)
     elif value is not None:
         yield tuple(_label(name, *pair) for pair in zip(arguments, labels, strict=False)), value
 
@@ -172,6 +179,8 @@ class _Editor:
         if predicate.kind != "distribution":
             if (number := float(value) if isinstance(value, bool) else number_of(value)) is None:
                 raise DataError(f"{predicate.name} is set to a number, or True or False, and not to {quoted(value)}")
+            if predicate.kind == "fact" and not 0 <= number <= 1:
+                raise DataError(f"{predicate.name} is a fact, so it is set to a degree from 0 to 1, and not to {value}")
             return f"{head}  Actions: {predicate.name}({self._place(row)}) = {write_number(number)}"
         unique, labels = [a for a in predicate.arguments if a.unique], _value(predicate, value)
         if not predicate.gaussian and (self.arguments or predicate.twin_of or not all(_is_listed(a) for a in unique)):

@@ -94,12 +94,20 @@ def test_reals_are_set_to_points():
         ({"Smoke.den": True}, "Fill gives several rows"),
         ({"Smoke": True, "Smoke.den": False}, "set twice"),
         ("Fire(value:*)", "one value for each argument"),
+        ("Fire(value:true) = 0", "takes no weight"),
+        ("Fire(value:true) Fire(value:false)", "Fire has two"),
         (3, "not int"),
     ],
 )
 def test_what_cannot_be_set_is_refused(values, words):
     with pytest.raises(sigma.SigmaError, match=words):
         sigma.parse(RULES).do(values)
+
+
+@pytest.mark.parametrize(("value", "words"), [([1], "give a mapping"), (2, "from 0 to 1"), ([0, 1, 2], "from 0 to 1")])
+def test_a_fact_is_set_to_degrees_and_not_to_what_a_percept_would_list(value, words):
+    with pytest.raises(sigma.DataError, match=words):
+        sigma.parse("TYPE n = 0..2  PREDICATE Lit(at:n)").do(Lit=value)
 
 
 @pytest.mark.parametrize("effect", ["Condacts", "Actions"])
