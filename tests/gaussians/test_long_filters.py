@@ -1,6 +1,7 @@
 """Gaussian chains and filters at lengths and scales that dense linear algebra cannot follow."""
 
 import itertools
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -51,6 +52,16 @@ def test_any_scale_and_an_outlier_lose_nothing(start, drift, noise):
     mean, covariance = tracked(data.tolist(), start, drift, noise)
     assert (abs(means(agent["X"]) - mean) <= 1e-9 * (abs(mean) + np.sqrt(covariance.diagonal()))).all()
     np.testing.assert_allclose(agent["X"].cov(), covariance, rtol=1e-9)
+
+
+@pytest.mark.parametrize("repeats", [1, 500])
+def test_every_way_to_miss_a_reading_is_the_same(repeats):
+    pandas, agent = pytest.importorskip("pandas"), sigma.Agent(sigma.parse(WALK))
+    expected = agent.query(Z=[1, None, 3] * repeats)["X"].mean()
+    masked, series = np.ma.masked_equal([1.0, -999, 3] * repeats, -999), pandas.Series([1, None, 3] * repeats)
+    for readings in (masked, list(masked), series.convert_dtypes(), series.to_numpy(np.float32)):
+        with warnings.catch_warnings(action="error"):
+            assert agent.query(Z=readings)["X"].mean() == pytest.approx(expected)
 
 
 def test_a_million_cycles_lose_nothing():

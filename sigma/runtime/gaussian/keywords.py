@@ -23,6 +23,9 @@ from sigma.runtime.percepts.reading import Item
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import input_buffer
 
+# An array that is made from a list of anything else might lose a mask.
+_UNMASKED = {float, int, list, tuple, np.ndarray, np.float64, np.float32, np.int64}
+
 
 class GaussianEncoder(KeywordEncoder):
     store: GaussianStore
@@ -65,16 +68,22 @@ class GaussianEncoder(KeywordEncoder):
         reader, depths = self.reader, range(len(self.row), self.reader.depth)
         if type(value) not in (list, np.ndarray) or not depths or self.store.seen is None:
             return None
+        if type(value) is list and not set(map(type, value)) <= _UNMASKED:
+            return None
         try:
             numbers = np.asarray(value)
         except ValueError:
             return None
         shape, inner = numbers.shape[: len(depths)], (self.store.width,) * (self.store.width > 1)
         fits = len(shape) == len(depths) and numbers.shape == shape + inner and blocks.fits(reader, depths, shape)
-        if not fits or numbers.dtype.kind not in "iuf" or (abs(numbers) > GREATEST_VALUE).any():
+        if (
+            not fits
+            or numbers.dtype.kind not in "iuf"
+            or (abs(numbers := numbers.astype(float)) > GREATEST_VALUE).any()
+        ):
             return None
         last = *reader.place_of(self.row), *(size - 1 for size in shape), *[EVERYTHING] * self.store.width
-        return blocks.item_of(reader, last, depths, numbers.astype(float).reshape(*shape, -1))
+        return blocks.item_of(reader, last, depths, numbers.reshape(*shape, -1))
 
     @cached_property
     def _whole_template(self) -> NDArray[np.int64] | None:

@@ -43,7 +43,7 @@ class GaussianReader(Reader):
         elif hasattr(value, "to_dict") and set(getattr(value, "index", ())) <= set(self.names):
             value = value.to_dict()
         elif hasattr(value, "__array__") and np.asarray(value).dtype.kind in "biufOU":
-            value = np.asarray(value).tolist()
+            value = np.asanyarray(value).tolist()  # in which a masked cell is None
         if len(place) == self.depth:
             regions = self._regions(value)
             if not (self.predicate.closed and all(region.everything for region in regions)):

@@ -333,7 +333,7 @@ class Reader:
             raise DataError("this DataFrame has more axes than there are arguments to give")
         index, names = value.index, [argument.name for argument in self.arguments[depth:]]
         if value.ndim == 1:
-            inner = value.tolist()
+            inner = [None if type(cell).__name__ == "NAType" else cell for cell in value.tolist()]
         elif self.names_arguments(value, depth):
             return list(value[names].itertuples(index=False, name=None))
         else:
