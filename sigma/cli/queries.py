@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sigma.agent import Agent
-from sigma.cli.questions import columns_of, distributions
+from sigma.cli.questions import distributions, drawn_columns
 from sigma.cli.tables import Columns, cell_text, deliver
 from sigma.cli.terminal import note, print_json, print_table, progress_bar, say, warn
 from sigma.cli.values import declared, print_values, values_json
@@ -90,7 +90,7 @@ def ask_likeliest(agent: Agent, percepts: str | None, names: Sequence[str], as_j
         figures = {"seed": agent.seed, "status": found.status, "log_probability": log if math.isfinite(log) else None}
         print_json(figures | {"assignment": {name: found[name] for name in names}})
         return
-    columns = (column for name in names for column in columns_of(agent, percepts, name, [found[name]]))
+    columns = (column for name in names for column in drawn_columns(agent, percepts, name, [found[name]]))
     print_table(["name", "value"], [[key, cell_text(cell)] for key, (cell,) in columns], [])
     say(f"\nThe likeliest assignment is {found.status}. Log probability, with the percepts: {round(log, 12) + 0:.6g}.")
 

@@ -159,7 +159,7 @@ class Run:
             pending, where = agent._pending, partial(chunk.where, index) if chunk else str
             agent._pending = {**pending, **{("always", k): call for k, call in enumerate(self.always)}}
             try:
-                assignment = agent.mpe(row)
+                assignment = agent._likeliest(row)
             except CycleError as error:
                 raise CycleError(f"{where()}: {error}" if chunk else str(error)) from None
             finally:

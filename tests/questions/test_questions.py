@@ -190,8 +190,38 @@ def test_bad_targets(names, message):
 def test_draws_go_back_in_as_percepts_when_the_value_is_declared_first():
     agent = sigma.Agent(sigma.parse("TYPE n = 0..1  PREDICATE Bit(value:n% at:n)"))
     draws = agent.sample(2, "Bit(at:0 value:1) Bit(at:1 value:0)", seed=0)
-    assert draws["Bit"] == [[(1, 0), (0, 1)]] * 2
+    assert draws["Bit"] == [{(1, 0): 1, (0, 1): 1}] * 2
     assert agent.run(draws).log_evidence == pytest.approx([np.log(0.25)] * 2)
+
+
+@pytest.mark.parametrize("arguments", ["x:s% i:n", "x:n% i:n", "x:s% i:n y:s%", "x:s% i:n y:n% j:s"])
+def test_a_draw_and_an_assignment_are_whole_as_percepts_in_any_order_of_arguments(arguments):
+    agent = sigma.Agent(sigma.parse(f"TYPE s = {{a, b}}  TYPE n = 0..1  PREDICATE P({arguments})"))
+    likeliest = agent.mpe()
+    assert agent.log_evidence(likeliest) == pytest.approx(likeliest.log_probability)
+    assert agent.run(agent.sample(8, seed=0)).log_evidence == pytest.approx([likeliest.log_probability] * 8)
+
+
+@pytest.mark.parametrize(
+    ("entries", "mode", "density"), [("x<[0,5)>", 5, 0.4), ("x<[0,10)>", 10, 0.2), ("10-x<*>", 0, 0.2)]
+)
+def test_a_mode_at_the_end_of_a_piece_is_a_possible_value(entries, mode, density):
+    agent = sigma.Agent(sigma.parse(f"""
+        TYPE r = [0, 10)  PREDICATE X(value:r%)
+        CONDITIONAL P Condacts: X(value:x) Function(_x_): {entries} Learning: off
+    """))  # fmt: skip
+    likeliest = agent.mpe()
+    assert likeliest["X"] == pytest.approx(mode)
+    assert [likeliest.log_probability, agent.log_evidence(likeliest)] == pytest.approx([math.log(density)] * 2)
+
+
+def test_the_evidence_is_summed_though_the_beliefs_are_max_marginals():
+    agent = sigma.Agent(sigma.parse("""
+        PREDICATE A(value:boolean%)  PREDICATE B(value:boolean%)
+        CONDITIONAL Prior Condacts: A(value:a) Function(_a_): [.3 .7]
+        CONDITIONAL Link Condacts: A(value:a) B(value:b) Function(a,_b_): [[.9 .1] [.5 .5]] Summary: max
+    """))  # fmt: skip
+    assert [agent.log_evidence({"B": b}) for b in (True, False)] == pytest.approx(np.log([0.38, 0.62]))
 
 
 @pytest.mark.parametrize("leak", [0.2, 1e-40])

@@ -62,6 +62,12 @@ class Asker(Driver):
     @exclusive
     def mpe(self, given: Percepts = None) -> Assignment:
         """One likeliest joint assignment of the open distributions. On a chain this is the Viterbi path."""
+        assignment = self._likeliest(given)
+        for name in self._value_first():
+            [assignment[name]] = as_tuples(self.query(given)[name], [assignment[name]])
+        return assignment
+
+    def _likeliest(self, given: Percepts) -> Assignment:
         has_reals = self._has_reals()
         question = Question(answers.LIKELIEST_GIVEN if has_reals else answers.LIKELIEST)
         output, columns = self._choose(question, given, "the likeliest assignment")
@@ -87,7 +93,7 @@ class Asker(Driver):
             rows = self._real_rows(given)
             columns = self._in_order(columns | rows.draws(columns, count, np.random.default_rng(seed)))
             approximate = approximate or rows.conditioning.approximate
-        for name in (name for name in columns if has_value_first(self.model.predicates[name])):
+        for name in self._value_first():
             columns[name] = as_tuples(self.query(given)[name], columns[name])
         samples = Samples(columns)
         samples.seed, samples.status = seed, status_of(approximate)
@@ -96,12 +102,15 @@ class Asker(Driver):
     @exclusive
     def log_evidence(self, given: Percepts = None) -> float:
         """That of a query, solving only what it depends on. Past the budget it refuses, as a number has no status."""
-        if not (PlainSolver.of(self.model) or ProgramSolver.of(self._core.program).gives_beliefs):
+        if not (PlainSolver.of(self.model) or ProgramSolver.of(self._core.program).gives_evidence):
             return self.query(given).log_evidence
         try:
             _, output, vocabulary = self._ask(Question(answers.EVIDENCE), given, "the evidence")
         except BudgetError as error:
-            if (beliefs := self.query(given)).status == "exact":
+            maximises = any(
+                conditional.maximises for conditional in self.model.conditionals.values() if conditional.condacts
+            )
+            if not maximises and (beliefs := self.query(given)).status == "exact":
                 return beliefs.log_evidence
             raise BudgetError(f"{error}; query(...).log_evidence is an estimate") from None
         vocabulary.forget_fresh()
@@ -166,6 +175,13 @@ class Asker(Driver):
     def _distributions(self) -> list[str]:
         predicates = self.model.predicates.values()
         return [p.name for p in predicates if p.kind == "distribution" and not (p.closed or p.hidden)]
+
+    def _value_first(self) -> list[str]:
+        known = vars(model := self.model)
+        if "_value_first" not in known:
+            known["_value_first"] = [n for n in self._distributions() if has_value_first(model.predicates[n])]
+        names: list[str] = known["_value_first"]
+        return names
 
     def _in_order(self, columns: dict[str, Any]) -> dict[str, Any]:
         return {name: columns[name] for name in self._distributions()}

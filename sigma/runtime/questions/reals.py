@@ -26,6 +26,8 @@ from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.beliefs import Beliefs
 from sigma.text import split_name
 
+# The share of a piece's width by which a mode stands back from its open end.
+INSIDE = 1e-7
 # A label for each unique argument. That of a Gaussian's may be None.
 Value = tuple[Any, ...]
 
@@ -254,6 +256,23 @@ def _log_probability(conditioning: Conditioning, values: Mapping[Row, Value]) ->
     return sum(_log(row.within(conditioning.believe(dict(items[:k])))[value]) for k, (row, value) in enumerate(items))
 
 
+def _mode(row: Piecewise) -> Value:
+    """A density that rises to the open end of a piece is 0 at its peak, so a point just inside is taken."""
+    best = _as_value(row.best())
+    if isinstance(row, Mixture) or None in best:
+        return best
+    grids = [grid for part in row.parts for grid in part.grids.values()]
+    atoms, cuts = ({x for grid in grids for x in getattr(grid, name).tolist()} for name in ("atoms", "cuts"))
+    ends = [getattr(row.axes[position].domain, "high", None) for position in row.shown]
+    choices = (
+        [x] * (x != end) + [x - INSIDE * (x - max(below))]
+        if type(x) is float and x in cuts - atoms and (below := [cut for cut in cuts if cut < x])
+        else [x]
+        for x, end in zip(best, ends, strict=True)
+    )
+    return max(itertools.product(*choices), key=lambda value: row[value] * (1 + 1e-6 * (value == best)))
+
+
 def _add_modes(
     conditioning: Conditioning, known: dict[Row, Value], rows: Sequence[Row], found: dict[Row, Value]
 ) -> float:
@@ -269,7 +288,7 @@ def _add_modes(
     log = 0.0
     for row in rows:
         belief = row.within(conditioning.believe(known))
-        found[row] = value = _as_value(belief.best())
+        found[row] = value = _mode(belief)
         alone = len(rows) == 1 and not isinstance(belief, Mixture)
         conditioning.approximate |= not (alone or is_one_normal(belief) or value == (None,))
         if value != (None,):

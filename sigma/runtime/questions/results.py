@@ -63,8 +63,8 @@ def has_value_first(predicate: Predicate) -> bool:
     return kinds != sorted(kinds) and not predicate.gaussian
 
 
-def as_tuples(belief: Piecewise, draws: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
-    """From nested lists of rows, a tuple of all the arguments for each row of each draw."""
+def as_tuples(belief: Piecewise, draws: Sequence[Any]) -> list[dict[tuple[Any, ...], int]]:
+    """From nested lists of rows, each row's whole tuple with a weight of 1. A list of them would be read as weights."""
     axes = [belief.axes[position] for position in belief.shown]
     rows = [list(enumerate(label for label in axis.labels if label != UNMET)) for axis in axes if not axis.unique]
 
@@ -74,7 +74,7 @@ def as_tuples(belief: Piecewise, draws: Sequence[Any]) -> list[list[tuple[Any, .
         values, labels = iter(cell if type(cell) is tuple else [cell]), (label for _, label in row)
         return tuple(next(values if axis.unique else labels) for axis in axes)
 
-    return [[whole(draw, row) for row in itertools.product(*rows)] for draw in draws]
+    return [{whole(draw, row): 1 for row in itertools.product(*rows)} for draw in draws]
 
 
 def status_of(approximate: object) -> str:

@@ -135,7 +135,10 @@ class ProgramSolver(Solver):
         is_lazy = not (self.has_reals or any(conditional.actions for conditional in linking))
         self.task = with_mode(ASK, header.ON_DEMAND * is_lazy)
         # Whether a question gives what a query would, for less. A query may have max-marginals.
-        self.gives_beliefs = is_lazy and not any(conditional.maximises for conditional in linking)
+        maximises = any(conditional.maximises for conditional in linking)
+        self.gives_beliefs = is_lazy and not maximises
+        # Under max-product, a query's own figure compares maxima and not totals.
+        self.gives_evidence = self.gives_beliefs or (maximises and not self.has_reals)
 
     @staticmethod
     def of(program: Program) -> ProgramSolver:
