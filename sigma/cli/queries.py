@@ -88,7 +88,8 @@ def ask_likeliest(agent: Agent, percepts: str | None, names: Sequence[str], as_j
     names, log = distributions(found, names), found.log_probability
     if as_json:
         figures = {"seed": agent.seed, "status": found.status, "log_probability": log if math.isfinite(log) else None}
-        print_json(figures | {"assignment": {name: found[name] for name in names}})
+        values = {name: list(found[name]) if isinstance(found[name], dict) else found[name] for name in names}
+        print_json(figures | {"assignment": values})
         return
     columns = (column for name in names for column in drawn_columns(agent, percepts, name, [found[name]]))
     print_table(["name", "value"], [[key, cell_text(cell)] for key, (cell,) in columns], [])
