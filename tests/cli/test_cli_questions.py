@@ -31,6 +31,13 @@ def test_a_joint_and_an_assignment(cli, trained):
     assert "Weather.5   rain" in cli("query hmm_smoothing --mpe").out
 
 
+def test_an_assignment_whose_value_is_declared_first(cli):
+    Path("bits.sigma").write_text("TYPE n = 0..1  PREDICATE Bit(value:n% at:n)")
+    Path("seen.txt").write_text("Bit(at:0 value:1) Bit(at:1 value:0)")
+    assert cli("query bits.sigma --mpe --evidence seen.txt --json").json["assignment"] == {"Bit": [[1, 0], [0, 1]]}
+    assert "Bit(at:0).value  1" in cli("query bits.sigma --mpe --evidence seen.txt").out
+
+
 @pytest.mark.parametrize("setting", ["Sound=woof", "Sound(value:woof)"])
 def test_an_intervention_keeps_what_was_learned_of_the_rest(cli, trained, setting):
     assert values(cli("query pets.agent --json Kind --do", setting), "Kind")["cat",] == pytest.approx(0.5)
