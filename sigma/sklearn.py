@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sigma.extras import require
 from sigma.interop.classifiers.guessing import most_codes
 from sigma.interop.classifiers.predicting import predict
+from sigma.interop.classifiers.quantities import date_formats
 from sigma.interop.classifiers.training import learn
 from sigma.language import identifier
 from sigma.piecewise import Piecewise
@@ -75,6 +76,8 @@ class _Estimator(BaseEstimator):
 def _kind(column: Column, amounts: bool) -> str:
     """No column is left out as an id, since the caller has chosen them. Few whole numbers are separate values."""
     labels = column.as_labels()[0]
+    if len(labels) > most_codes(len(column.as_labels()[1]), classes=False) and date_formats(column):
+        return "reals"
     if any(isinstance(label, str) or (isinstance(label, bool) and not amounts) for label in labels):
         return "symbols"
     few = len(labels) <= most_codes(len(column.as_labels()[1]), classes=False) and all(

@@ -56,3 +56,9 @@ def test_missing_cells_do_not_hide_a_tight_relation(seed):
     inputs = np.column_stack([first, chance.normal(first + 2 * classes, 0.3)])
     gappy = np.where(chance.random(inputs.shape) < 0.1, np.nan, inputs)
     assert SigmaClassifier().fit(gappy, classes).score(inputs, classes) > 0.97
+
+
+def test_a_column_of_times_is_a_quantity():
+    pandas, days = pytest.importorskip("pandas"), np.random.default_rng(0).uniform(0, 1000, 200)
+    frame = pandas.DataFrame({"When": pandas.Timestamp("2020") + pandas.to_timedelta(days, "D").round("s")})
+    assert SigmaRegressor().fit(frame[:150], days[:150]).score(frame[150:], days[150:]) > 0.999

@@ -139,6 +139,30 @@ def test_words_that_each_add_to_a_real_target(missing, tmp_path):
     assert unknown.std() == pytest.approx(shops(5000, 3)["Sales"].std(), rel=0.1)
 
 
+def grades(gap=3.0, missing=0.0, rows=1500):
+    """`Size` goes with `Grade`, and both add to `Price`, as `Shop` does."""
+    chance = np.random.default_rng(0)
+    grade, shop = chance.integers(8, size=(2, rows))
+    size, names = chance.normal(grade, 0.5), np.array([*"abcdefgh"], object)
+    table = {"Grade": np.where(chance.random(rows) < missing, None, names[grade]), "Shop": names[shop], "Size": size}
+    return table | {"Price": chance.normal(gap * grade + shop + 2 * size, 0.3)}
+
+
+@pytest.mark.parametrize(
+    ("gap", "missing", "required"),
+    [(1e4, 0, []), (3, 0.3, []), (3, 0, [("Grade", "Size")]), (3, 0, [("Shop", "Grade")])],
+)
+def test_a_dominant_word_or_gaps_or_required_arcs_leave_a_regression_right(gap, missing, required):
+    assert sigma.learn(grades(gap, missing), "Price", required=required).score(grades(gap)).error < 0.28
+
+
+def test_a_real_target_tells_of_a_word_that_adds_to_it_or_else_says_that_it_cannot():
+    seen = {"Shop": ["a"], "Size": [1.0], "Price": [5.0]}
+    assert sigma.learn(grades(), "Price").predict(seen, "Grade")["Grade"] == ["b"]
+    with pytest.raises(sigma.DataError, match="tells nothing of"):
+        sigma.learn(shops(2000, 1), "Sales").predict({"Sales": [1.0]}, "Word1")
+
+
 def test_words_that_matter_only_together_still_get_a_regression_for_each_value():
     chance = np.random.default_rng(0)
     (first, second), means = chance.integers(3, size=(2, 1000)), 2 * np.eye(3) + [0, 1, 2]

@@ -11,14 +11,14 @@ import numpy as np
 
 from sigma.agent import Agent
 from sigma.errors import DataError, LimitError
-from sigma.interop.classifiers.layouts import is_missing
+from sigma.interop.classifiers.layouts import Layout, is_missing
 from sigma.interop.classifiers.predicting import Progress, predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.writing import Feature, Outline, arcs_of
 from sigma.interop.structure import predictors
 from sigma.interop.structure.arcs import Constraints, Structure
 from sigma.interop.structure.networks import networks
-from sigma.interop.structure.regressions import regressions
+from sigma.interop.structure.regressions import are_enough, regressions
 from sigma.interop.structure.samples import Sample
 from sigma.piecewise import Reals, index_of
 from sigma.piecewise.grid import Floats
@@ -123,9 +123,14 @@ def _held_out(outline: Outline, structure: Structure, rows: Chunk, classes: Any)
 
 
 def train(agent: Agent, rows: Chunk, in_one_pass: bool = False, progress: Progress = None) -> None:
-    """One pass is exact, unless a parent has missing cells."""
-    parents = {parent for parent, _ in arcs_of(agent.model)}
-    if not in_one_pass and any(is_missing(column).any() for name, column in rows.columns.items() if name in parents):
+    """One pass is exact, unless a parent has missing cells. A real target may learn only where none of its own has."""
+    arcs, target = arcs_of(agent.model), Layout.of(agent.model).target
+    gaps = {parent: is_missing(rows.columns[parent]) for parent, _ in arcs if parent in rows.columns}
+    own = [gaps[parent] for parent, child in arcs if child == target and agent.model.predicates[child].gaussian]
+    if np.any(own) and are_enough(complete := ~np.any(own, axis=0), len(own)):
+        train(agent, rows.take(complete), in_one_pass, progress)
+        agent.run(in_memory(rows.take(~complete)), ignore=[str(target)])
+    elif not in_one_pass and any(missing.any() for missing in gaps.values()):
         agent.fit(in_memory(rows), restarts=0, progress=progress)
     else:
         agent.run(in_memory(rows), progress=progress)

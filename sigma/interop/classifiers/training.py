@@ -21,7 +21,7 @@ from sigma.interop.classifiers.layouts import Layout, Notation, is_missing
 from sigma.interop.classifiers.predicting import Progress, as_columns, predict
 from sigma.interop.classifiers.rows import in_memory
 from sigma.interop.classifiers.scoring import Score, score
-from sigma.interop.classifiers.writing import CLUSTER, Feature, Outline, arcs_of, predicate_names
+from sigma.interop.classifiers.writing import CLUSTER, Feature, Outline, arcs_of, is_read_one_way, predicate_names
 from sigma.interop.structure.predictors import naive
 from sigma.language import Model
 from sigma.piecewise import Reals
@@ -85,7 +85,12 @@ class Classifier:
     def _predicate(layout: Layout, column: str | int | None) -> str:
         if column is None and not layout.target and CLUSTER not in layout.model.predicates:
             raise DataError("this network has no target, so name the column that is wanted")
-        return layout.predicate_of(layout.target or CLUSTER if column is None else str(column))
+        name = layout.predicate_of(layout.target or CLUSTER if column is None else str(column))
+        if is_read_one_way(layout.model, name):
+            raise DataError(
+                f"this network tells nothing of {quoted(column)}; learn one with it as the target, or with none"
+            )
+        return name
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the trained agent as a checkpoint."""
@@ -149,7 +154,7 @@ def learn(
             stop.classifier = Classifier(agent, None, features, notes)  # type: ignore[attr-defined]
             raise
         result = score(agent, in_memory(testing), name) if name and testing.length else None
-        agent.run(in_memory(testing))
+        train(agent, testing, True)
         return Classifier(agent, result, features, notes)
 
     if clusters:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -20,6 +20,7 @@ from sigma.interop.structure.samples import NORMAL_PRIOR
 from sigma.language import Model, identifier, parse_standalone, quote, write_domain, write_symbol
 from sigma.language.authoring.writing import write_number
 from sigma.language.checking.declarations import BUILT_IN_PREDICATES
+from sigma.language.model import Conditional
 from sigma.piecewise import Domain, Integers, Reals, Symbols, index_of
 from sigma.piecewise.domains import is_unbounded
 from sigma.piecewise.grid import Floats
@@ -28,6 +29,8 @@ from sigma.tables import Chunk
 CLUSTER = "Cluster"
 _RESERVED = {*BUILT_IN_PREDICATES, SELECTED, CLUSTER}
 _LINE, _MOST_NAMED = 110, 3
+# Effects are linked both ways to columns with so few joint values, each of which costs a solve if all are missing.
+MOST_MIXED = 256
 _ON_PRIORS = "# Each prior= is the number of examples that a function's start is worth, in each of its rows."
 _ON_LAPLACE = "# Each prior= counts as one example of every value, which is Laplace smoothing."
 
@@ -98,11 +101,13 @@ class Outline:
         parts = [self._heading("Naive Bayes" if is_naive else "A network"), *map(self._declaration, features)]
         parts.append(_ON_PRIORS if structure.priors or structure.normal else _ON_LAPLACE)
         effects, taken = dict[int, Feature](), {name for f in kept for name in (f.predicate, f"{f.predicate}_values")}
+        sizes = (getattr(kept[parent].domain, "size", 1) for parent in {*chain(*structure.parents)})
+        is_mixture = math.prod(sizes) <= MOST_MIXED
         for column, numbers in structure.effects.items():
             name = next(n for n in (f"{kept[column].predicate}{'_' * k}effect" for k in count(1)) if n not in taken)
             effects[column] = Feature(name, name, Reals(f"{name}_amounts", -math.inf, math.inf))
             scale = float(np.nanstd(rows.columns[str(self.target)].as_numbers()))
-            parts.append(_effect(kept[column], effects[column], numbers * scale, rows))
+            parts.append(_effect(kept[column], effects[column], numbers * scale, rows, is_mixture))
         for child in TopologicalSorter(dict(enumerate(structure.parents))).static_order():
             own = effects if child == target else {}
             feature, parents = kept[child], [own.get(parent, kept[parent]) for parent in structure.parents[child]]
@@ -140,18 +145,27 @@ class Outline:
         return f"{_type(domain)}\nPREDICATE {feature.predicate}(value:{domain.name}%)  {comment}"
 
 
+def _effects_of(model: Model) -> Iterator[Conditional]:
+    """The conditionals that work out an effect, from the column that their first pattern names."""
+    return (c for c in model.conditionals.values() if c.name.endswith(("effect-Amounts", "effect-If-Known")))
+
+
 def arcs_of(model: Model) -> list[tuple[str, str]]:
     """Each parent and its child, as predicates. An effect stands for the column that it is worked out from."""
-    conditionals = [conditional for conditional in model.conditionals.values() if conditional.use]
-    sources = {
-        action.predicate: c.conditions[0].predicate for c in conditionals if c.conditions for action in c.actions
-    }
+    patterns = ([*c.conditions, *c.condacts, *c.actions] for c in _effects_of(model))
+    sources = {effect.predicate: column.predicate for column, *_, effect in patterns}
+    conditionals = (c for c in model.conditionals.values() if c.use)
     pairs = ((parent.predicate, c.condacts[-1].predicate) for c in conditionals for parent in c.condacts[:-1])
-    return [(sources.get(parent, parent), child) for parent, child in pairs]
+    return [(sources.get(parent, parent), child) for parent, child in pairs if child not in sources]
 
 
-def _effect(source: Feature, effect: Feature, amounts: Floats, rows: Chunk) -> str:
-    """What each value of a column adds to the target. If the value is not known, the effect is a normal."""
+def is_read_one_way(model: Model, predicate: str) -> bool:
+    """Whether a column has an effect through which no evidence comes back to it."""
+    return any(condition.predicate == predicate for c in _effects_of(model) for condition in c.conditions)
+
+
+def _effect(source: Feature, effect: Feature, amounts: Floats, rows: Chunk, is_mixture: bool) -> str:
+    """What each value of a column adds to the target. If that is not known, the effect is a mixture or a normal."""
     assert isinstance(domain := source.domain, Symbols | Integers) and effect.domain
     labels, codes = rows.columns[source.predicate].as_labels()
     met = amounts[[index_of(domain, label) for label in labels]][codes[codes >= 0]]
@@ -161,12 +175,16 @@ def _effect(source: Feature, effect: Feature, amounts: Floats, rows: Chunk) -> s
     known, name = f"{source.predicate}(value:{value})", effect.predicate
     lines = [
         f"{_type(effect.domain)}\nPREDICATE {name}(value:{effect.domain.name}%)  # what {source.predicate} adds\n",
-        f"CONDITIONAL {name}-If-Known\n  Conditions: {known} {known} = {degree}\n  Where: {degree} = 1",
-        f"  Actions: {name}(value:{amount})\n  Function({value},_{amount}_):",
+        f"CONDITIONAL {name}-Amounts\n  Condacts: {known} {name}(value:{amount})"
+        if is_mixture
+        else f"CONDITIONAL {name}-If-Known\n  Conditions: {known} {known} = {degree}\n  Where: {degree} = 1\n"
+        f"  Actions: {name}(value:{amount})",
+        f"  Function({value},_{amount}_):",
         *entries,
-        "  Learning: off\n",
-        _conditional([effect], False, f"normal({met.mean():.6g}, {met.std() or 1:.6g})") + "\n  Learning: off",
+        "  Learning: off",
     ]
+    if not is_mixture:
+        lines += ["", _conditional([effect], False, f"normal({met.mean():.6g}, {met.std() or 1:.6g})"), lines[-1]]
     return "\n".join(lines)
 
 

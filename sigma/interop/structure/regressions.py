@@ -6,10 +6,11 @@ which then stands as one more real column.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigma.interop.structure.arcs import Constraints, Structure, descends
 from sigma.interop.structure.networks import MOST_SWITCH_VALUES
@@ -22,20 +23,32 @@ from sigma.piecewise.grid import Floats, Indices
 MOST_TOGETHER = 2000
 # Backfitting ends after so many sweeps, or when no effect moves by this share of the residuals' deviation.
 MOST_SWEEPS, SETTLED = 100, 1e-3
+# Rows with a missing cell are left aside if the others are this share of all, and this many for each column.
+LEAST_COMPLETE_SHARE, ROWS_FOR_EACH = 0.25, 20
+# Less of the target's variance than this share cannot be told from rounding.
+LEAST_UNEXPLAINED = 1e-10
+
+
+def are_enough(complete: NDArray[np.bool_], columns: int) -> bool:
+    """Whether to regress on the complete rows alone. Guesses know nothing of how the columns go together."""
+    return bool(complete.sum() >= max(LEAST_COMPLETE_SHARE * len(complete), ROWS_FOR_EACH * columns))
 
 
 def regressions(sample: Sample, target: int, constraints: Constraints) -> Iterator[Structure]:
     """Stepwise selection, without effects and then with them. Yields the best so far."""
     sample, parents = sample.take(slice(MOST_ROWS)), list(constraints.required)
     usable = [c for c in range(len(parents)) if constraints.allows(c, target) and not descends(parents, c, target)]
+    if are_enough(complete := sample.missing[usable].sum(axis=0) == 0, len(usable)):
+        sample = sample.take(np.flatnonzero(complete))
     search, best, effects = _Search(sample, target, parents[target], usable), -np.inf, {}
+    linked = {column for child, own in enumerate(parents) if own for column in (child, *own)}
     while True:
         for own, merit in search.climb():
             if merit > best:
                 best, parents[target] = merit, tuple(search.sources.get(p, p) for p in own)
                 effects = {search.sources[p]: search.effects[p] for p in own if p in search.sources}
             yield Structure(list(parents), effects=effects)
-        if search.sources or not search.add_effects():
+        if search.sources or not search.add_effects(linked):
             return
 
 
@@ -49,10 +62,10 @@ class _Search:
         self.effects: dict[int, Floats] = {}
         self.costs: dict[int, float] = {}
 
-    def add_effects(self) -> bool:
-        """Gives whether there are any."""
+    def add_effects(self, linked: Collection[int]) -> bool:
+        """Gives whether there are any. A column that is `linked` by a required arc has none."""
         sample, columns = self.sample, list(self.sample.columns)
-        if not (discrete := [c for c in self.usable if sample.sizes[c] and c not in self.required]):
+        if not (discrete := [c for c in self.usable if sample.sizes[c] and c not in linked]):
             return False
         for source, (effect, freedom) in _backfit(sample, self.target, self._reals(), discrete).items():
             if (values := effect[sample.columns[source]] * ~sample.missing[source]).std() > 0:
@@ -66,6 +79,7 @@ class _Search:
 
     def climb(self) -> Iterator[tuple[Parents, float]]:
         """Columns may tell much together and nothing apart, so a first step is to what backward elimination leaves."""
+        self._weaken_prior()
         own, now, scores = self.required, self._merit(self.required), Scores(self.sample)
         options = [self._significant((*own, *(c for c in self._reals() if c not in own)))]
         while True:
@@ -75,6 +89,14 @@ class _Search:
             if not tried or tried[best := max(tried, key=tried.__getitem__)] <= now:
                 return
             own, now, options = best, tried[best], []
+
+    def _weaken_prior(self) -> None:
+        """Beside a column that explains nearly all, the prior's spread would drown what the others explain."""
+        sample, reals = self.sample, self._reals()
+        if sample.length >= ROWS_FOR_EACH * (len(reals) + 1 + sum(self.costs.values())):
+            lines = Regressions.of(replace(sample, prior=LEAST_UNEXPLAINED), self.target, reals)
+            unexplained = max(lines.squares.item() / sample.length, LEAST_UNEXPLAINED)
+            self.sample = replace(sample, prior=NORMAL_PRIOR * unexplained)
 
     def _reals(self) -> list[int]:
         reals, columns = self.sample.reals(self.usable), self.sample.columns

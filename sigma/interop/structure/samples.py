@@ -27,12 +27,14 @@ class Sample:
     """`columns` has codes, where `sizes` has the count of values, or else standard scores, where it has 0.
 
     A cell that is `missing` holds a guess. With several `copies` of each row, the counts average their guesses.
+    A regression starts from `prior` examples of its whole column.
     """
 
     columns: Sequence[NDArray[Any]]
     sizes: Sequence[int]
     missing: NDArray[np.bool_]
     copies: int = 1
+    prior: float = NORMAL_PRIOR
 
     @staticmethod
     def of(columns: Sequence[NDArray[Any]], sizes: Sequence[int], chance: np.random.Generator) -> Sample:
@@ -115,7 +117,7 @@ class Regressions:
         """The prior's examples keep a cell with few rows from fitting them exactly."""
         design = sample.design([*parents, child])
         scatters = np.array([design[rows].T @ design[rows] for rows in sample.partition(parents)]) / sample.copies
-        scatters = scatters + NORMAL_PRIOR * np.eye(scatters.shape[-1])
+        scatters = scatters + sample.prior * np.eye(scatters.shape[-1])
         inverses, products = np.linalg.inv(scatters[:, :-1, :-1]).astype(float), scatters[:, :-1, -1]
         coefficients = np.einsum("kij,kj->ki", inverses, products)
         return Regressions(
