@@ -179,6 +179,37 @@ def test_a_binding_that_would_break_a_memory_is_refused(bindings, message, model
         model_of(f'{main} IMPORT "memories" as p with t = t, {bindings}', memories=MEMORIES)
 
 
+WEATHER = """
+TYPE sky = {sun, rain}  PREDICATE Sky(v:sky%)  PREDICATE Pay() signal
+CONDITIONAL Prior  Condacts: Sky(v:k)  Function(_k_): [.9 .1]
+CONDITIONAL Wage   Conditions: Time() = t  Actions: Pay() = t - 5
+"""
+
+
+@pytest.mark.parametrize(
+    ("main", "message"),
+    [
+        ('PREDICATE K() IMPORT "weather" as p with Pay = K', "writes as a signal"),
+        ('TYPE mine = {rain, sun} IMPORT "weather" as p with sky = mine', "in the order {sun, rain}"),
+        ('IMPORT "weather" as p with sky = {rain, sun}', "in the order {sun, rain}"),
+        ('TYPE t = {day, night} PREDICATE Time(v:t!) closed IMPORT "weather" as p', "uses Time as the clock's"),
+        ('TYPE operator = {a, b} IMPORT "actor_critic" as p with operator = operator, Selected = Selected', "select="),
+    ],
+)
+def test_a_binding_that_would_change_what_a_part_means_is_refused(main, message, model_of):
+    with pytest.raises(sigma.ModelError, match=message):
+        model_of(main, weather=WEATHER)
+
+
+@pytest.mark.parametrize("evidence", ["N(v:0) Lit(v:1) Sum() = 1", "Lit(v:1) Sum() = 1 EVIDENCE N(v:0)"])
+def test_the_importer_starts_a_single_value_and_adds_to_facts(evidence, model_of):
+    part = "TYPE n = 0..9 PREDICATE N(v:n!) closed PREDICATE Lit(v:n) closed PREDICATE Sum() closed signal"
+    main = 'EVIDENCE p.N(v:5) p.Lit(v:2) p.Sum() = 7 IMPORT "part" as p'
+    model = model_of(main, part=f"{part} EVIDENCE {evidence}")
+    for agent in sigma.Agent(model), sigma.Agent(sigma.parse(str(model))):
+        assert (agent["p.N"].items(), agent["p.Lit"].items(), float(agent["p.Sum"])) == ([(5, 1)], [(1, 1), (2, 1)], 7)
+
+
 @pytest.mark.parametrize(
     ("main", "file", "line", "word"),
     [

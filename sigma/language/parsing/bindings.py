@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from sigma.language.diagnostics import Fault, Report, suggest
 from sigma.language.parsing import syntax
@@ -26,7 +27,8 @@ def with_copies(declarations: Sequence[syntax.Declaration | Part], report: Repor
     aliases = {name: value.text for name, value in bindings if isinstance(value, Token) and value.type == "NAME"}
     for name, target in aliases.items():  # a part may be bound to what another is bound to
         aliases |= {other: target for other, value in aliases.items() if value == name}
-    copies = [Copy(part, aliases, importer) for part in parts]
+    started = {p.predicate.text for node in outer if isinstance(node, syntax.Evidence) for p in node.patterns}
+    copies = [Copy(part, aliases, importer, started) for part in parts]
     for copy in copies:
         copy.part.copies = copy.declarations()
     found = flattened(declarations)
@@ -55,8 +57,9 @@ def _check_bindings(copies: Iterable[Copy], declarations: Sequence[syntax.Declar
             if kind == "predicate" and own in copy.predicates and copy.new[kind][own] in known[kind]:
                 with report:
                     _check_predicate(copy, own, token, predicates)
-        with report:
-            _check_sizes(copy)
+        for check in (_check_sizes, partial(_check_clock, predicates), partial(_check_orders, declarations)):
+            with report:
+                check(copy)
 
 
 def _check_predicate(copy: Copy, own: str, token: Token, predicates: Mapping[str, syntax.Predicate]) -> None:
@@ -65,6 +68,12 @@ def _check_predicate(copy: Copy, own: str, token: Token, predicates: Mapping[str
     if target and _arguments(node) != _arguments(target):
         message = f"{refusal}, whose arguments are ({' '.join(_arguments(node))})"
         raise Fault(token.at, message, "give it arguments of the same names")
+    writes = any(action.predicate.text == own for each in _conditionals(copy) for action in each.actions)
+    if target and writes and bool(option(node, "signal")) != bool(option(target, "signal")):
+        message = f"{refusal}, which the part writes as {'a' if option(node, 'signal') else 'no'} signal"
+        raise Fault(token.at, message, "make both signals, or neither")
+    if not target and own == "Selected" and option(node, "select"):
+        raise Fault(token.at, f"{refusal}, which has its own select=", f"declare {token.text} here, with a select=")
     for memory in ("declarative", "episodic"):
         if option(node, memory) and not (target and option(target, memory)):
             raise Fault(token.at, f"{refusal}, which is {memory}", f"declare {token.text} {memory} too")
@@ -79,6 +88,37 @@ def _check_predicate(copy: Copy, own: str, token: Token, predicates: Mapping[str
     theirs = (each for name, each in predicates.items() if owner_of(name) == owner)
     if _is_nearest(node) and not any(map(_is_nearest, theirs)):
         raise Fault(token.at, f"{refusal}, which is episodic(nearest)", f"declare {token.text} so too")
+
+
+def _conditionals(copy: Copy) -> list[syntax.Conditional]:
+    return [node for node in copy.part.declarations if isinstance(node, syntax.Conditional)]
+
+
+def _check_clock(predicates: Mapping[str, syntax.Predicate], copy: Copy) -> None:
+    """A part's clock is common to all, so the importer cannot give its name to something else."""
+    used = {p.predicate.text for node in _conditionals(copy) for p in (*node.conditions, *node.actions)}
+    for name in sorted(used & {"Time", "Duration"} & predicates.keys() - copy.predicates.keys()):
+        if copy.part.node.name and not option(predicates[name], "signal"):
+            message = f"the part {copy.part.node.name.text} uses {name} as the clock's, and this is no signal"
+            raise Fault(predicates[name].name.at, message, "give it another name")
+
+
+def _check_orders(declarations: Sequence[syntax.Declaration], copy: Copy) -> None:
+    """A list of numbers follows the order of a type's symbols, so that must not change beneath it."""
+    bodies = (node.function.body for node in _conditionals(copy) if node.function)
+    if not any(isinstance(body, syntax.Nested | syntax.Array) for body in bodies):
+        return
+    before, after = _symbols(copy.part.declarations), _symbols(declarations)
+    for name, _ in copy.part.node.bindings:
+        old, new = before.get(name.text, []), after.get(copy.new["type"].get(name.text, ""), [])
+        if old != new and sorted(old) == sorted(new):
+            message = f"the part's lists of numbers take {name.text} in the order {{{', '.join(old)}}}"
+            raise Fault(name.at, message, "give the symbols in that order")
+
+
+def _symbols(declarations: Sequence[syntax.Declaration]) -> dict[str, list[str]]:
+    types = (node for node in without_overridden(declarations) if isinstance(node, syntax.Type))
+    return {n.name.text: [word.text for word in words_in(n.values)] for n in types if isinstance(n.values, syntax.Set)}
 
 
 def _arguments(node: syntax.Predicate) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sigma.language.authoring.writing import quote
@@ -36,9 +36,10 @@ class Part:
 
 
 class Copy:
-    """`new` has, by kind, what each of the part's names becomes."""
+    """`new` has, by kind, what each of the part's names becomes. The importer has evidence for those `started`."""
 
-    def __init__(self, part: Part, aliases: Mapping[str, str], importer: Importer) -> None:
+    def __init__(self, part: Part, aliases: Mapping[str, str], importer: Importer, started: Collection[str]) -> None:
+        self.started = started
         self.part, self.importer, self.report = part, importer, importer.report
         self.names = Names(part.declarations, importer.signals)
         self.own, self.predicates = self.names.own, self.names.predicates
@@ -108,12 +109,27 @@ class Copy:
             own = (name for name, types in rewriter.variables[index].items() if types != {""})
             captured = [name for name in own if name in taken and name not in rewriter.borrowed]
             rewriter.rename_variables(index, captured, taken)
+            if isinstance(node, syntax.Evidence):
+                ends = [*(pattern.at for pattern in node.patterns[1:]), node.end]
+                for pattern, end in zip(node.patterns, ends, strict=True):
+                    if self._is_overridden(pattern):
+                        rewriter.delete(pattern.at, end)
         return rewriter.rewritten() + self._operator()
+
+    def _is_overridden(self, evidence: syntax.Pattern) -> bool:
+        """Whether the importer starts the same one value. Both together would make a mixture."""
+        node = self.predicates.get(name := evidence.predicate.text)
+        if not node or self.new["predicate"][name] not in self.started:
+            return False
+        marks = [argument.mark for argument in node.arguments if argument.type.text != "state"]
+        return all(marks) and bool(marks or option(node, "signal"))
 
     def _keeps(self, node: syntax.Declaration) -> bool:
         """Of a type or a parameter that is given a value, one declaration is enough."""
+        if isinstance(node, syntax.Evidence):
+            return not all(map(self._is_overridden, node.patterns))
         if not isinstance(node, syntax.Named):
-            return isinstance(node, syntax.Evidence | syntax.Show)
+            return isinstance(node, syntax.Show)
         key = KINDS.get(type(node), ""), node.name.text
         alike = (n for n in self.part.declarations if type(n) is type(node) and getattr(n, "name").text == key[1])  # noqa: B009
         return key not in self.bound and (key not in self.values or next(alike) is node)

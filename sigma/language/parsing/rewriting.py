@@ -42,6 +42,9 @@ class Rewriter:
         if text and word and text != word[0]:
             self.edits[token.at] = token.at + len(word[0]), text, token.at
 
+    def delete(self, start: int, end: int) -> None:
+        self.edits = {at: edit for at, edit in self.edits.items() if not start <= at < end} | {start: (end, "", start)}
+
     def rename_variables(self, index: int, captured: Collection[str], taken: Collection[str]) -> None:
         """Gives some variables of one declaration names that are not `taken`."""
         node, uses = self.nodes[index], self.uses[index]
