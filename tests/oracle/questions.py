@@ -27,6 +27,7 @@ class Joints:
 
     def __init__(self, solved):
         self.model, self.tables, self.memory = solved.model, solved.joints, solved.memory
+        self.log_evidence = sum(math.log(table.sum()) for table in self.tables.values())
         self.rows = [row for rows in self.tables for row in rows]
 
     def domains(self, name, unique):
@@ -40,20 +41,16 @@ class Joints:
         return ".".join([row[0], *map(str, map(label_of, self.domains(row[0], False), map(int, self.place(row))))])
 
     def column(self, row, labels):
-        for index in self.place(row):
-            labels = labels[index]
+        """The labels are nested by row or, in a mapping, are a whole tuple for each row."""
         domains = self.domains(row[0], True)
-        indices = list(map(index_of, domains, labels if len(domains) > 1 else [labels]))
-        return np.ravel_multi_index(indices, [domain.size for domain in domains])
-
-    def drawn_column(self, row, labels):
-        """If a unique argument comes before a universal one, a draw has a whole tuple for each row."""
-        kinds = [a.unique for a in self.model.predicates[row[0]].arguments if a.domain.name != "state"]
-        if kinds == sorted(kinds):
-            return self.column(row, labels)
-        domains = self.domains(row[0], True)
-        indices = list(map(index_of, domains, itertools.compress(labels[row[1]], kinds)))
-        return np.ravel_multi_index(indices, [domain.size for domain in domains])
+        if isinstance(labels, dict):
+            kinds = [a.unique for a in self.model.predicates[row[0]].arguments if a.domain.name != "state"]
+            value = itertools.compress(list(labels)[row[1]], kinds)
+        else:
+            for index in self.place(row):
+                labels = labels[index]
+            value = labels if len(domains) > 1 else [labels]
+        return np.ravel_multi_index(list(map(index_of, domains, value)), [domain.size for domain in domains])
 
     def weight(self, rows, assignment):
         return self.tables[rows][tuple(self.column(row, assignment[row[0]]) for row in rows)]
@@ -105,8 +102,8 @@ def check_best_of_max_marginals(agent, given, joints):
 
 def check_posteriors(agent, given, joints, random):
     beliefs = agent.query(given)
-    if differs(found := agent.log_evidence(given), beliefs.log_evidence, TOLERANCE):
-        yield f"the log evidence is {found}, and not {beliefs.log_evidence}"
+    if differs(found := agent.log_evidence(given), joints.log_evidence, TOLERANCE):
+        yield f"the log evidence is {found}, and not {joints.log_evidence}"
     for name in random.sample(list(beliefs), 2):
         if differs(found := agent.posterior(name, given=given).to_numpy(), beliefs[name].to_numpy(), TOLERANCE):
             yield f"the posterior of {name} is {found}"
@@ -125,13 +122,13 @@ def check_posteriors(agent, given, joints, random):
 def check_samples(agent, given, joints, random):
     samples = agent.sample(DRAWS, given, seed=random.randrange(1000))
     for draw in range(10):
-        columns = {row: joints.drawn_column(row, samples[row[0]][draw]) for row in joints.rows}
+        columns = {row: joints.column(row, samples[row[0]][draw]) for row in joints.rows}
         if not all(table[tuple(map(columns.get, rows))] for rows, table in joints.tables.items()):
             yield f"draw {draw} is impossible"
     rows = joints.chosen_rows(random, min(len(joints.rows), 2))
     expected = joints.marginal(rows) * DRAWS
     counts = np.zeros(expected.shape)
-    np.add.at(counts, tuple([joints.drawn_column(row, labels) for labels in samples[row[0]]] for row in rows), 1)
+    np.add.at(counts, tuple([joints.column(row, labels) for labels in samples[row[0]]] for row in rows), 1)
     if (abs(counts - expected) > DEVIATIONS * np.sqrt(expected + 1)).any() or counts[expected == 0].any():
         yield f"the draws of {rows} are {counts.tolist()}, and not about {expected.tolist()}"
 
