@@ -75,15 +75,13 @@ class _Estimator(BaseEstimator):
 
 def _kind(column: Column, amounts: bool) -> str:
     """No column is left out as an id, since the caller has chosen them. Few whole numbers are separate values."""
-    labels = column.as_labels()[0]
-    if len(labels) > most_codes(len(column.as_labels()[1]), classes=False) and date_formats(column):
+    labels, codes = column.as_labels()
+    are_few = len(labels) <= most_codes(len(codes), classes=False)
+    if not are_few and date_formats(column):
         return "reals"
     if any(isinstance(label, str) or (isinstance(label, bool) and not amounts) for label in labels):
         return "symbols"
-    few = len(labels) <= most_codes(len(column.as_labels()[1]), classes=False) and all(
-        label % 1 == 0 for label in labels
-    )
-    return "symbols" if few and not amounts else "reals"
+    return "symbols" if are_few and all(label % 1 == 0 for label in labels) and not amounts else "reals"
 
 
 class SigmaClassifier(ClassifierMixin, _Estimator):

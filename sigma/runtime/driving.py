@@ -306,7 +306,8 @@ class Driver:
         """A memory is used in the next cycle, so a history that is given in several calls would come to one use."""
         core = self._core
         for store in core.program.memories:
-            if core.machine.words[store.perceived.address + relations.LIVE] and "Time" in predicates_in(calls):
+            are_waiting = core.machine.words[store.perceived.address + relations.LIVE]
+            if are_waiting and "Time" in predicates_in(calls, core.model):
                 raise DataError(
                     f"Time cannot be set, since memories of {store.name} wait to be used in the next cycle;"
                     f" give each time with its memories in a cycle of its own, as in step(Time=5, {store.name}=...)"

@@ -11,6 +11,7 @@ from sigma.language import parse_percepts
 from sigma.language.model import Model, Pattern
 from sigma.runtime.core import Core
 from sigma.runtime.percepts.reading import Call, predicate_of
+from sigma.text import split_name
 
 Percepts = str | Mapping[str, Any] | Sequence[Pattern] | None
 # Open percepts that wait for the next cycle, in order, by what they say.
@@ -52,9 +53,14 @@ def divided(calls: Sequence[Call], core: Core) -> tuple[list[Call], Pending]:
     return closed, {_gist(call, core): copy.deepcopy(call) if isinstance(call, dict) else call for call in later}
 
 
-def predicates_in(calls: Sequence[Call]) -> set[str]:
-    """A keyword that names a row is left as it is."""
-    return {part if isinstance(part, str) else part.predicate for call in calls for part in call}
+def predicates_in(calls: Sequence[Call], model: Model) -> set[str]:
+    names = set[str]()
+    for call in calls:
+        if isinstance(call, Mapping):
+            names.update(split_name(str(key), model.predicates)[0] for key in call)
+        else:
+            names.update(pattern.predicate for pattern in call)
+    return names
 
 
 def parts_of(calls: Sequence[Call], core: Core, closed: bool) -> list[Call]:

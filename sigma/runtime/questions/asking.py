@@ -101,16 +101,14 @@ class Asker(Driver):
 
     @exclusive
     def log_evidence(self, given: Percepts = None) -> float:
-        """That of a query, solving only what it depends on. Past the budget it refuses, as a number has no status."""
-        if not (PlainSolver.of(self.model) or ProgramSolver.of(self._core.program).gives_evidence):
+        """ln P(percepts), solving only what it depends on. Past the budget it refuses, as a number has no status."""
+        solver = None if PlainSolver.of(self.model) else ProgramSolver.of(self._core.program)
+        if solver and not solver.gives_evidence:
             return self.query(given).log_evidence
         try:
             _, output, vocabulary = self._ask(Question(answers.EVIDENCE), given, "the evidence")
         except BudgetError as error:
-            maximises = any(
-                conditional.maximises for conditional in self.model.conditionals.values() if conditional.condacts
-            )
-            if not maximises and (beliefs := self.query(given)).status == "exact":
+            if (not solver or solver.gives_beliefs) and (beliefs := self.query(given)).status == "exact":
                 return beliefs.log_evidence
             raise BudgetError(f"{error}; query(...).log_evidence is an estimate") from None
         vocabulary.forget_fresh()

@@ -22,6 +22,7 @@ from sigma.piecewise.mixtures import Mixture
 from sigma.piecewise.summaries import Span
 from sigma.runtime.core import Core
 from sigma.runtime.gaussian.draws import draw_request, draws_of, log_peak_of
+from sigma.runtime.percepts.calls import predicates_in
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.beliefs import Beliefs
 from sigma.text import split_name
@@ -101,7 +102,7 @@ class Conditioning:
     @cached_property
     def perceived(self) -> set[str]:
         """The predicates that have percepts."""
-        return {name for call in self.calls for name in _names_in(call, self.model)}
+        return predicates_in(self.calls, self.model)
 
     def believe(self, values: Mapping[Row, Value], **options: Any) -> Beliefs:
         erased = [row for row in values if row.name in self.perceived and not self.model.predicates[row.name].gaussian]
@@ -167,12 +168,6 @@ def _flat_arguments(belief: Piecewise) -> Any:
 
 def is_one_normal(row: Piecewise) -> bool:
     return isinstance(row, Mixture) and len(row.components[0]) == 1 and not row.components[-1].any()
-
-
-def _names_in(call: Call, model: Model) -> set[str]:
-    if isinstance(call, Mapping):
-        return {split_name(str(key), model.predicates)[0] for key in call}
-    return {pattern.predicate for pattern in call}
 
 
 def _without(call: Call, names: set[str]) -> Call:

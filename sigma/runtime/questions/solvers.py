@@ -134,8 +134,8 @@ class ProgramSolver(Solver):
         linking = [conditional for conditional in model.conditionals.values() if conditional.condacts]
         is_lazy = not (self.has_reals or any(conditional.actions for conditional in linking))
         self.task = with_mode(ASK, header.ON_DEMAND * is_lazy)
-        # Whether a question gives what a query would, for less. A query may have max-marginals.
         maximises = any(conditional.maximises for conditional in linking)
+        # Whether a question gives what a query would, for less. A query may have max-marginals.
         self.gives_beliefs = is_lazy and not maximises
         # Under max-product, a query's own figure compares maxima and not totals.
         self.gives_evidence = self.gives_beliefs or (maximises and not self.has_reals)
