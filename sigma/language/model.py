@@ -68,14 +68,23 @@ class Table:
 class Formula:
     """The entries that a table was fitted to, which the engine evaluates, so that tails are right however faint.
 
-    `cuts` are those that its grids start from. `log_totals` has the logarithm of what each row of a distribution is
-    divided by, with an axis for each variable that is no child.
+    `cuts` are those that its grids start from. A distribution with no `totals` has few enough outcomes to add them up.
     """
 
     variables: tuple[str, ...]
     entries: tuple[tuple[Expression, tuple[Region, ...]], ...]
     cuts: tuple[tuple[float, ...], ...]
-    log_totals: Table | None
+    totals: Totals | None
+    error: float  # of the table's pieces, as a share of its peak
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """The logarithm of what each row of a distribution is divided by. An axis is a parent, or one of their `sums`."""
+
+    axes: tuple[str, ...]
+    logs: Table
+    sums: Mapping[str, Expression] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

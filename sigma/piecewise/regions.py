@@ -136,8 +136,8 @@ def _snapped(axis: Axis, grid: Grid, region: Region) -> Region:
     places, floor = np.concatenate([grid.cuts, grid.atoms]), min(max(-axis.domain.low, axis.domain.high), GRAIN_FLOOR)
 
     def snap(x: float) -> float:
-        gaps = np.abs(places - x)
-        return float(places[gaps.argmin()]) if gaps.min(initial=np.inf) <= GRAIN * max(abs(x), floor) else x
+        gaps, grain = np.abs(places - x), GRAIN * max(abs(x), floor)
+        return float(places[gaps.argmin()]) if gaps.min(initial=np.inf) <= grain < np.inf else x
 
     spans = tuple((snap(low), snap(high)) for low, high in region.spans)
     return Region(tuple(snap(float(label)) for label in region.labels), spans)

@@ -131,3 +131,15 @@ def test_a_recorded_density_is_each_cycles_prediction(weights):
     agent.learning, colors = False, ["silver", "brown", "white"]
     history = agent.run({"Color": colors, "Weight": weights}, record=["Weight"])
     assert history["Weight"].mean() == pytest.approx([agent.query(Color=color)["Weight"].mean() for color in colors])
+
+
+def test_a_slice_may_leave_either_end_open():
+    belief = sigma.Agent(sigma.parse("TYPE r = [-100, 100)  PREDICATE X(v:r%)")).query()["X"]
+    found = (
+        belief[50:],
+        belief.at(v=slice(50, None)),
+        belief[50 : float("inf")],
+        belief[:-50],
+        belief[-float("inf") : -50],
+    )
+    assert found == pytest.approx([0.25] * 5)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy import stats
+from scipy.special import expit, softmax
 from scipy.stats import norm
 
 import sigma
@@ -54,3 +55,57 @@ def test_a_bell_curve_is_normalised_where_a_bound_cuts_it_off():
 def test_a_power_may_overflow_where_its_exponential_has_vanished():
     text = "TYPE r = [0, 1e10)  PREDICATE X(v:r%)  CONDITIONAL Gamma  Condacts: X(v:x)  Function(_x_): x^40*exp(-x)<*>"
     assert sigma.Agent(sigma.parse(f"{text}  Learning: off")).query()["X"].mean() == pytest.approx(41, abs=1e-3)
+
+
+def density(types, entries, **percepts):
+    """That of the last percept, given the others."""
+    *parents, child = percepts
+    declared = " ".join(f"TYPE t{n} = {t}  PREDICATE {n}(v:t{n}%)" for n, t in zip(percepts, types, strict=True))
+    conditions, head = " ".join(f"{n}(v:{n.lower()})" for n in parents), ",".join(parents).lower()
+    model = sigma.parse(f"""{declared}
+        CONDITIONAL Link  Conditions: {conditions}  Condacts: {child}(v:y)  Function({head},_y_): {entries}  Learning: off
+    """)
+    assert not model.warnings
+    agent = sigma.Agent(model)
+    return np.exp(agent.query(percepts).log_evidence - agent.query({n: percepts[n] for n in parents}).log_evidence)
+
+
+@pytest.mark.parametrize("top", [100, 1e8])
+@pytest.mark.parametrize(
+    ("entries", "x", "y", "wanted"),
+    [
+        ("normal(x, 1)", 50, 51, norm.pdf(1)),
+        ("normal(2*x + 1, 1)", 0.2, 1, norm.pdf(0.4) / norm.cdf(1.4)),
+        ("exp(-abs(y-x))<* *>", 1, 2, np.exp(-1) / (2 - np.exp(-1))),
+        ("max(0, 1 - abs(y-x)/3)<* *>", 30, 31, 2 / 9),
+        ("y^3*exp(-y/(x+.1))<* *>", 1.9, 5, stats.gamma(4, scale=2).pdf(5)),
+    ],
+)
+def test_a_peak_that_follows_its_parent_is_normalised_in_a_type_of_any_width(entries, x, y, wanted, top):
+    assert density([f"[0, {top})"] * 2, entries, X=x, Y=y) == pytest.approx(wanted, rel=2e-4)
+
+
+@pytest.mark.parametrize("top", [20, 2e7])
+def test_several_real_parents_are_normalised_as_closely_as_one(top):
+    wide, signed = f"[0, {top})", f"[{-top}, {top})"
+    summed = density([wide] * 3, "exp(-(y-x-w)^2/2)<* * *>", X=0.3, W=0.2, Y=1)
+    assert summed == pytest.approx(norm.pdf(0.5) / norm.cdf(0.5), rel=2e-4)
+    classes = density([signed, signed, "{a, b, c}"], "exp(x)<* * a> exp(w)<* * b> 1<* * c>", X=2, W=0.5, Y="b")
+    assert classes == pytest.approx(softmax([2, 0.5, 0])[1], rel=1e-9)
+
+
+def test_a_deviation_can_be_a_parent():
+    found = density(["[0, 1e5)", "[.1, 10)", "[0, 1e5)"], "normal(x, w)", X=3, W=2, Y=4)
+    assert found == pytest.approx(norm.pdf(4, 3, 2) / norm.cdf(1.5), rel=5e-4)
+
+
+def test_a_mean_far_outside_its_type_piles_up_at_the_bound():
+    belief = linked("[0, 1000)", "[0, 100)", "normal(x, 1)").query(X=300)["Y"]
+    assert belief.mean() == pytest.approx(stats.truncnorm(-300, -200, 300).mean(), abs=1e-3 / 200)
+
+
+def test_a_sensor_does_not_depend_on_the_type_but_its_drawing_says_that_it_does():
+    agent = linked("[0, 1e6)", "[0, 1e6)", "normal(x, 1)")
+    assert agent.query(Y=55)["X"].std() == pytest.approx(1, abs=1e-4)
+    with pytest.warns(UserWarning, match="the pieces that show Link miss it"):
+        agent.function("Link")

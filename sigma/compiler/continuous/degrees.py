@@ -13,12 +13,12 @@ from sigma.compiler.storage.functions import (
     slopes_along,
 )
 from sigma.graph.rules import Rule, is_noisy, pattern_variables
+from sigma.language.checking.expressions import degree_of
 from sigma.language.model import (
     Call,
     Expression,
     Function,
     Model,
-    Name,
     Number,
     Pattern,
     Table,
@@ -38,21 +38,6 @@ SMOOTH_PIECES = 32
 MOST_SMOOTH_FACTORS = 256
 # About what the rows of a learned density add to a grid, and what any other function that learns does.
 DENSITY_PIECES, LEARNED_PIECES = 256, 32
-
-
-def degree_of(expression: Expression | None, degrees: dict[str, float]) -> float:
-    """An expression's degree, given those of the names in it."""
-    if not isinstance(expression, Call):
-        return degrees.get(expression.name, 0) if isinstance(expression, Name) else 0
-    operands = [degree_of(operand, degrees) for operand in expression.operands]
-    operator, last = expression.operator, expression.operands[-1] if operands else None
-    if not any(operands) or operator in ("+", "-", "neg") or (operator == "/" and not operands[1]):
-        return max(operands, default=0)
-    if operator == "*":
-        return sum(operands)
-    if operator == "^" and isinstance(last, Number) and last.value > 0 and last.value == int(last.value):
-        return operands[0] * last.value
-    return ROUGH
 
 
 def may_be_negative(expression: Expression | None) -> bool:

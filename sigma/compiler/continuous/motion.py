@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from sigma.compiler.continuous.degrees import ROUGH, degree_of
+from sigma.compiler.continuous.degrees import ROUGH
 from sigma.compiler.rules.gamma import formula_entries
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import RowStore
 from sigma.graph.rules import Rule, pattern_variables
+from sigma.language.checking.expressions import degree_of
 from sigma.language.model import Call, Expression, Pattern, names_in
 from sigma.piecewise import Region
 from sigma.vm.continuous.grids import MAX_ORDER

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import cutting, reals, seeding
-from sigma.compiler.continuous.degrees import ROUGH, SMOOTH_PIECES, degree_of
+from sigma.compiler.continuous.degrees import ROUGH, SMOOTH_PIECES
 from sigma.compiler.rules import gamma
 from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import join_condition
 from sigma.graph.rules import is_noisy, pattern_variables
 from sigma.ir.linear import Linear
+from sigma.language.checking.expressions import degree_of
 from sigma.language.model import Affine, Expression, Pattern, names_in, term_variables
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids, refinement

@@ -26,8 +26,8 @@ from sigma.vm.storage.memory import REPLACE
 
 # A peak is passed along so many links at most.
 LONGEST_LINK = 256
-# The factor of a link has the square of this many cells at most.
-MOST_LINKED_NODES = 2**13
+# The factor of a link has a cell for each combination of its reals' nodes.
+MOST_LINKED_CELLS = 2**26
 
 
 def make_grids(space: Space, store: RowStore) -> None:
@@ -47,7 +47,8 @@ def cut_linked(space: Space, stores: Sequence[OpenRows]) -> None:
     """
     asm, linked = space.asm, {store: links for store in stores if (links := peaks.links_of(space, store))}
     for store, ((rule, *_), *_) in linked.items():
-        if store.extents.nodes > MOST_LINKED_NODES:
+        linked_reals = {name for name in pattern_variables(*rule.condacts) if rule.is_real(name)}
+        if store.extents.nodes ** len(linked_reals) > MOST_LINKED_CELLS:
             raise LimitError(
                 f"{rule.name} cannot be held on a grid to within 1e-3, since its peak is too narrow for the beliefs"
                 " that it links; write it with normal(mean, deviation) over the type `real`, which needs no grid"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from sigma.compiler.continuous.degrees import degree_of, may_be_negative
+from sigma.compiler.continuous.degrees import may_be_negative
 from sigma.compiler.continuous.reals import each_node, new_grid, real_domain
 from sigma.compiler.rules.join import Join
-from sigma.language.checking.expressions import substituted
+from sigma.language.checking.expressions import degree_of, substituted
 from sigma.language.model import Call, Expression, Name, Number, names_in, parts
 from sigma.language.tabulation.peaks import inner_parts
 from sigma.piecewise import Reals

@@ -12,7 +12,7 @@ from sigma.compiler.rules.join import Join
 from sigma.compiler.storage.functions import FunctionStore, follows_formula
 from sigma.ir.linear import Linear
 from sigma.language.checking.expressions import substituted
-from sigma.language.model import Expression, Name, Pattern
+from sigma.language.model import Expression, Formula, Name, Pattern
 from sigma.piecewise import Reals, Region
 from sigma.vm.continuous import conditioning, grids, sketches
 from sigma.vm.header import ONE, ZERO
@@ -121,7 +121,7 @@ def parts_of_value(join: Join, table: FunctionStore, variables: Sequence[str]) -
     written = join.space.filter(table.name, table.function.table) if table.has_density else table
     with asm.block():
         asm.merge(fitted, *_interpolated_parts(join.fork(ONE), written, variables), SUM)
-    value = _evaluated(join, table, variables, fitted)
+    value = _evaluated(join, table, variables, fitted, _total_of_row(join, table, variables))
     if not table.has_density:
         return value, join.weight
     indices = entries(join, table, variables, table.parents)
@@ -163,8 +163,12 @@ def formula_entries(table: FunctionStore, variables: Sequence[str]) -> list[tupl
     formula = table.function.table.formula
     if not (formula and follows_formula(table.function)):
         return []
+    return [(_renamed(value, formula, variables), regions) for value, regions in formula.entries]
+
+
+def _renamed(expression: Expression, formula: Formula, variables: Sequence[str]) -> Expression:
     names = {own: Name(name, "variable") for own, name in zip(formula.variables, variables, strict=True)}
-    return [(substituted(value, names), regions) for value, regions in formula.entries]
+    return substituted(expression, names)
 
 
 def require_entry(join: Join, regions: Sequence[Region], variables: Sequence[str]) -> None:
@@ -175,12 +179,27 @@ def require_entry(join: Join, regions: Sequence[Region], variables: Sequence[str
             join.extents.require(join.indices[name], domain, region)
 
 
-def _evaluated(join: Join, table: FunctionStore, variables: Sequence[str], fitted: int) -> int:
-    """The value of the last entry that covers the variables. Where that is 0/0, the table has its limit."""
-    asm, value, total = join.asm, join.asm.zeroed(), ONE
-    if (formula := table.function.table.formula) and formula.log_totals:
-        parents = [variables[position] for position in table.parents]
-        total = asm.calculate("exp", table_value(join, join.space.filter(table.name, formula.log_totals), parents))
+def _total_of_row(join: Join, table: FunctionStore, variables: Sequence[str]) -> int:
+    asm, formula = join.asm, table.function.table.formula
+    assert formula
+    if totals := formula.totals:
+        for key, expression in totals.sums.items():
+            join = join.at(key, join.evaluate(_renamed(expression, formula, variables)))
+        names = dict(zip(formula.variables, variables, strict=True))
+        axes = [names.get(axis, axis) for axis in totals.axes]
+        return asm.calculate("exp", table_value(join, join.space.filter(table.name, totals.logs), axes))
+    if not table.function.children:
+        return ONE
+    total = asm.zeroed()
+    with asm.block():
+        each = join.with_indices({variables[child]: table.each(child) for child in table.function.children})
+        asm.merge(total, _evaluated(each, table, variables, ZERO, ONE), mode=SUM)
+    return total
+
+
+def _evaluated(join: Join, table: FunctionStore, variables: Sequence[str], fitted: int, total: int) -> int:
+    """The last entry that covers the variables, over a total. Where that is 0/0, the table has its limit."""
+    asm, value = join.asm, join.asm.zeroed()
     for expression, regions in formula_entries(table, variables):
         with asm.block():
             require_entry(inner := join.fork(ONE), regions, variables)

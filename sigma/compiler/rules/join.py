@@ -188,6 +188,12 @@ class Join:
         moved.points[name], moved._results = Point(x), {}
         return moved
 
+    def with_indices(self, indices: dict[str, Linear]) -> Join:
+        """A fork in which some discrete variables have other values."""
+        moved = self.fork()
+        moved.indices, moved._results = self.indices | indices, {}
+        return moved
+
     def with_draws(self, expression: Expression, written: str, place: Sequence[Linear] = ()) -> Expression:
         """Draw the noise terms for this instance and place, and give the expression with named values for them."""
         if not isinstance(expression, Call):

@@ -112,6 +112,21 @@ def substituted(expression: Expression, meanings: Mapping[str, Expression]) -> E
     return meanings.get(expression.name, expression) if isinstance(expression, Name) else expression
 
 
+def degree_of(expression: Expression | None, degrees: Mapping[str, float]) -> float:
+    """An expression's degree, given those of the names in it. It is infinite if that is no polynomial."""
+    if not isinstance(expression, Call):
+        return degrees.get(expression.name, 0) if isinstance(expression, Name) else 0
+    operands = [degree_of(operand, degrees) for operand in expression.operands]
+    operator, last = expression.operator, expression.operands[-1] if operands else None
+    if not any(operands) or operator in ("+", "-", "neg") or (operator == "/" and not operands[1]):
+        return max(operands, default=0)
+    if operator == "*":
+        return sum(operands)
+    if operator == "^" and isinstance(last, Number) and last.value > 0 and last.value == int(last.value):
+        return operands[0] * last.value
+    return math.inf
+
+
 def is_linear(expression: Expression, variable: str) -> bool:
     """Whether an expression is a straight line in one variable while the others are held still."""
     if not isinstance(expression, Call):

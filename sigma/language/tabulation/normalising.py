@@ -1,7 +1,7 @@
 """What the rows of a curved distribution are divided by, where that varies along a real parent.
 
-The table's own cuts follow its shape once it is normalised, and say nothing of this: the total of a logistic function
-grows fastest where its values are flat. So the total has cuts of its own, and is held as a logarithm.
+The table's own cuts follow its shape once it is normalised, and say nothing of this. So the total has cuts of its own,
+and is held as a logarithm.
 """
 
 from __future__ import annotations
@@ -10,83 +10,130 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-from sigma.language.tabulation.sampling import Cuts, Entries, Values, can_halve
-from sigma.piecewise.grid import along_axis
+from sigma.language.checking.expressions import substituted
+from sigma.language.model import Number
+from sigma.language.tabulation import integrating, peaks
+from sigma.language.tabulation.sampling import Cuts, Entries, Values, can_halve, check_size
+from sigma.piecewise.domains import Domain, Reals
 
-# The error that is aimed for in a total, as a share of it, and the cells that may be sampled at once to get there.
-TOLERANCE, MOST_CELLS = 5e-5, 2**23
-MOST_PIECES, MOST_PARTS = 2**14, 8
+Counts = NDArray[np.int64]
 
-# A parent's piece is tested off its middle, where an odd function would agree with a line.
-_ALONG_PARENT, _ALONG_CHILD = np.array([0.0, 0.4, 1.0]), np.linspace(0, 1, 5)
-_BOOLE, _SIMPSON = np.array([7, 32, 12, 32, 7]) / 90, np.array([1, 4, 2, 4, 1]) / 12
+# The errors that are aimed for, as shares of a total: of a cubic through its samples, and of the lines that hold it.
+SAMPLING_TOLERANCE, TOLERANCE = 2e-4, 5e-5
+# The cells that may be sampled, of which a real child takes about the second number in each row.
+MOST_CELLS, CELLS_OF_REAL = 2**26, 300
+MOST_TABLE_CELLS, MOST_PIECES = 2**20, 2**14
+# A piece is split into so many at most, before it is sampled again.
+MOST_PARTS = 3
+# The even pieces that the real parents start from, among them.
+FIRST_PIECES = 16
+
+# A piece is sampled at Chebyshev points. Its ends are moved in, so that they lie in its entry and 0/0 takes its limit.
+_FRACTIONS = ((1 - np.cos(np.linspace(0, np.pi, 5))) / 2).clip(1e-9, 1 - 1e-9)
 
 
-def log_totals(entries: Entries, cuts: Cuts, children: Sequence[int]) -> tuple[Cuts, Values, float]:
+class Sampler:
+    """Finds totals at the samples of the parents' pieces, with an axis for each parent, and keeps the last ones."""
+
+    def __init__(self, entries: Entries, children: Sequence[int]) -> None:
+        self.entries, self.children = entries, children
+        self.places = {axis: np.zeros(0) for axis in range(len(entries.domains)) if axis not in children}
+        self.totals = np.zeros([0] * len(self.places))
+
+    def __call__(self, cuts: Cuts) -> Values:
+        domains, before = self.entries.domains, self.places
+        self.places = {axis: _places(domains[axis], cuts.get(axis, before[axis])) for axis in before}
+        check_size(math.prod(shape := list(map(len, self.places.values()))))
+        totals, is_new = np.zeros(shape), np.ones(shape, bool)
+        new, old = zip(
+            *(np.intersect1d(self.places[a], before[a], return_indices=True)[1:] for a in before), strict=True
+        )
+        totals[np.ix_(*new)], is_new[np.ix_(*new)] = self.totals[np.ix_(*old)], False
+        rows = {axis: self.places[axis][indices] for axis, indices in zip(before, np.nonzero(is_new), strict=True)}
+        totals[is_new], self.totals = integrating.totals(self.entries, self.children, rows), totals
+        return totals
+
+
+def _places(domain: Domain, cuts: Values) -> Values:
+    if not isinstance(domain, Reals):
+        return np.arange(float(domain.size))
+    places = cuts[:-1, None] + np.outer(np.diff(cuts), _FRACTIONS)
+    return np.minimum(places, np.nextafter(cuts[1:], -np.inf)[:, None]).ravel()
+
+
+def log_totals(entries: Entries, children: Sequence[int]) -> tuple[Cuts, Values, float]:
     """The parents' cuts, the logarithms of the totals at the ends of their pieces, and the error that is left."""
-    fractions = {axis: _ALONG_CHILD if axis in children else _ALONG_PARENT for axis in cuts}
+    parents = [axis for axis in range(len(entries.domains)) if axis not in children]
+    cuts, sample = _first_cuts(entries, children), Sampler(entries, children)
+    cost = math.prod(getattr(entries.domains[axis], "size", CELLS_OF_REAL) for axis in children)
     while True:
-        values = entries.sample(cuts, fractions)
-        totals = _integrated(values, cuts, children)
-        logs = np.log(totals)
-        errors = {
-            axis: can_halve(along)
-            * (_quadrature_errors(values, totals, cuts, children, axis) if axis in children else _bends(logs, axis))
-            for axis, along in cuts.items()
-        }
-        finer = _refined(cuts, errors, values.size)
-        if not np.isfinite(logs).all() or all(len(finer[axis]) == len(cuts[axis]) for axis in cuts):
+        logs = np.log(sample(cuts))
+        if not np.isfinite(logs).all():
+            return cuts, logs, math.inf
+        sizes = {axis: _sizes(logs, parents.index(axis)) * can_halve(along) for axis, along in cuts.items()}
+        errors = {axis: each[3:].sum(axis=0) for axis, each in sizes.items()}
+        parts = _parts(errors, 3, SAMPLING_TOLERANCE, MOST_CELLS / (logs.size * cost), MOST_PARTS)
+        if all(each.max() == 1 for each in parts.values()):
             break
-        cuts = finer
-    parents = {axis: along for axis, along in cuts.items() if axis not in children}
-    for axis in parents:
-        logs = np.delete(logs, slice(1, None, len(_ALONG_PARENT)), axis)
-    return parents, logs.squeeze(tuple(children)), sum(float(error.max()) for error in errors.values())
+        cuts = {axis: _split(along, parts[axis]) for axis, along in cuts.items()}
+    bends = {axis: 2 * each[2:].sum(axis=0) for axis, each in sizes.items()}
+    parts = _parts(bends, 2, TOLERANCE, MOST_TABLE_CELLS / logs.size * (len(_FRACTIONS) / 2) ** len(cuts), MOST_PIECES)
+    for axis in cuts:
+        logs = _at_ends(logs, parents.index(axis), parts[axis])
+    error = sum(float((sizes[axis][-1] + bends[axis] / parts[axis] ** 2).max()) for axis in cuts)
+    return {axis: _split(along, parts[axis]) for axis, along in cuts.items()}, logs, error
 
 
-def _by_pieces(values: Values, cuts: Values, axis: int, weights: Values) -> Values:
-    """A rule's sum on each piece of an axis."""
-    shape = *values.shape[:axis], len(cuts) - 1, len(weights), *values.shape[axis + 1 :]
-    return np.tensordot(values.reshape(shape), weights, (axis + 1, 0)) * along_axis(np.diff(cuts), axis, values.ndim)
+def _first_cuts(entries: Entries, children: Sequence[int]) -> Cuts:
+    """A total changes fastest where a peak meets an end of an entry."""
+    bounds = entries.bounds()
+    cuts = {axis: along for axis, along in bounds.items() if axis not in children}
+    ends = [{entries.variables[axis]: Number(x)} for axis in children for x in bounds.get(axis, np.zeros(0)).tolist()]
+    curves = [substituted(value, end) for value, _ in entries.entries for end in ends or [{}]]
+    for axis, along in cuts.items():
+        roots = [x for curve in curves for x in peaks.roots(curve, entries.variables[axis])]
+        even = np.linspace(along[0], along[-1], round(FIRST_PIECES ** (1 / len(cuts))) + 1)
+        cuts[axis] = np.union1d(along, np.append(even, roots).clip(along[0], along[-1]))
+    return cuts
 
 
-def _integrated(values: Values, cuts: Cuts, axes: Sequence[int]) -> Values:
-    for axis in (axis for axis in axes if axis in cuts):
-        values = _by_pieces(values, cuts[axis], axis, _BOOLE)
-    return values.sum(axis=tuple(axes), keepdims=True)
+def _series(logs: Values, axis: int) -> Values:
+    """The Chebyshev coefficients of each piece of an axis, which become the last two axes."""
+    along = np.moveaxis(logs, axis, -1)
+    transform = np.linalg.inv(chebvander(2 * _FRACTIONS - 1, len(_FRACTIONS) - 1))
+    return along.reshape(*along.shape[:-1], -1, len(_FRACTIONS)) @ transform.T
 
 
-def _worst(errors: Values, axis: int) -> Values:
-    return np.nan_to_num(abs(errors)).max(axis=tuple(other for other in range(errors.ndim) if other != axis))
+def _sizes(logs: Values, axis: int) -> Values:
+    """For each coefficient and piece, its greatest magnitude in any row."""
+    series = abs(_series(logs, axis))
+    return series.max(axis=tuple(range(series.ndim - 2))).T
 
 
-def _quadrature_errors(values: Values, totals: Values, cuts: Cuts, children: Sequence[int], axis: int) -> Values:
-    """For each piece of a child, the most that two rules differ by in any row."""
-    differences = _by_pieces(values, cuts[axis], axis, _BOOLE - _SIMPSON)
-    return _worst(_integrated(differences, cuts, [other for other in children if other != axis]) / totals, axis)
+def _at_ends(logs: Values, axis: int, parts: Counts) -> Values:
+    """Interpolate the samples of each piece at the ends of its parts."""
+    ends = (_within(parts)[:, None] + [0, 1]) / parts.repeat(parts)[:, None]
+    series = _series(logs, axis).repeat(parts, axis=-2)
+    values = np.einsum("...pk,pek->...pe", series, chebvander(2 * ends - 1, len(_FRACTIONS) - 1))
+    return np.moveaxis(values.reshape(*values.shape[:-2], -1), -1, axis)
 
 
-def _bends(logs: Values, axis: int) -> Values:
-    """For each piece of a parent, how far the logarithm is from a line."""
-    share, count = _ALONG_PARENT[1], logs.shape[axis] // len(_ALONG_PARENT)
-    return _worst(_by_pieces(logs, np.arange(count + 1.0), axis, np.array([1 - share, -1, share])), axis)
-
-
-def _refined(cuts: Cuts, errors: dict[int, Values], cells: int) -> Cuts:
-    """Split the pieces that are too coarse or, if those are too many, the worst of them."""
-    allowed = TOLERANCE
+def _parts(errors: dict[int, Values], order: int, allowed: float, most_growth: float, most: int) -> dict[int, Counts]:
+    """Into how many each piece must be split, if its error falls by that power. If they are too many, allow more."""
     while True:
-        parts = {
-            axis: np.ceil(np.sqrt(each / allowed)).clip(1, MOST_PARTS).astype(int) for axis, each in errors.items()
-        }
+        parts = {a: np.ceil((each / allowed) ** (1 / order)).clip(1, most).astype(int) for a, each in errors.items()}
         growth = math.prod(float(each.mean()) for each in parts.values())
-        if growth == 1 or (cells * growth <= MOST_CELLS and max(map(np.sum, parts.values())) <= MOST_PIECES):
-            return {axis: _split(cuts[axis], parts[axis]) for axis in cuts}
-        allowed *= 2
+        if growth == 1 or (growth <= most_growth and max(map(np.sum, parts.values())) <= MOST_PIECES):
+            return parts
+        allowed *= 1.5
 
 
-def _split(cuts: Values, parts: NDArray[np.int64]) -> Values:
-    within = np.arange(parts.sum()) - (parts.cumsum() - parts).repeat(parts)
-    return np.union1d(cuts, cuts[:-1].repeat(parts) + within * (np.diff(cuts) / parts).repeat(parts))
+def _within(parts: Counts) -> Counts:
+    return np.arange(parts.sum()) - (parts.cumsum() - parts).repeat(parts)
+
+
+def _split(cuts: Values, parts: Counts) -> Values:
+    return np.append(cuts[:-1].repeat(parts) + _within(parts) * (np.diff(cuts) / parts).repeat(parts), cuts[-1])

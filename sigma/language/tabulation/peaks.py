@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sigma.language.checking.expressions import as_affine, evaluate, is_linear
 from sigma.language.limits import MAX_FITTED_PIECES
-from sigma.language.model import Call, Expression, names_in
+from sigma.language.model import Call, Expression, Number, names_in
 
 Values = NDArray[np.float64]
 
@@ -26,6 +26,7 @@ _ZOOMS, _STEPS = 24, np.linspace(-1, 1, 9)
 _STANDING, _ASIDE = 0.1, 2.0**-10
 # No fit would mind one that is below this share of the expression's height elsewhere.
 _SLIGHT = 1e-5
+_INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*"}
 
 
 def roots(expression: Expression, name: str) -> Iterator[float]:
@@ -36,6 +37,29 @@ def roots(expression: Expression, name: str) -> Iterator[float]:
     elif isinstance(expression, Call):
         for operand in expression.operands:
             yield from roots(operand, name)
+
+
+def moving_roots(expression: Expression, name: str) -> Iterator[Expression]:
+    """Where each largest part that is a line in one variable is 0, in terms of the other variables."""
+    if names_in("any", expression).count(name) == 1 and is_linear(expression, name):
+        yield _solved(expression, name, Number(0.0))
+    elif isinstance(expression, Call):
+        for operand in expression.operands:
+            yield from moving_roots(operand, name)
+
+
+def _solved(line: Expression, name: str, target: Expression) -> Expression:
+    if not isinstance(line, Call):
+        return target
+    if line.operator == "neg":
+        return _solved(line.operands[0], name, target if target == Number(0.0) else Call("neg", (target,)))
+    is_first = name in names_in("any", line.operands[0])
+    own, other = line.operands if is_first else reversed(line.operands)
+    if line.operator == "-" and not is_first:
+        target = Call("-", (other, target))
+    elif line.operator in ("+", "-") or target != Number(0.0):
+        target = Call(_INVERSES[line.operator], (target, other))
+    return _solved(own, name, target)
 
 
 def hidden(expression: Expression, name: str, span: tuple[float, float], others: Mapping[str, Values]) -> list[float]:

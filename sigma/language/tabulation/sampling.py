@@ -93,6 +93,25 @@ class Entries:
         assert not isinstance(domain, Reals)
         return _positions(part, domain.size).astype(np.float64) + (domain.low if isinstance(domain, Integers) else 0)
 
+    def named(self, rows: Mapping[int, Values]) -> dict[str, Values]:
+        """The value of each variable, from its place on a real axis or its index on any other."""
+        lows = [domain.low if isinstance(domain, Integers) else 0 for domain in self.domains]
+        return {self.variables[axis]: places + float(lows[axis]) for axis, places in rows.items()}
+
+    def at(self, points: Mapping[int, Values]) -> Values:
+        """The values at some points, each of which has a place or an index on every axis."""
+        values, known = np.zeros(len(points[0])), self.named(points)
+        for value, regions in self.entries:
+            covers = [self._covers(axis, own, points[axis]) for axis, own in enumerate(regions) if not own.everything]
+            inside = np.logical_and.reduce(covers) if covers else slice(None)
+            values[inside] = evaluate(value, {name: known[name][inside] for name in names_in("any", value)})
+        return values
+
+    def _covers(self, axis: int, region: Region, places: Values) -> NDArray[np.bool_]:
+        if isinstance(domain := self.domains[axis], Reals):
+            return np.logical_or.reduce([(low <= places) & (places < high) for low, high in region.spans])
+        return np.isin(places, _positions(self._part(axis, region, {}, {}), domain.size))
+
     def corners(self, cuts: Cuts) -> Values:
         """The values at the two ends of each piece."""
         return self.sample(cuts, dict.fromkeys(cuts, _ENDS))
@@ -247,9 +266,13 @@ def _errors(values: Values, axis: int, cuts: Values, fractions: Values) -> Value
     return np.abs(pieces - lines).max(axis=(1, 2)) * can_halve(cuts)
 
 
+def grain_of(places: Values, low: float, high: float) -> Values:
+    """The width below which a piece is not halved, at some places of a type."""
+    return _NARROWEST * GRAIN * np.maximum(abs(places), min(max(-low, high), GRAIN_FLOOR))
+
+
 def can_halve(cuts: Values) -> NDArray[np.bool_]:
-    floor = min(max(-cuts[0], cuts[-1]), GRAIN_FLOOR)
-    return np.diff(cuts) > _NARROWEST * GRAIN * np.maximum(abs(cuts[1:]), floor)
+    return np.diff(cuts) > grain_of(cuts[1:], cuts[0], cuts[-1])
 
 
 def _urges(values: Values, axis: int, cuts: Values, errors: Values, tolerance: float) -> Values:

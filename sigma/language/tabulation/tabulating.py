@@ -14,18 +14,22 @@ from sigma.language.checking.expressions import is_linear, resolve
 from sigma.language.checking.scope import Scope, check_numeric
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.limits import MAX_MODEL_CELLS, MAX_TABLE_CELLS
-from sigma.language.model import Expression, Formula, Name, Table
+from sigma.language.model import Expression, Formula, Name, Table, Totals
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token
-from sigma.language.tabulation import normalising, sampling
+from sigma.language.tabulation import normalising, rewriting, sampling
 from sigma.language.tabulation.sampling import Cuts, Values
 from sigma.piecewise.domains import UNMET, Domain, Integers, Reals, Region, Symbols, grows, is_open_ended
 from sigma.text import counted
 
 # How far from 1 a row of plain numbers may sum without a warning.
 _ROW_TOLERANCE = 0.001 + 1e-12
-# The greatest error in a row's total that is accepted: along one real parent, and along several.
-_WORST_TOTAL, _WORST_JOINT_TOTAL = 1e-3, 1e-2
+# The greatest error in a row's total that is accepted.
+_WORST_TOTAL = 1e-3
+# A row with so few outcomes is added up whenever it is read.
+_FEW_OUTCOMES = 16
+# Rows whose totals lie beyond this factor of 1 are rescaled.
+_TAME_TOTAL = 1e100
 
 
 @dataclass
@@ -40,6 +44,9 @@ class Tabulator:
     children: Sequence[int] = ()
     # Whether the last table of a distribution was written with unequal non-zero entries.
     informative: bool = False
+    # The errors of the last table's pieces and of its totals if they vary along a real, as shares.
+    fit_error: float = 0.0
+    total_error: float | None = None
 
     def table(self, body: syntax.Entries | syntax.Nested | syntax.Array | None) -> Table:
         """The table of a body, normalised over the children. With no body it is uniform."""
@@ -84,20 +91,28 @@ class Tabulator:
             formula = None
         return Table(tuple(self.domains), edges, values, fitted, formula)
 
-    def _formula(self, entries: sampling.Entries, cuts: Cuts, seeds: Cuts) -> Formula:
-        axes, totals = range(len(self.domains)), self._log_totals(entries, cuts) if self.children else None
-        written = tuple((value, tuple(regions)) for value, regions in entries.entries)
-        return Formula(tuple(self.variables), written, _edges(seeds, axes), totals)
+    def _real_parents(self) -> list[int]:
+        reals = (axis for axis, domain in enumerate(self.domains) if isinstance(domain, Reals))
+        return [axis for axis in reals if self.children and axis not in self.children]
 
-    def _log_totals(self, entries: sampling.Entries, cuts: Cuts) -> Table:
-        parents = [axis for axis in range(len(self.domains)) if axis not in self.children]
-        if not (reals := cuts.keys() & parents):
-            logs = np.log(entries.totals(cuts, self.children).squeeze(tuple(self.children)))
+    def _formula(self, entries: sampling.Entries, cuts: Cuts, seeds: Cuts) -> Formula:
+        written = tuple((value, tuple(regions)) for value, regions in entries.entries)
+        totals = self._totals(entries, cuts) if self.children else None
+        return Formula(tuple(self.variables), written, _edges(seeds, range(len(self.domains))), totals, self.fit_error)
+
+    def _totals(self, entries: sampling.Entries, cuts: Cuts) -> Totals | None:
+        children, sums = self.children, dict[str, Expression]()
+        if not self._real_parents():
+            logs = np.log(entries.totals(cuts, children).squeeze(tuple(children)))
+        elif math.prod(getattr(self.domains[axis], "size", math.inf) for axis in children) <= _FEW_OUTCOMES:
+            return None
         else:
-            cuts, logs, error = normalising.log_totals(entries, cuts, self.children)
-            if error > (_WORST_TOTAL if len(reals) == 1 else _WORST_JOINT_TOTAL) and np.isfinite(logs).all():
-                raise self._too_narrow()
-        return Table(tuple(self.domains[p] for p in parents), _edges(cuts, parents), logs)
+            entries, sums = rewriting.by_sums(entries, children)
+            children = range(len(entries.domains))[-len(children) :] if sums else children
+            cuts, logs, self.total_error = normalising.log_totals(entries, children)
+        parents = [axis for axis in range(len(entries.domains)) if axis not in children]
+        table = Table(tuple(entries.domains[p] for p in parents), _edges(cuts, parents), logs)
+        return Totals(tuple(entries.variables[p] for p in parents), table, sums)
 
     def _too_narrow(self) -> Fault:
         message = f"{self.title} has peaks too narrow for its types, so its rows cannot be normalised"
@@ -116,6 +131,10 @@ class Tabulator:
         curved = any(not is_linear(value, self.variables[axis]) for axis in cuts for value, _ in written)
         if not curved and not self._totals_slope(values, cuts):
             return values, cuts, None
+        if self._real_parents():
+            totals = normalising.Sampler(entries, self.children)(cuts)
+            is_tame = 1 / _TAME_TOTAL < totals.min() <= totals.max() < _TAME_TOTAL
+            entries = entries if is_tame else rewriting.rescaled(entries, self.children)
         cuts, seeds = self._fit(entries, cuts)
         return entries.corners(cuts), cuts, self._formula(entries, cuts, seeds)
 
@@ -155,11 +174,13 @@ class Tabulator:
             sample, marks := sampling.with_summits(entries, cuts), rows, sampling.SEED_TOLERANCE
         )
         cuts, error = sampling.fit(sample, seeds, rows, sampling.FIT_TOLERANCE)
-        if self.children and sampling.WORST_FIT < error < math.inf:
-            raise self._too_narrow()
-        if sampling.FIT_TOLERANCE < error < math.inf:
-            message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"
-            self.scope.report.warn(self.at, message, "narrower types would fit better")
+        self.fit_error = error if error < math.inf else 0.0
+        if not self._real_parents() or any(map(grows, self.domains)):  # or else the pieces are only for showing
+            if self.children and self.fit_error > sampling.WORST_FIT:
+                raise self._too_narrow()
+            if self.fit_error > sampling.FIT_TOLERANCE:
+                message = f"{self.title} is fitted only to {error:.1g} of its peak, with as many pieces as are allowed"
+                self.scope.report.warn(self.at, message, "narrower types would fit better")
         # Pieces that have failed to follow a slanting ridge would only make the engine's tables large.
         return cuts, marks if len(cuts) > 1 and missed > sampling.SEED_TOLERANCE else seeds
 
@@ -209,12 +230,16 @@ class Tabulator:
     def _normalise(self, values: Values, cuts: Cuts, plain: bool) -> None:
         self._refuse(values < 0, cuts, "is a distribution, but is negative at", "")
         totals = sampling.row_totals(values, cuts, self.children)
+        if self.total_error is not None and self.total_error < math.inf:  # the pieces may have missed a row's peak
+            totals[totals == 0] = 1.0
         if totals.min() == 0 or totals.max() == math.inf:
             problem = "has only zeros in" if totals.min() == 0 else "has too large a sum in"
             row = self._row(np.argwhere((totals == 0) | np.isinf(totals))[0], cuts)
             missed = "; if it has a narrow peak, give it narrower types" * (len(cuts) > 1)
             fix = f"each row must be a distribution over the children{missed}"
             raise Fault(self.at, f"{self.title} {problem} {row}", fix)
+        if (self.total_error or 0) > _WORST_TOTAL:
+            raise self._too_narrow()
         if plain and (missing := np.abs(totals - 1) > _ROW_TOLERANCE).any():
             cell = np.argwhere(missing)[0]
             message = f"in {self.title}, {self._row(cell, cuts)} sums to {totals[tuple(cell)]:.6g}, and is scaled to 1"

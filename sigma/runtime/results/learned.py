@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from sigma.compiler.storage.functions import FunctionStore
@@ -20,6 +22,9 @@ from sigma.runtime.results.function_states import (
 from sigma.runtime.results.function_tables import at_nodes, drawings_of, table_of, within_types
 from sigma.vm import header
 from sigma.vm.learning import teaching
+
+# The share of its peak by which the pieces that show a function may miss it without a warning.
+COARSE_DRAWING = 1e-2
 
 
 def learned_table(machine: Machine, function: FunctionStore, naming: Naming) -> LearnedTable:
@@ -78,6 +83,9 @@ def value_of(
     if function.has_density and len(function.reals) == 1:
         rows = [(row, own.value(name, axis(function.order[-1]))) for row, own in drawings_of(machine, function).items()]
         return Piecewise.rows(name, [axis(position) for position in range(len(variables))], rows, "function")
+    if (formula := function.function.table.formula) and formula.error > COARSE_DRAWING:
+        cause = f"the pieces that show {name} miss it by {formula.error:.1g} of its peak, since its types are wide"
+        warnings.warn(f"{cause}; cycles use it as it was written", stacklevel=4)
     table = table_of(machine, function, naming)
     values = table.values
     for position in function.reals:
