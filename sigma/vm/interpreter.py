@@ -21,7 +21,7 @@ _MODULES = {
     "vm.inference.questions": "ties answers",
     "vm.learning": "evidence teaching views gradient_rule expectations weights",
     "vm.continuous": "grids projection coarsening tails convolution densities joint_densities conditioning ties "
-    "smoothing refinement doubts planes ridges",
+    "smoothing refinement doubts planes ridges frames",
     "vm.gaussian": "building learning solving mixtures quadrature",
     "vm.reflection": "substates tracing chunks impasses",
 }

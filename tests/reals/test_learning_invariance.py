@@ -112,3 +112,21 @@ def test_rounding_does_not_decide_between_classes_where_both_have_only_tails():
         agent.run({"K": k > 0, "Y": shift + 20 * (k > 0) + noise + 20 * (np.arange(2000) % 50 == 0) * np.sign(-k)})
         chances.append([agent.query(Y=shift + y)["K"][True] for y in np.arange(7.0, 14)])
     assert chances[1] == pytest.approx(chances[0], abs=1e-3)
+
+
+def censored(kind, text, place_of_first):
+    random = np.random.default_rng(0)
+    x, y = random.uniform(0, 10, 300), random.lognormal(2, 0.5, 300)
+    y[place_of_first] = 40
+    agent = sigma.Agent(sigma.parse(f"TYPE r = {kind} {DECLARED} {text} uniform"))
+    for cause, time in zip(x.tolist(), y.tolist(), strict=True):
+        agent.step(X=cause, Y=time if time < 12 else slice(12, None))
+    return agent.query(X=5)["Y"], np.mean(y < 12)
+
+
+@pytest.mark.parametrize("place_of_first", [0, 1, 9])
+@pytest.mark.parametrize("text", [DENSITY, REGRESSION])
+def test_examples_that_run_on_to_a_bound_do_not_depend_on_it(text, place_of_first):
+    (near, share), (far, _) = (censored(kind, text, place_of_first) for kind in ("[-1e4, 1e4)", "[-1e10, 1e10)"))
+    assert near[:12] == pytest.approx(share, abs=0.03 if text == DENSITY else 0.08)
+    assert (far.mean(), far.std()) == pytest.approx((near.mean(), near.std()), abs=1e-3 * near.std())

@@ -126,8 +126,9 @@ def refuse_if_many(rule: Rule, count: int) -> None:
 class Instances(ABC):
     """A factor is `viewed` if it is read from the function in place. Otherwise it is built in each cycle.
 
-    `child` is the condact over whose row it always sums to 1, and they are `barren` if all can be left out when nothing
-    is perceived. If they are `contrasted`, the likelihood's slope in each factor is wanted.
+    It always sums to 1 over the rows of its `children`, which are condacts, and `child` is the only one. They are
+    `barren` if all can be left out when nothing is perceived. If they are `contrasted`, the likelihood's slope in each
+    factor is wanted.
     """
 
     barren: bool
@@ -148,7 +149,8 @@ class Instances(ABC):
         self.axes = sorted(self.axes, key=lambda axis: not self._goes_outermost(axis))
         self.strides = strides_of(axis.capacity for axis in self.axes)
         self.size = math.prod(axis.capacity for axis in self.axes)
-        self.child = self._normalised_child()
+        self.children = self._normalised_children()
+        self.child = self.children[0] if len(self.children) == 1 else None
         self.is_contrasted = space.likelihood is not None and rule.name in space.likelihood.factors
         self.viewed = is_part_of_function(space, rule) and self._can_view()
 
@@ -216,16 +218,16 @@ class Instances(ABC):
             return evidence.CONDITIONED
         return evidence.DIRECTED if self.is_directed else evidence.UNDIRECTED
 
-    def _normalised_child(self) -> int | None:
-        rule = self.rule
+    def _normalised_children(self) -> list[int]:
+        """Several are worth telling only over reals, where a factor that is built whole is large."""
+        rule, own = self.rule, self.child_condacts
         if not self.function or rule.maximises or not (is_unconstrained(rule) and is_a_probability(self.space, rule)):
-            return None
-        children = child_variables(self.space, rule)
-        for position, condact in enumerate(rule.condacts):
-            if children == rule.in_unique_terms(condact):
-                others = (k for k, store in enumerate(self.stores) if k != position and store is self.stores[position])
-                return None if any(self._may_name_one_row(position, other) for other in others) else position
-        return None
+            return []
+        if len(own) > 1 and (self.is_gated or not self.function.reals):
+            return []
+        alike = ((a, b) for a in own for b, store in enumerate(self.stores) if a != b and store is self.stores[a])
+        are_children = child_variables(self.space, rule) == rule.in_unique_terms(*(rule.condacts[k] for k in own))
+        return own if are_children and not any(self._may_name_one_row(*pair) for pair in alike) else []
 
     @cached_property
     def view_strides(self) -> list[int]:

@@ -17,14 +17,14 @@ from sigma.compiler.inference.instances import (
 )
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
-from sigma.compiler.storage.functions import FunctionStore
+from sigma.compiler.storage.functions import FunctionStore, has_default_start
 from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.ir.linear import Linear, held_in
 from sigma.language.model import Pattern, Variable, term_variables
-from sigma.vm.continuous import joint_densities, ties
+from sigma.vm.continuous import frames, joint_densities, ties
 from sigma.vm.header import ONE
 from sigma.vm.learning import teaching
 from sigma.vm.storage.memory import MAX, SUM
@@ -169,11 +169,10 @@ class SufficientStatistics:
     def _send(self, start: Join, instance: Instance | None, child: OpenRows | None) -> None:
         asm, function = self.asm, self.function
         with asm.block():
-            if function.mixture:
-                self._add_example(*self._message(start, instance, child))
-                return
-            if function.has_density:
-                self._send_density(*self._message(start, instance, child))
+            if function.mixture or function.has_density:
+                limits = self._limits_of_censored(start)
+                send = self._add_example if function.mixture else self._send_density
+                send(*self._message(start, instance, child), limits)
                 return
 
             def entries() -> tuple[Mapping[Hashable, Linear], int]:
@@ -201,21 +200,47 @@ class SufficientStatistics:
                 self.asm.require(join.weight, ">", self.asm.constant(point_masses.LEAST_MASS))
                 self.asm.do(ties.count, self.function.ties, point.x)
 
-    def _send_density(self, join: Join, column: Linear) -> None:
+    def _limits_of_censored(self, start: Join) -> dict[int, int]:
+        """For each real child that can be perceived, the registers of the lowest and highest place that it teaches."""
+        asm, function, rule, limits = self.asm, self.function, self.rule, {}
+        children = {Variable(rule.function_variables[p]): p for p in function.function.children if p in function.reals}
+        for pattern in (*rule.conditions, *rule.condacts) if has_default_start(function.function) else ():
+            store = self.space.stores[pattern.predicate]
+            for position, term in enumerate(pattern.terms if isinstance(store, OpenRows) else ()):
+                if isinstance(store, OpenRows) and term in children:
+                    limits[children[term]] = cells = asm.cells(2)
+                    asm.merge(cells, asm.constant(-math.inf))
+                    asm.merge(cells + 1, asm.constant(math.inf))
+                    with asm.block():
+                        asm.is_zero(store.seen.end(row := reals.row_of(start.fork(), store, pattern)), passing=False)
+                        percept = store.grid(store.percept_grids, position, row)
+                        asm.do(frames.limit_censored, cells, function.frame_of(children[term]), percept)
+        return limits
+
+    def _place(self, join: Join, position: int, limits: Mapping[int, int]) -> int:
+        x = join.points[self.rule.function_variables[position]].x
+        if position not in limits:
+            return x
+        return self.asm.calculate("min", self.asm.calculate("max", x, limits[position]), limits[position] + 1)
+
+    def _send_density(self, join: Join, column: Linear, limits: Mapping[int, int]) -> None:
         asm, function, variables = self.asm, self.function, self.rule.function_variables
         (axis,) = function.function.children
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
         value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
         arriving = asm.calculate("/", join.weight, point.weight)
-        asm.do(teaching.add_to_message, function.row_of(indices), point.x, value, arriving, point.weight, column)
+        place = self._place(join, axis, limits)
+        asm.do(teaching.add_to_message, function.row_of(indices), place, value, arriving, point.weight, column)
 
-    def _add_example(self, join: Join, column: Linear) -> None:
+    def _add_example(self, join: Join, column: Linear, limits: Mapping[int, int]) -> None:
         asm, function, variables, span = self.asm, self.function, self.rule.function_variables, ONE
         assert function.mixture
         for child in set(function.reals).intersection(function.function.children):
             span = asm.calculate("*", span, join.points[variables[child]].weight)
         density, row, outcome, point = gamma.mixture_value(join, function, variables)
         value = asm.calculate("*", density, span)
+        if limits:
+            point = function.mixture.point({p: self._place(join, p, limits) for p in function.reals})
         number = asm.result(joint_densities.note, function.mixture.table, outcome, point)
         asm.do(teaching.add_to_message, row, number, value, asm.calculate("/", join.weight, span), span, column)
 

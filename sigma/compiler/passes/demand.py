@@ -93,11 +93,14 @@ class LazySignal:
 
 
 def has_barren_grids(space: Space, store: OpenRows) -> bool:
-    """Whether each row is the barren child of one factor, and nothing else in the model reads it."""
+    """Whether each row is the barren and only child of one factor, and nothing else in the model reads it."""
     linkers, unread = space.linkers[store.name], not (store.uses.read or store.prediction or store.uses.backups)
     if not space.shape.runs("demand"):
         return False
-    return bool(store.reals and store.barren and unread and len(linkers) == 1 and not linkers[0].actions)
+    if not (store.reals and store.barren and unread and len(linkers) == 1 and not linkers[0].actions):
+        return False
+    function = space.function_of(linkers[0])
+    return function is not None and len(function.function.children) == len(store.columns.positions)
 
 
 def require_undemanded(store: OpenRows, row: Linear) -> None:

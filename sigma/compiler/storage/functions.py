@@ -384,6 +384,9 @@ class FunctionStore:
         row = self.row_of(self.each_parent())
         self.asm.do(conditioning.tabulate, self.mixture.table, row, self.mixture.places, self.mixture.place_count)
 
+    def frame_of(self, position: int) -> int:
+        return self.mixture.frames[self.mixture.dimensions.index(position)] if self.mixture else self.frame
+
     def each_parent(self) -> dict[int, Linear]:
         return {position: self.each(position) for position in self.parents}
 

@@ -9,9 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.piecewise.grid import GRAIN
+from sigma.vm.addressing import Address, Cell
 from sigma.vm.continuous import grids
 from sigma.vm.header import TOO_FINE
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.operation import operation
 from sigma.vm.storage.memory import fail, log_for_undo
 
 # A frame's ends, and the distance over which tails fall by a factor of e beyond them: 0 before any example.
@@ -24,6 +26,8 @@ TAIL_CUTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 48.0, 300.0)
 TAIL_DEPTH = TAIL_CUTS[-1]
 # So many examples show their range, and a range of so many slivers can be drawn.
 ENOUGH = 8.0
+# A censored example reaches past its one end by this share of the way from the far side of the frame to there.
+CENSORED_REACH = 0.5
 
 
 @inlined
@@ -115,3 +119,23 @@ def cut_beyond(ints: Ints, reals: Reals, frame: int, grid: int) -> None:
     for step in TAIL_CUTS:
         grids.cut(ints, reals, grid, reals[frame + LOW] - step * reals[frame + SCALE], 0)
         grids.cut(ints, reals, grid, reals[frame + HIGH] + step * reals[frame + SCALE], 0)
+
+
+@operation
+@kernel
+def limit_censored(ints: Ints, reals: Reals, limits: Cell, frame: Cell, percept: Address) -> None:
+    """Narrow a low and a high limit on an example's places, if its percept runs on to just one bound of the type.
+
+    Its tail would draw the frame out to that bound. A first example has no frame, so its end's size stands in for one.
+    """
+    count = grids.pieces(ints, percept)
+    first, last = grids.cut_at(reals, percept, 0), grids.cut_at(reals, percept, count)
+    is_open_below, is_open_above = first <= reals[percept + grids.LOW], last >= reals[percept + grids.HIGH]
+    if count == 0 or is_open_below == is_open_above:
+        return
+    side, end = (1.0, first) if is_open_above else (-1.0, last)
+    near, far = reals[frame + (HIGH if is_open_above else LOW)], reals[frame + (LOW if is_open_above else HIGH)]
+    if reals[frame + SCALE] > 0.0:
+        reals[limits + is_open_above] = side * max(side * near, side * end + CENSORED_REACH * side * (end - far))
+    elif end != 0.0:
+        reals[limits + is_open_above] = end + side * abs(end)

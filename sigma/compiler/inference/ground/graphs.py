@@ -79,6 +79,10 @@ class Factor:
     def child(self) -> Row | None:
         return None if self.instances.child is None else self.rows[self.instances.child]
 
+    @property
+    def children(self) -> list[Row]:
+        return [self.rows[condact] for condact in self.instances.children]
+
     def __str__(self) -> str:
         domains, values = self.instances.rule.variables, self.instances.values
         labels = [_label(domains[name], values[name][self.number]) for name in values if self.instances.count > 1]
@@ -102,15 +106,18 @@ class Network:
 
 
 def barren_factors(network: Network, without_actions: bool = False) -> set[Factor]:
-    """The factors that sum to 1 when nothing is perceived: those over a childless child, again and again."""
+    """The factors that sum to 1 when nothing is perceived: those whose children are childless, again and again."""
     remaining = {row: len(row.factors) for row in network.rows}
     barren: set[Factor] = set()
     waiting = [row for row in network.rows if remaining[row] == 1]
-    while waiting:
-        row = waiting.pop()
+
+    def is_leaf(row: Row) -> bool:
         has_evidence = row.store.prior or (not without_actions and (row.store.actions or row.store.negations))
-        for factor in () if has_evidence else row.factors:
-            if factor.child is row and factor not in barren:
+        return remaining[row] == 1 and not has_evidence
+
+    while waiting:
+        for factor in waiting.pop().factors:
+            if factor not in barren and (children := factor.children) and all(map(is_leaf, children)):
                 barren.add(factor)
                 for other in dict.fromkeys(factor.rows):
                     remaining[other] -= 1

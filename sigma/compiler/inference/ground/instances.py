@@ -64,7 +64,7 @@ class GroundInstances(Instances):
     def __init__(self, space: Space, rule: Rule) -> None:
         self.values, self.rows = ground(space, rule)
         super().__init__(space, rule)
-        self.count, self.barren = len(self.rows[0]), self.child is not None and not space.is_contrasted(rule)
+        self.count, self.barren = len(self.rows[0]), bool(self.children) and not space.is_contrasted(rule)
         self.gates = self.asm.cells(self.count)  # their addresses also tell the factors apart
         if not self.viewed:
             purpose = f"the factor of {rule.name}"

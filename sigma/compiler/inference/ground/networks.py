@@ -122,7 +122,7 @@ class GroundNetworks:
     def _without_barren(self, network: Network) -> tuple[list[Factor], list[Row]]:
         """Mark what is barren, and give the factors and rows that are not."""
         barren = set() if network.maximises or self._is_contrasted else barren_factors(network)
-        children = {factor.child for factor in barren}
+        children = {row for factor in barren for row in factor.children}
         for factor in network.factors:
             factor.instances.barren &= factor in barren
         for row in network.rows:
