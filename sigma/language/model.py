@@ -237,7 +237,7 @@ class Learning:
     """How a function learns, in all its uses. An objective makes the rule "maximize" or "minimize".
 
     `prior` is the count that every row starts with, or a table of counts over the function's parents.
-    `sketch` has, for each value of the discrete parents, what an exported density remembers of its examples.
+    `sketch` has, for each value of the discrete parents, what an exported function of reals remembers of its examples.
     Weights that learn `by_likelihood` are `logarithmic`, and so positive, unless they only feed signals.
     The natural rule stands in `for_gradient` where that rule would depend on the units of a real.
     """

@@ -122,3 +122,34 @@ def test_an_exported_model_and_a_checkpoint_go_on_learning(tmp_path):
         each.step(Kind="a", Y=-50.0)
     assert loaded.function("Emit") == agent.function("Emit") and not agent.unchanged
     np.testing.assert_allclose(exported.function("Emit").to_numpy(), agent.function("Emit").to_numpy())
+
+
+@pytest.mark.parametrize("body", ["normal", "normal(x, 1)"])
+@pytest.mark.parametrize("parents", ["x", "k,x", "x,k,g"])
+def test_an_exported_regression_goes_on_learning_from_inputs_that_lie_elsewhere(parents, body):
+    random, k, g = np.random.default_rng(0), "K(v:k)" * ("k" in parents), "G(v:g)" * ("g" in parents)
+    agent = agent_of(f"""TYPE r = real  TYPE n = 0..2  PREDICATE X(v:r%)  PREDICATE Y(v:r%)  PREDICATE K(v:boolean%)
+        PREDICATE G(v:n)  CONDITIONAL Fit  Conditions: X(v:x) {g}  Condacts: {k} Y(v:y)
+        Function({parents},_y_): {body}""")
+
+    def rows(centre):
+        x, kinds = random.normal(centre, 3, 200), random.choice([True, False, None], 200)
+        return {"X": x, "K": kinds, "G": random.integers(0, 3, 200), "Y": 2 * x + centre + random.normal(size=200)}
+
+    agent.run(rows(20))
+    exported, later = agent_of(agent.model.text(agent.learned_tables())), rows(30)
+    assert exported.unchanged == ["Fit"]
+    for each in (agent, exported):
+        each.run(later | {"K": [True] * 200})
+    np.testing.assert_allclose(exported.function("Fit").to_numpy(), agent.function("Fit").to_numpy(), rtol=1e-8)
+
+
+def test_an_input_that_repeats_another_explains_nothing():
+    random = np.random.default_rng(3)
+    celsius, wind = random.normal([[20], [0]], [[5], [1]], (2, 100))
+    y, agent = celsius + wind + random.normal(size=100), agent_of(REGRESSION.format("Conditions:", "Condacts:"))
+    agent.run({"X": np.column_stack([celsius, celsius * 1.8 + 32, wind]), "Y": y})
+    design = np.column_stack([np.ones(100), celsius, wind])
+    line = np.linalg.lstsq(design, y)[0]
+    belief = agent.query(X=(20, 68, 1))["Y"]
+    assert (belief.mean(), belief.std()) == pytest.approx((line @ [1, 20, 1], np.std(y - design @ line)), rel=1e-9)

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from oracle.gaussians import means
+from scipy.stats import norm
 
 import sigma
 
@@ -70,3 +71,23 @@ def test_a_million_cycles_lose_nothing():
     mean, covariance = tracked(data[-2000:].tolist(), 1, 0.1, 1, float)  # which has long forgotten its start
     close(means(agent["X"]), mean)
     close(agent["X"].cov(), covariance)
+
+
+@pytest.mark.parametrize("step", [5.0, 8.0])
+def test_a_filter_that_allows_for_glitches_still_follows_a_step(step):
+    agent = sigma.Agent(
+        sigma.parse("""TYPE r = real  TYPE kind = {good, bad}
+        PREDICATE X(v:r%) closed  PREDICATE K(v:kind%)  PREDICATE Y(v:r%)  EVIDENCE X(v:normal(0, 3))
+        CONDITIONAL Glitch  Condacts: K(v:k)  Function(_k_): [.9 .1]  Learning: off
+        CONDITIONAL Move  Conditions: X(v:x)  Condacts: X*Next(v:n)  Function(x,_n_): normal(x, .2)  Learning: off
+        CONDITIONAL Sense  Condacts: X*Next(v:x) K(v:k) Y(v:y)
+          Function(k,x,_y_): normal(x, .5)<good> normal(x, 10)<bad>  Learning: off""")
+    )
+    x = np.linspace(-20, 25, 901)
+    moves, belief = norm.pdf(x[:, None], x, 0.2), norm.pdf(x, 0, 3)
+    for reading in [0.0] * 15 + [step] * 40:
+        agent.step(Y=reading)
+        belief = moves @ belief * (0.9 * norm.pdf(reading, x, 0.5) + 0.1 * norm.pdf(reading, x, 10))
+        belief /= belief.sum()
+        deviation = np.sqrt(belief @ (x - belief @ x) ** 2)
+        assert agent["X"].mean() == pytest.approx(belief @ x, abs=0.25 * deviation)

@@ -10,9 +10,11 @@ import numpy as np
 from sigma.compiler.backend.assembler import Assembler, site
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.stores import Layout, RowBuffer, Store, Uses
+from sigma.errors import DataError
 from sigma.ir.linear import Linear, strides_of
 from sigma.language.model import Function, Predicate, Table
-from sigma.piecewise.gaussian import flat_form
+from sigma.piecewise.gaussian import COEFFICIENTS, VARIANCE, flat_form
+from sigma.piecewise.grid import Floats
 from sigma.vm import instructions as op
 from sigma.vm.gaussian import learning, mixtures, records as r
 
@@ -66,8 +68,19 @@ class GaussianStore(Store):
         self.asm.do(mixtures.export, self.mixture(row, prediction), row, self.width)
 
 
+def _with_variances_inverted(records: Floats, reals: int) -> Floats:
+    """A sketch has sums of squares in place of the moments' variances, which may be infinite."""
+    records, variances = records.copy(), slice(learning.MOMENTS + VARIANCE, None, COEFFICIENTS + reals + 1)
+    with np.errstate(divide="ignore"):
+        records[..., variances] = 1 / records[..., variances]
+    return records
+
+
 class NormalStore:
-    """`cells` has the equations of each row, and `statistics` what each row and group has been taught."""
+    """`cells` has the equations of each row, and `statistics` what each row and group has been taught.
+
+    `written` has the equations that learning leans on, unless the normal is bare, or was before it was exported.
+    """
 
     def __init__(self, function: Function, asm: Assembler) -> None:
         assert function.normals
@@ -79,11 +92,36 @@ class NormalStore:
         self.groups, self.members = math.prod(rows[:known]), math.prod(rows[known:])
         self.statistics_shape = self.groups, self.members + 1, learning.record_size(len(self.normals.reals))
         self.statistics = self.learner = 0
-        self.varies = bool(function.learning)
+        self.varies, self.written = bool(function.learning), function.table.values if self.normals.written else None
         if function.learning:
+            sketch = function.learning.sketch
+            self.initial_statistics = self._read_sketch(sketch) if sketch else self._blank_statistics()
             self._place_learner(asm, function.learning.rate or 0.0)
 
-    def initial_statistics(self) -> np.ndarray:
+    def in_declared_order(self, values: Floats) -> Floats:
+        """Of an array that starts with an axis for each discrete variable."""
+        discrete = self.normals.discrete
+        return values.transpose(*np.argsort(discrete), *range(len(discrete), values.ndim))
+
+    def sketch_of(self, statistics: Floats) -> Floats:
+        """A line for each row: its record, and then its written equations or else any record of its group."""
+        records = _with_variances_inverted(statistics, len(self.normals.reals))
+        rest = records[:, -1:, : records.shape[-1] * (self.members > 1)].repeat(self.members, axis=1)
+        rest = rest if self.written is None else self.written.reshape(self.groups, self.members, -1)
+        return self.in_declared_order(np.concatenate([records[:, :-1], rest], axis=-1).reshape(*self.shape[:-2], -1))
+
+    def _read_sketch(self, sketch: Table) -> Floats:
+        discrete, size = self.normals.discrete, self.statistics_shape[-1]
+        lines = sketch.values.transpose(*np.argsort(np.argsort(discrete)), -1).reshape(self.groups, self.members, -1)
+        records, rest = np.zeros(self.statistics_shape), lines[..., size:]
+        self.written = rest.reshape(self.shape) if rest.size == self.size else None
+        if self.written is None and lines.shape[-1] != size * min(self.members, 2):
+            raise DataError(f"the sketch of function {self.name} does not fit it; export it again, or remove sketch=")
+        records[:, :-1] = lines[..., :size]
+        records[:, -1] = rest[:, 0] if rest.shape[-1] == size else 0.0
+        return _with_variances_inverted(records, len(self.normals.reals))
+
+    def _blank_statistics(self) -> Floats:
         statistics, size = np.zeros(self.statistics_shape), len(self.normals.reals) + 1
         statistics[..., learning.MOMENTS :] = flat_form(size).ravel()
         if self.normals.written and self.function.learning:
@@ -96,12 +134,12 @@ class NormalStore:
     def _place_learner(self, asm: Assembler, rate: float) -> None:
         from statistics import NormalDist
 
-        variables, table = len(self.normals.reals), self.function.table
+        variables = len(self.normals.reals)
         quantiles = [NormalDist().inv_cdf((member + 0.5) / self.members) for member in range(self.members)]
-        self.statistics = asm.array(self.initial_statistics(), self.name)
+        self.statistics = asm.array(self.initial_statistics.copy(), self.name)
         fields = {
             learning.CELLS: self.cells,
-            learning.WRITTEN: asm.array(np.array(table.values), self.name) if self.normals.written else 0,
+            learning.WRITTEN: 0 if self.written is None else asm.array(np.array(self.written), self.name),
             learning.STATISTICS: self.statistics,
             learning.STAMPS: asm.cells(self.groups),
             learning.WARM: asm.cells(self.groups),

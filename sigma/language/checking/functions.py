@@ -166,7 +166,7 @@ def _with_uses(
         learning = as_weights(function, learning, uses, settings["rule"][1], scope)
     elif "prior" not in settings:
         learning = replace(learning, prior=default_prior(function, teachers, written, scope))
-    if learning.sketch:  # its entries only show what the sketch holds
+    if learning.sketch and not function.normals:  # its entries only show what the sketch holds
         function = replace(function, table=levelled(function.table, function.children), informative=False)
     return replace(function, learning=learning)
 

@@ -9,7 +9,7 @@ import numpy as np
 from sigma.compiler.gaussian.stores import NormalStore
 from sigma.errors import DataError
 from sigma.language.model import NormalTable, Table
-from sigma.piecewise import Axis, Piecewise
+from sigma.piecewise import Axis, Integers, Piecewise
 from sigma.piecewise.gaussian import COEFFICIENTS, VARIANCE
 from sigma.piecewise.grid import Floats
 from sigma.piecewise.regressions import regression_table
@@ -50,31 +50,30 @@ def _are_statistics(statistics: Floats, function: NormalStore) -> bool:
     return bool(counted and (forms[:, VARIANCE] > 0).all() and np.isfinite(forms[:, VARIANCE + 1 :]).all())
 
 
-def _declared_order(function: NormalStore, values: Floats) -> Floats:
-    discrete = function.normals.discrete
-    return values.transpose(*np.argsort(discrete), *range(len(discrete), values.ndim))
-
-
 def value_of(
     machine: Machine, function: NormalStore, name: str, variables: tuple[str, ...], naming: Naming
 ) -> Piecewise:
     rows = [Axis(variables[p], function.function.table.domains[p], False) for p in sorted(function.normals.discrete)]
-    equations = _declared_order(function, state_of(machine, function)["equations"])
+    equations = function.in_declared_order(state_of(machine, function)["equations"])
     return regression_table(name, rows, [variables[p] for p in function.normals.reals], equations)
 
 
 def has_learned(machine: Machine, function: NormalStore) -> bool:
-    return bool(state_of(machine, function)["statistics"][..., [OBSERVED, INFERRED]].any())
+    now, counts = state_of(machine, function)["statistics"], [OBSERVED, INFERRED]
+    return not np.array_equal(now[..., counts], function.initial_statistics[..., counts])
 
 
 def learned_table(machine: Machine, function: NormalStore, naming: Naming) -> NormalTable | None:
-    """Each row is written as it now is, and counts for the examples that it still remembers."""
+    """Each row is written as it now is, with a count and a sketch of the examples that it still remembers."""
     if not has_learned(machine, function):
         return None
     state, table, discrete = state_of(machine, function), function.function.table, sorted(function.normals.discrete)
     rows = state["statistics"][:, :-1].reshape(*function.shape[:-2], -1)
-    counts = _declared_order(function, rows[..., PRIOR] + 1 / rows[..., MOMENTS + VARIANCE])
+    counts = function.in_declared_order(rows[..., PRIOR] + 1 / rows[..., MOMENTS + VARIANCE])
     domains = tuple(table.domains[position] for position in discrete)
     prior = counts.item(0) if counts.min() == counts.max() else Table(domains, ((),) * len(domains), counts)
-    equations = _declared_order(function, state["equations"]).copy()
-    return NormalTable(table.domains, table.cuts, equations, options={"prior": prior}, reals=function.normals.reals)
+    equations = function.in_declared_order(state["equations"]).copy()
+    lines = function.sketch_of(state["statistics"])
+    sketch = Table((*domains, Integers("cell", 0, lines.shape[-1] - 1)), ((),) * lines.ndim, lines)
+    options: dict[str, float | Table] = {"prior": prior, "sketch": sketch}
+    return NormalTable(table.domains, table.cuts, equations, options=options, reals=function.normals.reals)

@@ -13,11 +13,20 @@ from sigma.vm.addressing import Cell, Flag
 from sigma.vm.gaussian import records as r
 from sigma.vm.gaussian.elimination import marginal_of, value_of
 from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, VARIANCE, back_substitute, count_flat, equation_at, form_size
-from sigma.vm.gaussian.moments import REDUNDANT, add_example, discount, product_at, regress, squares_left, squares_of
+from sigma.vm.gaussian.moments import (
+    REDUNDANT,
+    add_example,
+    discount,
+    product_at,
+    regress,
+    squares_left,
+    squares_of,
+    without_redundant,
+)
 from sigma.vm.header import CYCLE, STAMP
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
-from sigma.vm.storage.memory import finite, log_for_undo
+from sigma.vm.storage.memory import copy, finite, log_for_undo
 
 # A function that learns. Each group has a record for each of its MEMBERS, and then one for them all.
 (
@@ -58,7 +67,7 @@ def record_size(variables: int) -> int:
 
 @inlined
 def work_size(variables: int) -> int:
-    return form_size(variables) + 3 * (COEFFICIENTS + variables + 1)
+    return 2 * record_size(variables) + 3 * (COEFFICIENTS + variables + 1)
 
 
 @inlined
@@ -237,10 +246,20 @@ def _forget(reals: Reals, record: int, size: int, rate: float) -> None:
 
 
 @inlined
+def _cleaned(ints: Ints, reals: Reals, record: int, size: int, out: int) -> int:
+    """A copy, since a variable that is redundant so far may not be so once more examples have come."""
+    copy(ints, out, record, record_size(size - 1))
+    without_redundant(ints, reals, out + MOMENTS, size, out + record_size(size - 1))
+    return out
+
+
+@inlined
 def _refit(ints: Ints, reals: Reals, learner: int, group: int, member: int) -> None:
     members, size, children = ints[learner + MEMBERS], ints[learner + VARIABLES] + 1, ints[learner + CHILDREN]
-    record, line = _record_at(ints, learner, group, member), ints[learner + WORK]
-    pool = _record_at(ints, learner, group, members) if members > 1 else record
+    pool = record = _cleaned(ints, reals, _record_at(ints, learner, group, member), size, ints[learner + WORK])
+    if members > 1:
+        pool = _cleaned(ints, reals, _record_at(ints, learner, group, members), size, record + record_size(size - 1))
+    line = pool + record_size(size - 1)
     for child in range(children):
         offset = equation_at((group * members + member) * _block_size(ints, learner), size - 1, child)
         equation, variable = ints[learner + CELLS] + offset, size - children + child

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import inf, log
 
+from sigma.piecewise.gaussian import MOST_COMPONENTS
 from sigma.vm.addressing import Address, Cell, Index, Number
 from sigma.vm.gaussian import records as r
 from sigma.vm.gaussian.forms import (
@@ -16,7 +17,7 @@ from sigma.vm.gaussian.forms import (
     flatten,
     form_size,
 )
-from sigma.vm.gaussian.moments import add_example, add_moments, regress, squares_left
+from sigma.vm.gaussian.moments import add_example, add_moments, discount, regress, squares_left
 from sigma.vm.gaussian.records import NEXT, SCRATCH, length_of, refuse, take
 from sigma.vm.header import APPROXIMATE, OUTPUT, STALE
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -27,6 +28,10 @@ from sigma.vm.storage.memory import USED, copy, extend, fill, log_for_undo
 LOSSLESS = 1e-14
 # Numbers that differ by less than this share are the same but for rounding.
 UNCHANGED = 1e-12
+# When components are compared, a weight w counts as w + FAINT_SHARE * w ** FAINT_POWER. So a faint one that is unlike
+# the rest is kept, since later evidence may favour it, as when readings that seemed to be glitches go on.
+FAINT_SHARE, FAINT_POWER = 1e-3, 0.04
+_SIDE = MOST_COMPONENTS + 1
 
 
 @inlined
@@ -76,43 +81,71 @@ def _weighted_entropy(reals: Reals, moments: int, size: int) -> float:
 
 
 @kernel
-def _merge_lightest(ints: Ints, reals: Reals, first: int, count: int, size: int, work: int) -> bool:
-    """Merge the lightest of some moments with the one that it changes least. Tells whether anything was lost."""
-    step, last = form_size(size), first + (count - 1) * form_size(size)
-    lightest, trial, example = first, work, work + step
-    for moments in range(first, last + 1, step):
-        if squares_left(reals, moments, size, 0) < squares_left(reals, lightest, size, 0):
-            lightest = moments
-    best, least = 0, inf
-    for moments in range(first, last + 1, step):
-        if moments != lightest:
-            copy(ints, trial, moments, step)
-            add_moments(ints, reals, trial, size, lightest, example)
-            cost = _weighted_entropy(reals, trial, size) - _weighted_entropy(reals, moments, size)
-            if best == 0 or cost < least:
-                best, least = moments, cost
-    is_lossy = least - _weighted_entropy(reals, lightest, size) > LOSSLESS * squares_left(reals, best, size, 0)
-    add_moments(ints, reals, best, size, lightest, example)
-    copy(ints, lightest, last, step)
-    return is_lossy
+def _temper(ints: Ints, reals: Reals, component: int, size: int) -> None:
+    """Work out what a component is compared by: its moments with its weight raised, and their entropy."""
+    mass, tempered = squares_left(reals, component, size, 0), component + form_size(size)
+    copy(ints, tempered, component, form_size(size))
+    discount(reals, tempered, size, 1.0 + FAINT_SHARE * mass ** (FAINT_POWER - 1.0))
+    reals[tempered + form_size(size)] = _weighted_entropy(reals, tempered, size)
+
+
+@inlined
+def _component_size(size: int) -> int:
+    return 2 * form_size(size) + 1
+
+
+@kernel
+def _compare(ints: Ints, reals: Reals, first: int, own: int, count: int, size: int, costs: int, work: int) -> None:
+    """Fill in the cost of merging one component with each other. `costs` has a row for each."""
+    step, form = _component_size(size), form_size(size)
+    _temper(ints, reals, first + own * step, size)
+    for other in range(count):
+        cost, a, b = inf, first + own * step + form, first + other * step + form
+        if other != own:
+            copy(ints, work, a, form)
+            add_moments(ints, reals, work, size, b, work + form)
+            cost = _weighted_entropy(reals, work, size) - reals[a + form] - reals[b + form]
+        reals[costs + own * _SIDE + other] = reals[costs + other * _SIDE + own] = cost
+
+
+@kernel
+def _merge_cheapest(ints: Ints, reals: Reals, first: int, count: int, size: int, costs: int, work: int) -> bool:
+    """Merge two components, and move the last to the place that this frees. Tells whether anything was lost."""
+    step, kept, freed, last = _component_size(size), 0, 1, count - 1
+    for later in range(count):
+        for earlier in range(later):
+            if reals[costs + later * _SIDE + earlier] < reals[costs + freed * _SIDE + kept]:
+                kept, freed = earlier, later
+    a, b = first + kept * step, first + freed * step
+    apart = _weighted_entropy(reals, a, size) + _weighted_entropy(reals, b, size)
+    add_moments(ints, reals, a, size, b, work)
+    copy(ints, b, first + last * step, step)
+    for other in range(last):
+        reals[costs + freed * _SIDE + other] = reals[costs + other * _SIDE + freed] = reals[
+            costs + last * _SIDE + other
+        ]
+    _compare(ints, reals, first, kept, last, size, costs, work)
+    return _weighted_entropy(reals, a, size) - apart > LOSSLESS * squares_left(reals, a, size, 0)
 
 
 @kernel
 def _reduce(ints: Ints, reals: Reals, network: int, option: int, size: int, row: int, room: int) -> None:
     """Components are taken in one at a time, so that each is compared with no more than `room` others."""
-    step, count, merged = form_size(size + 1), 0, False
+    step, count, merged = _component_size(size + 1), 0, False
     ints[network + SCRATCH + USED] = 0
-    first = take(ints, network + SCRATCH, (room + 4) * step)
+    costs = take(ints, network + SCRATCH, _SIDE * _SIDE + (room + 3) * step)
+    first = costs + _SIDE * _SIDE
     work = first + (room + 1) * step
-    while option != 0 and first != 0:
+    while option != 0 and costs != 0:
         if count_flat(reals, option + r.FORM, size, size) != 0:
             refuse(ints, r.FLAT_MIXTURE, 0)
             return
         _take_moments(reals, option, size, first + count * step, work)
+        _compare(ints, reals, first, count, count + 1, size + 1, costs, work)
         merged |= reals[option + r.MERGED] != 0.0
         option, count = ints[option + NEXT], count + 1
         if count > room:
-            merged |= _merge_lightest(ints, reals, first, count, size + 1, work)
+            merged |= _merge_cheapest(ints, reals, first, count, size + 1, costs, work)
             count -= 1
     ints[APPROXIMATE] |= merged
     for k in range(count):

@@ -61,6 +61,18 @@ def discount(reals: Reals, moments: int, size: int, share: float) -> None:
 
 
 @kernel
+def without_redundant(ints: Ints, reals: Reals, moments: int, size: int, example: int) -> None:
+    """Give later variables back what only rounding lets a redundant one explain (Miller's SING, 1992)."""
+    for variable in range(1, size - 1):
+        equation, squares = equation_at(moments, size, variable), squares_left(reals, moments, size, variable)
+        if 0.0 < squares <= REDUNDANT * squares_of(reals, moments, size, variable):
+            copy(ints, example, equation, COEFFICIENTS + size)
+            fill(reals, equation, COEFFICIENTS + size, 0.0)
+            reals[equation + VARIANCE], reals[example + COEFFICIENTS + variable] = inf, 0.0
+            add_example(reals, moments, size, example, squares)
+
+
+@kernel
 def regress(reals: Reals, moments: int, size: int, variable: int, out: int) -> None:
     """A variable's coefficients on the constant and the variables before it. A redundant one gets 0."""
     for k in range(variable - 1, -1, -1):
