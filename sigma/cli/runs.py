@@ -183,7 +183,8 @@ class Run:
         options = self.options
         watchers: list[Callable[[Agent], object]] = [self.reporter] if self.reporter else []
         if options.traced:
-            watchers.append(Tracer(self.agent, note if options.as_json else say, options.trace_messages))
+            is_alone = not (options.data or options.env or options.perceive)
+            watchers.append(Tracer(self.agent, note if options.as_json else say, options.trace_messages, is_alone))
         return (lambda agent: [watcher(agent) for watcher in watchers]) if watchers else None
 
     def _limit(self) -> int | None:

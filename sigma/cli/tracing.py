@@ -15,6 +15,8 @@ from sigma.agent import Agent
 from sigma.cli.display import number
 from sigma.errors import LimitError
 from sigma.graph.operators import SELECTED
+from sigma.language.gaussian.lowering import OTHER_ACTIONS
+from sigma.language.model import Model, is_operator
 from sigma.piecewise import Piecewise
 from sigma.piecewise.display import label_text
 from sigma.piecewise.export import labelled_rows
@@ -35,13 +37,17 @@ Cause = Callable[[Piecewise, Labels, bool], str]
 
 
 class Tracer:
-    """A `watch` callback that compares each cycle's closed predicates and functions with the last one's."""
+    """A `watch` callback that compares each cycle's closed predicates and functions with the last one's.
 
-    def __init__(self, agent: Agent, emit: Callable[[str], object], with_messages: bool) -> None:
+    If the agent `is_alone`, nothing comes from outside, so what changes a predicate with one writer needs no search.
+    """
+
+    def __init__(self, agent: Agent, emit: Callable[[str], object], with_messages: bool, is_alone: bool) -> None:
         self.emit, self.with_messages = emit, with_messages
         self.closed = {name: agent[name] for name, p in agent.model.predicates.items() if p.closed and not p.read_only}
         self.chunks = len(agent._core.mind.learned) if agent._core.mind else 0
         self.learned = {name: agent.function(name) for name, f in agent.model.functions.items() if f.learning}
+        self.sole_writers = _sole_writers(agent.model) if is_alone else {}
 
     def __call__(self, agent: Agent) -> None:
         lines = [f"message  {line}" for line in (_messages(agent) if self.with_messages else ())]
@@ -50,7 +56,7 @@ class Tracer:
             depth, more = self._reflection(agent, before)
             lines += more
         else:
-            lines += _changes(before, self.closed, _Causes(agent))
+            lines += _changes(before, self.closed, _Causes(agent, self.sole_writers))
         for name, old in self.learned.items() if agent.learning else ():
             self.learned[name] = agent.function(name)
             lines += [f"learned  {line}" for line in _lessons(old, self.learned[name])]
@@ -62,7 +68,7 @@ class Tracer:
         """A cycle that leaves its state is run again, to tell what it decided from what the move then changed."""
         from sigma.explain.reflection import Event
 
-        event, causes = Event(agent._core), _Causes(agent)
+        event, causes = Event(agent._core), _Causes(agent, {})
         if not event:
             return event.depth, _changes(before, self.closed, causes)
         replay, (word, text) = causes.replay, event.described()
@@ -84,8 +90,8 @@ class Tracer:
 class _Causes:
     """Says what changed an entry in the last cycle, which is run again only if anything did change."""
 
-    def __init__(self, agent: Agent) -> None:
-        self.agent = agent
+    def __init__(self, agent: Agent, evident: Mapping[str, str]) -> None:
+        self.agent, self.evident = agent, evident
 
     @cached_property
     def replay(self) -> Replay:
@@ -97,12 +103,23 @@ class _Causes:
     def __call__(self, value: Piecewise, labels: Labels, rose: bool) -> str:
         from sigma.explain.causes import behind_change
 
+        if self.evident.get(value.name):
+            return f"by {self.evident[value.name]}"
         exact = {p: label for p, label in zip(value.shown, labels, strict=False) if not value.axes[p].real}
         try:
             names = behind_change(self.replay, value.name, exact, rose)
         except LimitError:  # a run must not fail for being traced
             return "by what is too large to find"
         return "from outside" if names is None else f"by {some(names, _MOST_CAUSES)}" * bool(names)
+
+
+def _sole_writers(model: Model) -> dict[str, str]:
+    """Evidence on a twin counts as a writer. An operator is left out, since it also goes when nothing proposes it."""
+    writers = defaultdict(set, {p.predicate.removesuffix("*Next"): {""} for p in model.evidence if "*" in p.predicate})
+    for conditional in model.conditionals.values():
+        for pattern in (*conditional.condacts, *conditional.actions):
+            writers[pattern.predicate.removesuffix("*Next")].add(conditional.name.removesuffix(OTHER_ACTIONS))
+    return {name: own.pop() for name, own in writers.items() if len(own) == 1 and not is_operator(name)}
 
 
 def _changes(before: Mapping[str, Piecewise], after: Mapping[str, Piecewise], cause_of: Cause) -> list[str]:

@@ -113,6 +113,13 @@ def test_a_trace_has_decisions_learning_and_on_request_messages(cli):
     assert re.search(r"message  Prior -> Kind\(\) +cat: 0.5, dog: 0.5", cli("run pets.sigma --trace-messages").out)
 
 
+@pytest.mark.parametrize("model", ["tracking", "slam", "blocks_world", "rl_corridor", "kalman"])
+def test_a_sole_writer_is_the_cause_that_a_search_would_find(cli, model, monkeypatch):
+    evident = cli(f"run {model} --cycles 12 --seed 3 --trace").out
+    monkeypatch.setattr("sigma.cli.tracing._sole_writers", lambda _: {})
+    assert "  by " in evident and cli(f"run {model} --cycles 12 --seed 3 --trace").out == evident
+
+
 def test_tracing_changes_nothing_and_stays_out_of_json(cli):
     traced = cli("run slam --cycles 9 --seed 3 --trace-messages --json")
     assert "Cycle 9" in traced.err
