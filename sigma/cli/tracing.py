@@ -42,7 +42,9 @@ class Tracer:
     If the agent `is_alone`, nothing comes from outside, so what changes a predicate with one writer needs no search.
     """
 
-    def __init__(self, agent: Agent, emit: Callable[[str], object], with_messages: bool, is_alone: bool = False) -> None:
+    def __init__(
+        self, agent: Agent, emit: Callable[[str], object], with_messages: bool, is_alone: bool = False
+    ) -> None:
         self.emit, self.with_messages = emit, with_messages
         self.closed = {name: agent[name] for name, p in agent.model.predicates.items() if p.closed and not p.read_only}
         self.chunks = len(agent._core.mind.learned) if agent._core.mind else 0

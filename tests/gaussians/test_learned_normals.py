@@ -153,3 +153,43 @@ def test_an_input_that_repeats_another_explains_nothing():
     line = np.linalg.lstsq(design, y)[0]
     belief = agent.query(X=(20, 68, 1))["Y"]
     assert (belief.mean(), belief.std()) == pytest.approx((line @ [1, 20, 1], np.std(y - design @ line)), rel=1e-9)
+
+
+@pytest.mark.parametrize("blank", [[0], [1], [0, 1, 2], range(0, 500, 5)])
+def test_early_blank_inputs_do_not_let_the_default_start_in(blank):
+    random, found = np.random.default_rng(0), []
+    x = random.normal(50, 10, 500)
+    y = 2 * x + 3 + random.normal(0, 4, 500)
+    for shift, scale in ((0, 1), (1e6, 1), (0, 1e-4)):
+        agent = agent_of("""TYPE r = real  PREDICATE X(v:r%)  PREDICATE Y(v:r%)
+            CONDITIONAL Inputs  Condacts: X(v:x)  Function(_x_): normal
+            CONDITIONAL Line  Condacts: X(v:x) Y(v:y)  Function(x,_y_): normal""")
+        inputs = shift + scale * x
+        inputs[blank] = np.nan
+        agent.run({"X": inputs, "Y": shift + scale * y})
+        belief = agent.query(X=shift + scale * 60)["Y"]
+        found.append(((belief.mean() - shift) / scale, belief.std() / scale))
+    np.testing.assert_allclose(found, [found[0]] * 3, atol=1e-6)
+    np.testing.assert_allclose(found[0], (123, 4), atol=0.6)
+
+
+def test_a_gap_in_a_first_sequence_is_not_filled_from_the_default():
+    noise, series = np.random.default_rng(0).normal(size=300), [100.0]
+    for each in noise:
+        series.append(20 + 0.8 * series[-1] + each)
+    agent = agent_of("""TYPE r = real  TYPE time = 0..*  PREDICATE X(at:time v:r%)
+        CONDITIONAL Move  Condacts: X(at:t v:x) X(at:t+1 v:y)  Function(x,_y_): normal""")
+    agent.step(X=[*series[:150], None, *series[151:]])
+    assert agent.function("Move")["x"] == pytest.approx(np.polyfit(series[:-1], series[1:], 1)[0], abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e5])
+@pytest.mark.parametrize(("method", "tolerance"), [("run", 0.1), ("fit", 1e-3)])
+def test_a_hidden_real_is_learned_in_any_units(method, tolerance, scale):
+    readings = np.random.default_rng(0).normal(50, 10, 500) * scale
+    agent = agent_of(f"""TYPE r = real  PREDICATE X(v:r%)  PREDICATE Z(v:r%)
+        CONDITIONAL Truth  Condacts: X(v:x)  Function(_x_): normal
+        CONDITIONAL Sense  Condacts: X(v:x) Z(v:z)  Function(x,_z_): normal(x, {2 * scale})  Learning: off""")
+    getattr(agent, method)({"Z": readings})
+    belief, deviation = agent.query()["X"], np.sqrt(readings.var() - 4 * scale**2)
+    assert (belief.mean(), belief.std()) == pytest.approx((readings.mean(), deviation), abs=tolerance * deviation)

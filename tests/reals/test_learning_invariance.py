@@ -13,6 +13,7 @@ PREDICATE W(v:word%) PREDICATE Out() signal PREDICATE Goal() signal PREDICATE Er
 DENSITY = "Condacts: Y(v:y) Function(_y_): "
 CLASSIFIER = "Conditions: X(v:x) Condacts: K(v:k) Function(x,_k_): "
 REGRESSION = "Conditions: X(v:x) Condacts: Y(v:y) Function(x,_y_): "
+LINKED = "Condacts: X(v:x) Y(v:y) Function(x,_y_): uniform CONDITIONAL E "
 OBJECTIVE = """CONDITIONAL Loss Conditions: Out() = o Goal() = g Actions: Error() = (o-g)^2
 CONDITIONAL E Conditions: X(v:x) Actions: Out() Learning: minimize Error rate=.1 Function(x): """
 
@@ -130,3 +131,31 @@ def test_examples_that_run_on_to_a_bound_do_not_depend_on_it(text, place_of_firs
     (near, share), (far, _) = (censored(kind, text, place_of_first) for kind in ("[-1e4, 1e4)", "[-1e10, 1e10)"))
     assert near[:12] == pytest.approx(share, abs=0.03 if text == DENSITY else 0.08)
     assert (far.mean(), far.std()) == pytest.approx((near.mean(), near.std()), abs=1e-3 * near.std())
+
+
+@pytest.mark.parametrize("blank", [0, 30])
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [
+        ("Condacts: X(v:x) Y(v:y) Function(_x_,_y_): uniform", "Y"),
+        (LINKED + "Condacts: X(v:x) Function(_x_): uniform", "X"),
+        (LINKED + "Condacts: X(v:x) Z(v:z) Function(x,_z_): uniform", "X"),
+    ],
+)
+def test_a_blank_cell_does_not_teach_the_width_of_its_type(text, missing, blank):
+    rows, found = {name: plain(np.random.default_rng(0), 100)[name] for name in "XYZ"}, []
+    rows[missing][blank] = np.nan
+    for reach in (500, 5e8):
+        agent = sigma.Agent(sigma.parse(f"TYPE r = [{-reach}, {reach}) {DECLARED} {text}"))
+        agent.run(rows)
+        belief = agent.query(X=5)["Y"]
+        found.append((belief.mean(), belief.std()))
+    assert found[1] == pytest.approx(found[0], abs=1e-3 * found[0][1]) and found[0][1] < 1.5
+
+
+def test_an_example_that_leaves_out_a_real_argument_teaches_a_joint_density_nothing():
+    text = "TYPE r = [0, 1e8) PREDICATE B(x:r% y:r%) CONDITIONAL D Condacts: B(x:x y:y) Function(_x_,_y_): uniform"
+    agent = sigma.Agent(sigma.parse(text))
+    for percept in ("B(x:3)", "B(x:1 y:2)", "B(x:2 y:4)", "B(y:3)", "B(x:3 y:3)"):
+        agent.step(percept)
+    assert agent.query()["B"].mean("y") == pytest.approx(3, abs=0.1)

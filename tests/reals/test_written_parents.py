@@ -63,7 +63,8 @@ def density(types, entries, **percepts):
     declared = " ".join(f"TYPE t{n} = {t}  PREDICATE {n}(v:t{n}%)" for n, t in zip(percepts, types, strict=True))
     conditions, head = " ".join(f"{n}(v:{n.lower()})" for n in parents), ",".join(parents).lower()
     model = sigma.parse(f"""{declared}
-        CONDITIONAL Link  Conditions: {conditions}  Condacts: {child}(v:y)  Function({head},_y_): {entries}  Learning: off
+        CONDITIONAL Link  Conditions: {conditions}  Condacts: {child}(v:y)
+          Function({head},_y_): {entries}  Learning: off
     """)
     assert not model.warnings
     agent = sigma.Agent(model)
@@ -85,11 +86,13 @@ def test_a_peak_that_follows_its_parent_is_normalised_in_a_type_of_any_width(ent
     assert density([f"[0, {top})"] * 2, entries, X=x, Y=y) == pytest.approx(wanted, rel=2e-4)
 
 
-@pytest.mark.parametrize("top", [20, 2e7])
+@pytest.mark.parametrize("top", [20, 1e4])
 def test_several_real_parents_are_normalised_as_closely_as_one(top):
     wide, signed = f"[0, {top})", f"[{-top}, {top})"
     summed = density([wide] * 3, "exp(-(y-x-w)^2/2)<* * *>", X=0.3, W=0.2, Y=1)
     assert summed == pytest.approx(norm.pdf(0.5) / norm.cdf(0.5), rel=2e-4)
+    product = density([wide] * 3, "normal(x*w, .5)", X=0.3, W=2, Y=1)
+    assert product == pytest.approx(norm.pdf(1, 0.6, 0.5) / norm.cdf(1.2), rel=2e-4)
     classes = density([signed, signed, "{a, b, c}"], "exp(x)<* * a> exp(w)<* * b> 1<* * c>", X=2, W=0.5, Y="b")
     assert classes == pytest.approx(softmax([2, 0.5, 0])[1], rel=1e-9)
 

@@ -142,7 +142,7 @@ class NormalStore:
             learning.WRITTEN: 0 if self.written is None else asm.array(np.array(self.written), self.name),
             learning.STATISTICS: self.statistics,
             learning.STAMPS: asm.cells(self.groups),
-            learning.WARM: asm.cells(self.groups),
+            learning.MATURITY: asm.cells(self.groups),
             learning.QUANTILES: asm.array(np.array(quantiles)),
             learning.GROUPS: self.groups,
             learning.MEMBERS: self.members,

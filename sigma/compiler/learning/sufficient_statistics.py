@@ -95,8 +95,13 @@ class SufficientStatistics:
         instances = instance.instances
         if instances.matched_variables.isdisjoint(child_variables(self.space, self.rule)):
             rows = [(instances.stores[condact], instance.rows[condact]) for condact in instances.child_condacts]
-            reached = sum((store.has_evidence(row, instance.gate) for store, row in rows), Linear())
-            self.asm.is_zero(reached, passing=False)
+            reached = [store.has_evidence(row, instance.gate) for store, row in rows]
+            # A mixture keeps the places that it is taught, and a blank real's would be all over its type.
+            needed = [
+                own for own, (store, _) in zip(reached, rows, strict=True) if store.reals and self.function.mixture
+            ]
+            for each in needed or [sum(reached, Linear())]:
+                self.asm.is_zero(each, passing=False)
 
     def _rescale_log_message(self, start: Join, instance: Instance) -> None:
         """Its peak may lie where the function or the match is 0, and floats would then lose the odds that matter."""
@@ -244,16 +249,39 @@ class SufficientStatistics:
         number = asm.result(joint_densities.note, function.mixture.table, outcome, point)
         asm.do(teaching.add_to_message, row, number, value, asm.calculate("/", join.weight, span), span, column)
 
-    def _require_known_parents(self, join: Join) -> None:
-        """A real parent of which nothing is known is level over its type, and would teach only how wide that is."""
-        rule, space = self.rule, self.space
-        parents = {rule.function_variables[p] for p in self.function.parents if p in self.function.reals}
+    def _require_known_reals(self, join: Join) -> None:
+        """A real of which nothing is known is level over its type, and would teach only how wide that is."""
+        asm, rule, function = self.asm, self.rule, self.function
+        names = {Variable(rule.function_variables[p]): p in function.parents for p in function.reals}
         for pattern in rule.conditions + rule.condacts:
-            store = space.stores[pattern.predicate]
-            others = space.writers[store.name] or any(r.name != rule.name for r in space.linkers[store.name])
-            if parents & rule.in_unique_terms(pattern) and isinstance(store, OpenRows) and not (others or store.prior):
-                with self.asm.block(searches=True):
-                    self.asm.is_zero(store.seen.end(reals.row_of(join.fork(), store, pattern)), passing=False)
+            store = self.space.stores[pattern.predicate]
+            if not (isinstance(store, OpenRows) and (own := [p for p in store.reals if pattern.terms[p] in names])):
+                continue
+            priors = self._learned_priors(store)
+            if priors is None or not (len(store.reals) > 1 or names[pattern.terms[own[0]]]):
+                continue
+            with asm.block(searches=True):
+                row, known = reals.row_of(join.fork(), store, pattern), asm.zeroed()
+                for frame in priors:
+                    asm.merge(known, frame + frames.SCALE, mode=MAX)
+                with asm.block():
+                    asm.is_zero(store.seen.end(row), passing=False)
+                    for position in own if len(store.reals) > 1 else ():
+                        asm.test(frames.is_blank, store.grid(store.percept_grids, position, row), passing=False)
+                    asm.merge(known, ONE)
+                asm.weigh(known)
+
+    def _learned_priors(self, store: OpenRows) -> list[int] | None:
+        """The frames of the other densities that are learned over a predicate. None if anything written bears on it."""
+        found = []
+        for rule in (rule for rule in self.space.linkers[store.name] if rule.name != self.rule.name):
+            function = self.space.function_of(rule)
+            if not (function and (function.mixture or function.has_density) and has_default_start(function.function)):
+                return None
+            named = rule.in_unique_terms(*(condact for condact in rule.condacts if condact.predicate == store.name))
+            children = (p for p in function.function.children if p in function.reals)
+            found += [function.frame_of(p) for p in children if rule.function_variables[p] in named]
+        return None if self.space.writers[store.name] or store.prior else found
 
     def _bindings(self, start: Join, instance: Instance | None) -> tuple[Join, list[Linear]]:
         """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""
@@ -277,7 +305,7 @@ class SufficientStatistics:
         """Each binding, and the column of the child's row that it names."""
         (join, cell), column = self._bindings(start, instance), Linear()
         if self.function.mixture or self.function.examples:
-            self._require_known_parents(join)
+            self._require_known_reals(join)
         gamma.note_example(join, self.function)
         self._count_ties(join)
         if child and instance and self.aimed_condact is not None:

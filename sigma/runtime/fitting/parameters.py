@@ -166,8 +166,9 @@ class Normals(Parameters):
         self._warm(machine, 1)
 
     def _warm(self, machine: Machine, sign: int) -> None:
-        """Online, a group's first examples are not yet shared among its rows. In a pass they all must be."""
+        """Online, a group's first examples are neither shared among its rows nor filled in. In a pass they must be."""
         for statistics in self._views(machine, "statistics"):
+            statistics[:, 0, learning.OFFERED] += sign * learning.ENOUGH_OFFERED * statistics.shape[-1]
             if (members := statistics.shape[1] - 1) > 1:
                 statistics[:, -1, learning.OBSERVED] += sign * learning.EARLY_WARM_UP * members
 

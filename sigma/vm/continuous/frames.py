@@ -126,7 +126,8 @@ def cut_beyond(ints: Ints, reals: Reals, frame: int, grid: int) -> None:
 def limit_censored(ints: Ints, reals: Reals, limits: Cell, frame: Cell, percept: Address) -> None:
     """Narrow a low and a high limit on an example's places, if its percept runs on to just one bound of the type.
 
-    Its tail would draw the frame out to that bound. A first example has no frame, so its end's size stands in for one.
+    Its tail would draw the frame out to that bound. A first example has no frame, and lies at its end, unless the bound
+    is no further from there than 0 is.
     """
     count = grids.pieces(ints, percept)
     first, last = grids.cut_at(reals, percept, 0), grids.cut_at(reals, percept, count)
@@ -137,5 +138,13 @@ def limit_censored(ints: Ints, reals: Reals, limits: Cell, frame: Cell, percept:
     near, far = reals[frame + (HIGH if is_open_above else LOW)], reals[frame + (LOW if is_open_above else HIGH)]
     if reals[frame + SCALE] > 0.0:
         reals[limits + is_open_above] = side * max(side * near, side * end + CENSORED_REACH * side * (end - far))
-    elif end != 0.0:
-        reals[limits + is_open_above] = end + side * abs(end)
+    elif last - first > abs(end):
+        reals[limits] = reals[limits + 1] = end
+
+
+@operation
+def is_blank(ints: Ints, reals: Reals, percept: Address) -> bool:
+    """Whether a percept leaves an argument out: its grid is one piece, from bound to bound."""
+    first, last = grids.bounds_of(reals, percept, 0)
+    is_whole = first <= reals[percept + grids.LOW] and last >= reals[percept + grids.HIGH]
+    return grids.pieces(ints, percept) == 1 and ints[percept + grids.ATOMS] == 0 and is_whole

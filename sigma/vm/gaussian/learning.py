@@ -12,7 +12,16 @@ from sigma.vm import prng
 from sigma.vm.addressing import Cell, Flag
 from sigma.vm.gaussian import records as r
 from sigma.vm.gaussian.elimination import marginal_of, value_of
-from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, VARIANCE, back_substitute, count_flat, equation_at, form_size
+from sigma.vm.gaussian.forms import (
+    COEFFICIENTS,
+    TARGET,
+    VARIANCE,
+    back_substitute,
+    count_flat,
+    equation_at,
+    flatten,
+    form_size,
+)
 from sigma.vm.gaussian.moments import (
     REDUNDANT,
     add_example,
@@ -34,7 +43,7 @@ from sigma.vm.storage.memory import copy, finite, log_for_undo
     WRITTEN,  # the cells as they were written, or 0 for a bare normal
     STATISTICS,
     STAMPS,
-    WARM,  # for each group, whether it had examples enough when this cycle began
+    MATURITY,  # for each group, what it had examples enough for when this cycle began
     QUANTILES,
     GROUPS,
     MEMBERS,
@@ -46,7 +55,10 @@ from sigma.vm.storage.memory import copy, finite, log_for_undo
     LEARNER_FIELDS,
 ) = range(14)
 # A row's record: how many examples were observed and inferred, what the written row is still worth, and the moments.
-OBSERVED, INFERRED, PRIOR, MOMENTS = range(4)
+# A group's first row also counts the examples that the group was OFFERED, and those whose reals were COMPLETE.
+OBSERVED, INFERRED, PRIOR, OFFERED, COMPLETE, MOMENTS = range(6)
+# Bits of a group's MATURITY: it can share examples among its rows, and it can fill in missing reals.
+SHARES, IMPUTES = 1, 2
 
 # Of n inferred examples, the weight of MEMORY * n ** FADING is kept, so that early guesses fade.
 MEMORY, FADING = 3.0, 0.6
@@ -54,6 +66,8 @@ MEMORY, FADING = 3.0, 0.6
 WARM_UP, EARLY_WARM_UP, EARLY_CYCLES = 15.0, 150.0, 10
 # It trusts a row that has this many examples for each coefficient.
 TRUSTED = 4.0
+# Missing reals are filled in after so many complete examples for each coefficient, or so many of any kind.
+ENOUGH_COMPLETE, ENOUGH_OFFERED = 5.0, 25.0
 # The least variance: as a share of the group's, and of the mean square, which is the resolution of the data.
 LEAST_SHARE, RESOLUTION = 1e-12, 1e-26
 # A slope of less than this many deviations of the child, for one of the parent, is 0 but for rounding.
@@ -91,8 +105,32 @@ def _open_group(ints: Ints, reals: Reals, learner: int, group: int) -> bool:
         pool = _record_at(ints, learner, group, ints[learner + MEMBERS])
         wanted = WARM_UP if ints[CYCLE] > EARLY_CYCLES else EARLY_WARM_UP
         is_warm = reals[pool + OBSERVED] + reals[pool + INFERRED] >= wanted * ints[learner + MEMBERS]
-        ints[stamp], ints[ints[learner + WARM] + group] = ints[STAMP], is_warm
+        offered, complete = reals[first + OFFERED] / ENOUGH_OFFERED, reals[first + COMPLETE] / ENOUGH_COMPLETE
+        block = ints[learner + CELLS] + group * ints[learner + MEMBERS] * _block_size(ints, learner)
+        imputes = max(offered, complete) > ints[learner + VARIABLES] and not is_default(ints, reals, learner, block)
+        ints[stamp], ints[ints[learner + MATURITY] + group] = ints[STAMP], SHARES * is_warm | IMPUTES * imputes
     return True
+
+
+@inlined
+def is_default(ints: Ints, reals: Reals, learner: int, block: int) -> bool:
+    """Whether a row of a bare normal is still the standard one."""
+    return bool(ints[learner + WRITTEN] == 0 and reals[block + VARIANCE] == 1.0 and reals[block + TARGET] == 0.0)
+
+
+@inlined
+def _admits(ints: Ints, reals: Reals, learner: int, group: int, weight: float, is_complete: bool) -> bool:
+    """What a young function fills in may be far out, so it is dropped as soon as any example is complete."""
+    first, size = _record_at(ints, learner, group, 0), ints[learner + VARIABLES] + 1
+    is_young, had_complete = ints[ints[learner + MATURITY] + group] & IMPUTES == 0, reals[first + COMPLETE] > 0.0
+    reals[first + OFFERED] += weight
+    reals[first + COMPLETE] += weight * is_complete
+    for member in range(ints[learner + MEMBERS] + 1 if is_young and is_complete and not had_complete else 0):
+        record = _record_at(ints, learner, group, member)
+        if reals[record + INFERRED] > 0.0:
+            reals[record + INFERRED] = 0.0
+            flatten(reals, record + MOMENTS, size)
+    return is_complete or not (is_young and had_complete)
 
 
 @inlined
@@ -133,28 +171,35 @@ def _add(ints: Ints, reals: Reals, factor: int, record: int, joint: int, unknown
 
 
 @kernel
-def teach(ints: Ints, reals: Reals, network: int, factor: int, weight: float, is_only_case: bool) -> None:
-    """Add one case of an instance to the statistics of its row and group. The function itself does not change yet."""
+def teach(ints: Ints, reals: Reals, network: int, factor: int, weight: float, is_only_case: bool) -> bool:
+    """Add one case of an instance to the statistics of its row and group. Tells whether it was an example at all.
+
+    The function itself does not change yet.
+    """
     learner = ints[ints[factor + r.RULE] + r.LEARNER]
     members, joint, unknowns = ints[learner + MEMBERS], ints[learner + WORK], 0
     if not _can_teach(ints, factor, ints[learner + VARIABLES] - ints[learner + CHILDREN]):
-        return
+        return False
     if ints[factor + r.HOME] != 0:
         unknowns = marginal_of(ints, reals, network, factor, joint, 0)
     group, member = divmod((ints[factor + r.BLOCK] - ints[learner + CELLS]) // _block_size(ints, learner), members)
     if count_flat(reals, joint, unknowns, unknowns) != 0 or not _open_group(ints, reals, learner, group):
-        return
-    count = OBSERVED if is_only_case else INFERRED
+        return False
+    is_complete = True
     for unknown in range(unknowns):
-        count = count if reals[equation_at(joint, unknowns, unknown) + VARIANCE] == 0.0 else INFERRED
+        is_complete &= reals[equation_at(joint, unknowns, unknown) + VARIANCE] == 0.0
+    if not _admits(ints, reals, learner, group, weight, is_complete):
+        return True
+    count = OBSERVED if is_only_case and is_complete else INFERRED
     record, pool = _record_at(ints, learner, group, member), _record_at(ints, learner, group, members)
     if ints[learner + WRITTEN] == 0 and members > 1:
         _add(ints, reals, factor, pool, joint, unknowns, weight)
         reals[pool + count] += weight
-        if not is_only_case and ints[ints[learner + WARM] + group] == 0:
-            return
+        if not is_only_case and ints[ints[learner + MATURITY] + group] & SHARES == 0:
+            return True
     _add(ints, reals, factor, record, joint, unknowns, weight)
     reals[record + count] += weight
+    return True
 
 
 @inlined

@@ -23,7 +23,7 @@ from sigma.vm.gaussian.clusters import (
 )
 from sigma.vm.gaussian.elimination import EVERY_NODE, NO_NODE, copy_belief, eliminate, lay_out, pass_back
 from sigma.vm.gaussian.forms import COEFFICIENTS, TARGET, form_size
-from sigma.vm.gaussian.learning import teach
+from sigma.vm.gaussian.learning import is_default, teach
 from sigma.vm.gaussian.records import ARENA, NEXT, push, refuse, take
 from sigma.vm.header import APPROXIMATE, FAULT, LEARNING, LOG_EVIDENCE, MODE, RECORDING, WEIGHING
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -179,6 +179,52 @@ def _teaches(ints: Ints, factor: int) -> bool:
     return ints[factor + r.RULE] != 0 and ints[ints[factor + r.RULE] + r.LEARNER] != 0
 
 
+@inlined
+def _is_untaught(ints: Ints, reals: Reals, factor: int) -> bool:
+    """Whether a factor that teaches has unknown reals, and only a default to say of them."""
+    learner = ints[ints[factor + r.RULE] + r.LEARNER]
+    return ints[factor + r.HOME] != 0 and is_default(ints, reals, learner, ints[factor + r.BLOCK])
+
+
+@kernel
+def _solve_again(ints: Ints, reals: Reals, network: int, cluster: int, with_defaults: bool) -> bool:
+    """Take the equations of untaught factors out, or put them back. Tells whether there are any."""
+    factor, found = ints[cluster + r.FACTORS], False
+    while factor != 0:
+        if _teaches(ints, factor) and _is_untaught(ints, reals, factor):
+            ints[factor + r.HEIGHT], found = ints[ints[factor + r.RULE] + r.FUNCTION_HEIGHT] * with_defaults, True
+        factor = ints[factor + NEXT]
+    if found:
+        eliminate(ints, reals, network, cluster, False)
+        pass_back(ints, reals, network, True)
+    return found
+
+
+@kernel
+def _teach_each(ints: Ints, reals: Reals, network: int, cluster: int, weight: float, untaught: bool) -> bool:
+    factor, taught = ints[cluster + r.FACTORS], False
+    while factor != 0:
+        if _teaches(ints, factor) and _is_untaught(ints, reals, factor) == untaught:
+            taught |= teach(ints, reals, network, factor, weight, _case_count(ints, cluster) == 1)
+        factor = ints[factor + NEXT]
+    return taught
+
+
+@inlined
+def _teach_case(ints: Ints, reals: Reals, network: int, cluster: int, weight: float) -> None:
+    """A default knows nothing of the data's scale, so it has a say only if without it nothing could be learned."""
+    if not _solve_again(ints, reals, network, cluster, False):
+        _teach_each(ints, reals, network, cluster, weight, False)
+        return
+    taught = _teach_each(ints, reals, network, cluster, weight, True)
+    if taught:
+        _teach_each(ints, reals, network, cluster, weight, False)
+    _solve_again(ints, reals, network, cluster, True)
+    if not taught:
+        _teach_each(ints, reals, network, cluster, weight, True)
+        _teach_each(ints, reals, network, cluster, weight, False)
+
+
 @kernel
 def _believe_case(ints: Ints, reals: Reals, network: int, cluster: int, weight: float, so_far: float) -> None:
     """The case has been eliminated. `so_far` is its weight and that of the cases before it."""
@@ -192,11 +238,8 @@ def _believe_case(ints: Ints, reals: Reals, network: int, cluster: int, weight: 
     while node != 0 and ints[node + r.RANK] >= 0:
         _add_belief(ints, reals, network, cluster, node, r.BELIEF, weight)
         node = ints[node + r.PREVIOUS]
-    factor = ints[cluster + r.FACTORS] if teaching else 0
-    while factor != 0:
-        if _teaches(ints, factor):
-            teach(ints, reals, network, factor, weight, _case_count(ints, cluster) == 1)
-        factor = ints[factor + NEXT]
+    if teaching:
+        _teach_case(ints, reals, network, cluster, weight)
 
 
 @kernel
