@@ -46,6 +46,10 @@ class Call:
     operands: tuple[Expression, ...]
 
 
+class Rescaling(Call):
+    """One that only keeps its first operand within the range of floats, and so moves none of its peaks."""
+
+
 Expression = Number | Name | Call
 
 
@@ -80,11 +84,11 @@ class Formula:
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """The logarithm of what each row of a distribution is divided by. An axis is a parent, or one of their `sums`."""
+    """The logarithm of what each row of a distribution is divided by. An axis is a parent, or one of the `parts`."""
 
     axes: tuple[str, ...]
     logs: Table
-    sums: Mapping[str, Expression] = field(default_factory=dict)
+    parts: Mapping[str, Expression]  # of the entries, in which only real parents appear
 
 
 @dataclass(frozen=True, eq=False)

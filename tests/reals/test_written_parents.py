@@ -112,3 +112,20 @@ def test_a_sensor_does_not_depend_on_the_type_but_its_drawing_says_that_it_does(
     assert agent.query(Y=55)["X"].std() == pytest.approx(1, abs=1e-4)
     with pytest.warns(UserWarning, match="the pieces that show Link miss it"):
         agent.function("Link")
+
+
+@pytest.mark.parametrize("section", ["Conditions: X(v:x)  Condacts:", "Condacts: X(v:x)"])
+@pytest.mark.parametrize(
+    ("prior", "mean", "variance"),
+    [
+        ("exp(-(x-100)^2/8) + exp(-(x-700)^2/8)/2<*>", 300, 80_004),
+        ("1<[100,110)> .5<[695,705)>", 455 / 1.5, 595**2 * 2 / 9 + 100 / 12),
+        ("1<[100,200)>", 150, 100**2 / 12),
+    ],
+)
+def test_a_narrow_link_carries_all_of_its_parent_across_a_wide_type(section, prior, mean, variance):
+    text = f"""TYPE r = [0, 1e6)  PREDICATE X(v:r%)  PREDICATE Y(v:r%)
+        CONDITIONAL Prior  Condacts: X(v:x)  Function(x): {prior}
+        CONDITIONAL Link  {section} Y(v:y)  Function(x,_y_): normal(x, 1)  Learning: off"""
+    belief, deviation = sigma.Agent(sigma.parse(text)).query()["Y"], np.sqrt(variance + 1)
+    assert (belief.mean(), belief.std()) == pytest.approx((mean, deviation), abs=1e-3 * deviation)

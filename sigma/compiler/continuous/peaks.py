@@ -40,8 +40,8 @@ def announce_curve(
         space.asm.is_zero(store.extents.cut_count(target), passing=False)
         join.enumerate(term_variables(term))
         (name,) = rule.reals_in(term)
-        # The size of a row or a factor is the product of its grids'.
-        several = len(store.reals) > 1 or _linked_terms(rule, pattern, quadrature.related(join, name, action))
+        # The size of a row is the product of its grids', and so is the work of nested integrals.
+        several = len(store.reals) > 1 or len(quadrature.related(join, name, action)) > 1
         pieces = SMOOTH_PIECES if several else without_slivers(grids.ROUGH_PIECES)
         source = quadrature.resolved(join, name, action, pieces).grid
         image = cutting.image_through(join, term, name, cutting.Image(target))

@@ -99,11 +99,17 @@ def support(join: Join, name: str, action: Pattern | None) -> Support:
 
 
 def pin_at_landmarks(join: Join, names: Sequence[str], action: Pattern | None) -> None:
-    """Loop over the exact points, and the mode, of each of some reals that is not bound."""
+    """Loop over the exact points, and the modes, of each of some reals that is not bound."""
     for name in join.unbound(names):
-        asm, (grid, mode) = join.asm, support(join, name, action)
-        join.points[name] = point = reals.each_node(join, grid)
-        asm.weigh(asm.calculate("+", point.exact, asm.calculate("=", point.x, mode)))
+        asm, grid, values = join.asm, support(join, name, action).grid, Linear(join.asm.cells(join.extents.nodes))
+        asm.do(refinement.clear, values, grid)
+        with asm.block():
+            alone = _each_weighed(join, name, grid)
+            asm.merge(alone.points[name].node + values, alone.weight, mode=SUM)
+        asm.set((places := reals.new_grid(join, reals.real_domain(join, name))) + grids.CUTS, 0)
+        asm.do(refinement.take_modes, places, grid, values)
+        asm.do(grids.finish, places, 0)
+        join.points[name] = reals.each_node(join, places)
 
 
 def each_term(join: Join, name: str, grid: Linear, action: Pattern | None, inner: Binder | None = None) -> Join:

@@ -77,8 +77,10 @@ def _cut(space: Space, store: RowStore) -> None:
         for condact in rule.condacts:
             if condact.predicate == store.name:
                 _announce(space, store, rule, condact, None)
-    for term in peaks.curved_terms(space, store):
-        peaks.announce_curve(space, store, *term)
+    links = peaks.links_of(space, store)
+    for rule, pattern, writer, position in peaks.curved_terms(space, store):
+        if (rule, pattern, position) not in links:
+            peaks.announce_curve(space, store, rule, pattern, writer, position)
 
 
 def _finish(space: Space, store: RowStore) -> None:

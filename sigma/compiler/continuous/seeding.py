@@ -10,7 +10,7 @@ from sigma.compiler.continuous.reals import each_node, new_grid, real_domain
 from sigma.compiler.rules.join import Join
 from sigma.language.checking.expressions import degree_of, substituted
 from sigma.language.model import Call, Expression, Name, Number, names_in, parts
-from sigma.language.tabulation.peaks import inner_parts
+from sigma.language.tabulation.peaks import inner_parts, unscaled
 from sigma.piecewise import Reals
 from sigma.piecewise.grid import GRAIN, GRAIN_FLOOR
 from sigma.vm.continuous import grids
@@ -185,7 +185,7 @@ def cut_around_peaks(
         return join.at(name, asm.calculate("+", root, distance)).evaluate(expression)
 
     with asm.block():
-        root = _each_root(join, name, expression)
+        root = _each_root(join, name, unscaled(expression))
         if width_at:
             asm.require(beside(asm.calculate("*", width_at(root), asm.constant(0.5))), "=", beside(asm.constant(width)))
         summit = join.at(name, root).evaluate(expression)

@@ -146,7 +146,8 @@ class Instances(ABC):
             for condact, store in enumerate(self.stores)
             for position in store.columns.positions
         ]
-        self.axes = sorted(self.axes, key=lambda axis: not self._goes_outermost(axis))
+        # A perceived real child has one node, so with its axis first, the cells that are used lie together.
+        self.axes.sort(key=lambda a: (not self._goes_outermost(a), not (a.real and a.condact in self.child_condacts)))
         self.strides = strides_of(axis.capacity for axis in self.axes)
         self.size = math.prod(axis.capacity for axis in self.axes)
         self.children = self._normalised_children()

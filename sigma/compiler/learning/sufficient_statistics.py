@@ -23,7 +23,7 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Pattern, Variable, term_variables
+from sigma.language.model import Pattern, Term, Variable, term_variables
 from sigma.vm.continuous import frames, joint_densities, ties
 from sigma.vm.header import ONE
 from sigma.vm.learning import teaching
@@ -252,7 +252,7 @@ class SufficientStatistics:
     def _require_known_reals(self, join: Join) -> None:
         """A real of which nothing is known is level over its type, and would teach only how wide that is."""
         asm, rule, function = self.asm, self.rule, self.function
-        names = {Variable(rule.function_variables[p]): p in function.parents for p in function.reals}
+        names: dict[Term, bool] = {Variable(rule.function_variables[p]): p in function.parents for p in function.reals}
         for pattern in rule.conditions + rule.condacts:
             store = self.space.stores[pattern.predicate]
             if not (isinstance(store, OpenRows) and (own := [p for p in store.reals if pattern.terms[p] in names])):

@@ -183,7 +183,7 @@ def _total_of_row(join: Join, table: FunctionStore, variables: Sequence[str]) ->
     asm, formula = join.asm, table.function.table.formula
     assert formula
     if totals := formula.totals:
-        for key, expression in totals.sums.items():
+        for key, expression in totals.parts.items():
             join = join.at(key, join.evaluate(_renamed(expression, formula, variables)))
         names = dict(zip(formula.variables, variables, strict=True))
         axes = [names.get(axis, axis) for axis in totals.axes]

@@ -108,7 +108,8 @@ def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
 
 def substituted(expression: Expression, meanings: Mapping[str, Expression]) -> Expression:
     if isinstance(expression, Call):
-        return Call(expression.operator, tuple(substituted(operand, meanings) for operand in expression.operands))
+        operands = tuple(substituted(operand, meanings) for operand in expression.operands)
+        return type(expression)(expression.operator, operands)
     return meanings.get(expression.name, expression) if isinstance(expression, Name) else expression
 
 

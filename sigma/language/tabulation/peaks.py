@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sigma.language.checking.expressions import as_affine, evaluate, is_linear
 from sigma.language.limits import MAX_FITTED_PIECES
-from sigma.language.model import Call, Expression, Number, names_in
+from sigma.language.model import Call, Expression, Number, Rescaling, names_in
 
 Values = NDArray[np.float64]
 
@@ -27,6 +27,14 @@ _STANDING, _ASIDE = 0.1, 2.0**-10
 # No fit would mind one that is below this share of the expression's height elsewhere.
 _SLIGHT = 1e-5
 _INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*"}
+
+
+def unscaled(expression: Expression) -> Expression:
+    if isinstance(expression, Rescaling):
+        return unscaled(expression.operands[0])
+    if isinstance(expression, Call):
+        return Call(expression.operator, tuple(map(unscaled, expression.operands)))
+    return expression
 
 
 def roots(expression: Expression, name: str) -> Iterator[float]:

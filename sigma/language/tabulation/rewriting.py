@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain, filterfalse
+from typing import NamedTuple
 
-from sigma.language.checking.expressions import as_affine, degree_of, substituted
-from sigma.language.model import Call, Expression, Name, Number, names_in
+import numpy as np
+
+from sigma.language.checking.expressions import degree_of, evaluate, substituted
+from sigma.language.model import Call, Expression, Name, Number, Rescaling, names_in
 from sigma.language.tabulation import peaks
-from sigma.language.tabulation.sampling import Entries
-from sigma.piecewise.domains import EVERYTHING, Domain, Reals, Symbols
+from sigma.language.tabulation.sampling import Entries, Values
+from sigma.piecewise.domains import EVERYTHING, Reals, Symbols
 
-_ZERO, _ONE = Number(0.0), Number(1.0)
 # A bell curve that lies more deviations than this outside its type is taken to lie this far.
 FURTHEST = 1000
-_SUMS = "+", "-", "neg"
-# A weighted sum of variables, whose first weight is 1.
-Direction = tuple[tuple[str, float], ...]
+_ZERO, _ONE = Number(0.0), Number(1.0)
 
 
 def _call(operator: str, *operands: Expression) -> Call:
@@ -49,7 +50,7 @@ def rescaled(entries: Entries, children: Sequence[int]) -> Entries:
     elif narrowed.issubset(children) and names.isdisjoint(names_in("any", *exponents)):
         used = (exponent for exponent, (value, _) in zip(exponents, entries.entries, strict=True) if value != _ZERO)
         greatest = reduce(partial(_call, "max"), dict.fromkeys(used) or [_ZERO])
-        exponents = [_call("min", _call("-", exponent, greatest), _ZERO) for exponent in exponents]
+        exponents = [Rescaling("min", (Rescaling("-", (exponent, greatest)), _ZERO)) for exponent in exponents]
     pairs = zip(entries.entries, exponents, strict=True)
     return replace(entries, entries=[(_call("*", _factored(v)[0], _call("exp", e)), own) for (v, own), e in pairs])
 
@@ -67,58 +68,80 @@ def _below_peak(exponent: Expression, entries: Entries, children: Sequence[int])
         nearest = _call("min", _call("max", root, Number(domain.low)), Number(domain.high))
         free = substituted(free, {name: root})
         held = substituted(held, {name: nearest if isinstance(domain, Reals) else _call("round", nearest)})
-    below = _call("-", exponent, held)
+    below = Rescaling("-", (exponent, held))
     if degree_of(exponent, {entries.variables[axis]: 1 for axis in children}) != 2:
         return below
     # A bell that is further outside its type is piled against the bound more steeply than floats can follow.
     excess = _call("/", _call("-", free, held), Number(FURTHEST**2 / 2))
-    return _call("/", below, _call("sqrt", _call("max", excess, _ONE)))
+    return Rescaling("/", (below, _call("sqrt", _call("max", excess, _ONE))))
 
 
-def _straight_terms(value: Expression) -> Expression:
-    if not isinstance(value, Call) or as_affine(value) is not None:
-        return value
-    return _call(value.operator, *map(_straight_terms, value.operands)) if value.operator in _SUMS else _ZERO
+def _terms(value: Expression, sign: str = "+") -> Iterator[tuple[str, Expression]]:
+    match value:
+        case Call("+" | "-" | "neg" as operator, (*others, last)):
+            yield from chain(*(_terms(other, sign) for other in others))
+            yield from _terms(last, sign if operator == "+" else "+-"[sign == "+"])
+        case _:
+            yield sign, value
 
 
-def by_sums(entries: Entries, children: Sequence[int]) -> tuple[Entries, dict[str, Expression]]:
-    """If the real parents enter only through fewer sums, as `x + v` in a mean, make those sums the parents.
+def _sum(terms: Iterable[tuple[str, Expression]]) -> Expression:
+    (sign, first), *others = terms
+    return reduce(
+        lambda total, term: _call(term[0], total, term[1]), others, first if sign == "+" else _call("neg", first)
+    )
 
-    Gives the entries, with the children still last and in order, and each new parent in terms of the old ones.
-    """
+
+def _range(value: Expression, reals: Mapping[str, Reals]) -> Values:
+    """By interval arithmetic. Each operator but a wave has its extremes at the ends of its operands, or at 0."""
+    if isinstance(value, Name):
+        return np.array([reals[value.name].low, reals[value.name].high])
+    if isinstance(value, Number) or value.operator in ("sin", "cos", "mod"):
+        return np.full(2, value.value if isinstance(value, Number) else np.nan)
+    ranges = [_range(operand, reals) for operand in value.operands]
+    places = dict(zip("ab", np.ix_(*([*ends, np.clip(0, *ends)] for ends in ranges)), strict=False))
+    values = evaluate(_call(value.operator, *(Name(name, "value") for name in places)), places)
+    return np.array([values.min(), values.max()])
+
+
+class Reduction(NamedTuple):
+    """Entries whose real parents may be `parts` of the written ones, and the positions of their children."""
+
+    entries: Entries
+    children: Sequence[int]
+    parts: Mapping[str, Expression]
+
+    def in_terms_of(self, written: Entries) -> Entries:
+        values = (substituted(value, self.parts) for value, _ in self.entries.entries)
+        return replace(written, entries=[(v, own) for v, (_, own) in zip(values, written.entries, strict=True)])
+
+
+def reduced(entries: Entries, children: Sequence[int]) -> Reduction:
+    """If the real parents enter only through fewer parts, as `x + v` is in a mean, make those parts the parents."""
     pairs = enumerate(zip(entries.variables, entries.domains, strict=True))
     reals = {name: domain for axis, (name, domain) in pairs if isinstance(domain, Reals) and axis not in children}
-    kept = [axis for axis, name in enumerate(entries.variables) if name not in reals and axis not in children]
-    directions: dict[Direction, str] = {}
+    names: dict[Expression, str] = {}
 
-    def apart_from_sum(value: Expression) -> Expression:
-        if not isinstance(value, Call) or as_affine(value) is not None:
-            return substituted(value, dict.fromkeys(reals, _ZERO))
-        return _call(value.operator, *map(apart_from_sum if value.operator in _SUMS else rewritten, value.operands))
+    def is_of_parents(term: tuple[str, Expression]) -> bool:
+        return set() < set(names_in("any", term[1])) <= reals.keys()
 
     def rewritten(value: Expression) -> Expression:
-        line = as_affine(_straight_terms(value)) or {}
-        if not (slopes := sorted((name, slope) for name, slope in line.items() if name in reals and slope)):
-            return apart_from_sum(value)
-        direction = tuple((name, float(f"{slope / slopes[0][1]:.15g}")) for name, slope in slopes)
-        key = Name(directions.setdefault(direction, f"sum {len(directions)}"), "variable")
-        return _call("+", apart_from_sum(value), _call("*", Number(slopes[0][1]), key))
+        terms = [
+            (sign, _call(term.operator, *map(rewritten, term.operands)) if isinstance(term, Call) else term)
+            for sign, term in filterfalse(is_of_parents, _terms(value))
+        ]
+        if own := list(filter(is_of_parents, _terms(value))):
+            terms.append(("+", Name(names.setdefault(_sum(own), f"part {len(names)}"), "variable")))
+        return _sum(terms)
 
-    values = [rewritten(value) for value, _ in entries.entries]
-    is_narrowed = any(
-        name in reals and not region.everything
-        for _, regions in entries.entries
-        for name, region in zip(entries.variables, regions, strict=True)
-    )
-    if is_narrowed or not 0 < len(directions) < len(reals):
-        return entries, {}
-    sums, domains, axes = dict[str, Expression](), list[Domain](), [*kept, *children]
-    for direction, key in directions.items():
-        ends = [sorted((slope * reals[name].low, slope * reals[name].high)) for name, slope in direction]
-        domains.append(Reals(key, *map(sum, zip(*ends, strict=True))))
-        terms = (_call("*", Number(slope), Name(name, "variable")) for name, slope in direction)
-        sums[key] = reduce(partial(_call, "+"), terms)
-    regions = ([EVERYTHING] * len(sums) + [own[axis] for axis in axes] for _, own in entries.entries)
-    variables = [*sums, *(entries.variables[axis] for axis in axes)]
-    domains += [entries.domains[axis] for axis in axes]
-    return Entries(variables, domains, list(zip(values, regions, strict=True)), entries.indexes), sums
+    values, axes = [rewritten(value) for value, _ in entries.entries], range(len(entries.domains))
+    kept = [*(axis for axis in axes if entries.variables[axis] not in reals and axis not in children), *children]
+    is_narrowed = any(not own[axis].everything for _, own in entries.entries for axis in axes if axis not in kept)
+    ranges = np.array([_range(part, reals) for part in names])
+    if is_narrowed or not (0 < len(names) < len(reals) and np.isfinite(ranges).all() and np.diff(ranges).all()):
+        return Reduction(entries, children, {})
+    variables = [*names.values(), *(entries.variables[axis] for axis in kept)]
+    domains = [*map(Reals, names.values(), *ranges.T.tolist()), *(entries.domains[axis] for axis in kept)]
+    regions = ([EVERYTHING] * len(names) + [own[axis] for axis in kept] for _, own in entries.entries)
+    fewer = Entries(variables, domains, list(zip(values, regions, strict=True)), entries.indexes)
+    return Reduction(fewer, range(len(domains))[-len(children) :], {name: part for part, name in names.items()})

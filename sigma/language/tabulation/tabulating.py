@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -95,28 +95,22 @@ class Tabulator:
         reals = (axis for axis, domain in enumerate(self.domains) if isinstance(domain, Reals))
         return [axis for axis in reals if self.children and axis not in self.children]
 
-    def _formula(self, entries: sampling.Entries, cuts: Cuts, seeds: Cuts) -> Formula:
-        written = tuple((value, tuple(regions)) for value, regions in entries.entries)
-        totals = self._totals(entries, cuts) if self.children else None
-        return Formula(tuple(self.variables), written, _edges(seeds, range(len(self.domains))), totals, self.fit_error)
-
-    def _totals(self, entries: sampling.Entries, cuts: Cuts) -> Totals | None:
-        children, sums = self.children, dict[str, Expression]()
-        if not self._real_parents():
-            logs = np.log(entries.totals(cuts, children).squeeze(tuple(children)))
-        elif math.prod(getattr(self.domains[axis], "size", math.inf) for axis in children) <= _FEW_OUTCOMES:
-            return None
-        else:
-            entries, sums = rewriting.by_sums(entries, children)
-            children = range(len(entries.domains))[-len(children) :] if sums else children
-            cuts, logs, self.total_error = normalising.log_totals(entries, children)
-        parents = [axis for axis in range(len(entries.domains)) if axis not in children]
-        table = Table(tuple(entries.domains[p] for p in parents), _edges(cuts, parents), logs)
-        return Totals(tuple(entries.variables[p] for p in parents), table, sums)
+    def _with_moving_totals(self, entries: sampling.Entries) -> tuple[sampling.Entries, Totals | None]:
+        """For a distribution with real parents: its entries, rescaled if they need to be, and their totals."""
+        reduction = rewriting.reduced(entries, self.children)
+        fewer, children, parts = reduction
+        first = normalising.Sampler(fewer, children)(fewer.bounds())
+        if not 1 / _TAME_TOTAL < first.min() <= first.max() < _TAME_TOTAL:
+            fewer = rewriting.rescaled(fewer, children)
+            entries = reduction._replace(entries=fewer).in_terms_of(entries)
+        if math.prod(getattr(self.domains[axis], "size", math.inf) for axis in self.children) <= _FEW_OUTCOMES:
+            return entries, None
+        cuts, logs, self.total_error = normalising.log_totals(fewer, children)
+        return entries, _totals(fewer, children, cuts, logs, parts)
 
     def _too_narrow(self) -> Fault:
         message = f"{self.title} has peaks too narrow for its types, so its rows cannot be normalised"
-        return Fault(self.at, message, "give it narrower types, or write a normal over the type `real`")
+        return Fault(self.at, message, "give it narrower types; a normal whose mean is linear can have the type `real`")
 
     def _from_entries(self, body: syntax.Entries) -> tuple[Values, Cuts, Formula | None]:
         written = []
@@ -131,12 +125,14 @@ class Tabulator:
         curved = any(not is_linear(value, self.variables[axis]) for axis in cuts for value, _ in written)
         if not curved and not self._totals_slope(values, cuts):
             return values, cuts, None
-        if self._real_parents():
-            totals = normalising.Sampler(entries, self.children)(cuts)
-            is_tame = 1 / _TAME_TOTAL < totals.min() <= totals.max() < _TAME_TOTAL
-            entries = entries if is_tame else rewriting.rescaled(entries, self.children)
+        entries, totals = self._with_moving_totals(entries) if self._real_parents() else (entries, None)
         cuts, seeds = self._fit(entries, cuts)
-        return entries.corners(cuts), cuts, self._formula(entries, cuts, seeds)
+        if self.children and not self._real_parents():
+            logs = np.log(entries.totals(cuts, self.children).squeeze(tuple(self.children)))
+            totals = _totals(entries, self.children, cuts, logs, {})
+        written_as = tuple((value, tuple(regions)) for value, regions in entries.entries)
+        edges = _edges(seeds, range(len(self.domains)))
+        return entries.corners(cuts), cuts, Formula(tuple(self.variables), written_as, edges, totals, self.fit_error)
 
     def _lookup(self, name: Token) -> Expression:
         if name.text in self.variables:
@@ -262,6 +258,14 @@ class Tabulator:
         if isinstance(domain, Symbols):
             return write_symbol(domain.symbols[index]) if index < len(domain.symbols) else UNMET
         return write_number(domain.low + index if isinstance(domain, Integers) else cuts[axis][(index + 1) // 2])
+
+
+def _totals(
+    entries: sampling.Entries, children: Sequence[int], cuts: Cuts, logs: Values, parts: Mapping[str, Expression]
+) -> Totals:
+    parents = [axis for axis in range(len(entries.domains)) if axis not in children]
+    table = Table(tuple(entries.domains[p] for p in parents), _edges(cuts, parents), logs)
+    return Totals(tuple(entries.variables[p] for p in parents), table, parts)
 
 
 def _edges(cuts: Cuts, axes: Iterable[int]) -> tuple[tuple[float, ...], ...]:

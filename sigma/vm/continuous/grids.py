@@ -52,6 +52,10 @@ ATOM_WEIGHT = 2.0**-100
 MASSIVE = 2.0
 # In grains: a piece narrower than the first has collapsed to a point, and none is made narrower than the second.
 COLLAPSED, SLIVER = 64.0, 1024.0
+# A piece that is this many times as wide as its neighbour starts where something ends.
+ABRUPT = 64.0
+# Each cut of a grid with so few pieces is where something ends.
+FEW_PIECES = 8
 # The least pieces of a grid for what may jump or peak anywhere.
 ROUGH_PIECES = 256
 # Asking for one more leaves out the slivers, which triple a grid that already has a rough one's cuts.
@@ -247,7 +251,7 @@ def begin(ints: Ints, reals: Reals, grid: Address, blank: Cell, outline: Address
 @fallible
 @kernel
 def take_landmarks(ints: Ints, reals: Reals, grid: Address, source: Address) -> None:
-    """Put atoms where something may happen on another grid: at its atoms, its ends, and where it is cut most finely."""
+    """Put atoms where something may happen on another grid: at its atoms and ends, and its finest or abrupt cuts."""
     count = pieces(ints, source)
     for index in range(ints[source + CUTS]):
         finest = index in (0, count)
@@ -255,7 +259,10 @@ def take_landmarks(ints: Ints, reals: Reals, grid: Address, source: Address) -> 
             before, after = width_of(reals, source, piece - 1), width_of(reals, source, piece + 1)
             width = width_of(reals, source, piece)
             finest = finest or (width < 1.01 * min(before, after) and width < 0.9 * max(before, after))
-        if finest or count == 2:
+        if not finest:
+            widths = width_of(reals, source, index - 1), width_of(reals, source, index)
+            finest = max(widths) > ABRUPT * min(widths)
+        if finest or count <= FEW_PIECES:
             cut(ints, reals, grid, cut_at(reals, source, index), WITH_ATOMS)
     for atom in range(ints[source + ATOMS]):
         cut(ints, reals, grid, reals[atoms_at(ints, source) + atom], WITH_ATOMS)

@@ -25,6 +25,8 @@ MOST_PARTS = 8
 GRADING = 4.0
 # The share of a piece's width that lies beyond its outermost node.
 BLIND = 0.07
+# Refinement follows mass through a valley, unless that is lower than its sides by this factor.
+DEEP = 100.0
 # Values that sum to less than this have lost their digits to underflow.
 LEAST_MASS = 1e-280
 # The nodes that integrals nested within one outer integral may visit, which takes some seconds.
@@ -122,6 +124,25 @@ def refine(ints: Ints, reals: Reals, grid: Address, finer: Address, values: Addr
     if failing and count >= MOST_PIECES:
         fail(ints, UNRESOLVED, 0)
     return failing
+
+
+@fallible
+@kernel
+def take_modes(ints: Ints, reals: Reals, places: Address, grid: Address, values: Address) -> None:
+    """Put atoms at those of a grid, and at the highest node between each two deep valleys of its values."""
+    nodes, positions = pieces(ints, grid) * ints[grid + ORDER], grids.positions_at(ints, grid)
+    mode, valley = -1, 0.0
+    for node in range(nodes + 1):
+        value = abs(_value(reals, values + node)) if node < nodes else 0.0
+        if mode < 0:
+            mode, valley = node if value > DEEP * valley else -1, min(valley, value)
+        elif DEEP * value < abs(reals[values + mode]):
+            grids.cut(ints, reals, places, reals[positions + mode], grids.WITH_ATOMS)
+            mode, valley = -1, value
+        elif value > abs(reals[values + mode]):
+            mode = node
+    for node in range(nodes, ints[grid + NODES]):
+        grids.cut(ints, reals, places, reals[positions + node], grids.WITH_ATOMS)
 
 
 @operation
