@@ -138,3 +138,11 @@ def test_predicates_on_grids_share_a_type_that_has_no_bounds():
     agent = sigma.Agent(model)
     agent.step(X=3.0)
     assert agent["A"].mean() == 3
+
+
+def test_a_likelihood_whose_exponent_just_touches_zero_is_one_peak():
+    text = """TYPE r = [0, 1000)  PREDICATE Rate(v:r%) closed  PREDICATE Count() signal  EVIDENCE Rate(v:*)
+    CONDITIONAL Poisson  Conditions: Rate(v:m) Count() = k  Actions: Rate(v:m) = exp(k*log(m/k) - m + k)"""
+    agent = sigma.Agent(sigma.parse(text))
+    agent.run({"Count": [104, 97, 27]})
+    assert agent["Rate"].mean() == pytest.approx(229 / 3, abs=1e-3)

@@ -24,7 +24,9 @@ ZOOM, SCAN = 0.25, 0.9
 UNRESOLVED = 0.1
 # A slope is taken over the first share of a step, and a rise of less than the second share of the value is none.
 ASIDE, LEVEL = 1e-3, 1e-12
-# The key in a join's values of that step. No name has a space.
+# A sum that only touches 0 would seem to cross it many times, by less than this share of its terms.
+NOISE = 1e-14
+# The key in a join's values of a scan's step. No name has a space.
 STEP = "the step"
 WAVES = ("sin", "cos")
 
@@ -96,11 +98,17 @@ def _may_turn(part: Expression, name: str) -> bool:
     return any(_may_turn(operand, name) for operand in varying)
 
 
+def _rounding(part: Expression, share: float) -> Expression:
+    """A share of a part's size. That of a sum is the size of its terms, however nearly they cancel."""
+    terms = part.operands if isinstance(part, Call) and part.operator in ("+", "-") else (part, part)
+    return Call("*", (Number(share), Call("max", tuple(Call("abs", (term,)) for term in terms))))
+
+
 def _rises(part: Expression, name: str) -> Expression:
     """A test of a part's slope, by more than rounding, over a small share of a scan's step."""
     x, aside = Name(name, "variable"), Call("*", (Number(ASIDE), Call("abs", (Name(STEP, "value"),))))
     after, before = (substituted(part, {name: Call(sign, (x, aside))}) for sign in "+-")
-    return Call(">", (Call("-", (after, before)), Call("*", (Number(LEVEL), Call("abs", (part,))))))
+    return Call(">", (Call("-", (after, before)), _rounding(part, LEVEL)))
 
 
 def _each_root(join: Join, name: str, expression: Expression) -> int:
@@ -115,7 +123,9 @@ def _each_root(join: Join, name: str, expression: Expression) -> int:
         asm.do(grids.cut, roots, _root(join, name, line), grids.WITH_ATOMS | grids.HELD)
     asm.do(grids.finish, roots, 0)
     tests = [_rises(part, name) for part in inner_parts(expression, name) if _may_turn(part, name)]
-    for test in dict.fromkeys([*(Call(">", (part, Number(0.0))) for part in _sums(expression, name)), *tests]):
+    for test in dict.fromkeys(
+        [*(Call(">", (part, _rounding(part, NOISE))) for part in _sums(expression, name)), *tests]
+    ):
         if any(isinstance(part, Call) and part.operator in WAVES for part in parts(test)):
             with asm.block():
                 asm.do(grids.cut, roots, _each_change_anywhere(join, name, test), grids.WITH_ATOMS)
