@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from sigma.errors import DataError
 
 _HEAD_BYTES = 2**16
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(Struct, frozen=True):
     """`start` matches the beginning of a file that Sigma wrote in this format."""
 
     name: str

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from sigma.agent import Agent
 from sigma.cli.terminal import warn
 from sigma.errors import DataError, SigmaError
 from sigma.language import Model, write_number
+from sigma.language.model import Located
 
 
 def resume(path: Path, model: Model | None, parameters: Mapping[str, float], **fixed: int | None) -> Agent:
@@ -51,8 +53,8 @@ def _difference(model: Model, saved: Model) -> str | None:
 
 def _plain(part: object) -> object:
     """Part of a model as something that can be compared, which its tables cannot."""
-    if is_dataclass(part):
-        return type(part), [_plain(getattr(part, field.name)) for field in fields(part) if field.compare]
+    if isinstance(part, Struct):
+        return type(part), _plain(astuple(part)[:-1] if isinstance(part, Located) else astuple(part))
     if isinstance(part, tuple):
         return [_plain(item) for item in part]
     return part.tobytes() if isinstance(part, np.ndarray) else part

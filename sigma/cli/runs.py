@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 import sigma
 from sigma.agent import Agent
@@ -35,8 +36,7 @@ from sigma.vm.numba_support.interrupts import uninterrupted
 _PATIENCE = 3  # seconds
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """As `sigma run --help` describes them."""
 
     model: str | None

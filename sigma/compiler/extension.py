@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from threading import Lock
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.compiler.datalog.fixpoint import write_fact, write_from
@@ -38,8 +38,7 @@ LEAST_ROOM = 256
 _COMPILING = Lock()  # the agents of one program share its assembler
 
 
-@dataclass(frozen=True)
-class Extension:
+class Extension(Struct, frozen=True):
     """`image` has (index, bits) pairs for memory up to `end`. Once they are written, `link` is to be called."""
 
     program: Program
@@ -98,7 +97,7 @@ def extension_of(program: Program, model: Model, conditionals: Sequence[Conditio
 
 def _compile(space: Space, rule: Rule) -> bool:
     """Tasks for each action, and the instructions that link them. Fails if no index of the program can find them."""
-    writings = (Writing(space, rule, action) for action in rule.actions)
+    writings = (Writing(rule, action, space) for action in rule.actions)
     return all((_link_to_rounds if space.graph.is_on_loop(rule, w.action) else _link_to_probe)(w) for w in writings)
 
 

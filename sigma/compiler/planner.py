@@ -69,7 +69,7 @@ class Planner:
             for instances in networks.linking
         }
         self.writings = {
-            name: [Writing(space, rule, action, self.linking.get(rule.name)) for rule, action in space.writers[name]]
+            name: [Writing(rule, action, space, self.linking.get(rule.name)) for rule, action in space.writers[name]]
             for name in self.stores
         }
         space.on_demand = {s.name: LazySignal(space, s, self._write_from).demand for s in expectations(space)}
@@ -194,7 +194,7 @@ class Planner:
                         self.space.on_demand[store.name]([store.extents.each(domain) for domain in store.domains])
 
     def _write_from(self, start: Join, action: Pattern) -> None:
-        write(Writing(self.space, start.rule, action, start=start, noted=True))
+        write(Writing(start.rule, action, self.space, start=start, noted=True))
 
     def _solve_signal(self, store: SignalStore) -> None:
         asm = self.asm

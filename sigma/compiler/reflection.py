@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.gaussian.stores import GaussianStore
@@ -26,8 +27,7 @@ KEY_BITS = 63
 FIRST_HEAP = 2**15
 
 
-@dataclass(eq=False)
-class Extent:
+class Extent(Struct, eq=False):
     """Some of a predicate's memory. If that is made of tuples, `fields` has the stride and count of each argument."""
 
     store: Store

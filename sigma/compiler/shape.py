@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sigma.graph.passes import Passes
 
 DEFAULT_BUDGET = 2**27
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """Mappings are sorted tuples of pairs, so that a shape can be a key.
 
     `capacities` has the room for each growing type, and `nodes` that for each grid. `cuts` has those that evidence has

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.compiler.storage.stores import ClosedRows, OpenRows
 from sigma.explain.causes import HOW, PUT_OFF, Candidate, candidates_of, is_put_off

@@ -5,12 +5,12 @@ from __future__ import annotations
 import html
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
 
-@dataclass(frozen=True, repr=False)
-class Explanation:
+
+class Explanation(Struct, frozen=True):
     """`kind` says what sort of statement `text` is, and `details` has its names and numbers, for programs."""
 
     kind: str

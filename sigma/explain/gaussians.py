@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.gaussian.instances import GaussianInstances
 from sigma.compiler.gaussian.stores import GaussianStore
@@ -24,8 +25,7 @@ from sigma.vm.gaussian import learning, records as r
 MOST_ROWS, MOST_INSTANCES = 3, 8
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(Struct, frozen=True):
     """An instance that matched, by the addresses of its nodes."""
 
     instances: GaussianInstances

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice, product
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.compiler.passes.provenance import MOST_EMITTED, UNBOUND, Probe, Witness
 from sigma.explain.replay import Replay, covered
@@ -19,8 +19,7 @@ from sigma.piecewise import Integers, Label, Reals, Region, label_of
 MOST_BLOCKS = 64
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Struct, frozen=True):
     """`place` has the labels that the binding leads to, by position. `weight` is the amount written, or the match.
 
     `sides` are those of the test that the binding meets next, where they are numbers.
@@ -32,8 +31,7 @@ class Match:
     sides: Sequence[float] = ()
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     """The bindings that were left once a condition or test was `added`: the first of them, and the count of all."""
 
     added: Pattern | Call | None

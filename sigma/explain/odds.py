@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.storage.stores import OpenRows
 from sigma.explain import passing
@@ -35,8 +36,7 @@ _SOURCES = {
 }
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     """What a message did. `size` ranks it."""
 
     message: Incoming

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.compiler.inference.batched.instances import BatchInstances
 from sigma.compiler.inference.batched.networks import BatchedNetworks
@@ -36,8 +36,7 @@ _SOURCES = {
 }
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     """What one instance of the conditional `source` sent to the row `target`, normalised."""
 
     source: str
@@ -46,8 +45,7 @@ class Message:
     value: Piecewise
 
 
-@dataclass(frozen=True)
-class Sender:
+class Sender(Struct, frozen=True):
     """One instance: the index of each of its universal variables, and its row of each condact."""
 
     rule: Rule
@@ -55,8 +53,7 @@ class Sender:
     rows: tuple[tuple[OpenRows, int], ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Incoming:
+class Incoming(Struct, frozen=True, eq=False):
     """A weight for each column of a row. `source` is a conditional if it has a `sender`, else a constant above."""
 
     source: str

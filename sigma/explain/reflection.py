@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.explain.decisions import explain_decision
 from sigma.explain.explanation import Explanation, more

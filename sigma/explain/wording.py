@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.graph.rules import Rule
 from sigma.language import write_expression, write_pattern, write_symbol

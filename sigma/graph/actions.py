@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from msgspec import Struct
+
 from sigma.graph.rules import Rule, is_noisy, is_single, pattern_variables
 from sigma.language.model import Affine, Pattern, Variable, names_in, term_variables
 from sigma.piecewise.domains import Reals
 
 
-class Action:
+class Action(Struct, dict=True):
     """An amount is summed within an instance. Instances then compete for a place, or add up in a signal."""
 
-    def __init__(self, rule: Rule, action: Pattern) -> None:
-        self.rule, self.action = rule, action
+    rule: Rule
+    action: Pattern
+
+    def __post_init__(self) -> None:
+        rule, action = self.rule, self.action
         self.predicate = rule.model.predicates[action.predicate]
         self.noisy = is_noisy(action.expression)
         self.to_signal = self.predicate.kind == "signal"

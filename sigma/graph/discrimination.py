@@ -10,9 +10,10 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from sigma.graph.rules import MIRRORED, Rule, constants_of, is_single, lowest
 from sigma.language.model import Affine, Model, Name, Number, Pattern, Term, Variable
@@ -50,8 +51,7 @@ class Test(NamedTuple):
     least: float = 0.0
 
 
-@dataclass(eq=False)
-class Branch:
+class Branch(Struct, eq=False):
     """`forks` has the branches that each probe tells apart, by the indices that it finds."""
 
     forks: dict[Probe, dict[Test, Branch]] = field(default_factory=dict)

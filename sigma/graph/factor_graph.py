@@ -9,8 +9,9 @@ from __future__ import annotations
 import copy
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Hashable, Iterator, MutableMapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from sigma.graph.actions import Action
 from sigma.graph.discrimination import LEAST_DISPATCHED, Branch, Probe, Test, discriminate, sparse_inputs, tests_of
@@ -27,8 +28,7 @@ LEAST_GATES = 64
 Part = Pattern | Call
 
 
-@dataclass(eq=False, slots=True)
-class Node:
+class Node(Struct, eq=False):
     """Memory, beta and gamma nodes are called m1, b1, g1 and so on. A memory or gamma node has a `name` as well."""
 
     id: str

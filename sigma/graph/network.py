@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.graph.factor_graph import FactorGraph, Step
 from sigma.graph.rules import Rule, constants_of, is_single, names_of, pattern_variables
@@ -24,8 +26,7 @@ if TYPE_CHECKING:
 NETWORKS = ("memory", "alpha", "beta", "gamma")
 
 
-@dataclass(frozen=True)
-class _Step:
+class _Step(Struct, frozen=True):
     """What an alpha node does, in words that do not depend on what a conditional calls its variables."""
 
     kind: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.errors import DataError, did_you_mean
 
@@ -26,8 +27,7 @@ PASSES = {
 }
 
 
-@dataclass(frozen=True)
-class Passes:
+class Passes(Struct, frozen=True):
     settings: tuple[tuple[str, bool], ...] = ()
 
     @staticmethod

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.language.checking.fresh import FRESH
 from sigma.language.checking.predicates import previewed, takes_targets
@@ -144,8 +146,7 @@ def _as_affines(action: Pattern, names: Collection[str]) -> Pattern:
     return replace(action, terms=tuple(terms))
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False, dict=True):
     """A conditional whose patterns are in an order of their own, so that the order written changes nothing.
 
     Each region of a condact has become a variable, held to that region by `regions`.

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from sigma.errors import DataError, did_you_mean
 from sigma.language.parsing.files import bundled_folder as folder
@@ -15,8 +16,7 @@ from sigma.language.parsing.files import bundled_folder as folder
 SUFFIX = ".sigma"
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(Struct, frozen=True, dict=True):
     name: str
     path: Path
 

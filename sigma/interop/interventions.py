@@ -5,12 +5,13 @@ The model's text is edited, so the result can be saved, checkpointed and given o
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.interop.networks.models import Imported, model_of
@@ -141,7 +142,7 @@ def _in_text(model: Model, predicate: Predicate, rows: Rows) -> Model:
     model = parse_standalone(str(model), file)
     assert isinstance(model.origin, Script)
     editor = _Editor(model, model.origin, predicate, rows)
-    return replace(parse_standalone("\n\n".join(editor.parts()) + "\n", file), warnings=())
+    return dataclasses.replace(parse_standalone("\n\n".join(editor.parts()) + "\n", file), warnings=())
 
 
 class _Editor:

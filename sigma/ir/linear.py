@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # The end of a range that has none.
 ENDLESS = 2**62
@@ -12,8 +13,7 @@ ENDLESS = 2**62
 Terms = tuple[tuple[int, int], ...]
 
 
-@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
-class Linear:
+class Linear(Struct, frozen=True):
     """`offset`, plus each register's content times its coefficient."""
 
     offset: int = 0

@@ -7,9 +7,10 @@ block, or goes on to the next turn of the loop that it is in. Operands are as th
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, TypeAlias
+
+from msgspec import Struct, field
 
 from sigma.graph.factor_graph import Node
 from sigma.ir.linear import Linear
@@ -18,8 +19,7 @@ from sigma.vm.operation import OPERATIONS, Handler, Operation
 Operand: TypeAlias = int | Linear
 
 
-@dataclass(slots=True, eq=False)
-class Instruction:
+class Instruction(Struct, eq=False):
     """`node` is the one of the factor graph that it computes. A guard has the outcome on which it is `passing`."""
 
     handler: Handler
@@ -60,8 +60,7 @@ class Instruction:
                 yield from (register for register, _ in operand.terms)
 
 
-@dataclass(slots=True, eq=False)
-class Block:
+class Block(Struct, eq=False):
     """A block that `searches` is a guard, which passes, just once, if any binding reaches its end.
 
     One that `reuses` a node reaches it only with bindings and values that the block which `evaluates` it has just had.

@@ -7,9 +7,10 @@ batch axes are in `compiler.inference.batched.steps`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import count
 from typing import TypeAlias
+
+from msgspec import Struct, field
 
 from sigma.ir.tensors import UNIT, Origin, Tensor, Variables
 from sigma.text import counted
@@ -18,8 +19,7 @@ from sigma.vm import header
 _MODES = {"learning": header.LEARNING | header.TEACHING, "reading": header.READING, "recording": header.RECORDING}
 
 
-@dataclass(slots=True)
-class Gather:
+class Gather(Struct):
     """A row's local evidence, which also narrows its live range. The normaliser's leaves out the percepts."""
 
     needs: int
@@ -28,16 +28,14 @@ class Gather:
     live: int = 0  # where the range goes, if not in the row's own place
 
 
-@dataclass(slots=True)
-class Trim:
+class Trim(Struct):
     """Narrow the live ranges past the values that a factor's zeros rule out."""
 
     needs: int
     factor: Tensor
 
 
-@dataclass(slots=True)
-class Contract:
+class Contract(Struct):
     """The product of two tensors, summed or maximised over the axes that the result lacks."""
 
     needs: int
@@ -46,8 +44,7 @@ class Contract:
     b: Tensor
 
 
-@dataclass(slots=True)
-class Product:
+class Product(Struct):
     """That of many tensors with the same axes."""
 
     needs: int
@@ -55,23 +52,20 @@ class Product:
     inputs: Sequence[Tensor]
 
 
-@dataclass(slots=True)
-class LeaveOneOut:
+class LeaveOneOut(Struct):
     """Send each input of a product the message back to its result, times all the other inputs."""
 
     needs: int
     product: Product
 
 
-@dataclass(slots=True)
-class Rescale:
+class Rescale(Struct):
     needs: int
     out: Tensor
     how: int  # as in `vm.tensor.live`
 
 
-@dataclass(slots=True)
-class KeepLogarithms:
+class KeepLogarithms(Struct):
     """If a message is in the log domain, copy it as logarithms before it is made into floats."""
 
     needs: int
@@ -79,16 +73,14 @@ class KeepLogarithms:
     address: int
 
 
-@dataclass(slots=True)
-class Tally:
+class Tally(Struct):
     """Multiply a tensor with no axes into the network's total."""
 
     needs: int
     root: Tensor
 
 
-@dataclass(slots=True)
-class Believe:
+class Believe(Struct):
     """Store a row's belief, which is its local evidence times the message back to that, or else its prediction."""
 
     needs: int
@@ -96,8 +88,7 @@ class Believe:
     predicting: bool = False
 
 
-@dataclass(slots=True)
-class Send:
+class Send(Struct):
     """The message from a factor to one of its rows, which only an explanation wants."""
 
     needs: int
@@ -107,8 +98,7 @@ class Send:
     known: Sequence[int]  # for each of the row's axes, the range over which the factor is known
 
 
-@dataclass(slots=True)
-class UntilConverged:
+class UntilConverged(Struct):
     """Repeat some steps, and update the messages to each copy of the duplicated variables, until those settle."""
 
     needs: int
@@ -131,8 +121,7 @@ Step: TypeAlias = (
 )
 
 
-@dataclass
-class Schedule:
+class Schedule(Struct):
     """`forward` ends with the total. What only reading or teaching wants is `on_demand`, to be skipped as a whole."""
 
     variables: Variables

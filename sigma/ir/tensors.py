@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from sigma.vm.header import ONE, READING, TEACHING
 from sigma.vm.tensor.contraction import FEW
@@ -25,8 +26,7 @@ class Origin(Protocol):
     def name(self) -> str: ...
 
 
-@dataclass(slots=True, eq=False)
-class Tensor:
+class Tensor(Struct, eq=False):
     """`needs` has the modes in which the message back to it is wanted, and `back` is where that goes.
 
     Only a leaf has an address before it is encoded. Any other has the origin of a leaf that went into it.

@@ -7,11 +7,12 @@ import unicodedata
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from types import TracebackType
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from sigma.errors import SigmaError, did_you_mean
 from sigma.language.limits import MAX_ERRORS
@@ -26,8 +27,7 @@ _CANDIDATES = 20_000
 EXPANSION = "<built in>"
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """Where something was written. Lines and columns count from 1."""
 
     file: str
@@ -40,7 +40,7 @@ class Place:
         return self.file == EXPANSION
 
 
-class ImpliedPlace(Place):
+class ImpliedPlace(Place, frozen=True):
     """That of the declaration whose option has been expanded."""
 
     @property
@@ -51,8 +51,7 @@ class ImpliedPlace(Place):
 Severity = Literal["error", "warning"]
 
 
-@dataclass(frozen=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True):
     """An error or a warning. `excerpt` is the source line with a caret under it, and `fix` the likely remedy."""
 
     place: Place
@@ -107,8 +106,7 @@ class Origin(NamedTuple):
     length: int
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True, dict=True):
     """A file's text. Its first character has the offset `base`. A generated text has `origins`, in order."""
 
     name: str

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from sigma.errors import DataError
 from sigma.language.checking.checker import Script, implied_by
@@ -62,8 +64,7 @@ class Appended(Mapping[Key, Value]):
         return dict, (dict(self),)
 
 
-@dataclass(frozen=True)
-class Extended:
+class Extended(Struct, frozen=True, dict=True):
     """The origin of a model with added `texts`, by position. They are read with the rest only if that is asked for."""
 
     base: Script

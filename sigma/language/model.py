@@ -11,6 +11,8 @@ from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from sigma.errors import UnknownNameError, did_you_mean
@@ -22,21 +24,28 @@ BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.
 MOST_SOURCE = 20_000  # characters that a notebook shows
 
 
-@dataclass(frozen=True)
-class Number:
+class Located(Struct, frozen=True):
+    """The last field says where it comes from, and has no part in equality."""
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and astuple(self)[:-1] == astuple(other)[:-1]
+
+    def __hash__(self) -> int:
+        return hash(astuple(self)[:-1])
+
+
+class Number(Struct, frozen=True):
     value: float
 
 
-@dataclass(frozen=True)
-class Name:
+class Name(Struct, frozen=True):
     """A variable, a named value or a parameter. A variable of a symbolic type stands for its symbol's index."""
 
     name: str
     kind: Literal["variable", "value", "parameter"]
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     """An operator or built-in function: `+ - * / ^`, `neg`, a comparison, `exp`, `normal` and so on.
 
     `min` and `max` have two operands here, however many were written.
@@ -49,8 +58,7 @@ class Call:
 Expression = Number | Name | Call
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(Struct, frozen=True, eq=False):
     """A piecewise-linear function, with one axis of `values` per domain.
 
     A real axis has `cuts` that run from its type's low to its high, and two entries per piece: the values at
@@ -64,8 +72,7 @@ class Table:
     formula: Formula | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Formula:
+class Formula(Struct, frozen=True, eq=False):
     """The entries that a table was fitted to, which the engine evaluates, so that tails are right however faint.
 
     `cuts` are those that its grids start from. `log_totals` has the logarithm of what each row of a distribution is
@@ -78,22 +85,19 @@ class Formula:
     log_totals: Table | None
 
 
-@dataclass(frozen=True, eq=False)
-class LearnedTable(Table):
+class LearnedTable(Table, frozen=True, eq=False):
     """A function's entries, with the `Learning:` options from which it goes on learning as its agent would."""
 
-    options: Mapping[str, float | Table] = field(default_factory=dict)
+    options: Mapping[str, float | Table] = {}  # which msgspec makes anew for each
 
 
-@dataclass(frozen=True, eq=False)
-class NormalTable(LearnedTable):
+class NormalTable(LearnedTable, frozen=True, eq=False):
     """Its `values` are a normal function's equations, with the discrete variables in declared order."""
 
     reals: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Normals:
+class Normals(Struct, frozen=True):
     """A normal function's table has an axis for each `discrete` variable, and then an equation for each child.
 
     The last so many discrete variables may be `hidden`. `reals` has the parents and then the children.
@@ -105,8 +109,7 @@ class Normals:
     written: bool
 
 
-@dataclass(frozen=True)
-class Conversion:
+class Conversion(Struct, frozen=True):
     """What a condition reads of a Gaussian: some of its real arguments, each with a region, cuts and perhaps a signal.
 
     One that is put on a grid has no cuts. If it is `standardised`, that grid has the standard normal, and a pair has
@@ -121,14 +124,12 @@ class Conversion:
     standardised: bool = False
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Struct, frozen=True):
     name: str
     filter: Table | None = None
 
 
-@dataclass(frozen=True)
-class Affine:
+class Affine(Struct, frozen=True):
     """The sum of `offset` and each variable times its coefficient. It has at least one variable."""
 
     coefficients: tuple[tuple[str, float], ...]
@@ -139,15 +140,13 @@ class Affine:
 Term = Variable | Affine | Region
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(Struct, frozen=True):
     name: str
     domain: Domain
     unique: bool = False
 
 
-@dataclass(frozen=True)
-class Reflection:
+class Reflection(Struct, frozen=True):
     """The options of Selected: the greatest depth of substates, and the operators to look ahead. 0 is off."""
 
     impasses: int
@@ -163,19 +162,17 @@ class Entry(NamedTuple):
     value: float
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(Located, frozen=True):
     """The result of a substate, and all that it depended on when it began."""
 
     name: str
     conditions: tuple[Entry, ...]
     actions: tuple[Entry, ...]
     parameters: tuple[tuple[str, float], ...]
-    origin: str = field(default="", compare=False)  # in words, which its text has as a comment
+    origin: str = ""  # in words, which its text has as a comment
 
 
-@dataclass(frozen=True)
-class Predicate:
+class Predicate(Located, frozen=True):
     """`select` is None unless an argument is marked `!`. `twin_of` is "P" on the open twin `P*Next`.
 
     A `lasting` predicate is long-term memory, which a reset leaves alone. A twin that conditionals only read is a
@@ -201,11 +198,10 @@ class Predicate:
     internal: bool = False  # it is one of a memory's workings
     read_only: bool = False  # only the architecture writes it
     reflection: Reflection | None = None  # on Selected
-    place: Place | None = field(default=None, compare=False)
+    place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(Located, frozen=True):
     """One term per argument of the predicate, in declared order; an argument left out is `EVERYTHING`.
 
     `named` is a condition's `= v`. `expression` is an action's `= ...`, or a percept's weight as a Number.
@@ -216,15 +212,14 @@ class Pattern:
     negated: bool = False
     named: str | None = None
     expression: Expression | None = None
-    place: Place | None = field(default=None, compare=False)
+    place: Place | None = None
 
 
 # The objective that is built in, unless the model has a predicate of this name.
 LIKELIHOOD = "Likelihood"
 
 
-@dataclass(frozen=True)
-class Learning:
+class Learning(Struct, frozen=True):
     """How a function learns, in all its uses. An objective makes the rule "maximize" or "minimize".
 
     `prior` is the count that every row starts with, or a table of counts over the function's parents.
@@ -245,8 +240,7 @@ class Learning:
     for_gradient: bool = False
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Located, frozen=True):
     """A function, under the name of the conditional that holds its entries.
 
     `table` is normalised over the axes in `children`. With `random` it only gives the shape, and each agent
@@ -261,12 +255,11 @@ class Function:
     random: tuple[float, float] | None = None
     learning: Learning | None = None
     informative: bool = False
-    place: Place | None = field(default=None, compare=False)
     normals: Normals | None = None
+    place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(Struct, frozen=True):
     """A conditional's use of a function: its own variables, by position. `Learning: off` clears `teaches`."""
 
     function: str
@@ -274,8 +267,7 @@ class Use:
     teaches: bool
 
 
-@dataclass(frozen=True)
-class Conditional:
+class Conditional(Located, frozen=True):
     """Condacts and actions already name any twin that is not a preview. Each `where` is a comparison.
 
     One that writes a Gaussian is `gaussian`. Its `switches` are the discrete rows that its mixtures are over.
@@ -296,23 +288,20 @@ class Conditional:
     gaussian: bool = False
     switches: tuple[Pattern, ...] = ()
     fresh: tuple[str, ...] = ()
-    place: Place | None = field(default=None, compare=False)
+    place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Perceive:
+class Perceive(Struct, frozen=True):
     percepts: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Located, frozen=True):
     cycles: int
     fails_naming: str | None = None
-    place: Place | None = field(default=None, compare=False)
+    place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Expect:
+class Expect(Struct, frozen=True):
     """One expectation. For "function", the pattern names a conditional and has a region per variable."""
 
     reading: Literal["value", "mean", "function"]
@@ -327,15 +316,13 @@ class Expect:
         return bool(BOUNDS[self.comparison](found, self.value))
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(Located, frozen=True):
     name: str
     clauses: tuple[Perceive | Run | Expect, ...]
-    place: Place | None = field(default=None, compare=False)
+    place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Stratum:
+class Stratum(Struct, frozen=True):
     """Open predicates that are solved together: distributions linked by condacts, or a loop of facts."""
 
     predicates: tuple[str, ...]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.piecewise.domains import STATE, Domain, Integers, Reals, Symbols
 from sigma.piecewise.grid import EMPTY_GRID, Floats, Grid
@@ -18,8 +18,7 @@ Kind = Literal["fact", "distribution", "signal", "function"]
 CYCLE = "cycle"
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(Struct, frozen=True, dict=True):
     """An argument or variable. A discrete axis has an entry for each value of its type; a real one has its grid's."""
 
     name: str

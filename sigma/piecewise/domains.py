@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TypeGuard
+
+from msgspec import Struct
 
 from sigma.text import loosely
 
@@ -17,8 +18,7 @@ UNMET = "..."
 FARTHEST = 1e30
 
 
-@dataclass(frozen=True)
-class Symbols:
+class Symbols(Struct, frozen=True, dict=True):
     """Named values. A growing type has one more, last, for all that are not yet met."""
 
     name: str
@@ -42,8 +42,7 @@ class Symbols:
         return found
 
 
-@dataclass(frozen=True)
-class Integers:
+class Integers(Struct, frozen=True):
     """The integers from `low` to `high`, both included. For an open-ended type, `high` is as far as it may reach."""
 
     name: str
@@ -60,8 +59,7 @@ class Integers:
         return self.high - self.low + 1
 
 
-@dataclass(frozen=True)
-class Reals:
+class Reals(Struct, frozen=True):
     """The interval [low, high). Both ends are infinite in a type that is declared as `real`."""
 
     name: str
@@ -103,8 +101,7 @@ def varies(domain: Domain | None) -> bool:
     return grows(domain) or is_open_ended(domain)
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(Struct, frozen=True):
     """Part of a type: single labels and spans. With neither it is the whole type.
 
     A span of integers includes both ends; a span of reals is [low, high), and a real label is an exact point.

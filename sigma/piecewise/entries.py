@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.errors import LimitError
@@ -18,8 +19,7 @@ from sigma.piecewise.grid import EMPTY_GRID, Floats, Grid, Indices
 MOST_CELLS = 2**27
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
+class Part(Struct, frozen=True, eq=False):
     """Entries that share their grids, in order of their coordinates.
 
     `coordinates[i]` has an index for each axis, which is 0 for a real one. `blocks[i]` is the value there: an

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,8 +30,7 @@ STANDARD_REACH = 36.0
 CUTS_AT_CROSSING = 5
 
 
-@dataclass(frozen=True)
-class Normal(Region):
+class Normal(Region, frozen=True):
     """A percept of a real that is uncertain. Its one label is its mean."""
 
     deviation: float = 0.0

@@ -6,10 +6,10 @@ Every `values` here has the grid's entries along its last dimension.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
@@ -35,8 +35,7 @@ def _to_series(order: int) -> Floats:
     return np.asarray(np.linalg.inv(legendre.legvander(gauss_legendre(order)[0], order - 1)), np.float64)
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(Struct, frozen=True, eq=False, dict=True):
     """Piece k is [cuts[k], cuts[k + 1]), and holds a polynomial by its values at `order` Gauss-Legendre nodes.
 
     After all the pieces' entries comes one for each atom, an exact point that holds a mass. Outside the cuts is 0.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.piecewise import entries, regions, summaries

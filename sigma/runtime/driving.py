@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.exports import stays_in_place
@@ -52,8 +52,7 @@ _FAILED = cycle.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
 
 
-@dataclass(slots=True)
-class _Query:
+class _Query(Struct):
     """One whose beliefs left something out. `stamp` is the machine's count of solves just after it."""
 
     machine: Machine

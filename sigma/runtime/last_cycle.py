@@ -7,9 +7,9 @@ run it again, solving everything; having no state of their own, its random draws
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.stores import RowStore, Store

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.errors import CycleError
 from sigma.runtime import forking
@@ -37,8 +37,7 @@ ROWS_AT_ONCE = 16384
 ROWS_AS_STEPS = 256
 
 
-@dataclass
-class Stretch:
+class Stretch(Struct):
     """Some cycles: the rows of a chunk, or a number with the same percepts."""
 
     length: int

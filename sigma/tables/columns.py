@@ -6,7 +6,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
 from datetime import date, time
 from functools import cached_property
 from itertools import compress, count
@@ -15,6 +14,8 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.errors import DataError
@@ -28,8 +29,7 @@ _BOOLEANS = {bool, np.bool_}
 _UNTIDY = re.compile(r"[^!-&(-~]")
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """Where some rows came from: a source's name, and each row's number in it.
 
     In a number such as 1.234, the mark is the `decimal` one or the `thousands` one, or else the number is refused.
@@ -49,8 +49,7 @@ class Origin:
         return replace(self, rows=self.rows[indices])
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
+class Column(Struct, frozen=True, eq=False, dict=True):
     """Cells in one of three forms; the fields of the other two are None.
 
     - `labels`, the distinct cells in order of first appearance, and `codes` into them, with -1 for missing;

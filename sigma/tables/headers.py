@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, compress, islice
 from typing import Any
+
+from msgspec import Struct
 
 from sigma.errors import DataError, LimitError
 from sigma.tables.table import distinct_names
@@ -22,8 +23,7 @@ _BATCH = 500
 Batch = tuple[Sequence[int], list[tuple[Any, ...]]]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """A file's name as messages show it, and the options of `read_table`."""
 
     source: str

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.errors import DataError, did_you_mean
@@ -18,8 +18,7 @@ from sigma.text import loosely, quoted
 _MOST_CELLS = 2**22
 
 
-@dataclass(frozen=True, eq=False)
-class Chunk:
+class Chunk(Struct, frozen=True, eq=False):
     """Some rows of a table. Each chunk's columns have labels of their own."""
 
     columns: dict[str, Column]
@@ -41,8 +40,7 @@ class Chunk:
         return Chunk({name: column.take(indices) for name, column in self.columns.items()}, self.origin.take(indices))
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(Struct, frozen=True, eq=False):
     """Named columns of `length` rows, which can be read any number of times. `rows(start, stop)` reads a run.
 
     `separator` is what stood between the cells, if they came from text.

@@ -6,8 +6,9 @@ An operand is declared by annotating a handler's parameter with one of the types
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
+
+from msgspec import Struct
 
 from sigma.vm import operators
 from sigma.vm.numba_support.jit import Ints, Reals, inlined
@@ -72,8 +73,7 @@ def _in_place(code: Ints, ints: Ints, reals: Reals, operand: int) -> int:
     return operand
 
 
-@dataclass(frozen=True, eq=False)
-class Mode:
+class Mode(Struct, frozen=True, eq=False):
     """`points_to` is "memory", "code" or "". A list has the modes of one of its `items`, and a choice has `names`."""
 
     decode: Callable[[Any, Any, Any, int], Any] = _immediate

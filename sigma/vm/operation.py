@@ -8,9 +8,10 @@ that returns an int calls the routine at that address.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, cycle
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from sigma.vm.addressing import NUMBER, Mode
 from sigma.vm.numba_support.jit import Function, inlined, is_kernel
@@ -20,8 +21,7 @@ Handler: TypeAlias = Callable[..., Any]
 ARRAYS = ("code", "ints", "reals")
 
 
-@dataclass(eq=False)
-class Operation:
+class Operation(Struct, eq=False):
     """A `fallible` one may record a fault. A loop's first instruction has the one that takes it round `again`."""
 
     handler: Handler

@@ -1,10 +1,10 @@
 import random
 import re
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec import Struct
 
 import sigma
 from sigma.cli import main
@@ -65,8 +65,8 @@ TEST T
 
 
 def plain(node):
-    if is_dataclass(node):
-        return type(node), [plain(getattr(node, each.name)) for each in fields(node) if each.name not in OFFSETS]
+    if isinstance(node, Struct):
+        return type(node), [plain(getattr(node, name)) for name in node.__struct_fields__ if name not in OFFSETS]
     return (
         list(map(plain, node))
         if isinstance(node, list | tuple)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec import Struct
 
 from sigma.language import ModelError, load, parse
-from sigma.language.model import Table
+from sigma.language.model import Model, Table
 
 TESTS = Path(__file__).parents[1]
 VALID = sorted(TESTS.glob("cases/*/*.sigma"))
@@ -20,9 +21,9 @@ def meaning(item):
     """A model as plain data, without the places at which things were written."""
     if isinstance(item, Table):
         return item.domains, item.cuts, item.values.tolist()
-    if dataclasses.is_dataclass(item):
-        fields = [f.name for f in dataclasses.fields(item) if f.name not in ("place", "origin", "warnings")]
-        return {name: meaning(getattr(item, name)) for name in fields}
+    if isinstance(item, Struct | Model):
+        fields = item.__struct_fields__ if isinstance(item, Struct) else [f.name for f in dataclasses.fields(item)]
+        return {name: meaning(getattr(item, name)) for name in fields if name not in ("place", "origin", "warnings")}
     if isinstance(item, dict):
         return {key: meaning(value) for key, value in item.items()}
     return [meaning(part) for part in item] if isinstance(item, tuple) else item

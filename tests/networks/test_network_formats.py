@@ -3,11 +3,12 @@
 import itertools
 import pickle
 import warnings
-from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 from network_samples import BIF, SAMPLES, saved
 
 import sigma
@@ -27,6 +28,13 @@ def joint_of(model):
     return sigma.Agent(model).posterior(*names)
 
 
+def plain(part):
+    if isinstance(part, dict):
+        return {key: plain(value) for key, value in part.items()}
+    items = astuple(part) if isinstance(part, Struct) else part
+    return list(map(plain, items)) if isinstance(items, list | tuple) else part
+
+
 def table_of(network, child):
     return next(factor for factor in network.factors if factor.scope[-1] == child)
 
@@ -39,7 +47,7 @@ def test_a_network_gives_the_model_that_its_text_does(text, tmp_path):
         assert getattr(direct, field) == getattr(parsed, field), field
     for made, read in zip(direct.functions.values(), parsed.functions.values(), strict=True):
         assert replace(made, table=read.table) == read
-        np.testing.assert_equal(astuple(made.table), astuple(read.table))
+        np.testing.assert_equal(plain(made.table), plain(read.table))
     assert str(pickle.loads(pickle.dumps(direct))) == str(parsed)
 
 
@@ -63,7 +71,7 @@ def test_regular_bif_is_read_as_the_parser_would_or_is_left_to_it(old, new, regu
     network = read_regular_bif(text := BIF.replace(old, new), "a.bif")
     assert (network is not None) == regular
     if regular:
-        np.testing.assert_equal(astuple(network), astuple(read_bif(text.encode(), "a.bif")))
+        np.testing.assert_equal(plain(network), plain(read_bif(text.encode(), "a.bif")))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

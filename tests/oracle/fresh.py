@@ -1,6 +1,6 @@
 """`fresh()`, on a model whose type is listed with all the symbols that it will come to have."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from oracle.grounding import ground
 from oracle.interpreter import Interpreter

@@ -1,9 +1,10 @@
 """Open-ended types: in each cycle, the model is the one whose types end where its percepts and memory do."""
 
 import copy
-from dataclasses import replace
+import dataclasses
 
 import numpy as np
+from msgspec.structs import replace
 
 from oracle.grounding import arguments, cells, members, variables_in
 from sigma.language.model import Affine, Call, Name, Variable, names_in
@@ -63,7 +64,7 @@ def cut_model(model, lengths):
         for name, c in model.conditionals.items()
     }
     predicates = {name: cut_predicate(predicate, lengths) for name, predicate in model.predicates.items()}
-    return replace(model, predicates=predicates, conditionals=conditionals)
+    return dataclasses.replace(model, predicates=predicates, conditionals=conditionals)
 
 
 def fitted(array, shape):
@@ -138,7 +139,7 @@ def lengthened(solved, declared, lengths, refit):
         return () if None in terms else cells(roomy[pattern.predicate], terms, binding.names, hold)
 
     wider = copy.copy(solved)
-    wider.model = replace(solved.model, predicates=solved.model.predicates | roomy)
+    wider.model = dataclasses.replace(solved.model, predicates=solved.model.predicates | roomy)
     wider.memory = solved.memory | {n: refit(solved.model.predicates[n], solved.memory[n], p) for n, p in roomy.items()}
     wider.instances, wider.cells = solved.instances, cells_written
     return wider

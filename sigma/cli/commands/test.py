@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from sigma.cli import opening, options
 from sigma.cli.terminal import print_json, say, warn
@@ -18,8 +19,7 @@ if TYPE_CHECKING:
     from sigma.testing import Failure
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """A test, or with no name a file that could not be loaded. It passed if it has no failures."""
 
     file: str

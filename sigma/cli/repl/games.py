@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
+
+from msgspec import Struct
 
 from sigma.agent import Agent
 from sigma.errors import DataError
@@ -14,8 +15,7 @@ from sigma.interop.environments import Episodes, Game
 from sigma.language.model import Pattern
 
 
-@dataclass(frozen=True)
-class Position:
+class Position(Struct, frozen=True):
     """A game's attributes, and how many moves and episodes it had had."""
 
     attributes: dict[str, Any]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.agent import Agent
 from sigma.compiler.shape import Shape
@@ -15,8 +16,7 @@ from sigma.runtime.checkpoint.snapshot import Memory, Snapshot
 from sigma.runtime.percepts.reading import Call
 
 
-@dataclass(frozen=True)
-class Reloaded:
+class Reloaded(Struct, frozen=True):
     """`kept` has the functions that were carried over, and `restarted` the functions and predicates that were not."""
 
     agent: Agent

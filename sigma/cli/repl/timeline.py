@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.agent import Agent
 from sigma.cli.repl.games import Position, RewindableGame
@@ -16,8 +17,7 @@ from sigma.text import counted
 MOST_MARKS, MOST_BYTES = 1000, 2**28
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """An agent, and the percepts of each cycle of the run that it went on to. `game` is where its environment stood."""
 
     agent: Agent

@@ -7,7 +7,8 @@ from array import array
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.compiler.backend.encoder import Encoder
 from sigma.compiler.backend.memory import Memory
@@ -32,8 +33,7 @@ def site(*words: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(words).encode(), digest_size=7).digest())
 
 
-@dataclass(slots=True)
-class _Opening:
+class _Opening(Struct):
     """Instructions go into a block while it is open. This is a class since a generator takes thrice as long."""
 
     stack: list[Block]

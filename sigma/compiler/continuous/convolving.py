@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sigma.compiler.continuous import quadrature, reals
 from sigma.compiler.continuous.degrees import may_be_negative, pieces_for, without_slivers

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.continuous import seeding
 from sigma.compiler.continuous.reals import (
@@ -27,8 +29,7 @@ from sigma.vm.header import ONE, ZERO
 MOST_INTEGER_CUTS = 2**14
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(Struct, frozen=True):
     """Where the cuts of a variable x go: to `scale * x + shift` on a grid. `shift` is a register."""
 
     grid: Linear

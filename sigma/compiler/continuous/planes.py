@@ -5,11 +5,11 @@ The two are tabulated together. Their affine map is factored into shears, and ea
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.compiler.continuous import convolving, cutting, quadrature, reals
 from sigma.compiler.continuous.degrees import pieces_for
@@ -32,8 +32,7 @@ READ_PIECES = 64
 SINGULAR = 1e-9
 
 
-@dataclass(frozen=True)
-class Mixing:
+class Mixing(Struct, frozen=True):
     """The `terms` of an action that have reals, by position; the `pair` that is tabulated; and the other reals."""
 
     terms: dict[int, Affine]

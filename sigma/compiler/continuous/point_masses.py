@@ -7,8 +7,10 @@ around it. A product may so gather several huge factors, and these are counted, 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import partial, reduce
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous.cutting import Image, cut_region
@@ -43,8 +45,7 @@ HUGE = grids.ATOM_WEIGHT**-0.5
 LEAST_MASS = grids.ATOM_WEIGHT**0.5
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """A point on each real axis of a row. `start` is the address of the cell that has node 0 on all of them."""
 
     store: RowStore

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.rules.join import Join, Point, as_affine

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.compiler.continuous import cutting, peaks, planes, projection, reals, sums
 from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for

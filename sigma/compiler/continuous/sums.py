@@ -7,8 +7,9 @@ the sum would put the others at corners. Where the terms are independent, `convo
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from sigma.compiler.continuous import cutting, point_masses, quadrature, reals, seeding
 from sigma.compiler.continuous.degrees import SMOOTH_PIECES, pieces_for, without_slivers

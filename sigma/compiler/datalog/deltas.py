@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.rules.actions import Writing
@@ -68,8 +70,7 @@ class Changes:
         return indices, new
 
 
-@dataclass(eq=False)
-class Source:
+class Source(Struct, eq=False):
     """A condition of one of a stratum's writings, on a fact that lies outside it."""
 
     writing: Writing
@@ -94,8 +95,7 @@ def partners(writing: Writing, condition: Pattern) -> list[Pattern]:
     return [other for other in writing.rule.conditions if other is not condition and can_generate(writing.rule, other)]
 
 
-@dataclass
-class Feed:
+class Feed(Struct):
     """Gives `take` each tuple of a relation, and its value, that lies after the entry in the register `cursor`."""
 
     relation: Relation

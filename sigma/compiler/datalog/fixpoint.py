@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from sigma.compiler.backend.agenda import Round
 from sigma.compiler.datalog.deltas import Feed, seeded, stop

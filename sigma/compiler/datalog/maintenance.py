@@ -7,7 +7,8 @@ have supported, which is then worked out again. Where that part cannot be told, 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.compiler.datalog.deltas import Changes, Source, partners, pins, seeded
 from sigma.compiler.rules import matching

@@ -7,8 +7,9 @@ So a tuple below the present *level* waits. Once the rest have settled, the leve
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.datalog.deltas import Feed, stop, until_settled

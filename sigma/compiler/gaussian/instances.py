@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.gaussian.stores import GaussianStore, record
 from sigma.compiler.rules import matching
@@ -24,8 +25,7 @@ from sigma.vm.gaussian import building, records as r
 Slot = tuple[int, int]
 
 
-@dataclass
-class Node:
+class Node(Struct):
     """With no pattern, it holds the function's children that no condact has. The last two are bits of its arguments."""
 
     role: int

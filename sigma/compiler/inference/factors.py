@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
+
+from msgspec.structs import replace
 
 from sigma.compiler.continuous import reals, underflow
 from sigma.compiler.inference.instances import Instance, Instances

@@ -6,8 +6,9 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import convolving, reals, sums
@@ -30,8 +31,7 @@ from sigma.vm.tensor.strided import LONG_AXIS
 MOST_DENSE_INSTANCES = 4096
 
 
-@dataclass(frozen=True)
-class FactorAxis:
+class FactorAxis(Struct, frozen=True):
     """A unique argument of one of the condacts."""
 
     condact: int
@@ -240,8 +240,7 @@ class Instances(ABC):
         return targeted_pattern(self.space, self.rule, self.rule.condacts)
 
 
-@dataclass
-class Instance:
+class Instance(Struct):
     """One built instance inside a loop over them all, with the addresses of its gate, factor and incoming message.
 
     If it is contrasted, `slopes` has the likelihood's slope in each cell of the factor.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.compiler.learning.derivatives import UNIT, slope
 from sigma.compiler.learning.missing import clear_if_missing

@@ -8,6 +8,8 @@ from functools import cache
 from itertools import count, dropwhile
 from types import ModuleType
 
+from msgspec.structs import asdict
+
 from sigma.compiler.planner import Planner
 from sigma.compiler.storage.relations import Relation
 from sigma.compiler.storage.space import Space
@@ -122,7 +124,7 @@ def _named(planner: Planner) -> Iterator[tuple[int, str, Fields]]:
     yield from ((address, f"matched({name})", {}) for name, address in space.matched.items())
     yield from ((address, f"range({name})", _RANGE) for name, address in space.extents.growing.items())
     for name, length in space.extents.lengths.items():
-        yield from ((address, f"{role}({name})", _RANGE) for role, address in vars(length).items())
+        yield from ((address, f"{role}({name})", _RANGE) for role, address in asdict(length).items())
     for probe, index in space.agenda.indexes.items():
         yield index.address, f"index({probe.predicate})", _constants(agenda, "SLOTS")
     for name, instances in planner.linking.items():

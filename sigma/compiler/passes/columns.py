@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.backend.memory import Memory
 from sigma.graph.factor_graph import Node
@@ -24,8 +26,7 @@ from sigma.vm.storage.relations import COUNT
 _WRITES = (op.put, op.merge)
 
 
-@dataclass(frozen=True)
-class _Loop:
+class _Loop(Struct, frozen=True):
     """The address of a loop's span, and its columns. `parents` has the lanes of the loop outside it."""
 
     span: int

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from math import inf
+
+from msgspec import Struct
 
 from sigma.ir.linear import Linear
 from sigma.ir.loops import Instruction, Operand
@@ -18,8 +19,7 @@ from sigma.vm.tensor.contraction import FEW
 MOST_UNROLLED = 3
 
 
-@dataclass(eq=False)
-class Axis:
+class Axis(Struct, eq=False):
     """A loop over the range at `span`. If that is known to start at 0, its `capacity` is its furthest end.
 
     The counter runs from `start`, if that range is the part of the loop's own that some `tests` of its counter pass.

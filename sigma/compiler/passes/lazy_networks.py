@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.compiler.inference.ground.graphs import Network, barren_factors
 from sigma.compiler.inference.ground.instances import GroundInstances

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.storage.relations import Relation

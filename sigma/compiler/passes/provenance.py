@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct, field
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import convolving
@@ -36,8 +37,7 @@ UNBOUND = -1
 MOST_REPLANNED = 24
 
 
-@dataclass
-class Probe:
+class Probe(Struct):
     """A routine. Each stage has the condition or test that it adds, if any, and the address of its count."""
 
     routine: int = 0
@@ -87,7 +87,7 @@ class Witness:
 
     def _write(self, probe: Probe, start: Join) -> None:
         assert self.action
-        found, amount = Writing(self.space, self.rule, self.action, self._instances, start, keeps_all=True).amounts()
+        found, amount = Writing(self.rule, self.action, self.space, self._instances, start, keeps_all=True).amounts()
         for position in range(len(self.targets)):
             if position in found:
                 self.asm.inside(found[position], self.pins + 2 * position)
@@ -128,7 +128,7 @@ class Witness:
             discrete = not (isinstance(term, Region) or isinstance(argument.domain, Reals))
             if discrete and position not in place and not join.unbound(term_variables(term)):
                 held = argument.unique and not (self.action and self.action.negated)
-                past = self.action and Writing(self.space, self.rule, self.action).lengthens(position)
+                past = self.action and Writing(self.rule, self.action, self.space).lengthens(position)
                 with join.extents.unbounded(argument.domain) if past else nullcontext():
                     place[position] = join.fork().locate(term, argument.domain, held)
                 self.asm.inside(place[position], self.pins + 2 * position)

@@ -16,10 +16,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import combinations
 from math import inf
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.backend.memory import Memory
 from sigma.compiler.passes.contractions import Axis, add_products
@@ -44,8 +46,7 @@ _IDEMPOTENT = {op.assign, networks.ensure}
 _MOVABLE = {*_PURE, *_IDEMPOTENT, op.clear_once, op.merge, stencils.keep_greatest}
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(Struct, frozen=True):
     """An array, as an address that depends on the counters of the axes, and a bound on the size of its values."""
 
     address: Linear

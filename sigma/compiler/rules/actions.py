@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import combinations
+
+from msgspec.structs import replace
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous import convolving, planes, point_masses, projection, reals, remeshing, sums, underflow
@@ -17,9 +18,9 @@ from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import RowStore
 from sigma.errors import LimitError
 from sigma.graph.actions import Action
-from sigma.graph.rules import Rule, canonical
+from sigma.graph.rules import canonical
 from sigma.ir.linear import Linear
-from sigma.language.model import Affine, Expression, Pattern, Term, names_in, term_variables
+from sigma.language.model import Affine, Expression, Term, names_in, term_variables
 from sigma.piecewise import Domain, Reals, Region, is_open_ended
 from sigma.piecewise.domains import runs_to_end
 from sigma.vm import instructions as op, memo
@@ -42,13 +43,10 @@ def two_factors(asm: Assembler, *factors: int) -> tuple[int, int]:
     return product(asm, *rest), last
 
 
-@dataclass
 class Writing(Action):
     """One action. `start` is a join that has already bound some variables, if only part is to be written."""
 
     space: Space
-    rule: Rule
-    action: Pattern
     instances: Instances | None = None
     start: Join | None = None
     keeps_all: bool = False  # whether every variable must stay bound
@@ -59,7 +57,7 @@ class Writing(Action):
     beyond: tuple[int, ...] = ()  # the real arguments for which only what is held at a bound is written
 
     def __post_init__(self) -> None:
-        super().__init__(self.rule, self.action)
+        super().__post_init__()
         self.asm, self.store = self.space.asm, self.space.stores[self.action.predicate]
         self.mode = DENY if self.action.negated else MAX if self.is_degree else SUM  # unless it is `to_signal`
 

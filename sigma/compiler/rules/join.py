@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.storage.space import Space
@@ -16,8 +17,7 @@ from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Struct, frozen=True):
     """The registers of a place on a real axis: where it is, whether it is an atom, and its quadrature weight."""
 
     x: int

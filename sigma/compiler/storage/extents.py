@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.compiler.backend.assembler import Assembler
@@ -23,8 +23,7 @@ SPARE_SYMBOLS = 15
 FIRST_LENGTH = 4
 
 
-@dataclass
-class Length:
+class Length(Struct):
     """Three ranges of an open-ended type, and the cell in which open percepts say how far they reach.
 
     `live` is this cycle's, `stored` is what closed predicates hold, and `written` adds this cycle's actions to `live`.

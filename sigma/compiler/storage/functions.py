@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.passes.sparse_updates import WORTH_TRACKING
@@ -32,8 +33,7 @@ from sigma.vm.records import packed
 LONGEST_PLAIN_ROW, LONGEST_PLAIN_VIEWED_ROW = 64, 12
 
 
-@dataclass(frozen=True)
-class TableAxis:
+class TableAxis(Struct, frozen=True):
     """A real axis has `order` entries for each piece: its two ends, or one value."""
 
     domain: Domain

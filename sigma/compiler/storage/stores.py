@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.storage.extents import Extents
@@ -32,8 +33,7 @@ MAX_DENSE_CELLS = 2**27
 WORTH_A_LINE = 8
 
 
-@dataclass(frozen=True)
-class Uses:
+class Uses(Struct, frozen=True):
     """What the model's conditionals, and the agent, do with a predicate."""
 
     read: bool = False

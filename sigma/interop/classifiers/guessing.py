@@ -7,9 +7,9 @@ import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.errors import DataError
 from sigma.interop.classifiers.layouts import Notation
@@ -42,8 +42,7 @@ class Useless(Exception):
     """Nothing can be learned from a column, for the reason given."""
 
 
-@dataclass
-class Guess:
+class Guess(Struct, dict=True):
     """The choice of a type, called `name`, for a column. In a column of `classes`, many more numbers count as few.
 
     In a column of `amounts`, none do.

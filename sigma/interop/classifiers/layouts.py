@@ -9,10 +9,11 @@ import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sigma.errors import DataError, did_you_mean
 from sigma.interop.classifiers.quantities import date_of, is_blank, is_date_format, quantities, quantity
@@ -34,8 +35,7 @@ _COLUMN = re.compile(
 _MISSING = re.compile(rf"^# ({STRING}) means missing", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(Struct, frozen=True):
     """How a column writes its values: a unit or a format of dates, a thousands mark, and what Python gave them as."""
 
     unit: str = ""
@@ -66,8 +66,7 @@ def missing_comment(mark: str) -> str:
     return f"# {quote(mark)} means missing."
 
 
-@dataclass
-class Layout:
+class Layout(Struct):
     """`predicates` has each column's predicate, or None if it is left out. It is empty for any other model.
 
     `unknown` gathers, for each column, a warning about the first cell that the model had no place for.

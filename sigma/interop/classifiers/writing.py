@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import chain, count
 from textwrap import fill
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.graph.operators import SELECTED
 from sigma.interop.classifiers.layouts import Notation, column_comment, missing_comment
@@ -35,8 +36,7 @@ _ON_PRIORS = "# Each prior= is the number of examples that a function's start is
 _ON_LAPLACE = "# Each prior= counts as one example of every value, which is Laplace smoothing."
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Struct, frozen=True):
     """A column with its predicate and type, or else the reason why it is left out."""
 
     column: str
@@ -58,8 +58,7 @@ def predicate_names(columns: Sequence[str]) -> dict[str, str]:
     return names
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True, dict=True):
     """All that a model's text needs but its structure, whose positions are those of the features that are `kept`.
 
     `target` is a predicate. With `clusters`, a hidden one is the parent of every column.

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from sigma.garbage import uncollected
 from sigma.interop.networks.diagrams import decisions_text
@@ -36,8 +38,7 @@ def model_text(network: Network) -> str:
     return tables_text(network) + (decisions_text(network) if network.is_a_diagram else "")
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(Struct, frozen=True, dict=True):
     """The origin of such a model."""
 
     network: Network

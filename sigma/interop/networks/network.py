@@ -6,13 +6,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.errors import DataError, LimitError, did_you_mean
@@ -39,8 +40,7 @@ class Order(StrEnum):
     pgmpy = "pgmpy"
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(Struct, frozen=True):
     """A table with one axis per variable of its scope. A `conditional` one is a distribution over the last."""
 
     scope: tuple[str, ...]
@@ -49,8 +49,7 @@ class Factor:
     line: int
 
 
-@dataclass
-class Network:
+class Network(Struct):
     """Variables with their states, and factors, each in the order of the file.
 
     `log_constant` is ln of the product of the tables that have no variables. An influence diagram also has

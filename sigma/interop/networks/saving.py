@@ -6,13 +6,13 @@ import itertools
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from graphlib import TopologicalSorter
 from html import escape
 from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.errors import DataError
 from sigma.graph.plain import obstacle, plain_table, plain_variables

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.interop.networks.elements import line_of, only, parse_xml, text_of
 from sigma.interop.networks.network import ROUNDED, SPELLING, Array, Network, Order, sums_to_one

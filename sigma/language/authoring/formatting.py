@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
+from msgspec import Struct
 from rich.cells import cell_len
 
 from sigma.errors import DataError
@@ -28,8 +28,7 @@ _SPACED = frozenset({"EQUALS", "COMPARE", "_PLUS_OR_MINUS", "_WITH", "_AS"})
 _WITH_OPTIONS = ("PREDICATE", "LEARNING", "SUMMARY")
 
 
-@dataclass
-class _Line:
+class _Line(Struct):
     code: str = ""
     comment: str = ""
     is_set_off: bool = False  # whether it starts or follows a conditional or a test

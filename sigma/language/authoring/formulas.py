@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.errors import DataError
 from sigma.language.authoring.writing import identifier, quote, write_expression, write_list, write_number
@@ -30,8 +31,7 @@ def _operator(operator: str, reflected: bool = False) -> Callable[[Formula, obje
     return lambda this, other: _call(operator, *((other, this) if reflected else (this, other)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Formula:
+class Formula(Struct, frozen=True, eq=False):
     """A variable, a parameter, or an expression made from them with Python's arithmetic and comparisons."""
 
     expression: Expression
@@ -65,8 +65,7 @@ class Formula:
         return Written(f"{checked_name(str(self))}{{{write_values(values)}}}")
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(Struct, frozen=True):
     """A region or a filtered variable, as source text."""
 
     text: str
@@ -153,8 +152,7 @@ def _in_entry(region: object) -> str:
     return f"({region})" if isinstance(region, Formula) and region.depth else write_term(region)
 
 
-@dataclass(frozen=True)
-class PatternText:
+class PatternText(Struct, frozen=True):
     """A pattern. `-pattern` negates it, and `pattern.equals(x)` gives it a name, an expression or a weight."""
 
     text: str
@@ -171,8 +169,7 @@ class PatternText:
         return f"{'-' * self.negated}{self.text}{self.value}"
 
 
-@dataclass(frozen=True)
-class PredicateName:
+class PredicateName(Struct, frozen=True):
     """A predicate, which is called with its arguments to make a pattern."""
 
     name: str
@@ -190,8 +187,7 @@ class PredicateName:
         return PredicateName(f"{self.name}*Above")
 
 
-@dataclass(frozen=True)
-class PartName:
+class PartName(Struct, frozen=True):
     """An imported part. `part["Location"]` is one of its predicates, and `part.name_of("cell")` any of its names."""
 
     prefix: str

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import filterfalse
 from numbers import Real
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.errors import DataError, UnknownNameError, did_you_mean
 from sigma.language.authoring.exporting import Edit, edits_for
@@ -42,8 +44,7 @@ from sigma.language.parsing.names import without_overridden
 from sigma.text import some
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(Struct, frozen=True):
     """A model as written, with its imports read, and the values that were given for its parameters.
 
     `implied` holds what its options expand into, which is checked with the rest but never written out.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.language.authoring.writing import write_domain
 from sigma.language.checking.expressions import resolve

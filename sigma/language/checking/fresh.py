@@ -7,7 +7,8 @@ lack theirs. If there are any, the solve stops, and is begun again with their sy
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.language.checking.scope import Scope
 from sigma.language.checking.variables import ACTION, Variables

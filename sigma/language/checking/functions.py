@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.language.checking.conditionals import function_variables, too_many_variables
 from sigma.language.checking.learning import (
@@ -84,7 +85,7 @@ def _function(node: syntax.Function, conditional: Conditional, scope: Scope) -> 
             raise Fault(node.at, f"{tabulator.title} is not normal, so it cannot have the variable of a Gaussian", fix)
         with scope.shapes():
             table, normals = NormalTabulator(conditional, variables, children, scope).tabulate(node)
-        return Function(conditional.name, variables, children, table, None, None, normals.written, place, normals)
+        return Function(conditional.name, variables, children, table, None, None, normals.written, normals, place)
     with scope.shapes():
         if is_normal(node) or isinstance(node.body, syntax.Normals):
             table, random = tabulator.table(as_curves(node, tabulator.title, variables, domains, children)), None
@@ -95,7 +96,7 @@ def _function(node: syntax.Function, conditional: Conditional, scope: Scope) -> 
             table = tabulator.table(None)
     if random and children and (random[0] < 0 or random[1] == 0):
         raise Fault(node.body.at, f"the function {conditional.name} is a distribution, so random must draw above 0")
-    return Function(conditional.name, variables, children, table, random, None, tabulator.informative, place)
+    return Function(conditional.name, variables, children, table, random, None, tabulator.informative, place=place)
 
 
 def _meets_gaussian(conditional: Conditional, variables: Sequence[str], scope: Scope) -> bool:

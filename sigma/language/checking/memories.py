@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from sigma.language.checking.declarative import GREATEST_DECAY, SETTINGS
 from sigma.language.checking.options import named_options

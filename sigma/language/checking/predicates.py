@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.language.checking.memories import as_memory, with_cues

@@ -7,8 +7,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from typing import TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sigma.language.authoring.writing import write_domain, write_number, write_symbol
 from sigma.language.checking.expressions import ENDS, resolve
@@ -27,8 +29,7 @@ REFLECTIVE = dict.fromkeys(("Depth", "Impasse", "Tied"), "impasses") | dict.from
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 
 
-@dataclass
-class Scope:
+class Scope(Struct):
     """`indexes` gives the position of each symbol of each symbolic type."""
 
     report: Report

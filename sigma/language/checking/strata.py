@@ -8,8 +8,9 @@ from __future__ import annotations
 import heapq
 from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from itertools import cycle, pairwise
+
+from msgspec import Struct
 
 from sigma.language.checking.predicates import previewed, takes_targets
 from sigma.language.checking.scope import Scope
@@ -19,8 +20,7 @@ from sigma.language.parsing import syntax
 Graph = Mapping[str, Iterable[str]]
 
 
-@dataclass(frozen=True)
-class _Link:
+class _Link(Struct, frozen=True):
     """A one-way link. `objection` says why no loop may pass along it, if none may, and `at` where that is written."""
 
     source: str

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.language.authoring.writing import identifier, write_symbol
 from sigma.language.checking.expressions import as_affine, resolve
@@ -20,8 +21,7 @@ from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols, gr
 CONDITION, CONDACT, ACTION = range(3)
 
 
-@dataclass(slots=True)
-class Slot:
+class Slot(Struct):
     """An argument of one of a conditional's patterns."""
 
     role: int
@@ -31,8 +31,7 @@ class Slot:
     named: bool = False
 
 
-@dataclass(slots=True)
-class Occurrence:
+class Occurrence(Struct):
     name: Token
     slot: Slot
     in_affine: bool = False

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.language.checking.expressions import as_affine, evaluate, substituted
 from sigma.language.checking.scope import Scope

@@ -11,7 +11,8 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sigma.language.diagnostics import EXPANSION
 from sigma.language.model import Argument, Conditional, Pattern, Place, Predicate, Term, Variable, term_variables

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.language.diagnostics import Source
 from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
@@ -13,8 +14,7 @@ DECLARATION_TYPES = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
 CLAUSE_TYPES = frozenset({*CLAUSES, "FUNCTION"})
 
 
-@dataclass(frozen=True, slots=True)
-class Lexeme:
+class Lexeme(Struct, frozen=True):
     """`gap` is what lies before it: spaces, comments and optional commas. `brackets` are those that it is within."""
 
     token: Token

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sigma.language.authoring.writing import quote
 from sigma.language.diagnostics import Fault, Origin, suggest
@@ -22,8 +23,7 @@ _TAKES = {
 }
 
 
-@dataclass
-class Part:
+class Part(Struct):
     """An IMPORT with `as` or `with`, the declarations that it read, and in time their copies."""
 
     node: syntax.Import

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 
-@dataclass(slots=True)
-class Token:
+class Token(Struct):
     """`type` is a terminal of the grammar. The text of a name is normalised, and that of a string unquoted."""
 
     type: str
@@ -19,15 +19,13 @@ class Token:
     at: int
 
 
-@dataclass(slots=True)
 class Array(Token):
     """A nested list of plain numbers."""
 
     values: NDArray[np.float64]
 
 
-@dataclass(slots=True)
-class Operation:
+class Operation(Struct):
     """An operator, or a call of a function, with the `depth` of the operations that it stacks up."""
 
     operator: str
@@ -39,8 +37,7 @@ class Operation:
 Value = Token | Operation
 
 
-@dataclass(slots=True)
-class Span:
+class Span(Struct):
     """`low..high`, or `[low, high)` if it is `half_open`."""
 
     low: Value
@@ -53,8 +50,7 @@ class Span:
         return isinstance(self.high, Token) and self.high.type == "ALL"
 
 
-@dataclass(slots=True)
-class Set:
+class Set(Struct):
     members: list[Value | Span]
     at: int
 
@@ -62,47 +58,40 @@ class Set:
 Region = Value | Span | Set
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Struct):
     value: Value
     regions: list[Region]
 
 
-@dataclass(slots=True)
-class Entries:
+class Entries(Struct):
     entries: list[Entry]
     at: int
 
 
-@dataclass(slots=True)
-class Normal:
+class Normal(Struct):
     mean: Value
     deviation: Value
     regions: list[Region] | None
     at: int
 
 
-@dataclass(slots=True)
-class Normals:
+class Normals(Struct):
     normals: list[Normal]
     at: int
 
 
-@dataclass(slots=True)
-class Nested:
+class Nested(Struct):
     items: list[Nested | Value]
     at: int
 
 
-@dataclass(slots=True)
-class Filtered:
+class Filtered(Struct):
     variable: Token
     body: Entries | Nested
     at: int
 
 
-@dataclass(slots=True)
-class Pattern:
+class Pattern(Struct):
     predicate: Token
     bindings: list[tuple[Token, Region | Filtered]]
     negated: bool
@@ -110,8 +99,7 @@ class Pattern:
     at: int
 
 
-@dataclass(slots=True)
-class Option:
+class Option(Struct):
     """If it is given a `table`, its value only marks the place. Under `Learning:`, `end` is where its text ends."""
 
     name: Token
@@ -122,8 +110,7 @@ class Option:
     settings: list[Option] = field(default_factory=list)  # as in `declarative(decay=.5)`
 
 
-@dataclass(slots=True)
-class Function:
+class Function(Struct):
     """The body of a shared function is the TITLE of the conditional that it is the same as."""
 
     variables: list[Token]
@@ -138,42 +125,36 @@ class Function:
         return self.body if isinstance(self.body, Token) and self.body.type == "TITLE" else None
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     """`Pattern`, or `mean Pattern`."""
 
     pattern: Pattern
     mean: bool
 
 
-@dataclass(slots=True)
-class FunctionReading:
+class FunctionReading(Struct):
     conditional: Token
     regions: list[Region]
 
 
-@dataclass(slots=True)
-class Expectation:
+class Expectation(Struct):
     reading: Reading | FunctionReading
     comparison: Token
     value: Value
     tolerance: Value | None
 
 
-@dataclass(slots=True)
-class Perceive:
+class Perceive(Struct):
     patterns: list[Pattern]
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct):
     cycles: Value
     fails_naming: Token | None
     at: int
 
 
-@dataclass(slots=True, kw_only=True)
-class Declaration:
+class Declaration(Struct, kw_only=True):
     """It is written from `at` to `end`, after comments and blank lines that begin at `lead`."""
 
     lead: int = 0
@@ -181,49 +162,41 @@ class Declaration:
     end: int = 0
 
 
-@dataclass(slots=True)
 class Named(Declaration):
     name: Token
 
 
-@dataclass(slots=True)
 class Type(Named):
     values: Set | Span | Token  # the token is the word `real`
     default: Token | None = None
 
 
-@dataclass(slots=True)
 class Parameter(Named):
     value: Value
     default: Token | None = None
 
 
-@dataclass(slots=True)
 class Import(Declaration):
     path: Token
     name: Token | None
     bindings: list[tuple[Token, Region]]
 
 
-@dataclass(slots=True)
-class Argument:
+class Argument(Struct):
     name: Token
     type: Token
     mark: Token | None
 
 
-@dataclass(slots=True)
 class Predicate(Named):
     arguments: list[Argument]
     options: list[Option]
 
 
-@dataclass(slots=True)
 class Evidence(Declaration):
     patterns: list[Pattern]
 
 
-@dataclass(slots=True)
 class Conditional(Named):
     conditions: list[Pattern] = field(default_factory=list)
     condacts: list[Pattern] = field(default_factory=list)
@@ -234,17 +207,14 @@ class Conditional(Named):
     function: Function | None = None
 
 
-@dataclass(slots=True)
 class Test(Named):
     clauses: list[Perceive | Run | Expectation]
 
 
-@dataclass(slots=True)
 class Show(Declaration):
     names: list[Token]
 
 
-@dataclass(slots=True)
 class Unreadable(Declaration):
     """A declaration with a syntax error. What it meant to declare is not also reported as unknown."""
 
@@ -261,5 +231,5 @@ def words_in(node: Any) -> Iterator[Token]:
     elif isinstance(node, list | tuple):
         for part in node:
             yield from words_in(part)
-    elif is_dataclass(node):
-        yield from words_in([getattr(node, each.name) for each in fields(node)])
+    elif isinstance(node, Struct):
+        yield from words_in(astuple(node))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.language.checking.expressions import evaluate
@@ -50,8 +50,7 @@ def check_size(cells: int) -> None:
         raise TooLarge(cells)
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(Struct, frozen=True):
     """A function as written. `indexes` gives the position of each symbol of each symbolic type."""
 
     variables: Sequence[str]

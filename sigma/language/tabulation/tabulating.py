@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.language.authoring.writing import write_number, write_symbol
 from sigma.language.checking.expressions import is_linear, resolve
@@ -28,8 +28,7 @@ _ROW_TOLERANCE = 0.001 + 1e-12
 _WORST_TOTAL, _WORST_JOINT_TOTAL = 1e-3, 1e-2
 
 
-@dataclass
-class Tabulator:
+class Tabulator(Struct):
     """`title` is what errors call the function, and `at` is where they point."""
 
     scope: Scope

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from sigma.compiler.program import program_for
 from sigma.language import write_pattern
 from sigma.language.model import Pattern, Predicate
@@ -23,7 +25,7 @@ def index_of(snapshot: Snapshot) -> dict[str, Any]:
     def plain(calls: Sequence[Call]) -> list[Any]:
         return [part for call in calls for part in _plain_call(call, snapshot, vocabulary)]
 
-    thought = snapshot.thought and vars(snapshot.thought) | {"percepts": plain(snapshot.thought.percepts)}
+    thought = snapshot.thought and asdict(snapshot.thought) | {"percepts": plain(snapshot.thought.percepts)}
     return {
         "seed": memory.seed,
         "cycle": memory.cycle,

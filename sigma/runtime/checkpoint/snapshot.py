@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.compiler.gaussian.stores import GaussianStore
@@ -34,8 +35,7 @@ from sigma.vm.storage import relations
 CELLS_AT_ONCE = 2**14
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Struct, frozen=True):
     """`contents` has the closed predicates, and `functions` those that learn or are random."""
 
     seed: int
@@ -50,8 +50,7 @@ class Memory:
         return replace(self, functions=copy.deepcopy(self.functions))
 
 
-@dataclass(frozen=True)
-class Thought:
+class Thought(Struct, frozen=True):
     """The outermost impasse of an agent that is thinking, and the cycles since. An operator is given by its indices."""
 
     kind: int
@@ -64,8 +63,7 @@ class Thought:
     percepts: Sequence[Call]
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """All of an agent, as plain data. `beliefs` has the open predicates, over types of the sizes in `belief_sizes`."""
 
     model: Model

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from sigma.runtime.driving import Driver
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, request
@@ -129,6 +131,6 @@ class Passes:
         shape, heap = core.program.shape, len(core.machine.memory) - core.program.size
         if core.program is not self.start.program:
             core.take(self.start)
-            core.replan(**vars(shape))
+            core.replan(**asdict(shape))
             self.start = core.machine
         self.start.resize(max(len(self.start.memory), self.start.program.size + heap))

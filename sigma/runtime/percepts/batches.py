@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.stores import ClosedRows, SignalStore
@@ -32,8 +33,7 @@ from sigma.vm.factorise import numbered
 MOST_SLICE_CELLS = 2**17
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """`records(start, stop)` writes some of the cycles, `most_at_once`, so that only a slice of them is ever held."""
 
     length: int

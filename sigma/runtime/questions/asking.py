@@ -6,10 +6,10 @@ import math
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.errors import CycleError, DataError, LimitError
 from sigma.piecewise import STATE, Axis, Piecewise, index_of, label_of

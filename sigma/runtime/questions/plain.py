@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
 from operator import is_
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.compiler.inference.inventories import MOST_CELLS, InventoryWriter
 from sigma.compiler.program import Program, program_for, zeroed_cells
@@ -76,8 +76,7 @@ def _empty_program() -> Program:
     return program_for(empty_model(), Shape())
 
 
-@dataclass(slots=True)
-class _Inquiry:
+class _Inquiry(Struct):
     """The latest run of questions with the same observations, and the cells of work that they have taken."""
 
     budget: int

@@ -9,11 +9,11 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.language.model import Model, Number, Pattern, Predicate
 from sigma.piecewise import EVERYTHING, UNMET, Piecewise, Reals, Region, draws, is_open_ended
@@ -86,8 +86,7 @@ def _has_spread(belief: Piecewise) -> Any:
     return spread
 
 
-@dataclass
-class Conditioning:
+class Conditioning(Struct, dict=True):
     """Queries with some percepts, and with values for some rows in place of those rows' own percepts."""
 
     core: Core

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.language.model import Predicate
@@ -81,8 +81,7 @@ def status_of(approximate: object) -> str:
     return "approximate" if approximate else "exact"
 
 
-@dataclass(frozen=True)
-class Arrangement:
+class Arrangement(Struct, frozen=True, dict=True):
     """How a distribution's rows and columns are numbered: the positions of their arguments, outermost first."""
 
     predicate: Predicate

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.graph import relevance
 from sigma.graph.operators import SELECTED
@@ -16,8 +18,7 @@ from sigma.runtime.reflection.traces import Contents, Moment, Terms, covers
 from sigma.vm.reflection.records import ANY
 
 
-@dataclass(frozen=True)
-class Lesson:
+class Lesson(Struct, frozen=True):
     """What a substate depended on, in its own symbols. Its `actions` are None if no chunk can stand for it."""
 
     queries: frozenset[Query]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sigma.errors import DataError
 from sigma.language.checking.reflection import CHOICE
@@ -28,8 +29,7 @@ from sigma.vm.storage.memory import START, USED
 _STORE = request(cycle.STORE)
 
 
-@dataclass(frozen=True)
-class Learned:
+class Learned(Struct, frozen=True):
     """A chunk, and the cycle whose result it is, or 0 if it came with the model."""
 
     chunk: Chunk

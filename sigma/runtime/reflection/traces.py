@@ -5,9 +5,9 @@ from __future__ import annotations
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from sigma.compiler.reflection import Reflector
 from sigma.compiler.storage.stores import FactStore
@@ -50,8 +50,7 @@ class Holding:
         return self._indexes[known].get(tuple([terms[position] for position in known]), ())
 
 
-@dataclass
-class Moment:
+class Moment(Struct):
     """Memory at one quiescence, and what followed. `nested` has the items of the substates that it made."""
 
     words: dict[str, tuple[int, ...]]

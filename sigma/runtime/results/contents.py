@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.exports import LEFT_OUT, axis_order, is_fixed, is_whole
@@ -23,8 +24,7 @@ Naming = Callable[[Domain], Domain]
 MOST_SHAPES = 1024
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(Struct, frozen=True):
     """A predicate's content, whatever its layout: `coordinates` [entries, arguments] and their `values`.
 
     A predicate with real arguments has `rows` instead, by the indices of its other universal arguments.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.compiler.storage.functions import FunctionStore, has_default_start, resampled
 from sigma.errors import DataError

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
+
+from msgspec import Struct
 
 from sigma.compiler.inference import factors
 from sigma.compiler.inference.batched import lookups
@@ -35,8 +36,7 @@ from sigma.vm.storage.memory import MAX, START, USED
 MOST_POOLED = 2**14
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(Struct, frozen=True):
     """A universal argument whose index is that of a variable plus a constant."""
 
     variable: str

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from sigma.compiler.inference.batched.instances import BatchInstances
 from sigma.ir.steps import annotated, cost_text, modes_text
@@ -13,22 +14,19 @@ from sigma.piecewise import is_open_ended
 from sigma.vm.header import ALWAYS
 
 
-@dataclass
-class Instantiate:
+class Instantiate(Struct):
     """Have a batch's instances: those of its box that are live, or those that its gates list."""
 
     batch: BatchInstances
 
 
-@dataclass
-class Build:
+class Build(Struct):
     """Work out the factor of each instance, for a batch that cannot read them from its function."""
 
     batch: BatchInstances
 
 
-@dataclass
-class Solve:
+class Solve(Struct):
     """Pass messages by the first method that suits the instances. `detailed` has the modes that rule out the first."""
 
     batches: Sequence[BatchInstances]

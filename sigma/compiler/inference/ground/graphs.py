@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.storage.stores import OpenRows
@@ -22,8 +23,7 @@ def _label(domain: Domain, index: int) -> str:
     return str(domain.symbols[index]) if isinstance(domain, Symbols) and index < len(domain.symbols) else f"#{index}"
 
 
-@dataclass(slots=True, eq=False)
-class Row:
+class Row(Struct, eq=False):
     """`variables` has the network's variable for each unique argument, by position."""
 
     store: OpenRows
@@ -56,8 +56,7 @@ class Row:
         return f"{self.name}({' '.join(labels)})" if labels else self.name
 
 
-@dataclass(slots=True, eq=False)
-class Factor:
+class Factor(Struct, eq=False):
     """`tensors` has the factor, and then the scales of its function's rows if those are a factor of their own.
 
     `node` is its address in the graph along which evidence is traced. In an explaining program, it has `sent` a message
@@ -85,8 +84,7 @@ class Factor:
         return f"{self.name}({' '.join(labels)})" if labels else self.name
 
 
-@dataclass
-class Network:
+class Network(Struct):
     """A `quiet` one can neither teach nor fail until it has evidence. Its schedules are kept only for a listing."""
 
     rows: list[Row]

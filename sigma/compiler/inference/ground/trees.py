@@ -9,8 +9,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import combinations
+
+from msgspec import Struct
 
 from sigma.compiler.inference.ground.elimination import Elimination
 from sigma.ir.tensors import ITERATED, UNIT, Strides, Tensor, Variables
@@ -25,8 +26,7 @@ MOST_PAIRED = 6
 LARGE_SHAPE, MOST_PLAIN_FACTORS = 64, 4
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct):
     """A contraction of two tensors, or a product of many of one shape."""
 
     out: Tensor
