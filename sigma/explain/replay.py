@@ -24,7 +24,7 @@ from sigma.runtime.reflection.mind import Stack
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.reflection.records import Reflection
 from sigma.vm.storage import row_buffers
 
@@ -65,8 +65,8 @@ class Replay:
         return self._labels(domain)
 
     def _run_cycle(self, machine: Machine) -> Machine:
-        task = request(cycle.CYCLES, self._mode | (header.LEARNING if self.learning else 0))
-        if machine.perform(self._records, task) == cycle.FAILED:
+        task = request(requests.CYCLES, self._mode | (header.LEARNING if self.learning else 0))
+        if machine.perform(self._records, task) == requests.FAILED:
             raise cycle_error(machine, self.naming)
         return machine
 
@@ -85,7 +85,10 @@ class Replay:
         machine, counts = self.quiescence, [count for _, count in probe.stages]
         while True:
             machine.memory[counts] = 0
-            if machine.enter(machine.code, machine.memory, END, request(cycle.READ), probe.routine) != cycle.FAILED:
+            if (
+                machine.enter(machine.code, machine.memory, END, request(requests.READ), probe.routine)
+                != requests.FAILED
+            ):
                 return machine.output(), machine.memory[counts]
             if not machine.make_room():
                 raise cycle_error(machine, self.naming)

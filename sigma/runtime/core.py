@@ -38,11 +38,11 @@ from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.results.function_states import take_sketch
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.numba_support.interrupts import uninterrupted
 
 INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
-_THINK = request(cycle.CYCLES, header.REPEATING | header.INTERRUPTIBLE)
+_THINK = request(requests.CYCLES, header.REPEATING | header.INTERRUPTIBLE)
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
 
@@ -59,7 +59,7 @@ class Core:
         self.encoders, self.decoders = Encoders.of(self.program, self.vocabulary), Decoders.of(self.program)
         self.known = self.encoders.known
         self.record_decoders = Decoders.of_records(self.program) if self.program.shape.recorded else self.decoders
-        self.operators: dict[int, Any] = {cycle.NO_OPERATOR: None}
+        self.operators: dict[int, Any] = {requests.NO_OPERATOR: None}
         self.texts: dict[str, bytes] = {}  # the fixed input buffers of percepts that were given as text
 
     @staticmethod
@@ -107,7 +107,7 @@ class Core:
         last = self.machine.words[header.CYCLE] + thought.cycles
         while self.mind.depth and (left := last - self.machine.words[header.CYCLE]):
             machine = self.machine
-            if machine.enter(machine.code, machine.memory, END, _THINK, left) == cycle.FAILED and not self.adapt():
+            if machine.enter(machine.code, machine.memory, END, _THINK, left) == requests.FAILED and not self.adapt():
                 raise cycle_error(self.machine, self.vocabulary.now())
             self.mind.learn(self.model)
         self.machine.forget_undo_log()
@@ -155,7 +155,7 @@ class Core:
                 with uninterrupted():
                     machine.load(extension)
                     self.model, self.program = model, extension.program
-                    machine.perform(records := record(input_buffer.CALL, extension.link) + END, request(cycle.STORE))
+                    machine.perform(records := record(input_buffer.CALL, extension.link) + END, request(requests.STORE))
                 return records
         passes = Passes.of({"dispatch": True} | dict(self.program.shape.passes.settings))
         model = checked_with(self.model, text)
@@ -347,13 +347,13 @@ class Core:
         self.vocabulary.forget_fresh()
         before = self.vocabulary.sizes()
         records = self._sequences(calls[0], before) if not clearing and len(calls) == 1 else None
-        if records and (result := attempt(records)) != cycle.FAILED:
+        if records and (result := attempt(records)) != requests.FAILED:
             return result, records
         items, made = self.items(calls, clearing), dict[str, list[Item]]()
         while True:
-            (body,) = self.prepare([items | made], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
+            (body,) = self.prepare([items | made], learning=task % requests.TASKS != requests.QUERY, clearing=clearing)
             records = self.growth(before, self.vocabulary.sizes()) + body + END
-            if (result := attempt(records)) != cycle.FAILED:
+            if (result := attempt(records)) != requests.FAILED:
                 return result, records
             if make_symbols(self.machine, self.vocabulary, made):
                 items = self.items(calls)  # again, so that `*` covers those too

@@ -14,7 +14,7 @@ from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import END, with_mode
 from sigma.runtime.percepts.calls import Percepts, calls_of, parts_of
 from sigma.runtime.percepts.reading import Call
-from sigma.vm import cycle, header
+from sigma.vm import header, requests
 
 # So many cycles of thought are run before Python has a turn.
 CYCLES_AT_ONCE = 2**14
@@ -39,7 +39,7 @@ class Decider(Driver):
 
     def _think(self, calls: Sequence[Call]) -> Any:
         """The machine repeats the last cycle's percepts by itself, and returns only for chunks to be made."""
-        core, column, task = self._core, cycle.NO_OPERATOR, with_mode(self._task, header.REPEATING)
+        core, column, task = self._core, requests.NO_OPERATOR, with_mode(self._task, header.REPEATING)
         assert self._last
         machine, records = self._last.machine, self._last.records
         while core.mind and not (column >= 0 or self._has_halted or core.mind.is_idle):
@@ -53,7 +53,7 @@ class Decider(Driver):
                     self._last = LastCycle(machine, records, task)
                 self._last.intact = not machine.fault
                 self._reflect(lambda _: calls)
-            if column == cycle.FAILED and not core.adapt():
+            if column == requests.FAILED and not core.adapt():
                 raise cycle_error(machine, core.vocabulary.now())
         return core.operators[column] if column in core.operators else core.operator(column)
 

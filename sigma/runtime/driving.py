@@ -40,15 +40,15 @@ from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.text import listed
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.numba_support.interrupts import uninterrupted
 from sigma.vm.reflection.records import Reflection
 from sigma.vm.storage import relations
 
-_QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
+_QUERY = request(requests.QUERY, header.READING | header.WEIGHING)
 _QUICK_QUERY = _QUERY | INTERRUPTIBLE
-_STORE = request(cycle.STORE)
-_FAILED = cycle.FAILED
+_STORE = request(requests.STORE)
+_FAILED = requests.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
 
 
@@ -92,7 +92,7 @@ class Driver:
     @learning.setter
     def learning(self, learning: bool) -> None:
         mode = header.RECORDING | header.WEIGHING if self._recording else 0
-        self._task = self._next_task = request(cycle.CYCLES, mode | header.LEARNING if learning else mode)
+        self._task = self._next_task = request(requests.CYCLES, mode | header.LEARNING if learning else mode)
 
     @property
     def recording(self) -> tuple[str, ...]:
@@ -267,7 +267,7 @@ class Driver:
         core = self._core
         cells = core.machine.output()
         beliefs = beliefs_in(cells, core.decoders, core.vocabulary.now())
-        if cells.item(cycle.DEFERRED):
+        if cells.item(requests.DEFERRED):
             beliefs.lend(partial(self._export_late, _Query(core.machine, records, core.machine.words[header.STAMP])))
             self._lent = self._lent or WeakValueDictionary()
             self._lent[id(beliefs)] = beliefs

@@ -22,7 +22,7 @@ from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 
 
 class LastCycle:
@@ -62,7 +62,7 @@ class LastCycle:
     def before(self) -> Machine:
         """A copy of the machine as it was before the cycle."""
         machine = self.machine.copy()
-        machine.perform(END, request(cycle.UNDO))
+        machine.perform(END, request(requests.UNDO))
         return machine
 
     def make_readable(self, store: Store) -> None:
@@ -82,13 +82,13 @@ class LastCycle:
         machine = self.machine
         if undoing:
             self._cycle = machine.memory.item(header.CYCLE)
-            machine.perform(END, request(cycle.UNDO))
-        if machine.perform(self.records, reading := with_mode(self.task, header.READING)) != cycle.FAILED:
+            machine.perform(END, request(requests.UNDO))
+        if machine.perform(self.records, reading := with_mode(self.task, header.READING)) != requests.FAILED:
             self.task = reading
         else:  # the rows that the cycle left unsolved need more room than the plan has
             machine.perform(self.records, self.task)
         for records in self.since:
-            machine.perform(records, request(cycle.STORE))
+            machine.perform(records, request(requests.STORE))
         self.intact = True
 
     def value(self, name: str, labels: Labels) -> Piecewise:

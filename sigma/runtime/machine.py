@@ -16,7 +16,7 @@ from sigma.compiler.extension import Extension
 from sigma.compiler.program import RESERVED_HEAP, Program
 from sigma.errors import LimitError
 from sigma.piecewise.value import Cells
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.entry import entry
 from sigma.vm.storage.memory import ROOM, START, USED
 
@@ -59,14 +59,14 @@ def request(task: int, mode: int = 0) -> int:
 
 
 def with_mode(request: int, mode: int) -> int:
-    return request | cycle.TASKS * mode
+    return request | requests.TASKS * mode
 
 
 def has_mode(request: int, mode: int) -> bool:
-    return request // cycle.TASKS & mode != 0
+    return request // requests.TASKS & mode != 0
 
 
-_READ = request(cycle.READ)
+_READ = request(requests.READ)
 
 
 def _written(cells: NDArray[np.int64]) -> list[list[int]]:
@@ -122,7 +122,9 @@ class Machine:
 
     def perform(self, records: bytes, task: int, count: int = 1) -> int:
         """Do a task of at most one cycle, with as much heap as it takes."""
-        while (result := self.enter(self.code, self.memory, records, task, count)) == cycle.FAILED and self.make_room():
+        while (
+            result := self.enter(self.code, self.memory, records, task, count)
+        ) == requests.FAILED and self.make_room():
             pass
         return result
 

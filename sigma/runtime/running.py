@@ -28,7 +28,7 @@ from sigma.runtime.results.beliefs import History
 from sigma.runtime.results.histories import Recorder
 from sigma.tables import Chunk, Table
 from sigma.text import split_name
-from sigma.vm import cycle, header
+from sigma.vm import header, requests
 from sigma.vm.storage.memory import USED
 
 SLICE_SECONDS = 0.05
@@ -253,7 +253,9 @@ class Run:
         task, machine = self._begin(), self.core.machine
         before = machine.words[header.CYCLE]
         try:
-            failed = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == cycle.FAILED
+            failed = (
+                machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == requests.FAILED
+            )
             done = self._note_slice(machine, records, task, before)
         except KeyboardInterrupt:  # it mostly arrives just as the machine returns
             self._note_slice(machine, records, task, before)

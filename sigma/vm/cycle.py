@@ -13,21 +13,26 @@ from sigma.vm.header import CYCLE, FAULT, INPUT_AT, MODE, OUTPUT, UNDO_LOG, UNDO
 from sigma.vm.inference.questions import answers
 from sigma.vm.input_buffer import perceive
 from sigma.vm.interpreter import execute
-from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
+from sigma.vm.numba_support.jit import Ints, Reals, as_reals, exposed, inlined, kernel
 from sigma.vm.reflection import percepts
 from sigma.vm.reflection.records import Reflection
+from sigma.vm.requests import (
+    APPROXIMATE,
+    CYCLES,
+    DEFERRED,
+    FAILED,
+    HOLD,
+    ITERATIONS,
+    LOG_EVIDENCE,
+    NO_OPERATOR,
+    QUERY,
+    READ,
+    STORE,
+    SUMMARY,
+    TASKS,
+)
 from sigma.vm.storage import relations, row_buffers
 from sigma.vm.storage.memory import SAVED_COUNT, SAVED_FROM, START, TRAILER, USED, copy, extend, fill, log_for_undo
-
-# Tasks. A request is a task, plus TASKS times the mode.
-CYCLES, QUERY, STORE, READ, UNDO, HOLD = range(6)
-TASKS = 8
-
-# What a task returns, where it is not the column of the selected operator.
-NO_OPERATOR, FAILED = -1, -2
-
-# A solve's summary starts each record of the output.
-LOG_EVIDENCE, APPROXIMATE, ITERATIONS, DEFERRED, SUMMARY = range(5)
 
 
 @kernel
@@ -195,3 +200,8 @@ def perform(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals, r
         ints[header.UNSOLVED] = 1
         return FAILED
     return _selected(code, ints, reals)
+
+
+@exposed
+def enter(code: Ints, memory: Ints, inputs: Ints, request: int, count: int) -> int:
+    return perform(code, memory, as_reals(memory), inputs, as_reals(inputs), request, count)

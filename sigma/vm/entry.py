@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.vm.cycle import perform
 from sigma.vm.native.loading import Loader, Parts
 from sigma.vm.numba_support.dispatch import DISPATCHERS
-from sigma.vm.numba_support.jit import Ints, as_reals, exposed
 from sigma.vm.operation import OPERATIONS
 
 Entry = Callable[[NDArray[np.int64], NDArray[np.int64], bytes | memoryview, int, int], int]
@@ -31,11 +29,6 @@ _OPTIONAL_CALLS = {
 }
 
 
-@exposed
-def enter(code: Ints, memory: Ints, inputs: Ints, request: int, count: int) -> int:
-    return perform(code, memory, as_reals(memory), inputs, as_reals(inputs), request, count)
-
-
 def _may_call(modules: Parts, caller: Any, callee: Any) -> bool:
     if caller in DISPATCHERS and callee in OPERATIONS:
         return callee.__module__ in modules
@@ -43,7 +36,7 @@ def _may_call(modules: Parts, caller: Any, callee: Any) -> bool:
     return (caller.__module__, package) not in _OPTIONAL_CALLS or any(name.startswith(package) for name in modules)
 
 
-_LOADER = Loader(enter, _may_call)
+_LOADER = Loader("sigma.vm.cycle.enter", _may_call)
 
 
 @functools.cache

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 
 from sigma.vm.addressing import OPCODE, OPERANDS, OTHERWISE, RETURN, THEN
 from sigma.vm.header import CALLER, FAULT, FAULT_AT
-from sigma.vm.numba_support.dispatch import Case, dispatcher, keep_branch
+from sigma.vm.numba_support.dispatch import STOP, Case, dispatcher, keep_branch
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import ARRAYS, OPERATIONS, Handler, Operation
 
@@ -25,15 +26,23 @@ _MODULES = {
     "vm.gaussian": "building learning solving mixtures quadrature",
     "vm.reflection": "substates tracing chunks impasses",
 }
-_DECLARING = [
-    import_module(f"sigma.{package}.{name}").__name__ for package in _MODULES for name in _MODULES[package].split()
-]
+_DECLARING = [f"sigma.{package}.{name}" for package in _MODULES for name in _MODULES[package].split()]
+# Each has its own block of opcodes, so that a program needs only the modules that it uses.
+_OPCODES_IN_A_MODULE = 64
 
-# By opcode.
-INSTRUCTION_SET = sorted(OPERATIONS.values(), key=lambda operation: _DECLARING.index(operation.handler.__module__))
-OPCODES = {operation: opcode for opcode, operation in enumerate(INSTRUCTION_SET)}
-# The opcode at the address RETURN, which spares every other instruction a test for the end.
-STOP = len(INSTRUCTION_SET)
+
+@cache
+def opcode_of(operation: Operation) -> int:
+    assert operation.position < _OPCODES_IN_A_MODULE
+    return STOP + 1 + _DECLARING.index(operation.handler.__module__) * _OPCODES_IN_A_MODULE + operation.position
+
+
+@cache
+def instruction_set() -> dict[int, Operation]:
+    """Every operation, by opcode."""
+    for module in _DECLARING:
+        import_module(module)
+    return {opcode_of(operation): operation for operation in sorted(OPERATIONS.values(), key=opcode_of)}
 
 
 @inlined
@@ -90,7 +99,12 @@ def _opcode_at(code: Ints, here: int) -> int:
     return code[here + OPCODE]
 
 
-_run = dispatcher([_case(operation) for operation in INSTRUCTION_SET], _opcode_at)
+@cache
+def _cases() -> dict[int, Case]:
+    return {opcode: _case(operation) for opcode, operation in instruction_set().items()}
+
+
+_run = dispatcher(_cases, _opcode_at)
 
 
 @kernel

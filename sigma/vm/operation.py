@@ -7,8 +7,9 @@ that returns an int calls the routine at that address.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, cycle
+from itertools import chain, count, cycle
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -25,6 +26,7 @@ class Operation(Struct, eq=False):
     """A `fallible` one may record a fault. A loop's first instruction has the one that takes it round `again`."""
 
     handler: Handler
+    position: int  # among those of its module
     arrays: Sequence[str]
     operands: dict[str, Mode]
     returns: str
@@ -47,6 +49,7 @@ class Operation(Struct, eq=False):
 
 
 OPERATIONS: dict[Handler, Operation] = {}
+_POSITIONS: defaultdict[str, Iterator[int]] = defaultdict(count)
 
 
 def operation(handler: Function, fallible: bool = False) -> Function:
@@ -55,7 +58,7 @@ def operation(handler: Function, fallible: bool = False) -> Function:
     arrays = [name for name in annotations if name in ARRAYS]
     aliases = {name: handler.__globals__[alias] for name, alias in annotations.items() if name not in ARRAYS}
     operands = {name: alias.__metadata__[0] for name, alias in aliases.items()}
-    OPERATIONS[handler] = Operation(handler, arrays, operands, returns, fallible)
+    OPERATIONS[handler] = Operation(handler, next(_POSITIONS[handler.__module__]), arrays, operands, returns, fallible)
     return handler if is_kernel(handler) else inlined(handler)
 
 

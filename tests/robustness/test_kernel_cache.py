@@ -191,7 +191,7 @@ PARTS = """
 import numpy as np, small
 from sigma.vm.native.loading import Loader
 
-loader = Loader(small.root, lambda parts, caller, callee: callee.__name__ in parts)
+loader = Loader("small.root", lambda parts, caller, callee: callee.__name__ in parts)
 root = loader.load(frozenset())
 assert root(np.arange(6), -1) == 0
 """
@@ -210,17 +210,17 @@ def test_a_part_is_compiled_when_it_is_first_asked_for(tmp_path, platform):
 SPARING = """
 import sigma
 from sigma import cache
-from sigma.vm import entry
+from sigma.vm import cycle, entry
 from sigma.vm.native import building, fingerprints, loading
 
-keys = building.keys_of(entry.enter)
+keys = building.keys_of(cycle.enter)
 def only_those_needed(root, may_call):
     needed = fingerprints.kernels_called(root, may_call)
     return [cache.read(keys[kernel]) for kernel in needed], [kernel.symbol for kernel in keys.keys() - needed]
 
 building.object_files, loading._key = only_those_needed, lambda _: None
 for name in "eight_puzzle rl_corridor blocks_planner landmark_slam pos_hmm semantic_memory concepts".split():
-    entry._LOADER = loading.Loader(entry.enter, entry._may_call)
+    entry._LOADER = loading.Loader("sigma.vm.cycle.enter", entry._may_call)
     entry.entry.cache_clear()
     agent = sigma.Agent(sigma.load(name), 1)
     agent.run(cycles=5)

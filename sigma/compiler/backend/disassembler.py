@@ -9,7 +9,7 @@ from sigma.ir.linear import Linear
 from sigma.ir.loops import Operand
 from sigma.vm import addressing
 from sigma.vm.addressing import OPCODE, OPERANDS, OTHERWISE, RETURN, THEN
-from sigma.vm.interpreter import INSTRUCTION_SET
+from sigma.vm.interpreter import instruction_set
 from sigma.vm.operation import Operation
 
 
@@ -22,7 +22,7 @@ class Decoded(NamedTuple):
 
 
 def decode(code: Sequence[int], address: int) -> Decoded:
-    operation, start = INSTRUCTION_SET[code[address + OPCODE]], address + OPERANDS
+    operation, start = instruction_set()[code[address + OPCODE]], address + OPERANDS
     end = start + len(operation.operands)
     end += len(operation.items) * code[end - 1] if operation.items else 0
     operands = [

@@ -13,7 +13,8 @@ from sigma.ir.linear import Linear
 from sigma.ir.loops import Block, Instruction
 from sigma.vm import header
 from sigma.vm.addressing import OTHERWISE, RETURN, THEN
-from sigma.vm.interpreter import OPCODES, STOP
+from sigma.vm.interpreter import opcode_of
+from sigma.vm.numba_support.dispatch import STOP
 from sigma.vm.operation import OPERATIONS, Operation
 
 
@@ -105,7 +106,7 @@ class Encoder:
     def _emit(self, operation: Operation, instruction: Instruction, exits: Sequence[int]) -> int:
         words = [self._word(word) if isinstance(word, Linear) else word for word in instruction.operands]
         code, here = self.code, len(self.code)
-        code.fromlist([OPCODES[operation], RETURN, RETURN, *words])
+        code.fromlist([opcode_of(operation), RETURN, RETURN, *words])
         self._operations.add(operation)
         for exit in exits:
             code[exit] = here

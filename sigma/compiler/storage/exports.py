@@ -17,8 +17,8 @@ from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.piecewise import Reals, grows
 from sigma.vm import instructions as op
 from sigma.vm.continuous import grids
-from sigma.vm.cycle import DEFERRED
 from sigma.vm.header import ONE, OUTPUT, THOROUGH, ZERO
+from sigma.vm.requests import DEFERRED
 from sigma.vm.storage.memory import START, USED
 
 # Copied whole: a predicate with no more cells than this, or a distribution whose rows are no longer than the second.

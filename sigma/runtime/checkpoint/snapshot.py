@@ -28,7 +28,7 @@ from sigma.runtime.percepts.painting import RealRow, moved
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.storage import relations
 
 # Cells that are restored by one input buffer, so that neither it nor its undo log is large.
@@ -175,7 +175,7 @@ def _unwatched(machine: Machine, store: Store) -> Iterator[None]:
 def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
     """Nothing will be undone, so the undo log is dropped as it fills."""
     for done in range(0, times, 256):
-        if machine.perform(changes * min(256, times - done) + END, request(cycle.STORE)) == cycle.FAILED:
+        if machine.perform(changes * min(256, times - done) + END, request(requests.STORE)) == requests.FAILED:
             raise DataError("the saved state does not fit its model")
         machine.forget_undo_log()
 

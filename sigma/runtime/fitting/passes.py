@@ -16,7 +16,7 @@ from sigma.runtime.percepts.batches import Batch
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.running import Run, Stretch, stretches_of
 from sigma.tables import Chunk, Table
-from sigma.vm import cycle
+from sigma.vm import requests
 
 
 class Outcome(NamedTuple):
@@ -82,8 +82,8 @@ class Passes:
         self._written[id(chunk)] = (core.program, batch) if core.vocabulary.sizes() == before else None
         core.make_room_for_symbols()
         if (
-            core.machine.perform(core.growth(before, core.vocabulary.sizes()) + END, request(cycle.STORE))
-            == cycle.FAILED
+            core.machine.perform(core.growth(before, core.vocabulary.sizes()) + END, request(requests.STORE))
+            == requests.FAILED
         ):
             raise cycle_error(core.machine, core.vocabulary.now())
         core.machine.forget_undo_log()

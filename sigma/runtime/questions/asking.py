@@ -31,7 +31,7 @@ from sigma.runtime.questions.solvers import (
 from sigma.runtime.results.beliefs import Beliefs, unknown_predicate
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.text import magnitude, some, split_name
-from sigma.vm import cycle
+from sigma.vm import requests
 from sigma.vm.inference.questions import answers
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Asker(Driver):
         has_reals = self._has_reals()
         question = Question(answers.LIKELIEST_GIVEN if has_reals else answers.LIKELIEST)
         output, columns = self._choose(question, given, "the likeliest assignment")
-        log_probability, approximate = output.item(LOG_PROBABILITY), output.item(cycle.APPROXIMATE)
+        log_probability, approximate = output.item(LOG_PROBABILITY), output.item(requests.APPROXIMATE)
         if has_reals:
             rows = self._real_rows(given)
             reals, log_probability = rows.likeliest(columns, log_probability)
@@ -88,7 +88,7 @@ class Asker(Driver):
         if count * len(self._distributions()) > MOST_VALUES:
             raise LimitError(f"{count:,} draws have more than the {MOST_VALUES:,} values that one sample can have")
         output, columns = self._choose(Question(answers.DRAWS, count, seed), given, "an exact sample")
-        approximate = output.item(cycle.APPROXIMATE)
+        approximate = output.item(requests.APPROXIMATE)
         if self._has_reals():
             rows = self._real_rows(given)
             columns = self._in_order(columns | rows.draws(columns, count, np.random.default_rng(seed)))
@@ -148,7 +148,7 @@ class Asker(Driver):
             self._last.intact = False
         try:
             asked = records and records + solver.words(question, vocabulary)
-            if not asked or core.machine.perform(asked, solver.task) == cycle.FAILED:
+            if not asked or core.machine.perform(asked, solver.task) == requests.FAILED:
                 calls = [*self._pending.values(), *calls_of(given, {}, core.model)]
                 core.perform(calls, solver.task, after=lambda p: ProgramSolver.of(p).words(question, vocabulary))
         except BaseException as error:
@@ -256,7 +256,7 @@ class Asker(Driver):
             beliefs = self.query(given)
             axes = [gridded_axes(self._row(target, beliefs).within(beliefs)) for target in targets]
         belief = asked.joint(output, targets, _named(targets, axes))
-        belief.status = status_of(output.item(cycle.APPROXIMATE))
+        belief.status = status_of(output.item(requests.APPROXIMATE))
         return belief
 
     def _check_joint(self, targets: Sequence[Target]) -> None:

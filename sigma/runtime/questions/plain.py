@@ -29,7 +29,7 @@ from sigma.runtime.machine import END, Machine
 from sigma.runtime.percepts.calls import Percepts, parsed
 from sigma.runtime.questions.results import Arrangement
 from sigma.runtime.questions.solvers import ASK, BODY, OUTCOME, WORK, Solver, pack
-from sigma.vm import cycle, header
+from sigma.vm import header, requests
 from sigma.vm.inference.questions.answers import ANSWERED, JOINT, MARGINALS, OVER_BUDGET
 
 # A heap starts at so many times the size of the tables, since to grow takes longer than most questions do. One that
@@ -147,7 +147,7 @@ class PlainSolver(Solver):
         except IndexError:
             machine = self._new_machine(self._heap)
         # It fails only for want of room, or for a Ctrl-C whose handler wants it to go on.
-        while machine.enter(machine.code, machine.memory, records, ASK, 1) == cycle.FAILED:
+        while machine.enter(machine.code, machine.memory, records, ASK, 1) == requests.FAILED:
             if machine.fault == header.NO_ROOM:
                 if not may_grow:
                     self._idle.append(machine)

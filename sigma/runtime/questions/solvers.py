@@ -18,14 +18,14 @@ from sigma.runtime.core import INTERRUPTIBLE
 from sigma.runtime.machine import request, with_mode
 from sigma.runtime.questions.results import Arrangement
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import cycle, header
+from sigma.vm import header, requests
 from sigma.vm.entry import QUESTIONS, entry
 from sigma.vm.inference.questions.answers import DRAWS, JOINT, Answer
 
-ASK = request(cycle.QUERY, header.READING | header.ASKING) | INTERRUPTIBLE
+ASK = request(requests.QUERY, header.READING | header.ASKING) | INTERRUPTIBLE
 # Where an answer's parts are in the output.
-OUTCOME, LOG_PROBABILITY = cycle.SUMMARY + Answer.OUTCOME, cycle.SUMMARY + Answer.LOG_PROBABILITY
-WORK, BODY = cycle.SUMMARY + Answer.WORK, cycle.SUMMARY + Answer.SIZE
+OUTCOME, LOG_PROBABILITY = requests.SUMMARY + Answer.OUTCOME, requests.SUMMARY + Answer.LOG_PROBABILITY
+WORK, BODY = requests.SUMMARY + Answer.WORK, requests.SUMMARY + Answer.SIZE
 
 # A Question, or a Mention.
 pack = struct.Struct("4q").pack

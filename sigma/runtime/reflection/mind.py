@@ -20,13 +20,13 @@ from sigma.runtime.reflection.generalising import generalised
 from sigma.runtime.reflection.lessons import Lesson, Teacher
 from sigma.runtime.reflection.rules import Rules
 from sigma.text import counted, some
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.records import packed
 from sigma.vm.reflection import chunks, records, tracing
 from sigma.vm.reflection.records import NO_OPERATOR, Frame, Reflection
 from sigma.vm.storage.memory import START, USED
 
-_STORE = request(cycle.STORE)
+_STORE = request(requests.STORE)
 
 
 class Learned(Struct, frozen=True):
@@ -220,5 +220,5 @@ class Mind:
             TAINTED=thought.tainted,
         )
         self.held, self.held_at = list(thought.percepts), self.stack.machine.words[header.CYCLE]
-        self.stack.machine.perform(percepts, request(cycle.HOLD))
+        self.stack.machine.perform(percepts, request(requests.HOLD))
         self.stack.call(self.stack.reflector.resume, [*frame, *map(column, thought.candidates)])

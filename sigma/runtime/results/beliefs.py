@@ -16,7 +16,7 @@ from sigma.piecewise.value import Cells, vector
 from sigma.runtime.results import displays
 from sigma.runtime.results.contents import Naming
 from sigma.runtime.results.decoders import Decoders
-from sigma.vm import cycle
+from sigma.vm import requests
 
 if TYPE_CHECKING:
     from sigma.runtime.questions.results import Assignments
@@ -80,20 +80,20 @@ class Beliefs(Mapping[str, Piecewise]):
     @property
     def log_evidence(self) -> float:
         """ln P(percepts)."""
-        return float(self._cells[cycle.LOG_EVIDENCE])
+        return float(self._cells[requests.LOG_EVIDENCE])
 
     @property
     def status(self) -> str:
         """ "exact", or "approximate" if a loop had to be cut or a real variable was no polynomial."""
-        return "approximate" if self._cells[cycle.APPROXIMATE] else "exact"
+        return "approximate" if self._cells[requests.APPROXIMATE] else "exact"
 
     @property
     def iterations(self) -> int:
         """The iterations of loopy propagation, if any."""
-        return int(self._cells[cycle.ITERATIONS])
+        return int(self._cells[requests.ITERATIONS])
 
     def __reduce__(self) -> Any:
-        return _Kept, (np.array(self._cells[: cycle.SUMMARY]), dict(self))
+        return _Kept, (np.array(self._cells[: requests.SUMMARY]), dict(self))
 
     def __repr__(self) -> str:
         shown = [repr(self[name]) for name in self if name not in BUILT_IN_PREDICATES]

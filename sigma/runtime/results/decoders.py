@@ -13,7 +13,7 @@ from sigma.piecewise import Axis, Kind
 from sigma.piecewise.grid import Floats
 from sigma.runtime.gaussian.contents import GaussianDecoder
 from sigma.runtime.results.contents import Decoder, words_of
-from sigma.vm import cycle
+from sigma.vm import requests
 
 
 class Decoders(dict[str, Decoder]):
@@ -48,11 +48,11 @@ class Decoders(dict[str, Decoder]):
     def of(program: Program) -> Decoders:
         """For the output of a query."""
         if "decoders" not in program.shared:
-            program.shared["decoders"] = Decoders(program, program.exported, cycle.SUMMARY)
+            program.shared["decoders"] = Decoders(program, program.exported, requests.SUMMARY)
         return program.shared["decoders"]
 
     @staticmethod
     def of_records(program: Program) -> Decoders:
         """For the record of a cycle."""
         recorded = [program.stores[name] for name in program.shape.recorded]
-        return Decoders(program, recorded, cycle.SUMMARY + len(program.extents.growing))
+        return Decoders(program, recorded, requests.SUMMARY + len(program.extents.growing))

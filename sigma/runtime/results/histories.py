@@ -17,7 +17,7 @@ from sigma.runtime.results.beliefs import History
 from sigma.runtime.results.contents import Decoder
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels, Vocabulary
-from sigma.vm import cycle
+from sigma.vm import requests
 from sigma.vm.spans import COUNTED, edges_of, joined
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Recorder:
     def add(self, program: Program, vocabulary: Vocabulary, output: Floats, count: int, decoded: bool) -> None:
         """If the cycles were `decoded`, each record starts with what `likeliest` reads."""
         decoders = [Decoders.of(program)[name] for name in program.shape.recorded if self.names]
-        head = cycle.SUMMARY + (len(program.extents.growing) if decoders else 0)
+        head = requests.SUMMARY + (len(program.extents.growing) if decoders else 0)
         exports: Sequence[Any]
         if not decoded and (ends := _even_ends(output, count, head, decoders)):
             records = output.reshape(count, -1)
@@ -121,10 +121,10 @@ class Recorder:
                 self.likeliest.add(program, vocabulary, output, edges[0], edges[1])
             heads = output[np.add.outer(edges[len(before)], np.arange(head))]
             exports = [Exports(output, *pair) for pair in pairwise(edges[len(before) + 1 :])]
-        self._evidence.append(heads[:, cycle.LOG_EVIDENCE].copy())
-        self.approximate |= bool(heads[:, cycle.APPROXIMATE].any())
+        self._evidence.append(heads[:, requests.LOG_EVIDENCE].copy())
+        self.approximate |= bool(heads[:, requests.APPROXIMATE].any())
         if decoders:
-            self._sizes.append(heads[:, cycle.SUMMARY :].copy().view(np.int64))
+            self._sizes.append(heads[:, requests.SUMMARY :].copy().view(np.int64))
         for decoder, export in zip(decoders, exports, strict=True):
             if decoder.name not in self._series:
                 first = export.each()[0] if isinstance(export, Exports) else export[0]

@@ -54,7 +54,7 @@ def prepare_numba() -> None:
         register_jitable(fastmath=False, **_OPTIONS)(helper)
     for kernel in KERNELS.values():
         _call_by_symbol(kernel)
-    loops = {function: dispatch.threaded(*parts) for function, parts in DISPATCHERS.items()}
+    loops = {function: dispatch.threaded(cases(), opcode_at) for function, (cases, opcode_at) in DISPATCHERS.items()}
     typing = cpu_target.typing_context
     for function, typer in (intrinsics.INTRINSICS | vectors.INTRINSICS | loops).items():
         compiled = intrinsic(prefer_literal=True)(typer)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from sigma.vm.numba_support.dispatch import Case
+from sigma.vm.numba_support.dispatch import STOP, Case
 
 
-def threaded(cases: Sequence[Case], opcode_at: Callable[..., int]) -> Callable[..., Any]:
+def threaded(cases: Mapping[int, Case], opcode_at: Callable[..., int]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def call(function: Callable[..., Any], *arguments: tuple[Any, Any]) -> tuple[Any, Any]:
             """The arguments and the result are pairs of a Numba type and an LLVM value."""
@@ -26,13 +26,13 @@ def threaded(cases: Sequence[Case], opcode_at: Callable[..., int]) -> Callable[.
 
         *arrays, (_, first) = zip(signature.args, values, strict=True)
         fetch, done, word = builder.append_basic_block("fetch"), builder.append_basic_block("done"), first.type
-        blocks = [builder.append_basic_block(case.handler.__name__) for case in cases]
+        blocks = {opcode: builder.append_basic_block(case.handler.__name__) for opcode, case in cases.items()}
         with builder.goto_block(fetch):
             here = types.int64, builder.phi(word)
-            _jump(builder, call(opcode_at, arrays[0], here)[1], [*blocks, done])
+            _jump(builder, call(opcode_at, arrays[0], here)[1], blocks | {STOP: done})
         go_on(first)
-        for case, block in zip(cases, blocks, strict=True):
-            builder.position_at_end(block)
+        for opcode, case in cases.items():
+            builder.position_at_end(blocks[opcode])
             operands = [call(f, *arrays, (types.int64, builder.add(here[1], word(k)))) for f, k in case.decoders]
             result = call(case.handler, *(arrays[k] for k in case.arrays), *operands)
             go_on(call(case.successor, *arrays[:2], here, result)[1])
@@ -42,10 +42,11 @@ def threaded(cases: Sequence[Case], opcode_at: Callable[..., int]) -> Callable[.
     return lambda _context, code, ints, reals, _here: (types.none(code, ints, reals, types.int64), generate)
 
 
-def _jump(builder: Any, opcode: Any, blocks: Sequence[Any]) -> None:
+def _jump(builder: Any, opcode: Any, blocks: Mapping[int, Any]) -> None:
     """A computed goto. LLVM copies it to the end of each case, which it does not do for a switch."""
-    labels = [ir.BlockAddress(builder.function, block) for block in blocks]
+    unused = cgutils.voidptr_t(None)
+    labels = [ir.BlockAddress(builder.function, blocks[k]) if k in blocks else unused for k in range(max(blocks) + 1)]
     table = cgutils.global_constant(builder, "cases", ir.Constant.literal_array(labels))
     jump = builder.branch_indirect(builder.load(builder.gep(table, [opcode.type(0), opcode])))
-    for block in blocks:
+    for block in blocks.values():
         jump.add_destination(block)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from sigma.vm.numba_support.dispatch import DISPATCHERS
 from sigma.vm.numba_support.jit import KERNELS, Kernel
 
 _LITERALS = (type(None), type(...), int, float, str, bytes, slice)
@@ -74,6 +75,9 @@ class _Hasher:
 
 
 def _contents(function: Any) -> Any:
+    if function in DISPATCHERS:
+        cases, opcode_at = DISPATCHERS[function]
+        return list(cases().items()), opcode_at
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     read = list(_globals_read(function.__code__, function.__globals__))
     return function.__module__, function.__code__, function.__defaults__, function.__kwdefaults__, cells, read

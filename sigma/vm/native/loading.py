@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_size_t, c_void_p, py_object
 from pathlib import Path
+from pkgutil import resolve_name
 from threading import Lock
 from typing import Any
 
@@ -37,31 +38,31 @@ class _MethodDef(ctypes.Structure):
 class Loader:
     """The machine code of an exposed kernel, of which only the parts that have been asked for need to be compiled.
 
-    `may_call(parts, caller, callee)` tells whether a user of some parts can make a call.
+    It is given by its symbol, and imported only if the cache lacks it. `may_call(parts, caller, callee)` tells
+    whether a user of some parts can make a call.
     """
 
-    def __init__(self, root: Callable[..., int], may_call: Callable[[Parts, Any, Any], bool]) -> None:
-        self._root, self._may_call, self._lock = root, may_call, Lock()
+    def __init__(self, symbol: str, may_call: Callable[[Parts, Any, Any], bool]) -> None:
+        self._symbol, self._may_call, self._lock = symbol, may_call, Lock()
         self._parts: Parts | None = frozenset()
-        self._method = _forever(_MethodDef(root.__name__.encode(), None, _FASTCALL))
+        self._method = _forever(_MethodDef(symbol.encode(), None, _FASTCALL))
         new_function = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(address_of("PyCFunction_NewEx"))
         self._function = new_function(ctypes.addressof(self._method), np.ndarray, None)
 
     def load(self, parts: Parts | None = None) -> Callable[..., int]:
         """By default, the whole. The function is always the same one, so those who already hold it gain the parts."""
         if INTERPRETED:
-            return _interpreted(self._root)
+            return _interpreted(resolve_name(self._symbol))
         with self._lock:
             if not (self._method.function and _covers(self._parts, parts)):
                 held, content, absent = self._image(parts)
-                symbol = KERNELS[self._root].symbol
-                address = _mapped(absent, *content) if LINKS_ITSELF else _linked_by_llvm(content, symbol, absent)
+                address = _mapped(absent, *content) if LINKS_ITSELF else _linked_by_llvm(content, self._symbol, absent)
                 self._parts, self._method.function = held, address
         return self._function
 
     def _image(self, parts: Parts | None) -> Image:
         """The cache may hold the whole, and one partial image, which only grows."""
-        wanted, key = _union(parts, self._parts), _key(self._root)
+        wanted, key = _union(parts, self._parts), _key(self._symbol)
         for name in (key, f"{key}-partial") if key else ():
             if stored := cache.kept(name):
                 image: Image = marshal.loads(stored)
@@ -77,13 +78,14 @@ class Loader:
         from sigma.vm.native.building import object_files
         from sigma.vm.native.linking import link
 
-        objects, absent = object_files(self._root, lambda *call: parts is None or self._may_call(parts, *call))
-        return parts if absent else None, link(objects, KERNELS[self._root].symbol) if LINKS_ITSELF else objects, absent
+        root = resolve_name(self._symbol)
+        objects, absent = object_files(root, lambda *call: parts is None or self._may_call(parts, *call))
+        return parts if absent else None, link(objects, self._symbol) if LINKS_ITSELF else objects, absent
 
 
 @functools.cache
 def loaded(function: Callable[..., int]) -> Callable[..., int]:
-    return Loader(function, lambda *_: True).load()
+    return Loader(KERNELS[function].symbol, lambda *_: True).load()
 
 
 def _covers(held: Parts | None, wanted: Parts | None) -> bool:
@@ -94,14 +96,14 @@ def _union(some: Parts | None, others: Parts | None) -> Parts | None:
     return None if some is None or others is None else some | others
 
 
-def _key(function: Callable[..., int]) -> str | None:
+def _key(symbol: str) -> str | None:
     """A hash of the machine's sources and of all that they may import, which is quicker than each kernel's fingerprint.
 
     If one has been edited under this process, it does not describe the kernels that were imported, and there is none.
     """
     folders = next(os.walk(cache.PACKAGE)), *os.walk(cache.PACKAGE / "piecewise"), *os.walk(cache.PACKAGE / "vm")
     sources = sorted(f"{folder}/{name}" for folder, _, names in folders for name in names if name.endswith(".py"))
-    key = f"{KERNELS[function].symbol}-{key_of(map(Path, sources))}"
+    key = f"{symbol}-{key_of(map(Path, sources))}"
     return None if any(IMPORTED_AT <= os.path.getmtime(path) <= time.time() for path in sources) else key
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -18,7 +18,12 @@ class Case(NamedTuple):
     successor: Callable[..., int]
 
 
-DISPATCHERS: dict[Callable[..., None], tuple[Sequence[Case], Callable[..., int]]] = {}
+# Gives the cases by opcode. It is not called until they are to be compiled or interpreted.
+Cases = Callable[[], Mapping[int, Case]]
+
+DISPATCHERS: dict[Callable[..., None], tuple[Cases, Callable[..., int]]] = {}
+# The opcode at the address RETURN, which spares every other instruction a test for the end.
+STOP = 0
 
 
 def keep_branch() -> None:
@@ -28,12 +33,12 @@ def keep_branch() -> None:
     """
 
 
-def dispatcher(cases: Sequence[Case], opcode_at: Callable[..., int]) -> Callable[..., None]:
-    """`run(code, ints, reals, here)` does instructions until it meets the opcode after the last case's."""
+def dispatcher(cases: Cases, opcode_at: Callable[..., int]) -> Callable[..., None]:
+    """`run(code, ints, reals, here)` does instructions until it meets STOP."""
 
     def interpret(code: Any, ints: Any, reals: Any, here: int) -> None:
-        while (opcode := opcode_at(code, here)) != len(cases):
-            case, arrays = cases[opcode], (code, ints, reals)
+        while (opcode := opcode_at(code, here)) != STOP:
+            case, arrays = cases()[opcode], (code, ints, reals)
             operands = [decode(*arrays, here + offset) for decode, offset in case.decoders]
             here = case.successor(code, ints, here, case.handler(*(arrays[k] for k in case.arrays), *operands))
 
