@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from sigma.compiler.continuous import projection, remeshing, storing, underflow
-from sigma.compiler.datalog.fixpoint import FactStratum
+from sigma import compiler, vm
+from sigma.compiler import continuous, datalog, inference, learning, passes, storage
 from sigma.compiler.gaussian.planning import Gaussians
 from sigma.compiler.gaussian.stores import GaussianStore
-from sigma.compiler.inference.batched.networks import BatchedNetworks
-from sigma.compiler.inference.ground.instances import GroundInstances
-from sigma.compiler.inference.instances import Instances
-from sigma.compiler.inference.inventories import distributions_of, inventory_of
-from sigma.compiler.learning.feedback import Feedback
-from sigma.compiler.learning.likelihood import Likelihood
-from sigma.compiler.learning.missing import unmark_supplied
-from sigma.compiler.learning.routes import Route
-from sigma.compiler.learning.sufficient_statistics import SufficientStatistics
-from sigma.compiler.passes.batching import Networks, networks_of
 from sigma.compiler.passes.demand import LazySignal, expectations
-from sigma.compiler.reflection import Reflector
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.alpha import Probes
 from sigma.compiler.rules.beta import write_all
@@ -29,7 +19,6 @@ from sigma.compiler.rules.writing import write
 from sigma.compiler.storage import lengths
 from sigma.compiler.storage.exports import export, in_place, is_fixed
 from sigma.compiler.storage.functions import learned_axes
-from sigma.compiler.storage.growth import Growth
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import (
     ClosedRows,
@@ -47,12 +36,15 @@ from sigma.language.model import Pattern, Stratum, is_operator
 from sigma.vm import header, instructions as op
 from sigma.vm.continuous import grids
 from sigma.vm.header import LEARNING, ONE, READING, RECORDING, ZERO
+from sigma.vm.inference import questions
 from sigma.vm.inference.networks import ensure_touched
-from sigma.vm.inference.questions import answers, ties
-from sigma.vm.learning import gradient_rule, views
-from sigma.vm.learning.teaching import learn
+from sigma.vm.inference.questions.records import LIKELIEST, Question
 from sigma.vm.records import packed
 from sigma.vm.storage.memory import REPLACE
+
+if TYPE_CHECKING:
+    from sigma.compiler.inference.instances import Instances
+    from sigma.compiler.passes.batching import Networks
 
 
 class Planner:
@@ -60,7 +52,10 @@ class Planner:
 
     def __init__(self, space: Space) -> None:
         self.space, self.asm, self.stores = space, space.asm, space.stores
-        underflow.make_room(space)
+        on_grids = any(isinstance(store, RowStore) and store.reals for store in self.stores.values())
+        self.has_reals = on_grids or any(rule.has_real_variables for rule in space.rules)
+        if self.has_reals:
+            continuous.underflow.make_room(space)
         self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
         self.linking: dict[str, Instances] = {
             instances.rule.name: instances
@@ -74,9 +69,11 @@ class Planner:
         }
         space.on_demand = {s.name: LazySignal(space, s, self._write_from).demand for s in expectations(space)}
         self.gaussians = Gaussians(space)
-        self.likelihood = space.likelihood and Likelihood(space, space.likelihood, self.writings, self.networks)
+        self.likelihood = space.likelihood and learning.Likelihood(
+            space, space.likelihood, self.writings, self.networks
+        )
         # A cycle is explained as its own state decides it, whatever reflection then makes of that.
-        self.reflector = Reflector(space) if space.model.reflection and not space.shape.explaining else None
+        self.reflector = compiler.Reflector(space) if space.model.reflection and not space.shape.explaining else None
         shown = (store for store in self.stores.values() if not store.predicate.hidden)
         self.exported = sorted(shown, key=lambda store: not is_fixed(store))
         code = self.asm.code
@@ -103,7 +100,7 @@ class Planner:
             if isinstance(store, ClosedRows) and store.reals:
                 store.finish_grids = self.routine(self._finish_stored_grids, store)
         self.growths = {
-            name: self.routine(Growth(space, space.model.types[name]).grow) for name in space.extents.growing
+            name: self.routine(storage.Growth(space, space.model.types[name]).grow) for name in space.extents.growing
         }
 
     def routine(self, body: Callable[..., object], *arguments: object) -> int:
@@ -115,7 +112,7 @@ class Planner:
 
     def _networks(self, stratum: Stratum) -> Networks | None:
         rules = {rule.name: rule for name in stratum.predicates for rule in self.space.linkers[name]}
-        return networks_of(self.space, [rules[name] for name in sorted(rules)]) if rules else None
+        return passes.networks_of(self.space, [rules[name] for name in sorted(rules)]) if rules else None
 
     def _solve(self) -> None:
         asm, space = self.asm, self.space
@@ -126,7 +123,8 @@ class Planner:
             asm.set(header.APPROXIMATE, 1)
         elif any(isinstance(store, ClosedRows) and store.reals for store in self.stores.values()):
             asm.set(header.APPROXIMATE, held_in(space.inexact))
-        remeshing.drop_refinements(space)
+        if self.has_reals:
+            continuous.remeshing.drop_refinements(space)
         space.agenda.begin()
         probes = Probes(space)
         probes.solved(name for name, store in self.stores.items() if store.predicate.closed)
@@ -137,7 +135,7 @@ class Planner:
             elif isinstance(first, SparseSignalStore):
                 write_all(self.writings[first.name])
             elif isinstance(first, FactStore) or stratum.recursive:
-                FactStratum(space, stratum, self.writings).solve()
+                datalog.FactStratum(space, stratum, self.writings).solve()
                 self._ask_for_symbols(first)
             else:
                 rows = [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
@@ -157,11 +155,11 @@ class Planner:
             self._record_likeliest()
 
     def _record_likeliest(self) -> None:
-        inventory = inventory_of(distributions_of(self.space), filter(None, self.networks.values()))
-        question = packed(answers.Question, KIND=answers.LIKELIEST, COUNT=1)
+        inventory = inference.inventory_of(inference.distributions_of(self.space), filter(None, self.networks.values()))
+        question = packed(Question, KIND=LIKELIEST, COUNT=1)
         self.asm.attribute(None)
         self.asm.test(op.when, header.DECODING)
-        self.asm.do(answers.record_answer, self.asm.table([*inventory.words(self.space.shape.budget), *question]))
+        self.asm.do(questions.record_answer, self.asm.table([*inventory.words(self.space.shape.budget), *question]))
         self._emit_sizes()
 
     def _ask_for_symbols(self, store: Store) -> None:
@@ -224,30 +222,32 @@ class Planner:
             if store.reals and store.predicate.conversion:
                 self.gaussians.tabulate(store, store.predicate.conversion)
             elif store.reals:
-                remeshing.make_grids(self.space, store)
-            underflow.begin(store)
+                continuous.remeshing.make_grids(self.space, store)
+            if self.has_reals:
+                continuous.underflow.begin(store)
             if store.measure:
                 self.asm.attribute(store.predicate)
-                remeshing.weigh_columns(store)
+                continuous.remeshing.weigh_columns(store)
         writings = (writing for store in stores for writing in self.writings[store.name])
         write_all((w for w in writings if w.rule.teaches_only(w.action) == teaching), dispatching=not teaching)
         for store in rows:
             if store.reals:
-                projection.repair_rows(self.space, store, teaching)
+                continuous.projection.repair_rows(self.space, store, teaching)
                 for row_buffer in () if teaching else (store.actions, store.negations):
-                    remeshing.check_grids(store, row_buffer)
-            if not teaching:
-                underflow.check_actions(self.space, store)
+                    continuous.remeshing.check_grids(store, row_buffer)
+            if self.has_reals and not teaching:
+                continuous.underflow.check_actions(self.space, store)
 
     def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, networks = self.asm, self.networks[stratum]
-        remeshing.cut_linked(self.space, stores)
+        if self.has_reals:
+            continuous.remeshing.cut_linked(self.space, stores)
         for store in stores:
             self._write([store])
             if store.predicate.preview and isinstance(stored := self.stores[str(store.predicate.twin_of)], ClosedRows):
                 preview(self.space, stored)
         if stores[0].predicate.kind == "fact":
-            remeshing.settle_open_fact(stores[0])
+            continuous.remeshing.settle_open_fact(stores[0])
             return
         if networks:
             networks.build()
@@ -256,20 +256,22 @@ class Planner:
         if networks:
             networks.solve()
             if any(instances.rule.maximises for instances in networks.linking):
-                inventory = inventory_of(stores, [networks], only_maximised=True)
-                asm.do(ties.break_ties, asm.table(inventory.words(self.space.shape.budget)))
+                inventory = inference.inventory_of(stores, [networks], only_maximised=True)
+                asm.do(questions.break_ties, asm.table(inventory.words(self.space.shape.budget)))
         solved = networks.eager_rows if networks else 0
         for store in stores if solved < sum(store.rows.size for store in stores) else ():
             asm.attribute(store.predicate)
             evidence = store.percepts, store.denials, store.actions, store.negations
             with self.space.agenda.on_writing(*(row_buffer.listener for row_buffer in evidence if row_buffer)):
                 asm.do(ensure_touched, store.table)
+        if not self.has_reals:
+            return
         for store in stores:
-            remeshing.check_grids(store, store.content)
+            continuous.remeshing.check_grids(store, store.content)
         for store in stores:
-            underflow.check_beliefs(self.space, store)
+            continuous.underflow.check_beliefs(self.space, store)
         for instances in networks.linking if networks else ():
-            underflow.check_factors(instances)
+            continuous.underflow.check_factors(instances)
 
     def _conclude(self) -> None:
         space = self.space
@@ -280,7 +282,7 @@ class Planner:
             self._require_finite_signals()
         self._solve_all(header.ALWAYS, [store.twin for store in closed if isinstance(store, ClosedRows)])
         signals = (name for name in space.model.objectives if name in self.stores)
-        feedbacks = [Feedback(space, Route(space.graph, name), self.writings) for name in signals]
+        feedbacks = [learning.Feedback(space, learning.Route(space.graph, name), self.writings) for name in signals]
         feedbacks += [self.likelihood] if self.likelihood else []
         self._when_learning(self._teach, feedbacks)
         self._solve_all(READING, list(self.stores.values()))
@@ -296,42 +298,44 @@ class Planner:
         if self.reflector:
             self.reflector.reflect()
 
-    def _when_learning(self, part: Callable[[Sequence[Feedback]], None], feedbacks: Sequence[Feedback]) -> None:
+    def _when_learning(
+        self, part: Callable[[Sequence[learning.Feedback]], None], feedbacks: Sequence[learning.Feedback]
+    ) -> None:
         if any(function.rule for function in self.space.functions.values()):
             with self.asm.block():
                 self.asm.attribute(None)
                 self.asm.test(op.when, LEARNING)
                 part(feedbacks)
 
-    def _teach(self, feedbacks: Sequence[Feedback]) -> None:
+    def _teach(self, feedbacks: Sequence[learning.Feedback]) -> None:
         taught = [s for s in self.stores.values() if isinstance(s, OpenRows) and (s.backups or s.backup_negations)]
         self._write(taught, teaching=True)
         for store in taught:
             self.asm.attribute(store.predicate)
             self.asm.do(ensure_touched, store.table)
         self.asm.attribute(None)
-        if any(isinstance(i, GroundInstances) and i.viewed and i.rule.teaches for i in self.linking.values()):
-            self.asm.do(views.teach_solved)
+        if any(isinstance(i, inference.GroundInstances) and i.viewed and i.rule.teaches for i in self.linking.values()):
+            self.asm.do(vm.teach_solved)
         for networks in self.networks.values():
-            if isinstance(networks, BatchedNetworks):
+            if networks and isinstance(networks, inference.BatchedNetworks):
                 networks.teach()
         for rule in self.space.rules:
             function, instances = self.space.function_of(rule), self.linking.get(rule.name)
             if function and function.table and rule.teaches:
                 if instances and instances.viewed:
                     continue
-                SufficientStatistics(self.space, rule, function, instances).teach()
-        unmark_supplied(self.space, self.writings)
+                learning.SufficientStatistics(self.space, rule, function, instances).teach()
+        learning.unmark_supplied(self.space, self.writings)
         for feedback in feedbacks:
             feedback.pass_back()
 
-    def _learn(self, feedbacks: Sequence[Feedback]) -> None:
+    def _learn(self, feedbacks: Sequence[learning.Feedback]) -> None:
         if any(function.rule == "natural" for function in self.space.functions.values()):
-            self.asm.do(learn)
+            self.asm.do(vm.learn)
         for function in self.space.functions.values():
             if function.rule == "gradient":
                 self.asm.attribute(function.function)
-                self.asm.do(gradient_rule.descend, function.table)
+                self.asm.do(vm.descend, function.table)
         for feedback in feedbacks:
             feedback.update()
 
@@ -358,7 +362,7 @@ class Planner:
         on_reals = [s.predicate for s in self.stores.values() if isinstance(s, ClosedRows) and s.reals]
         if on_reals and not any(predicate.lasting for predicate in on_reals):
             asm.attribute(on_reals[0])
-            storing.note_inexact(self.space, 0)
+            continuous.storing.note_inexact(self.space, 0)
         lengths.measure_stored(self.space)
         for store in (s for s in self.stores.values() if s.predicate.closed and not s.predicate.lasting):
             asm.attribute(store.predicate)

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.compiler import passes
 from sigma.compiler.backend.memory import CACHE_LINE
-from sigma.compiler.passes.provenance import Witnesses
 from sigma.compiler.planner import Planner
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.space import Space
@@ -44,7 +44,7 @@ class Program:
         self.model, self.shape = model, shape
         self.space = Space(FactorGraph(model, shape.passes), shape)
         self.planner = Planner(self.space)
-        self.witnesses = Witnesses(self.planner) if shape.explaining else None
+        self.witnesses = passes.Witnesses(self.planner) if shape.explaining else None
         space, planner = self.space, self.planner
         self.graph, self.stores, self.functions = space.graph, space.stores, space.functions
         self.extents, self.parameters = space.extents, space.parameters

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from sigma.compiler.extension import extension_of
+from sigma import compiler, runtime
 from sigma.compiler.program import Program, program_for
 from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.compiler.storage.stores import FactStore, RowStore, Store
@@ -22,8 +22,8 @@ from sigma.graph.passes import Passes
 from sigma.language.extending import checked_with, extended, plain_rules
 from sigma.language.model import Model, Pattern
 from sigma.piecewise import UNMET, grows, is_open_ended, label_of
-from sigma.runtime.checkpoint.snapshot import Memory, Snapshot, Thought, capture, content_of, restore
-from sigma.runtime.faults import cycle_error
+from sigma.runtime import reflection, results
+from sigma.runtime.checkpoint.snapshot import Learned, Memory, Snapshot, Thought, capture, content_of, holds_in, restore
 from sigma.runtime.fresh import make_symbols
 from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
@@ -33,10 +33,8 @@ from sigma.runtime.percepts.keywords import FEW_CELLS, histogram_types
 from sigma.runtime.percepts.overlaps import in_order
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
-from sigma.runtime.reflection.mind import Learned, Mind, holds_in
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
-from sigma.runtime.results.function_states import take_sketch
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import header, input_buffer, requests
 from sigma.vm.numba_support.interrupts import uninterrupted
@@ -50,7 +48,7 @@ MOST_HISTOGRAM_CUTS = 256
 class Core:
     def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
-        self.mind: Mind | None = None
+        self.mind: reflection.Mind | None = None
         self.attempted = END  # the input buffer last given to `perform`
         self.take(machine)
 
@@ -99,7 +97,7 @@ class Core:
 
     def reflect(self, learned: Iterable[Learned], thought: Thought | None = None) -> None:
         """Give a new machine its chunks, and have it think a saved thought again."""
-        self.mind = Mind(self.machine, list(learned)) if self.model.reflection else None
+        self.mind = reflection.Mind(self.machine, list(learned)) if self.model.reflection else None
         if not (self.mind and thought):
             return
         (percepts,) = self.prepare([self.items(thought.percepts)], learning=False)
@@ -108,7 +106,7 @@ class Core:
         while self.mind.depth and (left := last - self.machine.words[header.CYCLE]):
             machine = self.machine
             if machine.enter(machine.code, machine.memory, END, _THINK, left) == requests.FAILED and not self.adapt():
-                raise cycle_error(self.machine, self.vocabulary.now())
+                raise runtime.cycle_error(self.machine, self.vocabulary.now())
             self.mind.learn(self.model)
         self.machine.forget_undo_log()
 
@@ -151,7 +149,7 @@ class Core:
         machine = self.machine
         if plain := plain_rules(self.model, text):
             model = extended(self.model, text, *plain)
-            if extension := extension_of(self.program, model, plain[0], machine.words[header.HEAP_TOP]):
+            if extension := compiler.extension_of(self.program, model, plain[0], machine.words[header.HEAP_TOP]):
                 with uninterrupted():
                     machine.load(extension)
                     self.model, self.program = model, extension.program
@@ -358,7 +356,7 @@ class Core:
             if make_symbols(self.machine, self.vocabulary, made):
                 items = self.items(calls)  # again, so that `*` covers those too
             elif not self.adapt():
-                raise cycle_error(self.machine, self.vocabulary.now(), where())
+                raise runtime.cycle_error(self.machine, self.vocabulary.now(), where())
 
     def _sequences(self, call: Call, before: Mapping[str, int]) -> bytes | None:
         """The input buffer for lists of words that there is room for. Half of all sentences have a word that is new."""
@@ -433,7 +431,7 @@ def _initialise(machine: Machine, names: Iterable[str]) -> None:
     functions = [machine.program.functions[name] for name in names]
     for function in functions:
         if (learning := function.function.learning) and learning.sketch:
-            take_sketch(machine, function, learning.sketch)
+            results.take_sketch(machine, function, learning.sketch)
         elif function.function.random:
             cells = function.laid_out(function.initial_entries(machine.words[header.SEED]))
             machine.reals[function.cells : function.cells + function.size] = cells.ravel()

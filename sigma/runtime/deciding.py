@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from sigma import runtime
 from sigma.runtime.checkpoint.snapshot import stored_bytes
 from sigma.runtime.core import INTERRUPTIBLE
 from sigma.runtime.driving import Driver
-from sigma.runtime.faults import cycle_error
 from sigma.runtime.guarding import exclusive
 from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import END, with_mode
@@ -54,7 +54,7 @@ class Decider(Driver):
                 self._last.intact = not machine.fault
                 self._reflect(lambda _: calls)
             if column == requests.FAILED and not core.adapt():
-                raise cycle_error(machine, core.vocabulary.now())
+                raise runtime.cycle_error(machine, core.vocabulary.now())
         return core.operators[column] if column in core.operators else core.operator(column)
 
     def _wait(self, calls: Sequence[Call]) -> Any:

@@ -10,9 +10,8 @@ from sigma.compiler.storage.functions import FunctionStore
 from sigma.language.model import Table
 from sigma.piecewise import Piecewise
 from sigma.piecewise.grid import Floats
-from sigma.runtime.gaussian import functions as normals
+from sigma.runtime import gaussian, results
 from sigma.runtime.machine import Machine
-from sigma.runtime.results import learned
 from sigma.runtime.results.contents import Naming
 
 
@@ -32,4 +31,4 @@ class Family(Protocol):
 
 
 def family_of(function: FunctionStore | NormalStore) -> Family:
-    return normals if isinstance(function, NormalStore) else learned
+    return gaussian.functions if isinstance(function, NormalStore) else results.learned

@@ -26,7 +26,7 @@ from sigma.text import printable, some
 from sigma.vm import header
 from sigma.vm.inference import convergence
 from sigma.vm.inference.batched.batches import MAX_INSTANCES
-from sigma.vm.inference.questions.answers import OVER_BUDGET
+from sigma.vm.inference.questions.records import OVER_BUDGET
 from sigma.vm.storage import row_buffers
 
 # Names listed in one message.

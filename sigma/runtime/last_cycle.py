@@ -15,8 +15,8 @@ from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.stores import RowStore, Store
 from sigma.errors import LimitError
 from sigma.piecewise import Grid, Piecewise, Reals
+from sigma.runtime import gaussian
 from sigma.runtime.checkpoint.snapshot import content_of
-from sigma.runtime.gaussian.contents import nothing_known
 from sigma.runtime.machine import END, Machine, has_mode, request, with_mode
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.results.contents import Content
@@ -112,7 +112,7 @@ def _blank(store: Store, sizes: Mapping[str, int]) -> Content:
     if isinstance(store, GaussianStore):
         counts = [1 if isinstance(d, Reals) else sizes.get(d.name, d.size) for d in store.domains]
         coordinates = np.indices(counts).reshape(len(counts), -1).T
-        return nothing_known(store, Content(coordinates, np.ones(len(coordinates))))
+        return gaussian.nothing_known(store, Content(coordinates, np.ones(len(coordinates))))
     if not isinstance(store, RowStore) or store.predicate.kind != "distribution":
         return Content(np.zeros((0, len(store.domains)), np.int64), np.zeros(0))
     domains = store.domains

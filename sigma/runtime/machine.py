@@ -6,19 +6,21 @@ import os
 import struct
 import weakref
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sigma.compiler.backend.memory import MAX_MEMORY
-from sigma.compiler.extension import Extension
 from sigma.compiler.program import RESERVED_HEAP, Program
 from sigma.errors import LimitError
 from sigma.piecewise.value import Cells
 from sigma.vm import header, input_buffer, requests
 from sigma.vm.entry import entry
 from sigma.vm.storage.memory import ROOM, START, USED
+
+if TYPE_CHECKING:
+    from sigma.compiler.extension import Extension
 
 # A heap that is too small becomes this many times what is wanted: the first for which there is memory.
 HEAP_GROWTHS = 4, 2, 1.25

@@ -5,16 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec import Struct
 
+from sigma import runtime
 from sigma.errors import CycleError
-from sigma.runtime import forking
+from sigma.runtime import forking, questions
 from sigma.runtime.core import INTERRUPTIBLE, Core
 from sigma.runtime.driving import Driver
-from sigma.runtime.faults import cycle_error
 from sigma.runtime.last_cycle import LastCycle
 from sigma.runtime.machine import Machine, with_mode
 from sigma.runtime.percepts import batches
@@ -22,14 +22,15 @@ from sigma.runtime.percepts.batches import MOST_SLICE_CELLS, Batch
 from sigma.runtime.percepts.calls import Pending
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.questions.asking import Asker
-from sigma.runtime.questions.recording import AssignmentRecorder
 from sigma.runtime.questions.solvers import ProgramSolver
 from sigma.runtime.results.beliefs import History
 from sigma.runtime.results.histories import Recorder
-from sigma.tables import Chunk, Table
 from sigma.text import split_name
 from sigma.vm import header, requests
 from sigma.vm.storage.memory import USED
+
+if TYPE_CHECKING:
+    from sigma.tables import Chunk, Table
 
 SLICE_SECONDS = 0.05
 ROWS_AT_ONCE = 16384
@@ -68,7 +69,7 @@ class Run:
         mpe: Sequence[str] | None = None,
     ) -> None:
         self.agent, self.keys, self.always, self.limit = agent, keys, always, limit
-        self.recorder = Recorder(agent.cycle + 1, record, None if mpe is None else AssignmentRecorder(mpe))
+        self.recorder = Recorder(agent.cycle + 1, record, None if mpe is None else questions.AssignmentRecorder(mpe))
         self.watch: Callable[[Any], object] | None = None
         self.progress: Callable[[int], object] | None = None
         self.done, self.halted, self._stride = 0, False, 1
@@ -207,7 +208,7 @@ class Run:
             start += done
             self._wants_symbols = failed and core.machine.fault == header.NO_SYMBOLS
             if failed and not (self._wants_symbols or core.adapt()):
-                raise cycle_error(core.machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
+                raise runtime.cycle_error(core.machine, core.vocabulary.now(), chunk.where(start) if chunk else "")
             if done == self._stride and not self.watch:
                 room = MOST_SLICE_CELLS * done // max(machine.memory.item(header.OUTPUT + USED), 1)
                 self._stride = max(

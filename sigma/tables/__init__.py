@@ -1,8 +1,5 @@
 """Reading and writing users' tables."""
 
-from sigma.tables.columns import Column
-from sigma.tables.reading import read_table
-from sigma.tables.table import Chunk, Table
-from sigma.tables.writing import write_table
+import lazy_loader
 
-__all__ = ["Chunk", "Column", "Table", "read_table", "write_table"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

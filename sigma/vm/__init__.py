@@ -10,4 +10,7 @@ Read `instructions` first, then `interpreter`, which runs them, and `cycle`, whi
 
 import time
 
+import lazy_loader
+
 IMPORTED_AT = time.time()
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

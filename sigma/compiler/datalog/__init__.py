@@ -1,1 +1,5 @@
 """Open facts: least fixed points, and their upkeep from one cycle to the next."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Compiling the Gaussian family. `sigma.vm.gaussian.records` describes what is laid out here."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

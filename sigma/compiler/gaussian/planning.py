@@ -8,7 +8,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from sigma.compiler.gaussian.networks import GaussianNetwork
+from sigma import vm
+from sigma.compiler import gaussian
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, RowStore, SignalStore, address_of
@@ -17,7 +18,7 @@ from sigma.language.model import Conversion, Stratum
 from sigma.piecewise import Reals, gauss_legendre
 from sigma.piecewise.gaussian import POINTS_IN_PIECE, most_points, spans_of
 from sigma.vm.continuous import grids
-from sigma.vm.gaussian import building, learning, mixtures, quadrature
+from sigma.vm.gaussian import learning, mixtures
 from sigma.vm.gaussian.forms import work_size
 
 
@@ -28,11 +29,11 @@ class Gaussians:
         self.space, self.asm = space, space.asm
         self.stores = {name: store for name, store in space.stores.items() if isinstance(store, GaussianStore)}
         self.networks = {
-            stratum: GaussianNetwork(space, stores)
+            stratum: gaussian.GaussianNetwork(space, stores)
             for stratum in space.model.strata
             if (stores := [self.stores[name] for name in stratum.predicates if name in self.stores])
         }
-        self.spare = GaussianNetwork(space, []).address if self.stores else 0
+        self.spare = gaussian.GaussianNetwork(space, []).address if self.stores else 0
 
     @contextmanager
     def around(self, stratum: Stratum) -> Iterator[None]:
@@ -65,12 +66,12 @@ class Gaussians:
             spans = np.array(spans_of(region), float)
             words += [asm.array(spans), len(spans), asm.array(np.array([*cuts, math.inf])), len(cuts)]
             words += [signal, asm.cells(2 * most_points(len(spans) - 1 + len(cuts)))]
-        reading = asm.integers(*words, *[0] * quadrature.AXIS_FIELDS)
+        reading = asm.integers(*words, *[0] * vm.gaussian.quadrature.AXIS_FIELDS)
         asm.attribute(hidden.predicate)
-        asm.do(building.begin, self.spare)
+        asm.do(vm.gaussian.building.begin, self.spare)
         with asm.block():
             row = source.each_row()
-            asm.do(quadrature.convert, self.spare, reading, source.mixture(row), row)
+            asm.do(vm.gaussian.quadrature.convert, self.spare, reading, source.mixture(row), row)
 
     def tabulate(self, hidden: RowStore, conversion: Conversion) -> None:
         """Make the grids of a hidden density, and write on them what actions would."""
@@ -84,7 +85,11 @@ class Gaussians:
             grid, mixture = hidden.live(position, row), (source.mixture(row), source.width, work)
             asm.do(grids.begin, grid, hidden.extents.blank(domain.low, domain.high), Linear())
             asm.set(grid + grids.CURVED, grids.UNSQUEEZED)
-            tabulate = quadrature.tabulate_standard if conversion.standardised else quadrature.tabulate_mixture
+            tabulate = (
+                vm.gaussian.quadrature.tabulate_standard
+                if conversion.standardised
+                else vm.gaussian.quadrature.tabulate_mixture
+            )
             asm.do(tabulate, address_of(hidden.actions), row, grid, *mixture)
 
     def decide(self) -> None:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from sigma.compiler.inference.batched.networks import BatchedNetworks
-from sigma.compiler.inference.ground.graphs import Factor
-from sigma.compiler.inference.ground.networks import GroundNetworks
-from sigma.compiler.passes.batching import Networks
+from sigma.compiler import inference
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.ir.tensors import UNIT
 from sigma.vm.header import ONE
-from sigma.vm.inference.questions.graphs import Inventory
+from sigma.vm.inference.questions.records import Inventory
 from sigma.vm.records import packed
+
+if TYPE_CHECKING:
+    from sigma.compiler.inference.batched.networks import BatchedNetworks
+    from sigma.compiler.inference.ground.graphs import Factor
+    from sigma.compiler.passes.batching import Networks
 
 # No table can be larger, so a budget past this changes nothing.
 MOST_CELLS = 2**40
@@ -87,7 +90,7 @@ def inventory_of(
         arguments = list(zip(lives, store.rows.strides, store.rows.sizes, strict=True))
         writer.add_distribution(store.name, store.columns.size, store.table, arguments)
     for networks in strata:
-        if isinstance(networks, GroundNetworks):
+        if isinstance(networks, inference.GroundNetworks):
             for network in networks.networks:
                 for factor in network.factors if network.maximises or not only_maximised else ():
                     _add_ground(writer, factor)

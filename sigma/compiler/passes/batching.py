@@ -8,11 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from itertools import accumulate
+from typing import TypeAlias
 
 import numpy as np
 
+from sigma.compiler import inference
 from sigma.compiler.inference.batched.axes import is_plate
-from sigma.compiler.inference.batched.networks import BatchedNetworks
 from sigma.compiler.inference.ground.instances import ground
 from sigma.compiler.inference.ground.networks import GroundNetworks
 from sigma.compiler.inference.instances import is_part_of_function, is_sparse, universal_capacities
@@ -23,7 +24,7 @@ from sigma.piecewise import is_open_ended
 from sigma.piecewise.grid import Indices
 from sigma.vm.inference.batched.batches import MAX_INSTANCES
 
-Networks = GroundNetworks | BatchedNetworks
+Networks: TypeAlias = "GroundNetworks | inference.BatchedNetworks"
 
 # The instances of an average conditional that make batching worthwhile. There must be more if each component is small,
 # since those are the quickest to run from a ground plan, or if rows are real, whose grids only that plan can spare.
@@ -37,7 +38,7 @@ def networks_of(space: Space, rules: Sequence[Rule]) -> Networks:
     """`rules` are all the conditionals that link one stratum's rows."""
     worthwhile = any(is_sparse(space, r) or r in space.graph.branches for r in rules) or _is_worthwhile(space, rules)
     if space.shape.runs("batching", worthwhile) and _has_one_summary(space, rules):
-        return BatchedNetworks(space, rules)
+        return inference.BatchedNetworks(space, rules)
     return GroundNetworks(space, rules)
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property, partial, reduce
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from sigma.compiler import continuous
 from sigma.compiler.backend.assembler import Assembler
-from sigma.compiler.continuous import convolving, planes, point_masses, projection, reals, remeshing, sums, underflow
-from sigma.compiler.inference.instances import Instance, Instances
+from sigma.compiler.continuous import point_masses, reals
 from sigma.compiler.rules import gamma, matching, moves
 from sigma.compiler.rules.join import Join, Point
 from sigma.compiler.storage.relations import Relation, Stream, summarised
@@ -28,6 +29,9 @@ from sigma.vm.continuous import grids
 from sigma.vm.header import NEGATIVE_FACTOR, ONE, PAST_THE_END, ZERO
 from sigma.vm.operators import SUM_ROUNDING
 from sigma.vm.storage.memory import DENY, MAX, SUM
+
+if TYPE_CHECKING:
+    from sigma.compiler.inference.instances import Instance, Instances
 
 # Takes a place, as an index for each argument, and the register that holds the amount for it.
 Sink = Callable[[dict[int, Linear], int], None]
@@ -96,7 +100,7 @@ class Writing(Action):
         join = instance.join.fork() if instance else self.start.fork() if self.start else Join(self.space, self.rule)
         self.match(join)
         if doubted := self._doubted:
-            underflow.note_fading(join, doubted, self.action)
+            continuous.underflow.note_fading(join, doubted, self.action)
         if self.real_positions:
             return join, self._real_place(join, instance)
         self._finish_match(join, instance)
@@ -214,8 +218,8 @@ class Writing(Action):
         )
         place = {position: self.locate(join, position) for position in store.rows.positions}
         row, targets = store.rows.index(place), dict[int, reals.Target]()
-        if not self.beyond and (mixing := planes.mixing_of(join, self.action)):
-            place |= planes.Plane(join, mixing, self.action).write(store, row)
+        if not self.beyond and (mixing := continuous.planes.mixing_of(join, self.action)):
+            place |= continuous.planes.Plane(join, mixing, self.action).write(store, row)
         for position in (position for position in self.real_positions if position not in place):
             term, grid = self.action.terms[position], store.grid(store.work_grids, position, row)
             lacking = join.unbound(join.rule.reals_in(term))
@@ -228,14 +232,16 @@ class Writing(Action):
                 place[position] = self._bound_passed(join, position, grid)
             elif driven and not isinstance(term, Region):
                 lacking.append(lacking.pop(lacking.index(driven[-1])))
-                place[position] = sums.drive(join, term, lacking, grid, self.action, massing=not self.is_degree)
-            elif not self.keeps_all and convolving.can_convolve(join, term, self.action):
-                place[position] = convolving.convolve(join, term, grid, self.action)
+                place[position] = continuous.sums.drive(
+                    join, term, lacking, grid, self.action, massing=not self.is_degree
+                )
+            elif not self.keeps_all and continuous.convolving.can_convolve(join, term, self.action):
+                place[position] = continuous.convolving.convolve(join, term, grid, self.action)
             elif not isinstance(term, Region):
                 targets[position] = term, grid
         for position, target in targets.items():
             if len(join.unbound(self.rule.reals_in(target[0]))) > 1:
-                point = sums.each_value(join, target, targets.values(), self.action)
+                point = continuous.sums.each_value(join, target, targets.values(), self.action)
                 place[position] = reals.deposit(join, target[1], point, grids.HOLD)
         self._finish_match(join, instance, tuple(targets.values()))
         for position in store.columns.positions:
@@ -301,12 +307,12 @@ class Writing(Action):
         shares = join.weight
         gamma.apply_filters(join, self.action)
         if doubted := self._doubted:
-            underflow.note_decay(join, doubted, place, self.expression(join, place))
+            continuous.underflow.note_decay(join, doubted, place, self.expression(join, place))
         join.multiply(gamma.function_value(join))
         pair = two_factors(self.asm, join.weight, *self.factors(join, place))
         amount = product(self.asm, *pair) if self.is_product else self.asm.result(op.finite_product, *pair)
         if doubted:
-            underflow.note_tails(join, doubted, place, amount)
+            continuous.underflow.note_tails(join, doubted, place, amount)
         if self.monotone and not self.is_product:
             with self.asm.block():
                 self.asm.require(amount, "<", ZERO)
@@ -315,7 +321,7 @@ class Writing(Action):
             if position in self.beyond or position not in self.real_positions:
                 moves.refuse_loss(join, self.action, position, amount)
         if self.real_positions and not self.keeps_all:
-            projection.mark_negative(join, self.action, place, amount, shares)
+            continuous.projection.mark_negative(join, self.action, place, amount, shares)
         return {**place, **join.indices, **{name: point.node for name, point in join.points.items()}}, amount  # type: ignore[dict-item]
 
     def write(self, sink: Sink) -> None:
@@ -323,7 +329,8 @@ class Writing(Action):
         clamped = [
             position
             for position in self.real_positions
-            if position in self.moved or remeshing.holds_apart(self.rule, self.action, self.action.terms[position])
+            if position in self.moved
+            or continuous.remeshing.holds_apart(self.rule, self.action, self.action.terms[position])
         ]
         self._write(sink)
         for count in range(len(clamped)):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from sigma.compiler import continuous
 from sigma.compiler.backend.assembler import site
-from sigma.compiler.continuous import projection, storing
-from sigma.compiler.reflection import Reflector
 from sigma.compiler.storage.lengths import note_stored
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import (
@@ -27,6 +28,9 @@ from sigma.vm.inference import decisions, previews
 from sigma.vm.operators import ROUNDING
 from sigma.vm.storage.memory import MAX, REPLACE
 from sigma.vm.tensor import stencils
+
+if TYPE_CHECKING:
+    from sigma.compiler.reflection import Reflector
 
 SELECTIONS = {
     None: decisions.KEEP,
@@ -163,7 +167,7 @@ def _describe(space: Space, store: ClosedRows, chance: int = 0) -> int:
 def preview(space: Space, store: ClosedRows) -> None:
     """Make the actions of a twin that is only read show what the decision will do."""
     if store.reals:
-        projection.repair_rows(space, store, backups=False)
+        continuous.projection.repair_rows(space, store, backups=False)
     store.asm.do(previews.preview, _describe(space, store))
 
 
@@ -181,18 +185,18 @@ def _decide_rows(space: Space, store: ClosedRows, chance: int) -> None:
             asm.is_zero(sum(ends, Linear()), passing=False)
         if store.predicate.kind == "fact":
             changed = asm.zeroed()
-            storing.decide_fact(store, row, changed)
+            continuous.storing.decide_fact(store, row, changed)
             if store.applied:
                 with asm.block():
                     asm.weigh(changed)
                     asm.do(decisions.make_stale, asm.fetch(store.applied.row(row)))
         else:
-            storing.decide_distribution(space, store, row, _describe(space, store))
+            continuous.storing.decide_distribution(space, store, row, _describe(space, store))
         with asm.block():
             asm.is_zero(store.held.end(row))
             store.content.clear(row, lasting=True)
         asm.is_zero(store.held.end(row), passing=False)
         if store.predicate.select:
-            storing.store_point(space, store, row)
+            continuous.storing.store_point(space, store, row)
         else:
-            storing.store_row(space, store, row)
+            continuous.storing.store_row(space, store, row)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from sigma.compiler.inference.instances import Instances
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.actions import Writing, product, two_factors
 from sigma.compiler.rules.join import Join
@@ -18,6 +18,9 @@ from sigma.vm import instructions as op
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import DENY, EITHER, MAX, SUM
 from sigma.vm.tensor import stencils
+
+if TYPE_CHECKING:
+    from sigma.compiler.inference.instances import Instances
 
 
 def write(writing: Writing) -> None:

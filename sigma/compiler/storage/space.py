@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from sigma.compiler import learning
 from sigma.compiler.backend.agenda import Agenda
 from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.continuous.degrees import Degrees
 from sigma.compiler.datalog.materialisation import kept_facts
 from sigma.compiler.gaussian.stores import GaussianStore, NormalStore
-from sigma.compiler.learning.routes import LikelihoodRoute
 from sigma.compiler.passes.sparse_updates import WORTH_TRACKING, is_perceived_sparsely, is_written_sparsely, keys_of
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
@@ -51,7 +51,7 @@ class Space:
         self.kept = kept_facts(graph)
         self.components = room_for_components(model.conditionals.values())
         by_likelihood = LIKELIHOOD in model.objectives and LIKELIHOOD not in model.predicates
-        self.likelihood = LikelihoodRoute(graph, LIKELIHOOD) if by_likelihood else None
+        self.likelihood = learning.LikelihoodRoute(graph, LIKELIHOOD) if by_likelihood else None
         self.objective_totals = {name: asm.cells() for name in model.objectives if shape.fitting}
         self.staleness = Staleness(model, graph.rules)
         self.stores = self._stores(self.rules)

@@ -18,12 +18,10 @@ from sigma.errors import LimitError
 from sigma.ir.linear import Linear, dot, held_in, strides_of
 from sigma.language.model import Predicate
 from sigma.piecewise import Reals, is_open_ended, varies
-from sigma.vm import instructions as op
+from sigma.vm import instructions as op, learning
 from sigma.vm.addressing import HIGH, RANGE
 from sigma.vm.header import ALWAYS, ONE, READING, RECORDING
-from sigma.vm.inference import networks, rows
-from sigma.vm.inference.batched import solving
-from sigma.vm.learning import evidence
+from sigma.vm.inference import batched, networks, rows
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.relations import LASTING, TRANSIENT
 
@@ -393,12 +391,12 @@ class OpenRows(RowStore):
 
     def ensure_all(self) -> None:
         if self.member:
-            self.asm.test(solving.solve_linked, self.member, passing=False)
+            self.asm.test(batched.solving.solve_linked, self.member, passing=False)
         self.ensure(self.each_row())
 
     def has_evidence(self, row: Linear, factor: Linear) -> Linear:
         """Not 0 if evidence reaches a row other than through the factor with this key. A condition's key is 0."""
-        return held_in(self.asm.result(evidence.note_reached, self.table, row, factor))
+        return held_in(self.asm.result(learning.evidence.note_reached, self.table, row, factor))
 
 
 class ClosedRows(RowStore):

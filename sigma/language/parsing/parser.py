@@ -7,9 +7,10 @@ from typing import Any
 
 from lark import Lark, Transformer, UnexpectedToken, v_args
 
+from sigma.language import parsing
 from sigma.language.diagnostics import Fault, Report, Source
 from sigma.language.limits import MAX_NESTING, MAX_TOKENS
-from sigma.language.parsing import mistakes, syntax
+from sigma.language.parsing import syntax
 from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
 from sigma.language.parsing.syntax import Operation, Token, Value
 from sigma.language.parsing.tables import lalr_parser
@@ -166,7 +167,7 @@ class _Parse:
         try:
             result = self.state.feed_token(token, token.type == "$END")
         except UnexpectedToken:
-            raise mistakes.unexpected(token, self.parser.accepts(), self.lexer) from None
+            raise parsing.mistakes.unexpected(token, self.parser.accepts(), self.lexer) from None
         if token.type != "$END":
             self.end = self.lexer.base + self.lexer.position
         return result
@@ -253,8 +254,8 @@ class _FileReader:
     def recover(self, fault: Fault, lexer: Lexer) -> int | None:
         """Reports a syntax error, and gives the position of the next declaration, if there is one."""
         base, text = self.source.base, self.source.text
-        resume = mistakes.next_declaration(text, self.start - base + 1)
-        fault = mistakes.likelier_cause(fault, lexer, resume)
+        resume = parsing.mistakes.next_declaration(text, self.start - base + 1)
+        fault = parsing.mistakes.likelier_cause(fault, lexer, resume)
         self.report.error(fault.at, fault.message, fault.fix)
-        self.declarations.append(syntax.Unreadable(mistakes.names_declared(text[self.start - base : resume])))
+        self.declarations.append(syntax.Unreadable(parsing.mistakes.names_declared(text[self.start - base : resume])))
         return resume

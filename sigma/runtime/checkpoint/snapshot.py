@@ -20,8 +20,8 @@ from sigma.errors import DataError
 from sigma.language.model import Chunk, Model
 from sigma.piecewise import Grid, Reals
 from sigma.piecewise.grid import Floats
+from sigma.runtime import gaussian
 from sigma.runtime.families import family_of
-from sigma.runtime.gaussian.contents import components_fit, stored_rows
 from sigma.runtime.machine import END, Machine, record, records, request
 from sigma.runtime.percepts.encoding import as_no_use, joined_records, reach_record, real_row, tuple_fields
 from sigma.runtime.percepts.painting import RealRow, moved
@@ -48,6 +48,17 @@ class Memory(Struct, frozen=True):
 
     def detached(self) -> Memory:
         return replace(self, functions=copy.deepcopy(self.functions))
+
+
+class Learned(Struct, frozen=True):
+    """A chunk, and the cycle whose result it is, or 0 if it came with the model."""
+
+    chunk: Chunk
+    cycle: int = 0
+
+
+def holds_in(model: Model, learned: Learned) -> bool:
+    return all(model.parameters[name] == value for name, value in learned.chunk.parameters)
 
 
 class Thought(Struct, frozen=True):
@@ -190,7 +201,9 @@ def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> N
         limits = [limit + (position in store.reals) for position, limit in enumerate(limits)]
     fits = content.coordinates.shape == (len(content.values), len(limits)) and _are_values(store, content.values)
     fits = fits and bool(((content.coordinates >= 0) & (content.coordinates < np.array(limits, np.int64))).all())
-    fits = fits and (not isinstance(store, GaussianStore) or (components_fit(store, content) and not content.rows))
+    fits = fits and (
+        not isinstance(store, GaussianStore) or (gaussian.components_fit(store, content) and not content.rows)
+    )
     if not (fits and all(_row_fits(store, key, row, limits) for key, row in content.rows.items())):
         raise DataError(f"the saved content of {store.name} does not fit it")
 
@@ -218,7 +231,7 @@ def _row_fits(store: Store, key: tuple[int, ...], row: RealRow, limits: list[int
 
 def _encoded(store: Store, content: Content) -> Iterator[bytes]:
     if isinstance(store, GaussianStore):
-        yield from stored_rows(store, content)
+        yield from gaussian.stored_rows(store, content)
         return
     for start in range(0, len(content.values), CELLS_AT_ONCE):
         part = slice(start, start + CELLS_AT_ONCE)

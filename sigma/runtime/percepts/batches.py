@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from msgspec import Struct
@@ -24,10 +24,13 @@ from sigma.runtime.percepts.keywords import FEW_CELLS, KeywordEncoder, has_part_
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.sequences import Piece, SequenceColumn, SequenceWriter, interleaved
 from sigma.runtime.percepts.stencil import Stencil
-from sigma.tables import Chunk, Column
+from sigma.tables.columns import Column
 from sigma.text import quoted, some, split_name
 from sigma.vm import input_buffer
 from sigma.vm.factorise import numbered
+
+if TYPE_CHECKING:
+    from sigma.tables import Chunk
 
 # A slice's input buffer and its records stay small enough to be in the processor's cache.
 MOST_SLICE_CELLS = 2**17

@@ -7,7 +7,7 @@ from typing import Any
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.program import Program
 from sigma.errors import DataError
-from sigma.runtime.gaussian.keywords import GaussianEncoder
+from sigma.runtime import gaussian
 from sigma.runtime.percepts.keywords import KeywordEncoder, split_key
 from sigma.runtime.vocabulary import Vocabulary
 
@@ -24,7 +24,7 @@ class Encoders(dict[str, KeywordEncoder]):
         if store.predicate.read_only or store.predicate.above_of:
             raise DataError(f"{store.name} describes a substate, and cannot be perceived")
         if isinstance(store, GaussianStore):
-            encoder: KeywordEncoder = GaussianEncoder(store, row, self.program, self.vocabulary)
+            encoder: KeywordEncoder = gaussian.GaussianEncoder(store, row, self.program, self.vocabulary)
         else:
             encoder = KeywordEncoder(store, row, self.program, self.vocabulary)
         self[key], self.known[key] = encoder, encoder.known

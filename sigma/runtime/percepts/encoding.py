@@ -24,7 +24,7 @@ from sigma.compiler.storage.stores import (
 )
 from sigma.errors import DataError
 from sigma.piecewise import Grid, Reals
-from sigma.runtime.gaussian import encoding as gaussian
+from sigma.runtime import gaussian
 from sigma.runtime.machine import END, integer, record, records
 from sigma.runtime.percepts.overlaps import without_overlaps
 from sigma.runtime.percepts.painting import RealRow, paint

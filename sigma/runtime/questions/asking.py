@@ -32,7 +32,7 @@ from sigma.runtime.results.beliefs import Beliefs, unknown_predicate
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.text import magnitude, some, split_name
 from sigma.vm import requests
-from sigma.vm.inference.questions import answers
+from sigma.vm.inference.questions import records
 
 if TYPE_CHECKING:
     from sigma.runtime.questions.reals import Conditioning, RealRows, Row
@@ -69,7 +69,7 @@ class Asker(Driver):
 
     def _likeliest(self, given: Percepts) -> Assignment:
         has_reals = self._has_reals()
-        question = Question(answers.LIKELIEST_GIVEN if has_reals else answers.LIKELIEST)
+        question = Question(records.LIKELIEST_GIVEN if has_reals else records.LIKELIEST)
         output, columns = self._choose(question, given, "the likeliest assignment")
         log_probability, approximate = output.item(LOG_PROBABILITY), output.item(requests.APPROXIMATE)
         if has_reals:
@@ -87,7 +87,7 @@ class Asker(Driver):
         count = whole_number("n", n, most=MOST_VALUES)
         if count * len(self._distributions()) > MOST_VALUES:
             raise LimitError(f"{count:,} draws have more than the {MOST_VALUES:,} values that one sample can have")
-        output, columns = self._choose(Question(answers.DRAWS, count, seed), given, "an exact sample")
+        output, columns = self._choose(Question(records.DRAWS, count, seed), given, "an exact sample")
         approximate = output.item(requests.APPROXIMATE)
         if self._has_reals():
             rows = self._real_rows(given)
@@ -106,7 +106,7 @@ class Asker(Driver):
         if solver and not solver.gives_evidence:
             return self.query(given).log_evidence
         try:
-            _, output, vocabulary = self._ask(Question(answers.EVIDENCE), given, "the evidence")
+            _, output, vocabulary = self._ask(Question(records.EVIDENCE), given, "the evidence")
         except BudgetError as error:
             if (not solver or solver.gives_beliefs) and (beliefs := self.query(given)).status == "exact":
                 return beliefs.log_evidence
@@ -136,7 +136,7 @@ class Asker(Driver):
             answer: tuple[Solver, Floats, Vocabulary] = plain, output, _NO_SYMBOLS
         else:
             answer = self._ask_program(question, given)
-        if (outcome := answer[1].item(OUTCOME)) != answers.ANSWERED:
+        if (outcome := answer[1].item(OUTCOME)) != records.ANSWERED:
             answer[2].forget_fresh()
             raise self._refusal(outcome, question, given, what)
         return answer
@@ -159,9 +159,9 @@ class Asker(Driver):
         return ProgramSolver.of(core.program), core.machine.output(), vocabulary
 
     def _refusal(self, outcome: float, question: Question, given: Percepts, what: str) -> Exception:
-        if outcome == answers.NO_SUCH_ROW:
+        if outcome == records.NO_SUCH_ROW:
             return no_such_row(question.targets)
-        if outcome == answers.CONTRADICTED:
+        if outcome == records.CONTRADICTED:
             self.query(given)  # which names what is involved, unless it is only approximate
             return CycleError(f"cycle {self.cycle + 1}: the evidence is impossible")
         linked = [name for stratum in self.model.strata if stratum.predicates[1:] for name in stratum.predicates]
@@ -246,7 +246,7 @@ class Asker(Driver):
         known = solver or ProgramSolver.of(self._core.program)
         if (cells := math.prod(known.arrangements[target.name].width for target in targets)) > MOST_VALUES:
             raise LimitError(f"{what} has {magnitude(cells)} cells, and can have {MOST_VALUES:,}")
-        asked, output, vocabulary = self._ask(Question(answers.JOINT, targets=targets), given, what)
+        asked, output, vocabulary = self._ask(Question(records.JOINT, targets=targets), given, what)
         vocabulary.forget_fresh()
         if all(map(asked.axes_are_fixed, targets)):
             axes: list[Sequence[Axis]] = [asked.arrangements[target.name].axes for target in targets]

@@ -30,7 +30,7 @@ from sigma.runtime.percepts.calls import Percepts, parsed
 from sigma.runtime.questions.results import Arrangement
 from sigma.runtime.questions.solvers import ASK, BODY, OUTCOME, WORK, Solver, pack
 from sigma.vm import header, requests
-from sigma.vm.inference.questions.answers import ANSWERED, JOINT, MARGINALS, OVER_BUDGET
+from sigma.vm.inference.questions.records import ANSWERED, JOINT, MARGINALS, OVER_BUDGET
 
 # A heap starts at so many times the size of the tables, since to grow takes longer than most questions do. One that
 # has passed the second size is not kept for the next question.

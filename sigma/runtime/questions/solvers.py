@@ -1,4 +1,4 @@
-"""Putting a question to a machine, in the form that `sigma.vm.inference.questions.answers` reads."""
+"""Putting a question to a machine, in the form that `sigma.vm.inference.questions.records` reads."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from sigma.runtime.questions.results import Arrangement
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import header, requests
 from sigma.vm.entry import QUESTIONS, entry
-from sigma.vm.inference.questions.answers import DRAWS, JOINT, Answer
+from sigma.vm.inference.questions.records import DRAWS, JOINT, Answer
 
 ASK = request(requests.QUERY, header.READING | header.ASKING) | INTERRUPTIBLE
 # Where an answer's parts are in the output.

@@ -6,13 +6,12 @@ import copy
 from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from sigma.errors import DataError
 from sigma.language.checking.reflection import CHOICE
-from sigma.language.model import Chunk, Model
-from sigma.runtime.checkpoint.snapshot import Memory, Thought, capture
+from sigma.language.model import Model
+from sigma.runtime.checkpoint.snapshot import Learned, Memory, Thought, capture
 from sigma.runtime.machine import END, Machine, record, request
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.reflection.encoding import Path, queries_of
@@ -27,17 +26,6 @@ from sigma.vm.reflection.records import NO_OPERATOR, Frame, Reflection
 from sigma.vm.storage.memory import START, USED
 
 _STORE = request(requests.STORE)
-
-
-class Learned(Struct, frozen=True):
-    """A chunk, and the cycle whose result it is, or 0 if it came with the model."""
-
-    chunk: Chunk
-    cycle: int = 0
-
-
-def holds_in(model: Model, learned: Learned) -> bool:
-    return all(model.parameters[name] == value for name, value in learned.chunk.parameters)
 
 
 class Stack:

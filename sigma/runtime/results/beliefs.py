@@ -13,7 +13,7 @@ from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Axis, Kind, Piecewise
 from sigma.piecewise.grid import Floats
 from sigma.piecewise.value import Cells, vector
-from sigma.runtime.results import displays
+from sigma.runtime import results
 from sigma.runtime.results.contents import Naming
 from sigma.runtime.results.decoders import Decoders
 from sigma.vm import requests
@@ -100,7 +100,7 @@ class Beliefs(Mapping[str, Piecewise]):
         return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
 
     def _repr_html_(self) -> str:
-        return displays.beliefs_html(f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", self)
+        return results.displays.beliefs_html(f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", self)
 
 
 def beliefs_in(cells: Cells, decoders: Decoders, naming: Naming) -> Beliefs:
@@ -166,16 +166,16 @@ class History:
 
     def plot(self, *names: str, figure: Any = None) -> Any:
         """Draw the named records, or all, on a Matplotlib figure, and return it."""
-        return displays.plot_history([self[name] for name in names or self.recorded], figure)
+        return results.displays.plot_history([self[name] for name in names or self.recorded], figure)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each cycle, and columns such as `Concept.dog` and `log_evidence`."""
         cycles = range(self.first_cycle, self.first_cycle + self.cycles)
-        frame = displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
+        frame = results.displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
         return frame if self.mpe is None else frame.assign(**self.mpe, log_probability=self.mpe.log_probability)
 
     def _repr_html_(self) -> str:
-        return displays.history_html(repr(self).strip("<>"), list(self.recorded.values()))
+        return results.displays.history_html(repr(self).strip("<>"), list(self.recorded.values()))
 
     def __repr__(self) -> str:
         recorded = f", recording {', '.join(self.recorded)}" if self.recorded else ""

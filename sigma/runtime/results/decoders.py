@@ -11,7 +11,7 @@ from sigma.compiler.storage.exports import is_fixed
 from sigma.compiler.storage.stores import Store
 from sigma.piecewise import Axis, Kind
 from sigma.piecewise.grid import Floats
-from sigma.runtime.gaussian.contents import GaussianDecoder
+from sigma.runtime import gaussian
 from sigma.runtime.results.contents import Decoder, words_of
 from sigma.vm import requests
 
@@ -41,7 +41,7 @@ class Decoders(dict[str, Decoder]):
 
     def __missing__(self, name: str) -> Decoder:
         store = self._every_store[name]
-        self[name] = GaussianDecoder(store) if isinstance(store, GaussianStore) else Decoder(store)
+        self[name] = gaussian.GaussianDecoder(store) if isinstance(store, GaussianStore) else Decoder(store)
         return self[name]
 
     @staticmethod

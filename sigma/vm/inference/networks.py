@@ -12,8 +12,7 @@ import numpy as np
 from sigma.vm import header
 from sigma.vm.addressing import HIGH, LOW, Index, Number, Table
 from sigma.vm.header import ALWAYS, EVIDENCE, FAULT, LOG_EVIDENCE, LOG_TOTAL, MODE, ON_DEMAND, SOURCES, STAMP, TOTAL
-from sigma.vm.inference import rows, steps
-from sigma.vm.inference.batched import solving
+from sigma.vm.inference import batched, rows, steps
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
@@ -189,7 +188,9 @@ def ensure(code: Ints, ints: Ints, reals: Reals, distribution: Table, row: Index
     if table != 0 and code[table + row] != 0:
         if ints[code[code[table + row] + Network.STATE] + State.SOLVED] != ints[STAMP]:
             solve(code, ints, reals, code[table + row])
-    elif member == 0 or not (solving.is_all_solved(ints, member) or solving.ensure(code, ints, reals, member, row)):
+    elif member == 0 or not (
+        batched.solving.is_all_solved(ints, member) or batched.solving.ensure(code, ints, reals, member, row)
+    ):
         _solve_alone(code, ints, reals, distribution, row)
 
 
@@ -199,7 +200,7 @@ def ensure_touched(code: Ints, ints: Ints, reals: Reals, distribution: Table) ->
     """Solve the rows that have local evidence, since they may teach or be impossible. The rest wait to be read."""
     if ints[MODE] & ON_DEMAND != 0:
         return
-    if code[distribution + rows.MEMBER] != 0 and solving.is_all_solved(ints, code[distribution + rows.MEMBER]):
+    if code[distribution + rows.MEMBER] != 0 and batched.solving.is_all_solved(ints, code[distribution + rows.MEMBER]):
         return
     labelled = has_labels(code, ints, distribution)
     if labelled:

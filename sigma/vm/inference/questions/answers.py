@@ -16,53 +16,36 @@ from sigma.vm.inference.batched.batches import Network
 from sigma.vm.inference.batched.buckets import Contraction
 from sigma.vm.inference.batched.graphs import Component, Factor, Node, nodes_of
 from sigma.vm.inference.questions import choosing, forests, graphs, pruning
-from sigma.vm.inference.questions.graphs import Argument, Distribution, Inventory, Term, Variable, Workspace
+from sigma.vm.inference.questions.graphs import Argument, Distribution, Term, Variable, Workspace
+from sigma.vm.inference.questions.records import (
+    ANSWERED,
+    CONTRADICTED,
+    EVIDENCE,
+    JOINT,
+    LIKELIEST,
+    LIKELIEST_GIVEN,
+    MARGINALS,
+    NO_SUCH_ROW,
+    OVER_BUDGET,
+    Answer,
+    Inventory,
+    Mention,
+    Question,
+)
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible
-from sigma.vm.records import Record, record
 from sigma.vm.storage.memory import START, USED, extend, fail, fill
 from sigma.vm.tensor import lines, live
 from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN
 from sigma.vm.tensor.products import narrow_product
 
-# Kinds of question. The likeliest assignment is weighed against the total without the percepts, or with them.
-JOINT, LIKELIEST, LIKELIEST_GIVEN, DRAWS, EVIDENCE, MARGINALS = range(6)
-# Outcomes.
-ANSWERED, OVER_BUDGET, CONTRADICTED, NO_SUCH_ROW = range(4)
 # What `eliminate` gives in place of an arithmetic.
 FAILED = -1
 # In place of a joint's factor.
 EVERY_ROW = -1
 # To list a row, and to plan for one, take about as long as to work out so many cells.
 LISTING_WORK, PLANNING_WORK = 40, 800
-
-
-@record
-class Question(Record):
-    KIND: int
-    COUNT: int  # of the cells of a joint, or of the draws
-    SEED: int
-    MENTIONS: int
-
-
-@record
-class Mention(Record):
-    """A row that is a target of a joint, with its stride there, or else is observed in some column."""
-
-    DISTRIBUTION: int
-    ROW: int
-    STRIDE: int
-    COLUMN: int
-
-
-@record
-class Answer(Record):
-    """It goes on with a joint, each row's marginal, or the universal arguments' lengths and the rows' values."""
-
-    OUTCOME: int
-    LOG_PROBABILITY: int
-    WORK: int  # for a joint, in cells
 
 
 @inlined

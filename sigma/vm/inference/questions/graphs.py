@@ -14,30 +14,13 @@ from sigma.vm.inference.batched import batches, factors
 from sigma.vm.inference.batched.batches import OFFSET, Batch, Condact, Member, Network
 from sigma.vm.inference.batched.graphs import Component, Edge, Factor, Node, edges_of
 from sigma.vm.inference.batched.ordering import MOST_AXES
+from sigma.vm.inference.questions.records import Inventory
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
 from sigma.vm.storage import arenas, row_buffers
 from sigma.vm.storage.arenas import Arena
 from sigma.vm.storage.memory import allocate, copy, fail, fill
 from sigma.vm.tensor.strided import Axis
-
-
-@record
-class Inventory(Record):
-    """It goes on with its distributions, its ground factors and its batched networks.
-
-    A network is its address, and then the number of each member's distribution.
-    """
-
-    BUDGET: int
-    ROOM: int  # the cells that the arena starts with. In one piece, it uses the same pages again
-    ARITY: int  # the most rows of any factor
-    WIDTH: int  # that of the widest row
-    DISTRIBUTIONS: int  # counts
-    FACTORS: int
-    NETWORKS: int
-    NETWORKS_AT: int  # from the start of the inventory, as is its end
-    END: int
 
 
 @record

@@ -1,0 +1,11 @@
+# What only some models need. Each name is imported when it is first used.
+
+from . import (
+    convolving as convolving,
+    planes as planes,
+    projection as projection,
+    remeshing as remeshing,
+    storing as storing,
+    sums as sums,
+    underflow as underflow,
+)
