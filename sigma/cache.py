@@ -68,16 +68,17 @@ def writable() -> Path | None:
 
 
 def _checksum(key: str, content: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + content).digest()
+    checksum = hashlib.sha256(key.encode())
+    checksum.update(content)
+    return checksum.digest()
 
 
 def read(key: str) -> bytes | None:
     """None if the file is missing, damaged, or was written under another name."""
     for folder in _folders():
-        with suppress(OSError):
-            stored = (folder / (key + _SUFFIX)).read_bytes()
-            if stored[:_CHECKSUM] == _checksum(key, stored[_CHECKSUM:]):
-                return stored[_CHECKSUM:]
+        with suppress(OSError), open(folder / (key + _SUFFIX), "rb", buffering=0) as file:
+            if file.read(_CHECKSUM) == _checksum(key, content := file.read()):
+                return content
     return None
 
 

@@ -17,14 +17,22 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 def decode_text(data: bytes, source: str) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, with no byte-order mark, and with line ends as they are."""
+    try:
+        text: str | None = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = _detected(data)
+    if text is None or "\0" in text:
+        raise DataError(f"{source} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+    return text
+
+
+def _detected(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     # No text is too odd to be accepted, and none may declare an encoding of its own.
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise DataError(f"{source} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
-    return str(match)
+    return None if match is None else str(match)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 
@@ -139,9 +140,7 @@ class Reader:
 
 
 def bundled_folder() -> Path:
-    from importlib.resources import files
-
-    return Path(str(files("sigma.models")))
+    return Path(import_module("sigma.models").__path__[0])
 
 
 def located(name: str, folder: Path) -> Path:

@@ -5,15 +5,13 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from lark import Lark, Transformer, UnexpectedToken, v_args
-
 from sigma.language import parsing
 from sigma.language.diagnostics import Fault, Report, Source
 from sigma.language.limits import MAX_NESTING, MAX_TOKENS
 from sigma.language.parsing import syntax
+from sigma.language.parsing.lalr import END, Grammar, Parse
 from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
 from sigma.language.parsing.syntax import Operation, Token, Value
-from sigma.language.parsing.tables import lalr_parser
 
 _STARTS = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
 # The parser's stack holds a few items for each bracket or operator that waits for its right-hand side.
@@ -37,8 +35,7 @@ def _listed(_: object, *items: Any) -> list[Any]:
     return list(items)
 
 
-@v_args(inline=True)
-class _Build(Transformer):
+class _Build:
     """Makes the node of each rule of the grammar."""
 
     arguments = bindings = options = patterns = comparisons = names = regions = _listed
@@ -148,32 +145,29 @@ class _Build(Transformer):
 
 
 @cache
-def model_parser() -> Lark:
-    return lalr_parser("sigma.lark", _Build(), lexer="basic", start=["declaration", "patterns", "reading"])
+def model_parser() -> Grammar:
+    return Grammar("sigma.lark", _Build(), ["declaration", "patterns", "reading"])
 
 
 class _Parse:
-    """One run of the LALR parser."""
+    """A run of the parser that reports its mistakes."""
 
     def __init__(self, start: str, lexer: Lexer) -> None:
         self.lexer = lexer
-        self.parser = model_parser().parse_interactive("", start=start)
-        self.state: Any = self.parser.parser_state
+        self.parser = Parse(model_parser(), start)
         self.end = lexer.base + lexer.position
 
-    def feed(self, token: Token) -> Any:
-        if len(self.state.value_stack) > _MAX_STACK:
+    def feed(self, token: Token) -> None:
+        if len(self.parser.values) > _MAX_STACK:
             raise _too_deep(token.at)
-        try:
-            result = self.state.feed_token(token, token.type == "$END")
-        except UnexpectedToken:
-            raise parsing.mistakes.unexpected(token, self.parser.accepts(), self.lexer) from None
-        if token.type != "$END":
+        if not self.parser.feed(token):
+            raise parsing.mistakes.unexpected(token, self.parser.expected(), self.lexer)
+        if token.type != END:
             self.end = self.lexer.base + self.lexer.position
-        return result
 
     def finish(self) -> Any:
-        return self.feed(Token("$END", "", self.end))
+        self.feed(Token(END, "", self.end))
+        return self.parser.values[0]
 
 
 def parse_fragment(source: Source, start: str, clause: str) -> Any:

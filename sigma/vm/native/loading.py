@@ -10,7 +10,6 @@ import os
 import time
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_size_t, c_void_p, py_object
-from pathlib import Path
 from pkgutil import resolve_name
 from threading import Lock
 from typing import Any
@@ -70,7 +69,7 @@ class Loader:
                     return image
                 wanted = _union(wanted, image[0])
         image = self._built(wanted)
-        if key:
+        if key and _key(self._symbol):  # the build may have imported what was edited meanwhile
             cache.keep(key if image[0] is None else f"{key}-partial", marshal.dumps(image))
         return image
 
@@ -101,10 +100,19 @@ def _key(symbol: str) -> str | None:
 
     If one has been edited under this process, it does not describe the kernels that were imported, and there is none.
     """
+    key = f"{symbol}-{_hash_of_sources()}"
+    return None if any(IMPORTED_AT <= os.path.getmtime(path) <= time.time() for path in _sources()) else key
+
+
+@functools.cache
+def _sources() -> list[str]:
     folders = next(os.walk(cache.PACKAGE)), *os.walk(cache.PACKAGE / "piecewise"), *os.walk(cache.PACKAGE / "vm")
-    sources = sorted(f"{folder}/{name}" for folder, _, names in folders for name in names if name.endswith(".py"))
-    key = f"{symbol}-{key_of(map(Path, sources))}"
-    return None if any(IMPORTED_AT <= os.path.getmtime(path) <= time.time() for path in sources) else key
+    return sorted(f"{folder}/{name}" for folder, _, names in folders for name in names if name.endswith(".py"))
+
+
+@functools.cache
+def _hash_of_sources() -> str:
+    return key_of(_sources())
 
 
 def _forever(owner: Any) -> Any:

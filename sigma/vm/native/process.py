@@ -47,9 +47,14 @@ def settings() -> dict[str, str]:
     return chosen | {"NUMBA_BOUNDSCHECK": str(int(CHECKS_BOUNDS))}
 
 
-def key_of(sources: Iterable[Path]) -> str:
+def key_of(sources: Iterable[str | Path]) -> str:
     """A hash of some files, of what compiles them, and of what they are compiled for."""
     specs = map(find_spec, ("numba", "llvmlite"))
     versions = [Path(spec.origin).with_name("_version.py") for spec in specs if spec and spec.origin]
-    contents = [path.read_bytes() for path in (*sources, *filter(Path.exists, versions))]
+    contents = map(_content, (*sources, *filter(Path.exists, versions)))
     return cache.key_of(sys.platform, np.__version__, LINKS_ITSELF, processor(), settings(), *contents)
+
+
+def _content(path: str | Path) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # which takes half as long as `Path.read_bytes`
+        return file.read()
