@@ -354,3 +354,10 @@ class Agent(Decider, Asker):
 
     def __reduce__(self) -> Any:
         return type(self).from_snapshot, (self.snapshot(),)
+
+
+def planned_to_record(model: Model, seed: int, name: str) -> Agent:
+    """A new agent, of a model with no EVIDENCE, for which `run(record=name)` needs no second plan."""
+    agent = object.__new__(Agent)
+    Driver.__init__(agent, Core.new(model, seed, Shape(recorded=(name,))), True)
+    return agent

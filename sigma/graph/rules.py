@@ -241,7 +241,7 @@ class Rule(Struct, frozen=True, eq=False, dict=True):
     def reals_in(self, term: Term) -> list[str]:
         return [name for name in term_variables(term) if self.is_real(name)]
 
-    @property
+    @cached_property
     def has_real_variables(self) -> bool:
         return any(map(self.is_real, self.variables))
 
@@ -250,7 +250,7 @@ class Rule(Struct, frozen=True, eq=False, dict=True):
         for argument in self.model.predicates[pattern.predicate].arguments:
             if isinstance(argument.domain, Reals):
                 return True
-        return any(map(self.is_real, pattern_variables(pattern)))
+        return self.has_real_variables and any(map(self.is_real, pattern_variables(pattern)))
 
     @cached_property
     def universal(self) -> list[str]:

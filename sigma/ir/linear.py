@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import final
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ ENDLESS = 2**62
 Terms = tuple[tuple[int, int], ...]
 
 
+@final
 class Linear(Struct, frozen=True):
     """`offset`, plus each register's content times its coefficient."""
 
@@ -35,17 +37,23 @@ class Linear(Struct, frozen=True):
         terms = dict(self.terms)
         for register, coefficient in other.terms:
             terms[register] = terms.get(register, 0) + coefficient
-        return Linear(self.offset + other.offset, tuple(term for term in terms.items() if term[1]))
+        return Linear(self.offset + other.offset, tuple([term for term in terms.items() if term[1]]))
 
     __radd__ = __add__
 
     def __mul__(self, factor: int) -> Linear:
+        if factor == 1:
+            return self
         if not (self.terms and factor):
             return Linear(self.offset * factor)
-        return Linear(self.offset * factor, tuple((register, scale * factor) for register, scale in self.terms))
+        return Linear(self.offset * factor, tuple([(register, scale * factor) for register, scale in self.terms]))
 
     def __sub__(self, other: Linear | int) -> Linear:
         return self + other * -1
+
+
+def form_of(value: Linear | int) -> Linear:
+    return Linear(value) if isinstance(value, int) else value
 
 
 def held_in(register: int) -> Linear:

@@ -8,17 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from msgspec import Struct, field
 
 from sigma.graph.factor_graph import Node
-from sigma.ir.linear import Linear
+from sigma.ir.linear import Linear, form_of
 from sigma.vm.operation import OPERATIONS, Handler, Operation
 
 Operand: TypeAlias = int | Linear
 
 
+@final
 class Instruction(Struct, eq=False):
     """`node` is the one of the factor graph that it computes. A guard has the outcome on which it is `passing`."""
 
@@ -33,13 +34,13 @@ class Instruction(Struct, eq=False):
 
     @property
     def is_loop(self) -> bool:
-        return self.operation.again is not None
+        return OPERATIONS[self.handler].again is not None
 
     def __getitem__(self, name: str) -> Operand:
-        return self.operands[list(self.operation.operands).index(name)]
+        return self.operands[OPERATIONS[self.handler].positions[name]]
 
     def form(self, name: str) -> Linear:
-        return Linear() + self[name]
+        return form_of(self[name])
 
     def number(self, name: str) -> int:
         assert isinstance(operand := self[name], int)
@@ -55,11 +56,12 @@ class Instruction(Struct, eq=False):
         """The arrays and registers that its operands name, in order."""
         for operand, mode in zip(self.operands, self.operation.modes(), strict=False):
             if mode.points_to == "memory":
-                yield array_of(operand) if isinstance(operand, Linear) else operand
-            if isinstance(operand, Linear):
-                yield from (register for register, _ in operand.terms)
+                yield operand if isinstance(operand, int) else array_of(operand)
+            if not isinstance(operand, int):
+                yield from dict(operand.terms)
 
 
+@final
 class Block(Struct, eq=False):
     """A block that `searches` is a guard, which passes, just once, if any binding reaches its end.
 
@@ -79,7 +81,7 @@ Statement: TypeAlias = Instruction | Block
 
 def is_effect(statement: Statement) -> bool:
     """Whether what follows it is always done, and just once."""
-    if isinstance(statement, Block):
+    if type(statement) is Block:
         return not statement.searches
     return statement.passing is None and not statement.is_loop
 
@@ -88,7 +90,7 @@ def flatten(block: Block) -> None:
     """Remove the inner blocks that no guard or loop needs."""
     body: list[Statement] = []
     for statement in block.body:
-        if isinstance(statement, Block):
+        if type(statement) is Block:
             flatten(statement)
             if not statement.searches and (statement is block.body[-1] or all(map(is_effect, statement.body))):
                 body += statement.body
@@ -100,19 +102,19 @@ def flatten(block: Block) -> None:
 def blocks_in(block: Block) -> Iterator[Block]:
     """Innermost first, so that each may be rewritten as it comes."""
     for statement in block.body:
-        if isinstance(statement, Block):
+        if type(statement) is Block:
             yield from blocks_in(statement)
     yield block
 
 
 def instructions_in(block: Block) -> Iterator[Instruction]:
-    return (statement for inner in blocks_in(block) for statement in inner.body if isinstance(statement, Instruction))
+    return (statement for inner in blocks_in(block) for statement in inner.body if type(statement) is Instruction)
 
 
 def lines_of(block: Block, write: Callable[[Instruction], str], depth: int = 0) -> Iterator[tuple[str, Node | None]]:
     """Each statement as indented text, with its node."""
     for statement in block.body:
-        if isinstance(statement, Block):
+        if type(statement) is Block:
             heading = "if any:" if statement.searches else "instead:" if statement.excludes else "do:"
             yield "  " * depth + heading, None
             yield from lines_of(statement, write, depth + 1)

@@ -153,8 +153,10 @@ class Sources:
         return at
 
     def place(self, at: int) -> Place:
-        kind = ImpliedPlace if self.holding(at).name == EXPANSION else Place
-        source = self.holding(at := self.written(at))
+        source = self.holding(at)
+        kind = ImpliedPlace if source.name == EXPANSION else Place
+        if source.origins:
+            source = self.holding(at := self.written(at))
         line = bisect_right(source.line_starts, at - source.base)
         return kind(source.name, line, at - source.base - source.line_starts[line - 1] + 1)
 

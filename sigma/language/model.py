@@ -482,5 +482,10 @@ def is_operator(name: str) -> bool:
 
 def names_in(kind: str, *expressions: Expression | None) -> list[str]:
     """Each use of a name of one kind, which is "variable", "value" or "parameter", or of "any"."""
-    found = (part for expression in expressions for part in parts(expression))
-    return [part.name for part in found if isinstance(part, Name) and kind in (part.kind, "any")]
+    names = []
+    for expression in expressions:
+        if type(expression) is Call:
+            names += names_in(kind, *expression.operands)
+        elif type(expression) is Name and kind in (expression.kind, "any"):
+            names.append(expression.name)
+    return names

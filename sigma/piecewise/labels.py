@@ -108,6 +108,8 @@ def _is_integer(value: object) -> TypeGuard[int]:
 
 
 def _integer_index(domain: Integers, value: object) -> int:
+    if type(value) is str and value.isascii() and value.isdigit() and len(value) < sys.float_info.dig:
+        value = int(value)  # as a file gives it
     number = value if type(value) is int else int(value) if _is_integer(value) else number_of(value)
     if number is None and isinstance(value, str):
         number = BOOLEAN.indices.get(value.strip().casefold())

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from sigma.compiler.storage.exports import stays_in_place
 from sigma.errors import DataError
+from sigma.garbage import uncollected
 from sigma.language import parse_percepts
 from sigma.language.model import Model
 from sigma.runtime.core import INTERRUPTIBLE, Core
@@ -340,7 +341,8 @@ class Driver:
         records = None if core.vocabulary else core.program.shared.get("reset")
         if records is None or core.machine.perform(records, _STORE) == _FAILED:
             evidence, predicates = self.model.evidence, self.model.predicates
-            records = core.perform([evidence], _STORE, clearing=True)[1]
+            with uncollected():
+                records = core.perform([evidence], _STORE, clearing=True)[1]
             # The input buffer for a lasting predicate can depend on what this agent has stored in it.
             if not any(predicates[pattern.predicate].lasting for pattern in evidence):
                 core.program.shared["reset"] = records

@@ -41,12 +41,13 @@ class Lexicon:
         index = self.indices.get(symbol)
         return self.fresh.setdefault(symbol, len(self.symbols) + len(self.fresh)) if index is None else index
 
-    def meet_all(self, texts: list[str]) -> list[int]:
+    def meet_all(self, texts: list[str]) -> Sequence[int]:
         """As `meet` for each of some different texts that are no kept symbols, mostly with no Python code for each."""
         if UNMET in texts or list(map(str.strip, texts)) != texts:
             return list(map(self.meet, texts))
-        self.fresh.update(zip(list(filterfalse(self.fresh.__contains__, texts)), count(self.size - 1)))
-        return list(map(self.fresh.__getitem__, texts))
+        new, first = list(filterfalse(self.fresh.__contains__, texts)) if self.fresh else texts, self.size - 1
+        self.fresh.update(zip(new, count(first)))
+        return range(first, self.size - 1) if len(new) == len(texts) else list(map(self.fresh.__getitem__, texts))
 
     def invent(self) -> int:
         """Meet a symbol such as thing#7, which is named for its position unless that name is taken."""
@@ -56,8 +57,12 @@ class Lexicon:
     def keep(self, size: int) -> None:
         """Keep as many fresh symbols as bring the type to this size."""
         kept = list(islice(self.fresh, size - 1 - len(self.symbols)))
-        self.indices.update(zip(kept, map(self.fresh.pop, kept), strict=True))
         self.symbols += kept
+        if len(kept) < len(self.fresh):
+            self.indices.update(zip(kept, map(self.fresh.pop, kept), strict=True))
+        else:  # a whole dictionary is merged several times as fast
+            self.indices.update(self.fresh)
+            self.fresh.clear()
 
     def domain(self, size: int, extra: Sequence[str] = ()) -> Symbols:
         """The type as it was at some size, followed by symbols that were not kept."""

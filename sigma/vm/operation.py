@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count, cycle
 from typing import Any, TypeAlias
 
@@ -22,7 +23,7 @@ Handler: TypeAlias = Callable[..., Any]
 ARRAYS = ("code", "ints", "reals")
 
 
-class Operation(Struct, eq=False):
+class Operation(Struct, eq=False, dict=True):
     """A `fallible` one may record a fault. A loop's first instruction has the one that takes it round `again`."""
 
     handler: Handler
@@ -38,14 +39,22 @@ class Operation(Struct, eq=False):
         module = self.handler.__module__.rpartition(".")[2]
         return self.handler.__name__ if module == "instructions" else f"{module}.{self.handler.__name__}"
 
-    @property
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.operands)}
+
+    @cached_property
     def items(self) -> Sequence[Mode]:
         """The modes of an item of its list, if it ends in one."""
         return [*self.operands.values()][-1].items if self.operands else ()
 
     def modes(self) -> Iterator[Mode]:
         """The mode of each word in turn, without end if there is a list."""
-        return chain((NUMBER if mode.items else mode for mode in self.operands.values()), cycle(self.items))
+        return chain(self._fixed_modes, cycle(self.items))
+
+    @cached_property
+    def _fixed_modes(self) -> list[Mode]:
+        return [NUMBER if mode.items else mode for mode in self.operands.values()]
 
 
 OPERATIONS: dict[Handler, Operation] = {}

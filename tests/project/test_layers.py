@@ -10,6 +10,16 @@ LAYERS = [*BASICS, *ENGINE, "testing", "interop", "sklearn", "cli", "__main__"]
 
 def imported_by(path):
     """Every import in a file, those inside functions and those for type checkers too, as the parts of its name."""
+    names = list(named_by(path))
+    nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    used = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
+    for package in names:  # which imports a name of its stub when that is used
+        if package != ["sigma"] and (stub := ROOT.joinpath(*package, "__init__.pyi")).exists():
+            yield from (name for name in named_by(stub) if f"{package[-1]}.{name[-1]}" in used)
+    yield from names
+
+
+def named_by(path):
     package = path.relative_to(ROOT).parts[:-1]
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):

@@ -18,7 +18,7 @@ from sigma.compiler.passes.subexpressions import Subexpressions
 from sigma.compiler.passes.vectorisation import vectorise
 from sigma.graph.factor_graph import FactorGraph, Node, Part
 from sigma.graph.rules import Rule
-from sigma.ir.linear import Linear, held_in
+from sigma.ir.linear import Linear, form_of, held_in
 from sigma.ir.loops import Block, Instruction, Operand, Statement, flatten
 from sigma.language.model import Function, Predicate
 from sigma.vm import instructions as op, operators
@@ -138,30 +138,30 @@ class Assembler(Memory):
     def each(self, span: Operand) -> Linear:
         """Loop over the range at an address."""
         index, self._ranges = self.cells(op.COUNTER), self._ranges + 1
-        self.do(op.each, index, Linear() + span)
+        self.do(op.each, index, form_of(span))
         return held_in(index)
 
     def count(self, count: int) -> Linear:
         return Linear() if count == 1 else self.each(self.span(0, count))
 
     def inside(self, index: Linear, span: Operand, passing: bool = True) -> None:
-        self.test(op.inside, index, Linear() + span, passing=passing)
+        self.test(op.inside, index, form_of(span), passing=passing)
 
     def is_zero(self, value: Linear, passing: bool = True) -> None:
         self.inside(value, self.span(0, 1), passing)
 
     def set(self, address: Operand, value: Operand) -> None:
-        self.do(op.assign, Linear() + address, Linear() + value)
+        self.do(op.assign, form_of(address), form_of(value))
 
     def fetch(self, address: Operand) -> int:
         """A register that holds what is at an address."""
-        address = Linear() + address
+        address = form_of(address)
         return self.result(op.fetch, address) if address.terms else address.offset
 
     def weigh(self, address: Operand, weight: int = ONE, passing: bool = True) -> int:
         """What is at an address times a weight, going on only if that is not 0."""
         out = self.cells()
-        self.test(op.weigh, out, Linear() + address, weight, passing=passing)
+        self.test(op.weigh, out, form_of(address), weight, passing=passing)
         return out
 
     def calculate(self, operator: str, a: int, b: int = ZERO) -> int:
@@ -180,7 +180,7 @@ class Assembler(Memory):
         return self.result(op.affine, self.constant(scale * value.offset + shift), len(value.terms), *pairs)
 
     def merge(self, address: Operand, a: int, b: int = ONE, mode: int = REPLACE) -> None:
-        self.do(op.merge, Linear() + address, a, b, mode)
+        self.do(op.merge, form_of(address), a, b, mode)
 
     def zeroed(self) -> int:
         out = self.cells()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,13 +68,13 @@ class Encoder:
         failures: list[int] = []
         loops: list[tuple[Instruction, int, list[int]]] = []  # each with its address, and the failures outside it
         for statement in block.body:
-            if isinstance(statement, Block) and statement.excludes:
+            if type(statement) is Block and statement.excludes:
                 guard, *rest = statement.body
                 assert isinstance(guard, Instruction)
                 here = self._emit(guard.operation, guard, exits)
                 failures, exits = failures + self._block(Block(rest), [here + THEN])[0], [here + OTHERWISE]
                 continue
-            if isinstance(statement, Block):
+            if type(statement) is Block:
                 exits, found = self._block(statement, exits)
                 if statement.searches:
                     failures, exits = failures + exits, found
@@ -104,7 +105,7 @@ class Encoder:
             found.append(again + THEN)
 
     def _emit(self, operation: Operation, instruction: Instruction, exits: Sequence[int]) -> int:
-        words = [self._word(word) if isinstance(word, Linear) else word for word in instruction.operands]
+        words = [self._word(word) if type(word) is Linear else word for word in instruction.operands]
         code, here = self.code, len(self.code)
         code.fromlist([opcode_of(operation), RETURN, RETURN, *words])
         self._operations.add(operation)
@@ -117,7 +118,6 @@ class Encoder:
     def _word(self, operand: Linear) -> int:
         if not operand.terms and operand.offset >= 0:
             return operand.offset
-        if operand not in self._forms:
-            terms = (word for term in operand.terms for word in term)
-            self._forms[operand] = self.table([operand.offset, len(operand.terms), *terms])
-        return ~self._forms[operand]
+        if (form := self._forms.get(operand)) is None:
+            form = self._forms[operand] = self.table([operand.offset, len(operand.terms), *chain(*operand.terms)])
+        return ~form

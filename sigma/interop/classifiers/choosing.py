@@ -122,7 +122,9 @@ def _held_out(outline: Outline, structure: Structure, rows: Chunk, classes: Any)
     return scores
 
 
-def train(agent: Agent, rows: Chunk, in_one_pass: bool = False, progress: Progress = None) -> None:
+def train(
+    agent: Agent, rows: Chunk, in_one_pass: bool = False, progress: Progress = None, record: Sequence[str] = ()
+) -> None:
     """One pass is exact, unless a parent has missing cells. A real target may learn only where none of its own has."""
     arcs, target = arcs_of(agent.model), Layout.of(agent.model).target
     gaps = {parent: is_missing(rows.columns[parent]) for parent, _ in arcs if parent in rows.columns}
@@ -133,4 +135,4 @@ def train(agent: Agent, rows: Chunk, in_one_pass: bool = False, progress: Progre
     elif not in_one_pass and any(missing.any() for missing in gaps.values()):
         agent.fit(in_memory(rows), restarts=0, progress=progress)
     else:
-        agent.run(in_memory(rows), progress=progress)
+        agent.run(in_memory(rows), progress=progress, record=record)

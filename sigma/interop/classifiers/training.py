@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sigma.agent import Agent
+from sigma.agent import Agent, planned_to_record
 from sigma.errors import DataError
 from sigma.interop.classifiers.choosing import constraints_of, structures, train
 from sigma.interop.classifiers.clustering import best_start
@@ -30,6 +30,8 @@ from sigma.tables.table import find_column
 from sigma.text import counted, listed, quoted
 
 MOST_CLUSTERS = 1000
+# To record the target in so many rows takes less time than to plan once more for predicting it.
+MOST_ROWS_RECORDED = 1000
 STRUCTURES = ("learned", "naive")
 
 
@@ -147,14 +149,14 @@ def learn(
     held = _held_out(rows, name, holdout if name or clusters else 0)
     training, testing = rows.take(~held), rows.take(held)
 
-    def trained(agent: Agent, in_one_pass: bool) -> Classifier:
+    def trained(agent: Agent, in_one_pass: bool, record: Sequence[str] = ()) -> Classifier:
         try:
-            train(agent, training, in_one_pass, progress)
+            train(agent, training, in_one_pass, progress, record)
         except KeyboardInterrupt as stop:
             stop.classifier = Classifier(agent, None, features, notes)  # type: ignore[attr-defined]
             raise
         result = score(agent, in_memory(testing), name) if name and testing.length else None
-        train(agent, testing, True)
+        train(agent, testing, True, record=record)
         return Classifier(agent, result, features, notes)
 
     if clusters:
@@ -171,7 +173,10 @@ def learn(
             stop.classifier = trained(Agent(outline.model(best, training), seed), True)  # type: ignore[attr-defined]
         raise
     assert best
-    return trained(Agent(outline.model(best, training), seed), False)
+    model = outline.model(best, training)
+    if structure == "naive" and name and rows.length <= MOST_ROWS_RECORDED:
+        return trained(planned_to_record(model, seed, name), False, [name])
+    return trained(Agent(model, seed), False)
 
 
 def _require_classes(outline: Outline) -> None:

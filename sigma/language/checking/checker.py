@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import filterfalse
 from numbers import Real
 
@@ -38,7 +38,7 @@ from sigma.language.checking.strata import check_strata, reach
 from sigma.language.diagnostics import Report, Sources, suggest
 from sigma.language.gaussian.family import gaussian_names
 from sigma.language.gaussian.lowering import lower_gaussians
-from sigma.language.model import Chunk, Conditional, Model, Table, Test
+from sigma.language.model import Chunk, Conditional, Model, Pattern, Table, Test
 from sigma.language.parsing import syntax
 from sigma.language.parsing.names import without_overridden
 from sigma.text import some
@@ -65,8 +65,9 @@ class Script(Struct, frozen=True):
         model, scope = _check(script, report.copy(), {})
         if scope.met:
             # The types grow by the symbols that were met, and all that is built on them is built again.
+            evidence = None if scope.report.errors else model.evidence  # which names its symbols, and so stands
             del model
-            model, scope = _check(script, report, scope.met)
+            model, scope = _check(script, report, scope.met, evidence, scope.consumed)
         scope.report.raise_errors()
         return model
 
@@ -123,8 +124,17 @@ def _number(name: str, value: object, known: Collection[str]) -> float:
     raise DataError(f"the parameter {name} must be a finite number, not {value!r}")
 
 
-def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple[Model, Scope]:
-    """One pass over the declarations. The model is whole only if the scope's report has no errors."""
+def _check(
+    script: Script,
+    report: Report,
+    met: Mapping[str, set[str]],
+    evidence: tuple[Pattern, ...] | None = None,
+    consumed: Iterable[str] = (),
+) -> tuple[Model, Scope]:
+    """One pass over the declarations. The model is whole only if the scope's report has no errors.
+
+    An earlier pass gives the symbols that it `met`, the `evidence` that it checked and the parameters it `consumed`.
+    """
     declarations = without_overridden([*script.declarations, *script.implied])
     if not declarations:
         report.warn(0, "this model is empty")
@@ -151,7 +161,9 @@ def _check(script: Script, report: Report, met: Mapping[str, set[str]]) -> tuple
     chunks = check_chunks(filter(is_chunk, named.values()), scope)
 
     scope.perceiving = True
-    evidence = check_percepts(percepts, scope, stored=True)
+    scope.consumed.update(consumed)
+    if evidence is None:
+        evidence = check_percepts(percepts, scope, stored=True)
     tests, unfit = _tests(by_name(declarations, syntax.Test, report), nodes, conditionals, bool(script.given), scope)
     shown = _shown(declarations, nodes, scope)
 

@@ -35,7 +35,7 @@ def gaussian_names(
     }
     links: dict[str, list[str]] = defaultdict(list)
     claims = [(_NOT_NORMAL, name) for name, node in predicates.items() if not _is_plain(node, unbounded[name])]
-    for pattern in evidence:
+    for pattern in evidence if any(unbounded.values()) else ():
         terms = (term for name, term in pattern.bindings if name.text in unbounded.get(pattern.predicate.text, ()))
         claims += [(_NOT_NORMAL, pattern.predicate.text) for term in terms if isinstance(term, syntax.Span)]
     for node in conditionals.values():

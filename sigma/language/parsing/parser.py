@@ -11,6 +11,7 @@ from sigma.language.limits import MAX_NESTING, MAX_TOKENS
 from sigma.language.parsing import syntax
 from sigma.language.parsing.lalr import END, Grammar, Parse
 from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
+from sigma.language.parsing.plain import leading_patterns
 from sigma.language.parsing.syntax import Operation, Token, Value
 
 _STARTS = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
@@ -201,6 +202,7 @@ class _FileReader:
         self.function_end = 0
         self.learning_spans: list[tuple[int, int]] = []  # where each token under Learning: starts and ends
         self.tokens = 0
+        self.plain: list[syntax.Pattern] = []  # those at the start of this EVIDENCE, which the parser has not seen
 
     def read(self, lexer: Lexer) -> None:
         self.start = lexer.base + lexer.position
@@ -213,19 +215,28 @@ class _FileReader:
                 parse, self.start = _Parse("declaration", lexer), token.at
             in_function |= token.type == "FUNCTION"
             parse.feed(token)
-            self._count(token)
+            self._count(token.at)
+            if token.type == "_EVIDENCE":
+                self._skip_plain(lexer)
             if lexer.clause == "LEARNING" and token.type != "LEARNING":
                 self.learning_spans.append((token.at, parse.end))
         if in_function and parse:
             self.function_end = parse.end
         self._finish(parse)
 
-    def _count(self, token: Token) -> None:
-        self.tokens += 1
+    def _skip_plain(self, lexer: Lexer) -> None:
+        """The last plain pattern is left to the parser, since what follows may be part of it."""
+        patterns, _ = leading_patterns(self.source, lexer.position)
+        self.plain = patterns[:-1]
+        for pattern in self.plain:
+            self._count(pattern.at, 2 + 3 * len(pattern.bindings) + 2 * (pattern.value is not None))
+        if self.plain:
+            lexer.position = patterns[-1].at - lexer.base
+
+    def _count(self, at: int, tokens: int = 1) -> None:
+        self.tokens += tokens
         if self.tokens > MAX_TOKENS:
-            self.report.error(
-                token.at, f"the file has over {MAX_TOKENS:,} names, numbers and marks, which is the limit"
-            )
+            self.report.error(at, f"the file has over {MAX_TOKENS:,} names, numbers and marks, which is the limit")
             self.report.raise_errors()
 
     def _finish(self, parse: _Parse | None) -> None:
@@ -233,6 +244,8 @@ class _FileReader:
             declaration = parse.finish()
             declaration.lead = self.declarations[-1].end if self.declarations else self.source.base
             declaration.at, declaration.end = self.start, parse.end
+            if isinstance(declaration, syntax.Evidence):
+                declaration.patterns[:0] = self.plain
             if isinstance(declaration, syntax.Conditional) and declaration.function:
                 declaration.function.end = self.function_end
             if isinstance(declaration, syntax.Conditional):
