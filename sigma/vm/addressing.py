@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeAlias
 from msgspec import Struct
 
 from sigma.vm import operators
+from sigma.vm.numba_support.dispatch import keep_branch
 from sigma.vm.numba_support.jit import Ints, Reals, inlined
 from sigma.vm.storage.memory import MERGE_MODES
 
@@ -43,6 +44,7 @@ def form(code: Ints, ints: Ints, reals: Reals, operand: int) -> int:
     if count > 0:
         value += ints[code[first + REGISTER]] * code[first + COEFFICIENT]
         while count > 1:
+            keep_branch()  # vectors for so few terms, in each instruction, would double the time to compile
             count -= 1
             value += ints[code[first + count * FORM_TERM + REGISTER]] * code[first + count * FORM_TERM + COEFFICIENT]
     return value

@@ -11,6 +11,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NopythonRewrites
 from numba.extending import intrinsic, lower_builtin, register_jitable, type_callable
 
 from sigma.vm.codegen import dispatch, intrinsics, vectors, wrappers
@@ -50,6 +51,7 @@ def prepare_numba() -> None:
     """Make every function that has been declared known to Numba."""
     codegen = cpu_target.target_context.codegen()
     codegen._library_class, codegen.set_env = _Unoptimised, lambda *_: None
+    NopythonRewrites.run_pass = lambda *_: False  # type: ignore[method-assign]  # they are for whole arrays
     for helper in HELPERS:
         register_jitable(fastmath=False, **_OPTIONS)(helper)
     for kernel in KERNELS.values():

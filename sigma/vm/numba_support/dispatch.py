@@ -27,7 +27,7 @@ STOP = 0
 
 
 def keep_branch() -> None:
-    """Stop LLVM from making a select of the branch that this is on.
+    """Stop LLVM from making a select of the branch that this is on, or vectors of the loop that it is in.
 
     The processor predicts a branch and runs on, but after a select each later instruction would wait for the test.
     """
