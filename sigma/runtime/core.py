@@ -43,6 +43,8 @@ INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
 _THINK = request(requests.CYCLES, header.REPEATING | header.INTERRUPTIBLE)
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
+# Past so many symbols, to double both sides of an array takes longer than to plan again.
+MOST_SQUARED_FREELY = 1024
 
 
 class Core:
@@ -410,7 +412,19 @@ def _needs_nodes(store: Store, items: Sequence[Item]) -> bool:
 def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int]:
     """New capacities for the growing types that have outgrown their own."""
     extents, types = program.extents, program.model.types
-    return {name: 2 * lex.size for name, lex in vocabulary.items() if lex.size > extents.capacity(types[name])}
+    wanted = {}
+    for name, lexicon in vocabulary.items():
+        if (size := lexicon.size) > (capacity := extents.capacity(types[name])):
+            is_costly = size > MOST_SQUARED_FREELY and _is_squared(program.model, name)
+            wanted[name] = max(size + size // 8, capacity + capacity // 2) if is_costly else 2 * size
+    return wanted
+
+
+def _is_squared(model: Model, name: str) -> bool:
+    """Whether some dense array has two axes of a type."""
+    shapes = [[a.domain for a in p.arguments] for p in model.predicates.values() if p.kind != "fact"]
+    shapes += [list(function.table.domains) for function in model.functions.values()]
+    return any(sum(domain.name == name for domain in shape) > 1 for shape in shapes)
 
 
 def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str, int]:
