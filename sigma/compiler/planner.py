@@ -317,7 +317,7 @@ class Planner:
         if any(isinstance(i, inference.GroundInstances) and i.viewed and i.rule.teaches for i in self.linking.values()):
             self.asm.do(vm.teach_solved)
         for networks in self.networks.values():
-            if networks and isinstance(networks, inference.BatchedNetworks):
+            if networks and not isinstance(networks, inference.GroundNetworks):
                 networks.teach()
         for rule in self.space.rules:
             function, instances = self.space.function_of(rule), self.linking.get(rule.name)

@@ -4,6 +4,7 @@ from . import (
     convolving as convolving,
     planes as planes,
     projection as projection,
+    quadrature as quadrature,
     remeshing as remeshing,
     storing as storing,
     sums as sums,

@@ -14,7 +14,8 @@ from sigma.ir.linear import Linear
 from sigma.language.checking.expressions import substituted
 from sigma.language.model import Expression, Name, Pattern
 from sigma.piecewise import Reals, Region
-from sigma.vm.continuous import conditioning, grids, sketches
+from sigma.vm import continuous
+from sigma.vm.continuous import grids
 from sigma.vm.header import ONE, ZERO
 from sigma.vm.storage.memory import SUM
 
@@ -125,7 +126,7 @@ def parts_of_value(join: Join, table: FunctionStore, variables: Sequence[str]) -
     if not table.has_density:
         return value, join.weight
     indices = entries(join, table, variables, table.parents)
-    share = asm.fetch(table.sketch_of(table.row_of(indices)) + sketches.INITIAL_SHARE)
+    share = asm.fetch(table.sketch_of(table.row_of(indices)) + continuous.sketches.INITIAL_SHARE)
     drawn = asm.zeroed()
     with asm.block():
         asm.merge(drawn, interpolated(join.fork(ONE), table, variables, indices, table.order[-1]))
@@ -143,7 +144,9 @@ def mixture_value(join: Join, table: FunctionStore, variables: Sequence[str]) ->
     indices = whole | entries(join, table, variables, [p for p in table.order if p not in whole])
     row, outcome = table.row_of(indices), table.offset_of({p: indices[p] for p in table.function.children})
     point = table.mixture.point({position: join.points[variables[position]].x for position in table.reals})
-    evaluate = partial(join.asm.result, conditioning.evaluate, table.mixture.table, row, outcome, point, written)
+    evaluate = partial(
+        join.asm.result, continuous.conditioning.evaluate, table.mixture.table, row, outcome, point, written
+    )
     value = evaluate(ZERO)
     for child in table.pointed:
         _read_point_mass(join, table, variables[child], value, lambda _: evaluate(ONE))

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import chain
 
-from sigma.compiler.continuous import quadrature, reals
+from sigma.compiler import continuous
+from sigma.compiler.continuous import reals
 from sigma.compiler.continuous.degrees import pieces_for
 from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.reading import is_bound, join_condition
@@ -281,9 +282,11 @@ def bind_reals(
     names, written = [*filter(rule.is_real, join.unbound(variables))], [term_variables(term) for term, _ in targets]
     # A curve is resolved along its inner variable for each value of the outer, so the one that is written goes first.
     for name in sorted(
-        names, key=lambda n: not (any(n in each for each in written) and quadrature.related(join, n, action))
+        names, key=lambda n: not (any(n in each for each in written) and continuous.quadrature.related(join, n, action))
     ):
-        quadrature.integrate(join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action)
+        continuous.quadrature.integrate(
+            join, name, pieces_for(degrees.of_variable(rule, name, action)), targets, action
+        )
         apply_ready(join)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sigma.compiler import storage
 from sigma.compiler.backend.assembler import site
 from sigma.compiler.passes.sparse_updates import WORTH_TRACKING
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.extents import Extents
 from sigma.compiler.storage.learned_cuts import Examples, cuts_with
-from sigma.compiler.storage.mixtures import Mixture, support_cuts
 from sigma.compiler.storage.stores import RowBuffer
 from sigma.errors import LimitError
 from sigma.ir.linear import Linear, strides_of
@@ -24,7 +24,8 @@ from sigma.language.model import Function, Learning, Table
 from sigma.language.tabulation.sampling import written_cuts
 from sigma.piecewise import Domain, Reals, grows
 from sigma.piecewise.grid import Floats, along_axis
-from sigma.vm.continuous import conditioning, densities, grids, sketches, smoothing, ties
+from sigma.vm import continuous
+from sigma.vm.continuous import grids
 from sigma.vm.learning import teaching
 from sigma.vm.learning.weights import Weights
 from sigma.vm.records import packed
@@ -168,8 +169,11 @@ class FunctionStore:
         sketched = self.has_density or self._mixes
         self.pointed = real_children if sketched and len(real_children) == 1 else []  # the axis that has point masses
         self.tied = [p for p in self.order if p in self.reals][-1:] if sketched and len(real_children) < 2 else []
-        self.frame, self.ties = (self.asm.cells(size) if sketched else 0 for size in (densities.FRAME_SIZE, ties.ROOM))
-        self.mixture = Mixture(self, [axis.cuts for axis in self.axes], not keeps_start) if self._mixes else None
+        self.frame = self.asm.cells(continuous.densities.FRAME_SIZE) if sketched else 0
+        self.ties = self.asm.cells(continuous.ties.ROOM) if sketched else 0
+        self.mixture = (
+            storage.Mixture(self, [axis.cuts for axis in self.axes], not keeps_start) if self._mixes else None
+        )
         self.table = self.rows = self.density = self.widths = self.updates = self.breadth = 0
         has_objective = self.rule in ("maximize", "minimize")
         fits_whole = has_objective or (self.rule == "natural" and not (self.has_density or self.mixture))
@@ -220,7 +224,7 @@ class FunctionStore:
         cuts, order = self._written_cuts(position), order_along(function, position)
         learned = shape.cuts_learned_by(self.name, position) if self.rule else ()
         if self._mixes:
-            cuts, order = support_cuts(function, position), 1
+            cuts, order = storage.support_cuts(function, position), 1
         elif self._tabled:
             cuts = learned
         elif learns_a_histogram(function, position):
@@ -324,8 +328,12 @@ class FunctionStore:
         if self.has_density:
             self.density = fields[teaching.DENSITY] = self._describe_density(children[0])
         if self.mixture:
-            parts = {densities.MIXTURE: self.mixture.table, densities.FRAME: self.frame, densities.TIES: self.ties}
-            self.density = fields[teaching.DENSITY] = asm.record(densities.FIELDS, parts)
+            parts = {
+                continuous.densities.MIXTURE: self.mixture.table,
+                continuous.densities.FRAME: self.frame,
+                continuous.densities.TIES: self.ties,
+            }
+            self.density = fields[teaching.DENSITY] = asm.record(continuous.densities.FIELDS, parts)
         self.breadth = fields[teaching.BREADTH] = asm.array(np.array([breadth], float))
         self.table = asm.record(teaching.FIELDS, fields)
 
@@ -343,46 +351,48 @@ class FunctionStore:
 
     def _describe_density(self, child: TableAxis) -> int:
         """The cells keep the initial values. A drawing is a grid's header and cuts, then two values a piece."""
-        asm, capacity = self.asm, densities.MOST_CUTS + len(child.cuts)
-        blank = np.zeros((self.row_count, sketches.SIZE))
-        blank[:, sketches.INITIAL_SHARE] = 1.0
+        asm, capacity = self.asm, continuous.densities.MOST_CUTS + len(child.cuts)
+        blank = np.zeros((self.row_count, continuous.sketches.SIZE))
+        blank[:, continuous.sketches.INITIAL_SHARE] = 1.0
         self.drawn_values = grids.FIELDS + capacity
-        self.drawing_size = self.drawn_values + 2 * capacity + ties.MOST_PROMOTED
+        self.drawing_size = self.drawn_values + 2 * capacity + continuous.ties.MOST_PROMOTED
         drawings = np.zeros((self.row_count, self.drawing_size), np.int64)
         drawings[:, : grids.FIELDS] = self.extents.grid_header(child.cuts[0], child.cuts[-1], 2, capacity)
         self.sketches, self.drawings = asm.array(blank), asm.array(drawings)
         fields = {
-            densities.TIES: self.ties,
-            densities.SKETCHES: self.sketches,
-            densities.ROW_COUNT: self.row_count,
-            densities.INITIAL_GRID: child.grid,
-            densities.INITIAL_VALUES: self.cells,
-            densities.DRAWINGS: self.drawings,
-            densities.DRAWING_SIZE: self.drawing_size,
-            densities.FRAME: self.frame,
-            densities.FORGETTING: int(has_default_start(self.function)),
-            densities.WORK: asm.cells(densities.WORK_SIZE),
+            continuous.densities.TIES: self.ties,
+            continuous.densities.SKETCHES: self.sketches,
+            continuous.densities.ROW_COUNT: self.row_count,
+            continuous.densities.INITIAL_GRID: child.grid,
+            continuous.densities.INITIAL_VALUES: self.cells,
+            continuous.densities.DRAWINGS: self.drawings,
+            continuous.densities.DRAWING_SIZE: self.drawing_size,
+            continuous.densities.FRAME: self.frame,
+            continuous.densities.FORGETTING: int(has_default_start(self.function)),
+            continuous.densities.WORK: asm.cells(continuous.densities.WORK_SIZE),
         }
-        return asm.record(densities.FIELDS, fields)
+        return asm.record(continuous.densities.FIELDS, fields)
 
     def redraw_all(self) -> None:
         if self.mixture:
             with self.asm.block():
-                self.asm.test(smoothing.fit_frames, self.mixture.table)
+                self.asm.test(continuous.smoothing.fit_frames, self.mixture.table)
             with self.asm.block():
-                self.asm.do(smoothing.smooth, self.mixture.table, self.row_of(self.each_parent()))
+                self.asm.do(continuous.smoothing.smooth, self.mixture.table, self.row_of(self.each_parent()))
         if self.density:
             with self.asm.block():
-                self.asm.test(densities.fit_frame, self.density)
+                self.asm.test(continuous.densities.fit_frame, self.density)
         if self.has_density:
             with self.asm.block():
-                self.asm.do(densities.draw, self.density, self.row_of(self.each_parent()))
+                self.asm.do(continuous.densities.draw, self.density, self.row_of(self.each_parent()))
 
     def tabulate(self) -> None:
         """Put out a mixture's values at the places that it has been given."""
         assert self.mixture
         row = self.row_of(self.each_parent())
-        self.asm.do(conditioning.tabulate, self.mixture.table, row, self.mixture.places, self.mixture.place_count)
+        self.asm.do(
+            continuous.conditioning.tabulate, self.mixture.table, row, self.mixture.places, self.mixture.place_count
+        )
 
     def each_parent(self) -> dict[int, Linear]:
         return {position: self.each(position) for position in self.parents}
@@ -407,14 +417,14 @@ class FunctionStore:
 
     def each_point_mass(self) -> tuple[Linear, int]:
         """Loop over those that a density has learned: the slot of each, and a register that holds its place."""
-        slot = self.asm.each(self.frame + densities.FIRST_POINT)
-        return slot, self.asm.fetch(slot + self.ties + ties.VALUES)
+        slot = self.asm.each(self.frame + continuous.densities.FIRST_POINT)
+        return slot, self.asm.fetch(slot + self.ties + continuous.ties.VALUES)
 
     def point_mass(self, row: Linear, slot: Linear) -> int:
-        return self.asm.fetch(self.drawing_of(row + 1) - ties.MOST_PROMOTED + slot)
+        return self.asm.fetch(self.drawing_of(row + 1) - continuous.ties.MOST_PROMOTED + slot)
 
     def sketch_of(self, row: Linear) -> Linear:
-        return row * sketches.SIZE + self.sketches
+        return row * continuous.sketches.SIZE + self.sketches
 
     def drawing_of(self, row: Linear) -> Linear:
         return row * self.drawing_size + self.drawings

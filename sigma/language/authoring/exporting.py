@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sigma.errors import UnknownNameError, did_you_mean
+from sigma.language import gaussian
 from sigma.language.authoring.writing import as_option, write_number, write_table
 from sigma.language.checking.conditionals import function_variables
-from sigma.language.gaussian.writing import write_normals
 from sigma.language.model import LearnedTable, NormalTable, Table
 from sigma.language.parsing import syntax
 
@@ -38,7 +38,11 @@ def edits_for(nodes: Mapping[str, syntax.Conditional], tables: Mapping[str, Tabl
         function = nodes[name].function
         assert function
         variables = function_variables(function)[0]
-        body = write_normals(table, variables) if isinstance(table, NormalTable) else write_table(table, variables)
+        body = (
+            gaussian.write_normals(table, variables)
+            if isinstance(table, NormalTable)
+            else write_table(table, variables)
+        )
         reals = table.reals if isinstance(table, NormalTable) else ()
         edits[name].append(Edit(function.start, function.end, f" {body}".replace("\n", "\n    ")))
         for option, value in table.options.items() if isinstance(table, LearnedTable) else ():

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sigma.language import gaussian
 from sigma.language.checking.conditionals import function_variables, too_many_variables
 from sigma.language.checking.learning import (
     Settings,
@@ -20,7 +21,6 @@ from sigma.language.checking.options import word_and_operands
 from sigma.language.checking.scope import Scope
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
 from sigma.language.gaussian.family import is_normal
-from sigma.language.gaussian.normals import NormalTabulator, as_curves
 from sigma.language.model import Conditional, Function, Use, term_variables
 from sigma.language.parsing import syntax
 from sigma.language.tabulation.sampling import levelled
@@ -84,11 +84,14 @@ def _function(node: syntax.Function, conditional: Conditional, scope: Scope) -> 
             fix = "use the variable in an expression or in Where, or give a real child a normal"
             raise Fault(node.at, f"{tabulator.title} is not normal, so it cannot have the variable of a Gaussian", fix)
         with scope.shapes():
-            table, normals = NormalTabulator(conditional, variables, children, scope).tabulate(node)
+            table, normals = gaussian.NormalTabulator(conditional, variables, children, scope).tabulate(node)
         return Function(conditional.name, variables, children, table, None, None, normals.written, normals, place)
     with scope.shapes():
         if is_normal(node) or isinstance(node.body, syntax.Normals):
-            table, random = tabulator.table(as_curves(node, tabulator.title, variables, domains, children)), None
+            table, random = (
+                tabulator.table(gaussian.as_curves(node, tabulator.title, variables, domains, children)),
+                None,
+            )
         elif isinstance(node.body, syntax.Entries | syntax.Nested | syntax.Array):
             table, random = tabulator.table(node.body), None
         else:

@@ -7,11 +7,11 @@ from collections import Counter
 
 from msgspec import Struct
 
+from sigma.language import gaussian
 from sigma.language.authoring.writing import identifier, write_symbol
 from sigma.language.checking.expressions import as_affine, resolve
 from sigma.language.checking.scope import Scope, check_numeric, numeric_label, with_ends
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.gaussian.filters import filter_expression
 from sigma.language.model import Affine, Argument, Expression, Name, Predicate, Term, Variable
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token, words_in
@@ -100,7 +100,7 @@ class Variables:
             if slot.role != CONDITION:
                 raise Fault(node.at, f"{slot.predicate.name} holds a Gaussian, so only a condition can filter {name}")
             if not self.has_condacts or is_unbounded(domain):
-                self.gaussian_filters.append(filter_expression(node, domain, self.scope))
+                self.gaussian_filters.append(gaussian.filter_expression(node, domain, self.scope))
                 return Variable(name)
         tabulator = Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain])
         return Variable(name, tabulator.table(node.body))

@@ -1,1 +1,5 @@
 """Checking the Gaussian part of a model, and joining it to the rest through hidden predicates."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from sigma.language import gaussian
 from sigma.language.checking.scope import Scope
-from sigma.language.gaussian.conversions import Converter
-from sigma.language.gaussian.rules import RuleChecker
 from sigma.language.gaussian.switches import HIDDEN, Switches, hidden_parts
 from sigma.language.model import Conditional, Function, Predicate, Stratum, names_in, term_variables
 from sigma.language.parsing import syntax
@@ -44,7 +43,7 @@ def lower_gaussians(
         if (function and function.normals) or any(predicates[pattern.predicate].gaussian for pattern in written):
             conditionals[name] = replace(conditional, gaussian=True)
             with scope.report:
-                RuleChecker(nodes[name], conditional, predicates).check(function)
+                gaussian.RuleChecker(nodes[name], conditional, predicates).check(function)
     converted = _convert_conditions(nodes, conditionals, predicates, scope)
     if scope.report.errors:
         return strata
@@ -89,7 +88,7 @@ def _convert_conditions(
     room, converted, source = room_for_components(conditionals.values()), dict[str, list[str]](), ""
     for name, conditional in conditionals.items():
         if not conditional.gaussian and any(predicates[c.predicate].gaussian for c in conditional.conditions):
-            converter = Converter(nodes[name], conditional, scope, room)
+            converter = gaussian.Converter(nodes[name], conditional, scope, room)
             with scope.report:
                 conditionals[name] = converter.convert()
             for hidden in converter.hidden:

@@ -5,8 +5,8 @@ A function is described by a table in the code. Its children are its last axes, 
 
 from __future__ import annotations
 
+from sigma.vm import continuous
 from sigma.vm.addressing import Address, Cell, Index, Number, Real, RealFlag, Table
-from sigma.vm.continuous.densities import absorb, begin_update, redraw
 from sigma.vm.header import DIVERGED, FAULT, MESSAGE, ROWS_TO_UPDATE, STAMP, STATISTICS, TICK
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -249,7 +249,7 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
         step = min(1.0, mass / count if rate == 0 else mass * reals[rate])
         reals[at + COUNT] = count
         if code[function + DENSITY] != 0:
-            begin_update(code, ints, reals, code[function + DENSITY], row, step, mass / count)
+            continuous.densities.begin_update(code, ints, reals, code[function + DENSITY], row, step, mass / count)
             room = step * (1.0 - SMOOTHING)
         else:
             room = _make_room(code, ints, reals, function, row, step)
@@ -262,12 +262,14 @@ def learn(code: Ints, ints: Ints, reals: Reals) -> None:
         if ints[FAULT] != 0:
             return
         if code[function + DENSITY] != 0:
-            absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
+            continuous.densities.absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
         elif code[function + SCALED] == 0 or log_for_undo(ints, int(place), 1):
             reals[int(place)] += amount
     for update in range(updates, updates + ints[ROWS_TO_UPDATE + USED], Update.SIZE):
         if code[ints[update + Update.FUNCTION] + DENSITY] != 0 and ints[FAULT] == 0:
-            redraw(code, ints, reals, code[ints[update + Update.FUNCTION] + DENSITY], ints[update + Update.ROW])
+            continuous.densities.redraw(
+                code, ints, reals, code[ints[update + Update.FUNCTION] + DENSITY], ints[update + Update.ROW]
+            )
 
 
 @fallible
