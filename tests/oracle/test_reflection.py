@@ -9,6 +9,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from msgspec.structs import force_setattr
 
 import sigma
 from oracle.interpreter import Interpreter, to_lines
@@ -70,7 +71,7 @@ def compare_with_oracle(seed, options, tally):
         if len(ways) == 1 and len(ways[0][1]) > 1:  # each of the operators that are open must come up
             snapshot = before.snapshot()
             for other in range(MOST_TRIALS):
-                vars(snapshot.memory)["seed"] = other
+                force_setattr(snapshot.memory, "seed", other)
                 think(twin := sigma.Agent.from_snapshot(snapshot), percepts)
                 chosen.add(memory_of(twin)["Selected"].argmax())
                 if len(chosen) == len(ways[0][1]) or turn:

@@ -163,6 +163,7 @@ cells.clear()  # which fails if a buffer is still held
 
 def run(script, folder, **variables):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder), "NUMBA_DISABLE_JIT": "0"} | variables
+    environment["PYTHONPATH"] = os.pathsep.join([variables.get("PYTHONPATH", "."), str(cache.PACKAGE.parent)])
     (folder / "small.py").write_text(SMALL)
     finished = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True, text=True
