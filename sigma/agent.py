@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.errors import DataError, UnknownNameError, did_you_mean
@@ -354,3 +354,10 @@ class Agent(Decider, Asker):
 
     def __reduce__(self) -> Any:
         return type(self).from_snapshot, (self.snapshot(),)
+
+
+def planned_to_record(model: Model, seed: int, name: str) -> Agent:
+    """A new agent, of a model with no EVIDENCE, for which `run(record=name)` needs no second plan."""
+    agent = object.__new__(Agent)
+    Driver.__init__(agent, Core.new(model, seed, Shape(recorded=(name,))), True)
+    return agent

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import final
+
+from msgspec import Struct
 
 # The end of a range that has none.
 ENDLESS = 2**62
@@ -12,8 +14,8 @@ ENDLESS = 2**62
 Terms = tuple[tuple[int, int], ...]
 
 
-@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
-class Linear:
+@final
+class Linear(Struct, frozen=True):
     """`offset`, plus each register's content times its coefficient."""
 
     offset: int = 0
@@ -35,17 +37,23 @@ class Linear:
         terms = dict(self.terms)
         for register, coefficient in other.terms:
             terms[register] = terms.get(register, 0) + coefficient
-        return Linear(self.offset + other.offset, tuple(term for term in terms.items() if term[1]))
+        return Linear(self.offset + other.offset, tuple([term for term in terms.items() if term[1]]))
 
     __radd__ = __add__
 
     def __mul__(self, factor: int) -> Linear:
+        if factor == 1:
+            return self
         if not (self.terms and factor):
             return Linear(self.offset * factor)
-        return Linear(self.offset * factor, tuple((register, scale * factor) for register, scale in self.terms))
+        return Linear(self.offset * factor, tuple([(register, scale * factor) for register, scale in self.terms]))
 
     def __sub__(self, other: Linear | int) -> Linear:
         return self + other * -1
+
+
+def form_of(value: Linear | int) -> Linear:
+    return Linear(value) if isinstance(value, int) else value
 
 
 def held_in(register: int) -> Linear:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from sigma.compiler.extension import extension_of
+from sigma import compiler, runtime
 from sigma.compiler.program import Program, program_for
 from sigma.compiler.shape import DEFAULT_BUDGET, Shape
 from sigma.compiler.storage.stores import FactStore, RowStore, Store
@@ -22,8 +22,8 @@ from sigma.graph.passes import Passes
 from sigma.language.extending import checked_with, extended, plain_rules
 from sigma.language.model import Model, Pattern
 from sigma.piecewise import UNMET, grows, is_open_ended, label_of
-from sigma.runtime.checkpoint.snapshot import Memory, Snapshot, Thought, capture, content_of, restore
-from sigma.runtime.faults import cycle_error
+from sigma.runtime import reflection, results
+from sigma.runtime.checkpoint.snapshot import Learned, Memory, Snapshot, Thought, capture, content_of, holds_in, restore
 from sigma.runtime.fresh import make_symbols
 from sigma.runtime.machine import END, Machine, record, request, with_mode
 from sigma.runtime.percepts import reading
@@ -33,24 +33,24 @@ from sigma.runtime.percepts.keywords import FEW_CELLS, histogram_types
 from sigma.runtime.percepts.overlaps import in_order
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
-from sigma.runtime.reflection.mind import Learned, Mind, holds_in
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
-from sigma.runtime.results.function_states import take_sketch
 from sigma.runtime.vocabulary import Vocabulary
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.numba_support.interrupts import uninterrupted
 
 INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
-_THINK = request(cycle.CYCLES, header.REPEATING | header.INTERRUPTIBLE)
+_THINK = request(requests.CYCLES, header.REPEATING | header.INTERRUPTIBLE)
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
+# Past so many symbols, to double both sides of an array takes longer than to plan again.
+MOST_SQUARED_FREELY = 1024
 
 
 class Core:
     def __init__(self, model: Model, machine: Machine, vocabulary: Vocabulary) -> None:
         self.model, self.vocabulary = model, vocabulary
-        self.mind: Mind | None = None
+        self.mind: reflection.Mind | None = None
         self.attempted = END  # the input buffer last given to `perform`
         self.take(machine)
 
@@ -59,7 +59,7 @@ class Core:
         self.encoders, self.decoders = Encoders.of(self.program, self.vocabulary), Decoders.of(self.program)
         self.known = self.encoders.known
         self.record_decoders = Decoders.of_records(self.program) if self.program.shape.recorded else self.decoders
-        self.operators: dict[int, Any] = {cycle.NO_OPERATOR: None}
+        self.operators: dict[int, Any] = {requests.NO_OPERATOR: None}
         self.texts: dict[str, bytes] = {}  # the fixed input buffers of percepts that were given as text
 
     @staticmethod
@@ -99,7 +99,7 @@ class Core:
 
     def reflect(self, learned: Iterable[Learned], thought: Thought | None = None) -> None:
         """Give a new machine its chunks, and have it think a saved thought again."""
-        self.mind = Mind(self.machine, list(learned)) if self.model.reflection else None
+        self.mind = reflection.Mind(self.machine, list(learned)) if self.model.reflection else None
         if not (self.mind and thought):
             return
         (percepts,) = self.prepare([self.items(thought.percepts)], learning=False)
@@ -107,8 +107,8 @@ class Core:
         last = self.machine.words[header.CYCLE] + thought.cycles
         while self.mind.depth and (left := last - self.machine.words[header.CYCLE]):
             machine = self.machine
-            if machine.enter(machine.code, machine.memory, END, _THINK, left) == cycle.FAILED and not self.adapt():
-                raise cycle_error(self.machine, self.vocabulary.now())
+            if machine.enter(machine.code, machine.memory, END, _THINK, left) == requests.FAILED and not self.adapt():
+                raise runtime.cycle_error(self.machine, self.vocabulary.now())
             self.mind.learn(self.model)
         self.machine.forget_undo_log()
 
@@ -151,11 +151,11 @@ class Core:
         machine = self.machine
         if plain := plain_rules(self.model, text):
             model = extended(self.model, text, *plain)
-            if extension := extension_of(self.program, model, plain[0], machine.words[header.HEAP_TOP]):
+            if extension := compiler.extension_of(self.program, model, plain[0], machine.words[header.HEAP_TOP]):
                 with uninterrupted():
                     machine.load(extension)
                     self.model, self.program = model, extension.program
-                    machine.perform(records := record(input_buffer.CALL, extension.link) + END, request(cycle.STORE))
+                    machine.perform(records := record(input_buffer.CALL, extension.link) + END, request(requests.STORE))
                 return records
         passes = Passes.of({"dispatch": True} | dict(self.program.shape.passes.settings))
         model = checked_with(self.model, text)
@@ -347,18 +347,18 @@ class Core:
         self.vocabulary.forget_fresh()
         before = self.vocabulary.sizes()
         records = self._sequences(calls[0], before) if not clearing and len(calls) == 1 else None
-        if records and (result := attempt(records)) != cycle.FAILED:
+        if records and (result := attempt(records)) != requests.FAILED:
             return result, records
         items, made = self.items(calls, clearing), dict[str, list[Item]]()
         while True:
-            (body,) = self.prepare([items | made], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
+            (body,) = self.prepare([items | made], learning=task % requests.TASKS != requests.QUERY, clearing=clearing)
             records = self.growth(before, self.vocabulary.sizes()) + body + END
-            if (result := attempt(records)) != cycle.FAILED:
+            if (result := attempt(records)) != requests.FAILED:
                 return result, records
             if make_symbols(self.machine, self.vocabulary, made):
                 items = self.items(calls)  # again, so that `*` covers those too
             elif not self.adapt():
-                raise cycle_error(self.machine, self.vocabulary.now(), where())
+                raise runtime.cycle_error(self.machine, self.vocabulary.now(), where())
 
     def _sequences(self, call: Call, before: Mapping[str, int]) -> bytes | None:
         """The input buffer for lists of words that there is room for. Half of all sentences have a word that is new."""
@@ -412,7 +412,19 @@ def _needs_nodes(store: Store, items: Sequence[Item]) -> bool:
 def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int]:
     """New capacities for the growing types that have outgrown their own."""
     extents, types = program.extents, program.model.types
-    return {name: 2 * lex.size for name, lex in vocabulary.items() if lex.size > extents.capacity(types[name])}
+    wanted = {}
+    for name, lexicon in vocabulary.items():
+        if (size := lexicon.size) > (capacity := extents.capacity(types[name])):
+            is_costly = size > MOST_SQUARED_FREELY and _is_squared(program.model, name)
+            wanted[name] = max(size + size // 8, capacity + capacity // 2) if is_costly else 2 * size
+    return wanted
+
+
+def _is_squared(model: Model, name: str) -> bool:
+    """Whether some dense array has two axes of a type."""
+    shapes = [[a.domain for a in p.arguments] for p in model.predicates.values() if p.kind != "fact"]
+    shapes += [list(function.table.domains) for function in model.functions.values()]
+    return any(sum(domain.name == name for domain in shape) > 1 for shape in shapes)
 
 
 def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str, int]:
@@ -433,7 +445,7 @@ def _initialise(machine: Machine, names: Iterable[str]) -> None:
     functions = [machine.program.functions[name] for name in names]
     for function in functions:
         if (learning := function.function.learning) and learning.sketch:
-            take_sketch(machine, function, learning.sketch)
+            results.take_sketch(machine, function, learning.sketch)
         elif function.function.random:
             cells = function.laid_out(function.initial_entries(machine.words[header.SEED]))
             machine.reals[function.cells : function.cells + function.size] = cells.ravel()

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.exports import stays_in_place
 from sigma.errors import DataError
+from sigma.garbage import uncollected
 from sigma.language import parse_percepts
 from sigma.language.model import Model
 from sigma.runtime.core import INTERRUPTIBLE, Core
@@ -40,20 +41,19 @@ from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
 from sigma.text import listed
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.numba_support.interrupts import uninterrupted
 from sigma.vm.reflection.records import Reflection
 from sigma.vm.storage import relations
 
-_QUERY = request(cycle.QUERY, header.READING | header.WEIGHING)
+_QUERY = request(requests.QUERY, header.READING | header.WEIGHING)
 _QUICK_QUERY = _QUERY | INTERRUPTIBLE
-_STORE = request(cycle.STORE)
-_FAILED = cycle.FAILED
+_STORE = request(requests.STORE)
+_FAILED = requests.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
 
 
-@dataclass(slots=True)
-class _Query:
+class _Query(Struct):
     """One whose beliefs left something out. `stamp` is the machine's count of solves just after it."""
 
     machine: Machine
@@ -93,7 +93,7 @@ class Driver:
     @learning.setter
     def learning(self, learning: bool) -> None:
         mode = header.RECORDING | header.WEIGHING if self._recording else 0
-        self._task = self._next_task = request(cycle.CYCLES, mode | header.LEARNING if learning else mode)
+        self._task = self._next_task = request(requests.CYCLES, mode | header.LEARNING if learning else mode)
 
     @property
     def recording(self) -> tuple[str, ...]:
@@ -268,7 +268,7 @@ class Driver:
         core = self._core
         cells = core.machine.output()
         beliefs = beliefs_in(cells, core.decoders, core.vocabulary.now())
-        if cells.item(cycle.DEFERRED):
+        if cells.item(requests.DEFERRED):
             beliefs.lend(partial(self._export_late, _Query(core.machine, records, core.machine.words[header.STAMP])))
             self._lent = self._lent or WeakValueDictionary()
             self._lent[id(beliefs)] = beliefs
@@ -341,7 +341,8 @@ class Driver:
         records = None if core.vocabulary else core.program.shared.get("reset")
         if records is None or core.machine.perform(records, _STORE) == _FAILED:
             evidence, predicates = self.model.evidence, self.model.predicates
-            records = core.perform([evidence], _STORE, clearing=True)[1]
+            with uncollected():
+                records = core.perform([evidence], _STORE, clearing=True)[1]
             # The input buffer for a lasting predicate can depend on what this agent has stored in it.
             if not any(predicates[pattern.predicate].lasting for pattern in evidence):
                 core.program.shared["reset"] = records

@@ -7,22 +7,22 @@ run it again, solving everything; having no state of their own, its random draws
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.stores import RowStore, Store
 from sigma.errors import LimitError
 from sigma.piecewise import Grid, Piecewise, Reals
+from sigma.runtime import gaussian
 from sigma.runtime.checkpoint.snapshot import content_of
-from sigma.runtime.gaussian.contents import nothing_known
 from sigma.runtime.machine import END, Machine, has_mode, request, with_mode
 from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.vocabulary import Labels
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 
 
 class LastCycle:
@@ -62,7 +62,7 @@ class LastCycle:
     def before(self) -> Machine:
         """A copy of the machine as it was before the cycle."""
         machine = self.machine.copy()
-        machine.perform(END, request(cycle.UNDO))
+        machine.perform(END, request(requests.UNDO))
         return machine
 
     def make_readable(self, store: Store) -> None:
@@ -82,13 +82,13 @@ class LastCycle:
         machine = self.machine
         if undoing:
             self._cycle = machine.memory.item(header.CYCLE)
-            machine.perform(END, request(cycle.UNDO))
-        if machine.perform(self.records, reading := with_mode(self.task, header.READING)) != cycle.FAILED:
+            machine.perform(END, request(requests.UNDO))
+        if machine.perform(self.records, reading := with_mode(self.task, header.READING)) != requests.FAILED:
             self.task = reading
         else:  # the rows that the cycle left unsolved need more room than the plan has
             machine.perform(self.records, self.task)
         for records in self.since:
-            machine.perform(records, request(cycle.STORE))
+            machine.perform(records, request(requests.STORE))
         self.intact = True
 
     def value(self, name: str, labels: Labels) -> Piecewise:
@@ -112,7 +112,7 @@ def _blank(store: Store, sizes: Mapping[str, int]) -> Content:
     if isinstance(store, GaussianStore):
         counts = [1 if isinstance(d, Reals) else sizes.get(d.name, d.size) for d in store.domains]
         coordinates = np.indices(counts).reshape(len(counts), -1).T
-        return nothing_known(store, Content(coordinates, np.ones(len(coordinates))))
+        return gaussian.nothing_known(store, Content(coordinates, np.ones(len(coordinates))))
     if not isinstance(store, RowStore) or store.predicate.kind != "distribution":
         return Content(np.zeros((0, len(store.domains)), np.int64), np.zeros(0))
     domains = store.domains

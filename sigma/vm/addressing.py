@@ -6,10 +6,12 @@ An operand is declared by annotating a handler's parameter with one of the types
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
+from msgspec import Struct
+
 from sigma.vm import operators
+from sigma.vm.numba_support.dispatch import keep_branch
 from sigma.vm.numba_support.jit import Ints, Reals, inlined
 from sigma.vm.storage.memory import MERGE_MODES
 
@@ -42,6 +44,7 @@ def form(code: Ints, ints: Ints, reals: Reals, operand: int) -> int:
     if count > 0:
         value += ints[code[first + REGISTER]] * code[first + COEFFICIENT]
         while count > 1:
+            keep_branch()  # vectors for so few terms, in each instruction, would double the time to compile
             count -= 1
             value += ints[code[first + count * FORM_TERM + REGISTER]] * code[first + count * FORM_TERM + COEFFICIENT]
     return value
@@ -72,8 +75,7 @@ def _in_place(code: Ints, ints: Ints, reals: Reals, operand: int) -> int:
     return operand
 
 
-@dataclass(frozen=True, eq=False)
-class Mode:
+class Mode(Struct, frozen=True, eq=False):
     """`points_to` is "memory", "code" or "". A list has the modes of one of its `items`, and a choice has `names`."""
 
     decode: Callable[[Any, Any, Any, int], Any] = _immediate

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
 
+from msgspec import Struct
+
+from sigma.language import gaussian
 from sigma.language.authoring.writing import identifier, write_symbol
 from sigma.language.checking.expressions import as_affine, resolve
 from sigma.language.checking.scope import Scope, check_numeric, numeric_label, with_ends
 from sigma.language.diagnostics import AlreadyReported, Fault, suggest
-from sigma.language.gaussian.filters import filter_expression
 from sigma.language.model import Affine, Argument, Expression, Name, Predicate, Term, Variable
 from sigma.language.parsing import syntax
 from sigma.language.parsing.syntax import Token, words_in
@@ -20,8 +21,7 @@ from sigma.piecewise.domains import STATE, Domain, Integers, Region, Symbols, gr
 CONDITION, CONDACT, ACTION = range(3)
 
 
-@dataclass(slots=True)
-class Slot:
+class Slot(Struct):
     """An argument of one of a conditional's patterns."""
 
     role: int
@@ -31,8 +31,7 @@ class Slot:
     named: bool = False
 
 
-@dataclass(slots=True)
-class Occurrence:
+class Occurrence(Struct):
     name: Token
     slot: Slot
     in_affine: bool = False
@@ -101,7 +100,7 @@ class Variables:
             if slot.role != CONDITION:
                 raise Fault(node.at, f"{slot.predicate.name} holds a Gaussian, so only a condition can filter {name}")
             if not self.has_condacts or is_unbounded(domain):
-                self.gaussian_filters.append(filter_expression(node, domain, self.scope))
+                self.gaussian_filters.append(gaussian.filter_expression(node, domain, self.scope))
                 return Variable(name)
         tabulator = Tabulator(self.scope, f"the filter on {name}", node.at, [name], [domain])
         return Variable(name, tabulator.table(node.body))

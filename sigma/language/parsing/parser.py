@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from lark import Lark, Transformer, UnexpectedToken, v_args
-
+from sigma.language import parsing
 from sigma.language.diagnostics import Fault, Report, Source
 from sigma.language.limits import MAX_NESTING, MAX_TOKENS
-from sigma.language.parsing import mistakes, syntax
+from sigma.language.parsing import syntax
+from sigma.language.parsing.lalr import END, Grammar, Parse
 from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
+from sigma.language.parsing.plain import leading_patterns
 from sigma.language.parsing.syntax import Operation, Token, Value
-from sigma.language.parsing.tables import lalr_parser
 
 _STARTS = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
 # The parser's stack holds a few items for each bracket or operator that waits for its right-hand side.
@@ -36,8 +36,7 @@ def _listed(_: object, *items: Any) -> list[Any]:
     return list(items)
 
 
-@v_args(inline=True)
-class _Build(Transformer):
+class _Build:
     """Makes the node of each rule of the grammar."""
 
     arguments = bindings = options = patterns = comparisons = names = regions = _listed
@@ -147,32 +146,29 @@ class _Build(Transformer):
 
 
 @cache
-def model_parser() -> Lark:
-    return lalr_parser("sigma.lark", _Build(), lexer="basic", start=["declaration", "patterns", "reading"])
+def model_parser() -> Grammar:
+    return Grammar("sigma.lark", _Build(), ["declaration", "patterns", "reading"])
 
 
 class _Parse:
-    """One run of the LALR parser."""
+    """A run of the parser that reports its mistakes."""
 
     def __init__(self, start: str, lexer: Lexer) -> None:
         self.lexer = lexer
-        self.parser = model_parser().parse_interactive("", start=start)
-        self.state: Any = self.parser.parser_state
+        self.parser = Parse(model_parser(), start)
         self.end = lexer.base + lexer.position
 
-    def feed(self, token: Token) -> Any:
-        if len(self.state.value_stack) > _MAX_STACK:
+    def feed(self, token: Token) -> None:
+        if len(self.parser.values) > _MAX_STACK:
             raise _too_deep(token.at)
-        try:
-            result = self.state.feed_token(token, token.type == "$END")
-        except UnexpectedToken:
-            raise mistakes.unexpected(token, self.parser.accepts(), self.lexer) from None
-        if token.type != "$END":
+        if not self.parser.feed(token):
+            raise parsing.mistakes.unexpected(token, self.parser.expected(), self.lexer)
+        if token.type != END:
             self.end = self.lexer.base + self.lexer.position
-        return result
 
     def finish(self) -> Any:
-        return self.feed(Token("$END", "", self.end))
+        self.feed(Token(END, "", self.end))
+        return self.parser.values[0]
 
 
 def parse_fragment(source: Source, start: str, clause: str) -> Any:
@@ -206,6 +202,7 @@ class _FileReader:
         self.function_end = 0
         self.learning_spans: list[tuple[int, int]] = []  # where each token under Learning: starts and ends
         self.tokens = 0
+        self.plain: list[syntax.Pattern] = []  # those at the start of this EVIDENCE, which the parser has not seen
 
     def read(self, lexer: Lexer) -> None:
         self.start = lexer.base + lexer.position
@@ -218,19 +215,28 @@ class _FileReader:
                 parse, self.start = _Parse("declaration", lexer), token.at
             in_function |= token.type == "FUNCTION"
             parse.feed(token)
-            self._count(token)
+            self._count(token.at)
+            if token.type == "_EVIDENCE":
+                self._skip_plain(lexer)
             if lexer.clause == "LEARNING" and token.type != "LEARNING":
                 self.learning_spans.append((token.at, parse.end))
         if in_function and parse:
             self.function_end = parse.end
         self._finish(parse)
 
-    def _count(self, token: Token) -> None:
-        self.tokens += 1
+    def _skip_plain(self, lexer: Lexer) -> None:
+        """The last plain pattern is left to the parser, since what follows may be part of it."""
+        patterns, _ = leading_patterns(self.source, lexer.position)
+        self.plain = patterns[:-1]
+        for pattern in self.plain:
+            self._count(pattern.at, 2 + 3 * len(pattern.bindings) + 2 * (pattern.value is not None))
+        if self.plain:
+            lexer.position = patterns[-1].at - lexer.base
+
+    def _count(self, at: int, tokens: int = 1) -> None:
+        self.tokens += tokens
         if self.tokens > MAX_TOKENS:
-            self.report.error(
-                token.at, f"the file has over {MAX_TOKENS:,} names, numbers and marks, which is the limit"
-            )
+            self.report.error(at, f"the file has over {MAX_TOKENS:,} names, numbers and marks, which is the limit")
             self.report.raise_errors()
 
     def _finish(self, parse: _Parse | None) -> None:
@@ -238,6 +244,8 @@ class _FileReader:
             declaration = parse.finish()
             declaration.lead = self.declarations[-1].end if self.declarations else self.source.base
             declaration.at, declaration.end = self.start, parse.end
+            if isinstance(declaration, syntax.Evidence):
+                declaration.patterns[:0] = self.plain
             if isinstance(declaration, syntax.Conditional) and declaration.function:
                 declaration.function.end = self.function_end
             if isinstance(declaration, syntax.Conditional):
@@ -253,8 +261,8 @@ class _FileReader:
     def recover(self, fault: Fault, lexer: Lexer) -> int | None:
         """Reports a syntax error, and gives the position of the next declaration, if there is one."""
         base, text = self.source.base, self.source.text
-        resume = mistakes.next_declaration(text, self.start - base + 1)
-        fault = mistakes.likelier_cause(fault, lexer, resume)
+        resume = parsing.mistakes.next_declaration(text, self.start - base + 1)
+        fault = parsing.mistakes.likelier_cause(fault, lexer, resume)
         self.report.error(fault.at, fault.message, fault.fix)
-        self.declarations.append(syntax.Unreadable(mistakes.names_declared(text[self.start - base : resume])))
+        self.declarations.append(syntax.Unreadable(parsing.mistakes.names_declared(text[self.start - base : resume])))
         return resume

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.language.checking.expressions import degree_of, evaluate, substituted
 from sigma.language.model import Call, Expression, Name, Number, Rescaling, names_in

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.language.authoring.writing import write_number, write_symbol
 from sigma.language.checking.expressions import is_linear, resolve
@@ -32,8 +32,7 @@ _FEW_OUTCOMES = 16
 _TAME_TOTAL = 1e100
 
 
-@dataclass
-class Tabulator:
+class Tabulator(Struct):
     """`title` is what errors call the function, and `at` is where they point."""
 
     scope: Scope

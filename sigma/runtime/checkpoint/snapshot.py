@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.compiler.gaussian.stores import GaussianStore
@@ -19,23 +20,22 @@ from sigma.errors import DataError
 from sigma.language.model import Chunk, Model
 from sigma.piecewise import Grid, Reals
 from sigma.piecewise.grid import Floats
+from sigma.runtime import gaussian
 from sigma.runtime.families import family_of
-from sigma.runtime.gaussian.contents import components_fit, stored_rows
 from sigma.runtime.machine import END, Machine, record, records, request
 from sigma.runtime.percepts.encoding import as_no_use, joined_records, reach_record, real_row, tuple_fields
 from sigma.runtime.percepts.painting import RealRow, moved
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.contents import Content
 from sigma.runtime.results.decoders import Decoders
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.storage import relations
 
 # Cells that are restored by one input buffer, so that neither it nor its undo log is large.
 CELLS_AT_ONCE = 2**14
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Struct, frozen=True):
     """`contents` has the closed predicates, and `functions` those that learn or are random."""
 
     seed: int
@@ -50,8 +50,18 @@ class Memory:
         return replace(self, functions=copy.deepcopy(self.functions))
 
 
-@dataclass(frozen=True)
-class Thought:
+class Learned(Struct, frozen=True):
+    """A chunk, and the cycle whose result it is, or 0 if it came with the model."""
+
+    chunk: Chunk
+    cycle: int = 0
+
+
+def holds_in(model: Model, learned: Learned) -> bool:
+    return all(model.parameters[name] == value for name, value in learned.chunk.parameters)
+
+
+class Thought(Struct, frozen=True):
     """The outermost impasse of an agent that is thinking, and the cycles since. An operator is given by its indices."""
 
     kind: int
@@ -64,8 +74,7 @@ class Thought:
     percepts: Sequence[Call]
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """All of an agent, as plain data. `beliefs` has the open predicates, over types of the sizes in `belief_sizes`."""
 
     model: Model
@@ -177,7 +186,7 @@ def _unwatched(machine: Machine, store: Store) -> Iterator[None]:
 def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
     """Nothing will be undone, so the undo log is dropped as it fills."""
     for done in range(0, times, 256):
-        if machine.perform(changes * min(256, times - done) + END, request(cycle.STORE)) == cycle.FAILED:
+        if machine.perform(changes * min(256, times - done) + END, request(requests.STORE)) == requests.FAILED:
             raise DataError("the saved state does not fit its model")
         machine.forget_undo_log()
 
@@ -192,7 +201,9 @@ def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> N
         limits = [limit + (position in store.reals) for position, limit in enumerate(limits)]
     fits = content.coordinates.shape == (len(content.values), len(limits)) and _are_values(store, content.values)
     fits = fits and bool(((content.coordinates >= 0) & (content.coordinates < np.array(limits, np.int64))).all())
-    fits = fits and (not isinstance(store, GaussianStore) or (components_fit(store, content) and not content.rows))
+    fits = fits and (
+        not isinstance(store, GaussianStore) or (gaussian.components_fit(store, content) and not content.rows)
+    )
     if not (fits and all(_row_fits(store, key, row, limits) for key, row in content.rows.items())):
         raise DataError(f"the saved content of {store.name} does not fit it")
 
@@ -220,7 +231,7 @@ def _row_fits(store: Store, key: tuple[int, ...], row: RealRow, limits: list[int
 
 def _encoded(store: Store, content: Content) -> Iterator[bytes]:
     if isinstance(store, GaussianStore):
-        yield from stored_rows(store, content)
+        yield from gaussian.stored_rows(store, content)
         return
     for start in range(0, len(content.values), CELLS_AT_ONCE):
         part = slice(start, start + CELLS_AT_ONCE)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from sigma.runtime.driving import Driver
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.machine import END, Machine, request
@@ -14,7 +16,7 @@ from sigma.runtime.percepts.batches import Batch
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.running import Run, Stretch, stretches_of
 from sigma.tables import Chunk, Table
-from sigma.vm import cycle
+from sigma.vm import requests
 
 
 class Outcome(NamedTuple):
@@ -80,8 +82,8 @@ class Passes:
         self._written[id(chunk)] = (core.program, batch) if core.vocabulary.sizes() == before else None
         core.make_room_for_symbols()
         if (
-            core.machine.perform(core.growth(before, core.vocabulary.sizes()) + END, request(cycle.STORE))
-            == cycle.FAILED
+            core.machine.perform(core.growth(before, core.vocabulary.sizes()) + END, request(requests.STORE))
+            == requests.FAILED
         ):
             raise cycle_error(core.machine, core.vocabulary.now())
         core.machine.forget_undo_log()
@@ -129,6 +131,6 @@ class Passes:
         shape, heap = core.program.shape, len(core.machine.memory) - core.program.size
         if core.program is not self.start.program:
             core.take(self.start)
-            core.replan(**vars(shape))
+            core.replan(**asdict(shape))
             self.start = core.machine
         self.start.resize(max(len(self.start.memory), self.start.program.size + heap))

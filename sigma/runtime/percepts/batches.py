@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sigma.compiler.storage.stores import ClosedRows, SignalStore
@@ -23,17 +24,19 @@ from sigma.runtime.percepts.keywords import FEW_CELLS, KeywordEncoder, has_part_
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.sequences import Piece, SequenceColumn, SequenceWriter, interleaved
 from sigma.runtime.percepts.stencil import Stencil
-from sigma.tables import Chunk, Column
+from sigma.tables.columns import Column
 from sigma.text import quoted, some, split_name
 from sigma.vm import input_buffer
 from sigma.vm.factorise import numbered
+
+if TYPE_CHECKING:
+    from sigma.tables import Chunk
 
 # A slice's input buffer and its records stay small enough to be in the processor's cache.
 MOST_SLICE_CELLS = 2**17
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """`records(start, stop)` writes some of the cycles, `most_at_once`, so that only a slice of them is ever held."""
 
     length: int

@@ -6,10 +6,10 @@ import math
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.errors import CycleError, DataError, LimitError
 from sigma.piecewise import STATE, Axis, Piecewise, index_of, label_of
@@ -31,8 +31,8 @@ from sigma.runtime.questions.solvers import (
 from sigma.runtime.results.beliefs import Beliefs, unknown_predicate
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.text import magnitude, some, split_name
-from sigma.vm import cycle
-from sigma.vm.inference.questions import answers
+from sigma.vm import requests
+from sigma.vm.inference.questions import records
 
 if TYPE_CHECKING:
     from sigma.runtime.questions.reals import Conditioning, RealRows, Row
@@ -69,9 +69,9 @@ class Asker(Driver):
 
     def _likeliest(self, given: Percepts) -> Assignment:
         has_reals = self._has_reals()
-        question = Question(answers.LIKELIEST_GIVEN if has_reals else answers.LIKELIEST)
+        question = Question(records.LIKELIEST_GIVEN if has_reals else records.LIKELIEST)
         output, columns = self._choose(question, given, "the likeliest assignment")
-        log_probability, approximate = output.item(LOG_PROBABILITY), output.item(cycle.APPROXIMATE)
+        log_probability, approximate = output.item(LOG_PROBABILITY), output.item(requests.APPROXIMATE)
         if has_reals:
             rows = self._real_rows(given)
             reals, log_probability = rows.likeliest(columns, log_probability)
@@ -87,8 +87,8 @@ class Asker(Driver):
         count = whole_number("n", n, most=MOST_VALUES)
         if count * len(self._distributions()) > MOST_VALUES:
             raise LimitError(f"{count:,} draws have more than the {MOST_VALUES:,} values that one sample can have")
-        output, columns = self._choose(Question(answers.DRAWS, count, seed), given, "an exact sample")
-        approximate = output.item(cycle.APPROXIMATE)
+        output, columns = self._choose(Question(records.DRAWS, count, seed), given, "an exact sample")
+        approximate = output.item(requests.APPROXIMATE)
         if self._has_reals():
             rows = self._real_rows(given)
             columns = self._in_order(columns | rows.draws(columns, count, np.random.default_rng(seed)))
@@ -106,7 +106,7 @@ class Asker(Driver):
         if solver and not solver.gives_evidence:
             return self.query(given).log_evidence
         try:
-            _, output, vocabulary = self._ask(Question(answers.EVIDENCE), given, "the evidence")
+            _, output, vocabulary = self._ask(Question(records.EVIDENCE), given, "the evidence")
         except BudgetError as error:
             if (not solver or solver.gives_beliefs) and (beliefs := self.query(given)).status == "exact":
                 return beliefs.log_evidence
@@ -136,7 +136,7 @@ class Asker(Driver):
             answer: tuple[Solver, Floats, Vocabulary] = plain, output, _NO_SYMBOLS
         else:
             answer = self._ask_program(question, given)
-        if (outcome := answer[1].item(OUTCOME)) != answers.ANSWERED:
+        if (outcome := answer[1].item(OUTCOME)) != records.ANSWERED:
             answer[2].forget_fresh()
             raise self._refusal(outcome, question, given, what)
         return answer
@@ -148,7 +148,7 @@ class Asker(Driver):
             self._last.intact = False
         try:
             asked = records and records + solver.words(question, vocabulary)
-            if not asked or core.machine.perform(asked, solver.task) == cycle.FAILED:
+            if not asked or core.machine.perform(asked, solver.task) == requests.FAILED:
                 calls = [*self._pending.values(), *calls_of(given, {}, core.model)]
                 core.perform(calls, solver.task, after=lambda p: ProgramSolver.of(p).words(question, vocabulary))
         except BaseException as error:
@@ -159,9 +159,9 @@ class Asker(Driver):
         return ProgramSolver.of(core.program), core.machine.output(), vocabulary
 
     def _refusal(self, outcome: float, question: Question, given: Percepts, what: str) -> Exception:
-        if outcome == answers.NO_SUCH_ROW:
+        if outcome == records.NO_SUCH_ROW:
             return no_such_row(question.targets)
-        if outcome == answers.CONTRADICTED:
+        if outcome == records.CONTRADICTED:
             self.query(given)  # which names what is involved, unless it is only approximate
             return CycleError(f"cycle {self.cycle + 1}: the evidence is impossible")
         linked = [name for stratum in self.model.strata if stratum.predicates[1:] for name in stratum.predicates]
@@ -246,7 +246,7 @@ class Asker(Driver):
         known = solver or ProgramSolver.of(self._core.program)
         if (cells := math.prod(known.arrangements[target.name].width for target in targets)) > MOST_VALUES:
             raise LimitError(f"{what} has {magnitude(cells)} cells, and can have {MOST_VALUES:,}")
-        asked, output, vocabulary = self._ask(Question(answers.JOINT, targets=targets), given, what)
+        asked, output, vocabulary = self._ask(Question(records.JOINT, targets=targets), given, what)
         vocabulary.forget_fresh()
         if all(map(asked.axes_are_fixed, targets)):
             axes: list[Sequence[Axis]] = [asked.arrangements[target.name].axes for target in targets]
@@ -256,7 +256,7 @@ class Asker(Driver):
             beliefs = self.query(given)
             axes = [gridded_axes(self._row(target, beliefs).within(beliefs)) for target in targets]
         belief = asked.joint(output, targets, _named(targets, axes))
-        belief.status = status_of(output.item(cycle.APPROXIMATE))
+        belief.status = status_of(output.item(requests.APPROXIMATE))
         return belief
 
     def _check_joint(self, targets: Sequence[Target]) -> None:

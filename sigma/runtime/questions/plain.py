@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
 from operator import is_
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from sigma.compiler.inference.inventories import MOST_CELLS, InventoryWriter
 from sigma.compiler.program import Program, program_for, zeroed_cells
@@ -29,8 +29,8 @@ from sigma.runtime.machine import END, Machine
 from sigma.runtime.percepts.calls import Percepts, parsed
 from sigma.runtime.questions.results import Arrangement
 from sigma.runtime.questions.solvers import ASK, BODY, OUTCOME, WORK, Solver, pack
-from sigma.vm import cycle, header
-from sigma.vm.inference.questions.answers import ANSWERED, JOINT, MARGINALS, OVER_BUDGET
+from sigma.vm import header, requests
+from sigma.vm.inference.questions.records import ANSWERED, JOINT, MARGINALS, OVER_BUDGET
 
 # A heap starts at so many times the size of the tables, since to grow takes longer than most questions do. One that
 # has passed the second size is not kept for the next question.
@@ -76,8 +76,7 @@ def _empty_program() -> Program:
     return program_for(empty_model(), Shape())
 
 
-@dataclass(slots=True)
-class _Inquiry:
+class _Inquiry(Struct):
     """The latest run of questions with the same observations, and the cells of work that they have taken."""
 
     budget: int
@@ -148,7 +147,7 @@ class PlainSolver(Solver):
         except IndexError:
             machine = self._new_machine(self._heap)
         # It fails only for want of room, or for a Ctrl-C whose handler wants it to go on.
-        while machine.enter(machine.code, machine.memory, records, ASK, 1) == cycle.FAILED:
+        while machine.enter(machine.code, machine.memory, records, ASK, 1) == requests.FAILED:
             if machine.fault == header.NO_ROOM:
                 if not may_grow:
                     self._idle.append(machine)

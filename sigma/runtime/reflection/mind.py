@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from sigma.errors import DataError
 from sigma.language.checking.reflection import CHOICE
-from sigma.language.model import Chunk, Model
-from sigma.runtime.checkpoint.snapshot import Memory, Thought, capture
+from sigma.language.model import Model
+from sigma.runtime.checkpoint.snapshot import Learned, Memory, Thought, capture
 from sigma.runtime.machine import END, Machine, record, request
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.reflection.encoding import Path, queries_of
@@ -19,25 +19,13 @@ from sigma.runtime.reflection.generalising import generalised
 from sigma.runtime.reflection.lessons import Lesson, Teacher
 from sigma.runtime.reflection.rules import Rules
 from sigma.text import counted, some
-from sigma.vm import cycle, header, input_buffer
+from sigma.vm import header, input_buffer, requests
 from sigma.vm.records import packed
 from sigma.vm.reflection import chunks, records, tracing
 from sigma.vm.reflection.records import NO_OPERATOR, Frame, Reflection
 from sigma.vm.storage.memory import START, USED
 
-_STORE = request(cycle.STORE)
-
-
-@dataclass(frozen=True)
-class Learned:
-    """A chunk, and the cycle whose result it is, or 0 if it came with the model."""
-
-    chunk: Chunk
-    cycle: int = 0
-
-
-def holds_in(model: Model, learned: Learned) -> bool:
-    return all(model.parameters[name] == value for name, value in learned.chunk.parameters)
+_STORE = request(requests.STORE)
 
 
 class Stack:
@@ -220,5 +208,5 @@ class Mind:
             TAINTED=thought.tainted,
         )
         self.held, self.held_at = list(thought.percepts), self.stack.machine.words[header.CYCLE]
-        self.stack.machine.perform(percepts, request(cycle.HOLD))
+        self.stack.machine.perform(percepts, request(requests.HOLD))
         self.stack.call(self.stack.reflector.resume, [*frame, *map(column, thought.candidates)])

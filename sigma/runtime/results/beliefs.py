@@ -13,10 +13,10 @@ from sigma.language.checking.declarations import BUILT_IN_PREDICATES
 from sigma.piecewise import Axis, Kind, Piecewise
 from sigma.piecewise.grid import Floats
 from sigma.piecewise.value import Cells, vector
-from sigma.runtime.results import displays
+from sigma.runtime import results
 from sigma.runtime.results.contents import Naming
 from sigma.runtime.results.decoders import Decoders
-from sigma.vm import cycle
+from sigma.vm import requests
 
 if TYPE_CHECKING:
     from sigma.runtime.questions.results import Assignments
@@ -80,27 +80,27 @@ class Beliefs(Mapping[str, Piecewise]):
     @property
     def log_evidence(self) -> float:
         """ln P(percepts)."""
-        return float(self._cells[cycle.LOG_EVIDENCE])
+        return float(self._cells[requests.LOG_EVIDENCE])
 
     @property
     def status(self) -> str:
         """ "exact", or "approximate" if a loop had to be cut or a real variable was no polynomial."""
-        return "approximate" if self._cells[cycle.APPROXIMATE] else "exact"
+        return "approximate" if self._cells[requests.APPROXIMATE] else "exact"
 
     @property
     def iterations(self) -> int:
         """The iterations of loopy propagation, if any."""
-        return int(self._cells[cycle.ITERATIONS])
+        return int(self._cells[requests.ITERATIONS])
 
     def __reduce__(self) -> Any:
-        return _Kept, (np.array(self._cells[: cycle.SUMMARY]), dict(self))
+        return _Kept, (np.array(self._cells[: requests.SUMMARY]), dict(self))
 
     def __repr__(self) -> str:
         shown = [repr(self[name]) for name in self if name not in BUILT_IN_PREDICATES]
         return "\n\n".join([f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", *shown])
 
     def _repr_html_(self) -> str:
-        return displays.beliefs_html(f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", self)
+        return results.displays.beliefs_html(f"Beliefs ({self.status}, log evidence {self.log_evidence:.6g})", self)
 
 
 def beliefs_in(cells: Cells, decoders: Decoders, naming: Naming) -> Beliefs:
@@ -166,16 +166,16 @@ class History:
 
     def plot(self, *names: str, figure: Any = None) -> Any:
         """Draw the named records, or all, on a Matplotlib figure, and return it."""
-        return displays.plot_history([self[name] for name in names or self.recorded], figure)
+        return results.displays.plot_history([self[name] for name in names or self.recorded], figure)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each cycle, and columns such as `Concept.dog` and `log_evidence`."""
         cycles = range(self.first_cycle, self.first_cycle + self.cycles)
-        frame = displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
+        frame = results.displays.history_frame(cycles, self.recorded.values(), self.log_evidence)
         return frame if self.mpe is None else frame.assign(**self.mpe, log_probability=self.mpe.log_probability)
 
     def _repr_html_(self) -> str:
-        return displays.history_html(repr(self).strip("<>"), list(self.recorded.values()))
+        return results.displays.history_html(repr(self).strip("<>"), list(self.recorded.values()))
 
     def __repr__(self) -> str:
         recorded = f", recording {', '.join(self.recorded)}" if self.recorded else ""

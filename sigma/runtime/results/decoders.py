@@ -11,9 +11,9 @@ from sigma.compiler.storage.exports import is_fixed
 from sigma.compiler.storage.stores import Store
 from sigma.piecewise import Axis, Kind
 from sigma.piecewise.grid import Floats
-from sigma.runtime.gaussian.contents import GaussianDecoder
+from sigma.runtime import gaussian
 from sigma.runtime.results.contents import Decoder, words_of
-from sigma.vm import cycle
+from sigma.vm import requests
 
 
 class Decoders(dict[str, Decoder]):
@@ -41,18 +41,18 @@ class Decoders(dict[str, Decoder]):
 
     def __missing__(self, name: str) -> Decoder:
         store = self._every_store[name]
-        self[name] = GaussianDecoder(store) if isinstance(store, GaussianStore) else Decoder(store)
+        self[name] = gaussian.GaussianDecoder(store) if isinstance(store, GaussianStore) else Decoder(store)
         return self[name]
 
     @staticmethod
     def of(program: Program) -> Decoders:
         """For the output of a query."""
         if "decoders" not in program.shared:
-            program.shared["decoders"] = Decoders(program, program.exported, cycle.SUMMARY)
+            program.shared["decoders"] = Decoders(program, program.exported, requests.SUMMARY)
         return program.shared["decoders"]
 
     @staticmethod
     def of_records(program: Program) -> Decoders:
         """For the record of a cycle."""
         recorded = [program.stores[name] for name in program.shape.recorded]
-        return Decoders(program, recorded, cycle.SUMMARY + len(program.extents.growing))
+        return Decoders(program, recorded, requests.SUMMARY + len(program.extents.growing))
