@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -21,7 +21,7 @@ from sigma.graph.operators import SELECTED
 from sigma.graph.passes import Passes
 from sigma.language.extending import checked_with, extended, plain_rules
 from sigma.language.model import Model, Pattern
-from sigma.piecewise import UNMET, grows, is_open_ended, label_of
+from sigma.piecewise import UNMET, grows, label_of
 from sigma.runtime.checkpoint.snapshot import Memory, Snapshot, Thought, capture, content_of, restore
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.fresh import make_symbols
@@ -37,6 +37,7 @@ from sigma.runtime.reflection.mind import Learned, Mind, holds_in
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
 from sigma.runtime.results.function_states import take_sketch
+from sigma.runtime.room import MARGINS, Needs, room_for_lengths, room_for_symbols
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import cycle, header, input_buffer
 from sigma.vm.numba_support.interrupts import uninterrupted
@@ -52,6 +53,7 @@ class Core:
         self.model, self.vocabulary = model, vocabulary
         self.mind: Mind | None = None
         self.attempted = END  # the input buffer last given to `perform`
+        self._needs = Needs()
         self.take(machine)
 
     def take(self, machine: Machine) -> None:
@@ -136,15 +138,29 @@ class Core:
     def plan_to_record(self, names: Sequence[str], unperceived: Sequence[str] = ()) -> None:
         shape, wanted = self.program.shape, (tuple(sorted(names)), tuple(sorted(unperceived)))
         if wanted != (shape.recorded, shape.unperceived):
+            self.forget_needs()
             self.replan(recorded=wanted[0], unperceived=wanted[1])
 
     def replan(self, model: Model | None = None, forgetting: bool = False, **changes: Any) -> None:
         """Chunks go if the model's parameters are not those that they used, or all do if it is `forgetting`."""
         shape, model = replace(self.program.shape, **changes), model or self.model
         memory, thought, learned = self.capture()
-        self.take(_restore(model, shape, memory))
+        self.take(self._planned(model, shape, memory))
         self.model = model
         self.reflect(() if forgetting else filter(partial(holds_in, model), learned), thought)
+
+    def _planned(self, model: Model, shape: Shape, memory: Memory) -> Machine:
+        """With less and less spare room, if that is what passes a limit."""
+        for margin in MARGINS:
+            with suppress(LimitError):
+                return _restore(model, shape, memory)
+            shape = self._needs.shape(shape, model, memory, self.vocabulary, margin)
+        return _restore(model, shape, memory)
+
+    def forget_needs(self) -> None:
+        """A call begins, or a run has gone on. A fit must come to one plan for all its rows."""
+        if not self.program.shape.fitting:
+            self._needs = Needs()
 
     def add(self, text: str) -> bytes | None:
         """Take in more conditionals. Gives the input buffer that linked them, unless the model was planned again."""
@@ -168,6 +184,7 @@ class Core:
             ]
             if grown and model.functions[name].random:
                 raise DataError(f"the random function of {name} cannot be added, since {grown[0]} has grown")
+        self.forget_needs()
         self.replan(model, forgetting=True, passes=passes)
         _initialise(self.machine, new & self.program.functions.keys())
         return None
@@ -176,7 +193,7 @@ class Core:
         """Give the machine what the task that failed lacked, if it failed for want of room."""
         machine = self.machine
         if machine.fault == header.NO_NODES:
-            self.replan(nodes=_more_nodes(self.program))
+            self._add_nodes()
         elif machine.fault == header.NO_CUT:
             self._cut_for_example(machine.memory.item(header.FAULT_DETAIL))
         elif machine.fault == header.NO_LENGTH:
@@ -185,13 +202,28 @@ class Core:
         elif self.program.is_extended and machine.fault not in (header.NO_ROOM, header.INTERRUPTED):
             self.replan()  # so that the error can name all that is involved
         # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
-        return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
+        return machine is not self.machine or machine.fault == header.INTERRUPTED or self._make_heap()
+
+    def _make_heap(self) -> bool:
+        try:
+            return self.machine.make_room()
+        except LimitError:
+            tight = self._needs.shape(self.shape, self.model, self.capture()[0], self.vocabulary, MARGINS[-1])
+            if tight == self.shape:
+                raise
+        self.replan(**vars(tight))
+        return True
+
+    def _add_nodes(self) -> None:
+        self._needs.nodes = _more_nodes(self.program)
+        self.replan(nodes=self._needs.nodes)
 
     def make_room_for_symbols(self) -> None:
-        self.give_room(_room_for_symbols(self.program, self.vocabulary))
+        self.give_room(room_for_symbols(self.program, self.vocabulary))
 
     def lengthen(self, lengths: Mapping[str, int]) -> None:
-        self.give_room(_room_for_lengths(self.program, lengths))
+        self._needs.note(lengths)
+        self.give_room(room_for_lengths(self.program, lengths))
 
     def give_room(self, capacities: dict[str, int]) -> None:
         if capacities:
@@ -321,7 +353,7 @@ class Core:
             try:
                 return [self.encoded(items, clearing) for items in rows]
             except NeedsNodes:
-                self.replan(nodes=_more_nodes(self.program))
+                self._add_nodes()
             except NeedsLength as need:
                 self.lengthen(dict([need.args]))
 
@@ -342,8 +374,13 @@ class Core:
 
         def attempt(records: bytes) -> int:
             self.attempted = records
-            return self.machine.perform(first(self.program) + records + after(self.program), task | INTERRUPTIBLE)
+            records = first(self.program) + records + after(self.program)
+            try:
+                return self.machine.perform(records, task | INTERRUPTIBLE)
+            except LimitError:  # `adapt` raises it again, unless there is spare room to give up
+                return cycle.FAILED
 
+        self.forget_needs()
         self.vocabulary.forget_fresh()
         before = self.vocabulary.sizes()
         records = self._sequences(calls[0], before) if not clearing and len(calls) == 1 else None
@@ -393,7 +430,7 @@ def check_start(model: Model) -> None:
                 on_reals[store.name] += reading.items_in(pattern, covered)
             if not pattern.negated:
                 reading.refuse_if_many(pattern, covered)
-        room = _room_for_symbols(program, vocabulary) | _room_for_lengths(program, lengths)
+        room = room_for_symbols(program, vocabulary) | room_for_lengths(program, lengths)
         program = program_for(model, replace(program.shape, capacities=tuple(sorted(room.items()))))
         for name, items in on_reals.items():
             while _needs_nodes(program.stores[name], items):
@@ -407,25 +444,6 @@ def _needs_nodes(store: Store, items: Sequence[Item]) -> bool:
     except NeedsNodes:
         return True
     return False
-
-
-def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int]:
-    """New capacities for the growing types that have outgrown their own."""
-    extents, types = program.extents, program.model.types
-    return {name: 2 * lex.size for name, lex in vocabulary.items() if lex.size > extents.capacity(types[name])}
-
-
-def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str, int]:
-    """The same for open-ended types. It at least doubles, so that a type that keeps growing is seldom replanned."""
-    wanted = {}
-    for name, length in lengths.items():
-        domain = program.model.types[name]
-        assert is_open_ended(domain)
-        if length > domain.size:
-            raise LimitError(f"the type {name} cannot reach past {domain.high:,}")
-        if length > (capacity := program.extents.capacity(domain)):
-            wanted[name] = min(max(length, 2 * capacity), domain.size)
-    return wanted
 
 
 def _initialise(machine: Machine, names: Iterable[str]) -> None:

@@ -94,6 +94,7 @@ class Run:
 
     def perform(self, stretches: Iterator[Stretch]) -> History:
         if self._mode & header.DECODING and not self.core.shape.decoding:
+            self.core.forget_needs()
             self.core.replan(decoding=True)
         try:
             for stretch in stretches:
@@ -109,8 +110,10 @@ class Run:
         return self.halted or self.done == self.limit
 
     def _run_stretch(self, stretch: Stretch) -> None:
-        start, most = 0, stretch.length
+        start, most, tried = 0, stretch.length, -1
         while start < stretch.length and not self._finished():
+            if tried != (tried := start):
+                self.core.forget_needs()
             self.core.settle_symbols()
             self._unperceived = [] if self.agent._pending else self._unperceived
             self.core.plan_to_record(self.recorder.names, self._unperceived)  # each time, since a watcher may change it

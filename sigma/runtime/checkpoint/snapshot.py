@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,8 +15,9 @@ from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.program import Program
 from sigma.compiler.shape import Shape
 from sigma.compiler.storage.relations import Relation
-from sigma.compiler.storage.stores import ClosedRows, FactStore, Layout, SignalStore, Store
+from sigma.compiler.storage.stores import MAX_DENSE_CELLS, ClosedRows, FactStore, Layout, RowStore, SignalStore, Store
 from sigma.errors import DataError
+from sigma.language.limits import MAX_TYPE_SIZE
 from sigma.language.model import Chunk, Model
 from sigma.piecewise import Grid, Reals
 from sigma.piecewise.grid import Floats
@@ -184,9 +186,13 @@ def _store(machine: Machine, changes: bytes, times: int = 1) -> None:
 
 def check_content(store: Store, content: Content, sizes: Mapping[str, int]) -> None:
     limits = [0 if isinstance(domain, Reals) else sizes.get(domain.name, domain.size) for domain in store.domains]
-    for position in store.ends:
+    for position in store.ends:  # the last cycle's beliefs can outlast the room that they had
         limits[position] = content.lengths.get(position, -1)
-        if not 0 <= limits[position] <= store.capacities[position]:
+        most = store.capacities[position] if store.predicate.closed else MAX_TYPE_SIZE
+        is_too_dense = (
+            isinstance(store, RowStore | SignalStore) and math.prod(content.lengths.values()) > MAX_DENSE_CELLS
+        )
+        if not 0 <= limits[position] <= most or is_too_dense:
             raise DataError(f"the saved length of {store.name} does not fit it")
     if isinstance(store, GaussianStore):
         limits = [limit + (position in store.reals) for position, limit in enumerate(limits)]
