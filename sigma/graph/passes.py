@@ -15,6 +15,7 @@ PASSES = {
     "materialisation": "keeps large open facts between cycles, and maintains them incrementally",
     "memoisation": "replays what a costly join wrote, for as long as its inputs stay the same",
     "batching": "plans a conditional with condacts once, instead of once for each instance",
+    "slicing": "plans the elimination of one slice of a batched chain, and runs that as a loop",
     "trimming": "narrows a network's rows past the values that the zeros of fixed functions rule out",
     "demand": "works out networks, grids and expectations only when something reads them",
     "sparse-updates": "visits only the written cells of large closed signals and inputs, and the used rows of weights",

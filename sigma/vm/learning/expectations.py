@@ -6,10 +6,8 @@ logarithm of a cell is its count with the percepts, less its count without. The 
 
 from __future__ import annotations
 
-import numpy as np
-
 from sigma.vm.addressing import Cell, Index, Number, Table
-from sigma.vm.header import ALWAYS, FAULT, LOG_TOTAL, MODE, ONE, STAMP, TOTAL, WEIGHING
+from sigma.vm.header import ALWAYS, FAULT, MODE, ONE, STAMP, WEIGHING
 from sigma.vm.inference import networks, rows
 from sigma.vm.inference.batched import batches, buckets, factors, graphs, loopy, solving, two_pass
 from sigma.vm.inference.batched.batches import Batch, Condact, Network, batches_of
@@ -107,13 +105,13 @@ def _count_on_forest(code: Ints, ints: Ints, reals: Reals, network: int, perceiv
     if not (perceiving and ints[network + Network.COLLECTED] == ints[STAMP]):
         batches.note_cover(ints, network)
         left_range()
-        reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
+        batches.begin_total(reals)
         two_pass.collect(code, ints, reals, network, perceiving, PLAIN)
         if left_range() or ints[FAULT] != 0:
             ints[FAULT] = 0  # the other method will find any that is real
             return False
     if not perceiving:
-        reals[network + Network.LOG_NORMALISER] = np.log(reals[TOTAL]) + reals[LOG_TOTAL]
+        reals[network + Network.LOG_NORMALISER] = batches.log_total(reals)
         ints[network + Network.NORMALISED] = ints[STAMP]
     first = ints[network + Network.RUNS + START]
     for run in range(first + ints[network + Network.RUNS + USED] - Run.SIZE, first - 1, -Run.SIZE):
@@ -132,7 +130,7 @@ def _solve_unperceived(code: Ints, ints: Ints, reals: Reals, network: int, compo
     left_range()
     for arithmetic in (PLAIN, LOG_DOMAIN):
         ints[component + Component.ARITHMETIC], ints[FAULT] = arithmetic, 0
-        reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
+        batches.begin_total(reals)
         factors.gather(code, ints, reals, component, False)
         if ints[component + Component.METHOD] == graphs.LOOPY:
             loopy.propagate(code, ints, reals, component, ALWAYS, True, arithmetic)

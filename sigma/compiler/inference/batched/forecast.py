@@ -14,7 +14,6 @@ from sigma.compiler.storage.stores import OpenRows
 from sigma.ir.steps import cost_text
 from sigma.piecewise import is_open_ended
 from sigma.text import counted, some
-from sigma.vm.header import ALWAYS
 from sigma.vm.inference.batched.batches import MAX_INSTANCES
 
 MOST_NAMED = 6
@@ -91,7 +90,7 @@ class Forecast:
 def needs_graph(step: Solve) -> bool:
     """Whether it is known that two passes will not do."""
     forecast = Forecast(step.batches)
-    return bool(step.detailed & ALWAYS or not forecast.is_forest) and not forecast.is_unknown
+    return not (step.is_pairwise and forecast.is_forest) and not forecast.is_unknown
 
 
 def describe(step: Solve, maximises: bool) -> str:
@@ -112,7 +111,7 @@ def _outlook(step: Solve, forecast: Forecast) -> tuple[str, str, str]:
     log_table, slices = forecast.log_front() + 1, max(1, *(batch.most for batch in step.batches))
     if forecast.is_forest:
         return (
-            "by variable elimination" if step.detailed & ALWAYS else "in two passes",
+            "in two passes" if step.is_pairwise else "by variable elimination",
             cost_text(cells, products),
             "exact",
         )

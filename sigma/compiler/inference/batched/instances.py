@@ -27,6 +27,7 @@ from sigma.vm.header import ONE
 from sigma.vm.inference.batched import batches
 from sigma.vm.inference.batched.batches import COORDINATES, GATE, OFFSET, ROWS, Batch, Dimension
 from sigma.vm.inference.batched.lookups import Lookup
+from sigma.vm.learning import teaching
 from sigma.vm.records import packed
 from sigma.vm.storage import relations
 from sigma.vm.storage.memory import MAX, START, USED
@@ -89,6 +90,20 @@ class BatchInstances(Instances):
     def row_strides(self) -> list[int]:
         """The factor's stride along the columns of each condact."""
         return self._row_strides(self.view_strides if self.viewed or self.key else self.strides)
+
+    @property
+    def is_scaled(self) -> bool:
+        return bool(self.viewed and self.function and self.function.scaled)
+
+    @cached_property
+    def scale_strides(self) -> list[int] | None:
+        """Those of each condact in the scales of a viewed function's rows, unless the scales are not strided so."""
+        if not (self.is_scaled and self.function):
+            return [0] * len(self.stores)
+        children = {self.rule.function_variables[child] for child in self.function.function.children}
+        if any(store.joint for store in self.stores) or not children <= self.rule.unique:
+            return None
+        return [stride // self.function.width * teaching.ROW_FIELDS for stride in self.row_strides]
 
     @property
     def span(self) -> int:

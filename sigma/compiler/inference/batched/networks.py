@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 
 from sigma.compiler.inference import factors
-from sigma.compiler.inference.batched import forecast
+from sigma.compiler.inference.batched import forecast, slices
 from sigma.compiler.inference.batched.axes import is_plate
 from sigma.compiler.inference.batched.barren import barren_batches
 from sigma.compiler.inference.batched.instances import BatchInstances
@@ -69,6 +69,8 @@ class BatchedNetworks:
         self._solving = Solve(self.linking, self._detailed_modes(), min(space.shape.budget, ENDLESS))
         built = [Build(batch) for batch in self.linking if not batch.viewed]
         if forecast.needs_graph(self._solving):
+            if space.shape.runs("slicing") and not self._solving.detailed & ALWAYS:
+                self._solving.factors = slices.slice_of(self.linking)
             asm.heap += min(GRAPH_CELLS * sum(batch.most * len(batch.stores) for batch in self.linking), MOST_RESERVED)
         self.steps: list[BatchStep] = [*map(Instantiate, self.linking), *built, self._solving]
         members = asm.cells(len(self.stores) * Member.SIZE)
@@ -91,6 +93,8 @@ class BatchedNetworks:
             ARITHMETIC=MAXIMISING if self.maximises else PLAIN,
             BUDGET=self._solving.budget,
             ARITY=arity,
+            IS_PAIRWISE=self._solving.is_pairwise,
+            CHAIN=slices.write_chain(asm, self._solving.factors),
             DETAILED_MODES=self._solving.detailed,
             BELIEF_MODES=believing,
             BACKWARD_MODES=reduce(
@@ -109,12 +113,8 @@ class BatchedNetworks:
         )
 
     def _detailed_modes(self) -> int:
-        """The modes in which two passes will not do, even on a forest."""
-        modes = READING * self.space.shape.explaining
-        for batch in self.linking:
-            modes |= 0 if batch.viewed else batch.needs
-            if len(batch.stores) > 2 or sum(map(bool, self._scale_strides(batch))) > 1:
-                modes |= ALWAYS
+        """The modes in which beliefs alone will not do."""
+        modes = reduce(or_, (b.needs for b in self.linking if not b.viewed), READING * self.space.shape.explaining)
         return modes | ALWAYS * any(store.reals or store.measure for store in self.stores)
 
     @property
@@ -153,16 +153,6 @@ class BatchedNetworks:
             IS_BARREN=only_barren and store.has_only_percepts and not (store.reals or store.measure),
         )
 
-    @staticmethod
-    def _scale_strides(batch: BatchInstances) -> list[int]:
-        """Those of each condact in the scales of a viewed function. Two more mark scales that are not strided so."""
-        function = batch.function
-        if not (batch.viewed and function and function.scaled):
-            return [0] * len(batch.stores)
-        strides = [stride // function.width * teaching.ROW_FIELDS for stride in batch.row_strides]
-        children = {batch.rule.function_variables[child] for child in function.function.children}
-        return strides + [1, 1] * (any(store.joint for store in batch.stores) or not children <= batch.rule.unique)
-
     def _write_condacts(self, batch: BatchInstances) -> dict[int | None, int]:
         """The address of each one's record. The last is innermost, and one on the unit row pads out a unary batch."""
         asm, count = self.asm, len(batch.stores)
@@ -175,7 +165,7 @@ class BatchedNetworks:
                 MEMBER=self.members[batch.stores[condact]],
                 COORDINATE=ROWS + condact,
                 STRIDE=batch.row_strides[condact],
-                SCALE_STRIDE=self._scale_strides(batch)[condact],
+                SCALE_STRIDE=batch.scale_strides[condact] if batch.scale_strides else 0,
                 HAS_CHILD=condact in batch.child_condacts or not batch.is_directed,
             )
         asm.fields(first + count * Condact.SIZE, Condact, MEMBER=self._unit)

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from sigma.compiler.inference.batched.instances import BatchInstances
+from sigma.compiler.inference.batched.slices import Factor
 from sigma.ir.steps import annotated, cost_text, modes_text
 from sigma.language.authoring.writing import write_term
 from sigma.piecewise import is_open_ended
+from sigma.text import counted
 from sigma.vm.header import ALWAYS
 
 
@@ -29,11 +31,23 @@ class Build:
 
 @dataclass
 class Solve:
-    """Pass messages by the first method that suits the instances. `detailed` has the modes that rule out the first."""
+    """Pass messages by the first method that suits the instances.
+
+    `detailed` has the modes that need a graph, and `factors` those of any slice that is repeated.
+    """
 
     batches: Sequence[BatchInstances]
     detailed: int
     budget: int
+    factors: Sequence[Factor] = ()
+
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether two passes would do for a forest, in some mode. A function's scales may vary along only one row."""
+        plain = all(
+            len(b.stores) <= 2 and b.scale_strides and sum(map(bool, b.scale_strides)) <= 1 for b in self.batches
+        )
+        return plain and not self.detailed & ALWAYS
 
 
 BatchStep: TypeAlias = Instantiate | Build | Solve
@@ -83,12 +97,18 @@ def _methods(step: Solve) -> Iterator[str]:
                 f"    {verb} {_factor(batch)}", batch.rule.name, cost_text(cells / passes, products / passes)
             )
 
-    two_passes = not step.detailed & ALWAYS
-    if two_passes:
-        yield f"  if the instances form a forest{f', unless {modes_text(step.detailed)}' * bool(step.detailed)}:"
+    unless = f", unless {modes_text(step.detailed)}" if step.detailed else ""
+    otherwise = ""
+    if step.is_pairwise:
+        otherwise = "else "
+        yield f"  if the instances form a forest{unless}:"
         yield from each("collect", step.batches, 2)
         yield from each("distribute", [batch for batch in reversed(step.batches) if len(batch.stores) > 1], 2)
-    yield f"  {'else ' * two_passes}for each component that has an order within {step.budget:,} cells:"
+    if step.factors:
+        yield f"  {otherwise}if a slice of {counted(len(step.factors), 'factor')} has a small frontier{unless}:"
+        otherwise = "else "
+        yield from each("sweep", step.batches)
+    yield f"  {otherwise}for each component that has an order within {step.budget:,} cells:"
     yield from each("eliminate", step.batches)
     yield "  else until converged:"
     yield from each("propagate", step.batches)

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from sigma.vm.addressing import HIGH, Cell, Real
-from sigma.vm.header import ONE, TOO_MANY_INSTANCES
+from sigma.vm.header import LOG_TOTAL, ONE, TOO_MANY_INSTANCES, TOTAL
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation
@@ -34,7 +36,9 @@ class Network(Record):
     ARITHMETIC: int
     BUDGET: int
     ARITY: int  # the most condacts in a conditional
-    DETAILED_MODES: int  # those that need more than beliefs, which is all that `two_pass` gives
+    IS_PAIRWISE: int  # whether `two_pass` can read every factor
+    CHAIN: int  # the record of the slice that it repeats, or 0
+    DETAILED_MODES: int  # those that need more than beliefs, which is all that `two_pass` and `frontier` give
     BELIEF_MODES: int  # those that want any belief
     BACKWARD_MODES: int  # and those that want any message back
     IS_QUIET: int  # whether it can neither fail nor teach while it has no evidence and no open gate
@@ -197,8 +201,37 @@ def is_mixed(ints: Ints, reals: Reals, batch: int, number: int) -> bool:
 
 
 @inlined
+def has_mixed_factor(ints: Ints, reals: Reals, network: int) -> bool:
+    for slot in batches_of(ints, network):
+        batch = ints[slot]
+        for number in range(ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0):
+            if is_mixed(ints, reals, batch, number):
+                return True
+    return False
+
+
+@inlined
+def is_narrowed(ints: Ints, batch: int) -> bool:
+    """Whether its factors are built only over the live ranges of their rows."""
+    return ints[batch + Batch.IS_BUILT] != 0 and ints[batch + Batch.IS_BARREN] != 0
+
+
+@inlined
+def count_instances(ints: Ints, network: int) -> int:
+    count = 0
+    for slot in batches_of(ints, network):
+        count += ints[ints[slot] + Batch.COUNT]
+    return count
+
+
+@inlined
 def _dimension_size(ints: Ints, batch: int) -> int:
     return Dimension.SIZE + ROWS + ints[batch + Batch.ARITY] + 1
+
+
+@inlined
+def dimensions_of(ints: Ints, batch: int) -> range:
+    return range(ints[batch + Batch.DIMENSIONS], ints[batch + Batch.DIMENSIONS_END], _dimension_size(ints, batch))
 
 
 @inlined
@@ -369,8 +402,8 @@ def admit(ints: Ints, batch: Cell) -> None:
 
 @inlined
 def _measure_box(ints: Ints, batch: int) -> int:
-    count, size = 1, _dimension_size(ints, batch)
-    for dimension in range(ints[batch + Batch.DIMENSIONS], ints[batch + Batch.DIMENSIONS_END], size):
+    count = 1
+    for dimension in dimensions_of(ints, batch):
         high = ints[dimension + Dimension.HIGH]
         for bound in range(ints[dimension + Dimension.BOUNDS], ints[dimension + Dimension.BOUNDS_END], Bound.SIZE):
             high = min(high, ints[ints[bound + Bound.RANGE] + HIGH] - ints[bound + Bound.SHIFT])
@@ -405,13 +438,28 @@ def measure(ints: Ints, batch: int) -> bool:
 
 
 @inlined
+def count_live_rows(ints: Ints, member: int) -> int:
+    count = 1
+    for length in range(ints[member + Member.LENGTHS], ints[member + Member.LENGTHS_END]):
+        count *= ints[ints[length] + HIGH]
+    return count
+
+
+@inlined
 def note_cover(ints: Ints, network: int) -> None:
     """Once the linked rows have been counted, note the members that have no others."""
     for member in members_of(ints, network):
-        live = 1
-        for length in range(ints[member + Member.LENGTHS], ints[member + Member.LENGTHS_END]):
-            live *= ints[ints[length] + HIGH]
-        ints[member + Member.IS_COVERED] = live == ints[member + Member.LINKED_ROWS]
+        ints[member + Member.IS_COVERED] = count_live_rows(ints, member) == ints[member + Member.LINKED_ROWS]
+
+
+@inlined
+def begin_total(reals: Reals) -> None:
+    reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
+
+
+@inlined
+def log_total(reals: Reals) -> float:
+    return np.log(reals[TOTAL]) + reals[LOG_TOTAL]
 
 
 @inlined

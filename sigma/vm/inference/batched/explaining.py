@@ -46,7 +46,7 @@ def _send(code: Ints, ints: Ints, reals: Reals, network: int, component: int, ed
     _write_axes(ints, at + Sending.SIZE, edge)
     narrow = ints[at + Sending.SIZE + Axis.LIVE] = ints[network + Network.AXES]
     ints[narrow + Node.LOW], ints[narrow + Node.HIGH] = ints[node + Node.LOW], ints[node + Node.HIGH]
-    if ints[batch + Batch.IS_BUILT] == 0 or ints[batch + Batch.IS_BARREN] == 0:  # else only the live cells were built
+    if not batches.is_narrowed(ints, batch):
         factors.widen(code, ints, node)
     ints[at + Sending.OUT], ints[at + Sending.WORK] = out, ints[network + Network.WORK]
     ints[at + Sending.FACTOR], ints[at + Sending.BACK] = factors.cells_of(code, ints, reals, factor, True), back

@@ -219,22 +219,23 @@ def _add_lone_roots(ints: Ints, network: int, batch: int) -> None:
 
 
 @inlined
-def _has_mixed_factor(ints: Ints, reals: Reals, network: int) -> bool:
+def _has_too_many_pairs(ints: Ints, network: int) -> bool:
+    """A forest has fewer than it has rows."""
+    spare = 0
+    for member in batches.members_of(ints, network):
+        spare += batches.count_live_rows(ints, member)
     for slot in batches_of(ints, network):
-        batch = ints[slot]
-        for number in range(ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0):
-            if batches.is_mixed(ints, reals, batch, number):
-                return True
-    return False
+        spare -= _count_of(ints, ints[slot], 2)
+    return spare < 0
 
 
-@inlined
-def _count_rows(ints: Ints, network: int) -> None:
-    """Each linked row is a leaf once, or else a root."""
+@kernel
+def count_rows(ints: Ints, network: int, roots: int, leaves: int) -> None:
+    """Each linked row is in one run, in one of two buffers. The second may be 0."""
     for member in batches.members_of(ints, network):
         ints[member + Member.LINKED_ROWS] = 0
-    for buffer, side in ((Network.RUNS, Run.LEAF), (Network.ROOTS, Run.PARENT)):
-        for run in runs_in(ints, network + buffer):
+    for buffer, side in ((roots, Run.PARENT), (leaves, Run.LEAF)):
+        for run in runs_in(ints, buffer) if buffer != 0 else range(0, 0, 1):
             ints[ints[ints[run + side] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
 
 
@@ -242,7 +243,8 @@ def _count_rows(ints: Ints, network: int) -> None:
 def schedule(ints: Ints, reals: Reals, network: int) -> bool:
     """Whether the network is a forest whose factors can all be read as they lie. If so, its runs are ready."""
     ints[network + Network.RUNS + USED] = ints[network + Network.ROOTS + USED] = 0
-    if _has_mixed_factor(ints, reals, network):
+    is_pairwise = ints[network + Network.IS_PAIRWISE] != 0
+    if not is_pairwise or _has_too_many_pairs(ints, network) or batches.has_mixed_factor(ints, reals, network):
         return False
     _set_tallies(ints, network, ALONE)
     for slot in batches_of(ints, network):
@@ -257,5 +259,5 @@ def schedule(ints: Ints, reals: Reals, network: int) -> bool:
         batch = ints[slot]
         if ints[batch + Batch.ARITY] == 1:
             _add_lone_roots(ints, network, batch)
-    _count_rows(ints, network)
+    count_rows(ints, network, network + Network.ROOTS, network + Network.RUNS)
     return True

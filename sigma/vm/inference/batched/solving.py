@@ -1,8 +1,8 @@
 """Solving a batched network, by the first method that suits its present instances.
 
-A forest of unary and pairwise factors takes two passes. Any other graph is split into components, each of which is
-solved by bucket elimination if that fits the budget, and else by loopy propagation. As for a ground network, each runs
-on floats, and again in the log domain if one left their range.
+A forest of unary and pairwise factors takes two passes, and a chain of small slices the frontier algorithm. Any other
+graph is split into components, each of which is solved by bucket elimination if that fits the budget, and else by loopy
+propagation. As for a ground network, each runs on floats, and again in the log domain if one left their range.
 """
 
 from __future__ import annotations
@@ -11,10 +11,30 @@ import numpy as np
 
 from sigma.vm import header
 from sigma.vm.addressing import RANGE, Cell
-from sigma.vm.header import FAULT, LOG_EVIDENCE, LOG_TOTAL, MODE, ON_DEMAND, STAMP, TOTAL, WEIGHING
+from sigma.vm.header import FAULT, LOG_EVIDENCE, MODE, ON_DEMAND, STAMP, WEIGHING
 from sigma.vm.inference import rows
-from sigma.vm.inference.batched import batches, buckets, factors, forests, graphs, loopy, ordering, two_pass
-from sigma.vm.inference.batched.batches import Batch, Condact, Member, Network, batches_of, members_of
+from sigma.vm.inference.batched import (
+    batches,
+    buckets,
+    factors,
+    forests,
+    frontier,
+    graphs,
+    loopy,
+    ordering,
+    slices,
+    two_pass,
+)
+from sigma.vm.inference.batched.batches import (
+    Batch,
+    Condact,
+    Member,
+    Network,
+    batches_of,
+    begin_total,
+    log_total,
+    members_of,
+)
 from sigma.vm.inference.batched.graphs import Component, Factor, Node
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -25,6 +45,8 @@ from sigma.vm.tensor.log_domain import LOG_DOMAIN
 
 # A plate is solved a component at a time if it has more than this many instances for each that evidence touches.
 SPARSE = 16
+# In place of an arithmetic, if a method has found that it would cost too much.
+DECLINED = -1
 
 
 @fallible
@@ -43,16 +65,6 @@ def begin(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
                 narrowed = ints[member + Member.NARROWED] + row * RANGE
                 batches.gather(code, ints, reals, member, row, batches.local_at(ints, member, row), narrowed, True)
     ints[network + Network.BEGUN], ints[network + Network.SOLVED_COMPONENTS] = ints[STAMP], 0
-
-
-@inlined
-def begin_total(reals: Reals) -> None:
-    reals[TOTAL], reals[LOG_TOTAL] = 1.0, 0.0
-
-
-@inlined
-def log_total(reals: Reals) -> float:
-    return np.log(reals[TOTAL]) + reals[LOG_TOTAL]
 
 
 @inlined
@@ -102,13 +114,16 @@ def _keep_normaliser(ints: Ints, network: int) -> None:
 
 
 @kernel
-def _pass_on_forest(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool, distributing: bool) -> int:
-    """Leaves the network's total in TOTAL, and gives the arithmetic that it took."""
+def _pass_on_all(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool, distributing: bool) -> int:
+    """On a forest or a chain. Leaves the network's total in TOTAL, and gives the arithmetic that it took."""
     arithmetic = ints[network + Network.ARITHMETIC]
     left_range()
     while True:
         begin_total(reals)
-        if two_pass.collect(code, ints, reals, network, perceiving, arithmetic) and distributing:
+        if ints[network + Network.IS_FOREST] == 0:
+            if not frontier.solve(code, ints, reals, network, perceiving, distributing, arithmetic):
+                return DECLINED
+        elif two_pass.collect(code, ints, reals, network, perceiving, arithmetic) and distributing:
             two_pass.distribute(code, ints, reals, network, arithmetic)
         if arithmetic & LOG_DOMAIN != 0 or not left_range():
             return arithmetic
@@ -116,27 +131,30 @@ def _pass_on_forest(code: Ints, ints: Ints, reals: Reals, network: int, perceivi
 
 
 @kernel
-def _find_normaliser(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+def _find_normaliser(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
     if not _has_normaliser(code, ints, reals, network):
-        _pass_on_forest(code, ints, reals, network, False, False)
+        if _pass_on_all(code, ints, reals, network, False, False) == DECLINED or ints[FAULT] != 0:
+            return False
         reals[network + Network.LOG_NORMALISER] = log_total(reals)
-    if ints[FAULT] == 0:
-        _keep_normaliser(ints, network)
+    _keep_normaliser(ints, network)
+    return True
 
 
 @kernel
-def _solve_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
+def _solve_without_graph(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
+    batches.note_cover(ints, network)
     weighing = ints[MODE] & WEIGHING != 0 and _rows_written(code, ints, network, rows.DENIALS) != 0
-    if weighing:
-        _find_normaliser(code, ints, reals, network)
-    if ints[FAULT] != 0:
-        return
+    if weighing and not _find_normaliser(code, ints, reals, network):
+        return False
     distributing = ints[network + Network.BELIEF_MODES] & ints[MODE] != 0
-    arithmetic = _pass_on_forest(code, ints, reals, network, True, distributing)
+    arithmetic = _pass_on_all(code, ints, reals, network, True, distributing)
+    if arithmetic == DECLINED or ints[FAULT] != 0:
+        return False
     if arithmetic & LOG_DOMAIN != 0 or not distributing:
         ints[network + Network.COLLECTED] = -ints[STAMP] if arithmetic & LOG_DOMAIN != 0 else ints[STAMP]
-    if weighing and ints[FAULT] == 0:
+    if weighing:
         reals[LOG_EVIDENCE] += log_total(reals) - reals[network + Network.LOG_NORMALISER]
+    return True
 
 
 @kernel
@@ -237,12 +255,12 @@ def _solve_components(code: Ints, ints: Ints, reals: Reals, network: int, only_l
 
 @inlined
 def _wants_only_beliefs(code: Ints, ints: Ints, network: int) -> bool:
-    """A prediction is just the belief, unless the row has a percept to be left out of it."""
+    """Of all its rows. A prediction is just the belief, unless the row has a percept to be left out of it."""
     for member in members_of(ints, network):
         distribution = ints[member + Member.DISTRIBUTION]
         if rows.is_predicting(code, ints, distribution) and _written(code, ints, distribution, rows.DENIALS) != 0:
             return False
-    return ints[network + Network.DETAILED_MODES] & ints[MODE] == 0
+    return ints[network + Network.DETAILED_MODES] & ints[MODE] == 0 and ints[network + Network.SOLVED_COMPONENTS] == 0
 
 
 @inlined
@@ -256,8 +274,7 @@ def has_runs(ints: Ints, reals: Reals, network: int) -> bool:
 
 @inlined
 def is_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
-    untouched = ints[network + Network.SOLVED_COMPONENTS] == 0
-    return untouched and _wants_only_beliefs(code, ints, network) and has_runs(ints, reals, network)
+    return _wants_only_beliefs(code, ints, network) and has_runs(ints, reals, network)
 
 
 @kernel
@@ -265,10 +282,10 @@ def solve_all(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     """Solve every linked row that has not been."""
     if ints[network + Network.SOLVED] != ints[STAMP] and ints[network + Network.BEGUN] == ints[STAMP]:
         ints[network + Network.SOLVED] = ints[STAMP]
-        if is_forest(code, ints, reals, network):
-            batches.note_cover(ints, network)
-            _solve_forest(code, ints, reals, network)
-        elif ints[FAULT] == 0:
+        is_regular = _wants_only_beliefs(code, ints, network) and (
+            has_runs(ints, reals, network) or slices.schedule(ints, reals, network)
+        )
+        if not (is_regular and _solve_without_graph(code, ints, reals, network)) and ints[FAULT] == 0:
             _solve_components(code, ints, reals, network, False)
             batches.note_cover(ints, network)
 
@@ -290,12 +307,11 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: Cell) -> None:
     """Solve what a cycle must. The rest of a quiet network waits until a row has evidence, or is read."""
     if ints[MODE] & ON_DEMAND != 0:
         return
-    touched, instances = _rows_written(code, ints, network, rows.BACKUP_NEGATIONS), 0
+    touched = _rows_written(code, ints, network, rows.BACKUP_NEGATIONS)
     for slot in batches_of(ints, network):
         batch = ints[slot]
-        instances += ints[batch + Batch.COUNT]
         touched += ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0
-    sparse = ints[network + Network.IS_PLATE] != 0 and touched * SPARSE < instances
+    sparse = ints[network + Network.IS_PLATE] != 0 and touched * SPARSE < batches.count_instances(ints, network)
     if ints[network + Network.IS_QUIET] == 0 or (touched != 0 and not sparse):
         solve_all(code, ints, reals, network)
     elif touched != 0:

@@ -89,7 +89,7 @@ def live_range(ints: Ints, these: Rows, index: int) -> tuple[int, int]:
 
 
 @kernel
-def _gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perceiving: bool) -> None:
+def gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perceiving: bool) -> None:
     """Start the beliefs of a run's leaves, or of its roots, as their local evidence."""
     member, row, step = place_of(ints, run, is_root)
     distribution, width, breadth = (
@@ -438,10 +438,10 @@ def _is_pairwise(ints: Ints, run: int) -> bool:
 def collect(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool, arithmetic: int) -> bool:
     """Multiply the network's total into TOTAL, and leave the roots with their beliefs."""
     for run in runs_in(ints, network + Network.ROOTS):
-        _gather(code, ints, reals, run, True, perceiving)
+        gather(code, ints, reals, run, True, perceiving)
     for run in runs_in(ints, network + Network.RUNS):
         if _is_pairwise(ints, run):
-            _gather(code, ints, reals, run, False, perceiving)
+            gather(code, ints, reals, run, False, perceiving)
     for run in runs_in(ints, network + Network.RUNS):
         if not _collect_run(code, ints, reals, network, run, perceiving, arithmetic):
             return False
@@ -458,7 +458,7 @@ def collect(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool
 
 
 @kernel
-def _finish(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, arithmetic: int) -> None:
+def finish(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, arithmetic: int) -> None:
     """Turn the beliefs of a run's leaves or roots into floats, and copy them if they are also predictions."""
     (member, row, step), these = place_of(ints, run, is_root), rows_of(code, ints, run, is_root)
     distribution, in_log_domain = ints[member + Member.DISTRIBUTION], arithmetic & LOG_DOMAIN != 0
@@ -482,6 +482,6 @@ def distribute(code: Ints, ints: Ints, reals: Reals, network: int, arithmetic: i
             _distribute_run(code, ints, reals, network, run, arithmetic)
     for run in runs_in(ints, network + Network.RUNS):
         if _is_pairwise(ints, run):
-            _finish(code, ints, reals, run, False, arithmetic)
+            finish(code, ints, reals, run, False, arithmetic)
     for run in runs_in(ints, network + Network.ROOTS):
-        _finish(code, ints, reals, run, True, arithmetic)
+        finish(code, ints, reals, run, True, arithmetic)

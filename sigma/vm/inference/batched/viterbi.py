@@ -91,7 +91,7 @@ def _choose(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
     arithmetic = MAXIMISING
     left_range()
     while True:
-        solving.begin_total(reals)
+        batches.begin_total(reals)
         possible = two_pass.collect(code, ints, reals, network, True, arithmetic)
         if possible and arithmetic == MAXIMISING:
             _trace_back(code, ints, reals, network, MAXIMISING)
@@ -100,7 +100,7 @@ def _choose(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         if arithmetic & LOG_DOMAIN != 0 or not left_range():
             break
         arithmetic, ints[FAULT] = arithmetic | LOG_DOMAIN, 0
-    reals[network + Network.LOG_PEAK] = solving.log_total(reals)
+    reals[network + Network.LOG_PEAK] = batches.log_total(reals)
 
 
 @fallible
