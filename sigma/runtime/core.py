@@ -388,8 +388,8 @@ class Core:
             return result, records
         items, made = self.items(calls, clearing), dict[str, list[Item]]()
         while True:
-            (body,) = self.prepare([items | made], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
-            records = self.growth(before, self.vocabulary.sizes()) + body + END
+            (records,) = self.prepare([items | made], learning=task % cycle.TASKS != cycle.QUERY, clearing=clearing)
+            records = b"".join([self.growth(before, self.vocabulary.sizes()), records, END])
             if (result := attempt(records)) != cycle.FAILED:
                 return result, records
             if make_symbols(self.machine, self.vocabulary, made):

@@ -126,7 +126,7 @@ class BatchedNetworks:
 
     def _has_fixed_normaliser(self) -> bool:
         steady = not any(store.reals or store.growing_columns for store in self.stores)
-        fixed = all(b.barren or (b.is_constant and not b.is_gated) for b in self.linking)
+        fixed = all(b.barren or b.is_constant for b in self.linking)
         return steady and fixed and all(store.has_only_percepts for store in self.stores)
 
     def _write_member(self, store: OpenRows) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigma.vm.addressing import HIGH, Cell, Real
+from sigma.vm.addressing import HIGH, RANGE, Cell, Real
 from sigma.vm.header import LOG_TOTAL, ONE, TOO_MANY_INSTANCES, TOTAL
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -43,7 +43,7 @@ class Network(Record):
     BACKWARD_MODES: int  # and those that want any message back
     IS_QUIET: int  # whether it can neither fail nor teach while it has no evidence and no open gate
     IS_PLATE: int  # whether it falls into many components, so that they are worth solving on demand
-    HAS_FIXED_NORMALISER: int  # whether its partition function without evidence depends only on its structure
+    HAS_FIXED_NORMALISER: int  # whether its partition function without evidence depends only on its instances and gates
     WIDTH: int  # that of its widest row
     WORK: int  # four rows of that width
     PACKED: int  # room for a small factor that is copied so as to be read faster
@@ -80,6 +80,8 @@ class Member(Record):
     WIDTH: int
     BELIEFS: int  # the cells of its rows
     SUPPORTS: int  # where `two_pass` finds their live ranges
+    SUPPORT_STEP: int
+    COMMON_SUPPORT: int = RANGE  # that of them all, if none has evidence
     HAS_ONLY_PERCEPTS: int
     LOCAL: int  # the cells of each row's local evidence
     NARROWED: int  # each row's live range, for the instructions that build factors
@@ -90,6 +92,7 @@ class Member(Record):
     LENGTHS_END: int
     IS_BARREN: int  # whether only percepts and barren factors bear on it
     LINKED_ROWS: int
+    IS_PARENT: int  # whether any row is sent a message on the way to a forest's roots
     IS_COVERED: int  # whether every live row is linked
 
 

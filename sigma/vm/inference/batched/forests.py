@@ -48,6 +48,7 @@ class Run(Record):
     LEAF_STEP: int
     PARENT_STEP: int
     OFFSET_STEP: int
+    LABELS: int  # if each row is just a perceived value, and stays so, the cells on which all those are 1
 
 
 @inlined
@@ -73,7 +74,7 @@ def _append(ints: Ints, buffer: int, batch: int, leaf: int, parent: int, place: 
     if run != 0:
         ints[run + Run.BATCH], ints[run + Run.LEAF], ints[run + Run.PARENT] = batch, leaf, parent
         ints[run + Run.LEAF_ROW], ints[run + Run.PARENT_ROW], ints[run + Run.OFFSET] = place
-        ints[run + Run.COUNT] = 1
+        ints[run + Run.COUNT], ints[run + Run.LABELS] = 1, 0
 
 
 class Side(NamedTuple):
@@ -233,10 +234,11 @@ def _has_too_many_pairs(ints: Ints, network: int) -> bool:
 def count_rows(ints: Ints, network: int, roots: int, leaves: int) -> None:
     """Each linked row is in one run, in one of two buffers. The second may be 0."""
     for member in batches.members_of(ints, network):
-        ints[member + Member.LINKED_ROWS] = 0
+        ints[member + Member.LINKED_ROWS] = ints[member + Member.IS_PARENT] = 0
     for buffer, side in ((roots, Run.PARENT), (leaves, Run.LEAF)):
         for run in runs_in(ints, buffer) if buffer != 0 else range(0, 0, 1):
             ints[ints[ints[run + side] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
+            ints[ints[ints[run + Run.PARENT] + Condact.MEMBER] + Member.IS_PARENT] |= side == Run.LEAF
 
 
 @kernel

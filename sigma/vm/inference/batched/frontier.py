@@ -20,6 +20,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.arenas import claim
 from sigma.vm.storage.memory import fill, larger, may_go_on
 from sigma.vm.tensor import lines
+from sigma.vm.tensor.contraction import plane
 from sigma.vm.tensor.log_domain import (
     LEAST_SHARE,
     LOG_DOMAIN,
@@ -31,26 +32,27 @@ from sigma.vm.tensor.log_domain import (
     narrowed,
     times,
 )
+from sigma.vm.tensor.strided import Loop
 
 # Steps between looks for Ctrl-C.
 TURNS = 2**12
+# A block with no more cells than this is not worth a call, or vectors.
+MOST_INLINED = 12
 
 
 @kernel
-def _measure(code: Ints, ints: Ints, reals: Reals, chain: int, track: int, arithmetic: int) -> None:
-    """Find a track's width. If it is observed, its local evidence is just a factor of the total."""
+def _gather(code: Ints, ints: Ints, reals: Reals, chain: int, track: int, perceiving: bool, arithmetic: int) -> None:
+    """Find a track's local evidence, and so its width. If it is observed, that is just a factor of the total."""
     count = live = 0
     for run in runs_of(ints, chain, track):
-        these, count = two_pass.rows_of(code, ints, run, True), count + ints[run + Run.COUNT]
-        for index in range(ints[run + Run.COUNT]):
-            live += two_pass.live_range(ints, these, index)[1]
+        count, live = count + ints[run + Run.COUNT], live + two_pass.gather(code, ints, reals, run, True, perceiving)
     width = ints[track + Track.WIDTH] = batches.breadth(code, ints, member_of(ints, track)) if live > count else 1
     reals[track + Track.MEAN_WIDTH] = live / count if live > count else 1.0
     if stages.is_axis(ints, track) and arithmetic & MAXIMISING == 0:  # a row that nothing names is summed all the same
         reals[LOG_TOTAL] -= (ints[chain + Chain.STEPS] - count) * np.log(width)
     for run in runs_of(ints, chain, track):
         these = two_pass.rows_of(code, ints, run, True)
-        for index in range(ints[run + Run.COUNT] if width == 1 else 0):
+        for index in range(ints[run + Run.COUNT] if width == 1 and ints[run + Run.LABELS] == 0 else 0):
             cell = these.cells + index * these.step + two_pass.live_range(ints, these, index)[0]
             if reals[cell] == 0.0:
                 member, row, step = two_pass.place_of(ints, run, True)
@@ -123,23 +125,33 @@ def _by_blocks(ints: Ints, reals: Reals, stage: int, out: int, vector: int, forw
 
 
 @inlined
+def _by_small_blocks(
+    ints: Ints, reals: Reals, stage: int, shape: tuple[int, int, int], out: int, vector: int, forward: bool
+) -> None:
+    (kept, new, summed), matrix = shape, ints[stage + Stage.MATRIX + Product.LATEST]
+    outer, inner = (
+        (Loop(new, 1, summed, 0), Loop(summed, 0, 1, 1))
+        if forward
+        else (Loop(summed, 1, 1, 0), Loop(new, 0, summed, 1))
+    )
+    while kept > 0:
+        plane(reals, out, matrix, vector, outer, inner, 1.0, False, PLAIN)
+        kept, out, vector, matrix = kept - 1, out + outer.turns, vector + inner.turns, matrix + new * summed
+
+
+@inlined
 def _apply(
     ints: Ints, reals: Reals, stage: int, shape: tuple[int, int, int], out: int, vector: int, forward: bool,
     arithmetic: int,
 ) -> None:  # fmt: skip
     """For each kept cell, the stage's matrix or its transpose times a vector."""
     kept, new, summed = shape
-    if not (new == summed == 2 and arithmetic == PLAIN):
+    if new * summed > MOST_INLINED or arithmetic != PLAIN:
         _by_blocks(ints, reals, stage, out, vector, forward, arithmetic)
-        return
-    matrix, (down, across) = ints[stage + Stage.MATRIX + Product.LATEST], (2, 1) if forward else (1, 2)
-    while kept > 0:
-        a, b = reals[vector], reals[vector + 1]
-        reals[out], reals[out + 1] = (
-            reals[matrix] * a + reals[matrix + across] * b,
-            reals[matrix + down] * a + reals[matrix + 3] * b,
-        )
-        kept, out, vector, matrix = kept - 1, out + 2, vector + 2, matrix + 4
+    elif new == summed == 2:  # with the commonest widths as constants, the compiler unrolls the loops
+        _by_small_blocks(ints, reals, stage, (kept, 2, 2), out, vector, forward)
+    else:
+        _by_small_blocks(ints, reals, stage, shape, out, vector, forward)
 
 
 @inlined
@@ -343,10 +355,8 @@ def solve(
 ) -> bool:
     """Multiply the network's total into TOTAL, and give the rows any beliefs, unless its slice proves too costly."""
     chain = ints[network + Network.CHAIN]
-    for run in runs_in(ints, chain + Chain.RUNS):
-        two_pass.gather(code, ints, reals, run, True, perceiving)
     for track in tracks_of(ints, chain):
-        _measure(code, ints, reals, chain, track, arithmetic)
+        _gather(code, ints, reals, chain, track, perceiving, arithmetic)
     for slot in batches.batches_of(ints, network):
         batch = ints[slot]
         if not perceiving and ints[batch + Batch.IS_BARREN] != 0:

@@ -209,6 +209,15 @@ def _is_perceived(code: Ints, ints: Ints, component: int) -> bool:
     return False
 
 
+@inlined
+def _has_mixed_factor(ints: Ints, reals: Reals, component: int) -> bool:
+    """Its gate can change with no new version of the graph."""
+    for at in graphs.factors_of(ints, component):  # noqa: SIM110
+        if factors.is_mixed(ints, reals, ints[at]):
+            return True
+    return False
+
+
 @kernel
 def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, component: int, mode: int) -> bool:
     """Have a component solved, unless there is a fault. A mode of 0 only passes its messages."""
@@ -235,7 +244,8 @@ def solve_component(code: Ints, ints: Ints, reals: Reals, network: int, componen
         ints[component + Component.ARITHMETIC] |= LOG_DOMAIN
         ints[FAULT], ints[header.ITERATIONS] = 0, iterations
     if weighing and ints[FAULT] == 0:
-        ints[component + Component.HAS_NORMALISER] = ints[network + Network.HAS_FIXED_NORMALISER]
+        is_fixed = ints[network + Network.HAS_FIXED_NORMALISER] != 0
+        ints[component + Component.HAS_NORMALISER] = is_fixed and not _has_mixed_factor(ints, reals, component)
         reals[LOG_EVIDENCE] += log_total(reals) - reals[component + Component.LOG_NORMALISER]
     return ints[FAULT] == 0
 

@@ -6,7 +6,7 @@ An observed row is no axis of anything: its value only picks a part of each tabl
 
 from __future__ import annotations
 
-from sigma.vm.addressing import LOW, RANGE
+from sigma.vm.addressing import LOW
 from sigma.vm.header import FAULT
 from sigma.vm.inference.batched import batches
 from sigma.vm.inference.batched.batches import Batch, Member, Network
@@ -137,12 +137,15 @@ def _index(ints: Ints, chain: int, innermost: int, count: int) -> int:
 
 
 @inlined
-def _add_pick(ints: Ints, table: int, edge: int) -> None:
+def _add_pick(ints: Ints, table: int, edge: int) -> bool:
+    """Gives whether it moves."""
     track, pick = track_of(ints, edge), ints[table + Table.PICKS_END]
-    support = ints[member_of(ints, track) + Member.SUPPORTS] + row_at(ints, edge, 0) * RANGE
+    spacing = ints[member_of(ints, track) + Member.SUPPORT_STEP]
+    support = ints[member_of(ints, track) + Member.SUPPORTS] + row_at(ints, edge, 0) * spacing
     ints[pick + Pick.VALUE] = support + LOW if ints[track + Track.WIDTH] == 1 else track + Track.VALUE
-    ints[pick + Pick.STEP], ints[pick + Pick.STRIDE] = ints[track + Track.STEP] * RANGE, ints[edge + Edge.STRIDE]
+    ints[pick + Pick.STEP], ints[pick + Pick.STRIDE] = ints[track + Track.STEP] * spacing, ints[edge + Edge.STRIDE]
     ints[table + Table.PICKS_END] += Pick.SIZE
+    return ints[pick + Pick.STEP] != 0
 
 
 @kernel
@@ -159,8 +162,7 @@ def _add_table(ints: Ints, chain: int, stage: int, table: int) -> None:
         ints[row + Row.STRIDE] += ints[edge + Edge.STRIDE]
         innermost = min(innermost, ints[row + Row.ROLE])
         if ints[row + Row.ROLE] == OUTSIDE:
-            _add_pick(ints, table, edge)
-            moves |= ints[track_of(ints, edge) + Track.STEP] != 0
+            moves |= _add_pick(ints, table, edge)
     product = stage + (Stage.MATRIX if innermost == SUMMED else Stage.VECTOR)
     head = product + (
         Product.TABLES if moves and ints[table + Table.HIGH] > ints[table + Table.LOW] + 1 else Product.STEADY_TABLES

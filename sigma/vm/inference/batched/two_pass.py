@@ -74,9 +74,10 @@ def place_of(ints: Ints, run: int, is_parent: bool) -> tuple[int, int, int]:
 @inlined
 def rows_of(code: Ints, ints: Ints, run: int, is_parent: bool) -> Rows:
     member, row, step = place_of(ints, run, is_parent)
-    width, supports = ints[member + Member.WIDTH], ints[member + Member.SUPPORTS] + row * RANGE
+    width, spacing = ints[member + Member.WIDTH], ints[member + Member.SUPPORT_STEP]
+    supports = ints[member + Member.SUPPORTS] + row * spacing
     breadth = batches.breadth(code, ints, member) if width != 0 else 1
-    return Rows(ints[member + Member.BELIEFS] + row * width, step * width, supports, step * RANGE, breadth)
+    return Rows(ints[member + Member.BELIEFS] + row * width, step * width, supports, step * spacing, breadth)
 
 
 @inlined
@@ -88,40 +89,58 @@ def live_range(ints: Ints, these: Rows, index: int) -> tuple[int, int]:
     ] != 0 else these.breadth
 
 
+@inlined
+def _find_supports(code: Ints, ints: Ints, reals: Reals, member: int, row: int, perceiving: bool) -> tuple[int, int]:
+    """Say where a member's live ranges lie. Unless each row must be gathered, give where its evidence does too."""
+    distribution, alike = ints[member + Member.DISTRIBUTION], member + Member.COMMON_SUPPORT
+    percepts, work = code[distribution + rows.PERCEPTS], rows.work_cells(code, distribution)
+    if ints[member + Member.HAS_ONLY_PERCEPTS] == 0 or (perceiving and rows.has_denials(code, ints, distribution)):
+        ints[member + Member.SUPPORTS], ints[member + Member.SUPPORT_STEP] = ints[member + Member.NARROWED], RANGE
+        return 0, 0
+    if perceiving and ints[percepts + row_buffers.COUNT] != 0:
+        ints[member + Member.SUPPORTS], ints[member + Member.SUPPORT_STEP] = (
+            ints[percepts + row_buffers.SUPPORTS],
+            RANGE,
+        )
+        return ints[percepts + row_buffers.DATA], ints[percepts + row_buffers.WIDTH]
+    ints[member + Member.SUPPORTS], ints[member + Member.SUPPORT_STEP] = alike, 0
+    rows.set_range(ints, alike, 0, 0)
+    if not perceiving and ints[member + Member.IS_BARREN] != 0:
+        batches.gather(code, ints, reals, member, row, work, alike, False)
+    return work, 0
+
+
 @kernel
-def gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perceiving: bool) -> None:
-    """Start the beliefs of a run's leaves, or of its roots, as their local evidence."""
+def gather(code: Ints, ints: Ints, reals: Reals, run: int, is_root: bool, perceiving: bool) -> int:
+    """Start the beliefs of a run's leaves, or of its roots, as their local evidence. Gives the count of live cells."""
     member, row, step = place_of(ints, run, is_root)
-    distribution, width, breadth = (
+    distribution, (seen, seen_step) = (
         ints[member + Member.DISTRIBUTION],
-        ints[member + Member.WIDTH],
-        batches.breadth(code, ints, member),
+        _find_supports(code, ints, reals, member, row, perceiving),
     )
-    beliefs, percepts, work = (
+    these, beliefs, work = (
+        rows_of(code, ints, run, is_root),
         code[distribution + rows.BELIEF],
-        code[distribution + rows.PERCEPTS],
         rows.work_cells(code, distribution),
     )
-    simple = (
-        perceiving and ints[member + Member.HAS_ONLY_PERCEPTS] != 0 and not rows.has_denials(code, ints, distribution)
-    )
-    supports = ints[member + Member.SUPPORTS] = (
-        ints[percepts + row_buffers.SUPPORTS] if simple else ints[member + Member.NARROWED]
-    )
-    cells, marking = ints[member + Member.BELIEFS], ints[member + Member.IS_COVERED] == 0
-    seen, seen_step = ints[percepts + row_buffers.DATA], ints[percepts + row_buffers.WIDTH]
+    cells, support, marking, live = these.cells, these.supports, ints[member + Member.IS_COVERED] == 0, 0
     for _ in range(ints[run + Run.COUNT]):
-        if not simple:
-            batches.gather(code, ints, reals, member, row, work, supports + row * RANGE, perceiving)
-        low, high = ints[supports + row * RANGE + LOW], ints[supports + row * RANGE + HIGH]
-        row_buffers.overwrite(ints, reals, beliefs, row, low, high if high != 0 else breadth)
+        if seen == 0:
+            batches.gather(code, ints, reals, member, row, work, support, perceiving)
+        low, high = ints[support + LOW], ints[support + HIGH]
+        row_buffers.overwrite(ints, reals, beliefs, row, low, high if high != 0 else these.breadth)
         if high != 0:
-            copy(ints, cells + row * width + low, (seen + row * seen_step if simple else work) + low, high - low)
+            copy(ints, cells + low, (seen + row * seen_step if seen != 0 else work) + low, high - low)
         else:
-            lines.set_to_one(reals, cells + row * width, breadth)
+            lines.set_to_one(reals, cells, these.breadth)
         if marking:
             rows.note_solved(code, ints, distribution, row)
-        row += step
+        row, cells, support = row + step, cells + these.step, support + these.support_step
+        live += high - low if high != 0 else these.breadth
+    is_overlaid = seen != 0 and seen != work and seen_step == 0
+    are_labels = is_overlaid and live == ints[run + Run.COUNT] and these.breadth > 1
+    ints[run + Run.LABELS] = seen if are_labels and ints[member + Member.IS_PARENT] == 0 else 0
+    return live
 
 
 @inlined
@@ -298,6 +317,8 @@ def _collect_whole_rows(
 def _collect(code: Ints, ints: Ints, reals: Reals, network: int, run: int, perceiving: bool, arithmetic: int) -> bool:
     work, count, batch = ints[network + Network.WORK], ints[run + Run.COUNT], ints[run + Run.BATCH]
     leaves, parents, matrices = rows_of(code, ints, run, False), rows_of(code, ints, run, True), matrices_of(ints, run)
+    if ints[run + Run.LABELS] != 0:  # which spares a miss in the cache for each wide row
+        leaves = Rows(ints[run + Run.LABELS], 0, leaves.supports, leaves.support_step, leaves.breadth)
     if not perceiving and ints[batch + Batch.IS_BARREN] != 0:
         reals[ints[batch + Batch.COPY]], ints[batch + Batch.COPIED] = batches.flat_weight(code, ints, batch), 0
         matrices = Matrices(ints[batch + Batch.COPY], 0, (0, 0), 0, 0, (0, 0))
@@ -478,7 +499,7 @@ def distribute(code: Ints, ints: Ints, reals: Reals, network: int, arithmetic: i
     """Give every leaf its belief."""
     first = ints[network + Network.RUNS + START]
     for run in range(first + ints[network + Network.RUNS + USED] - Run.SIZE, first - 1, -Run.SIZE):
-        if _is_pairwise(ints, run):
+        if _is_pairwise(ints, run) and ints[run + Run.LABELS] == 0:
             _distribute_run(code, ints, reals, network, run, arithmetic)
     for run in runs_in(ints, network + Network.RUNS):
         if _is_pairwise(ints, run):
