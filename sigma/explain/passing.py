@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -109,7 +110,7 @@ class Belief:
     def messages(self) -> list[Incoming]:
         """That of each instance that matched."""
         if isinstance(self.networks, BatchedNetworks):
-            return list(self._batched_messages(self.networks))
+            return [message for _, message in sorted(self._batched_messages(self.networks), key=itemgetter(0))]
         reals, found = self.machine.reals, []
         for factor in self._ground_factors:
             if factor.sent and (factor.instances.viewed or reals[factor.instances.gates + factor.number]):
@@ -133,7 +134,8 @@ class Belief:
         self.machine.memory[[witnesses.owner, witnesses.row]] = owner, self.number
         return self.machine.read(routine)
 
-    def _batched_messages(self, networks: BatchedNetworks) -> Iterator[Incoming]:
+    def _batched_messages(self, networks: BatchedNetworks) -> Iterator[tuple[tuple[int, int], Incoming]]:
+        """Each after its batch and its number, whose order does not depend on how the network was solved."""
         if not self.store.member:
             return
         cells, at = self._emitted(self.replay.witnesses.batched_messages, self.store.member), 0
@@ -144,7 +146,7 @@ class Belief:
             rows = tuple(zip(batch.stores, words[at + Sent.SIZE : start].tolist(), strict=True))
             at = start + self.store.columns.size
             indices = tuple(batch.indices_of(number, self.machine.memory).items())
-            yield Incoming(batch.rule.name, cells[start:at], Sender(batch.rule, indices, rows))
+            yield (batch.record, number), Incoming(batch.rule.name, cells[start:at], Sender(batch.rule, indices, rows))
 
     def instance_at(self, rule: Rule) -> dict[str, Label]:
         """As much as is known of an instance of a conditional that names this row, whether or not it matched."""

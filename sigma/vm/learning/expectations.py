@@ -9,11 +9,23 @@ from __future__ import annotations
 from sigma.vm.addressing import Cell, Index, Number, Table
 from sigma.vm.header import ALWAYS, FAULT, MODE, ONE, STAMP, WEIGHING
 from sigma.vm.inference import networks, rows
-from sigma.vm.inference.batched import batches, buckets, factors, graphs, loopy, solving, two_pass
+from sigma.vm.inference.batched import (
+    batches,
+    buckets,
+    chains,
+    factors,
+    frontier,
+    graphs,
+    loopy,
+    slices,
+    solving,
+    two_pass,
+)
 from sigma.vm.inference.batched.batches import Batch, Condact, Network, batches_of
 from sigma.vm.inference.batched.factors import NO_CELL
 from sigma.vm.inference.batched.forests import Run
 from sigma.vm.inference.batched.graphs import Component, Factor
+from sigma.vm.inference.batched.slices import Chain
 from sigma.vm.inference.batched.two_pass import Line
 from sigma.vm.learning.teaching import FLAT
 from sigma.vm.numba_support.float_flags import left_range
@@ -97,6 +109,11 @@ def _distribute_and_count(code: Ints, ints: Ints, reals: Reals, network: int, ru
             _add_products(reals, out, factor, outer, inner, sign)
 
 
+@inlined
+def _note_normaliser(ints: Ints, reals: Reals, network: int) -> None:
+    reals[network + Network.LOG_NORMALISER], ints[network + Network.NORMALISED] = batches.log_total(reals), ints[STAMP]
+
+
 @kernel
 def _count_on_forest(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool) -> bool:
     """Whether that could be done: the network must be a forest whose messages floats can hold."""
@@ -111,11 +128,31 @@ def _count_on_forest(code: Ints, ints: Ints, reals: Reals, network: int, perceiv
             ints[FAULT] = 0  # the other method will find any that is real
             return False
     if not perceiving:
-        reals[network + Network.LOG_NORMALISER] = batches.log_total(reals)
-        ints[network + Network.NORMALISED] = ints[STAMP]
+        _note_normaliser(ints, reals, network)
     first = ints[network + Network.RUNS + START]
     for run in range(first + ints[network + Network.RUNS + USED] - Run.SIZE, first - 1, -Run.SIZE):
         _distribute_and_count(code, ints, reals, network, run, 1.0 if perceiving else -1.0)
+    return True
+
+
+# Chains
+
+
+@kernel
+def _count_on_chain(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool) -> bool:
+    if not solving.keep_messages(code, ints, reals, network, perceiving):
+        return False
+    if not perceiving:
+        _note_normaliser(ints, reals, network)
+    chain = ints[network + Network.CHAIN]
+    arithmetic = ints[chain + Chain.ARITHMETIC]
+    for step in range(ints[chain + Chain.STEPS]):
+        chains.revisit(ints, reals, chain, step, arithmetic)
+        for table in slices.tables_of(ints, chain):
+            batch, offset = ints[table + slices.Table.BATCH], slices.offset_at(ints, table, step)
+            if batch != 0 and offset != slices.ABSENT and ints[batch + Batch.COUNTS] != 0:
+                out = ints[batch + Batch.COUNTS] + offset
+                frontier.add_belief(ints, reals, table, step, out, 1.0 if perceiving else -1.0, arithmetic)
     return True
 
 
@@ -177,7 +214,11 @@ def _count_component(code: Ints, ints: Ints, reals: Reals, network: int, compone
 
 @kernel
 def _count(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool) -> None:
-    if _count_on_forest(code, ints, reals, network, perceiving) or not graphs.build(ints, network):
+    if _count_on_forest(code, ints, reals, network, perceiving) or _count_on_chain(
+        code, ints, reals, network, perceiving
+    ):
+        return
+    if ints[FAULT] != 0 or not graphs.build(ints, network):
         return
     for slot in batches_of(ints, network):
         batch = ints[slot]

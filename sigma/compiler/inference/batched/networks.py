@@ -20,7 +20,7 @@ from sigma.graph.rules import Rule
 from sigma.ir.linear import ENDLESS
 from sigma.vm import instructions as op
 from sigma.vm.addressing import ITEMS
-from sigma.vm.header import ALWAYS, DECODING, LEARNING, ONE, READING
+from sigma.vm.header import ALWAYS, DECODING, LEARNING, ONE
 from sigma.vm.inference import explaining, rows
 from sigma.vm.inference.batched import batches, lookups, solving, viterbi
 from sigma.vm.inference.batched.batches import ROWS, Batch, Bound, Condact, Dimension, Member, Network
@@ -68,9 +68,10 @@ class BatchedNetworks:
             batch.barren = True
         self._solving = Solve(self.linking, self._detailed_modes(), min(space.shape.budget, ENDLESS))
         built = [Build(batch) for batch in self.linking if not batch.viewed]
-        if forecast.needs_graph(self._solving):
-            if space.shape.runs("slicing") and not self._solving.detailed & ALWAYS:
-                self._solving.factors = slices.slice_of(self.linking)
+        is_loopy = forecast.needs_graph(self._solving)
+        if (is_loopy or space.shape.explaining) and space.shape.runs("slicing") and not self._solving.detailed & ALWAYS:
+            self._solving.factors = slices.slice_of(self.linking)
+        if is_loopy:
             asm.heap += min(GRAPH_CELLS * sum(batch.most * len(batch.stores) for batch in self.linking), MOST_RESERVED)
         self.steps: list[BatchStep] = [*map(Instantiate, self.linking), *built, self._solving]
         members = asm.cells(len(self.stores) * Member.SIZE)
@@ -114,7 +115,7 @@ class BatchedNetworks:
 
     def _detailed_modes(self) -> int:
         """The modes in which beliefs alone will not do."""
-        modes = reduce(or_, (b.needs for b in self.linking if not b.viewed), READING * self.space.shape.explaining)
+        modes = reduce(or_, (b.needs for b in self.linking if not b.viewed), 0)
         return modes | ALWAYS * any(store.reals or store.measure for store in self.stores)
 
     @property

@@ -38,7 +38,7 @@ class Network(Record):
     ARITY: int  # the most condacts in a conditional
     IS_PAIRWISE: int  # whether `two_pass` can read every factor
     CHAIN: int  # the record of the slice that it repeats, or 0
-    DETAILED_MODES: int  # those that need more than beliefs, which is all that `two_pass` and `frontier` give
+    DETAILED_MODES: int  # those that need more than beliefs, which is all that `two_pass` and `chains` give
     BELIEF_MODES: int  # those that want any belief
     BACKWARD_MODES: int  # and those that want any message back
     IS_QUIET: int  # whether it can neither fail nor teach while it has no evidence and no open gate

@@ -231,14 +231,22 @@ def _has_too_many_pairs(ints: Ints, network: int) -> bool:
 
 
 @kernel
-def count_rows(ints: Ints, network: int, roots: int, leaves: int) -> None:
-    """Each linked row is in one run, in one of two buffers. The second may be 0."""
+def count_rows(ints: Ints, network: int, roots: int) -> None:
+    """Those in a buffer of runs of roots."""
     for member in batches.members_of(ints, network):
-        ints[member + Member.LINKED_ROWS] = ints[member + Member.IS_PARENT] = 0
-    for buffer, side in ((roots, Run.PARENT), (leaves, Run.LEAF)):
-        for run in runs_in(ints, buffer) if buffer != 0 else range(0, 0, 1):
-            ints[ints[ints[run + side] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
-            ints[ints[ints[run + Run.PARENT] + Condact.MEMBER] + Member.IS_PARENT] |= side == Run.LEAF
+        ints[member + Member.LINKED_ROWS] = 0
+    for run in runs_in(ints, roots):
+        ints[ints[ints[run + Run.PARENT] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
+
+
+@inlined
+def _count_leaves(ints: Ints, network: int) -> None:
+    """Each linked row that is no root is a leaf once."""
+    for member in batches.members_of(ints, network):
+        ints[member + Member.IS_PARENT] = 0
+    for run in runs_in(ints, network + Network.RUNS):
+        ints[ints[ints[run + Run.LEAF] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
+        ints[ints[ints[run + Run.PARENT] + Condact.MEMBER] + Member.IS_PARENT] = 1
 
 
 @kernel
@@ -261,5 +269,6 @@ def schedule(ints: Ints, reals: Reals, network: int) -> bool:
         batch = ints[slot]
         if ints[batch + Batch.ARITY] == 1:
             _add_lone_roots(ints, network, batch)
-    count_rows(ints, network, network + Network.ROOTS, network + Network.RUNS)
+    count_rows(ints, network, network + Network.ROOTS)
+    _count_leaves(ints, network)
     return True

@@ -134,8 +134,13 @@ def local_at(ints: Ints, node: int) -> int:
 
 
 @inlined
+def factor_size(ints: Ints, batch: int) -> int:
+    return Factor.SIZE + ITEMS + ints[batch + Batch.ARITY] * Edge.SIZE
+
+
+@inlined
 def factor_at(ints: Ints, batch: int, number: int) -> int:
-    return ints[batch + Batch.FACTORS] + number * (Factor.SIZE + ITEMS + ints[batch + Batch.ARITY] * Edge.SIZE)
+    return ints[batch + Batch.FACTORS] + number * factor_size(ints, batch)
 
 
 @inlined
@@ -160,7 +165,6 @@ def _add_node(ints: Ints, network: int, member: int, row: int) -> int:
         ints[node + Node.WIDTH] = ints[member + Member.WIDTH]
         ints[node + Node.LOCAL] = batches.local_at(ints, member, row)
         ints[at + Whereabouts.GRAPH], ints[at + Whereabouts.NODE] = ints[network + Network.GRAPH], node
-        ints[member + Member.LINKED_ROWS] += 1
     return node
 
 
@@ -177,25 +181,29 @@ def _add_edge(ints: Ints, factor: int, node: int, condact: int) -> None:
     ints[factor + Factor.CHILDREN] |= ints[condact + Condact.HAS_CHILD] << position
 
 
+@inlined
+def add_factor(ints: Ints, network: int, batch: int, number: int, factor: int) -> bool:
+    ints[factor + Factor.BATCH], ints[factor + Factor.NUMBER] = batch, number
+    ints[factor + Factor.CELLS] = batches.coordinate(ints, batch, number, OFFSET)
+    ints[factor + Factor.CHILDREN] = ints[factor + Factor.CONSUMER] = ints[factor + Factor.SIZE + LENGTH] = 0
+    for condact in batches.condacts_of(ints, batch):
+        member, row = ints[condact + Condact.MEMBER], batches.row_of(ints, batch, number, condact)
+        node = node_at(ints, member, row)
+        if node == 0:
+            node = _add_node(ints, network, member, row)
+        if node == 0:
+            return False
+        _add_edge(ints, factor, node, condact)
+    return True
+
+
 @kernel
 def _add_factors(ints: Ints, network: int, batch: int) -> bool:
-    ints[batch + Batch.FACTORS] = 0
-    ints[batch + Batch.FACTORS] = claim(
-        ints, network + Network.ARENA, factor_at(ints, batch, ints[batch + Batch.COUNT])
-    )
-    for number in range(ints[batch + Batch.COUNT] if ints[FAULT] == 0 else 0):
-        factor = factor_at(ints, batch, number)
-        ints[factor + Factor.BATCH], ints[factor + Factor.NUMBER] = batch, number
-        ints[factor + Factor.CELLS] = batches.coordinate(ints, batch, number, OFFSET)
-        ints[factor + Factor.CHILDREN] = ints[factor + Factor.CONSUMER] = ints[factor + Factor.SIZE + LENGTH] = 0
-        for condact in batches.condacts_of(ints, batch):
-            member, row = ints[condact + Condact.MEMBER], batches.row_of(ints, batch, number, condact)
-            node = node_at(ints, member, row)
-            if node == 0:
-                node = _add_node(ints, network, member, row)
-            if node == 0:
-                return False
-            _add_edge(ints, factor, node, condact)
+    count = ints[batch + Batch.COUNT]
+    ints[batch + Batch.FACTORS] = claim(ints, network + Network.ARENA, count * factor_size(ints, batch))
+    for number in range(count if ints[FAULT] == 0 else 0):
+        if not add_factor(ints, network, batch, number, factor_at(ints, batch, number)):
+            return False
     return ints[FAULT] == 0
 
 
@@ -207,6 +215,7 @@ def _index_edges(ints: Ints, network: int, batch: int) -> bool:
             if ints[node + Node.EDGES] == 0:
                 ints[node + Node.EDGES] = claim(ints, network + Network.ARENA, ints[node + Node.DEGREE])
                 ints[node + Node.DEGREE] = 0
+                ints[ints[node + Node.MEMBER] + Member.LINKED_ROWS] += 1
             if ints[FAULT] != 0:
                 return False
             ints[ints[node + Node.EDGES] + ints[node + Node.DEGREE]] = edge
@@ -269,13 +278,18 @@ def _sort_into_components(ints: Ints, network: int, node_count: int, factor_coun
                     _append(ints, component + Component.NODES_END, ints[edge + Edge.NODE])
 
 
+@inlined
+def clear(ints: Ints, network: int) -> None:
+    ints[network + Network.GRAPH], ints[network + Network.GRAPH_VERSION] = ints[network + Network.GRAPH] + 1, 0
+    arenas.rewind(ints, network + Network.ARENA, arenas.START)
+
+
 @kernel
 def build(ints: Ints, network: int) -> bool:
     """Have the graph of the present instances, unless there is a fault."""
     if ints[network + Network.GRAPH_VERSION] == ints[network + Network.VERSION]:
         return ints[FAULT] == 0
-    ints[network + Network.GRAPH] += 1
-    arenas.rewind(ints, network + Network.ARENA, arenas.START)
+    clear(ints, network)
     nodes = factors = 0
     for member in batches.members_of(ints, network):
         ints[member + Member.LINKED_ROWS] = 0

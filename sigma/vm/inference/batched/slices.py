@@ -41,7 +41,10 @@ class Chain(Record):
     STAGES: int
     STAGES_END: int
     INTERFACE: int  # the cells of the message between two slices
-    MESSAGES: int
+    MESSAGES: int  # those before each step
+    MESSAGES_BACK: int  # and those back to it, if they are kept
+    REVISITABLE: int  # the solve in which they were
+    ARITHMETIC: int
     CASES: int  # the combinations of the values of the rows that do not move
     WORK: int = Arena.SIZE
 
@@ -86,11 +89,13 @@ class Table(Record):
     # The rest changes at run time.
     LOW: int  # the steps outside which it is absent
     HIGH: int
-    OFFSETS: int  # one for each step, or 0 if they advance evenly with none absent
+    OFFSETS: int  # one for each step and then any listed instances' numbers, or 0 if they advance evenly
     OFFSET: int
     OFFSET_STEP: int
     CELLS: int
-    INDEX: int  # the offset of its cell for each of a product's
+    STAGE: int
+    IS_MATRIX: int  # which of that stage's products it is in
+    INDEX: int  # the offset of its cell for each of that product's
     PICKS: int
     PICKS_END: int
     NEXT: int  # in that product
@@ -147,6 +152,13 @@ def row_at(ints: Ints, edge: int, step: int) -> int:
 
 
 @inlined
+def step_naming(ints: Ints, edge: int, row: int) -> int:
+    """The one step at which an edge may name a row of its member."""
+    step, moved = ints[track_of(ints, edge) + Track.STEP], row - row_at(ints, edge, 0)
+    return max(moved if step <= 1 else moved // step, 0)
+
+
+@inlined
 def offset_at(ints: Ints, table: int, step: int) -> int:
     if not ints[table + Table.LOW] <= step < ints[table + Table.HIGH]:
         return ABSENT
@@ -171,14 +183,14 @@ def _include(ints: Ints, table: int, low: int, high: int) -> None:
 
 @kernel
 def _make_offsets(ints: Ints, chain: int, table: int) -> bool:
-    offsets = ints[table + Table.OFFSETS] = claim(ints, chain + Chain.PRESENCE, ints[table + Table.HIGH])
+    offsets = ints[table + Table.OFFSETS] = claim(ints, chain + Chain.PRESENCE, 2 * ints[table + Table.HIGH])
     for step in range(ints[table + Table.HIGH] if offsets != 0 else 0):
         ints[offsets + step] = ABSENT
     return offsets != 0
 
 
 @inlined
-def numbers_in_box(ints: Ints, table: int) -> tuple[int, int, int]:
+def _numbers_in_box(ints: Ints, table: int) -> tuple[int, int, int]:
     """The number of a table's first instance, the step between their numbers, and their count."""
     number, step, count, digits = 0, 0, 1, ints[table + Table.DIGITS]
     for dimension in batches.dimensions_of(ints, ints[table + Table.BATCH]):
@@ -188,9 +200,18 @@ def numbers_in_box(ints: Ints, table: int) -> tuple[int, int, int]:
     return number, step, count
 
 
+@inlined
+def number_at(ints: Ints, table: int, step: int) -> int:
+    """That of the instance which a factor's table is at some step."""
+    if ints[table + Table.OFFSETS] != 0:
+        return ints[ints[table + Table.OFFSETS] + ints[table + Table.HIGH] + step]
+    first, spacing, _ = _numbers_in_box(ints, table)
+    return first + (step - ints[table + Table.START]) * spacing
+
+
 @kernel
 def _place_in_box(ints: Ints, table: int) -> None:
-    (number, step, count), start = numbers_in_box(ints, table), ints[table + Table.START]
+    (number, step, count), start = _numbers_in_box(ints, table), ints[table + Table.START]
     if count != 0:
         first = _offset_of(ints, table, number)
         moved = _offset_of(ints, table, number + step) - first if count > 1 else 0
@@ -199,14 +220,13 @@ def _place_in_box(ints: Ints, table: int) -> None:
 
 
 @inlined
-def step_of_entry(ints: Ints, table: int, number: int) -> int:
+def _step_of_entry(ints: Ints, table: int, number: int) -> int:
     """That at which a listed instance is this table, if any."""
     batch, step = ints[table + Table.BATCH], ABSENT
     for edge in edges_of(ints, table):
         row, track = batches.coordinate(ints, batch, number, ints[edge + Edge.COORDINATE]), track_of(ints, edge)
         if step == ABSENT and ints[track + Track.STEP] != 0:
-            moved = row - row_at(ints, edge, 0)
-            step = max(moved if ints[track + Track.STEP] == 1 else moved // ints[track + Track.STEP], 0)
+            step = step_naming(ints, edge, row)
         if row != row_at(ints, edge, step):
             return ABSENT
     return max(step, 0) if ints[table + Table.START] <= max(step, 0) < ints[table + Table.STOP] else ABSENT
@@ -216,9 +236,10 @@ def step_of_entry(ints: Ints, table: int, number: int) -> int:
 def _place_in_list(ints: Ints, table: int) -> None:
     """Without OFFSETS, this finds only how many are needed."""
     for number in range(ints[ints[table + Table.BATCH] + Batch.COUNT]):
-        step = step_of_entry(ints, table, number)
+        step = _step_of_entry(ints, table, number)
         if step != ABSENT and ints[table + Table.OFFSETS] != 0:
-            ints[ints[table + Table.OFFSETS] + step] = _offset_of(ints, table, number)
+            at = ints[table + Table.OFFSETS] + step
+            ints[at], ints[at + ints[table + Table.HIGH]] = _offset_of(ints, table, number), number
         elif step != ABSENT:
             _include(ints, table, step, step + 1)
 
@@ -308,5 +329,5 @@ def schedule(ints: Ints, reals: Reals, network: int) -> bool:
         ints[chain + Chain.IS_SUITED] = is_plain and _place(ints, network, chain)
         ints[chain + Chain.VERSION] = ints[network + Network.VERSION] if ints[FAULT] == 0 else 0
     if ints[chain + Chain.IS_SUITED] != 0:
-        forests.count_rows(ints, network, chain + Chain.RUNS, 0)
+        forests.count_rows(ints, network, chain + Chain.RUNS)
     return ints[chain + Chain.IS_SUITED] != 0

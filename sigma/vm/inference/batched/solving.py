@@ -16,9 +16,9 @@ from sigma.vm.inference import rows
 from sigma.vm.inference.batched import (
     batches,
     buckets,
+    chains,
     factors,
     forests,
-    frontier,
     graphs,
     loopy,
     ordering,
@@ -35,6 +35,7 @@ from sigma.vm.inference.batched.batches import (
     log_total,
     members_of,
 )
+from sigma.vm.inference.batched.chains import BELIEFS, MESSAGES, TOTAL_ONLY
 from sigma.vm.inference.batched.graphs import Component, Factor, Node
 from sigma.vm.numba_support.float_flags import left_range
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
@@ -114,16 +115,16 @@ def _keep_normaliser(ints: Ints, network: int) -> None:
 
 
 @kernel
-def _pass_on_all(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool, distributing: bool) -> int:
+def pass_on_all(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool, goal: int) -> int:
     """On a forest or a chain. Leaves the network's total in TOTAL, and gives the arithmetic that it took."""
     arithmetic = ints[network + Network.ARITHMETIC]
     left_range()
     while True:
         begin_total(reals)
-        if ints[network + Network.IS_FOREST] == 0:
-            if not frontier.solve(code, ints, reals, network, perceiving, distributing, arithmetic):
+        if ints[network + Network.IS_FOREST] == 0 or goal == MESSAGES:
+            if not chains.solve(code, ints, reals, network, perceiving, goal, arithmetic):
                 return DECLINED
-        elif two_pass.collect(code, ints, reals, network, perceiving, arithmetic) and distributing:
+        elif two_pass.collect(code, ints, reals, network, perceiving, arithmetic) and goal == BELIEFS:
             two_pass.distribute(code, ints, reals, network, arithmetic)
         if arithmetic & LOG_DOMAIN != 0 or not left_range():
             return arithmetic
@@ -133,7 +134,7 @@ def _pass_on_all(code: Ints, ints: Ints, reals: Reals, network: int, perceiving:
 @kernel
 def _find_normaliser(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
     if not _has_normaliser(code, ints, reals, network):
-        if _pass_on_all(code, ints, reals, network, False, False) == DECLINED or ints[FAULT] != 0:
+        if pass_on_all(code, ints, reals, network, False, TOTAL_ONLY) == DECLINED or ints[FAULT] != 0:
             return False
         reals[network + Network.LOG_NORMALISER] = log_total(reals)
     _keep_normaliser(ints, network)
@@ -147,7 +148,7 @@ def _solve_without_graph(code: Ints, ints: Ints, reals: Reals, network: int) -> 
     if weighing and not _find_normaliser(code, ints, reals, network):
         return False
     distributing = ints[network + Network.BELIEF_MODES] & ints[MODE] != 0
-    arithmetic = _pass_on_all(code, ints, reals, network, True, distributing)
+    arithmetic = pass_on_all(code, ints, reals, network, True, BELIEFS if distributing else TOTAL_ONLY)
     if arithmetic == DECLINED or ints[FAULT] != 0:
         return False
     if arithmetic & LOG_DOMAIN != 0 or not distributing:
@@ -285,6 +286,15 @@ def has_runs(ints: Ints, reals: Reals, network: int) -> bool:
 @inlined
 def is_forest(code: Ints, ints: Ints, reals: Reals, network: int) -> bool:
     return _wants_only_beliefs(code, ints, network) and has_runs(ints, reals, network)
+
+
+@kernel
+def keep_messages(code: Ints, ints: Ints, reals: Reals, network: int, perceiving: bool) -> bool:
+    """Solve a chain so that its slices can be revisited, if it is one. Even if not, the beliefs may be overwritten."""
+    if not (_wants_only_beliefs(code, ints, network) and slices.schedule(ints, reals, network)):
+        return False
+    batches.note_cover(ints, network)
+    return pass_on_all(code, ints, reals, network, perceiving, MESSAGES) != DECLINED and ints[FAULT] == 0
 
 
 @kernel

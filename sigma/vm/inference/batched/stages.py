@@ -64,6 +64,9 @@ class Stage(Record):
     VECTOR: int = Product.SIZE
     SUMS: int  # [kept, new]
     WEIGHTS: int  # the message back to those
+    BELIEF: int  # [new]
+    MASS: int  # its total
+    BEFORE: int  # the frontier before it
     FRONTIER: int  # the one after it, unless that is an interface
     BACK: int  # the message back to that
 
@@ -167,6 +170,7 @@ def _add_table(ints: Ints, chain: int, stage: int, table: int) -> None:
     head = product + (
         Product.TABLES if moves and ints[table + Table.HIGH] > ints[table + Table.LOW] + 1 else Product.STEADY_TABLES
     )
+    ints[table + Table.STAGE], ints[table + Table.IS_MATRIX] = stage, innermost == SUMMED
     ints[table + Table.INDEX] = _index(ints, chain, innermost, ints[product + Product.COUNT])
     ints[table + Table.NEXT], ints[head] = ints[head], table
 
@@ -188,7 +192,7 @@ def _add_stage(ints: Ints, chain: int, stage: int, track: int, first: int, end: 
     after = _assign_roles(ints, chain, first, end)
     kept, new, summed = _cells_of(ints, chain, KEPT), _cells_of(ints, chain, NEW), _cells_of(ints, chain, SUMMED)
     count, cells = int(min(kept * new, allowed)), kept * new * summed
-    room = claim(ints, chain + Chain.WORK, 2 * int(cells) + 4 * count + 2 * after) if cells <= allowed else 0
+    room = claim(ints, chain + Chain.WORK, 2 * int(cells) + 5 * count + 2 * after) if cells <= allowed else 0
     if room == 0:
         return cells
     ints[stage + Stage.KEPT], ints[stage + Stage.NEW], ints[stage + Stage.SUMMED] = int(kept), int(new), int(summed)
@@ -202,7 +206,8 @@ def _add_stage(ints: Ints, chain: int, stage: int, track: int, first: int, end: 
         )
         ints[product + Product.TABLES], ints[product + Product.STEADY_TABLES], room = 0, 0, room + 2 * size
     ints[stage + Stage.SUMS], ints[stage + Stage.WEIGHTS] = room, room + count
-    ints[stage + Stage.FRONTIER], ints[stage + Stage.BACK] = room + 2 * count, room + 2 * count + after
+    ints[stage + Stage.BELIEF], room = room + 2 * count, room + 3 * count
+    ints[stage + Stage.FRONTIER], ints[stage + Stage.BACK] = room, room + after
     for table in tables_of(ints, chain):
         if first <= ints[table + Table.POSITION] < end:
             ints[stage + Stage.TABLES] = ints[stage + Stage.TABLES] or table
