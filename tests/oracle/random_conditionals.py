@@ -39,8 +39,8 @@ def table(random, domains, numbers, child=False):
 class Writer:
     """Writes one conditional. Unique variables are u1, u2, ..., universal ones x1, x2, ... and named values v1, ..."""
 
-    def __init__(self, random, name, functions, open_ended=()):
-        self.random, self.functions, self.open_ended = random, functions, open_ended
+    def __init__(self, random, name, functions, open_ended=(), along=None):
+        self.random, self.functions, self.open_ended, self.along = random, functions, open_ended, along
         self.conditional = Conditional(name)
         self.variables, self.named = {}, []
         self.teaches = None
@@ -71,6 +71,9 @@ class Writer:
         """`role` is "conditions", "condacts" or "actions"."""
         letter = "u" if mark and role != "actions" else "x"
         letters = "ux" if role == "actions" else letter
+        if domain == self.along and not mark and role == "condacts" and self.chance(0.97):
+            shifts = ["", "+1", "-1", "+1"] if self.known([domain], "x") else [""]
+            return self.variable(domain, "x", reuse=1) + self.random.choice(shifts)
         if self.chance(0.2) or not (self.has_room(domain) or self.known([domain], letter)):
             return region(self.random, domain, self.open_ended)
         if domain in INTEGER_TYPES and self.known(INTEGER_TYPES, letters) and self.chance(0.35):

@@ -19,6 +19,7 @@ class Builder:
     """Adds one layer at a time, each reading the closed predicates and the layers before it."""
 
     scores = ()  # the signals that learn by likelihood
+    along = None  # a type along which most distributions lie, and are linked to their neighbours
 
     def __init__(self, random, domains):
         self.random, self.domains = random, domains
@@ -53,6 +54,9 @@ class Builder:
         while True:
             unique = ["cell"] if "mean" in options else self.random.choices(self.domains, k=1 + self.chance(0.15))
             universal = self.random.choices(self.domains, k=self.chance(0.45))
+            if self.along:
+                unique = [domain if domain != self.along else "boolean" for domain in unique]
+                universal = [self.along] * self.chance(0.85) + ["slot"] * self.chance(0.15)
             arguments = [(domain, mark) for domain in unique] + [(domain, "") for domain in universal]
             if joint_size(arguments) <= room and size_of(unique) <= LARGEST_PREDICATE // 4:
                 return self.declare("distribution", arguments, options)
@@ -62,7 +66,7 @@ class Builder:
         return [self.random.choice(pool) for _ in self.times(low, high) if pool]
 
     def writer(self, conditions=()):
-        writer = Writer(self.random, f"C{len(self.conditionals)}", self.functions, self.open_ended)
+        writer = Writer(self.random, f"C{len(self.conditionals)}", self.functions, self.open_ended, self.along)
         for predicate in conditions:
             writer.condition(predicate, named=predicate.kind == "signal")
         return writer
@@ -141,7 +145,7 @@ class Builder:
     def link(self, linked, learning, maximises):
         """A conditional with condacts."""
         conditions = self.readable(0, 1, ["fact"]) if maximises else self.readable(0, 1)
-        condacts = self.random.choices(linked, k=self.random.choice([1, 1, 2, 2, 2, 3]))
+        condacts = self.random.choices(linked, k=self.random.choice([1, 2, 3, 3] if self.along else [1, 1, 2, 2, 2, 3]))
         # Two condacts on a predicate of one row mostly contradict each other.
         condacts = [p for i, p in enumerate(condacts) if p not in condacts[:i] or not all(a[2] for a in p.arguments)]
         if condacts[0] in self.twins and self.chance(0.5):
@@ -151,7 +155,7 @@ class Builder:
             writer.add("condacts", predicate)
         if self.scores and self.chance(0.4):
             writer.weigh(self.random.choice(self.scores))
-        elif self.chance(0.3):
+        elif self.chance(0.03 if self.along else 0.3):  # which needs messages that a chain does not keep
             listener = self.random.choice([self.fact, self.signal])(self.random.choice(["", "closed"]))
             writer.action(listener, forms=SMOOTH)
             listener.level += 0.5
@@ -360,7 +364,15 @@ def sequences(builder):
     builder.random.choice(BOUNDED)(builder)
 
 
-FAMILIES = {family.__name__: family for family in (*BOUNDED, sequences, likelihood)}
+def chains(builder):
+    builder.along, builder.open_ended = "cell", ("cell",) * builder.chance(0.4)
+    if builder.chance(0.3):
+        builder.layer()
+    is_learning = bool(builder.scores) or builder.chance(0.3)
+    builder.beliefs(is_learning, maximises=not is_learning and builder.chance(0.3), twin=builder.chance(0.1))
+
+
+FAMILIES = {family.__name__: family for family in (*BOUNDED, sequences, likelihood, chains)}
 
 
 def build(family, seed):
@@ -389,5 +401,5 @@ def draw(family, seed):
     return replace(
         build(family, seed).draft(),
         optimised=seed % 2 == 1,
-        passes={"dispatch": seed % 3 == 0, "batching": seed % 4 < 2},
+        passes={"dispatch": seed % 3 == 0, "batching": seed % 4 < 2 or family == "chains"},
     )

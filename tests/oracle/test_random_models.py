@@ -11,7 +11,10 @@ from oracle.grounding import Failure
 from oracle.interpreter import Interpreter
 from oracle.random_models import FAMILIES, SEEDS, draw
 from oracle.thresholds import LOWERED, holders
+from sigma.compiler.inference.batched.networks import BatchedNetworks
 from sigma.errors import CycleError
+from sigma.vm.inference.batched.batches import Network
+from sigma.vm.inference.batched.slices import Chain
 
 
 def first_by_name(predicate, line, allowed):
@@ -71,6 +74,23 @@ def test_order_means_nothing_to_the_interpreter(family):
     draft = draw(family, 0)
     assert draft.text(Random(0)) != draft.text()
     assert same(history(draft.text()), history(draft.text(Random(0))))
+
+
+def has_swept_a_chain(agent):
+    memory, batched = agent._core.machine.memory, agent._core.program.planner.networks.values()
+    chains = [memory[each.address + Network.CHAIN] for each in batched if isinstance(each, BatchedNetworks)]
+    return any(chain and memory[chain + Chain.MESSAGES] for chain in chains)
+
+
+def test_chains_are_solved_a_slice_at_a_time():
+    swept = 0
+    for seed in SEEDS:
+        draft = draw("chains", seed)
+        agent = sigma.Agent(parsed(draft.text()), seed=0, passes=draft.passes)
+        for percepts in draft.cycles:
+            step(agent, percepts)
+        swept += has_swept_a_chain(agent)
+    assert swept >= 0.15 * len(SEEDS)
 
 
 def test_every_threshold_that_is_lowered_is_one_of_the_engine():

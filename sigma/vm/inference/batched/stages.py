@@ -30,9 +30,11 @@ from sigma.vm.storage.arenas import claim
 
 # A row's role in a stage. The cells of a stage are laid out with the first of these innermost.
 SUMMED, NEW, KEPT, OUTSIDE = range(4)
-# The cells that the stages may have for each table, and for each live cell of one. Past that a graph is worth its cost,
-# since it can choose any order, and visits only the support of each row.
-MOST_PER_TABLE, MOST_PER_CELL = 128, 4
+# A graph can choose any order, and visits only the support of each row, but each table costs it as much as this many
+# cells of a stage. A cell of a stage's matrix counts for the second, since those go by vectors.
+TABLE_COST, MATRIX_COST = 64, 0.25
+# From this many steps on, planning a graph and holding it cost the second times as much as to solve it.
+LONG_CHAIN, LONG_COST = 2**14, 8
 
 
 @record
@@ -65,10 +67,10 @@ class Stage(Record):
     SUMS: int  # [kept, new]
     WEIGHTS: int  # the message back to those
     BELIEF: int  # [new]
-    MASS: int  # its total
-    BEFORE: int  # the frontier before it
     FRONTIER: int  # the one after it, unless that is an interface
     BACK: int  # the message back to that
+    BEFORE: int  # where the frontier before it lay at the latest step
+    MASS: int  # and the total of its belief then
 
 
 @record
@@ -188,37 +190,39 @@ def _cells_for(ints: Ints, table: int, perceiving: bool) -> int:
 
 @kernel
 def _add_stage(ints: Ints, chain: int, stage: int, track: int, first: int, end: int, allowed: float) -> float:
-    """Gives its cells, and does no more if those are not allowed."""
+    """Gives its cost, and does no more if that is not allowed."""
     after = _assign_roles(ints, chain, first, end)
     kept, new, summed = _cells_of(ints, chain, KEPT), _cells_of(ints, chain, NEW), _cells_of(ints, chain, SUMMED)
-    count, cells = int(min(kept * new, allowed)), kept * new * summed
-    room = claim(ints, chain + Chain.WORK, 2 * int(cells) + 5 * count + 2 * after) if cells <= allowed else 0
-    if room == 0:
-        return cells
+    cost = kept * new * (1.0 + MATRIX_COST * summed)
+    if cost > allowed:
+        return cost
+    count, arena = int(kept * new), chain + Chain.WORK
     ints[stage + Stage.KEPT], ints[stage + Stage.NEW], ints[stage + Stage.SUMMED] = int(kept), int(new), int(summed)
     ints[stage + Stage.TRACK], ints[stage + Stage.AFTER], ints[stage + Stage.TABLES] = track, after, 0
     ints[stage + Stage.TARGETS] = _index(ints, chain, NEW, count)
-    for product, size in ((stage + Stage.MATRIX, int(cells)), (stage + Stage.VECTOR, count)):
-        ints[product + Product.COUNT], ints[product + Product.STEADY], ints[product + Product.CELLS] = (
-            size,
-            room,
-            room + size,
+    for field in range(Stage.SUMS, Stage.BACK + 1):
+        ints[stage + field] = claim(ints, arena, count)
+    for product, size in ((stage + Stage.MATRIX, count * int(summed)), (stage + Stage.VECTOR, count)):
+        ints[product + Product.STEADY], ints[product + Product.CELLS] = (
+            claim(ints, arena, size),
+            claim(ints, arena, size),
         )
-        ints[product + Product.TABLES], ints[product + Product.STEADY_TABLES], room = 0, 0, room + 2 * size
-    ints[stage + Stage.SUMS], ints[stage + Stage.WEIGHTS] = room, room + count
-    ints[stage + Stage.BELIEF], room = room + 2 * count, room + 3 * count
-    ints[stage + Stage.FRONTIER], ints[stage + Stage.BACK] = room, room + after
+        ints[product + Product.COUNT], ints[product + Product.TABLES], ints[product + Product.STEADY_TABLES] = (
+            size,
+            0,
+            0,
+        )
     for table in tables_of(ints, chain):
         if first <= ints[table + Table.POSITION] < end:
             ints[stage + Stage.TABLES] = ints[stage + Stage.TABLES] or table
             if ints[table + Table.CELLS] != 0:
                 _add_table(ints, chain, stage, table)
-    return cells
+    return cost
 
 
 @inlined
 def _allowance(ints: Ints, reals: Reals, chain: int) -> float:
-    """Rows of one track are all read whole. So none is made for a factor that was built only over their supports."""
+    """What a step would cost in a graph. Stages read whole rows, so they get none if a factor was not built whole."""
     allowed = 0.0
     for table in tables_of(ints, chain):
         batch, cells, is_ragged = ints[table + Table.BATCH], 1.0, False
@@ -228,8 +232,8 @@ def _allowance(ints: Ints, reals: Reals, chain: int) -> float:
             is_ragged |= reals[track + Track.MEAN_WIDTH] != ints[track + Track.WIDTH]
         if is_ragged and batch != 0 and ints[table + Table.CELLS] != 0 and batches.is_narrowed(ints, batch):
             return 0.0
-        allowed += MOST_PER_TABLE + MOST_PER_CELL * cells if ints[table + Table.HIGH] != 0 else 0.0
-    return allowed
+        allowed += TABLE_COST + cells if ints[table + Table.HIGH] != 0 else 0.0
+    return allowed * (LONG_COST if ints[chain + Chain.STEPS] >= LONG_CHAIN else 1)
 
 
 @kernel
