@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from sigma.compiler.program import Program
 from sigma.compiler.shape import Shape
 from sigma.errors import LimitError
 from sigma.language.model import Model
-from sigma.piecewise import is_open_ended
+from sigma.piecewise import Integers, is_open_ended
 from sigma.runtime.checkpoint.snapshot import Memory
 from sigma.runtime.vocabulary import Vocabulary
 
@@ -35,7 +36,9 @@ class Needs:
             for position, length in content.lengths.items():
                 domain = model.predicates[name].arguments[position].domain
                 sizes[domain.name] = max(sizes[domain.name], length)
-        room = {name: min(math.ceil(margin * size), model.types[name].size) for name, size in sizes.items()}
+        room = {
+            name: min(math.ceil(margin * size), cast(Integers, model.types[name]).size) for name, size in sizes.items()
+        }
         room |= {name: math.ceil(margin * max(size, memory.sizes[name])) for name, size in vocabulary.sizes().items()}
         return replace(shape, capacities=tuple(sorted(room.items())), nodes=self.nodes or min(shape.nodes, 1))
 

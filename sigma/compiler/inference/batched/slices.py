@@ -7,7 +7,6 @@ Any other axes are unrolled, so each predicate becomes some *tracks*, and each c
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -17,7 +16,6 @@ from sigma.compiler.backend.assembler import Assembler
 from sigma.compiler.inference.batched.axes import batch_axes, slot
 from sigma.compiler.inference.batched.instances import BatchInstances, Shift
 from sigma.compiler.storage.stores import OpenRows
-from sigma.language.checking.strata import reach
 from sigma.vm.inference.batched import slices as records
 from sigma.vm.inference.batched.batches import ROWS, Condact
 from sigma.vm.records import packed
@@ -94,15 +92,10 @@ def _in_order(factors: Sequence[Factor]) -> list[Track]:
     rows = [row for factor in factors for row in factor.rows if row[0].step]
     passed_on = {track for track, lag in rows if lag}
     tracks = sorted(dict.fromkeys(track for track, _ in rows), key=lambda t: (t.first, t.store.columns.size))
-    linked: dict[Track, list[Track]] = defaultdict(list)
+    groups = {track: -1 if track in passed_on else number for number, track in enumerate(tracks)}
     for factor in factors:
-        local = [track for track, _ in factor.rows if track.step and track not in passed_on]
-        for track in local:
-            linked[track] += local
-    groups = dict.fromkeys(passed_on, -1)
-    for number, track in enumerate(tracks):
-        if track not in groups:
-            groups |= dict.fromkeys(reach(linked, [track]), number)
+        joined = {groups[track] for track, _ in factor.rows if track.step} - {-1}
+        groups = {track: min(joined) if group in joined else group for track, group in groups.items()}
     return sorted(tracks, key=groups.__getitem__)
 
 
