@@ -430,7 +430,7 @@ def check_start(model: Model) -> None:
                 on_reals[store.name] += reading.items_in(pattern, covered)
             if not pattern.negated:
                 reading.refuse_if_many(pattern, covered)
-        room = room_for_symbols(program, vocabulary) | room_for_lengths(program, lengths)
+        room = vocabulary.sizes() | room_for_lengths(program, lengths)
         program = program_for(model, replace(program.shape, capacities=tuple(sorted(room.items()))))
         for name, items in on_reals.items():
             while _needs_nodes(program.stores[name], items):
