@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sigma import compiler, runtime
 from sigma.compiler.program import Program, program_for
@@ -21,7 +21,7 @@ from sigma.graph.operators import SELECTED
 from sigma.graph.passes import Passes
 from sigma.language.extending import checked_with, extended, plain_rules
 from sigma.language.model import Model, Pattern
-from sigma.piecewise import UNMET, grows, is_open_ended, label_of
+from sigma.piecewise import UNMET, grows, label_of
 from sigma.runtime import reflection, results
 from sigma.runtime.checkpoint.snapshot import Learned, Memory, Snapshot, Thought, capture, content_of, holds_in, restore
 from sigma.runtime.fresh import make_symbols
@@ -35,6 +35,7 @@ from sigma.runtime.percepts.painting import RealRow
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.results.contents import row_key
 from sigma.runtime.results.decoders import Decoders
+from sigma.runtime.room import MARGINS, Needs, room_for_lengths, room_for_symbols
 from sigma.runtime.vocabulary import Vocabulary
 from sigma.vm import header, input_buffer, requests
 from sigma.vm.numba_support.interrupts import uninterrupted
@@ -43,8 +44,6 @@ INTERRUPTIBLE = with_mode(0, header.INTERRUPTIBLE)
 _THINK = request(requests.CYCLES, header.REPEATING | header.INTERRUPTIBLE)
 MAX_NODES = 2**18
 MOST_HISTOGRAM_CUTS = 256
-# Past so many symbols, to double both sides of an array takes longer than to plan again.
-MOST_SQUARED_FREELY = 1024
 
 
 class Core:
@@ -52,6 +51,7 @@ class Core:
         self.model, self.vocabulary = model, vocabulary
         self.mind: reflection.Mind | None = None
         self.attempted = END  # the input buffer last given to `perform`
+        self._needs = Needs()
         self.take(machine)
 
     def take(self, machine: Machine) -> None:
@@ -136,15 +136,29 @@ class Core:
     def plan_to_record(self, names: Sequence[str], unperceived: Sequence[str] = ()) -> None:
         shape, wanted = self.program.shape, (tuple(sorted(names)), tuple(sorted(unperceived)))
         if wanted != (shape.recorded, shape.unperceived):
+            self.forget_needs()
             self.replan(recorded=wanted[0], unperceived=wanted[1])
 
     def replan(self, model: Model | None = None, forgetting: bool = False, **changes: Any) -> None:
         """Chunks go if the model's parameters are not those that they used, or all do if it is `forgetting`."""
         shape, model = replace(self.program.shape, **changes), model or self.model
         memory, thought, learned = self.capture()
-        self.take(_restore(model, shape, memory))
+        self.take(self._planned(model, shape, memory))
         self.model = model
         self.reflect(() if forgetting else filter(partial(holds_in, model), learned), thought)
+
+    def _planned(self, model: Model, shape: Shape, memory: Memory) -> Machine:
+        """With less and less spare room, if that is what passes a limit."""
+        for margin in MARGINS:
+            with suppress(LimitError):
+                return _restore(model, shape, memory)
+            shape = self._needs.shape(shape, model, memory, self.vocabulary, margin)
+        return _restore(model, shape, memory)
+
+    def forget_needs(self) -> None:
+        """A call begins, or a run has gone on. A fit must come to one plan for all its rows."""
+        if not self.program.shape.fitting:
+            self._needs = Needs()
 
     def add(self, text: str) -> bytes | None:
         """Take in more conditionals. Gives the input buffer that linked them, unless the model was planned again."""
@@ -168,6 +182,7 @@ class Core:
             ]
             if grown and model.functions[name].random:
                 raise DataError(f"the random function of {name} cannot be added, since {grown[0]} has grown")
+        self.forget_needs()
         self.replan(model, forgetting=True, passes=passes)
         _initialise(self.machine, new & self.program.functions.keys())
         return None
@@ -176,7 +191,7 @@ class Core:
         """Give the machine what the task that failed lacked, if it failed for want of room."""
         machine = self.machine
         if machine.fault == header.NO_NODES:
-            self.replan(nodes=_more_nodes(self.program))
+            self._add_nodes()
         elif machine.fault == header.NO_CUT:
             self._cut_for_example(machine.memory.item(header.FAULT_DETAIL))
         elif machine.fault == header.NO_LENGTH:
@@ -185,13 +200,28 @@ class Core:
         elif self.program.is_extended and machine.fault not in (header.NO_ROOM, header.INTERRUPTED):
             self.replan()  # so that the error can name all that is involved
         # If Ctrl-C has raised nothing by now, its handler wants the program to go on.
-        return machine is not self.machine or machine.fault == header.INTERRUPTED or machine.make_room()
+        return machine is not self.machine or machine.fault == header.INTERRUPTED or self._make_heap()
+
+    def _make_heap(self) -> bool:
+        try:
+            return self.machine.make_room()
+        except LimitError:
+            tight = self._needs.shape(self.shape, self.model, self.capture()[0], self.vocabulary, MARGINS[-1])
+            if tight == self.shape:
+                raise
+        self.replan(**asdict(tight))
+        return True
+
+    def _add_nodes(self) -> None:
+        self._needs.nodes = _more_nodes(self.program)
+        self.replan(nodes=self._needs.nodes)
 
     def make_room_for_symbols(self) -> None:
-        self.give_room(_room_for_symbols(self.program, self.vocabulary))
+        self.give_room(room_for_symbols(self.program, self.vocabulary))
 
     def lengthen(self, lengths: Mapping[str, int]) -> None:
-        self.give_room(_room_for_lengths(self.program, lengths))
+        self._needs.note(lengths)
+        self.give_room(room_for_lengths(self.program, lengths))
 
     def give_room(self, capacities: dict[str, int]) -> None:
         if capacities:
@@ -321,7 +351,7 @@ class Core:
             try:
                 return [self.encoded(items, clearing) for items in rows]
             except NeedsNodes:
-                self.replan(nodes=_more_nodes(self.program))
+                self._add_nodes()
             except NeedsLength as need:
                 self.lengthen(dict([need.args]))
 
@@ -342,8 +372,13 @@ class Core:
 
         def attempt(records: bytes) -> int:
             self.attempted = records
-            return self.machine.perform(first(self.program) + records + after(self.program), task | INTERRUPTIBLE)
+            records = first(self.program) + records + after(self.program)
+            try:
+                return self.machine.perform(records, task | INTERRUPTIBLE)
+            except LimitError:  # `adapt` raises it again, unless there is spare room to give up
+                return requests.FAILED
 
+        self.forget_needs()
         self.vocabulary.forget_fresh()
         before = self.vocabulary.sizes()
         records = self._sequences(calls[0], before) if not clearing and len(calls) == 1 else None
@@ -351,8 +386,8 @@ class Core:
             return result, records
         items, made = self.items(calls, clearing), dict[str, list[Item]]()
         while True:
-            (body,) = self.prepare([items | made], learning=task % requests.TASKS != requests.QUERY, clearing=clearing)
-            records = self.growth(before, self.vocabulary.sizes()) + body + END
+            (records,) = self.prepare([items | made], task % requests.TASKS != requests.QUERY, clearing)
+            records = b"".join([self.growth(before, self.vocabulary.sizes()), records, END])
             if (result := attempt(records)) != requests.FAILED:
                 return result, records
             if make_symbols(self.machine, self.vocabulary, made):
@@ -393,7 +428,7 @@ def check_start(model: Model) -> None:
                 on_reals[store.name] += reading.items_in(pattern, covered)
             if not pattern.negated:
                 reading.refuse_if_many(pattern, covered)
-        room = _room_for_symbols(program, vocabulary) | _room_for_lengths(program, lengths)
+        room = vocabulary.sizes() | room_for_lengths(program, lengths)
         program = program_for(model, replace(program.shape, capacities=tuple(sorted(room.items()))))
         for name, items in on_reals.items():
             while _needs_nodes(program.stores[name], items):
@@ -407,37 +442,6 @@ def _needs_nodes(store: Store, items: Sequence[Item]) -> bool:
     except NeedsNodes:
         return True
     return False
-
-
-def _room_for_symbols(program: Program, vocabulary: Vocabulary) -> dict[str, int]:
-    """New capacities for the growing types that have outgrown their own."""
-    extents, types = program.extents, program.model.types
-    wanted = {}
-    for name, lexicon in vocabulary.items():
-        if (size := lexicon.size) > (capacity := extents.capacity(types[name])):
-            is_costly = size > MOST_SQUARED_FREELY and _is_squared(program.model, name)
-            wanted[name] = max(size + size // 8, capacity + capacity // 2) if is_costly else 2 * size
-    return wanted
-
-
-def _is_squared(model: Model, name: str) -> bool:
-    """Whether some dense array has two axes of a type."""
-    shapes = [[a.domain for a in p.arguments] for p in model.predicates.values() if p.kind != "fact"]
-    shapes += [list(function.table.domains) for function in model.functions.values()]
-    return any(sum(domain.name == name for domain in shape) > 1 for shape in shapes)
-
-
-def _room_for_lengths(program: Program, lengths: Mapping[str, int]) -> dict[str, int]:
-    """The same for open-ended types. It at least doubles, so that a type that keeps growing is seldom replanned."""
-    wanted = {}
-    for name, length in lengths.items():
-        domain = program.model.types[name]
-        assert is_open_ended(domain)
-        if length > domain.size:
-            raise LimitError(f"the type {name} cannot reach past {domain.high:,}")
-        if length > (capacity := program.extents.capacity(domain)):
-            wanted[name] = min(max(length, 2 * capacity), domain.size)
-    return wanted
 
 
 def _initialise(machine: Machine, names: Iterable[str]) -> None:

@@ -48,6 +48,7 @@ class Run(Record):
     LEAF_STEP: int
     PARENT_STEP: int
     OFFSET_STEP: int
+    LABELS: int  # if each row is just a perceived value, and stays so, the cells on which all those are 1
 
 
 @inlined
@@ -73,7 +74,7 @@ def _append(ints: Ints, buffer: int, batch: int, leaf: int, parent: int, place: 
     if run != 0:
         ints[run + Run.BATCH], ints[run + Run.LEAF], ints[run + Run.PARENT] = batch, leaf, parent
         ints[run + Run.LEAF_ROW], ints[run + Run.PARENT_ROW], ints[run + Run.OFFSET] = place
-        ints[run + Run.COUNT] = 1
+        ints[run + Run.COUNT], ints[run + Run.LABELS] = 1, 0
 
 
 class Side(NamedTuple):
@@ -219,30 +220,41 @@ def _add_lone_roots(ints: Ints, network: int, batch: int) -> None:
 
 
 @inlined
-def _has_mixed_factor(ints: Ints, reals: Reals, network: int) -> bool:
+def _has_too_many_pairs(ints: Ints, network: int) -> bool:
+    """A forest has fewer than it has rows."""
+    spare = 0
+    for member in batches.members_of(ints, network):
+        spare += batches.count_live_rows(ints, member)
     for slot in batches_of(ints, network):
-        batch = ints[slot]
-        for number in range(ints[batch + Batch.COUNT] if ints[batch + Batch.ENTRY_SIZE] != 0 else 0):
-            if batches.is_mixed(ints, reals, batch, number):
-                return True
-    return False
+        spare -= _count_of(ints, ints[slot], 2)
+    return spare < 0
+
+
+@kernel
+def count_rows(ints: Ints, network: int, roots: int) -> None:
+    """Those in a buffer of runs of roots."""
+    for member in batches.members_of(ints, network):
+        ints[member + Member.LINKED_ROWS] = 0
+    for run in runs_in(ints, roots):
+        ints[ints[ints[run + Run.PARENT] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
 
 
 @inlined
-def _count_rows(ints: Ints, network: int) -> None:
-    """Each linked row is a leaf once, or else a root."""
+def _count_leaves(ints: Ints, network: int) -> None:
+    """Each linked row that is no root is a leaf once."""
     for member in batches.members_of(ints, network):
-        ints[member + Member.LINKED_ROWS] = 0
-    for buffer, side in ((Network.RUNS, Run.LEAF), (Network.ROOTS, Run.PARENT)):
-        for run in runs_in(ints, network + buffer):
-            ints[ints[ints[run + side] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
+        ints[member + Member.IS_PARENT] = 0
+    for run in runs_in(ints, network + Network.RUNS):
+        ints[ints[ints[run + Run.LEAF] + Condact.MEMBER] + Member.LINKED_ROWS] += ints[run + Run.COUNT]
+        ints[ints[ints[run + Run.PARENT] + Condact.MEMBER] + Member.IS_PARENT] = 1
 
 
 @kernel
 def schedule(ints: Ints, reals: Reals, network: int) -> bool:
     """Whether the network is a forest whose factors can all be read as they lie. If so, its runs are ready."""
     ints[network + Network.RUNS + USED] = ints[network + Network.ROOTS + USED] = 0
-    if _has_mixed_factor(ints, reals, network):
+    is_pairwise = ints[network + Network.IS_PAIRWISE] != 0
+    if not is_pairwise or _has_too_many_pairs(ints, network) or batches.has_mixed_factor(ints, reals, network):
         return False
     _set_tallies(ints, network, ALONE)
     for slot in batches_of(ints, network):
@@ -257,5 +269,6 @@ def schedule(ints: Ints, reals: Reals, network: int) -> bool:
         batch = ints[slot]
         if ints[batch + Batch.ARITY] == 1:
             _add_lone_roots(ints, network, batch)
-    _count_rows(ints, network)
+    count_rows(ints, network, network + Network.ROOTS)
+    _count_leaves(ints, network)
     return True
