@@ -200,7 +200,7 @@ class Planner:
         asm = self.asm
         asm.attribute(store.predicate)
         if store.name == "Cycle":
-            asm.do(op.affine, store.content, ZERO, 1, ONE, header.CYCLE)
+            asm.code[header.CYCLE_SIGNAL] = store.content
         if store.name not in self.space.on_demand:
             write_all(self.writings[store.name])
         asm.attribute(store.predicate)
@@ -275,6 +275,7 @@ class Planner:
         space = self.space
         closed = [store for store in self.stores.values() if store.predicate.closed]
         written = [store for store in closed if self.writings[store.name] or is_operator(store.name)]
+        written.sort(key=lambda store: is_operator(store.name))  # by then it may be known to be going stale
         self._write([store for store in written if not (isinstance(store, ClosedRows) and store.twin)])
         if any(isinstance(store, SignalStore) for store in closed):
             self._require_finite_signals()

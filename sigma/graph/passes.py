@@ -14,6 +14,7 @@ PASSES = {
     "ranges": "loops over only the part of a variable's type that its tests allow",
     "materialisation": "keeps large open facts between cycles, and maintains them incrementally",
     "memoisation": "replays what a costly join wrote, for as long as its inputs stay the same",
+    "stale-proposals": "skips a costly proposal in a cycle whose operator is known to be going stale",
     "batching": "plans a conditional with condacts once, instead of once for each instance",
     "trimming": "narrows a network's rows past the values that the zeros of fixed functions rule out",
     "demand": "works out networks, grids and expectations only when something reads them",

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import getitem
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -33,7 +34,7 @@ from sigma.runtime.percepts.calls import (
     predicates_in,
 )
 from sigma.runtime.percepts.encoding import NeedsCare
-from sigma.runtime.percepts.keywords import UNHASHABLE, has_part_among
+from sigma.runtime.percepts.keywords import UNHASHABLE
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
 from sigma.runtime.results.contents import Content
@@ -50,6 +51,8 @@ _QUICK_QUERY = _QUERY | INTERRUPTIBLE
 _STORE = request(cycle.STORE)
 _FAILED = cycle.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
+# More than this many are worth trying to look up all at once.
+_FEW_KEYWORDS = 6
 
 
 @dataclass(slots=True)
@@ -135,17 +138,23 @@ class Driver:
                     return known[key][named[key]] + END
                 except _UNKNOWN:
                     return self._core.encoders[key].write(named[key]) + END
-            parts, sorted_keys = [], None
-            for key, value in named.items():
+            if len(named) > _FEW_KEYWORDS:
                 try:
-                    parts.append(known[key][value])
+                    return b"".join([*map(getitem, map(known.__getitem__, named), named.values()), END])
                 except _UNKNOWN:
+                    pass
+            parts, may_overlap = [], False
+            for key, value in named.items():
+                try:  # an exception costs more than the rest, so neither a new number nor a mapping raises one
+                    part = None if type(value) is dict else known[key].get(value)
+                except _UNKNOWN:
+                    part = None
+                if part is None:
                     encoder = self._core.encoders[key]
-                    if encoder.writes_whole_rows:
-                        sorted_keys = sorted_keys or sorted(map(str, named))
-                        if has_part_among(key, sorted_keys):
-                            return None
-                    parts.append(encoder.write(value))
+                    part, may_overlap = encoder.write(value), may_overlap or encoder.writes_whole_rows
+                parts.append(part)
+            if may_overlap and self._core.encoders.names_rows and self._core.encoders.overlap(named):
+                return None
         except NeedsCare:
             return None
         except KeyboardInterrupt:
@@ -174,7 +183,8 @@ class Driver:
                 if records is not None:
                     machine, task, last = core.machine, self._next_task, self._last
                     try:
-                        column = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, 1)
+                        enter = machine.enter  # called as a method, a slot takes longer to find
+                        column = enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, 1)
                         if column != _FAILED:
                             if last is None or last.labels is not None or last.machine is not machine:
                                 self._last = last = LastCycle(machine, records, task)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from sigma.vm import header
+from sigma.vm.addressing import RETURN
 from sigma.vm.header import CYCLE, FAULT, INPUT_AT, MODE, OUTPUT, UNDO_LOG, UNDO_LOGS
 from sigma.vm.inference.questions import answers
 from sigma.vm.input_buffer import perceive
@@ -81,13 +82,14 @@ def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
     row_buffers.empty_dirty(ints, reals)
     relations.empty_transient(ints, reals)
     fill(reals, code[header.SIGNALS], code[header.SIGNAL_CELLS], 0.0)
+    reals[code[header.CYCLE_SIGNAL]] = ints[CYCLE]
     if code[header.LARGE_PERCEPTS] != 0:
         _clear_large_percepts(code, reals, code[header.LARGE_PERCEPTS])
     if code[header.REFLECTION] != 0:
         perceived = percepts.attend(code, ints, reals, words, weights, code[header.REFLECTION])
     else:
         perceived = perceive(code, ints, reals, words, weights)
-    return perceived and execute(code, ints, reals, code[header.SOLVE_PART])
+    return perceived and (code[header.SOLVE_PART] == RETURN or execute(code, ints, reals, code[header.SOLVE_PART]))
 
 
 @inlined

@@ -80,6 +80,7 @@ PERCEIVED = SEEN | DENIED
     END_OF_ROUTINE,  # an instruction, which stops the interpreter
     SIGNALS,  # the cells that each solve clears, and their count
     SIGNAL_CELLS,
+    CYCLE_SIGNAL,  # the one among them that holds the number of the cycle
     LARGE_PERCEPTS,  # a list of the percepts of large signals, each an address and a count, which are cleared if used
     SOLVE_PART,
     CONCLUDE_PART,
@@ -88,4 +89,4 @@ PERCEIVED = SEEN | DENIED
     SELECTED_BUFFER,
     REFLECTION,  # the address of its record, or 0
     PARTS,
-) = range(11)
+) = range(12)

@@ -19,11 +19,12 @@ NAMES = (
     *("=", "!=", "<", "<=", ">", ">="),
     "scaling",  # a product in which a first factor of 0 outweighs an undefined second
     *("floor", "round", "mod", "sin", "cos"),
+    "saturating",  # 1 if the first is over the second, and otherwise the first
 )
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, NEGATE, MIN, MAX = range(8)
 EXP, LOG, SQRT, ABS, SIGN, TANH, SIGMOID, RELU = range(8, 16)
 EQUAL, UNEQUAL, LESS, AT_MOST, MORE, AT_LEAST, SCALING = range(16, 23)
-FLOOR, ROUND, MOD, SIN, COS = range(23, 28)
+FLOOR, ROUND, MOD, SIN, COS, SATURATING = range(23, 29)
 
 
 @inlined
@@ -118,4 +119,6 @@ def calculate(operator: int, a: float, b: float) -> float:
         return np.sin(a)
     if operator == COS:
         return np.cos(a)
+    if operator == SATURATING:
+        return 1.0 if compare(MORE, a, b) else a
     return 1.0 if compare(operator, a, b) else 0.0

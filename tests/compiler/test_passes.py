@@ -278,3 +278,20 @@ def test_a_long_range_is_taken_many_values_at_a_time_and_needs_no_other_form():
     lines = printed(text)
     assert (count(lines, "scans.each"), count(lines, "tuples.look_up"), count(lines, " in each ")) == (1, 1, 0)
     assert count(printed(text.replace("99", "9")), "scans.") == 0
+
+
+def test_a_proposal_waits_while_its_operator_goes_stale():
+    text = """TYPE n = 0..2000  TYPE operator = {up, rest, never}
+        PREDICATE Count(value:n) closed  EVIDENCE Count(value:0)
+        CONDITIONAL Up    Conditions: Count(value:n) Where: n < 3 Actions: Selected(operator:up)
+        CONDITIONAL Once  Conditions: Count(value:n) Where: n > 90 Actions: Selected(operator:never)
+        CONDITIONAL Rest  Conditions: Count(value:n) Where: n > 2 Actions: Selected(operator:rest) = n
+        CONDITIONAL Apply Conditions: Selected(operator:up) Count(value:n) Actions: -Count(value:n) Count(value:n+1)"""
+    assert count(printed(text, "conclude"), "will_change") == 3
+    assert count(printed(text, "conclude", stale_proposals=False), "will_change") == 0
+    for on in (True, False):
+        agent = sigma.Agent(sigma.parse(text), passes={"stale-proposals": on})
+        assert [agent.step(), agent.never_matched] == ["up", ["Once", "Rest", "Apply"]]
+        assert [agent.step("Count(value:99)"), agent.never_matched] == [None, []]  # two match only in a stale cycle
+        agent.reset()
+        assert [agent.step() for _ in range(8)] == ["up", None] * 3 + ["rest"] * 2

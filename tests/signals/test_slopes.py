@@ -36,7 +36,7 @@ UNARY = {
     "cos": sympy.cos,
 }
 STEPPED = {"floor", "round", "mod"}  # SymPy leaves their slopes unevaluated
-INTERNAL = {"scaling"}  # no model can write it
+INTERNAL = {"scaling", "saturating"}  # no model can write them
 COMPARISONS = {"=", "!=", "<", "<=", ">", ">="}
 # The kernel's tanh changes its formula at .03.
 POINTS = [(a, b) for a in (-2.5, -0.031, 1e-4, 0.029, 0.7, 3.0) for b in (-1.5, 0.4, 2.0)]

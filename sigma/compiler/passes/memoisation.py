@@ -26,7 +26,7 @@ def memoise(
 ) -> None:
     """Write some actions that share a join. Inputs that change in every cycle cost only the look at them."""
     space, asm = writings[0].space, writings[0].asm
-    if not (space.shape.runs("memoisation", any(map(_is_costly, writings))) and all(map(_is_repeatable, writings))):
+    if not (space.shape.runs("memoisation", any(map(is_costly, writings))) and all(map(is_repeatable, writings))):
         write_all(writings)
         return
     inputs = list(dict.fromkeys(cell for writing in writings for cell in _inputs(writing)))
@@ -47,14 +47,14 @@ def memoise(
             write(replace(writing, replaying=relation))
 
 
-def _is_costly(writing: Writing) -> bool:
+def is_costly(writing: Writing) -> bool:
     """Whether the join can be large, and can take much longer than writing what it finds."""
     rule, read = writing.rule, pattern_variables(*writing.rule.conditions)
     reduces = bool(rule.where or writing.merged) or len(rule.conditions) > 1
     return reduces and math.prod(expected_size(rule.variables[name]) for name in set(read)) >= WORTH_MEMOISING
 
 
-def _is_repeatable(writing: Writing) -> bool:
+def is_repeatable(writing: Writing) -> bool:
     """Whether it depends only on parameters, and on facts that count their changes."""
     rule, space = writing.rule, writing.space
     stores = [space.stores[condition.predicate] for condition in rule.conditions]

@@ -353,11 +353,11 @@ class Writing(Action):
             indices, amount = stream()
             if self.is_degree and (self.sums or not self.is_product):
                 amount = asm.weigh(asm.calculate("min", asm.calculate("max", amount, ZERO), ONE))
-            elif self.is_degree and rounded:  # a loop would raise a sum that is just over 1 without end
-                amount = asm.calculate("min", amount, ONE)
+            elif self.is_degree and rounded and not self.action.negated:
+                amount = asm.calculate("min", amount, ONE)  # a loop would raise a sum that is just over 1 without end
             if self.action.negated and rounded:
                 # Probabilities that sum to 1 but for rounding must still negate wholly.
-                amount = asm.calculate("max", amount, asm.calculate(">", amount, asm.constant(1 - SUM_ROUNDING)))
+                amount = asm.calculate("saturating", amount, asm.constant(1 - SUM_ROUNDING))
             place = {position: indices[position] for position in places if isinstance(position, int)}
             if self.recording:
                 self._record(*self.recording, place, amount)

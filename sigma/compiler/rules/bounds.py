@@ -13,7 +13,7 @@ from sigma.language.model import Expression, Name, Number
 FINITE = sys.float_info.max
 
 _AT_MOST_ONE = ("sign", "tanh", "sigmoid", "sin", "cos", "=", "!=", "<", "<=", ">", ">=")
-_AT_MOST_THE_SUM = ("+", "-", "neg", "min", "max", "abs", "relu")
+_AT_MOST_THE_SUM = ("+", "-", "neg", "min", "max", "abs", "relu", "saturating")
 
 
 def greatest(rule: Rule, expression: Expression) -> float:

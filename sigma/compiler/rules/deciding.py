@@ -22,10 +22,10 @@ from sigma.ir.linear import Linear, held_in
 from sigma.language.checking.reflection import CHOICE
 from sigma.language.model import is_operator
 from sigma.vm import instructions as op
-from sigma.vm.header import HALTED, ONE
+from sigma.vm.header import HALTED, ONE, ZERO
 from sigma.vm.inference import decisions, previews
 from sigma.vm.operators import ROUNDING
-from sigma.vm.storage.memory import MAX, REPLACE
+from sigma.vm.storage.memory import REPLACE
 from sigma.vm.tensor import stencils
 
 SELECTIONS = {
@@ -63,45 +63,43 @@ def decide(space: Space, reflector: Reflector | None) -> None:
     assert isinstance(halt, FactStore)
     asm.attribute(halt.predicate)
     with asm.block():
+        asm.is_zero(halt.content.live, passing=False)
         # The doubt in a stored prior is no reason to halt.
         asm.require(halt.content.value([]), ">", asm.constant(ROUNDING))
         asm.set(HALTED, 1)
 
 
+def _in_substate(space: Space, store: Store) -> int:
+    """A register that is not 0 where a store must gain nothing: memories and time are of the real state alone."""
+    if not (space.model.reflection and is_implied(store.predicate)):
+        return ZERO
+    depth = space.stores[space.model.built_in("Depth")]
+    assert isinstance(depth, SignalStore)
+    return depth.content
+
+
 def _unless_remembering_a_substate(space: Space, store: Store) -> None:
-    """Memories and time are of the real state alone."""
-    if space.model.reflection and is_implied(store.predicate):
-        depth = space.stores[space.model.built_in("Depth")]
-        assert isinstance(depth, SignalStore)
-        space.asm.weigh(depth.content, passing=False)
+    if (depth := _in_substate(space, store)) != ZERO:
+        space.asm.weigh(depth, passing=False)
 
 
 def _decide_fact(space: Space, store: FactStore) -> None:
     asm = store.asm
-    if store.size > 1:  # first, so that the entries which the undo log names for this cycle stay where they are
-        asm.do(op.tidy, store.content.address)
-
-    def put(indices: list[Linear], value: int, mode: int) -> None:
-        store.content.put(indices, value, mode, moving=decisions.TIE if store.applied else None)
-        if store.applied:
-            asm.do(decisions.make_stale, store.applied.value(indices, present=True))
-
     if isinstance(store, SparseSignalStore):
+        asm.do(op.tidy, store.content.address)
         with asm.block():
             _unless_remembering_a_substate(space, store)
-            put(*store.sums.scan({}, zeros=True), REPLACE)
+            store.content.put(*store.sums.scan({}, zeros=True), REPLACE)
         return
-    if store.uses.negations:
-        with asm.block():
-            indices, negation = store.negations.scan({})
-            kept = asm.calculate("*", store.content.value(indices, present=True), asm.calculate("-", ONE, negation))
-            put(indices, asm.calculate("max", kept, store.written.value(indices)), REPLACE)
-    if store.uses.actions:
+    if store.uses.actions and store.ends:
         with asm.block():
             _unless_remembering_a_substate(space, store)
-            indices, value = store.written.scan({})
-            note_stored(store, dict(enumerate(indices)))
-            put(indices, value, MAX)
+            note_stored(store, dict(enumerate(store.written.scan({})[0])))
+    if store.uses.actions or store.uses.negations or store.size > 1:
+        relations = [
+            each.address if each else 0 for each in (store.content, store.negations, store.written, store.applied)
+        ]
+        asm.do(decisions.decide_fact, *relations, store.uses.stale, _in_substate(space, store))
 
 
 def _decide_signal(space: Space, store: SignalStore) -> None:

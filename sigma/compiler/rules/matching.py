@@ -139,7 +139,12 @@ def _only_compared(join: Join, fact: Pattern) -> list[str]:
         return []
     offered = {*pattern_variables(*(c for c in others if can_generate(rule, c))), *join.indices, *own}
     compares = tests[0].operator != "=" and len({side for side in tests[0].operands if isinstance(side, Name)}) == 2
-    return own if compares and offered.issuperset(pattern_variables(fact) + names_in("variable", *tests)) else []
+    has_outer_loop = bool(others or join.indices or join.may_repeat)
+    return (
+        own
+        if compares and has_outer_loop and offered.issuperset(pattern_variables(fact) + names_in("variable", *tests))
+        else []
+    )
 
 
 def _match_some(join: Join, sought: Sequence[str], droppable: Collection[str]) -> None:

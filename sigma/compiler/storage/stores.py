@@ -43,6 +43,7 @@ class Uses:
     backup_negations: bool = False
     condacts: bool = False
     watched: bool = False  # proposals read it, and an operator's action writes to it
+    stale: int = 0  # if every action on it makes the same operators stale, their bits
     feeds_objective: bool = False
     recorded: bool = False
     twinned: bool = False
@@ -112,7 +113,7 @@ class FactStore(Store):
         self.content = self.relation(LASTING if predicate.closed else life)
         self.negations = self.relation()
         self.percepts = self.relation() if uses.actions and not predicate.closed else self.content
-        self.applied = self.relation() if uses.watched else None
+        self.applied = self.relation() if uses.watched and not uses.stale else None
 
     @cached_property
     def written(self) -> Relation:

@@ -19,7 +19,7 @@ from sigma.runtime.core import Core
 from sigma.runtime.machine import END, record
 from sigma.runtime.percepts import arrays
 from sigma.runtime.percepts.encoding import NeedsCare, adds_to_row
-from sigma.runtime.percepts.keywords import FEW_CELLS, KeywordEncoder, has_part_among
+from sigma.runtime.percepts.keywords import FEW_CELLS, KeywordEncoder
 from sigma.runtime.percepts.reading import Call, Item
 from sigma.runtime.percepts.sequences import Piece, SequenceColumn, SequenceWriter, interleaved
 from sigma.runtime.percepts.stencil import Stencil
@@ -135,8 +135,7 @@ def batch_of(core: Core, chunk: Chunk, keys: Mapping[str, str], always: Sequence
     listed = {key: chunk.columns[name] for name, key in keys.items() if _has_sequences(core, key, keys.values())}
     single = {name: key for name, key in keys.items() if key not in listed}
     parts = [part for name, key in single.items() for part in _parts(core.encoders[key], key, chunk.columns[name])]
-    sorted_keys = sorted(keys.values())
-    overlap = any(core.encoders[key].writes_whole_rows and has_part_among(key, sorted_keys) for key in sorted_keys)
+    overlap = core.encoders.overlap(keys.values())
     if overlap or any(part is None for part in parts) or (always and (core.vocabulary or core.runs_on(always))):
         quick = None if always or overlap else _as_steps(core, rows_of(core, chunk, keys))
     else:

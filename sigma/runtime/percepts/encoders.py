@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.program import Program
 from sigma.errors import DataError
 from sigma.runtime.gaussian.keywords import GaussianEncoder
-from sigma.runtime.percepts.keywords import KeywordEncoder, split_key
+from sigma.runtime.percepts.keywords import KeywordEncoder, has_part_among, split_key
 from sigma.runtime.vocabulary import Vocabulary
 
 
@@ -18,6 +19,7 @@ class Encoders(dict[str, KeywordEncoder]):
     def __init__(self, program: Program, vocabulary: Vocabulary) -> None:
         self.program, self.vocabulary = program, vocabulary
         self.known: dict[str, dict[Any, bytes]] = {}
+        self.names_rows = False  # whether any keyword so far has a dot
 
     def __missing__(self, key: str) -> KeywordEncoder:
         store, row = split_key(key, self.program)
@@ -28,7 +30,13 @@ class Encoders(dict[str, KeywordEncoder]):
         else:
             encoder = KeywordEncoder(store, row, self.program, self.vocabulary)
         self[key], self.known[key] = encoder, encoder.known
+        self.names_rows |= bool(row)
         return encoder
+
+    def overlap(self, keys: Collection[str]) -> bool:
+        """Whether one keyword writes whole rows, of which another names some."""
+        in_order = sorted(map(str, keys))
+        return any(self[key].writes_whole_rows and has_part_among(key, in_order) for key in keys)
 
     @staticmethod
     def of(program: Program, vocabulary: Vocabulary) -> Encoders:

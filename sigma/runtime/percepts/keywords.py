@@ -214,11 +214,15 @@ class KeywordEncoder:
         return words.tobytes()
 
     def _by_label(self, value: dict[Any, Any]) -> bytes | None:
-        labels, parts = self._row_labels or (), []
+        parts = []
         for label, inner in value.items():
-            if type(label) not in (str, int) or label not in labels:
+            if type(label) not in _PLAIN_LABELS:
                 return None
-            parts.append(self._row(label).write(inner))
+            if (row := self._rows.get(label)) is None:
+                if label not in (self._row_labels or ()):
+                    return None
+                row = self._row(label)
+            parts.append((type(inner) in _PLAIN_LABELS and row.known.get(inner)) or row.write(inner))
         return b"".join(parts)
 
     def _in_parts(self, value: Any) -> bytes | None:

@@ -1,18 +1,23 @@
-"""The decision for a closed distribution: each row becomes its candidates' scores, or a value selected from them."""
+"""The decision. Each row of a closed distribution becomes its candidates' scores, or a value selected from them.
+
+A closed fact loses what is negated, and then gains what is written.
+"""
 
 from __future__ import annotations
+
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from sigma.vm import prng
-from sigma.vm.addressing import ITEMS, LENGTH, Index, Real, Table
-from sigma.vm.header import NEGATIVE_SCORE, STALE
+from sigma.vm.addressing import CELL, ITEMS, LENGTH, Cell, Index, Number, Real, RealFlag, Table, list_of
+from sigma.vm.header import FAULT, NEGATIVE_SCORE, STALE
 from sigma.vm.inference import rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.operation import fallible, operation
 from sigma.vm.records import Record, record
-from sigma.vm.storage import row_buffers
-from sigma.vm.storage.memory import copy, fail, fill, larger
+from sigma.vm.storage import relations, row_buffers
+from sigma.vm.storage.memory import MAX, REPLACE, fail, larger
 
 (
     STORED,
@@ -43,7 +48,13 @@ TIE = 1e-9
 ABSENT = -np.inf
 # Scores above this are scaled down, lest their sum overflow.
 HUGE = 1e100
+# Counting vectorises, so a tie is sought among more scores than this by counting those in each half.
+WORTH_HALVING = 64
 LARGEST = float(np.finfo(np.float64).max)
+
+
+# The relation of a closed fact, and that of what has been written to it.
+Facts: TypeAlias = Annotated[int, list_of(CELL, CELL)]
 
 
 @record
@@ -67,11 +78,24 @@ def _draw(code: Ints, ints: Ints, decision: int, row: int) -> float:
 
 
 @inlined
-def top_score(reals: Reals, work: int, low: int, high: int) -> float:
-    top = ABSENT
-    for column in range(low, high):
-        top = larger(top, reals[work + column])
-    return top
+def _in_order(bits: int) -> int:
+    """From the bits of a float to an integer in the same order, whose maximum vectorises, and back again."""
+    return bits ^ (bits >> 63 & 2**63 - 1)
+
+
+@kernel
+def top_score(ints: Ints, work: int, low: int, high: int) -> float:
+    top = _in_order(np.float64(ABSENT).view(np.int64))
+    for i in range(high - low):
+        top = max(top, _in_order(ints[work + low + i]))
+    return np.int64(_in_order(top)).view(np.float64)
+
+
+@kernel
+def _take_marked(reals: Reals, out: int, scores: int, marks: int, count: int) -> None:
+    for i in range(count):
+        score = reals[scores + i]
+        reals[out + i] = score if reals[marks + i] != 0.0 else ABSENT
 
 
 @inlined
@@ -80,8 +104,13 @@ def score_actions(code: Ints, ints: Ints, reals: Reals, decision: int, row: int)
     candidates, work = code[decision + CANDIDATES], code[decision + WORK]
     low, high = row_buffers.support(ints, candidates, row)
     first, last, marks = 0, 0, row_buffers.row_at(ints, candidates, row) if high != 0 else 0
-    fill(reals, work + low, high - low, ABSENT)
+    if high > low + 1 and not row_buffers.written(ints, code[decision + NEGATIONS], row):
+        _take_marked(
+            reals, work + low, row_buffers.row_at(ints, code[decision + SCORES], row) + low, marks + low, high - low
+        )
+        return low, high
     for column in range(low, high):
+        reals[work + column] = ABSENT
         if reals[marks + column] != 0.0:
             kept = 1.0 - row_buffers.cell(ints, reals, code[decision + NEGATIONS], row, column)
             if kept > 0.0:
@@ -105,7 +134,7 @@ def score_row(ints: Ints, reals: Reals, row_buffer: int, negations: int, row: in
     return first, last
 
 
-@kernel
+@inlined
 def _has_evidence(code: Ints, ints: Ints, reals: Reals, twin: int, row: int) -> bool:
     for field in (rows.PRIOR, rows.PERCEPTS, rows.DENIALS, rows.NEGATIONS, rows.SENDERS):
         if row_buffers.written(ints, code[twin + field], row):
@@ -138,21 +167,31 @@ def wins_ties(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, col
 
 
 @inlined
+def _count_from(reals: Reals, start: int, count: int, least: float) -> int:
+    found = 0
+    for i in range(count):
+        found += int(reals[start + i] >= least)
+    return found
+
+
+@kernel
 def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int) -> int:
     """A tie goes to the stored value, unless this is the operator, and otherwise to chance."""
     work = code[decision + WORK]
-    top = top_score(reals, work, low, high)
-    tied, chosen = 0, low
+    least = top_score(ints, work, low, high) - TIE
+    first, last = row_buffers.support(ints, code[decision + STORED], row)
+    for column in range(max(low, first), min(high, last)):
+        if reals[work + column] >= least and wins_ties(code, ints, reals, decision, row, column):
+            return column
+    tied = _count_from(reals, work + low, high - low, least)
+    place = int(_draw(code, ints, decision, row) * tied) if tied > 1 else 0
+    while high - low > WORTH_HALVING:
+        half = (high - low) // 2
+        before = _count_from(reals, work + low, half, least)
+        low, high, place = (low, low + half, place) if place < before else (low + half, high, place - before)
+    chosen = low
     for column in range(low, high):
-        if reals[work + column] >= top - TIE:
-            if wins_ties(code, ints, reals, decision, row, column):
-                return column
-            tied, chosen = tied + 1, column
-    if tied > 1:
-        place = int(_draw(code, ints, decision, row) * tied)
-        for column in range(low, high):
-            if reals[work + column] >= top - TIE:
-                chosen, place = (column if place == 0 else chosen), place - 1
+        chosen, place = (column if place == 0 else chosen), place - int(reals[work + column] >= least)
     return chosen
 
 
@@ -160,7 +199,7 @@ def _best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: in
 def to_masses(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int, how: int) -> None:
     """Turn the scores in the work row into probabilities."""
     work, measure = code[decision + WORK], _measure_at(code, decision, row)
-    top = top_score(reals, work, low, high)
+    top = top_score(ints, work, low, high)
     mass = 0.0
     for column in range(low, high):
         score = reals[work + column]
@@ -211,7 +250,62 @@ def make_stale(ints: Ints, operators: Real) -> None:
     ints[STALE] |= int(operators)
 
 
+@inlined
+def _put(ints: Ints, reals: Reals, fact: int, at: int, value: float, mode: int, applied: int, stale: int) -> None:
+    if relations.put(ints, reals, fact, relations.key_for(ints, fact, at), value, mode) > TIE:
+        ints[STALE] |= stale
+        if applied != 0:
+            make_stale(ints, relations.value_of(ints, reals, applied, relations.key_for(ints, applied, at)))
+
+
 @kernel
+def _change_fact(
+    ints: Ints, reals: Reals, fact: int, negations: int, written: int, applied: int, stale: int, only_loses: bool
+) -> None:
+    for entry in range(1, ints[negations + relations.COUNT] + 1):
+        at = relations.entry_at(ints, negations, entry)
+        kept = relations.value_of(ints, reals, fact, relations.key_for(ints, fact, at))
+        if kept != 0.0 and reals[at + relations.VALUE] != 0.0 and ints[FAULT] == 0:
+            again = relations.value_of(ints, reals, written, relations.key_for(ints, written, at))
+            kept = larger(kept * (1.0 - reals[at + relations.VALUE]), again)
+            _put(ints, reals, fact, at, kept, REPLACE, applied, stale)
+    for entry in range(1, 0 if only_loses else ints[written + relations.COUNT] + 1):
+        at = relations.entry_at(ints, written, entry)
+        if reals[at + relations.VALUE] != 0.0 and ints[FAULT] == 0:
+            _put(ints, reals, fact, at, reals[at + relations.VALUE], MAX, applied, stale)
+
+
+@fallible
+def decide_fact(
+    ints: Ints,
+    reals: Reals,
+    fact: Cell,
+    negations: Cell,
+    written: Cell,
+    applied: Cell,
+    stale: Number,
+    only_loses: RealFlag,
+) -> None:
+    """A tuple that changes makes some operators stale: those in `stale`, and those that `applied` has for it."""
+    relations.tidy(ints, reals, fact)  # first, so that the entries which the undo log names stay where they are
+    if ints[negations + relations.COUNT] | ints[written + relations.COUNT] != 0:
+        _change_fact(ints, reals, fact, negations, written, applied, stale, only_loses)
+
+
+@operation
+def will_change(code: Ints, ints: Ints, reals: Reals, asking: Index, facts: Facts) -> bool:
+    """Whether the last tuple written to one of some facts is sure to change it, whatever else is written or negated."""
+    for at in range(facts + ITEMS, facts + ITEMS + 2 * code[facts + LENGTH] if asking != 0 else 0, 2):
+        fact, written = code[at], code[at + 1]
+        if ints[written + relations.COUNT] != 0:
+            last = relations.entry_at(ints, written, ints[written + relations.COUNT])
+            old = relations.value_of(ints, reals, fact, relations.key_for(ints, fact, last))
+            if reals[last + relations.VALUE] - old > TIE:
+                return True
+    return False
+
+
+@inlined
 def _store(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, work: int, low: int, high: int) -> None:
     stored = code[decision + STORED]
     measure = _measure_at(code, decision, row)
@@ -223,47 +317,61 @@ def _store(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, work: 
             change = max(change, abs(reals[work + column] - old))
         if change > TIE:
             make_stale(ints, row_buffers.cell(ints, reals, code[decision + APPLIED], row, 0))
-    if row_buffers.reshape_lasting(ints, reals, stored, row, low, high):
-        copy(ints, start + low, work + low, high - low)
+    if row_buffers.replace_lasting(ints, reals, stored, row, work, low, high):
         for column in range(low, high if measure != 0 else low):
             reals[start + column] /= reals[measure + column] if reals[start + column] != 0.0 else 1.0
+
+
+@kernel
+def _select(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) -> tuple[int, int]:
+    """Put what a row is to hold in the work row, and give its support."""
+    work, how = code[decision + WORK], code[decision + SELECTION]
+    low, high = score(code, ints, reals, decision, row)
+    if high == 0 and code[decision + IS_OPERATOR] == 0:
+        low, high = score_row(ints, reals, code[decision + STORED], code[decision + NEGATIONS], row, work)
+        how = KEEP
+    if high == 0:
+        return 0, 0
+    if how == BEST:
+        low = _best(code, ints, reals, decision, row, low, high) if high > low + 1 else low
+    else:
+        to_masses(code, ints, reals, decision, row, low, high, how)
+        if how == KEEP:
+            return low, high
+        low = (
+            _mean(code, reals, decision, low, high)
+            if how == MEAN
+            else _sample(code, ints, reals, decision, row, low, high)
+        )
+    reals[work + low] = 1.0
+    return low, low + 1
+
+
+@inlined
+def _keeps_belief(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) -> bool:
+    as_it_is = code[decision + SELECTION] == KEEP and code[decision + MEASURE] == 0
+    return (
+        as_it_is
+        and _follows_twin(code, ints, decision, row)
+        and _has_evidence(code, ints, reals, code[decision + TWIN], row)
+    )
 
 
 @fallible
 @kernel
 def decide_row(code: Ints, ints: Ints, reals: Reals, decision: Table, row: Index) -> None:
-    twin, work, how = code[decision + TWIN], code[decision + WORK], code[decision + SELECTION]
-    operator = code[decision + IS_OPERATOR] != 0
-    low = high = 0
+    source, low, high = code[decision + WORK], 0, 0
     if ints[STALE] & code[decision + STALE_BIT] == 0:
-        as_it_is = how == KEEP and code[decision + MEASURE] == 0 and _follows_twin(code, ints, decision, row)
-        if as_it_is and _has_evidence(code, ints, reals, twin, row):  # the belief is what is to be stored
-            belief = code[twin + rows.BELIEF]
-            low, high = row_buffers.support(ints, belief, row)
-            _store(code, ints, reals, decision, row, row_buffers.row_at(ints, belief, row), low, high)
-            return
-        low, high = score(code, ints, reals, decision, row)
-    if high == 0 and not operator:
-        low, high = score_row(ints, reals, code[decision + STORED], code[decision + NEGATIONS], row, work)
-        how = KEEP
-    if high == 0:
-        if not row_buffers.written(ints, code[decision + STORED], row):
-            return
-    elif how == BEST:
-        low = _best(code, ints, reals, decision, row, low, high)
-    else:
-        to_masses(code, ints, reals, decision, row, low, high, how)
-        if how == MEAN:
-            low = _mean(code, reals, decision, low, high)
-        elif how != KEEP:
-            low = _sample(code, ints, reals, decision, row, low, high)
-    if high != 0 and how != KEEP:
-        high, reals[work + low] = low + 1, 1.0
-    _store(code, ints, reals, decision, row, work, low, high)
+        if _keeps_belief(code, ints, reals, decision, row):
+            belief = code[code[decision + TWIN] + rows.BELIEF]
+            source, (low, high) = row_buffers.row_at(ints, belief, row), row_buffers.support(ints, belief, row)
+        else:
+            low, high = _select(code, ints, reals, decision, row)
+    if high != 0 or row_buffers.written(ints, code[decision + STORED], row):
+        _store(code, ints, reals, decision, row, source, low, high)
 
 
 @fallible
-@kernel
 def decide(code: Ints, ints: Ints, reals: Reals, decision: Table) -> None:
     """Decide every row that can change."""
     if code[decision + TWIN] != 0 or code[decision + IS_OPERATOR] != 0:

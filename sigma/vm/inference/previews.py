@@ -28,7 +28,7 @@ from sigma.vm.storage.memory import fill, larger
 @inlined
 def _keep_best(code: Ints, ints: Ints, reals: Reals, decision: int, row: int, low: int, high: int) -> tuple[int, int]:
     work = code[decision + WORK]
-    top = decisions.top_score(reals, work, low, high)
+    top = decisions.top_score(ints, work, low, high)
     for column in range(low, high):
         reals[work + column] = 1.0 if reals[work + column] >= top - TIE else 0.0
         if reals[work + column] != 0.0 and decisions.wins_ties(code, ints, reals, decision, row, column):
@@ -62,7 +62,7 @@ def _preview_row(code: Ints, ints: Ints, reals: Reals, decision: int, row: int) 
         low, high = _keep_best(code, ints, reals, decision, row, low, high)
     elif how == BOLTZMANN and discrete:
         decisions.to_masses(code, ints, reals, decision, row, low, high, how)
-    elif decisions.top_score(reals, work, low, high) <= 0.0:
+    elif decisions.top_score(ints, work, low, high) <= 0.0:
         for column in range(low, high):
             reals[work + column] = 0.0 if reals[work + column] == ABSENT else 1.0
     elif how not in (BEST, BOLTZMANN):

@@ -39,7 +39,7 @@ def _list_best(code: Ints, ints: Ints, reals: Reals, decision: int, buffer: int)
     low, high = decisions.score(code, ints, reals, decision, 0)
     work, floor = code[decision + decisions.WORK], -decisions.LARGEST
     if code[decision + decisions.SELECTION] == decisions.BEST:
-        floor = decisions.top_score(reals, work, low, high) - decisions.TIE
+        floor = decisions.top_score(ints, work, low, high) - decisions.TIE
     for column in range(low, high):
         if reals[work + column] >= floor:
             cells.append(ints, buffer, column)

@@ -8,7 +8,7 @@ A key too wide for one word has a *tail* of further words. Only the first word i
 a tuple first writes its tail at SOUGHT.
 
 Index 0 has the whole key. An index links new entries only when it is searched, since many serve only for incremental
-maintenance.
+maintenance. The first few entries are searched without it, so a small relation never links any.
 A link also has a tag bit for each key from there on, so most searches end without visiting another key's entry.
 """
 
@@ -69,6 +69,8 @@ class Copy(Record):
 
 
 SMALLEST_CAPACITY = 4
+# To compare a key with so many others is quicker than to link them, hash it and unlink them.
+FEW = 3
 TOLERATED_ZEROS = 8
 # A link's tags lie above its entry number, and this many bits of a key's hash choose one.
 FIRST_TAG, TAG_CHOICE = 2**30, 5
@@ -170,10 +172,24 @@ def _search_with_tail(ints: Ints, relation: int, index: int, key: int, entry: in
 
 
 @inlined
+def _compare_each(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
+    while entry != 0 and ints[entry_at(ints, relation, entry) + KEY] & mask_of(ints, relation, index) != key:
+        entry -= 1
+    return entry
+
+
+@inlined
+def _is_small(ints: Ints, relation: int) -> bool:
+    return ints[relation + COUNT] <= FEW and ints[relation + TAIL] == 0
+
+
+@inlined
 def find_before(ints: Ints, relation: int, index: int, key: int, entry: int) -> int:
     """The newest entry that agrees with the key under an index and is older than `entry`, if that is not 0; or 0."""
     if ints[relation + TAIL] != 0:
         return _search_with_tail(ints, relation, index, key, entry)
+    if 0 < entry <= FEW:
+        return _compare_each(ints, relation, index, key, entry - 1)
     return _search(ints, relation, index, key, 0, entry)
 
 
@@ -207,6 +223,8 @@ def link_new(ints: Ints, relation: int, index: int) -> None:
 def find(ints: Ints, relation: int, index: int, key: int) -> int:
     if ints[relation + COUNT] == 0:
         return 0
+    if _is_small(ints, relation):
+        return _compare_each(ints, relation, index, key, ints[relation + COUNT])
     link_new(ints, relation, index)
     return find_before(ints, relation, index, key, 0)
 
@@ -254,9 +272,10 @@ def make_room(ints: Ints, relation: int, more: int) -> bool:
     return True
 
 
-@kernel
+@inlined
 def _append(ints: Ints, relation: int, key: int) -> int:
-    """A new entry with the value 0, or 0 after a fault."""
+    """A new entry with the value 0, or 0 after a fault. Its key must just have been sought."""
+    is_linked = not _is_small(ints, relation)
     if not make_room(ints, relation, 1):
         return 0
     ints[relation + COUNT] = entry = ints[relation + COUNT] + 1
@@ -265,7 +284,8 @@ def _append(ints: Ints, relation: int, key: int) -> int:
     ints[at + VALUE] = 0
     if ints[relation + TAIL] != 0:
         _copy_tail(ints, relation, at + KEY_TAIL, relation + SOUGHT)
-    _link(ints, relation, 0, entry)
+    if is_linked:
+        _link(ints, relation, 0, entry)
     return entry
 
 
@@ -282,9 +302,7 @@ def _drop_last(ints: Ints, relation: int) -> None:
 
 @kernel
 def _note_change(ints: Ints, reals: Reals, changes: int, at: int) -> None:
-    if ints[changes + TAIL] != 0:
-        _copy_tail(ints, changes, changes + SOUGHT, at + KEY_TAIL)
-    if find(ints, changes, 0, ints[at + KEY]) == 0:
+    if find(ints, changes, 0, key_for(ints, changes, at)) == 0:
         entry = _append(ints, changes, ints[at + KEY])
         if entry != 0:
             reals[entry_at(ints, changes, entry) + VALUE] = reals[at + VALUE]
@@ -340,15 +358,28 @@ def put(ints: Ints, reals: Reals, relation: int, key: int, value: float, mode: i
     return abs(value - old)
 
 
+@inlined
+def key_for(ints: Ints, relation: int, at: int) -> int:
+    """The key of an entry of another relation with the same keys, made ready to be sought in this one."""
+    if ints[relation + TAIL] != 0:
+        _copy_tail(ints, relation, relation + SOUGHT, at + KEY_TAIL)
+    return ints[at + KEY]
+
+
+@inlined
+def value_of(ints: Ints, reals: Reals, relation: int, key: int) -> float:
+    entry = find(ints, relation, 0, key)
+    return reals[entry_at(ints, relation, entry) + VALUE] if entry != 0 else 0.0
+
+
 @kernel
 def note_percept(ints: Ints, reals: Reals, relation: int, key: int) -> None:
     """Before a tuple is put: note .5 if it is new, and otherwise 1, unless it has a note already."""
-    notes, entry = ints[relation + PERCEIVED], find(ints, relation, 0, key)
+    notes = ints[relation + PERCEIVED]
     _copy_tail(ints, notes, notes + SOUGHT, relation + SOUGHT)
-    noted = find(ints, notes, 0, key)
-    if entry == 0 or reals[entry_at(ints, relation, entry) + VALUE] == 0.0:
+    if value_of(ints, reals, relation, key) == 0.0:
         put(ints, reals, notes, key, 0.5, REPLACE)
-    elif noted == 0 or reals[entry_at(ints, notes, noted) + VALUE] == 0.0:
+    elif value_of(ints, reals, notes, key) == 0.0:
         put(ints, reals, notes, key, 1.0, REPLACE)
 
 
@@ -361,16 +392,22 @@ def undo_put(ints: Ints, reals: Reals, logged: int) -> None:
 
 
 @kernel
+def _unlink(ints: Ints, relation: int, index: int) -> None:
+    linked, ints[_linked_at(ints, relation, index)] = ints[_linked_at(ints, relation, index)], 0
+    if linked > SMALLEST_CAPACITY and linked * WORTH_WIPING > ints[relation + CAPACITY]:
+        start = buckets_at(ints, relation, index)
+        for bucket in range(start, start + ints[relation + CAPACITY]):
+            ints[bucket] = 0
+    else:
+        for entry in range(1, linked + 1):
+            ints[_hashed_entry(ints, relation, index, entry_at(ints, relation, entry))[0]] = 0
+
+
+@inlined
 def _unlink_all(ints: Ints, relation: int) -> None:
     for index in range(ints[relation + INDEXES]):
-        linked, ints[_linked_at(ints, relation, index)] = ints[_linked_at(ints, relation, index)], 0
-        if linked > SMALLEST_CAPACITY and linked * WORTH_WIPING > ints[relation + CAPACITY]:
-            start = buckets_at(ints, relation, index)
-            for bucket in range(start, start + ints[relation + CAPACITY]):
-                ints[bucket] = 0
-        else:
-            for entry in range(1, linked + 1):
-                ints[_hashed_entry(ints, relation, index, entry_at(ints, relation, entry))[0]] = 0
+        if ints[_linked_at(ints, relation, index)] != 0:
+            _unlink(ints, relation, index)
 
 
 @kernel
@@ -394,11 +431,7 @@ def empty_transient(ints: Ints, reals: Reals) -> None:
 
 
 @kernel
-def tidy(ints: Ints, reals: Reals, relation: int) -> None:
-    """Drop the zeros, once they outnumber the rest."""
-    count = ints[relation + COUNT]
-    if count <= 2 * ints[relation + LIVE] + TOLERATED_ZEROS:
-        return
+def _drop_zeros(ints: Ints, reals: Reals, relation: int) -> None:
     ints[relation + CLUSTERED] = 0  # before it is logged, since the copy may be made again before an undo
     if ints[relation + LIFE] == LASTING:
         extent = _extent(ints, relation, ints[relation + CAPACITY])
@@ -408,10 +441,16 @@ def tidy(ints: Ints, reals: Reals, relation: int) -> None:
             return
     _unlink_all(ints, relation)
     kept = 0
-    for entry in range(1, count + 1):
+    for entry in range(1, ints[relation + COUNT] + 1):
         at = entry_at(ints, relation, entry)
         if reals[at + VALUE] != 0.0:
             kept += 1
             copy(ints, entry_at(ints, relation, kept), at, KEY_TAIL + ints[relation + TAIL])
-            _link(ints, relation, 0, kept)
     ints[relation + COUNT] = kept
+
+
+@inlined
+def tidy(ints: Ints, reals: Reals, relation: int) -> None:
+    """Drop the zeros, once they outnumber the rest."""
+    if ints[relation + COUNT] > 2 * ints[relation + LIVE] + TOLERATED_ZEROS:
+        _drop_zeros(ints, reals, relation)

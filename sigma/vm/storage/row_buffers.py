@@ -8,7 +8,7 @@ from __future__ import annotations
 from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import DIRTY_BUFFERS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
-from sigma.vm.storage.memory import fill, log_for_undo
+from sigma.vm.storage.memory import copy, fill, log_for_undo
 from sigma.vm.storage.tasks import wake
 
 # TOUCHED lists the COUNT rows written in this solve. A support is a range, and is (0, 0) for an empty row.
@@ -117,21 +117,34 @@ def empty_dirty(ints: Ints, reals: Reals) -> None:
         ints[row_buffer + COUNT] = 0
 
 
+@inlined
+def _log_row(ints: Ints, row_buffer: int, row: int, low: int, high: int) -> bool:
+    """Log a lasting row that is about to get a new support, with the cells of both that and the old one."""
+    wake(ints, ints[row_buffer + LISTENER])
+    start, (old_low, old_high) = row_at(ints, row_buffer, row), support(ints, row_buffer, row)
+    return (
+        log_for_undo(ints, support_at(ints, row_buffer, row), RANGE)
+        and (old_high == 0 or log_for_undo(ints, start + old_low, old_high - old_low))
+        and (high == 0 or (old_low <= low and high <= old_high) or log_for_undo(ints, start + low, high - low))
+    )
+
+
 @kernel
 def reshape_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int, low: int, high: int) -> bool:
-    """As `reshape`, with both the old support and the new one logged for undoing."""
-    wake(ints, ints[row_buffer + LISTENER])
-    start = row_at(ints, row_buffer, row)
-    old_low, old_high = support(ints, row_buffer, row)
-    if not (
-        log_for_undo(ints, support_at(ints, row_buffer, row), RANGE)
-        and log_for_undo(ints, start + old_low, old_high - old_low)
-    ):
-        return False
-    if (low < old_low or high > old_high) and not log_for_undo(ints, start + low, high - low):
-        return False
-    reshape(ints, reals, row_buffer, row, low, high)
-    return True
+    logged = _log_row(ints, row_buffer, row, low, high)
+    if logged:
+        reshape(ints, reals, row_buffer, row, low, high)
+    return logged
+
+
+@inlined
+def replace_lasting(ints: Ints, reals: Reals, row_buffer: int, row: int, source: int, low: int, high: int) -> bool:
+    """Give a row the cells from `low` to `high` of the one at `source`."""
+    logged = _log_row(ints, row_buffer, row, low, high)
+    if logged:
+        overwrite(ints, reals, row_buffer, row, low, high)
+        copy(ints, row_at(ints, row_buffer, row) + low, source + low, high - low)
+    return logged
 
 
 @kernel
