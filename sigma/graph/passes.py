@@ -17,6 +17,8 @@ PASSES = {
     "stale-proposals": "skips a costly proposal in a cycle whose operator is known to be going stale",
     "batching": "plans a conditional with condacts once, instead of once for each instance",
     "trimming": "narrows a network's rows past the values that the zeros of fixed functions rule out",
+    "runs": "takes in a run of observed rows in one step of a network, as the features of a class are",
+    "transposition": "copies a large fixed table so that each value of an observed child has one contiguous slice",
     "demand": "works out networks, grids and expectations only when something reads them",
     "sparse-updates": "visits only the written cells of large closed signals and inputs, and the used rows of weights",
     "vectorisation": "turns loops over dense arrays into contractions and vector operations",

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from sigma.runtime.checkpoint.snapshot import stored_bytes
-from sigma.runtime.core import INTERRUPTIBLE
 from sigma.runtime.driving import Driver
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.guarding import exclusive
@@ -47,7 +46,7 @@ class Decider(Driver):
                 records, machine = core.prepare([core.items(calls)], learning=True)[0] + END, core.machine
             before = machine.words[header.CYCLE]
             try:
-                column = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, CYCLES_AT_ONCE)
+                column = machine.enter(machine.code, machine.memory, records, task, CYCLES_AT_ONCE)
             finally:
                 if machine.words[header.CYCLE] != before:
                     self._last = LastCycle(machine, records, task)

@@ -6,7 +6,6 @@ import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import getitem
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -51,7 +50,7 @@ _QUICK_QUERY = _QUERY | INTERRUPTIBLE
 _STORE = request(cycle.STORE)
 _FAILED = cycle.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
-# More than this many are worth trying to look up all at once.
+# To test so many values for being a dict costs less than the exception that looking one up would raise.
 _FEW_KEYWORDS = 6
 
 
@@ -95,7 +94,7 @@ class Driver:
 
     @learning.setter
     def learning(self, learning: bool) -> None:
-        mode = header.RECORDING | header.WEIGHING if self._recording else 0
+        mode = header.INTERRUPTIBLE | (header.RECORDING | header.WEIGHING if self._recording else 0)
         self._task = self._next_task = request(cycle.CYCLES, mode | header.LEARNING if learning else mode)
 
     @property
@@ -138,21 +137,17 @@ class Driver:
                     return known[key][named[key]] + END
                 except _UNKNOWN:
                     return self._core.encoders[key].write(named[key]) + END
-            if len(named) > _FEW_KEYWORDS:
-                try:
-                    return b"".join([*map(getitem, map(known.__getitem__, named), named.values()), END])
-                except _UNKNOWN:
-                    pass
-            parts, may_overlap = [], False
+            parts, may_overlap, are_few = [], False, len(named) <= _FEW_KEYWORDS
             for key, value in named.items():
-                try:  # an exception costs more than the rest, so neither a new number nor a mapping raises one
-                    part = None if type(value) is dict else known[key].get(value)
-                except _UNKNOWN:
-                    part = None
-                if part is None:
-                    encoder = self._core.encoders[key]
-                    part, may_overlap = encoder.write(value), may_overlap or encoder.writes_whole_rows
-                parts.append(part)
+                if not (are_few and type(value) is dict):
+                    try:
+                        parts.append(known[key][value])
+                        continue
+                    except _UNKNOWN:
+                        pass
+                encoder = self._core.encoders[key]
+                parts.append(encoder.write(value))
+                may_overlap |= encoder.writes_whole_rows
             if may_overlap and self._core.encoders.names_rows and self._core.encoders.overlap(named):
                 return None
         except NeedsCare:
@@ -184,7 +179,7 @@ class Driver:
                     machine, task, last = core.machine, self._next_task, self._last
                     try:
                         enter = machine.enter  # called as a method, a slot takes longer to find
-                        column = enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, 1)
+                        column = enter(machine.code, machine.memory, records, task, 1)
                         if column != _FAILED:
                             if last is None or last.labels is not None or last.machine is not machine:
                                 self._last = last = LastCycle(machine, records, task)

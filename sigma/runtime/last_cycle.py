@@ -79,7 +79,7 @@ class LastCycle:
             raise LimitError(f"{store.name} is too finely cut to be read after its cycle; use query, or record it")
 
     def _replay(self, undoing: bool = True) -> None:
-        machine = self.machine
+        machine, self.task = self.machine, self.task & ~with_mode(0, header.INTERRUPTIBLE)
         if undoing:
             self._cycle = machine.memory.item(header.CYCLE)
             machine.perform(END, request(cycle.UNDO))

@@ -12,7 +12,7 @@ import numpy as np
 
 from sigma.errors import CycleError
 from sigma.runtime import forking
-from sigma.runtime.core import INTERRUPTIBLE, Core
+from sigma.runtime.core import Core
 from sigma.runtime.driving import Driver
 from sigma.runtime.faults import cycle_error
 from sigma.runtime.last_cycle import LastCycle
@@ -254,7 +254,7 @@ class Run:
         task, machine = self._begin(), self.core.machine
         before = machine.words[header.CYCLE]
         try:
-            failed = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, count) == cycle.FAILED
+            failed = machine.enter(machine.code, machine.memory, records, task, count) == cycle.FAILED
             done = self._note_slice(machine, records, task, before)
         except KeyboardInterrupt:  # it mostly arrives just as the machine returns
             self._note_slice(machine, records, task, before)
@@ -275,7 +275,7 @@ class Run:
         """Bring the agent up to its machine, and give the cycles done."""
         agent, words = self.agent, machine.words
         if done := words[header.CYCLE] - before:
-            last = bytes(records[8 * words[header.LAST_CYCLE_AT] :])
+            last = bytes(records[8 * words[header.LAST_CYCLE_AT] : 8 * words[header.INPUT_AT]])
             agent._last, agent._pending = LastCycle(machine, last, task), {}
             if vocabulary := agent._core.vocabulary:
                 vocabulary.keep(machine.sizes())

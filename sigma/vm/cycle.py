@@ -12,7 +12,7 @@ from sigma.vm import header
 from sigma.vm.addressing import RETURN
 from sigma.vm.header import CYCLE, FAULT, INPUT_AT, MODE, OUTPUT, UNDO_LOG, UNDO_LOGS
 from sigma.vm.inference.questions import answers
-from sigma.vm.input_buffer import perceive
+from sigma.vm.input_buffer import END, RECORD, perceive
 from sigma.vm.interpreter import execute
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.reflection import percepts
@@ -87,6 +87,8 @@ def _solve(code: Ints, ints: Ints, reals: Reals, words: Ints, weights: Reals) ->
         _clear_large_percepts(code, reals, code[header.LARGE_PERCEPTS])
     if code[header.REFLECTION] != 0:
         perceived = percepts.attend(code, ints, reals, words, weights, code[header.REFLECTION])
+    elif words[ints[INPUT_AT]] == END:
+        ints[INPUT_AT], perceived = ints[INPUT_AT] + RECORD, True
     else:
         perceived = perceive(code, ints, reals, words, weights)
     return perceived and (code[header.SOLVE_PART] == RETURN or execute(code, ints, reals, code[header.SOLVE_PART]))

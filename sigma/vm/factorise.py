@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.vm.native.loading import loaded
-from sigma.vm.numba_support.jit import HalfWords, Ints, exposed
+from sigma.vm.numba_support.jit import HalfWords, Ints, exposed, inlined
 
 Indices = NDArray[np.int64]
 
@@ -30,11 +30,10 @@ def numbered(cells: NDArray[Any]) -> tuple[Indices, Indices]:
     return firsts[:count], numbers
 
 
-@exposed
-def number_cells(
+@inlined
+def _number(
     words: HalfWords, rows: int, width: int, multiplier: int, bits: int, slots: HalfWords, firsts: Ints, numbers: Ints
 ) -> int:
-    """`slots` is a hash table, which holds 1 more than a number, or 0."""
     count, mask = 0, (1 << bits) - 1
     for row in range(rows):
         start, mixed = row * width, np.int64(0)
@@ -54,3 +53,15 @@ def number_cells(
             count += 1
         numbers[row] = slots[slot] - 1
     return count
+
+
+@exposed
+def number_cells(
+    words: HalfWords, rows: int, width: int, multiplier: int, bits: int, slots: HalfWords, firsts: Ints, numbers: Ints
+) -> int:
+    """`slots` is a hash table, which holds 1 more than a number, or 0. The commonest widths unroll as constants."""
+    if width == 1:
+        return _number(words, rows, 1, multiplier, bits, slots, firsts, numbers)
+    if width == 2:
+        return _number(words, rows, 2, multiplier, bits, slots, firsts, numbers)
+    return _number(words, rows, width, multiplier, bits, slots, firsts, numbers)

@@ -38,12 +38,8 @@ def is_recording(ints: Ints, memo: Cell) -> bool:
 
 
 @operation
-def finish(ints: Ints, memo: Cell) -> None:
-    """A recording that a fault cut short never gets here, and so is made again."""
+def finish(ints: Ints, memo: Cell) -> bool:
+    """Passes if the join is to be replayed. A recording that a fault cut short never gets here, and is made again."""
     if ints[memo + STATE] == RECORDING:
         ints[memo + STATE] = RECORDED
-
-
-@operation
-def is_replaying(ints: Ints, memo: Cell) -> bool:
     return ints[memo + STATE] == REPLAYING

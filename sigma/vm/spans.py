@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sigma.vm.input_buffer import RECORD
 from sigma.vm.native.loading import loaded
-from sigma.vm.numba_support.jit import HalfWords, Ints, exposed
+from sigma.vm.numba_support import simd
+from sigma.vm.numba_support.jit import HalfWords, Ints, as_reals, exposed
+from sigma.vm.numba_support.python_api import word_at
 
 Indices = NDArray[np.int64]
 # In place of the size of a part that starts with the count of the cells that follow.
@@ -50,4 +53,19 @@ def find_edges(words: Ints, count: int, sizes: Ints, parts: int, edges: Ints) ->
             edges[first + part] = at
             at += 1 + words[at] if sizes[part] == COUNTED else sizes[part]
         edges[first + parts] = at
+    return at
+
+
+@exposed
+def pick_records(stock: Ints, firsts: Ints, codes: Ints, width: int, start: int, stop: int, out: Ints) -> int:
+    """Write `width` input records for each of some cycles. Each is a first in the stock plus the cycle's code, if any.
+
+    `codes` has the addresses of arrays, which the caller keeps alive.
+    """
+    at, record = 0, simd.zeros(RECORD)
+    for cycle in range(start, stop):
+        for k in range(width):
+            choice = firsts[k] + (word_at(codes[k] + 8 * cycle) if codes[k] != 0 else 0)
+            simd.store(as_reals(out), at, simd.load(as_reals(stock), choice * RECORD, record))
+            at += RECORD
     return at

@@ -295,3 +295,36 @@ def test_a_proposal_waits_while_its_operator_goes_stale():
         assert [agent.step("Count(value:99)"), agent.never_matched] == [None, []]  # two match only in a stale cycle
         agent.reset()
         assert [agent.step() for _ in range(8)] == ["up", None] * 3 + ["rest"] * 2
+
+
+STAR = """TYPE class = 1..3  TYPE name = 1..6  TYPE code = 1..4
+    PREDICATE Class(value:class%)  PREDICATE Feature(name:name value:code%)
+    CONDITIONAL Prior  Condacts: Class(value:k)  Function(_k_): uniform
+    CONDITIONAL Given  Condacts: Class(value:k) Feature(name:f value:c)  Function(f,k,_c_): random(.1, 1)"""
+
+
+@pytest.mark.parametrize("weight", [1, 1e-200])
+def test_a_run_of_rows_may_mix_values_with_weights_and_gaps(weight):
+    agents = [sigma.Agent(sigma.parse(STAR), 0, passes={"runs": on}) for on in (True, False)]
+    assert len(agents[0]._core.program.code) > len(agents[1]._core.program.code)
+    features = {1: 2, 2: {3: weight}, 3: {1: 0.3, 4: 0.5}, 5: {4: weight}, 6: 1}
+    for agent in agents:
+        agent.step(Class=2, Feature=features)
+    first, second = (agent.query(Feature=features) for agent in agents)
+    assert first.log_evidence == second.log_evidence
+    assert first["Class"] == second["Class"] and first["Feature"] == second["Feature"]
+
+
+def test_a_sensors_table_is_read_by_its_child():
+    table = np.random.default_rng(0).dirichlet(np.ones(3), (2, 9))
+    text = f"""TYPE sensor = 0..1  TYPE place = 0..8  TYPE colour = 0..2
+        PREDICATE At(x:place%) closed  PREDICATE Seen(by:sensor value:colour%)  EVIDENCE At(x:*)
+        CONDITIONAL Sense  Condacts: At*Next(x:x) Seen(by:s value:c)  Function(s,x,_c_): {table.tolist()}
+        Learning: off"""
+    model, expected = sigma.parse(text), table[0, :, 2] * table[1, :, 1]
+    copying, plain = sigma.Agent(model), sigma.Agent(model, passes={"transposition": False})
+    assert copying._core.program.size >= plain._core.program.size + table.size
+    for agent in (copying, plain):
+        agent.step(Seen={0: 2, 1: 1})
+        assert agent["At"].to_numpy() == pytest.approx(expected / expected.sum())
+        assert agent.function("Sense").to_numpy() == pytest.approx(table)

@@ -14,11 +14,11 @@ def command() -> None:
     from sigma.vm.factorise import number_cells
     from sigma.vm.labels import look_up_labels
     from sigma.vm.native.loading import loaded
-    from sigma.vm.spans import copy_spans, find_edges
+    from sigma.vm.spans import copy_spans, find_edges, pick_records
 
     for make in (model_parser, bif_parser, entry):
         make()
-    for function in (number_cells, look_up_labels, copy_spans, find_edges, score_families):
+    for function in (number_cells, look_up_labels, copy_spans, find_edges, pick_records, score_families):
         loaded(function)
     try:
         cache.install()

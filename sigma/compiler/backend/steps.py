@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, cast
+from itertools import groupby
+from typing import Any, Protocol, cast
 
 from sigma.compiler.backend.assembler import Assembler
 from sigma.ir import steps as ir
 from sigma.ir.tensors import ON_DEMAND, Tensor
+from sigma.vm.addressing import ITEMS
 from sigma.vm.header import ALWAYS
 from sigma.vm.inference import explaining, steps
 from sigma.vm.inference.mini_buckets import Copy, Duplicated
 from sigma.vm.records import packed
-from sigma.vm.tensor.contraction import FRESH, FRESH_SPAN
+from sigma.vm.tensor.contraction import FEW, FRESH, FRESH_SPAN
 from sigma.vm.tensor.products import Input
 from sigma.vm.tensor.strided import Axis
+
+# So many steps alike are quicker as one.
+LEAST_RUN = 3
 
 
 class Row(Protocol):
@@ -40,6 +46,8 @@ class StepEncoder:
     def __init__(self, asm: Assembler, schedule: ir.Schedule, purpose: str) -> None:
         self.asm, self.schedule, self.variables, self.purpose = asm, schedule, schedule.variables, purpose
         self._inputs: dict[Tensor, int] = {}
+        runs = asm.graph.passes.runs
+        self._least_run = math.inf if not runs("runs") else 1 if runs("runs", worthwhile=False) else LEAST_RUN
 
     def passing(self, before: Iterable[ir.Step] = ()) -> tuple[int, int, int]:
         """Write the two passes after some other steps. Gives the addresses of those, and of each pass."""
@@ -51,9 +59,25 @@ class StepEncoder:
 
     def words(self, sequence: Iterable[ir.Step]) -> list[int]:
         words: list[int] = []
-        for step in sequence:
-            words += self._encoded(step)
+        for key, alike in groupby(sequence, self._run_key):
+            start, count = len(words), 0
+            for step in alike:
+                words += self._encoded(step)
+                count += 1
+            if key and count >= self._least_run:
+                words[start:] = _step(key[0], key[1], words[start:])
         return words
+
+    def _run_key(self, step: ir.Step) -> tuple[Any, ...] | None:
+        """The kind of step that can take in this one, its needs, and whatever else the steps of a run share."""
+        if isinstance(step, ir.Gather) and step.perceiving:
+            return steps.GatherEach, step.needs, cast(Row, step.out.origin).distribution
+        if not (isinstance(step, ir.Contract) and len(step.out.strides) == len(step.a.strides) == 1):
+            return None
+        (kept,), ((summed, stride),), factor = step.out.strides, step.a.strides.items(), step.b.strides
+        if stride != 1 or len(factor) != 2 or factor.keys() != {kept, summed} or self.variables.sizes[kept] > FEW:
+            return None
+        return steps.AbsorbEach, step.needs, kept, self.variables.axes(step.out, step.a, step.b)[ITEMS + Axis.OUT]
 
     def _at(self, tensor: Tensor | None) -> int:
         assert tensor

@@ -231,8 +231,12 @@ class Instances(ABC):
     def view_strides(self) -> list[int]:
         """The function's stride along each axis of a viewed factor."""
         assert self.function
-        strides = dict(zip(self.rule.function_variables, self.function.strides, strict=True))
-        return [strides.get(self.term(axis).name, 0) for axis in self.axes]
+        return self.along_axes(self.function.strides)
+
+    def along_axes(self, strides: Sequence[int]) -> list[int]:
+        """From a stride for each of the function's variables to one for each axis."""
+        by_name = dict(zip(self.rule.function_variables, strides, strict=True))
+        return [by_name.get(self.term(axis).name, 0) for axis in self.axes]
 
     @cached_property
     def targeted(self) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sigma.compiler.inference.ground.graphs import Network, barren_factors
+from sigma.compiler.inference.ground.graphs import Network, barren_factors, has_prior
 from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.ir.linear import held_in
 
@@ -27,7 +27,7 @@ def _may_wait(network: Network) -> bool:
     for factor in viewed:
         for row in dict.fromkeys(factor.rows):
             row.factors.append(factor)
-    return len(barren_factors(Network(list(rows.values()), viewed), without_actions=True)) == len(viewed)
+    return len(barren_factors(Network(list(rows.values()), viewed), has_prior)) == len(viewed)
 
 
 def eager_and_lazy(networks: Sequence[Network], may_wait: bool) -> tuple[list[Network], set[GroundInstances]]:

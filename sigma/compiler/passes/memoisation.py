@@ -40,9 +40,8 @@ def memoise(
             for relation in memos:
                 relation.empty()
         write_all([replace(w, recording=(record, relation)) for w, relation in zip(writings, memos, strict=True)])
-        asm.do(memo.finish, record)
     with asm.block():
-        asm.test(memo.is_replaying, record)
+        asm.test(memo.finish, record)
         for writing, relation in zip(writings, memos, strict=True):
             write(replace(writing, replaying=relation))
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from sigma.runtime.machine import END, record
 from sigma.vm import input_buffer
+from sigma.vm.native.loading import loaded
+from sigma.vm.spans import pick_records
 
 LONG_SLICE = 128
 
@@ -23,9 +25,9 @@ class Stencil:
     def __init__(self) -> None:
         self._parts = bytearray()
         self._firsts: list[int] = []  # for each record of a cycle, where its choices start in the stock
-        self._codes: list[tuple[int, NDArray[np.int64]]] = []
+        self._codes: dict[int, NDArray[np.int64]] = {}  # by the record that they choose
         self._numbers: list[tuple[slice, slice, NDArray[np.float64], NDArray[np.void] | None]] = []
-        self._picks, self._records = np.empty((0, 0), np.int64), np.empty((0, 0), _RECORD)
+        self._records = np.empty((0, 0), _RECORD)
 
     @property
     def width(self) -> int:
@@ -44,7 +46,7 @@ class Stencil:
         """Each cycle gets the records that its code chooses, or those of `missing` for -1."""
         choices = [missing, *choices]
         for at in range(0, max(map(len, choices)), len(END)):
-            self._codes.append((self.width, codes))
+            self._codes[self.width] = np.ascontiguousarray(codes, np.int64)
             self._firsts.append(len(self._parts) // len(END) + 1)
             self._parts += b"".join([records[at : at + len(END)] or _NOTHING for records in choices])
 
@@ -56,28 +58,19 @@ class Stencil:
         self._numbers.append((slice(start, self.width), slots, numbers, for_nan))
 
     @cached_property
-    def _stock(self) -> NDArray[np.void]:
-        return np.frombuffer(self._parts, _RECORD)
-
-    @cached_property
-    def _choices(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        """The records that codes choose, and their picks [records, cycles]. A wide table's slices are short."""
-        places = np.array([at for at, _ in self._codes])
-        chosen = np.array([codes for _, codes in self._codes], np.int32)
-        chosen += np.take(self._firsts, places)[:, None]
-        return places, chosen
+    def _choices(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        """The stock, and for each record of a cycle its first choice there and the address of its codes, or 0."""
+        addresses = np.zeros(self.width, np.int64)
+        addresses[list(self._codes)] = [codes.ctypes.data for codes in self._codes.values()]
+        return np.frombuffer(self._parts, np.int64), np.array(self._firsts, np.int64), addresses
 
     def records(self, start: int, stop: int) -> memoryview:
         """Each slice takes the place of the last, since fresh memory costs more than filling it."""
-        if is_new := len(self._picks) < stop - start:
-            self._picks = np.tile(self._firsts, (stop - start, 1))
-            self._records = np.empty(self._picks.shape, _RECORD)
-        picks, records = self._picks[: stop - start], self._records[: stop - start]
-        if self._codes:
-            places, chosen = self._choices
-            picks.T[places] = chosen[:, start:stop]
+        if is_new := len(self._records) < stop - start:
+            self._records = np.empty((stop - start, self.width), _RECORD)
+        records = self._records[: stop - start]
         if is_new or self._codes or any(for_nan is not None for *_, for_nan in self._numbers):
-            self._stock.take(picks, out=records, mode="clip")  # in the default mode, NumPy writes to a copy first
+            loaded(pick_records)(*self._choices, self.width, start, stop, records.view(np.int64).ravel())
         for place, slots, numbers, for_nan in self._numbers:
             records[:, place].view(np.float64)[:, slots] = numbers[start:stop]
             if for_nan is not None:

@@ -85,7 +85,7 @@ def _in_order(bits: int) -> int:
 
 @kernel
 def top_score(ints: Ints, work: int, low: int, high: int) -> float:
-    top = _in_order(np.float64(ABSENT).view(np.int64))
+    top = _in_order(int(np.float64(ABSENT).view(np.int64)))
     for i in range(high - low):
         top = max(top, _in_order(ints[work + low + i]))
     return np.int64(_in_order(top)).view(np.float64)
@@ -262,6 +262,7 @@ def _put(ints: Ints, reals: Reals, fact: int, at: int, value: float, mode: int, 
 def _change_fact(
     ints: Ints, reals: Reals, fact: int, negations: int, written: int, applied: int, stale: int, only_loses: bool
 ) -> None:
+    relations.tidy(ints, reals, fact)  # first, so that the entries which the undo log names stay where they are
     for entry in range(1, ints[negations + relations.COUNT] + 1):
         at = relations.entry_at(ints, negations, entry)
         kept = relations.value_of(ints, reals, fact, relations.key_for(ints, fact, at))
@@ -287,8 +288,7 @@ def decide_fact(
     only_loses: RealFlag,
 ) -> None:
     """A tuple that changes makes some operators stale: those in `stale`, and those that `applied` has for it."""
-    relations.tidy(ints, reals, fact)  # first, so that the entries which the undo log names stay where they are
-    if ints[negations + relations.COUNT] | ints[written + relations.COUNT] != 0:
+    if ints[negations + relations.COUNT] | ints[written + relations.COUNT] != 0 or relations.is_untidy(ints, fact):
         _change_fact(ints, reals, fact, negations, written, applied, stale, only_loses)
 
 

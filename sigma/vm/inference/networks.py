@@ -33,6 +33,7 @@ class Network(Record):
     NORMALISING: int
     SHARES_STEPS: int  # whether NORMALISING runs on into PASSING
     HAS_FIXED_NORMALISER: int
+    IS_NORMALISED: int  # whether its normaliser is 1 whenever its rows have no evidence but percepts
     TEACHING: int  # a list of the viewed factors that teach, or 0
     GRAPH: int  # the one along which evidence is traced
     ARITHMETIC: int
@@ -102,15 +103,18 @@ def solve(code: Ints, ints: Ints, reals: Reals, network: int) -> None:
         return
     ints[state + State.SOLVED], ints[state + State.ARITHMETIC] = ints[STAMP], code[network + Network.ARITHMETIC]
     weighing = ints[MODE] & header.WEIGHING != 0 and ints[state + State.SOURCES] & header.PERCEIVED != 0
-    normalising = weighing and ints[state + State.HAS_NORMALISER] == 0
+    is_normalised = code[network + Network.IS_NORMALISED] != 0 and ints[state + State.SOURCES] & ~header.PERCEIVED == 0
+    normalising = weighing and not is_normalised and ints[state + State.HAS_NORMALISER] == 0
     _pass(code, ints, reals, network, code[network + Network.PASSING], ints[MODE], normalising)
     if code[network + Network.TEACHING] != 0:
         ints[state + State.NEXT_TEACHER], ints[header.TEACHERS] = ints[header.TEACHERS], network
     if weighing and ints[FAULT] == 0:
-        ints[state + State.HAS_NORMALISER] = code[network + Network.HAS_FIXED_NORMALISER]
         accumulate(reals, EVIDENCE, reals[TOTAL])
-        accumulate(reals, EVIDENCE, 1.0 / reals[state + State.NORMALISER])
-        reals[LOG_EVIDENCE] += reals[LOG_TOTAL] - reals[state + State.LOG_NORMALISER]
+        reals[LOG_EVIDENCE] += reals[LOG_TOTAL]
+        if not is_normalised:
+            ints[state + State.HAS_NORMALISER] = code[network + Network.HAS_FIXED_NORMALISER]
+            accumulate(reals, EVIDENCE, 1.0 / reals[state + State.NORMALISER])
+            reals[LOG_EVIDENCE] -= reals[state + State.LOG_NORMALISER]
 
 
 @kernel
@@ -144,7 +148,9 @@ def _solve_alone(code: Ints, ints: Ints, reals: Reals, distribution: int, row: i
     if stamp == ints[STAMP]:
         return
     live, local = rows.work_range(code, distribution), rows.work_cells(code, distribution)
-    sources = rows.gather(code, ints, reals, distribution, row, local, live, True, True)
+    sources = header.SEEN
+    if not rows.gather_one_value(code, ints, reals, distribution, row, local, live):
+        sources = rows.gather(code, ints, reals, distribution, row, local, live, True, True)
     rows.note_solved(code, ints, distribution, row)
     mass = rows.believe(code, ints, reals, distribution, row, rows.BELIEF, local, live, 0, PLAIN)
     if not mass > 0.0:

@@ -12,8 +12,9 @@ from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import ACTED, DENIED, NEGATED, NEGATIVE_SCORE, SEEN, STAMP, STORED
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.storage import row_buffers
-from sigma.vm.storage.memory import fail, fill, larger
+from sigma.vm.storage.memory import fail, larger
 from sigma.vm.tensor.contraction import SHORT
+from sigma.vm.tensor.lines import is_moderate, scaled_copy, set_to_one
 from sigma.vm.tensor.log_domain import LEAST_SHARE, LOG_DOMAIN, MAXIMISING
 from sigma.vm.tensor.products import narrow_product
 
@@ -48,6 +49,8 @@ ANY_INSTANCE, READING_INSTANCE = range(2)
 
 # The share of a stored prior that is spread evenly, so that a percept can overrule it.
 PRIOR_DOUBT = 1e-12
+# A row this long is multiplied by the inverse of its sum. Dividing is slower, but leaves a lone value at exactly 1.
+WORTH_INVERTING = 1024
 
 
 @inlined
@@ -206,17 +209,20 @@ def gather(
         elif acted:
             low, high = row_buffers.support(ints, actions, row)
     set_range(ints, live, low, high)
-    fill(reals, out + low, high - low, 1.0)
-    sources = 0
-    if seen:
-        multiply(ints, reals, percepts, row, out, low, high, 1.0)
-        sources = SEEN
+    # Only the ratios of actions matter, so they are kept from taking a percept out of range.
+    # A density's peak is no guide.
+    scale, sources = 1.0 / larger(peak, LEAST_SHARE) if acted and measure == 0 else 1.0, SEEN if seen else 0
+    if seen or acted:
+        source = row_buffers.row_at(ints, percepts if seen else actions, row)
+        scaled_copy(reals, out + low, source + low, high - low, 1.0 if seen else scale)
+    else:
+        set_to_one(reals, out + low, high - low)
     if perceiving and row_buffers.written(ints, code[distribution + DENIALS], row):
         negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
         sources |= DENIED
     if acted:
-        # Only their ratios matter, so they are kept from taking a percept out of range. A density's peak is no guide.
-        multiply(ints, reals, actions, row, out, low, high, 1.0 / larger(peak, LEAST_SHARE) if measure == 0 else 1.0)
+        if seen:
+            multiply(ints, reals, actions, row, out, low, high, scale)
         sources |= ACTED
     elif has_prior(code, ints, reals, distribution, row):
         apply_prior(code, ints, reals, distribution, row, out, low, high, sources != 0)
@@ -253,6 +259,12 @@ def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
 
 
 @kernel
+def _scale(reals: Reals, start: int, count: int, factor: float) -> None:
+    for i in range(count):
+        reals[start + i] *= factor
+
+
+@kernel
 def believe(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, field: int, local: int, live: int, back: int,
     arithmetic: int,
@@ -281,7 +293,9 @@ def believe(
             mass += value
         reals[out + column] = value
         column += 1
-    if mass > 0.0:
+    if high - low >= WORTH_INVERTING and is_moderate(mass):
+        _scale(reals, out + low, high - low, 1.0 / mass)
+    elif mass > 0.0:
         for column in range(low, high):
             reals[out + column] /= mass
     return mass

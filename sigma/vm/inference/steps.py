@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from sigma.vm import header
+from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import CHANGE, IMPOSSIBLE, LOG_TOTAL, SOURCES, TOTAL
 from sigma.vm.inference import convergence, explaining, mini_buckets, rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
+from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import fail, fill
 from sigma.vm.tensor import products
-from sigma.vm.tensor.contraction import contract_afresh, contract_line
+from sigma.vm.tensor.contraction import contract_afresh, contract_line, line_axes
 from sigma.vm.tensor.live import keep_logarithms, live_span, rescale, trim
-from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, accumulate
+from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, PLAIN, accumulate
+from sigma.vm.tensor.strided import Axis, loop_over
 
 
 class Step(Record):
@@ -66,6 +69,16 @@ class BeginIterating(Step): ...
 @record
 class Iterate(Step):
     DISTANCE: int  # back to the first step that is repeated
+
+
+@record
+class GatherEach(Step):
+    """Some Gather follow, which perceive rows of one distribution."""
+
+
+@record
+class AbsorbEach(Step):
+    """Some Contract follow, which each send a row's local evidence through a factor, to one short axis."""
 
 
 # A list of axes follows each of these.
@@ -145,6 +158,56 @@ def _contract(code: Ints, ints: Ints, reals: Reals, at: int, arithmetic: int) ->
         contract_afresh(code, ints, reals, axes, out, a, b, code[at + Contract.CLEARING], arithmetic)
 
 
+@kernel
+def _gather_each(code: Ints, ints: Ints, reals: Reals, at: int, end: int, sums: bool) -> None:
+    distribution = code[at + Gather.DISTRIBUTION]
+    percepts = code[distribution + rows.PERCEPTS]
+    supports, cells, width = (
+        ints[percepts + row_buffers.SUPPORTS],
+        ints[percepts + row_buffers.DATA],
+        ints[percepts + row_buffers.WIDTH],
+    )
+    only_sees, sources = rows.only_sees(code, ints, distribution), 0
+    while at < end:
+        row = code[at + Gather.ROW]
+        low, high = ints[supports + RANGE * row + LOW], ints[supports + RANGE * row + HIGH]
+        if only_sees and high == low + 1:
+            reals[code[at + Gather.OUT] + low], sources = reals[cells + row * width + low], sources | header.SEEN
+            rows.set_range(ints, code[at + Gather.RANGE], low, high)
+        else:
+            out, live = code[at + Gather.OUT], code[at + Gather.RANGE]
+            sources |= rows.gather(code, ints, reals, distribution, row, out, live, True, sums)
+        at += Gather.SIZE
+    ints[SOURCES] |= sources
+
+
+@kernel
+def _absorb_each(code: Ints, ints: Ints, reals: Reals, at: int, end: int, arithmetic: int) -> None:
+    """An observed row just picks a line of its factor. Cells are taken two at a time, as most lines are short."""
+    kept, summed = line_axes(code, at + Contract.SIZE)
+    (low, line), kept, summed, length = loop_over(code, ints, kept), kept - at, summed - at, code[at + Contract.LENGTH]
+    while at < end:
+        first, row = loop_over(code, ints, at + summed)
+        out, a, b, stride = (
+            code[at + Contract.OUT],
+            code[at + Contract.A],
+            code[at + Contract.B],
+            code[at + kept + Axis.B],
+        )
+        if row.turns == 1 and arithmetic & LOG_DOMAIN == 0:
+            weight, b, i = reals[a + first], b + first * row.b, low
+            while i < low + line.turns:
+                j = min(i + 1, low + line.turns - 1)
+                reals[out + i], reals[out + j], i = (
+                    weight * reals[b + i * stride],
+                    weight * reals[b + j * stride],
+                    i + 2,
+                )
+        else:
+            _contract(code, ints, reals, at, arithmetic)
+        at += length
+
+
 @inlined
 def _believe(code: Ints, ints: Ints, reals: Reals, at: int, arithmetic: int) -> None:
     distribution, row = code[at + Believe.DISTRIBUTION], code[at + Believe.ROW]
@@ -164,6 +227,10 @@ def _run(code: Ints, ints: Ints, reals: Reals, network: int, step: int, mode: in
             _contract(code, ints, reals, at, arithmetic)
         elif kind == Gather.TAG:
             _gather(code, ints, reals, at, arithmetic & MAXIMISING == 0)
+        elif kind == GatherEach.TAG:
+            _gather_each(code, ints, reals, at + GatherEach.SIZE, step, arithmetic & MAXIMISING == 0)
+        elif kind == AbsorbEach.TAG:
+            _absorb_each(code, ints, reals, at + AbsorbEach.SIZE, step, arithmetic)
         elif kind == Trim.TAG:
             trim(code, ints, reals, at + Trim.SIZE, code[at + Trim.FACTOR])
         elif kind == Multiply.TAG:

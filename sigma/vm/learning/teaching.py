@@ -44,16 +44,11 @@ ROW, PLACE, VALUE, ARRIVING, SPAN, COLUMN, ENTRY = range(7)
 
 
 @record
-class Update(Record):
-    """A row of a function that is to be updated when the cycle ends."""
-
-    FUNCTION: int
-    ROW: int
-
-
-@record
 class Statistic(Record):
-    """An expected count for one cell of such a row, or for one place in its density."""
+    """An expected count for one cell of a function's row, or for one place in its density.
+
+    The first that a cycle gives each row is in ROWS_TO_UPDATE, and any others are in STATISTICS.
+    """
 
     FUNCTION: int
     ROW: int
@@ -101,15 +96,11 @@ def give(code: Ints, ints: Ints, reals: Reals, function: int, row: int, place: f
     if code[function + TOTALS] != 0:
         reals[code[function + TOTALS] + int(place) - code[function + CELLS]] += mass
         return
-    at = row_at(code, function, row)
+    at, buffer = row_at(code, function, row), STATISTICS
     if ints[at + SOLVE] != ints[STAMP]:
-        update = extend(ints, ROWS_TO_UPDATE, Update.SIZE)
-        if update == 0:
-            return
-        ints[update + Update.FUNCTION], ints[update + Update.ROW] = function, row
-        ints[at + SOLVE], reals[at + OBSERVED], reals[at + INFERRED] = ints[STAMP], 0.0, 0.0
+        ints[at + SOLVE], reals[at + OBSERVED], reals[at + INFERRED], buffer = ints[STAMP], 0.0, 0.0, ROWS_TO_UPDATE
     reals[at + field] += mass
-    statistic = extend(ints, STATISTICS, Statistic.SIZE)
+    statistic = extend(ints, buffer, Statistic.SIZE)
     if statistic != 0:
         ints[statistic + Statistic.FUNCTION], ints[statistic + Statistic.ROW] = function, row
         reals[statistic + Statistic.PLACE], reals[statistic + Statistic.MASS] = place, mass
@@ -201,14 +192,7 @@ def teach(code: Ints, ints: Ints, reals: Reals, function: Table, gate: Real, chi
 
 
 @inlined
-def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, step: float) -> float:
-    """Shrink a row by 1 - step, and return the mass that its statistics are to fill. The rest has gone to smoothing."""
-    at, width = row_at(code, function, row), code[function + WIDTH]
-    scale = reals[at + SCALE] * (1.0 - step)
-    start = code[function + CELLS] + row * width
-    if code[function + SCALED] != 0 and scale >= LEAST_SCALE:
-        reals[at + SCALE] = scale
-        return step
+def _normalise(ints: Ints, reals: Reals, at: int, start: int, width: int, scale: float) -> None:
     if log_for_undo(ints, start, width):
         possible = 0
         for i in range(width):
@@ -218,7 +202,6 @@ def _make_room(code: Ints, ints: Ints, reals: Reals, function: int, row: int, st
         for i in range(width):
             reals[start + i] = reals[start + i] * scale + share if reals[start + i] > 0.0 else 0.0
         reals[at + SCALE] = 1.0
-    return step * (1.0 - SMOOTHING)
 
 
 @inlined
@@ -231,43 +214,61 @@ def _count_with_inferred(count: float, inferred: float) -> float:
     return (weight + inferred) ** 0.6
 
 
+@inlined
+def _take_step(code: Ints, ints: Ints, reals: Reals, function: int, row: int) -> None:
+    """Shrink a row by 1 - step, and note in STEP what its statistics are to fill. The rest has gone to smoothing."""
+    at, rate, width = row_at(code, function, row), code[function + RATE], code[function + WIDTH]
+    mass, count = reals[at + OBSERVED] + reals[at + INFERRED], reals[at + COUNT] + reals[at + OBSERVED]
+    if reals[at + INFERRED] > 0.0:
+        count = _count_with_inferred(count, reals[at + INFERRED])
+    step = min(1.0, mass / count if rate == 0 else mass * reals[rate])
+    reals[at + COUNT], scale = count, reals[at + SCALE] * (1.0 - step)
+    if code[function + SCALED] != 0 and scale >= LEAST_SCALE:
+        reals[at + SCALE], reals[at + STEP] = scale, step / scale
+        return
+    if code[function + DENSITY] != 0:
+        begin_update(code, ints, reals, code[function + DENSITY], row, step, mass / count)
+    else:
+        _normalise(ints, reals, at, code[function + CELLS] + row * width, width, scale)
+    reals[at + STEP] = step * (1.0 - SMOOTHING) / reals[at + SCALE]
+
+
+@inlined
+def _add(code: Ints, ints: Ints, reals: Reals, function: int, row: int, statistic: int) -> None:
+    at, place = row_at(code, function, row), reals[statistic + Statistic.PLACE]
+    amount = reals[at + STEP] * (reals[statistic + Statistic.MASS] / (reals[at + OBSERVED] + reals[at + INFERRED]))
+    if ints[FAULT] != 0:
+        return
+    if code[function + DENSITY] != 0:
+        absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
+    elif code[function + SCALED] == 0 or log_for_undo(ints, int(place), 1):
+        reals[int(place)] += amount
+
+
+@inlined
+def _statistics_in(ints: Ints, buffer: int) -> range:
+    return range(ints[buffer + START], ints[buffer + START] + ints[buffer + USED], Statistic.SIZE)
+
+
 @fallible
 @kernel
 def learn(code: Ints, ints: Ints, reals: Reals) -> None:
     """The natural rule: move each row that was taught toward the mean of its statistics."""
-    updates, statistics = ints[ROWS_TO_UPDATE + START], ints[STATISTICS + START]
-    for update in range(updates, updates + ints[ROWS_TO_UPDATE + USED], Update.SIZE):
-        function, row = ints[update + Update.FUNCTION], ints[update + Update.ROW]
-        at = row_at(code, function, row)
-        if not log_for_undo(ints, at + COUNT, LASTING):
-            return
-        mass = reals[at + OBSERVED] + reals[at + INFERRED]
-        count = reals[at + COUNT] + reals[at + OBSERVED]
-        if reals[at + INFERRED] > 0.0:
-            count = _count_with_inferred(count, reals[at + INFERRED])
-        rate = code[function + RATE]
-        step = min(1.0, mass / count if rate == 0 else mass * reals[rate])
-        reals[at + COUNT] = count
-        if code[function + DENSITY] != 0:
-            begin_update(code, ints, reals, code[function + DENSITY], row, step, mass / count)
-            room = step * (1.0 - SMOOTHING)
-        else:
-            room = _make_room(code, ints, reals, function, row, step)
-        reals[at + STEP] = room / reals[at + SCALE]
-    for statistic in range(statistics, statistics + ints[STATISTICS + USED], Statistic.SIZE):
+    densities = 0
+    for statistic in _statistics_in(ints, ROWS_TO_UPDATE):
         function, row = ints[statistic + Statistic.FUNCTION], ints[statistic + Statistic.ROW]
-        place = reals[statistic + Statistic.PLACE]
-        at = row_at(code, function, row)
-        amount = reals[at + STEP] * (reals[statistic + Statistic.MASS] / (reals[at + OBSERVED] + reals[at + INFERRED]))
-        if ints[FAULT] != 0:
+        if not log_for_undo(ints, row_at(code, function, row) + COUNT, LASTING):
             return
-        if code[function + DENSITY] != 0:
-            absorb(code, ints, reals, code[function + DENSITY], row, place, amount)
-        elif code[function + SCALED] == 0 or log_for_undo(ints, int(place), 1):
-            reals[int(place)] += amount
-    for update in range(updates, updates + ints[ROWS_TO_UPDATE + USED], Update.SIZE):
-        if code[ints[update + Update.FUNCTION] + DENSITY] != 0 and ints[FAULT] == 0:
-            redraw(code, ints, reals, code[ints[update + Update.FUNCTION] + DENSITY], ints[update + Update.ROW])
+        densities |= code[function + DENSITY]
+        _take_step(code, ints, reals, function, row)
+        _add(code, ints, reals, function, row, statistic)
+    for statistic in _statistics_in(ints, STATISTICS):
+        _add(code, ints, reals, ints[statistic + Statistic.FUNCTION], ints[statistic + Statistic.ROW], statistic)
+    if densities != 0:
+        for statistic in _statistics_in(ints, ROWS_TO_UPDATE):
+            density = code[ints[statistic + Statistic.FUNCTION] + DENSITY]
+            if density != 0 and ints[FAULT] == 0:
+                redraw(code, ints, reals, density, ints[statistic + Statistic.ROW])
 
 
 @fallible

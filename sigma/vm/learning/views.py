@@ -32,6 +32,7 @@ class View(Record):
     FUNCTION: int
     MESSAGE: int
     CELLS: int
+    FIRST_ROW: int  # that of the function, in which they start
     AXES: int  # an offset to them. They stride the message, the function and the child's row
     IS_SCALED: int  # whether the cells are still to be multiplied by the scales of their rows
     CHILD: int  # the distribution whose ROW actions may write
@@ -46,18 +47,21 @@ class View(Record):
 class Observed(Record):
     SUPPORT: int  # that of a row's percept
     STRIDE: int
+    ROW_STRIDE: int  # among the function's rows
 
 
 @inlined
-def _observed_cell(code: Ints, ints: Ints, at: int) -> int:
-    """The one cell that the percepts leave possible, or 0."""
-    cell, first = code[at + View.CELLS] if code[at + View.OBSERVED] >= 0 else 0, at + View.SIZE
-    for row in range(first, first + code[at + View.OBSERVED] * Observed.SIZE, Observed.SIZE):
-        low = ints[code[row + Observed.SUPPORT] + LOW]
-        if ints[code[row + Observed.SUPPORT] + HIGH] != low + 1:
-            return 0
-        cell += low * code[row + Observed.STRIDE]
-    return cell
+def _observed_cell(code: Ints, ints: Ints, at: int) -> tuple[int, int]:
+    """The one cell that the percepts leave possible, or 0, and its row."""
+    cell, row = code[at + View.CELLS] if code[at + View.OBSERVED] >= 0 else 0, code[at + View.FIRST_ROW]
+    observed = at + View.SIZE
+    while observed < at + code[at + View.AXES]:
+        low = ints[code[observed + Observed.SUPPORT] + LOW]
+        if ints[code[observed + Observed.SUPPORT] + HIGH] != low + 1:
+            return 0, 0
+        cell, row = cell + low * code[observed + Observed.STRIDE], row + low * code[observed + Observed.ROW_STRIDE]
+        observed += Observed.SIZE
+    return cell, row
 
 
 @inlined
@@ -73,8 +77,8 @@ def _row_of(code: Ints, function: int, cell: int) -> int:
 
 
 @inlined
-def _count_observed(code: Ints, ints: Ints, reals: Reals, function: int, cell: int, gate: float) -> None:
-    teaching.give(code, ints, reals, function, _row_of(code, function, cell), float(cell), gate, teaching.OBSERVED)
+def _count_observed(code: Ints, ints: Ints, reals: Reals, function: int, row: int, cell: int, gate: float) -> None:
+    teaching.give(code, ints, reals, function, row, float(cell), gate, teaching.OBSERVED)
 
 
 @kernel
@@ -121,10 +125,10 @@ def teach_solved(code: Ints, ints: Ints, reals: Reals) -> None:
         at, state = code[network + networks.Network.TEACHING], code[network + networks.Network.STATE]
         passed_back = False
         while code[at + View.LENGTH] != 0:
-            cell = _observed_cell(code, ints, at)
+            cell, row = _observed_cell(code, ints, at)
             plain = not rows.is_target(code, ints, reals, code[at + View.CHILD], code[at + View.ROW])
             if plain and cell != 0:
-                _count_observed(code, ints, reals, code[at + View.FUNCTION], cell, 1.0)
+                _count_observed(code, ints, reals, code[at + View.FUNCTION], row, cell, 1.0)
             elif not plain or _child_has_evidence(code, ints, reals, at):
                 if not passed_back:
                     networks.pass_back_to_teach(code, ints, reals, network)
@@ -206,8 +210,8 @@ def _teach_instance(code: Ints, ints: Ints, reals: Reals, network: int, batch: i
     plain = not rows.is_target(code, ints, reals, child, row)
     if plain and cell != 0:
         if reals[cell] != 0.0:  # a partial gate lets through what the function rules out, which teaches it nothing
-            gate = reals[batches.gate_at(ints, batch, number)]
-            _count_observed(code, ints, reals, ints[batch + Batch.FUNCTION], cell, gate)
+            function, gate = ints[batch + Batch.FUNCTION], reals[batches.gate_at(ints, batch, number)]
+            _count_observed(code, ints, reals, function, _row_of(code, function, cell), cell, gate)
     elif graphs.build(ints, network):
         factor = graphs.factor_at(ints, batch, number)
         if not plain or _reaches_child(code, ints, reals, factor):

@@ -70,7 +70,7 @@ class Copy(Record):
 
 SMALLEST_CAPACITY = 4
 # To compare a key with so many others is quicker than to link them, hash it and unlink them.
-FEW = 3
+FEW = 4
 TOLERATED_ZEROS = 8
 # A link's tags lie above its entry number, and this many bits of a key's hash choose one.
 FIRST_TAG, TAG_CHOICE = 2**30, 5
@@ -450,7 +450,13 @@ def _drop_zeros(ints: Ints, reals: Reals, relation: int) -> None:
 
 
 @inlined
+def is_untidy(ints: Ints, relation: int) -> bool:
+    """Whether its zeros outnumber the rest, or are about to have a relation of one tuple hashed."""
+    count, live = ints[relation + COUNT], ints[relation + LIVE]
+    return count > 2 * live + TOLERATED_ZEROS or (count == FEW and live == 1)
+
+
+@inlined
 def tidy(ints: Ints, reals: Reals, relation: int) -> None:
-    """Drop the zeros, once they outnumber the rest."""
-    if ints[relation + COUNT] > 2 * ints[relation + LIVE] + TOLERATED_ZEROS:
+    if is_untidy(ints, relation):
         _drop_zeros(ints, reals, relation)

@@ -8,7 +8,7 @@ from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.numba_support.simd import Vector, load, multiply_add, spread
 from sigma.vm.records import Record, record
 from sigma.vm.tensor.log_domain import merge, times
-from sigma.vm.tensor.strided import Loop, advance, is_first_visit, loop_at, take_innermost
+from sigma.vm.tensor.strided import ONCE, Loop, advance, is_first_visit, loop_at, take_innermost
 
 # The widths of vectors. A line is taken in the widest that it fills.
 NARROW, MIDDLING, BROAD = 4, 8, 32
@@ -67,6 +67,17 @@ def _swapped(loop: Loop) -> Loop:
 @inlined
 def suits_vectors(line: Loop) -> bool:
     return line.turns >= NARROW and line.out <= 1 and max(line.a, line.b) == 1
+
+
+@inlined
+def add_rows(reals: Reals, out: int, a: int, b: int, summed: Loop, line: Loop, scale: float, fresh: bool) -> None:
+    """A vector times a matrix with short rows, for which to set up a nest of loops would take the longer."""
+    if line.a == 0:
+        a, b, summed = b, a, _swapped(summed)
+    if line.turns >= MIDDLING:
+        block(reals, out, a, b, ONCE, summed, Loop(line.turns, 1, 1, 0), scale, fresh, simd.zeros(MIDDLING))
+    else:
+        block(reals, out, a, b, ONCE, summed, Loop(line.turns, 1, 1, 0), scale, fresh, simd.zeros(NARROW))
 
 
 @kernel

@@ -10,7 +10,7 @@ from sigma.vm.addressing import ITEMS
 from sigma.vm.header import TABLE_CELLS
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.memory import fill
-from sigma.vm.tensor.blocks import by_table, by_vectors, suits_vectors
+from sigma.vm.tensor.blocks import BROAD, add_rows, by_table, by_vectors, suits_vectors
 from sigma.vm.tensor.live import clear_live
 from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, merge, times
 from sigma.vm.tensor.strided import ONCE, Axis, Loop, advance, axes_in, loop_at, loop_over, set_loop
@@ -104,6 +104,9 @@ def contract(
     if arithmetic == PLAIN and depth == 0 and outer.turns * inner.turns <= (FEW if vectorising else WORTH_A_TABLE):
         plane(reals, out, a, b, outer, inner, scale, how == ADD, PLAIN)
         return
+    if vectorising and depth == outer.out == 0 and inner.out == 1 and inner.a + inner.b == 1 and inner.turns < BROAD:
+        add_rows(reals, out, a, b, outer, inner, scale, how != ADD)
+        return
     set_loop(ints, depth, outer)
     set_loop(ints, depth + 1, inner)
     if vectorising:
@@ -124,11 +127,16 @@ def contract_afresh(
 
 
 @inlined
+def line_axes(code: Ints, axes: int) -> tuple[int, int]:
+    """Of two, the one that is kept and the one that is summed."""
+    first, second = axes + ITEMS, axes + ITEMS + Axis.SIZE
+    return (first, second) if code[first + Axis.OUT] != 0 else (second, first)
+
+
+@inlined
 def contract_line(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, a: int, b: int) -> bool:
     """A fresh result with one axis kept and one summed, as most messages are. It does nothing unless that is small."""
-    kept, summed = axes + ITEMS, axes + ITEMS + Axis.SIZE
-    if code[kept + Axis.OUT] == 0:
-        kept, summed = summed, kept
+    kept, summed = line_axes(code, axes)
     (low, outer), (first, inner) = loop_over(code, ints, kept), loop_over(code, ints, summed)
     lines, count = outer.turns, inner.turns
     if not 0 < lines * count <= FEW:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sigma.compiler.inference.ground.instances import GroundInstances
@@ -101,15 +101,20 @@ class Network:
         return any(factor.instances.rule.maximises for factor in self.factors)
 
 
-def barren_factors(network: Network, without_actions: bool = False) -> set[Factor]:
+def has_prior(store: OpenRows) -> bool:
+    return store.prior is not None
+
+
+def barren_factors(
+    network: Network, has_evidence: Callable[[OpenRows], bool] = lambda s: not s.has_only_percepts
+) -> set[Factor]:
     """The factors that sum to 1 when nothing is perceived: those over a childless child, again and again."""
     remaining = {row: len(row.factors) for row in network.rows}
     barren: set[Factor] = set()
     waiting = [row for row in network.rows if remaining[row] == 1]
     while waiting:
         row = waiting.pop()
-        has_evidence = row.store.prior or (not without_actions and (row.store.actions or row.store.negations))
-        for factor in () if has_evidence else row.factors:
+        for factor in () if has_evidence(row.store) else row.factors:
             if factor.child is row and factor not in barren:
                 barren.add(factor)
                 for other in dict.fromkeys(factor.rows):
@@ -157,16 +162,15 @@ class Graph:
     def _tensors(self, factor: Factor, start: int) -> list[Tensor]:
         instances, function, needs = factor.instances, factor.instances.function, factor.instances.needs
         strides: dict[int, int] = defaultdict(int)
-        for axis, stride in zip(
-            instances.axes, instances.view_strides if instances.viewed else instances.strides, strict=True
-        ):
+        cells, own = instances.table if instances.viewed else (instances.factors, instances.strides)
+        for axis, stride in zip(instances.axes, own, strict=True):
             if stride:
                 strides[factor.rows[axis.condact].variables[axis.position]] += stride
         strides = dict(strides)
         if not (instances.viewed and function):
             back = Tensor(instances.incoming + start, strides, factor, spanned=True) if needs else None
-            return [Tensor(instances.factors + start, strides, factor, needs, back, is_factor=True)]
-        tensors = [Tensor(function.cells + start, strides, factor, needs, is_factor=True)]
+            return [Tensor(cells + start, strides, factor, needs, back, is_factor=True)]
+        tensors = [Tensor(cells + start, strides, factor, needs, is_factor=True)]
         if function.scaled:
             by_row = {variable: stride // function.width * teaching.ROW_FIELDS for variable, stride in strides.items()}
             scales = function.scale_of(Linear(start // function.width)).offset

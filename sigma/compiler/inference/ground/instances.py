@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sigma.compiler.inference import factors
 from sigma.compiler.inference.instances import Instance, Instances, refuse_if_many, universal_capacities
-from sigma.compiler.passes import demand
+from sigma.compiler.passes import demand, transposition
 from sigma.compiler.rules.join import Join, as_affine
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
@@ -92,11 +92,21 @@ class GroundInstances(Instances):
             lasting and not (self.is_gated or self.is_contrasted) and (all(self.view_strides) or self.targeted is None)
         )
 
+    @cached_property
+    def _entries(self) -> tuple[int, Sequence[int]]:
+        assert self.function
+        return transposition.entries_for(self, self.function)
+
+    @cached_property
+    def table(self) -> tuple[int, list[int]]:
+        """The address of the entries that viewed factors read, and their stride along each axis."""
+        return self._entries[0], self.along_axes(self._entries[1])
+
     def starts(self) -> list[int]:
         """Where each instance's factor begins: in its function, or among the built ones."""
         if not (self.viewed and self.function):
             return list(range(0, self.count * self.size, self.size))
-        pairs = zip(self.rule.function_variables, self.function.strides, strict=True)
+        pairs = zip(self.rule.function_variables, self._entries[1], strict=True)
         return sum(
             (self.values[name] * stride for name, stride in pairs if name in self.values), 0 * self.rows[0]
         ).tolist()

@@ -57,7 +57,9 @@ def _view(factor: Factor, variables: Variables) -> list[int]:
         v: row.store.percepts.supports + RANGE * row.number for row in factor.rows for v in row.variables.values()
     }
     strides = tensor.strides if instances.counts_observed else {}
-    observed = [word for v, stride in strides.items() for word in packed(Observed, SUPPORT=supports[v], STRIDE=stride)]
+    width, observed = instances.function.width, []
+    for variable, stride in strides.items():
+        observed += packed(Observed, SUPPORT=supports[variable], STRIDE=stride, ROW_STRIDE=stride // width)
     rest = observed + variables.axes(tensor.back, tensor, columns)
     head = packed(
         View,
@@ -65,6 +67,7 @@ def _view(factor: Factor, variables: Variables) -> list[int]:
         FUNCTION=instances.function.table,
         MESSAGE=tensor.back.address,
         CELLS=tensor.address,
+        FIRST_ROW=(tensor.address - instances.function.cells) // width,
         AXES=View.SIZE + len(observed),
         NODE=factor.node,
         OBSERVED=len(strides) if instances.counts_observed else -1,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from sigma.compiler.backend.steps import END, StepEncoder
 from sigma.compiler.inference import factors as building
 from sigma.compiler.inference.ground import learning
-from sigma.compiler.inference.ground.graphs import Factor, Graph, Network, Row, barren_factors
+from sigma.compiler.inference.ground.graphs import Factor, Graph, Network, Row, barren_factors, has_prior
 from sigma.compiler.inference.ground.instances import GroundInstances
 from sigma.compiler.inference.ground.messages import Passing
 from sigma.compiler.inference.ground.trees import best_tree
@@ -110,6 +110,7 @@ class GroundNetworks:
             NORMALISING=normalising,
             SHARES_STEPS=shares,
             HAS_FIXED_NORMALISER=steady and all(factor.instances.is_constant for factor in factors),
+            IS_NORMALISED=not (rest and self._needs_normaliser(network)),
             GRAPH=learning.write_graph(asm, network) if teaches else 0,
             TEACHING=learning.write_views(asm, network, schedule.variables),
             ARITHMETIC=MAXIMISING if network.maximises else PLAIN,
@@ -128,8 +129,15 @@ class GroundNetworks:
         for row in network.rows:
             row.store.barren &= row in children
         if all(factor.instances.viewed for factor in network.factors) and not network.maximises:
-            network.quiet = len(network.factors) in (len(barren), len(barren_factors(network, without_actions=True)))
+            network.quiet = len(network.factors) in (len(barren), len(barren_factors(network, has_prior)))
         return [f for f in network.factors if f not in barren], [row for row in network.rows if row not in children]
+
+    def _needs_normaliser(self, network: Network) -> bool:
+        """Whether its total can be other than 1 when no row has any local evidence. A grid's sums are less exact."""
+        if network.maximises or self._is_contrasted or len(network.rows) != len(network.factors):
+            return True
+        has_reals = any(factor.instances.rule.has_real_variables for factor in network.factors)
+        return has_reals or len(barren_factors(network, lambda _: False)) < len(network.factors)
 
     @staticmethod
     def _local_evidence(row: Row) -> Tensor:
