@@ -6,8 +6,7 @@ The decision would throw its candidates away. That is every other cycle, where e
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from sigma.compiler.passes.memoisation import is_costly, is_repeatable
 from sigma.compiler.rules.actions import Writing
@@ -17,22 +16,15 @@ from sigma.ir.linear import held_in
 from sigma.vm.inference import decisions
 
 
-@contextmanager
-def unless_going_stale(writings: Sequence[Writing]) -> Iterator[None]:
-    """Guard some actions that share a join. Those of the operator that is being applied must come first."""
-    space, asm = writings[0].space, writings[0].asm
-    facts = _telling_facts(writings)
-    if not (facts and space.shape.runs("stale-proposals", any(map(is_costly, writings)))):
-        yield
-        return
-    asm.attribute(writings[0].rule)
-    pairs = [relation.address for fact in facts for relation in (fact.content, fact.written)]
-    with asm.block():
+def skip_if_going_stale(writings: Sequence[Writing]) -> None:
+    """Guard some actions that share a join. Those of the operator that is being applied should have come first."""
+    space, asm, rule = writings[0].space, writings[0].asm, writings[0].rule
+    facts = _telling_facts(writings) if space.staleness.watched else []
+    if facts and space.shape.runs("stale-proposals", any(map(is_costly, writings))):
+        asm.attribute(rule)
+        pairs = [relation.address for fact in facts for relation in (fact.content, fact.written)]
         # A rule that has never matched is tried anyway, since `never_matched` would tell the difference.
-        asm.test(
-            decisions.will_change, held_in(space.matched[writings[0].rule.name]), len(facts), *pairs, passing=False
-        )
-        yield
+        asm.test(decisions.will_change, held_in(space.matched[rule.name]), len(facts), *pairs, passing=False)
 
 
 def _telling_facts(writings: Sequence[Writing]) -> list[FactStore]:

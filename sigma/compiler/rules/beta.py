@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from sigma.compiler.passes.memoisation import memoise
-from sigma.compiler.passes.stale_proposals import unless_going_stale
+from sigma.compiler.passes.stale_proposals import skip_if_going_stale
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
@@ -28,7 +28,8 @@ def write_all(writings: Iterable[Writing], write: Write = write, dispatching: bo
         agenda = members[0].space.agenda
         with agenda.on_branch(branch):
             for group in _by_next_step(members, 0):
-                with unless_going_stale(group):
+                with group[0].asm.block():
+                    skip_if_going_stale(group)
                     memoise(group, lambda group: _descend(None, group, 0, write), write)
         if dispatching:
             agenda.note_sites((writing.action.predicate, writing.action.negated) for writing in members)

@@ -89,7 +89,8 @@ class Space:
             twin = self.model.predicates.get(f"{name}*Next")
             writers = self.writers[twin.name if twin and twin.preview else name]
             kinds = {(rule.teaches_only(action), action.negated) for rule, action in writers}
-            stale = {self.staleness.caused_by(rule, name) for rule, _ in writers}
+            watched = name in self.staleness.watched
+            stale = {self.staleness.caused_by(rule, name) for rule, _ in writers} if watched else set()
             uses = Uses(
                 read=name in read or predicate.twin_of is not None or name in self.shape.unperceived,
                 actions=(False, False) in kinds or (predicate.preview and bool(kinds)),
@@ -97,7 +98,7 @@ class Space:
                 backups=(True, False) in kinds,
                 backup_negations=(True, True) in kinds,
                 condacts=bool(self.linkers[name]),
-                watched=name in self.staleness.watched,
+                watched=watched,
                 stale=stale.pop() if len(stale) == 1 and twin is None else 0,
                 feeds_objective=name in for_objectives,
                 recorded=name in self.shape.recorded and name not in self.shape.unperceived,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from operator import itemgetter
 from typing import Any, cast
 
@@ -29,7 +29,7 @@ from sigma.vm import input_buffer
 from sigma.vm.factorise import numbered
 
 # A slice's input buffer and its records stay small enough to be in the processor's cache.
-MOST_SLICE_CELLS = 2**16
+MOST_SLICE_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ def _constant(core: Core, calls: Sequence[Call]) -> bytes:
 def repeated(core: Core, calls: Sequence[Call], length: int) -> Batch:
     """The same percepts in each cycle. They may bring no new symbols."""
     one = _constant(core, calls) + END
-    times = lru_cache(1)(one.__mul__)
-    return Batch(length, _fitting(len(one) // len(END)), lambda start, stop: times(stop - start))
+    return Batch(length, _fitting(len(one) // len(END)), lambda start, stop: one * (stop - start))
 
 
 def keys_for(names: Sequence[str], predicates: Collection[str], ignore: Collection[str]) -> dict[str, str]:
@@ -226,7 +225,8 @@ class _Columns:
             if column.numbers is None or not self._add_numbers(encoder, column.numbers):
                 self._add_labels(encoder, column)
         self.stencil.add_constant(END)
-        at_once = max(_fitting(self.stencil.width), self.stencil.fewest_cycles)
+        # Half as many, since the columns go through the cache too.
+        at_once = max(_fitting(2 * self.stencil.width), self.stencil.fewest_cycles)
         return Batch(self.chunk.length, at_once, self.stencil.records)
 
     def _items(self, encoder: KeywordEncoder, value: Any, row: int) -> list[Item]:
