@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from sigma.vm.addressing import ITEMS
 from sigma.vm.header import TABLE_CELLS
+from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.storage.memory import fill
-from sigma.vm.tensor.blocks import BROAD, add_rows, by_table, by_vectors, suits_vectors
+from sigma.vm.tensor.blocks import BROAD, MIDDLING, add_rows, block, by_table, by_vectors, suits_vectors
 from sigma.vm.tensor.live import clear_live
 from sigma.vm.tensor.log_domain import MAXIMISING, PLAIN, merge, times
 from sigma.vm.tensor.strided import ONCE, Axis, Loop, advance, axes_in, loop_at, loop_over, set_loop
@@ -145,6 +146,10 @@ def contract_line(code: Ints, ints: Ints, reals: Reals, axes: int, out: int, a: 
     # With the commonest counts as constants, the compiler unrolls the loops.
     if count == lines == 2:
         plane(reals, out, a, b, Loop(2, 1, outer.a, outer.b), Loop(2, 0, inner.a, inner.b), 1.0, False, PLAIN)
+    elif count == 1 and lines >= MIDDLING and outer.a == 0 and outer.b == 1:
+        block(reals, out, b, a, ONCE, ONCE, Loop(lines, 1, 1, 0), 1.0, True, simd.zeros(MIDDLING))
+    elif lines == 1 and count >= MIDDLING and inner.a == inner.b == 1:
+        block(reals, out, a, b, ONCE, ONCE, Loop(count, 0, 1, 1), 1.0, True, simd.zeros(MIDDLING))
     elif count == 1:
         plane(reals, out, a, b, Loop(lines, 1, outer.a, outer.b), Loop(1, 0, inner.a, inner.b), 1.0, False, PLAIN)
     else:

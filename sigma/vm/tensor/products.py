@@ -6,9 +6,11 @@ A product has a list of its inputs in the code. Cells are taken two at a time, w
 from __future__ import annotations
 
 from sigma.vm.addressing import ITEMS, LENGTH
+from sigma.vm.numba_support import simd
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
-from sigma.vm.tensor.log_domain import MAXIMISING, inverse, merge, narrowed, times
+from sigma.vm.tensor.blocks import MIDDLING
+from sigma.vm.tensor.log_domain import LOG_DOMAIN, MAXIMISING, inverse, merge, narrowed, times
 
 
 @record
@@ -19,8 +21,22 @@ class Input(Record):
 
 
 @inlined
+def _are_contiguous(code: Ints, inputs: int, end: int) -> bool:
+    at = inputs + ITEMS
+    while at < end and code[at + Input.STRIDE] == 1:
+        at += Input.SIZE
+    return at == end
+
+
+@inlined
 def multiply(code: Ints, reals: Reals, inputs: int, first: int, span: int, out: int, arithmetic: int) -> None:
     i, end = first, inputs + ITEMS + Input.SIZE * code[inputs + LENGTH]
+    while arithmetic & LOG_DOMAIN == 0 and i + MIDDLING <= first + span and _are_contiguous(code, inputs, end):
+        part = simd.spread(1.0, simd.zeros(MIDDLING))
+        for at in range(inputs + ITEMS, end, Input.SIZE):
+            part = simd.product(part, simd.load(reals, code[at + Input.CELLS] + i, part))
+        simd.store(reals, out + i, part)
+        i += MIDDLING
     while i < first + span:
         j, at, left, right = min(i + 1, first + span - 1), inputs + ITEMS, 1.0, 1.0
         while at < end:
