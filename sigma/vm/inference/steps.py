@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from sigma.vm import header
-from sigma.vm.addressing import HIGH, LOW, RANGE
 from sigma.vm.header import CHANGE, IMPOSSIBLE, LOG_TOTAL, SOURCES, TOTAL
 from sigma.vm.inference import convergence, explaining, mini_buckets, rows
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel
 from sigma.vm.records import Record, record
-from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import fail, fill
 from sigma.vm.tensor import products
 from sigma.vm.tensor.contraction import contract_afresh, contract_line, line_axes
@@ -160,49 +158,26 @@ def _contract(code: Ints, ints: Ints, reals: Reals, at: int, arithmetic: int) ->
 
 @kernel
 def _gather_each(code: Ints, ints: Ints, reals: Reals, at: int, end: int, sums: bool) -> None:
-    distribution = code[at + Gather.DISTRIBUTION]
-    percepts = code[distribution + rows.PERCEPTS]
-    supports, cells, width = (
-        ints[percepts + row_buffers.SUPPORTS],
-        ints[percepts + row_buffers.DATA],
-        ints[percepts + row_buffers.WIDTH],
-    )
-    only_sees, sources = rows.only_sees(code, ints, distribution), 0
     while at < end:
-        row = code[at + Gather.ROW]
-        low, high = ints[supports + RANGE * row + LOW], ints[supports + RANGE * row + HIGH]
-        if only_sees and high == low + 1:
-            reals[code[at + Gather.OUT] + low], sources = reals[cells + row * width + low], sources | header.SEEN
-            rows.set_range(ints, code[at + Gather.RANGE], low, high)
-        else:
-            out, live = code[at + Gather.OUT], code[at + Gather.RANGE]
-            sources |= rows.gather(code, ints, reals, distribution, row, out, live, True, sums)
+        _gather(code, ints, reals, at, sums)
         at += Gather.SIZE
-    ints[SOURCES] |= sources
 
 
 @kernel
 def _absorb_each(code: Ints, ints: Ints, reals: Reals, at: int, end: int, arithmetic: int) -> None:
     """An observed row just picks a line of its factor. Cells are taken two at a time, as most lines are short."""
     kept, summed = line_axes(code, at + Contract.SIZE)
-    (low, line), kept, summed, length = loop_over(code, ints, kept), kept - at, summed - at, code[at + Contract.LENGTH]
+    low, line = loop_over(code, ints, kept)
+    kept, summed, length = kept - at, summed - at, code[at + Contract.LENGTH]
     while at < end:
         first, row = loop_over(code, ints, at + summed)
-        out, a, b, stride = (
-            code[at + Contract.OUT],
-            code[at + Contract.A],
-            code[at + Contract.B],
-            code[at + kept + Axis.B],
-        )
         if row.turns == 1 and arithmetic & LOG_DOMAIN == 0:
-            weight, b, i = reals[a + first], b + first * row.b, low
+            out, weight, i = code[at + Contract.OUT], reals[code[at + Contract.A] + first], low
+            cells, stride = code[at + Contract.B] + first * row.b, code[at + kept + Axis.B]
             while i < low + line.turns:
                 j = min(i + 1, low + line.turns - 1)
-                reals[out + i], reals[out + j], i = (
-                    weight * reals[b + i * stride],
-                    weight * reals[b + j * stride],
-                    i + 2,
-                )
+                reals[out + i], reals[out + j] = weight * reals[cells + i * stride], weight * reals[cells + j * stride]
+                i += 2
         else:
             _contract(code, ints, reals, at, arithmetic)
         at += length
