@@ -55,7 +55,7 @@ class Call(Struct, frozen=True):
     operands: tuple[Expression, ...]
 
 
-class Rescaling(Call):
+class Rescaling(Call, frozen=True):
     """One that only keeps its first operand within the range of floats, and so moves none of its peaks."""
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from sigma import runtime
 from sigma.runtime.checkpoint.snapshot import stored_bytes
-from sigma.runtime.core import INTERRUPTIBLE
 from sigma.runtime.driving import Driver
 from sigma.runtime.guarding import exclusive
 from sigma.runtime.last_cycle import LastCycle
@@ -47,7 +46,7 @@ class Decider(Driver):
                 records, machine = core.prepare([core.items(calls)], learning=True)[0] + END, core.machine
             before = machine.words[header.CYCLE]
             try:
-                column = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, CYCLES_AT_ONCE)
+                column = machine.enter(machine.code, machine.memory, records, task, CYCLES_AT_ONCE)
             finally:
                 if machine.words[header.CYCLE] != before:
                     self._last = LastCycle(machine, records, task)

@@ -34,7 +34,7 @@ from sigma.runtime.percepts.calls import (
     predicates_in,
 )
 from sigma.runtime.percepts.encoding import NeedsCare
-from sigma.runtime.percepts.keywords import UNHASHABLE, has_part_among
+from sigma.runtime.percepts.keywords import UNHASHABLE
 from sigma.runtime.percepts.reading import Call
 from sigma.runtime.results.beliefs import Beliefs, beliefs_in, unknown_predicate
 from sigma.runtime.results.contents import Content
@@ -51,6 +51,8 @@ _QUICK_QUERY = _QUERY | INTERRUPTIBLE
 _STORE = request(requests.STORE)
 _FAILED = requests.FAILED
 _UNKNOWN = (KeyError, *UNHASHABLE)
+# To test so many values for being a dict costs less than the exception that looking one up would raise.
+_FEW_KEYWORDS = 6
 
 
 class _Query(Struct):
@@ -92,7 +94,7 @@ class Driver:
 
     @learning.setter
     def learning(self, learning: bool) -> None:
-        mode = header.RECORDING | header.WEIGHING if self._recording else 0
+        mode = header.INTERRUPTIBLE | (header.RECORDING | header.WEIGHING if self._recording else 0)
         self._task = self._next_task = request(requests.CYCLES, mode | header.LEARNING if learning else mode)
 
     @property
@@ -135,17 +137,19 @@ class Driver:
                     return known[key][named[key]] + END
                 except _UNKNOWN:
                     return self._core.encoders[key].write(named[key]) + END
-            parts, sorted_keys = [], None
+            parts, may_overlap, are_few = [], False, len(named) <= _FEW_KEYWORDS
             for key, value in named.items():
-                try:
-                    parts.append(known[key][value])
-                except _UNKNOWN:
-                    encoder = self._core.encoders[key]
-                    if encoder.writes_whole_rows:
-                        sorted_keys = sorted_keys or sorted(map(str, named))
-                        if has_part_among(key, sorted_keys):
-                            return None
-                    parts.append(encoder.write(value))
+                if not (are_few and type(value) is dict):
+                    try:
+                        parts.append(known[key][value])
+                        continue
+                    except _UNKNOWN:
+                        pass
+                encoder = self._core.encoders[key]
+                parts.append(encoder.write(value))
+                may_overlap |= encoder.writes_whole_rows
+            if may_overlap and self._core.encoders.names_rows and self._core.encoders.overlap(named):
+                return None
         except NeedsCare:
             return None
         except KeyboardInterrupt:
@@ -174,7 +178,8 @@ class Driver:
                 if records is not None:
                     machine, task, last = core.machine, self._next_task, self._last
                     try:
-                        column = machine.enter(machine.code, machine.memory, records, task | INTERRUPTIBLE, 1)
+                        enter = machine.enter  # called as a method, a slot takes longer to find
+                        column = enter(machine.code, machine.memory, records, task, 1)
                         if column != _FAILED:
                             if last is None or last.labels is not None or last.machine is not machine:
                                 self._last = last = LastCycle(machine, records, task)

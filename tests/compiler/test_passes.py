@@ -278,3 +278,53 @@ def test_a_long_range_is_taken_many_values_at_a_time_and_needs_no_other_form():
     lines = printed(text)
     assert (count(lines, "scans.each"), count(lines, "tuples.look_up"), count(lines, " in each ")) == (1, 1, 0)
     assert count(printed(text.replace("99", "9")), "scans.") == 0
+
+
+def test_a_proposal_waits_while_its_operator_goes_stale():
+    text = """TYPE n = 0..2000  TYPE operator = {up, rest, never}
+        PREDICATE Count(value:n) closed  EVIDENCE Count(value:0)
+        CONDITIONAL Up    Conditions: Count(value:n) Where: n < 3 Actions: Selected(operator:up)
+        CONDITIONAL Once  Conditions: Count(value:n) Where: n > 90 Actions: Selected(operator:never)
+        CONDITIONAL Rest  Conditions: Count(value:n) Where: n > 2 Actions: Selected(operator:rest) = n
+        CONDITIONAL Apply Conditions: Selected(operator:up) Count(value:n) Actions: -Count(value:n) Count(value:n+1)"""
+    assert count(printed(text, "conclude"), "will_change") == 3
+    assert count(printed(text, "conclude", stale_proposals=False), "will_change") == 0
+    for on in (True, False):
+        agent = sigma.Agent(sigma.parse(text), passes={"stale-proposals": on})
+        assert [agent.step(), agent.never_matched] == ["up", ["Once", "Rest", "Apply"]]
+        assert [agent.step("Count(value:99)"), agent.never_matched] == [None, []]  # two match only in a stale cycle
+        agent.reset()
+        assert [agent.step() for _ in range(8)] == ["up", None] * 3 + ["rest"] * 2
+
+
+STAR = """TYPE class = 1..3  TYPE name = 1..6  TYPE code = 1..4
+    PREDICATE Class(value:class%)  PREDICATE Feature(name:name value:code%)
+    CONDITIONAL Prior  Condacts: Class(value:k)  Function(_k_): uniform
+    CONDITIONAL Given  Condacts: Class(value:k) Feature(name:f value:c)  Function(f,k,_c_): random(.1, 1)"""
+
+
+@pytest.mark.parametrize("weight", [1, 1e-200])
+def test_a_run_of_rows_may_mix_values_with_weights_and_gaps(weight):
+    agents = [sigma.Agent(sigma.parse(STAR), 0, passes={"runs": on}) for on in (True, False)]
+    assert len(agents[0]._core.program.code) > len(agents[1]._core.program.code)
+    features = {1: 2, 2: {3: weight}, 3: {1: 0.3, 4: 0.5}, 5: {4: weight}, 6: 1}
+    for agent in agents:
+        agent.step(Class=2, Feature=features)
+    first, second = (agent.query(Feature=features) for agent in agents)
+    assert first.log_evidence == second.log_evidence
+    assert first["Class"] == second["Class"] and first["Feature"] == second["Feature"]
+
+
+def test_a_sensors_table_is_read_by_its_child():
+    table = np.random.default_rng(0).dirichlet(np.ones(3), (2, 9))
+    text = f"""TYPE sensor = 0..1  TYPE place = 0..8  TYPE colour = 0..2
+        PREDICATE At(x:place%) closed  PREDICATE Seen(by:sensor value:colour%)  EVIDENCE At(x:*)
+        CONDITIONAL Sense  Condacts: At*Next(x:x) Seen(by:s value:c)  Function(s,x,_c_): {table.tolist()}
+        Learning: off"""
+    model, expected = sigma.parse(text), table[0, :, 2] * table[1, :, 1]
+    copying, plain = sigma.Agent(model), sigma.Agent(model, passes={"transposition": False})
+    assert copying._core.program.size >= plain._core.program.size + table.size
+    for agent in (copying, plain):
+        agent.step(Seen={0: 2, 1: 1})
+        assert agent["At"].to_numpy() == pytest.approx(expected / expected.sum())
+        assert agent.function("Sense").to_numpy() == pytest.approx(table)

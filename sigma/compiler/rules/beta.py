@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec.structs import replace
 
 from sigma.compiler.passes.memoisation import memoise
+from sigma.compiler.passes.stale_proposals import skip_if_going_stale
 from sigma.compiler.rules import matching
 from sigma.compiler.rules.actions import Writing
 from sigma.compiler.rules.join import Join
@@ -28,7 +29,9 @@ def write_all(writings: Iterable[Writing], write: Write = write, dispatching: bo
         agenda = members[0].space.agenda
         with agenda.on_branch(branch):
             for group in _by_next_step(members, 0):
-                memoise(group, lambda group: _descend(None, group, 0, write), write)
+                with group[0].asm.block():
+                    skip_if_going_stale(group)
+                    memoise(group, lambda group: _descend(None, group, 0, write), write)
         if dispatching:
             agenda.note_sites((writing.action.predicate, writing.action.negated) for writing in members)
 
