@@ -8,7 +8,7 @@ TYPE room = {hall, den}  PREDICATE At(room:room) closed  PREDICATE Near(room:roo
 CONDITIONAL Look  Conditions: At(room:r)  Actions: Near(room:r)
 """
 UNNEEDED = """
-lark charset_normalizer sigma.tables.reading sigma.vm.cycle sigma.runtime.faults
+charset_normalizer sigma.tables.reading sigma.vm.cycle sigma.runtime.faults
 sigma.compiler.continuous.remeshing sigma.compiler.gaussian.networks sigma.vm.gaussian.solving
 sigma.compiler.reflection sigma.runtime.reflection.mind sigma.vm.reflection.substates
 sigma.compiler.inference.ground.networks sigma.compiler.inference.batched.networks sigma.vm.inference.batched.batches

@@ -14,9 +14,9 @@ from lark import Lark, Token, Transformer, Tree, UnexpectedInput, UnexpectedToke
 
 from sigma.errors import DataError, did_you_mean
 from sigma.interop.networks.files import decode
-from sigma.interop.networks.grammars import lalr_parser
 from sigma.interop.networks.network import ROUNDED, SPELLING, Array, Network, sums_to_one
 from sigma.interop.networks.xmlbif import read_xmlbif
+from sigma.language.parsing.tables import lalr_parser
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _SPELLING = re.compile(rf'\bvariable ([\w.-]++) \{{[^{{}}]*+\{{[^{{}}]*+\}};\s*+property {SPELLING} = "([^"]*+)"')

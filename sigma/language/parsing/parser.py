@@ -5,14 +5,16 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+from lark import Lark, Transformer, UnexpectedToken, v_args
+
 from sigma.language import parsing
 from sigma.language.diagnostics import Fault, Report, Source
 from sigma.language.limits import MAX_NESTING, MAX_TOKENS
 from sigma.language.parsing import syntax
-from sigma.language.parsing.lalr import END, Grammar, Parse
 from sigma.language.parsing.lexer import CLAUSES, DECLARATIONS, Lexer
 from sigma.language.parsing.plain import leading_patterns
 from sigma.language.parsing.syntax import Operation, Token, Value
+from sigma.language.parsing.tables import lalr_parser
 
 _STARTS = frozenset(f"_{keyword}" for keyword in DECLARATIONS)
 # The parser's stack holds a few items for each bracket or operator that waits for its right-hand side.
@@ -36,7 +38,8 @@ def _listed(_: object, *items: Any) -> list[Any]:
     return list(items)
 
 
-class _Build:
+@v_args(inline=True)
+class _Build(Transformer):
     """Makes the node of each rule of the grammar."""
 
     arguments = bindings = options = patterns = comparisons = names = regions = _listed
@@ -146,29 +149,32 @@ class _Build:
 
 
 @cache
-def model_parser() -> Grammar:
-    return Grammar("sigma.lark", _Build(), ["declaration", "patterns", "reading"])
+def model_parser() -> Lark:
+    return lalr_parser("sigma.lark", _Build(), lexer="basic", start=["declaration", "patterns", "reading"])
 
 
 class _Parse:
-    """A run of the parser that reports its mistakes."""
+    """One run of the LALR parser."""
 
     def __init__(self, start: str, lexer: Lexer) -> None:
         self.lexer = lexer
-        self.parser = Parse(model_parser(), start)
+        self.parser = model_parser().parse_interactive("", start=start)
+        self.state: Any = self.parser.parser_state
         self.end = lexer.base + lexer.position
 
-    def feed(self, token: Token) -> None:
-        if len(self.parser.values) > _MAX_STACK:
+    def feed(self, token: Token) -> Any:
+        if len(self.state.value_stack) > _MAX_STACK:
             raise _too_deep(token.at)
-        if not self.parser.feed(token):
-            raise parsing.mistakes.unexpected(token, self.parser.expected(), self.lexer)
-        if token.type != END:
+        try:
+            result = self.state.feed_token(token, token.type == "$END")
+        except UnexpectedToken:
+            raise parsing.mistakes.unexpected(token, self.parser.accepts(), self.lexer) from None
+        if token.type != "$END":
             self.end = self.lexer.base + self.lexer.position
+        return result
 
     def finish(self) -> Any:
-        self.feed(Token(END, "", self.end))
-        return self.parser.values[0]
+        return self.feed(Token("$END", "", self.end))
 
 
 def parse_fragment(source: Source, start: str, clause: str) -> Any:

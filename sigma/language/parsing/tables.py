@@ -13,15 +13,15 @@ from lark.lexer import TerminalDef
 from sigma import cache
 
 
-def lalr_parser(grammar_file: str, transformer: lark.Transformer) -> lark.Lark:
+def lalr_parser(grammar_file: str, transformer: lark.Transformer, **options: Any) -> lark.Lark:
     """Lark's own cache is a pickle, in a folder that other users can write to. This one holds only data."""
     grammar = pkgutil.get_data("sigma.grammars", grammar_file) or b""
 
     def tables() -> bytes:
-        parser = lark.Lark(grammar.decode(), parser="lalr")
+        parser = lark.Lark(grammar.decode(), parser="lalr", **options)
         return marshal.dumps(_plain(parser.memo_serialize([TerminalDef, Rule])))
 
-    content = cache.cached(f"{grammar_file}-{cache.key_of(grammar, lark.__version__)}", tables)
+    content = cache.cached(f"{grammar_file}-{cache.key_of(grammar, options, lark.__version__)}", tables)
     return lark.Lark._load_from_dict(*marshal.loads(content), transformer=transformer)
 
 
