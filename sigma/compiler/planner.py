@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from sigma import compiler, vm
 from sigma.compiler import continuous, datalog, inference, learning, passes, storage
+from sigma.compiler.families import Family
 from sigma.compiler.gaussian.planning import Gaussians
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.passes.demand import LazySignal, expectations
@@ -18,7 +20,6 @@ from sigma.compiler.rules.join import Join
 from sigma.compiler.rules.writing import write
 from sigma.compiler.storage import lengths
 from sigma.compiler.storage.exports import export, in_place, is_fixed
-from sigma.compiler.storage.functions import learned_axes
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import (
     ClosedRows,
@@ -30,11 +31,10 @@ from sigma.compiler.storage.stores import (
     Store,
 )
 from sigma.graph.operators import SELECTED
-from sigma.ir.linear import Linear, held_in
+from sigma.ir.linear import Linear
 from sigma.language.checking.fresh import WANTED
 from sigma.language.model import Pattern, Stratum, is_operator
 from sigma.vm import header, instructions as op
-from sigma.vm.continuous import grids
 from sigma.vm.header import LEARNING, ONE, READING, RECORDING, ZERO
 from sigma.vm.inference import questions
 from sigma.vm.inference.networks import ensure_touched
@@ -53,9 +53,7 @@ class Planner:
     def __init__(self, space: Space) -> None:
         self.space, self.asm, self.stores = space, space.asm, space.stores
         on_grids = any(isinstance(store, RowStore) and store.reals for store in self.stores.values())
-        self.has_reals = on_grids or any(rule.has_real_variables for rule in space.rules)
-        if self.has_reals:
-            continuous.underflow.make_room(space)
+        grids = [continuous.Grids(space)] if on_grids or any(rule.has_real_variables for rule in space.rules) else []
         self.networks = {stratum: self._networks(stratum) for stratum in space.model.strata}
         self.linking: dict[str, Instances] = {
             instances.rule.name: instances
@@ -69,6 +67,7 @@ class Planner:
         }
         space.on_demand = {s.name: LazySignal(space, s, self._write_from).demand for s in expectations(space)}
         self.gaussians = Gaussians(space)
+        self.families: list[Family] = [self.gaussians, *grids]
         self.likelihood = space.likelihood and learning.Likelihood(
             space, space.likelihood, self.writings, self.networks
         )
@@ -94,11 +93,11 @@ class Planner:
         self.clear_closed = self.routine(self._clear_closed)
         self.stored_lengths = self.routine(lengths.emit_stored, space)
         self.redraw = self.routine(self._redraw)
-        self.fit_normals = self.routine(self.gaussians.learn) if space.shape.fitting else 0
+        self.fit_normals = self.routine(self.gaussians.refit) if space.shape.fitting else 0
         self.tabulations = {name: self.routine(f.tabulate) for name, f in space.functions.items() if f.mixture}
-        for store in self.stores.values():
-            if isinstance(store, ClosedRows) and store.reals:
-                store.finish_grids = self.routine(self._finish_stored_grids, store)
+        for family in grids:
+            for store in family.stored:
+                store.finish_grids = self.routine(family.finish_stored, store)
         self.growths = {
             name: self.routine(storage.Growth(space, space.model.types[name]).grow) for name in space.extents.growing
         }
@@ -119,12 +118,8 @@ class Planner:
         lengths.measure(space)
         if self.reflector:
             self.reflector.note_percepts()
-        if any(table.function.table.fitted or learned_axes(table.function) for table in space.tables()):
-            asm.set(header.APPROXIMATE, 1)
-        elif any(isinstance(store, ClosedRows) and store.reals for store in self.stores.values()):
-            asm.set(header.APPROXIMATE, held_in(space.inexact))
-        if self.has_reals:
-            continuous.remeshing.drop_refinements(space)
+        for family in self.families:
+            family.begin()
         space.agenda.begin()
         probes = Probes(space)
         probes.solved(name for name, store in self.stores.items() if store.predicate.closed)
@@ -138,10 +133,7 @@ class Planner:
                 datalog.FactStratum(space, stratum, self.writings).solve()
                 self._ask_for_symbols(first)
             else:
-                rows = [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
-                with self.gaussians.around(stratum):
-                    if rows:
-                        self._solve_rows(stratum, rows)
+                self._solve_rows(stratum)
             probes.solved(stratum.predicates)
         self._require_finite_signals()
         watched = [store for store in self.stores.values() if isinstance(store, FactStore) and store.content.changes]
@@ -219,36 +211,33 @@ class Planner:
                 for writing in self.writings[store.name]:
                     writing.lengthen_ahead()
         for store in () if teaching else rows:
-            if store.reals and store.predicate.conversion:
-                self.gaussians.tabulate(store, store.predicate.conversion)
-            elif store.reals:
-                continuous.remeshing.make_grids(self.space, store)
-            if self.has_reals:
-                continuous.underflow.begin(store)
+            for family in self.families:
+                family.before_actions(store)
             if store.measure:
                 self.asm.attribute(store.predicate)
                 continuous.remeshing.weigh_columns(store)
         writings = (writing for store in stores for writing in self.writings[store.name])
         write_all((w for w in writings if w.rule.teaches_only(w.action) == teaching), dispatching=not teaching)
         for store in rows:
-            if store.reals:
-                continuous.projection.repair_rows(self.space, store, teaching)
-                for row_buffer in () if teaching else (store.actions, store.negations):
-                    continuous.remeshing.check_grids(store, row_buffer)
-            if self.has_reals and not teaching:
-                continuous.underflow.check_actions(self.space, store)
+            for family in self.families:
+                family.after_actions(store, teaching)
 
-    def _solve_rows(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
+    def _solve_rows(self, stratum: Stratum) -> None:
+        stores = [store for name in stratum.predicates if isinstance(store := self.stores[name], OpenRows)]
+        networks = self.networks[stratum]
+        with ExitStack() as stack:
+            for family in self.families:
+                stack.enter_context(family.around(stratum, stores, networks.linking if networks else ()))
+            for store in stores:
+                self._write([store])
+                stored = self.stores.get(store.predicate.twin_of or "")
+                if store.predicate.preview and isinstance(stored, ClosedRows):
+                    preview(self.space, stored)
+            if stores and stores[0].predicate.kind != "fact":
+                self._pass_messages(stratum, stores)
+
+    def _pass_messages(self, stratum: Stratum, stores: Sequence[OpenRows]) -> None:
         asm, networks = self.asm, self.networks[stratum]
-        if self.has_reals:
-            continuous.remeshing.cut_linked(self.space, stores)
-        for store in stores:
-            self._write([store])
-            if store.predicate.preview and isinstance(stored := self.stores[str(store.predicate.twin_of)], ClosedRows):
-                preview(self.space, stored)
-        if stores[0].predicate.kind == "fact":
-            continuous.remeshing.settle_open_fact(stores[0])
-            return
         if networks:
             networks.build()
         if self.likelihood:
@@ -264,14 +253,6 @@ class Planner:
             evidence = store.percepts, store.denials, store.actions, store.negations
             with self.space.agenda.on_writing(*(row_buffer.listener for row_buffer in evidence if row_buffer)):
                 asm.do(ensure_touched, store.table)
-        if not self.has_reals:
-            return
-        for store in stores:
-            continuous.remeshing.check_grids(store, store.content)
-        for store in stores:
-            continuous.underflow.check_beliefs(self.space, store)
-        for instances in networks.linking if networks else ():
-            continuous.underflow.check_factors(instances)
 
     def _conclude(self) -> None:
         space = self.space
@@ -291,11 +272,12 @@ class Planner:
         if self.reflector:
             self._solve_all(header.ALWAYS, self.reflector.read)
             self.reflector.begin_decision()
-        self.gaussians.decide()
+        for family in self.families:
+            family.decide()
         decide(space, self.reflector)
         self._when_learning(self._learn, feedbacks)
-        if not space.shape.fitting:
-            self.gaussians.learn()
+        for family in self.families:
+            family.learn()
         if self.reflector:
             self.reflector.reflect()
 
@@ -360,10 +342,8 @@ class Planner:
 
     def _clear_closed(self) -> None:
         asm, extents = self.asm, self.space.extents
-        on_reals = [s.predicate for s in self.stores.values() if isinstance(s, ClosedRows) and s.reals]
-        if on_reals and not any(predicate.lasting for predicate in on_reals):
-            asm.attribute(on_reals[0])
-            continuous.storing.note_inexact(self.space, 0)
+        for family in self.families:
+            family.reset()
         lengths.measure_stored(self.space)
         for store in (s for s in self.stores.values() if s.predicate.closed and not s.predicate.lasting):
             asm.attribute(store.predicate)
@@ -389,8 +369,3 @@ class Planner:
         self._emit_sizes()
         for name in self.space.shape.recorded:
             export(self.stores[name], prediction=True)
-
-    def _finish_stored_grids(self, store: ClosedRows) -> None:
-        for position in store.reals:
-            grid = store.grid(store.grids, position, held_in(store.row_register))
-            self.asm.do(grids.finish, grid, 0)

@@ -10,3 +10,4 @@ from . import (
     sums as sums,
     underflow as underflow,
 )
+from .planning import Grids as Grids

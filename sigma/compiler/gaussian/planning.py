@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sigma import vm
 from sigma.compiler import gaussian
+from sigma.compiler.families import Family
 from sigma.compiler.gaussian.stores import GaussianStore
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows, RowStore, SignalStore, address_of
@@ -21,12 +23,15 @@ from sigma.vm.continuous import grids
 from sigma.vm.gaussian import learning, mixtures
 from sigma.vm.gaussian.forms import work_size
 
+if TYPE_CHECKING:
+    from sigma.compiler.inference.instances import Instances
 
-class Gaussians:
+
+class Gaussians(Family):
     """`spare` is a network with no nodes, whose memory serves for storing and converting."""
 
     def __init__(self, space: Space) -> None:
-        self.space, self.asm = space, space.asm
+        super().__init__(space)
         self.stores = {name: store for name, store in space.stores.items() if isinstance(store, GaussianStore)}
         self.networks = {
             stratum: gaussian.GaussianNetwork(space, stores)
@@ -36,8 +41,7 @@ class Gaussians:
         self.spare = gaussian.GaussianNetwork(space, []).address if self.stores else 0
 
     @contextmanager
-    def around(self, stratum: Stratum) -> Iterator[None]:
-        """Do the Gaussian work that comes before and after the solving of a stratum's discrete rows."""
+    def around(self, stratum: Stratum, rows: Sequence[OpenRows], linking: Sequence[Instances]) -> Iterator[None]:
         network, first = self.networks.get(stratum), self.space.stores[stratum.predicates[0]]
         if isinstance(first, OpenRows) and first.predicate.conversion and not first.reals:
             self._convert(first, first.predicate.conversion)
@@ -45,10 +49,9 @@ class Gaussians:
             network.weigh()
         yield
         if network:
-            for joint in (self.space.stores[name] for name in stratum.predicates):
-                if isinstance(joint, OpenRows) and joint.predicate.hidden:
-                    with self.asm.block():
-                        joint.ensure_all()
+            for joint in (store for store in rows if store.predicate.hidden):
+                with self.asm.block():
+                    joint.ensure_all()
             network.believe()
 
     def _convert(self, hidden: OpenRows, conversion: Conversion) -> None:
@@ -73,7 +76,11 @@ class Gaussians:
             row = source.each_row()
             asm.do(vm.gaussian.quadrature.convert, self.spare, reading, source.mixture(row), row)
 
-    def tabulate(self, hidden: RowStore, conversion: Conversion) -> None:
+    def before_actions(self, store: RowStore) -> None:
+        if store.reals and store.predicate.conversion:
+            self._tabulate(store, store.predicate.conversion)
+
+    def _tabulate(self, hidden: RowStore, conversion: Conversion) -> None:
         """Make the grids of a hidden density, and write on them what actions would."""
         asm, source, (position,) = self.asm, self.stores[conversion.source], hidden.reals
         domain = hidden.domains[position]
@@ -99,6 +106,10 @@ class Gaussians:
                 self.asm.do(mixtures.store, self.spare, twin.at(twin.each_row()), twin.room)
 
     def learn(self) -> None:
+        if not self.space.shape.fitting:
+            self.refit()
+
+    def refit(self) -> None:
         for function in self.space.normals.values():
             if function.learner:
                 self.asm.attribute(function.function)
