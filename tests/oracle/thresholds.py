@@ -1,11 +1,10 @@
 """Switches on, for a small model, the optimisations that wait for one too large to enumerate."""
 
-import sys
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
+from pkgutil import walk_packages
 from unittest.mock import patch
-
-import sigma
 
 LOWERED = {
     "WORTH_DROPPING": 2,  # variables are summarised away within a join
@@ -39,11 +38,12 @@ LOWERED = {
 @cache
 def holders():
     """Each threshold with each module that has it, whether as its own or imported. Kernels are already compiled."""
-    sigma.Agent(sigma.parse("PREDICATE P()"))  # which imports the engine
-    modules = [
-        module for name, module in sys.modules.items() if name.startswith("sigma.") and not name.startswith("sigma.vm")
-    ]
-    return [(module, name) for module in modules for name in LOWERED if name in vars(module)]
+    packages = map(import_module, ("sigma.graph", "sigma.ir", "sigma.compiler", "sigma.runtime"))
+    found = (module for package in packages for module in walk_packages(package.__path__, f"{package.__name__}."))
+    modules = [import_module(module.name) for module in found]
+    pairs = [(module, name) for module in modules for name in LOWERED if name in vars(module)]
+    assert {name for _, name in pairs} == LOWERED.keys()
+    return pairs
 
 
 @contextmanager
