@@ -10,7 +10,6 @@ from typing import Any, Protocol, cast
 from sigma.compiler.backend.assembler import Assembler
 from sigma.ir import steps as ir
 from sigma.ir.tensors import ON_DEMAND, Tensor
-from sigma.vm.addressing import ITEMS
 from sigma.vm.header import ALWAYS
 from sigma.vm.inference import explaining, steps
 from sigma.vm.inference.mini_buckets import Copy, Duplicated
@@ -70,14 +69,14 @@ class StepEncoder:
 
     def _run_key(self, step: ir.Step) -> tuple[Any, ...] | None:
         """The kind of step that can take in this one, its needs, and whatever else the steps of a run share."""
-        if isinstance(step, ir.Gather) and step.perceiving:
-            return steps.GatherEach, step.needs, cast(Row, step.out.origin).distribution
+        if isinstance(step, ir.Gather):
+            return steps.GatherEach, step.needs
         if not (isinstance(step, ir.Contract) and len(step.out.strides) == len(step.a.strides) == 1):
             return None
-        (kept,), ((summed, stride),), factor = step.out.strides, step.a.strides.items(), step.b.strides
-        if stride != 1 or len(factor) != 2 or factor.keys() != {kept, summed} or self.variables.sizes[kept] > FEW:
-            return None
-        return steps.AbsorbEach, step.needs, kept, self.variables.axes(step.out, step.a, step.b)[ITEMS + Axis.OUT]
+        (kept,), (summed,), factor = step.out.strides, step.a.strides, step.b.strides
+        is_line = len(factor) == 2 and kept != summed and kept in factor and summed in factor
+        is_short = is_line and step.a.strides[summed] == 1 and self.variables.sizes[kept] <= FEW
+        return (steps.AbsorbEach, step.needs, kept) if is_short else None
 
     def _at(self, tensor: Tensor | None) -> int:
         assert tensor

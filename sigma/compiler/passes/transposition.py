@@ -19,16 +19,19 @@ LEAST_SLICE, MOST_COPIED = 8, 2**20
 def entries_for(instances: Instances, function: FunctionStore) -> tuple[int, Sequence[int]]:
     """The address of the entries that a conditional's viewed factors are to read, and the stride of each variable."""
     space, child = instances.space, instances.child
-    is_fixed = not (function.varies or any(grows(axis.domain) for axis in function.axes))
-    if not is_fixed or child is None or not function.parents:
+    if function.varies or child is None or not function.parents:
         return function.cells, function.strides
-    store = instances.stores[child]
-    is_sensor = store.has_only_percepts and len(space.linkers[store.name]) == 1 and not store.uses.read
-    is_state = any(other.prior for other in instances.stores)
-    worthwhile = is_sensor and is_state and function.row_count >= LEAST_SLICE and function.size <= MOST_COPIED
-    if not space.shape.runs("transposition", worthwhile):
+    worthwhile = function.row_count >= LEAST_SLICE and function.size <= MOST_COPIED and _is_sensor(instances, child)
+    if not space.shape.runs("transposition", worthwhile) or any(grows(axis.domain) for axis in function.axes):
         return function.cells, function.strides
     order = [*function.function.children, *function.parents]
     entries = function.initial_entries(0).transpose(order).copy()
     strides = strides_of(entries.shape)
     return space.asm.array(entries, function.name), [strides[order.index(p)] for p in range(len(order))]
+
+
+def _is_sensor(instances: Instances, child: int) -> bool:
+    """Whether the child is only perceived, and tells of a stored state."""
+    store = instances.stores[child]
+    is_leaf = store.has_only_percepts and len(instances.space.linkers[store.name]) == 1 and not store.uses.read
+    return is_leaf and any(other.prior for other in instances.stores)

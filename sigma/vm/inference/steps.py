@@ -71,7 +71,7 @@ class Iterate(Step):
 
 @record
 class GatherEach(Step):
-    """Some Gather follow, which perceive rows of one distribution."""
+    """Some Gather follow."""
 
 
 @record
@@ -166,14 +166,14 @@ def _gather_each(code: Ints, ints: Ints, reals: Reals, at: int, end: int, sums: 
 @kernel
 def _absorb_each(code: Ints, ints: Ints, reals: Reals, at: int, end: int, arithmetic: int) -> None:
     """An observed row just picks a line of its factor. Cells are taken two at a time, as most lines are short."""
-    kept, summed = line_axes(code, at + Contract.SIZE)
-    low, line = loop_over(code, ints, kept)
-    kept, summed, length = kept - at, summed - at, code[at + Contract.LENGTH]
+    low, line = loop_over(code, ints, line_axes(code, at + Contract.SIZE)[0])
+    length = code[at + Contract.LENGTH]
     while at < end:
-        first, row = loop_over(code, ints, at + summed)
+        kept, summed = line_axes(code, at + Contract.SIZE)
+        first, row = loop_over(code, ints, summed)
         if row.turns == 1 and arithmetic & LOG_DOMAIN == 0:
             out, weight, i = code[at + Contract.OUT], reals[code[at + Contract.A] + first], low
-            cells, stride = code[at + Contract.B] + first * row.b, code[at + kept + Axis.B]
+            cells, stride = code[at + Contract.B] + first * row.b, code[kept + Axis.B]
             while i < low + line.turns:
                 j = min(i + 1, low + line.turns - 1)
                 reals[out + i], reals[out + j] = weight * reals[cells + i * stride], weight * reals[cells + j * stride]

@@ -162,15 +162,15 @@ class Graph:
     def _tensors(self, factor: Factor, start: int) -> list[Tensor]:
         instances, function, needs = factor.instances, factor.instances.function, factor.instances.needs
         strides: dict[int, int] = defaultdict(int)
-        cells, own = instances.table if instances.viewed else (instances.factors, instances.strides)
+        own = instances.along_axes(instances.entry_strides) if instances.viewed else instances.strides
         for axis, stride in zip(instances.axes, own, strict=True):
             if stride:
                 strides[factor.rows[axis.condact].variables[axis.position]] += stride
         strides = dict(strides)
         if not (instances.viewed and function):
             back = Tensor(instances.incoming + start, strides, factor, spanned=True) if needs else None
-            return [Tensor(cells + start, strides, factor, needs, back, is_factor=True)]
-        tensors = [Tensor(cells + start, strides, factor, needs, is_factor=True)]
+            return [Tensor(instances.factors + start, strides, factor, needs, back, is_factor=True)]
+        tensors = [Tensor(instances.entries + start, strides, factor, needs, is_factor=True)]
         if function.scaled:
             by_row = {variable: stride // function.width * teaching.ROW_FIELDS for variable, stride in strides.items()}
             scales = function.scale_of(Linear(start // function.width)).offset

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -59,14 +59,19 @@ def ground(space: Space, rule: Rule) -> tuple[dict[str, Indices], list[Indices]]
 
 
 class GroundInstances(Instances):
-    """`values` has each universal variable's index in every instance, and `rows` each condact's row."""
+    """`values` has each universal variable's index in every instance, and `rows` each condact's row.
+
+    Viewed factors lie among the `entries` at an address, which have a stride for each of the function's variables.
+    """
 
     def __init__(self, space: Space, rule: Rule) -> None:
         self.values, self.rows = ground(space, rule)
         super().__init__(space, rule)
         self.count, self.barren = len(self.rows[0]), self.child is not None and not space.is_contrasted(rule)
         self.gates = self.asm.cells(self.count)  # their addresses also tell the factors apart
-        if not self.viewed:
+        if self.viewed and self.function:
+            self.entries, self.entry_strides = transposition.entries_for(self, self.function)
+        else:
             purpose = f"the factor of {rule.name}"
             self.factors = self.asm.cells(self.count * self.size, purpose)
             self.incoming = self.asm.cells(self.count * self.size if self.needs else 0, purpose)
@@ -92,21 +97,11 @@ class GroundInstances(Instances):
             lasting and not (self.is_gated or self.is_contrasted) and (all(self.view_strides) or self.targeted is None)
         )
 
-    @cached_property
-    def _entries(self) -> tuple[int, Sequence[int]]:
-        assert self.function
-        return transposition.entries_for(self, self.function)
-
-    @cached_property
-    def table(self) -> tuple[int, list[int]]:
-        """The address of the entries that viewed factors read, and their stride along each axis."""
-        return self._entries[0], self.along_axes(self._entries[1])
-
     def starts(self) -> list[int]:
         """Where each instance's factor begins: in its function, or among the built ones."""
         if not (self.viewed and self.function):
             return list(range(0, self.count * self.size, self.size))
-        pairs = zip(self.rule.function_variables, self._entries[1], strict=True)
+        pairs = zip(self.rule.function_variables, self.entry_strides, strict=True)
         return sum(
             (self.values[name] * stride for name, stride in pairs if name in self.values), 0 * self.rows[0]
         ).tolist()
