@@ -496,8 +496,8 @@ def names_in(kind: str, *expressions: Expression | None) -> list[str]:
     """Each use of a name of one kind, which is "variable", "value" or "parameter", or of "any"."""
     names = []
     for expression in expressions:
-        if type(expression) is Call:
+        if isinstance(expression, Call):
             names += names_in(kind, *expression.operands)
-        elif type(expression) is Name and kind in (expression.kind, "any"):
+        elif isinstance(expression, Name) and kind in (expression.kind, "any"):
             names.append(expression.name)
     return names
