@@ -1,5 +1,8 @@
 """Normals that learn: by least squares where all is seen, and by EM where it is not."""
 
+import json
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 
@@ -193,3 +196,21 @@ def test_a_hidden_real_is_learned_in_any_units(method, tolerance, scale):
     getattr(agent, method)({"Z": readings})
     belief, deviation = agent.query()["X"], np.sqrt(readings.var() - 4 * scale**2)
     assert (belief.mean(), belief.std()) == pytest.approx((readings.mean(), deviation), abs=tolerance * deviation)
+
+
+def test_a_checkpoint_may_leave_out_the_counts_of_complete_examples(tmp_path):
+    agent = agent_of(CLASSES)
+    agent.run({"Kind": ["a", "b"] * 10, "Y": np.arange(20.0) ** 2})
+    agent.save(tmp_path / "whole.agent")
+    with ZipFile(tmp_path / "whole.agent") as whole, ZipFile(tmp_path / "short.agent", "w") as short:
+        statistics = json.loads(whole.read("agent.json"))["functions"]["Emit"]["statistics"]
+        for name in whole.namelist():
+            with short.open(name, "w") as member:
+                if name == statistics:
+                    np.save(member, np.delete(np.load(whole.open(name)), [3, 4], axis=-1).copy())
+                else:
+                    member.write(whole.read(name))
+    loaded = sigma.Agent.load(tmp_path / "short.agent")
+    for each in (agent, loaded):
+        each.step(Kind="a", Y=-50.0)
+    assert loaded.function("Emit") == agent.function("Emit")

@@ -15,7 +15,7 @@ from sigma.piecewise.grid import Floats
 from sigma.piecewise.regressions import regression_table
 from sigma.runtime.machine import Machine
 from sigma.runtime.results.contents import Naming
-from sigma.vm.gaussian.learning import INFERRED, MOMENTS, OBSERVED, PRIOR
+from sigma.vm.gaussian.learning import INFERRED, MOMENTS, OBSERVED, OFFERED, PRIOR
 
 
 def state_of(machine: Machine, function: NormalStore) -> dict[str, Floats]:
@@ -31,7 +31,11 @@ saved_state = state_of
 
 
 def restore_function(machine: Machine, function: NormalStore, state: Mapping[str, Floats]) -> None:
-    views = state_of(machine, function)
+    views, saved = state_of(machine, function), state.get("statistics", np.zeros(0))
+    if saved.shape == (*function.statistics_shape[:2], function.statistics_shape[2] - 2):
+        # A checkpoint may leave out two counts, for which the examples that were observed then stand.
+        observed = saved[..., [OBSERVED, OBSERVED]]
+        state = {**state, "statistics": np.concatenate([saved[..., :OFFERED], observed, saved[..., OFFERED:]], axis=-1)}
     fits = all(name in state and state[name].shape == view.shape for name, view in views.items())
     if not (fits and _are_equations(state["equations"], function) and _are_statistics(state["statistics"], function)):
         raise DataError(f"the saved normals of function {function.name} do not fit it")
