@@ -15,16 +15,17 @@ from sigma.compiler.inference.instances import (
     names_one_row,
     targeted_pattern,
 )
+from sigma.compiler.learning.incomplete import Limits, limits_of_censored, place_within, require_known_reals
 from sigma.compiler.rules import gamma, matching
 from sigma.compiler.rules.join import Join
-from sigma.compiler.storage.functions import FunctionStore, has_default_start
+from sigma.compiler.storage.functions import FunctionStore
 from sigma.compiler.storage.relations import Stream, summarised
 from sigma.compiler.storage.space import Space
 from sigma.compiler.storage.stores import OpenRows
 from sigma.graph.rules import Rule, is_single, pattern_variables
 from sigma.ir.linear import Linear, held_in
-from sigma.language.model import Pattern, Term, Variable, term_variables
-from sigma.vm.continuous import frames, joint_densities, ties
+from sigma.language.model import Pattern, Variable, term_variables
+from sigma.vm.continuous import joint_densities, ties
 from sigma.vm.header import ONE
 from sigma.vm.learning import teaching
 from sigma.vm.storage.memory import MAX, SUM
@@ -175,7 +176,7 @@ class SufficientStatistics:
         asm, function = self.asm, self.function
         with asm.block():
             if function.mixture or function.has_density:
-                limits = self._limits_of_censored(start)
+                limits = limits_of_censored(start, function)
                 send = self._add_example if function.mixture else self._send_density
                 send(*self._message(start, instance, child), limits)
                 return
@@ -205,39 +206,16 @@ class SufficientStatistics:
                 self.asm.require(join.weight, ">", self.asm.constant(point_masses.LEAST_MASS))
                 self.asm.do(ties.count, self.function.ties, point.x)
 
-    def _limits_of_censored(self, start: Join) -> dict[int, int]:
-        """For each real child that can be perceived, the registers of the lowest and highest place that it teaches."""
-        asm, function, rule, limits = self.asm, self.function, self.rule, {}
-        children = {Variable(rule.function_variables[p]): p for p in function.function.children if p in function.reals}
-        for pattern in (*rule.conditions, *rule.condacts) if has_default_start(function.function) else ():
-            store = self.space.stores[pattern.predicate]
-            for position, term in enumerate(pattern.terms if isinstance(store, OpenRows) else ()):
-                if isinstance(store, OpenRows) and term in children:
-                    limits[children[term]] = cells = asm.cells(2)
-                    asm.merge(cells, asm.constant(-math.inf))
-                    asm.merge(cells + 1, asm.constant(math.inf))
-                    with asm.block():
-                        asm.is_zero(store.seen.end(row := reals.row_of(start.fork(), store, pattern)), passing=False)
-                        percept = store.grid(store.percept_grids, position, row)
-                        asm.do(frames.limit_censored, cells, function.frame_of(children[term]), percept)
-        return limits
-
-    def _place(self, join: Join, position: int, limits: Mapping[int, int]) -> int:
-        x = join.points[self.rule.function_variables[position]].x
-        if position not in limits:
-            return x
-        return self.asm.calculate("min", self.asm.calculate("max", x, limits[position]), limits[position] + 1)
-
-    def _send_density(self, join: Join, column: Linear, limits: Mapping[int, int]) -> None:
+    def _send_density(self, join: Join, column: Linear, limits: Limits) -> None:
         asm, function, variables = self.asm, self.function, self.rule.function_variables
         (axis,) = function.function.children
         indices, point = gamma.entries(join, function, variables, function.parents), join.points[variables[axis]]
         value = gamma.interpolated(join.fork(point.weight), function, variables, indices, axis)
         arriving = asm.calculate("/", join.weight, point.weight)
-        place = self._place(join, axis, limits)
+        place = place_within(join, axis, limits)
         asm.do(teaching.add_to_message, function.row_of(indices), place, value, arriving, point.weight, column)
 
-    def _add_example(self, join: Join, column: Linear, limits: Mapping[int, int]) -> None:
+    def _add_example(self, join: Join, column: Linear, limits: Limits) -> None:
         asm, function, variables, span = self.asm, self.function, self.rule.function_variables, ONE
         assert function.mixture
         for child in set(function.reals).intersection(function.function.children):
@@ -245,43 +223,9 @@ class SufficientStatistics:
         density, row, outcome, point = gamma.mixture_value(join, function, variables)
         value = asm.calculate("*", density, span)
         if limits:
-            point = function.mixture.point({p: self._place(join, p, limits) for p in function.reals})
+            point = function.mixture.point({p: place_within(join, p, limits) for p in function.reals})
         number = asm.result(joint_densities.note, function.mixture.table, outcome, point)
         asm.do(teaching.add_to_message, row, number, value, asm.calculate("/", join.weight, span), span, column)
-
-    def _require_known_reals(self, join: Join) -> None:
-        """A real of which nothing is known is level over its type, and would teach only how wide that is."""
-        asm, rule, function = self.asm, self.rule, self.function
-        names: dict[Term, bool] = {Variable(rule.function_variables[p]): p in function.parents for p in function.reals}
-        for pattern in rule.conditions + rule.condacts:
-            store = self.space.stores[pattern.predicate]
-            if not (isinstance(store, OpenRows) and (own := [p for p in store.reals if pattern.terms[p] in names])):
-                continue
-            priors = self._learned_priors(store)
-            if priors is None or not (len(store.reals) > 1 or names[pattern.terms[own[0]]]):
-                continue
-            with asm.block(searches=True):
-                row, known = reals.row_of(join.fork(), store, pattern), asm.zeroed()
-                for frame in priors:
-                    asm.merge(known, frame + frames.SCALE, mode=MAX)
-                with asm.block():
-                    asm.is_zero(store.seen.end(row), passing=False)
-                    for position in own if len(store.reals) > 1 else ():
-                        asm.test(frames.is_blank, store.grid(store.percept_grids, position, row), passing=False)
-                    asm.merge(known, ONE)
-                asm.weigh(known)
-
-    def _learned_priors(self, store: OpenRows) -> list[int] | None:
-        """The frames of the other densities that are learned over a predicate. None if anything written bears on it."""
-        found = []
-        for rule in (rule for rule in self.space.linkers[store.name] if rule.name != self.rule.name):
-            function = self.space.function_of(rule)
-            if not (function and (function.mixture or function.has_density) and has_default_start(function.function)):
-                return None
-            named = rule.in_unique_terms(*(condact for condact in rule.condacts if condact.predicate == store.name))
-            children = (p for p in function.function.children if p in function.reals)
-            found += [function.frame_of(p) for p in children if rule.function_variables[p] in named]
-        return None if self.space.writers[store.name] or store.prior else found
 
     def _bindings(self, start: Join, instance: Instance | None) -> tuple[Join, list[Linear]]:
         """Loop over an instance's bindings, weighing each by the match, the filters and the incoming message."""
@@ -305,7 +249,7 @@ class SufficientStatistics:
         """Each binding, and the column of the child's row that it names."""
         (join, cell), column = self._bindings(start, instance), Linear()
         if self.function.mixture or self.function.examples:
-            self._require_known_reals(join)
+            require_known_reals(join, self.function)
         gamma.note_example(join, self.function)
         self._count_ties(join)
         if child and instance and self.aimed_condact is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigma.language.checking.expressions import evaluate
-from sigma.language.model import names_in
+from sigma.language.model import Expression, names_in
 from sigma.language.tabulation import peaks
 from sigma.language.tabulation.sampling import Entries, Values, grain_of
 from sigma.piecewise.domains import Reals
@@ -62,13 +62,16 @@ def _first_cuts(entries: Entries, axis: int, rows: Rows, integrand: Integrand) -
     bounds, known = entries.bounds()[axis], entries.named(rows)
     low, high, numbers = bounds[0], bounds[-1], np.arange(len(next(iter(rows.values()))))
     shared = np.union1d(bounds, np.linspace(low, high, _EVEN_PIECES + 1))
-    roots = (root for value, _ in entries.entries for root in peaks.moving_roots(value, entries.variables[axis]))
-    cuts = [np.broadcast_to(shared, (len(numbers), len(shared)))]
-    for root in dict.fromkeys(root for root in roots if known.keys() >= set(names_in("any", root))):
-        centre = np.nan_to_num(np.broadcast_to(evaluate(root, known), numbers.shape)).clip(low, high)[:, None]
+    cuts, owners = [np.broadcast_to(shared, (len(numbers), len(shared)))], dict[Expression, NDArray[np.bool_]]()
+    for value, regions in entries.entries:
+        for root in peaks.moving_roots(value, entries.variables[axis]):
+            owners[root] = owners.get(root, False) | entries.covers(regions, rows)
+    for root, own in ((root, own) for root, own in owners.items() if known.keys() >= set(names_in("any", root))):
+        centre = np.nan_to_num(np.broadcast_to(evaluate(root, known), numbers.shape))[own].clip(low, high)[:, None]
         rungs = (centre + np.append(0, np.outer([-1, 1], _RUNGS)) * (high - low)).clip(low, high)
-        heights = integrand(numbers, rungs)
-        cuts.append(np.where(abs(heights - heights[:, :1]) < LEVEL * abs(heights[:, :1]), centre, rungs))
+        heights = integrand(numbers[own], rungs)
+        cuts.append(np.full((len(numbers), rungs.shape[1]), low))
+        cuts[-1][own] = np.where(abs(heights - heights[:, :1]) < LEVEL * abs(heights[:, :1]), centre, rungs)
     return np.sort(np.hstack(cuts))
 
 

@@ -101,15 +101,21 @@ class Entries(Struct, frozen=True):
         """The values at some points, each of which has a place or an index on every axis."""
         values, known = np.zeros(len(points[0])), self.named(points)
         for value, regions in self.entries:
-            covers = [self._covers(axis, own, points[axis]) for axis, own in enumerate(regions) if not own.everything]
-            inside = np.logical_and.reduce(covers) if covers else slice(None)
+            inside = slice(None) if all(own.everything for own in regions) else self.covers(regions, points)
             values[inside] = evaluate(value, {name: known[name][inside] for name in names_in("any", value)})
         return values
 
-    def _covers(self, axis: int, region: Region, places: Values) -> NDArray[np.bool_]:
-        if isinstance(domain := self.domains[axis], Reals):
-            return np.logical_or.reduce([(low <= places) & (places < high) for low, high in region.spans])
-        return np.isin(places, _positions(self._part(axis, region, {}, {}), domain.size))
+    def covers(self, regions: Sequence[Region], points: Mapping[int, Values]) -> NDArray[np.bool_]:
+        """Whether some regions hold each point, on the axes that the points have."""
+        inside = np.ones(len(next(iter(points.values()))), bool)
+        for axis, places in ((axis, places) for axis, places in points.items() if not regions[axis].everything):
+            if isinstance(domain := self.domains[axis], Reals):
+                inside &= np.logical_or.reduce([(low <= places) & (places < high) for low, high in regions[axis].spans])
+            else:
+                held = np.zeros(domain.size, bool)
+                held[self._part(axis, regions[axis], {}, {})] = True
+                inside &= held[places.astype(np.intp)]
+        return inside
 
     def corners(self, cuts: Cuts) -> Values:
         """The values at the two ends of each piece."""
