@@ -150,5 +150,5 @@ def test_percepts_and_readings():
 def test_checking_imports_nothing_slow():
     code = "import sys, sigma.language as s; s.parse('PREDICATE P()'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "sigma.language.parsing.parser" in modules
+    assert "lark" in modules
     assert not {"sympy", "numba", "networkx"} & set(modules)
