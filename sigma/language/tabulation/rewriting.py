@@ -42,7 +42,8 @@ def rescaled(entries: Entries, children: Sequence[int]) -> Entries:
 
     That is known if each row is one entry with one peak, or if each entry is a part of every row.
     """
-    exponents = [_factored(value)[1] for value, _ in entries.entries]
+    factored = [_factored(value) for value, _ in entries.entries]
+    exponents = [exponent for _, exponent in factored]
     names = {entries.variables[axis] for axis in children}
     narrowed = {axis for _, regions in entries.entries for axis, own in enumerate(regions) if not own.everything}
     if narrowed.isdisjoint(children):
@@ -51,8 +52,8 @@ def rescaled(entries: Entries, children: Sequence[int]) -> Entries:
         used = (exponent for exponent, (value, _) in zip(exponents, entries.entries, strict=True) if value != _ZERO)
         greatest = reduce(partial(_call, "max"), dict.fromkeys(used) or [_ZERO])
         exponents = [Rescaling("min", (Rescaling("-", (exponent, greatest)), _ZERO)) for exponent in exponents]
-    pairs = zip(entries.entries, exponents, strict=True)
-    return replace(entries, entries=[(_call("*", _factored(v)[0], _call("exp", e)), own) for (v, own), e in pairs])
+    values = (_call("*", factor, _call("exp", e)) for (factor, _), e in zip(factored, exponents, strict=True))
+    return replace(entries, entries=[(v, own) for v, (_, own) in zip(values, entries.entries, strict=True)])
 
 
 def _below_peak(exponent: Expression, entries: Entries, children: Sequence[int]) -> Expression:

@@ -90,9 +90,9 @@ class Tabulator(Struct):
             formula = None
         return Table(tuple(self.domains), edges, values, fitted, formula)
 
-    def _real_parents(self) -> list[int]:
-        reals = (axis for axis, domain in enumerate(self.domains) if isinstance(domain, Reals))
-        return [axis for axis in reals if self.children and axis not in self.children]
+    def _has_real_parents(self) -> bool:
+        parents = (domain for axis, domain in enumerate(self.domains) if axis not in self.children)
+        return bool(self.children) and any(isinstance(domain, Reals) for domain in parents)
 
     def _with_moving_totals(self, entries: sampling.Entries) -> tuple[sampling.Entries, Totals | None]:
         """For a distribution with real parents: its entries, rescaled if they need to be, and their totals."""
@@ -124,9 +124,9 @@ class Tabulator(Struct):
         curved = any(not is_linear(value, self.variables[axis]) for axis in cuts for value, _ in written)
         if not curved and not self._totals_slope(values, cuts):
             return values, cuts, None
-        entries, totals = self._with_moving_totals(entries) if self._real_parents() else (entries, None)
+        entries, totals = self._with_moving_totals(entries) if self._has_real_parents() else (entries, None)
         cuts, seeds = self._fit(entries, cuts)
-        if self.children and not self._real_parents():
+        if self.children and not self._has_real_parents():
             logs = np.log(entries.totals(cuts, self.children).squeeze(tuple(self.children)))
             totals = _totals(entries, self.children, cuts, logs, {})
         written_as = tuple((value, tuple(regions)) for value, regions in entries.entries)
@@ -170,7 +170,7 @@ class Tabulator(Struct):
         )
         cuts, error = sampling.fit(sample, seeds, rows, sampling.FIT_TOLERANCE)
         self.fit_error = error if error < math.inf else 0.0
-        if not self._real_parents() or any(map(grows, self.domains)):  # or else the pieces are only for showing
+        if not self._has_real_parents() or any(map(grows, self.domains)):  # or else the pieces are only for showing
             if self.children and self.fit_error > sampling.WORST_FIT:
                 raise self._too_narrow()
             if self.fit_error > sampling.FIT_TOLERANCE:

@@ -13,9 +13,9 @@ from sigma.vm.header import ACTED, DENIED, NEGATED, NEGATIVE_SCORE, SEEN, STAMP,
 from sigma.vm.numba_support.jit import Ints, Reals, inlined, kernel, vectorised
 from sigma.vm.storage import row_buffers
 from sigma.vm.storage.memory import fail, larger
+from sigma.vm.tensor import lines
 from sigma.vm.tensor.contraction import SHORT
-from sigma.vm.tensor.lines import is_moderate, scaled_copy, set_to_one
-from sigma.vm.tensor.log_domain import LEAST_SHARE, LOG_DOMAIN, MAXIMISING
+from sigma.vm.tensor.log_domain import LEAST_SHARE, LOG_DOMAIN, MAXIMISING, PLAIN
 from sigma.vm.tensor.products import narrow_product
 
 (
@@ -214,9 +214,9 @@ def gather(
     scale, sources = 1.0 / larger(peak, LEAST_SHARE) if acted and measure == 0 else 1.0, SEEN if seen else 0
     if seen or acted:
         source = row_buffers.row_at(ints, percepts if seen else actions, row)
-        scaled_copy(reals, out + low, source + low, high - low, 1.0 if seen else scale)
+        lines.scaled_copy(reals, out + low, source + low, high - low, 1.0 if seen else scale)
     else:
-        set_to_one(reals, out + low, high - low)
+        lines.set_to_one(reals, out + low, high - low)
     if perceiving and row_buffers.written(ints, code[distribution + DENIALS], row):
         negate(ints, reals, code[distribution + DENIALS], row, out, low, high)
         sources |= DENIED
@@ -259,12 +259,6 @@ def _product(reals: Reals, out: int, a: int, b: int, count: int) -> float:
 
 
 @kernel
-def _scale(reals: Reals, start: int, count: int, factor: float) -> None:
-    for i in range(count):
-        reals[start + i] *= factor
-
-
-@kernel
 def believe(
     code: Ints, ints: Ints, reals: Reals, distribution: int, row: int, field: int, local: int, live: int, back: int,
     arithmetic: int,
@@ -293,8 +287,8 @@ def believe(
             mass += value
         reals[out + column] = value
         column += 1
-    if high - low >= WORTH_INVERTING and is_moderate(mass):
-        _scale(reals, out + low, high - low, 1.0 / mass)
+    if high - low >= WORTH_INVERTING and lines.is_moderate(mass):
+        lines.scale(reals, out + low, high - low, 1.0 / mass, PLAIN)
     elif mass > 0.0:
         for column in range(low, high):
             reals[out + column] /= mass

@@ -58,7 +58,7 @@ def _set_aside(code: Ints, ints: Ints, reals: Reals, chain: int, beginning: bool
             these = two_pass.rows_of(code, ints, run, True)
             for index in range(ints[run + Run.COUNT] if width > 1 else 0):
                 belief = these.cells + index * these.step
-                mass = lines.summary(reals, belief, width, PLAIN)
+                mass = 1.0 if beginning else lines.summary(reals, belief, width, PLAIN)
                 for cell in range(belief, belief + width):
                     if beginning:
                         reals[cell + moved] = reals[cell]
